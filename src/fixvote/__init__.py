@@ -1,0 +1,1 @@
+"""Fix a bug the way the project's own history would."""

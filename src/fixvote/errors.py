@@ -1,0 +1,17 @@
+"""Errors whose message is one line for the user, naming the cause."""
+
+
+class FixvoteError(Exception):
+    """The base of every error that fixvote raises on purpose."""
+
+
+class BadInput(FixvoteError):
+    """The call, a file or a setting is wrong (exit status 2)."""
+
+
+class ModelFailed(FixvoteError):
+    """The model or its service cannot answer (exit status 3)."""
+
+
+class PromptTooLong(ModelFailed):
+    """The prompt and its reply exceed the model's context; fewer examples may fit."""

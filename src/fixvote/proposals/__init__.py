@@ -1,0 +1,1 @@
+"""Proposals: the prompt, drawing samples and reading replies."""

@@ -1,0 +1,65 @@
+"""The prompt: precedents as chat turns, then the bug."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fixvote.models.protocol import Message
+from fixvote.values import Bug, Hit
+
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|\n *|[!-/:-@\[-`{-~]{1,2}|\S")
+_TURN_TOKENS = 5
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: tuple[Message, ...]
+    examples: tuple[Hit, ...]  # nearest first
+
+
+def estimate_tokens(text: str) -> int:
+    """A count that needs no tokenizer, so that a dry run shows the prompt that any model would get."""
+    return len(_PIECE.findall(text))
+
+
+def prompt_tokens(messages: Sequence[Message]) -> int:
+    return sum(estimate_tokens(message.content) + _TURN_TOKENS for message in messages)
+
+
+def fence(code: str) -> str:
+    """Backticks that outnumber any run of them in the code."""
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+
+
+def fenced(code: str, language: str = "") -> str:
+    return f"{fence(code)}{language}\n{code}\n{fence(code)}"
+
+
+def build_prompt(bug: Bug, examples: Sequence[Hit], *, with_messages: bool = True) -> Prompt:
+    wanted = "a commit message that says what is wrong, then the" if with_messages else "the"
+    turns = [Message("system", f"You fix bugs. Reply with {wanted} whole fixed function in a fenced block.")]
+    # The nearest example goes last, where a model heeds it most.
+    for hit in reversed(examples):
+        past = hit.precedent
+        message = f"{past.message}\n\n" if with_messages and past.message else ""
+        turns.append(Message("user", _question(Bug(past.language, past.buggy))))
+        turns.append(Message("assistant", message + fenced(past.fixed, past.language)))
+    return Prompt((*turns, Message("user", _question(bug))), tuple(examples))
+
+
+def _question(bug: Bug) -> str:
+    parts = []
+    if bug.context:
+        parts.append("Definitions that it uses:\n" + fenced("\n\n".join(bug.context), bug.language))
+    parts.append("Fix the bug in this function:\n" + fenced(bug.code, bug.language))
+    if bug.test:
+        parts.append("This test fails:\n" + fenced(bug.test, bug.language))
+    if bug.failure:
+        parts.append("The failure:\n" + fenced(bug.failure))
+    parts.extend(
+        f"This fix was tried:\n{fenced(attempt.code, bug.language)}\nIt failed:\n{fenced(attempt.failure)}"
+        for attempt in bug.attempts
+    )
+    if bug.hint:
+        parts.append(f"Hint: {bug.hint}")
+    return "\n\n".join(parts)

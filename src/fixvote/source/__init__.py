@@ -1,0 +1,1 @@
+"""Source code: languages, functions, vote keys, splicing and diffs."""

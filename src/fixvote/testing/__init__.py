@@ -1,0 +1,1 @@
+"""Running tests in a scratch copy, and locating the fault."""

@@ -1,0 +1,80 @@
+"""The values that flow from a bug to its candidates."""
+
+from __future__ import annotations
+
+from dataclasses import astuple, dataclass
+from typing import Literal
+
+# Only "vote" samples are independent draws. "explored" ones were drawn to avoid earlier candidates.
+Origin = Literal["vote", "explored", "replay"]
+Rejection = Literal["cut_off", "refused", "no_code", "other_function", "elided", "unparsable", "unchanged"]
+Outcome = Literal["passed", "failed", "timeout", "not_run"]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A fix that was run and failed, shown to the model as feedback."""
+
+    code: str
+    failure: str
+
+
+@dataclass(frozen=True)
+class Bug:
+    """A function to fix, with what is known about it."""
+
+    language: str
+    code: str  # the whole function at column 0, with "\n" line ends and no final one
+    hint: str = ""
+    test: str = ""  # the failing test's source
+    failure: str = ""
+    context: tuple[str, ...] = ()  # imports and definitions that the function uses, most useful first
+    attempts: tuple[Attempt, ...] = ()
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """A past fix."""
+
+    id: str
+    language: str
+    buggy: str
+    fixed: str
+    message: str = ""
+    commit: str | None = None  # the full hash, for a fix mined from git
+    origin: Literal["history", "dataset", "starter"] = "dataset"
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A precedent retrieved for a bug, with its BM25 score."""
+
+    precedent: Precedent
+    score: float
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a model read and wrote. Tokens read from or written to a provider's cache are prompt tokens too."""
+
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One proposal: an explanation and code."""
+
+    index: int
+    code: str  # the whole function, in the form of `Bug.code`
+    message: str = ""
+    origin: Origin = "vote"
+    imports: tuple[str, ...] = ()  # import statements from the reply that the code newly needs
+    rejection: Rejection | None = None  # why it gets no vote
+    score: float = 0.0  # orders explored samples and replays; higher is better
+    precedents: tuple[Precedent, ...] = ()  # the past fixes that a replay came from

@@ -1,0 +1,1 @@
+"""The tally, and when to stop drawing."""

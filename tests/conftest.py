@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.repos import Repo
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Downloaded models stay shared between tests, although each test has its own cache folder.
+os.environ.setdefault(
+    "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface").expanduser())
+)
+
+
+@pytest.fixture(autouse=True)
+def isolated_user(tmp_path_factory, monkeypatch):
+    """No test sees the user's caches, settings, keys or git configuration."""
+    home = tmp_path_factory.mktemp("user")
+    for name in list(os.environ):
+        if name.startswith(("FIXVOTE_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "AZURE_OPENAI_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo.create(tmp_path / "project")
