@@ -1,0 +1,52 @@
+"""BM25 with Lucene's formula, over postings whose weights are computed once."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+K1 = 1.5
+B = 0.75
+
+
+@dataclass(frozen=True)
+class Bm25:
+    size: int
+    terms: dict[str, int]
+    starts: NDArray[np.int64]  # the postings of term t are starts[t] : starts[t + 1]
+    documents: NDArray[np.int32]
+    weights: NDArray[np.float32]
+
+    @classmethod
+    def build(cls, corpus: Iterable[Sequence[str]]) -> "Bm25":
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        # Flat arrays: lists of lists take ten times the memory.
+        term_of, counts, distinct, lengths = array("i"), array("f"), array("i"), array("f")
+        for tokens in corpus:
+            counted = Counter(tokens)
+            term_of.extend(map(numbers.__getitem__, counted))
+            counts.extend(counted.values())
+            distinct.append(len(counted))
+            lengths.append(len(tokens))
+        size, order = len(lengths), np.argsort(term_of, kind="stable")
+        documents = np.repeat(np.arange(size, dtype=np.int32), distinct)[order]
+        weights = np.asarray(counts)[order]
+        holders = np.bincount(term_of, minlength=len(numbers))
+        del order, term_of, counts
+        average = sum(lengths) / size if any(lengths) else 1.0
+        weights /= weights + (K1 * (1 - B + B * np.asarray(lengths) / average))[documents]
+        weights *= np.repeat(np.log1p((size - holders + 0.5) / (holders + 0.5)).astype(np.float32), holders)
+        return cls(size, dict(numbers), np.concatenate(([0], np.cumsum(holders))), documents, weights)
+
+    def scores(self, query: Sequence[str]) -> NDArray[np.float32]:
+        """Every document's score. A token counts as often as the query has it."""
+        scores = np.zeros(self.size, np.float32)
+        for token, repeats in Counter(query).items():
+            if (term := self.terms.get(token)) is not None:
+                span = slice(self.starts[term], self.starts[term + 1])
+                np.add.at(scores, self.documents[span], self.weights[span] * repeats)
+        return scores

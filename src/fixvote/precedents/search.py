@@ -1,0 +1,102 @@
+"""The pool of precedents, and the search for those nearest to a bug."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fixvote.precedents.bm25 import Bm25
+from fixvote.precedents.datasets import read_dataset
+from fixvote.precedents.rules import MiningRules
+from fixvote.precedents.store import NoRepository, update_index
+from fixvote.progress import SILENT, Progress
+from fixvote.source.tokens import code_tokens
+from fixvote.values import Hit, Precedent
+
+Keep = Callable[[Precedent], bool]
+
+
+class Pool:
+    """Precedents by language. Where scores tie, the one that came first wins."""
+
+    def __init__(self, precedents: Iterable[Precedent], progress: Progress = SILENT) -> None:
+        self._progress = progress
+        self._precedents: dict[str, list[Precedent]] = {}
+        self._fingerprints: dict[str, str] = {}
+        self._rankers: dict[str, Bm25] = {}
+        for past in precedents:
+            self._precedents.setdefault(past.language, []).append(past)
+
+    @classmethod
+    def of(cls, precedents: Iterable[Precedent]) -> "Pool":
+        return cls(precedents)
+
+    @classmethod
+    def open(
+        cls,
+        repo: Path | None,
+        extra: Sequence[Path] = (),
+        rules: MiningRules = MiningRules(),  # noqa: B008
+        progress: Progress = SILENT,
+    ) -> "Pool":
+        """The history of `repo`, newest first, then each repository or dataset file in `extra`."""
+        # A bad path should be reported before a long history is mined.
+        others = [
+            update_index(path, rules, progress).precedents() if path.is_dir() else read_dataset(path)
+            for path in extra
+        ]
+        precedents: list[Precedent] = []
+        if repo is not None:
+            try:
+                precedents += update_index(repo, rules, progress).precedents()
+            except NoRepository as error:
+                progress.note(f"{error}, so there is no history to learn from")
+        for source in others:
+            known = {(past.buggy, past.fixed) for past in precedents}
+            precedents += (past for past in source if (past.buggy, past.fixed) not in known)
+        return cls(precedents, progress)
+
+    def precedents(self, language: str) -> Sequence[Precedent]:
+        return self._precedents.get(language, ())
+
+    def fingerprint(self, language: str) -> str:
+        """Names the content, for caches of what is learned from it."""
+        if language not in self._fingerprints:
+            digest = hashlib.sha256(language.encode())
+            for past in self.precedents(language):
+                digest.update(f"\0{past.id}\0{past.buggy}\0{past.fixed}\0{past.message}".encode())
+            self._fingerprints[language] = digest.hexdigest()[:32]
+        return self._fingerprints[language]
+
+    def nearest(self, code: str, language: str, k: int, keep: Keep | None = None) -> list[Hit]:
+        """The `k` precedents that `keep` allows whose buggy code BM25 ranks nearest, best first."""
+        precedents = self.precedents(language)
+        if not precedents or k <= 0:
+            return []
+        scores = self._ranker(language).scores(code_tokens(code, language))
+        hits = []
+        for number in _descending(scores, 4 * k):
+            if keep is None or keep(precedents[number]):
+                hits.append(Hit(precedents[number], float(scores[number])))
+                if len(hits) == k:
+                    break
+        return hits
+
+    def _ranker(self, language: str) -> Bm25:
+        if language not in self._rankers:
+            self._rankers[language] = Bm25.build(
+                code_tokens(past.buggy, language) for past in self.precedents(language)
+            )
+        return self._rankers[language]
+
+
+def _descending(scores: NDArray[np.float32], batch: int) -> Iterator[int]:
+    """Positions by falling score, ties in order. It sorts little more than is asked for."""
+    ceiling = np.inf
+    while ceiling > 0:
+        floor = np.partition(scores, -batch)[-batch] if batch < len(scores) else 0
+        band = np.flatnonzero((scores >= floor) & (scores < ceiling))
+        yield from band[np.argsort(-scores[band], kind="stable")].tolist()
+        ceiling, batch = floor, batch * 16
