@@ -1,6 +1,6 @@
 """What a model must do, and the abilities that it may add."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
@@ -44,5 +44,55 @@ class Model(Protocol):
 
 @runtime_checkable
 class Scorer(Protocol):
-    def score(self, messages: Sequence[Message], texts: Sequence[str]) -> list[float]:
-        """The log-likelihood of each text as the start of the reply to `messages`."""
+    def score(self, messages: Sequence[Message], texts: Sequence[str], draft: str = "") -> list[float]:
+        """The log-likelihood of each text as the start of the reply to `messages`.
+
+        `draft` is a text that each differs from by a small edit. It allows a far cheaper estimate: from a few
+        tokens after its edit, a text may be taken to be as likely as the draft is there.
+        """
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """New text for the characters `start` to `end` of an `EditRequest`'s code."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class EditRequest:
+    """Replies of the form message, `opening`, edited `code`, `closing`, of which only the edits are decoded."""
+
+    messages: tuple[Message, ...]
+    indices: tuple[int, ...]
+    seed: int
+    temperature: float
+    opening: str
+    code: str
+    closing: str
+    with_message: bool
+    banned: tuple[str, ...]  # no token of an edit starts with one of these: the openers of comments
+    # What edits amount to, equal for the same candidate; None if they change nothing or break the code.
+    identify: Callable[[Sequence[Replacement]], str | None]
+    # None asks for independent draws. Otherwise: the likeliest candidates whose identity is not among these.
+    avoid: frozenset[str] | None = None
+
+
+@dataclass(frozen=True)
+class EditReply:
+    index: int
+    message: str
+    replacements: tuple[Replacement, ...]  # in order; none if the draw found no usable edit
+    score: float = 0.0  # higher is likelier; comparable within one prompt
+    usage: Usage = field(default_factory=Usage)
+
+
+@runtime_checkable
+class Editor(Protocol):
+    def can_edit(self) -> bool:
+        """Whether `sample_edits` works with the model that answers."""
+
+    def sample_edits(self, request: EditRequest) -> Iterator[EditReply]:
+        """Yield one reply for each index. With `avoid`, fewer once there is nothing new to find."""
