@@ -15,3 +15,7 @@ class ModelFailed(FixvoteError):
 
 class PromptTooLong(ModelFailed):
     """The prompt and its reply exceed the model's context; fewer examples may fit."""
+
+
+class OutOfBudget(FixvoteError):
+    """The run's time or tokens are spent. The run ends with what it has."""

@@ -1,7 +1,9 @@
 """A method is a setting of the one pipeline that `fix`, `vote` and the study share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
+
+from fixvote.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -21,3 +23,10 @@ class Method:
 
 
 FIXVOTE = Method("fixvote", "varied", "real", "fast", key="loose", filters=True, stop_early=True, replay=True)
+
+
+def product_method(settings: Settings) -> Method:
+    """What `fix` does under these settings."""
+    return replace(
+        FIXVOTE, sampler=settings.sampler, stop_early=not settings.all_samples, replay=settings.replay
+    )

@@ -11,4 +11,20 @@ class Progress:
         """The work now under way. A new label ends the previous step."""
 
 
+class NoteKeeper(Progress):
+    """Passes progress on, each note only once, and keeps the notes for the result."""
+
+    def __init__(self, shown: Progress) -> None:
+        self.notes: list[str] = []
+        self._shown = shown
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+            self._shown.note(text)
+
+    def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
+        self._shown.step(label, done, total, detail)
+
+
 SILENT = Progress()

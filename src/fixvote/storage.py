@@ -20,6 +20,11 @@ def cache_folder(*parts: str) -> Path:
     return folder
 
 
+def config_folder() -> Path:
+    base = os.environ.get("XDG_CONFIG_HOME")
+    return Path(base, "fixvote") if base else platformdirs.user_config_path("fixvote")
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace a file in one step, keeping its mode and any symlink that leads to it."""
     path = path.resolve()

@@ -78,3 +78,16 @@ class Sample:
     rejection: Rejection | None = None  # why it gets no vote
     score: float = 0.0  # orders explored samples and replays; higher is better
     precedents: tuple[Precedent, ...] = ()  # the past fixes that a replay came from
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The samples that are the same code, and their votes."""
+
+    key: str
+    code: str  # the most frequent spelling, verbatim
+    message: str
+    imports: tuple[str, ...] = ()
+    votes: int = 0
+    explored: int = 0  # further samples with this code, which were not independent draws
+    replayed: tuple[Precedent, ...] = ()  # the past fixes whose edit also gives this code

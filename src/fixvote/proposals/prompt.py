@@ -1,14 +1,16 @@
 """The prompt: precedents as chat turns, then the bug."""
 
 import re
+import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fixvote.models.protocol import Message
-from fixvote.values import Bug, Hit
+from fixvote.values import Bug, Hit, Precedent
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|\n *|[!-/:-@\[-`{-~]{1,2}|\S")
 _TURN_TOKENS = 5
+_MESSAGE_LENGTH = 400
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,29 @@ def build_prompt(bug: Bug, examples: Sequence[Hit], *, with_messages: bool = Tru
     turns = [Message("system", f"You fix bugs. Reply with {wanted} whole fixed function in a fenced block.")]
     # The nearest example goes last, where a model heeds it most.
     for hit in reversed(examples):
-        past = hit.precedent
-        message = f"{past.message}\n\n" if with_messages and past.message else ""
-        turns.append(Message("user", _question(Bug(past.language, past.buggy))))
-        turns.append(Message("assistant", message + fenced(past.fixed, past.language)))
+        turns.extend(example_turns(hit.precedent, with_message=with_messages))
     return Prompt((*turns, Message("user", _question(bug))), tuple(examples))
+
+
+def example_turns(past: Precedent, *, with_message: bool = True) -> tuple[Message, Message]:
+    # An example without a message would teach the model to skip its own.
+    message = textwrap.shorten(past.message, _MESSAGE_LENGTH, placeholder=" ...") or "Fix a bug"
+    answer = (f"{message}\n\n" if with_message else "") + fenced(past.fixed, past.language)
+    return Message("user", _question(Bug(past.language, past.buggy))), Message("assistant", answer)
+
+
+def fit_bug(bug: Bug, budget: int) -> Bug:
+    """Drop what is known about a bug, least useful first, until it fits. The function and hint stay whole."""
+    while prompt_tokens(build_prompt(bug, ()).messages) > budget:
+        if bug.context:
+            bug = replace(bug, context=bug.context[:-1])
+        elif bug.test:
+            bug = replace(bug, test="")
+        elif len(bug.attempts) > 1:
+            bug = replace(bug, attempts=bug.attempts[:-1])
+        else:
+            break
+    return bug
 
 
 def _question(bug: Bug) -> str:

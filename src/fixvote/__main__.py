@@ -1,0 +1,3 @@
+from fixvote.cli import main
+
+main()

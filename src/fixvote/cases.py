@@ -1,0 +1,38 @@
+"""The functions being repaired, and the ranking of candidates across them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fixvote.poll import Poll
+from fixvote.source.splice import Edit, splice
+from fixvote.source.targets import Target
+from fixvote.values import Candidate
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A function in the user's tree, and the poll about it."""
+
+    target: Target
+    poll: Poll
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A candidate for one case."""
+
+    case: Case
+    candidate: Candidate
+
+    def edits(self) -> tuple[Edit, ...]:
+        return splice(self.case.target, self.candidate.code, self.candidate.imports)
+
+
+def ranked(cases: Sequence[Case]) -> list[Entry]:
+    """Most votes first; among equals, each case's best in turn, the likelier suspect first."""
+    entries = [
+        (-candidate.votes, place, number, Entry(case, candidate))
+        for number, case in enumerate(cases)
+        for place, candidate in enumerate(case.poll.candidates())
+    ]
+    return [entry for *_, entry in sorted(entries, key=lambda row: row[:3])]

@@ -1,0 +1,86 @@
+"""The commands about past fixes: index and precedents."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from fixvote.cli import options
+
+
+@click.command()
+@click.argument("repo", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--export",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the precedents as a dataset file.",
+)
+@options.mining
+@options.as_json
+def index(repo: Path, export: Path | None, as_json: bool, **flags: object) -> None:
+    """Mine a repository's past fixes, or take in its new commits. `fix` does this by itself."""
+    from fixvote.cli.terminal import counted, print_exactly, print_json, showing_progress
+    from fixvote.precedents.datasets import write_dataset
+    from fixvote.precedents.rules import MiningRules
+    from fixvote.precedents.store import update_index
+    from fixvote.result import SCHEMA
+
+    with showing_progress() as progress:
+        settings = options.settings_from(flags, progress, repo)
+        found = update_index(repo, MiningRules(settings.fix_pattern, settings.exclude), progress)
+        if export:
+            write_dataset(export, found.precedents())
+    total = sum(found.languages.values())
+    if as_json:
+        counts = {
+            name: getattr(found, name)
+            for name in ("commits", "new_commits", "languages", "skipped", "shallow")
+        }
+        print_json(
+            {"schema": SCHEMA, "head": found.head, "precedents": total, **counts, "notes": progress.notes}
+        )
+        return
+    languages = ", ".join(f"{name} {count:,}" for name, count in found.languages.items())
+    print_exactly(
+        f"{counted(total, 'precedent')}{f' ({languages})' if languages else ''} "
+        f"from {counted(found.commits, 'commit')}, {found.new_commits:,} of them new\n"
+    )
+
+
+@click.command()
+@click.argument("target")
+@options.retrieval
+@options.as_json
+def precedents(target: str, as_json: bool, **flags: object) -> None:
+    """Show the past fixes nearest to a function, with commit, message and diff."""
+    import sys
+    import textwrap
+
+    from fixvote.cli.terminal import print_json, say, say_diff, showing_progress
+    from fixvote.git import project_root
+    from fixvote.job import open_pool
+    from fixvote.precedents.examples import choose_examples
+    from fixvote.result import SCHEMA
+    from fixvote.source.targets import resolve_target
+    from fixvote.summary import citation, code_diff
+    from fixvote.values import Bug
+
+    with showing_progress() as progress:
+        settings = options.settings_from(flags, progress)
+        found = resolve_target(target, Path.cwd())
+        pool = open_pool(settings, project_root(found.file.path.parent), progress)
+        bug = Bug(found.file.language, found.function.code)
+        hits = choose_examples(pool, bug, settings.shots, sys.maxsize, lambda _: 0, progress=progress)
+    diffs = [code_diff(hit.precedent.buggy, hit.precedent.fixed) for hit in hits]
+    if as_json:
+        rows = [asdict(citation(hit)) | {"diff": diff} for hit, diff in zip(hits, diffs, strict=True)]
+        print_json({"schema": SCHEMA, "precedents": rows, "notes": progress.notes})
+        return
+    for number, (hit, diff) in enumerate(zip(hits, diffs, strict=True), 1):
+        say(f"{number}. {hit.precedent.id}  score {hit.score:.1f}", "bold", result=True)
+        say(textwrap.indent(hit.precedent.message, "   "), "italic", result=True)
+        say_diff(diff, "   ", result=True)
+        say(result=True)
+
+
+COMMANDS = (index, precedents)

@@ -1,0 +1,134 @@
+"""The commands that repair: fix, apply and locate."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from fixvote.cli import options
+from fixvote.errors import BadInput
+
+if TYPE_CHECKING:
+    from fixvote.repair import Run
+    from fixvote.result import Repair
+
+
+@click.command()
+@click.argument("targets", metavar="[TARGET]...", nargs=-1)
+@click.option("--hint", default="", metavar="TEXT", help="What you know about the bug.")
+@click.option("--apply", "applying", is_flag=True, help="Write the patch to your files.")
+@click.option("--dry-run", is_flag=True, help="Print the prompt, and call no model.")
+@options.as_json
+@options.testing
+@options.choosing
+@options.model
+@options.retrieval
+def fix(
+    targets: tuple[str, ...], hint: str, applying: bool, dry_run: bool, as_json: bool, **flags: object
+) -> int:
+    """Propose a patch for a function, or for a failing test.
+
+    TARGET is path::name, path::Class.method or path:LINE. With --test it may be a file, or be left out.
+    The patch goes to standard output, and no file changes without --apply.
+    """
+    from fixvote.cli.terminal import print_json, say, showing_progress
+    from fixvote.cli.views import show_repair
+    from fixvote.git import project_root
+    from fixvote.job import Job
+    from fixvote.last_result import save_result
+    from fixvote.repair import Run
+
+    with showing_progress() as progress:
+        settings = options.settings_from(flags, progress)
+        run = Run(Job(settings, project_root(Path.cwd()), progress), Path.cwd(), targets, hint)
+        try:
+            repair = run.repair(dry_run=dry_run)
+        except KeyboardInterrupt as interrupt:
+            repair = run.best_so_far(interrupt)
+    if dry_run and repair.status == "no_fix" and repair.reason is None:
+        return _print_prompts(run, repair, as_json)
+
+    status = _exit_status(repair, tested=bool(settings.test))
+    show_repair(repair, with_patch=not as_json)
+    try:
+        if not dry_run:
+            save_result(repair)
+        if applying and status == 0:
+            repair.apply()
+            say("Applied.", "bold")
+        elif status == 0:
+            say("Nothing was changed. `fixvote apply` writes this patch.", "dim")
+    except (BadInput, OSError) as error:
+        # The patch is still worth having, so this is not reported as other errors are.
+        say(f"fixvote: {error}")
+        repair, status = replace(repair, reason="bad_input", detail=str(error)), 2
+    if as_json:
+        print_json(repair.to_json())
+    return status
+
+
+@click.command()
+@click.option(
+    "--candidate", type=int, metavar="N", help="Apply this runner-up, by the number that fix showed."
+)
+def apply(candidate: int | None) -> None:
+    """Apply the last result in this project, without running again."""
+    from fixvote.cli.terminal import print_exactly, say
+    from fixvote.git import project_root
+    from fixvote.last_result import saved_changes
+    from fixvote.source.patch import apply_changes
+    from fixvote.summary import patch_text
+
+    root = project_root(Path.cwd())
+    changes = saved_changes(root, candidate)
+    apply_changes(changes)
+    print_exactly(patch_text(changes, root), is_diff=True)
+    say("Applied.", "bold")
+
+
+@click.command()
+@options.testing
+@options.as_json
+def locate(as_json: bool, **flags: object) -> int:
+    """Check the test set-up and rank the suspects. Needs no model."""
+    from fixvote.cli.terminal import print_json, say, showing_progress
+    from fixvote.result import SCHEMA
+    from fixvote.suspects import survey
+
+    with showing_progress() as progress:
+        found = survey(options.settings_from(flags, progress), Path.cwd(), progress)
+    if found.detail:
+        say(f"No suspects: {found.detail}.", "bold red")
+    if as_json:
+        print_json({"schema": SCHEMA, **asdict(found)})
+    for number, suspect in enumerate([] if as_json else found.suspects, 1):
+        say(f"{number:2}. {suspect.path}::{suspect.name}  line {suspect.start_line}", "bold", result=True)
+        say(f"    {'; '.join(suspect.reasons)}", result=True)
+    return 0 if found.suspects else 1
+
+
+def _exit_status(repair: "Repair", *, tested: bool) -> int:
+    if repair.reason == "interrupted":
+        return 130
+    if repair.status == "verified" or (repair.status == "unverified" and not tested):
+        return 0
+    return 3 if repair.reason == "model_failed" else 1
+
+
+def _print_prompts(run: "Run", repair: "Repair", as_json: bool) -> int:
+    from fixvote.cli.terminal import print_exactly, print_json
+
+    prompts = [case.poll.prompt.messages for case in run.cases]
+    if as_json:
+        print_json(
+            repair.to_json() | {"prompts": [[asdict(message) for message in prompt] for prompt in prompts]}
+        )
+    else:
+        print_exactly(
+            "".join(f"=== {turn.role} ===\n{turn.content}\n" for prompt in prompts for turn in prompt)
+        )
+    return 0
+
+
+COMMANDS = (fix, apply, locate)

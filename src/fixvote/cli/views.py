@@ -1,0 +1,90 @@
+"""How a repair reads on the terminal."""
+
+import textwrap
+
+from fixvote.cli.terminal import counted, print_exactly, say, say_diff
+from fixvote.result import Fix, Repair
+
+_RUNNERS_UP = 3
+_LINES_EACH = 4
+_TESTS = {"passed": "passed", "failed": "failed", "timeout": "timed out", "not_run": ""}
+
+
+def show_repair(repair: Repair, *, with_patch: bool) -> None:
+    say()
+    _verdict(repair)
+    winners = 1 if repair.patch else 0
+    if repair.patch:
+        best = repair.candidates[0]
+        say(f"{best.target.path}::{best.target.name}: {_evidence(best, repair)}")
+        say(textwrap.indent(repair.message or "(no message)", "    "), "italic")
+        if with_patch:
+            say()
+            print_exactly(repair.patch, is_diff=True)
+    _others(repair, winners)
+    if repair.precedents:
+        say("\nPrecedents", "bold")
+    for past in repair.precedents:
+        say(f"  {past.commit[:10] if past.commit else past.id}  {headline(past.message)}")
+    if repair.samples:
+        say("\n" + _usage(repair), "dim")
+
+
+def headline(message: str) -> str:
+    return textwrap.shorten(message.strip().split("\n")[0], 80, placeholder=" ...")
+
+
+def _verdict(repair: Repair) -> None:
+    if repair.status == "verified":
+        test, *check = repair.passed
+        wider = f"`{check[0]}` got no worse" if check else "no other tests ran"
+        say(f"Verified: `{test}` passed twice; {wider}.", "bold green")
+    elif repair.status == "unverified":
+        ran = any(fix.tests != "not_run" for fix in repair.candidates)
+        say(f"Unverified: {'no pass was confirmed' if ran else 'no test ran'}.", "bold yellow")
+    else:
+        say(f"No fix: {repair.detail}.", "bold red")
+    if repair.patch and repair.detail:
+        say(f"Stopped early: {repair.detail}.", "yellow")
+    if repair.scattered:
+        say("The votes are scattered, so this patch is little more than a guess.", "yellow")
+
+
+def _others(repair: Repair, skipped: int) -> None:
+    others = list(enumerate(repair.candidates, 1))[skipped:]
+    if others:
+        say("\nRunners-up" if skipped else "\nTried", "bold")
+    for number, fix in others[:_RUNNERS_UP]:
+        where = f" in {fix.target.name}" if len(repair.targets) > 1 else ""
+        say(f"  {number}. " + ", ".join(filter(None, [_evidence(fix, repair) + where, _TESTS[fix.tests]])))
+        hunks = fix.patch[fix.patch.find("\n@@") :].split("\n")
+        changed = [f"{line[0]} {line[1:].strip()}"[:110] for line in hunks if line.startswith(("+", "-"))]
+        more = ["..."] if len(changed) > _LINES_EACH else []
+        say_diff("\n".join(changed[:_LINES_EACH] + more), "     ")
+    if len(others) > _RUNNERS_UP:
+        say(f"  and {len(others) - _RUNNERS_UP} more; --json lists them all")
+
+
+def _evidence(fix: Fix, repair: Repair) -> str:
+    parts = [f"{fix.votes} of {counted(repair.samples, 'vote')}"] if fix.votes else []
+    if fix.explored and not fix.votes:
+        parts.append("no votes, found by further drawing")
+    if fix.replayed_from:
+        sources = [name[:10] if len(name) in (40, 64) else name for name in fix.replayed_from[:3]]
+        parts.append(f"replayed from {', '.join(sources)}")
+    return ", ".join(parts)
+
+
+def _usage(repair: Repair) -> str:
+    usage = repair.usage
+    drawn = counted(repair.samples, "sample")
+    if repair.rejected:
+        drawn += f" ({', '.join(f'{count} {cause}' for cause, count in repair.rejected.items()).replace('_', ' ')})"
+    if repair.explored:
+        drawn += f" and {repair.explored} further draws"
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    cost = f", cost {repair.cost:.4f}" if repair.cost is not None else ""
+    return (
+        f"{drawn} from {repair.model}\n"
+        f"{usage.prompt_tokens:,} tokens read{cached}, {usage.completion_tokens:,} written{cost}, {repair.seconds:.1f} s"
+    )

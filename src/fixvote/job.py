@@ -1,0 +1,90 @@
+"""What the bugs of one run share: settings, the model, the pool, and the budgets."""
+
+import time
+from functools import cached_property
+from pathlib import Path
+
+from fixvote.errors import BadInput, OutOfBudget
+from fixvote.models.protocol import Model
+from fixvote.models.spec import Spec, default_spec, parse_spec
+from fixvote.precedents.rules import MiningRules
+from fixvote.precedents.search import Pool
+from fixvote.progress import NoteKeeper, Progress
+from fixvote.proposals.replay import Replayer
+from fixvote.settings import Settings
+from fixvote.values import Usage
+
+
+class Job:
+    def __init__(
+        self,
+        settings: Settings,
+        repo: Path | None,
+        progress: NoteKeeper,
+        *,
+        model: Model | None = None,
+        pool: Pool | None = None,
+    ) -> None:
+        """`model` and `pool` stand in for those that the settings and the repository give."""
+        self.settings = settings
+        self.progress = progress
+        self.usage = Usage()
+        self.started = time.monotonic()
+        self.deadline = self.started + settings.max_time
+        spec = parse_spec(settings.model) if settings.model else default_spec()
+        self.served = spec.is_service
+        self.model = model or _open_model(spec, settings, progress)
+        self._repo = repo
+        self._pool = pool
+
+    @property
+    def pool(self) -> Pool:
+        if self._pool is None:
+            self._pool = open_pool(self.settings, self._repo, self.progress)
+        return self._pool
+
+    @cached_property
+    def replayer(self) -> Replayer:
+        return Replayer(self.pool, self.progress)
+
+    def affordable(self, samples: int, tokens_each: int) -> int:
+        """How many of these samples the budgets leave room for: at least one, or OutOfBudget."""
+        if time.monotonic() > self.deadline:
+            raise OutOfBudget("the time limit (--max-time) was reached")
+        budget = self.settings.token_budget
+        if budget is None:
+            return samples
+        spent = self.usage.prompt_tokens + self.usage.completion_tokens
+        if budget - spent < tokens_each:
+            raise OutOfBudget(
+                f"the token budget was reached: {spent:,} of {budget:,} are spent, "
+                f"and a sample takes about {tokens_each:,}"
+            )
+        return min(samples, (budget - spent) // tokens_each)
+
+
+def open_pool(settings: Settings, repo: Path | None, progress: Progress) -> Pool:
+    return Pool.open(repo, settings.precedents, MiningRules(settings.fix_pattern, settings.exclude), progress)
+
+
+def _open_model(spec: Spec, settings: Settings, progress: Progress) -> Model | None:
+    """Nothing is loaded or contacted until the model is asked for a sample."""
+    if spec.kind == "none":
+        if settings.model is None:
+            progress.note(
+                "no model is set, so only past edits are replayed; for the embedded model, run "
+                'pip install ".[local]" in fixvote\'s clone, or name a service with --model'
+            )
+        return None
+    if spec.kind == "local":
+        from fixvote.models.local import LocalModel
+
+        return LocalModel(spec.name, offline=settings.offline, progress=progress)
+
+    from fixvote.models.cache import CachedModel
+    from fixvote.models.service import is_loopback, open_service
+
+    service = open_service(spec.kind, spec.name or "", base_url=settings.base_url, progress=progress)
+    if settings.offline and not is_loopback(service):
+        raise BadInput(f"--offline was given, but {service.name} is not served from this machine")
+    return CachedModel(service, fresh=settings.fresh, limit_mb=settings.cache_limit)

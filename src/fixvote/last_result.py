@@ -1,0 +1,67 @@
+"""The last result in each project, kept so that `fixvote apply` need not run again."""
+
+import hashlib
+import json
+import os
+from base64 import b64decode, b64encode
+from pathlib import Path
+from typing import Any
+
+from fixvote.errors import BadInput
+from fixvote.result import Repair, pick
+from fixvote.source.patch import Change
+from fixvote.storage import cache_folder, write_atomically
+
+_FORMAT = 1
+
+
+def save_result(repair: Repair) -> None:
+    record = {
+        "format": _FORMAT,
+        "patch": [_stored(change) for change in repair._changes],
+        "candidates": [[_stored(change) for change in fix._changes] for fix in repair.candidates],
+    }
+    write_atomically(_file(repair._root), json.dumps(record).encode())
+
+
+def saved_changes(root: Path, candidate: int | None) -> tuple[Change, ...]:
+    try:
+        record = json.loads(_file(root).read_bytes())
+        if record["format"] != _FORMAT:
+            raise BadInput(
+                "the last result was written by a newer fixvote; upgrade, or run fixvote fix again"
+            )
+        stored = pick(tuple(record["patch"]), list(map(tuple, record["candidates"])), candidate)
+        return tuple(map(_restored, stored))
+    except FileNotFoundError:
+        raise BadInput(f"there is no result for {root} yet; run fixvote fix first") from None
+    except (ValueError, KeyError, TypeError):
+        raise BadInput("the last result is damaged; run fixvote fix again") from None
+
+
+def _file(root: Path) -> Path:
+    return cache_folder("results") / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:24]}.json"
+
+
+def _stored(change: Change) -> dict[str, Any]:
+    """Only the bytes that differ are kept, since a run may have hundreds of candidates for a large file."""
+    before, after = change.before, change.after
+    head = len(os.path.commonprefix([before, after]))
+    tail = len(os.path.commonprefix([before[head:][::-1], after[head:][::-1]]))
+    return {
+        "path": str(change.path),
+        "sha256": hashlib.sha256(before).hexdigest(),
+        "start": head,
+        "end": len(before) - tail,
+        "bytes": b64encode(after[head : len(after) - tail]).decode(),
+    }
+
+
+def _restored(stored: dict[str, Any]) -> Change:
+    path = Path(stored["path"])
+    before = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(before).hexdigest() != stored["sha256"]:
+        raise BadInput(f"{path} has changed since the result was made, so nothing was applied")
+    return Change(
+        path, before, before[: stored["start"]] + b64decode(stored["bytes"]) + before[stored["end"] :]
+    )

@@ -1,0 +1,89 @@
+"""Choosing what a method shows the model, within a token budget."""
+
+import random
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+
+from fixvote.method import Method
+from fixvote.precedents.examples import choose_examples
+from fixvote.precedents.search import Pool
+from fixvote.progress import Progress
+from fixvote.proposals.prompt import build_prompt, example_turns, fit_bug, prompt_tokens
+from fixvote.secrets import mask_secrets
+from fixvote.values import Bug, Hit, Precedent
+
+Keep = Callable[[Precedent], bool]
+
+# A model on a CPU reads about 200 tokens a second.
+_EMBEDDED_BUDGET = 1_300
+_SERVICE_BUDGET = 12_000
+_ROOM_BESIDE_TARGET = 700
+
+
+def fit_examples(
+    bug: Bug,
+    pool: Pool,
+    *,
+    shots: int,
+    budget: int | None,
+    served: bool,
+    keep: Keep | None,
+    progress: Progress,
+) -> tuple[Bug, list[Hit]]:
+    """What `fix` shows: the bug, and as many precedents as fit beside it."""
+    bare = prompt_tokens(build_prompt(Bug(bug.language, bug.code, bug.hint), ()).messages)
+    budget = budget or max(_SERVICE_BUDGET if served else _EMBEDDED_BUDGET, bare + _ROOM_BESIDE_TARGET)
+    # What is known about this bug may take half of the room that the function leaves.
+    bug = fit_bug(bug, (bare + budget) // 2)
+    room = max(0, budget - prompt_tokens(build_prompt(bug, ()).messages))
+    return bug, choose_examples(pool, bug, shots, room, _cost, keep, progress)
+
+
+def _cost(past: Precedent) -> int:
+    return prompt_tokens(example_turns(past))
+
+
+def published_examples(
+    bug: Bug, pool: Pool, method: Method, *, shots: int, seed: int, keep: Keep | None
+) -> list[Hit]:
+    """The examples of a published method: all `shots` of them, however long."""
+
+    def usable(past: Precedent) -> bool:
+        return (method.messages == "none" or bool(past.message)) and (keep is None or keep(past))
+
+    def shuffled(salt: str) -> list[Precedent]:
+        # Only rows with a message, where there are any, so that one fixed set serves every method.
+        everything = pool.precedents(bug.language)
+        rows = [past for past in everything if past.message] or list(everything)
+        random.Random(f"{seed}:{salt}").shuffle(rows)
+        return list(islice(filter(usable, rows), shots))
+
+    if method.examples == "none":
+        return []
+    if method.examples == "fixed":
+        return [Hit(past, 0.0) for past in shuffled("fixed")]
+    hits = pool.nearest(bug.code, bug.language, shots, usable)
+    if method.messages == "random":
+        others = zip(hits, shuffled(bug.code), strict=False)
+        return [
+            replace(hit, precedent=replace(hit.precedent, message=other.message)) for hit, other in others
+        ]
+    return hits
+
+
+def masked_bug(bug: Bug) -> Bug:
+    """The function itself is sent as it is: a mask in it would come back in the patch."""
+    return replace(
+        bug,
+        test=mask_secrets(bug.test),
+        failure=mask_secrets(bug.failure),
+        context=tuple(map(mask_secrets, bug.context)),
+        attempts=tuple(replace(tried, failure=mask_secrets(tried.failure)) for tried in bug.attempts),
+    )
+
+
+def masked_hit(hit: Hit) -> Hit:
+    past = hit.precedent
+    buggy, fixed, message = map(mask_secrets, (past.buggy, past.fixed, past.message))
+    return replace(hit, precedent=replace(past, buggy=buggy, fixed=fixed, message=message))

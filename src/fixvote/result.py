@@ -1,0 +1,119 @@
+"""The outcome of a run, as the library returns it and `--json` prints it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from fixvote.errors import BadInput
+from fixvote.values import Outcome, Usage
+
+if TYPE_CHECKING:
+    from fixvote.source.patch import Change
+
+T = TypeVar("T")
+
+SCHEMA = 1
+
+Status = Literal["verified", "unverified", "no_fix", "error"]
+Reason = Literal[
+    "already_passing",
+    "flaky",
+    "not_located",
+    "budget",
+    "no_candidate",
+    "bad_input",
+    "model_failed",
+    "interrupted",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Location:
+    """A function in the project."""
+
+    path: str  # from the repository's root
+    name: str
+    start_line: int
+    end_line: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Citation:
+    """A precedent that the prompt showed."""
+
+    id: str
+    commit: str | None
+    message: str
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fix:
+    """A candidate as a patch, with its evidence."""
+
+    patch: str
+    votes: int
+    message: str
+    tests: Outcome
+    target: Location
+    explored: int  # further samples with this code, which were not independent draws
+    replayed_from: tuple[str, ...]  # commits, or ids of other precedents, whose edit also gives this code
+    _changes: tuple["Change", ...] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repair:
+    status: Status
+    reason: Reason | None = None
+    detail: str | None = None  # the reason, in words
+    model: str | None = None
+    targets: tuple[Location, ...] = ()
+    patch: str | None = None
+    message: str | None = None
+    samples: int = 0  # independent draws, rejected ones included
+    explored: int = 0
+    rejected: dict[str, int] = field(default_factory=dict)  # draws that got no vote, by cause
+    scattered: bool = False
+    candidates: tuple[Fix, ...] = ()
+    precedents: tuple[Citation, ...] = ()
+    passed: tuple[str, ...] = ()  # the commands that the patch passed
+    usage: Usage = field(default_factory=Usage)
+    seconds: float = 0.0
+    cost: float | None = None
+    notes: tuple[str, ...] = ()
+    _root: Path = field(default_factory=Path, repr=False)
+    _changes: tuple["Change", ...] = field(default=(), repr=False)
+
+    def apply(self, candidate: int | None = None) -> None:
+        """Write the patch, or a candidate's (counted from 1). Refuses if a file has changed since it was read."""
+        from fixvote.source.patch import apply_changes
+
+        apply_changes(pick(self._changes, [fix._changes for fix in self.candidates], candidate))
+
+    def to_json(self) -> dict[str, Any]:
+        """The object that `fixvote fix --json` prints."""
+        fields = asdict(self, dict_factory=_public)
+        fields["usage"] |= {"seconds": fields.pop("seconds"), "cost": fields.pop("cost")}
+        return {"schema": SCHEMA, **fields}
+
+
+def pick(patch: tuple[T, ...], candidates: Sequence[tuple[T, ...]], number: int | None) -> tuple[T, ...]:
+    """The result's patch, or the numbered candidate."""
+    if number is None and patch:
+        return patch
+    if not candidates:
+        raise BadInput("the result has no patch to apply")
+    if number is None:
+        raise BadInput("the result has no winning patch; to apply a candidate anyway, give its number")
+    if not 1 <= number <= len(candidates):
+        raise BadInput(f"there is no candidate {number}: the result has {len(candidates)}")
+    return candidates[number - 1]
+
+
+def _public(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in fields
+        if not name.startswith("_")
+    }

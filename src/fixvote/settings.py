@@ -1,0 +1,251 @@
+"""Every setting, its limits, and the order in which its sources are read."""
+
+import math
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+from urllib.parse import urlsplit
+
+from fixvote.errors import BadInput
+from fixvote.git import project_root
+from fixvote.models.spec import parse_spec
+from fixvote.progress import Progress
+from fixvote.storage import config_folder
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """docs/settings.md says what each means. None leaves the choice to fixvote."""
+
+    model: str | None = None
+    base_url: str | None = None
+    offline: bool = False
+    samples: int = 30
+    all_samples: bool = False
+    sampler: Literal["fast", "exact"] = "fast"
+    temperature: float = 0.7
+    seed: int = 0
+    shots: int = 8
+    prompt_budget: int | None = None
+    max_tokens: int | None = None
+    token_budget: int | None = None
+    price: tuple[float, ...] = ()
+    fresh: bool = False
+    cache_limit: int = 200
+    precedents: tuple[Path, ...] = ()
+    fix_pattern: str | None = None
+    exclude: tuple[str, ...] = ()
+    replay: bool = True
+    test: str | None = None
+    check: str | None = None
+    test_timeout: float | None = None
+    test_memory: int | None = None
+    sandbox: bool = False
+    explore: int = 150
+    max_time: float = 600
+
+
+class Overrides(TypedDict, total=False):
+    """The settings as keyword arguments."""
+
+    model: str | None
+    base_url: str | None
+    offline: bool
+    samples: int
+    all_samples: bool
+    sampler: Literal["fast", "exact"]
+    temperature: float
+    seed: int
+    shots: int
+    prompt_budget: int | None
+    max_tokens: int | None
+    token_budget: int | None
+    price: Sequence[float]
+    fresh: bool
+    cache_limit: int
+    precedents: Sequence[str | os.PathLike[str]]
+    fix_pattern: str | None
+    exclude: Sequence[str]
+    replay: bool
+    test: str | None
+    check: str | None
+    test_timeout: float | None
+    test_memory: int | None
+    sandbox: bool
+    explore: int
+    max_time: float
+
+
+# A repository may be a stranger's. These send code somewhere, run a command, or lift a guard.
+_USER_ONLY = frozenset(
+    {"base_url", "offline", "test", "check", "sandbox", "test_memory", "token_budget", "price", "cache_limit"}
+)
+
+
+def load_settings(
+    cwd: Path, overrides: Mapping[str, object], progress: Progress, *, project: Path | None = None
+) -> Settings:
+    """Arguments win over FIXVOTE_* variables, those over the repository's file, and that over the user's."""
+    root = project_root(project or cwd)
+    user_file = config_folder() / "fixvote.toml"
+    values = _read(_table(user_file), user_file.parent, lambda name: f"{name} in {user_file}")
+    values |= dict(_repository_settings(root, progress))
+    variables = {name: os.environ.get(f"FIXVOTE_{name.upper()}") or None for name in _READERS}
+    values |= _read(variables, cwd, lambda name: f"FIXVOTE_{name.upper()}")
+    values |= _read(overrides, cwd, lambda name: f"--{name.replace('_', '-')}")
+    return Settings(**values)
+
+
+def _repository_settings(root: Path, progress: Progress) -> Iterator[tuple[str, Any]]:
+    file = root / "fixvote.toml"
+    if file.exists():
+        table = _table(file)
+    else:
+        file = root / "pyproject.toml"
+        # The rest of that file is not ours to complain about.
+        ours = file.is_file() and re.search(rb"tool\W+fixvote", file.read_bytes())
+        table = _table(file).get("tool", {}).get("fixvote", {}) if ours else {}
+    if not isinstance(table, dict):
+        raise BadInput(f"tool.fixvote in {file} must be a table")
+    for name, value in _read(table, root, lambda name: f"{name} in {file}").items():
+        if (
+            name in _USER_ONLY
+            or (name == "model" and parse_spec(value).is_service)
+            or (name == "precedents" and not all(path.resolve().is_relative_to(root) for path in value))
+        ):
+            progress.note(
+                f"ignored {name} in {file.name}: a repository cannot choose that; "
+                f"pass --{name.replace('_', '-')} yourself"
+            )
+        else:
+            yield name, value
+
+
+def _table(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_bytes().decode("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, RecursionError) as error:
+        raise BadInput(f"cannot read {file} as UTF-8 TOML: {error}") from None
+
+
+def _read(raw: Mapping[str, object], folder: Path, where: Callable[[str], str]) -> dict[str, Any]:
+    values = {}
+    for key, value in raw.items():
+        name = key.replace("-", "_")
+        if name not in _READERS:
+            near = "".join(f"; did you mean {match}?" for match in get_close_matches(name, _READERS, n=1))
+            raise BadInput(f"unknown setting {where(key)}{near}")
+        if value is None:
+            continue
+        try:
+            values[name] = _READERS[name](value)
+        except ValueError as error:
+            raise BadInput(f"{where(key)} {error}") from None
+    if "precedents" in values:
+        values["precedents"] = tuple(folder / os.path.expanduser(path) for path in values["precedents"])  # noqa: PTH111
+    return values
+
+
+def _number(kind: type[int] | type[float], low: float, high: float) -> Callable[[Any], float]:
+    def read(value: Any) -> float:
+        try:
+            number = kind(str(value))
+        except ValueError:
+            number = math.nan
+        if not low <= number <= high:
+            noun = "a whole number" if kind is int else "a number"
+            raise ValueError(f"must be {noun} from {low:,} to {high:,}, not {value}")
+        return number
+
+    return read
+
+
+def _switch(value: Any) -> bool:
+    word = str(value).lower()
+    if word not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
+        raise ValueError(f"must be true or false, not {value}")
+    return word in ("true", "1", "yes", "on")
+
+
+def _text(value: Any) -> str:
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str) or not text.strip() or "\0" in text:
+        raise ValueError(f"must be some text, not {value!r}")
+    return text
+
+
+def _list(item: Callable[[Any], Any], separator: str) -> Callable[[Any], tuple[Any, ...]]:
+    def read(value: Any) -> tuple[Any, ...]:
+        items = value.split(separator) if isinstance(value, str) else value
+        return tuple(map(item, items if isinstance(items, list | tuple) else [items]))
+
+    return read
+
+
+def _model(value: Any) -> str:
+    parse_spec(_text(value))
+    return str(value)
+
+
+def _address(value: Any) -> str:
+    parts = urlsplit(_text(value))
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must start with http:// or https:// and name a host")
+    return str(value)
+
+
+def _sampler(value: Any) -> str:
+    if value not in ("fast", "exact"):
+        raise ValueError(f"must be fast or exact, not {value}")
+    return str(value)
+
+
+def _price(value: Any) -> tuple[float, ...]:
+    prices = _list(_number(float, 0, 100_000), ",")(value)
+    if len(prices) not in (0, 2, 3, 4):
+        raise ValueError("must be IN,OUT[,CACHED[,CACHE_WRITE]], for a million tokens each")
+    return prices
+
+
+def _pattern(value: Any) -> str:
+    try:
+        return re.compile(_text(value)).pattern
+    except re.error as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "model": _model,
+    "base_url": _address,
+    "offline": _switch,
+    "samples": _number(int, 1, 1_000),
+    "all_samples": _switch,
+    "sampler": _sampler,
+    "temperature": _number(float, 0, 2),
+    "seed": _number(int, 0, 2**32 - 1),
+    "shots": _number(int, 0, 100),
+    "prompt_budget": _number(int, 1, 2_000_000),
+    "max_tokens": _number(int, 1, 200_000),
+    "token_budget": _number(int, 1, 10**12),
+    "price": _price,
+    "fresh": _switch,
+    "cache_limit": _number(int, 0, 1_000_000),
+    "precedents": _list(_text, os.pathsep),
+    "fix_pattern": _pattern,
+    "exclude": _list(_text, os.pathsep),
+    "replay": _switch,
+    "test": _text,
+    "check": _text,
+    "test_timeout": _number(float, 0.1, 604_800),
+    "test_memory": _number(int, 16, 10_000_000),
+    "sandbox": _switch,
+    "explore": _number(int, 0, 10_000),
+    "max_time": _number(float, 1, 604_800),
+}

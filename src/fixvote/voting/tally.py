@@ -1,0 +1,102 @@
+"""Counting samples that are the same code together."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from fixvote.method import Method
+from fixvote.source.keys import vote_key
+from fixvote.source.tokens import code_tokens
+from fixvote.values import Bug, Candidate, Origin, Sample
+
+_Edit = frozenset[tuple[str, tuple[str, str]]]
+_ORIGINS: tuple[Origin, ...] = ("vote", "explored", "replay")
+
+
+class Tally:
+    """The ranking depends on which samples were added, never on the order in which they arrived."""
+
+    def __init__(self, bug: Bug, method: Method) -> None:
+        self.samples: list[Sample] = []
+        self._bug = bug
+        self._method = method
+        self._groups: dict[str, list[Sample]] = {}
+        self._edits: dict[str, _Edit] = {}
+
+    def add(self, sample: Sample) -> None:
+        self.samples.append(sample)
+        if sample.rejection is None:
+            self._groups.setdefault(self.key(sample.code), []).append(sample)
+
+    def key(self, code: str) -> str:
+        if self._method.key == "loose":
+            return vote_key(code, self._bug.language, self._bug.code)
+        return "\0".join(code_tokens(code, self._bug.language))
+
+    def count(self, origin: Origin) -> int:
+        """How many samples came from there, rejected ones included."""
+        return sum(sample.origin == origin for sample in self.samples)
+
+    def votes(self) -> list[int]:
+        """Each candidate's votes, most first."""
+        return sorted(filter(None, map(_votes, self._groups.values())), reverse=True)
+
+    def candidates(self) -> list[Candidate]:
+        """Best first: by votes, and then by what else speaks for a candidate."""
+        groups = {
+            key: sorted(samples, key=lambda sample: (_ORIGINS.index(sample.origin), sample.index))
+            for key, samples in self._groups.items()
+        }
+        ranked = sorted(groups, key=lambda key: self._standing(key, groups[key]))
+        return [_candidate(key, groups[key]) for key in ranked]
+
+    def _standing(self, key: str, samples: Sequence[Sample]) -> tuple[float, ...]:
+        first = samples[0]
+        if not self._method.filters:
+            return -_votes(samples), first.index
+        if first.origin == "vote":
+            return 0, -_votes(samples), -len(samples), -self._support(key), first.index
+        return _ORIGINS.index(first.origin), -len(samples), -first.score, first.index
+
+    def _support(self, key: str) -> float:
+        """How much the other votes' edits resemble this one's."""
+        edit = self._edit(key)
+        return round(
+            sum(
+                votes * len(edit & self._edit(other)) / (len(edit | self._edit(other)) or 1)
+                for other, samples in sorted(self._groups.items())
+                if other != key and (votes := _votes(samples))
+            ),
+            9,
+        )
+
+    def _edit(self, key: str) -> _Edit:
+        if key not in self._edits:
+            code = min(self._groups[key], key=lambda sample: sample.index).code
+            before, after = (
+                Counter(pairwise(code_tokens(text, self._bug.language))) for text in (self._bug.code, code)
+            )
+            self._edits[key] = frozenset(
+                [("-", pair) for pair in before - after] + [("+", pair) for pair in after - before]
+            )
+        return self._edits[key]
+
+
+def _votes(samples: Sequence[Sample]) -> int:
+    return sum(sample.origin == "vote" for sample in samples)
+
+
+def _candidate(key: str, samples: Sequence[Sample]) -> Candidate:
+    code, _ = Counter(sample.code for sample in samples).most_common(1)[0]
+    spelled = [sample for sample in samples if sample.code == code]
+    # A model's message describes this fix; a replay's describes an old one.
+    described = [sample for sample in samples if sample.message and sample.origin != "replay"] or samples
+    return Candidate(
+        key=key,
+        code=code,
+        message=Counter(sample.message for sample in described).most_common(1)[0][0],
+        imports=next((sample.imports for sample in [*spelled, *samples] if sample.imports), ()),
+        votes=_votes(samples),
+        explored=sum(sample.origin == "explored" for sample in samples),
+        replayed=tuple(past for sample in samples for past in sample.precedents),
+    )
