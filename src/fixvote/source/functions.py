@@ -1,11 +1,17 @@
-"""Finding the functions in a file."""
+"""Finding the functions in a file or a snippet."""
 
-import textwrap
+import re
 from dataclasses import dataclass
+from functools import cache
 
-import tree_sitter
+from tree_sitter import Node, Query, QueryCursor
 
-from fixvote.source.languages import grammar, language_named
+from fixvote.source.files import SourceFile
+from fixvote.source.indentation import dedent, indent_at
+from fixvote.source.languages import Language, language_named
+from fixvote.source.parsing import Syntax, count_errors, load_grammar, parse, readings
+
+_TYPE_ARGUMENTS = re.compile(r"<[^<>]*>|\[[^\[\]]*\]")
 
 
 @dataclass(frozen=True)
@@ -15,35 +21,172 @@ class Function:
     start_line: int  # from 1, decorators included
     end_line: int
     code: str  # in the form of `Bug.code`
+    start: int = 0  # in characters of the text, from its first token to its last
+    end: int = 0
+
+    @property
+    def bare_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
+
+def functions_in(file: SourceFile) -> list[Function]:
+    """Every named function in a file, nested ones too, in source order."""
+    return functions_of(parse_file(file))
 
 
 def find_functions(text: str, language: str) -> list[Function]:
-    """Every named function in a file's text, nested ones too, in source order."""
-    table, data = language_named(language), text.encode()
+    """The same for any text: a whole file, or a method without its class."""
+    best: tuple[tuple[bool, int], list[Function]] | None = None
+    for syntax in readings(text, language_named(language)):
+        found = functions_of(syntax)
+        if found and not syntax.root.has_error:
+            return found
+        damage = (not found, count_errors(syntax.root))
+        if best is None or damage < best[0]:
+            best = damage, found
+    return best[1] if best else []
+
+
+def parse_file(file: SourceFile) -> Syntax:
+    language = language_named(file.language)
+    grammar = dict(language.file_grammars).get(file.path.suffix.lower(), language.grammars[0])
+    return parse(file.text, language, grammar)
+
+
+def functions_of(syntax: Syntax) -> list[Function]:
+    captures = QueryCursor(_query(syntax.language, syntax.grammar)).captures(syntax.root)
+    functions = set(captures.get("function", ()))
+    nodes = sorted({*functions, *captures.get("scope", ())}, key=lambda n: (n.start_byte, -n.end_byte))
     found = []
-    stack: list[tuple[tree_sitter.Node, tuple[str, ...]]] = [
-        (tree_sitter.Parser(grammar(language)).parse(data).root_node, ())
-    ]
-    while stack:
-        node, scope = stack.pop()
-        if node.type in table.functions | table.scopes:
-            scope = (*scope, _field(node, "name"))
-        if node.type in table.functions:
-            whole = node.parent if node.parent and node.parent.type in table.wrappers else node
-            code = data[whole.start_byte - whole.start_point.column : whole.end_byte].decode()
-            found.append(
-                Function(
-                    ".".join(scope),
-                    " ".join(_field(node, "parameters").split()),
-                    whole.start_point.row + 1,
-                    whole.end_point.row + 1,
-                    textwrap.dedent(code.replace("\r\n", "\n")),
-                )
-            )
-        stack.extend((child, scope) for child in reversed(node.named_children))
+    around: list[tuple[Node, str]] = []
+    for node in nodes:
+        while around and around[-1][0].end_byte <= node.start_byte:
+            around.pop()
+        # The frame is no scope, and `a = function b() {}` is one function, known as `a`.
+        if node.start_byte < syntax.shift or (around and _value_of(around[-1][0]) == node):
+            continue
+        name = _name_of(node, syntax)
+        qualified = ".".join(filter(None, (around[-1][1] if around else "", name)))
+        if node not in functions:
+            around.append((node, qualified))
+        elif name:
+            around.append((node, qualified))
+            found.append(_function(node, qualified, syntax))
     return found
 
 
-def _field(node: tree_sitter.Node, name: str) -> str:
-    child = node.child_by_field_name(name)
-    return (child.text or b"").decode() if child else ""
+@cache
+def _query(language: Language, grammar: str) -> Query:
+    return Query(load_grammar(grammar), language.definitions)
+
+
+def _function(node: Node, name: str, syntax: Syntax) -> Function:
+    first, last = _extent(node, syntax.language)
+    start, end = syntax.offset(first.start_byte), syntax.offset(last.end_byte)
+    code = syntax.text[start:end].rstrip()
+    line = first.start_point.row + 1 - syntax.data.count(b"\n", 0, syntax.shift)
+    return Function(
+        name,
+        " ".join(syntax.text_of(_parameters_of(node)).split()),
+        line,
+        line + code.count("\n"),
+        dedent(code, indent_at(syntax.text, start), syntax.language.name),
+        start,
+        start + len(code),
+    )
+
+
+def _extent(node: Node, language: Language) -> tuple[Node, Node]:
+    """The first and last nodes of a function, with what belongs to it."""
+    wrappers, leaders = language.wrappers.split(), language.leaders.split()
+    while wrappers and (parent := node.parent) and parent.type in wrappers:
+        if sum(child.type == node.type for child in parent.children) > 1:  # `let a = ..., b = ...`
+            break
+        node = parent
+    first, before = node, node.prev_named_sibling if leaders else None
+    while before and (before.type in leaders or before.is_extra):
+        first = before if before.type in leaders else first
+        before = before.prev_named_sibling
+    after = node.next_sibling if language.blocks == "end" else None
+    return first, after if after and after.type == "heredoc_body" else node
+
+
+def _first_field(node: Node, *names: str) -> Node | None:
+    return next(filter(None, map(node.child_by_field_name, names)), None)
+
+
+def _value_of(node: Node) -> Node | None:
+    """The function that a name is bound to, through a call such as `memo(...)`."""
+    value = _first_field(node, "value", "right")
+    if value and value.type == "call_expression" and (arguments := value.child_by_field_name("arguments")):
+        return next(iter(arguments.named_children), None)
+    return value
+
+
+def _declarators(node: Node) -> list[Node]:
+    """In C and C++, the chain from the whole declarator down to the name."""
+    chain = []
+    inner = node.child_by_field_name("declarator")
+    while inner:
+        chain.append(inner)
+        if inner.type in ("reference_declarator", "parenthesized_declarator", "attributed_declarator"):
+            inner = next(iter(inner.named_children), None)
+        else:
+            inner = inner.child_by_field_name("declarator") if inner.type != "operator_cast" else None
+    return chain
+
+
+def _parameters_of(node: Node) -> Node | None:
+    holders = (node, *reversed(_declarators(node)), _value_of(node))
+    return next(filter(None, (h and _first_field(h, "parameters", "parameter") for h in holders)), None)
+
+
+def _name_of(node: Node, syntax: Syntax) -> str:
+    if node.type == "export_statement":
+        return "default"
+    if node.type == "indexer_declaration":
+        return "this[]"
+    if node.type in ("operator_declaration", "conversion_operator_declaration"):
+        return _spelled("operator " + syntax.text_of(_first_field(node, "operator", "type")))
+    if node.type == "impl_item":
+        return _last_word(syntax.text_of(node.child_by_field_name("type")))
+    if chain := _declarators(node):
+        return _spelled(syntax.text_of(chain[-1])) if _declares_function(chain) else ""
+    name = syntax.text_of(_first_field(node, "name", "key", "left", "property"))
+    if receiver := node.child_by_field_name("receiver"):
+        return f"{_last_word(syntax.text_of(receiver))}.{name}"
+    if node.type == "destructor_declaration":
+        return f"~{name}"
+    return name if name.isidentifier() else _spelled(name)
+
+
+def _declares_function(chain: list[Node]) -> bool:
+    """Macros make the C grammars take `class API Name {...}` and `else if (...) {...}` for functions."""
+    name = chain[-1].text or b""
+    if name in (b"if", b"for", b"while", b"switch", b"catch"):
+        return False
+    return b"operator" in name or any(link.type == "function_declarator" for link in chain)
+
+
+def _without_type_arguments(text: str) -> str:
+    while (shorter := _TYPE_ARGUMENTS.sub("", text)) != text:
+        text = shorter
+    return text
+
+
+def _last_word(type_text: str) -> str:
+    """`Stack` for `(s *Stack[T])` and for `&'a lib::Stack<T>`."""
+    words = re.findall(r"\w+", _without_type_arguments(type_text)) or re.findall(r"\w+", type_text)
+    return str(words[-1]) if words else ""
+
+
+def _spelled(name: str) -> str:
+    """A name with dots between its parts, however the language writes them."""
+    owner, operator, symbol = name.strip("'\"").partition("operator")
+    if operator and not re.match(r"\w", symbol):
+        symbol = re.sub(r"(?<=\w)\s*\(.*", "", symbol, flags=re.DOTALL).replace("::", " ")
+        return _spelled(owner) + re.sub(r"\s+(?=\W)|(?<=\W)\s+", "", " ".join(f"operator{symbol}".split()))
+    name = name.strip("'\"")
+    if "::" in name or "." in name:
+        name = re.sub(r"<.*?>(?=::)", "", name).replace("::", ".").replace(".prototype.", ".")
+    return "".join(name.split()).removeprefix("this.").removeprefix(".")

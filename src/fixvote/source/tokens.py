@@ -1,48 +1,148 @@
-"""A function's code as tokens."""
+"""A function's code as tokens.
 
+A regular expression does this, not the parser: it is many times faster, and a token does not depend on
+whether the code around it parses.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
-import tree_sitter
+from fixvote.source.languages import Language, language_named
+from fixvote.source.parsing import python_tree, readings
 
-from fixvote.source.languages import grammar
+Kind = Literal["name", "keyword", "string", "number", "symbol", "comment"]
+
+# Where line ends or indentation carry meaning, `code_tokens` has these among the tokens.
+NEWLINE, INDENT, DEDENT = "<newline>", "<indent>", "<dedent>"
+OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
+
+_NUMBER = r"(?:\d\w*(?:'\d\w*)*(?:\.\d\w*|\.(?![.\w]))?|(?<![.\w)\]])\.\d\w*)(?:(?<=[eE])[+-]\d\w*)?"
+# `>>` is left to each language, since it may close two lists of type arguments.
+_OPERATORS = "== != <= >= += -= *= /= %= &= |= ^= << <<="
+_KINDS: dict[str | None, Kind] = {kind: kind for kind in ("name", "string", "number", "symbol", "comment")}
 
 
 class Token(NamedTuple):
     text: str
-    kind: Literal["name", "keyword", "string", "number", "symbol", "comment"]
+    kind: Kind
     start: int  # in characters
     end: int
 
 
 def lex(code: str, language: str) -> list[Token]:
     """The tokens of one function, comments included. A string literal is one token."""
-    data = code.encode()
-    tokens = []
-    stack = [tree_sitter.Parser(grammar(language)).parse(data).root_node]
-    while stack:
-        node = stack.pop()
-        if node.child_count and node.type not in ("string", "string_literal"):
-            stack.extend(reversed(node.children))
-        elif text := data[node.start_byte : node.end_byte].decode():
-            start = len(data[: node.start_byte].decode())
-            tokens.append(Token(text, _kind(node, text), start, start + len(text)))
-    return tokens
+    pattern, keywords = _lexer(language_named(language))
+    return [
+        Token(text, "keyword" if text in keywords else _KINDS[match.lastgroup], *match.span())
+        for match in pattern.finditer(code)
+        for text in (match.group(),)
+    ]
 
 
 def code_tokens(code: str, language: str) -> tuple[str, ...]:
     """What BM25 searches and exact match compares: the code without spacing and comments."""
-    return tuple(token.text for token in lex(code, language) if token.kind != "comment")
+    table = language_named(language)
+    if "\r" in code:
+        code = code.replace("\r\n", "\n")
+    pattern = _scanner(table)
+    found = pattern.findall(code)
+    texts = list(filter(None, found if pattern.groups == 1 else [groups[0] for groups in found]))
+    if table.blocks == "indentation":
+        return _with_blocks(texts, code[: len(code) - len(code.lstrip(" \t"))])
+    return _with_line_ends(texts) if table.blocks == "end" else tuple(texts)
 
 
-def _kind(
-    node: tree_sitter.Node, text: str
-) -> Literal["name", "keyword", "string", "number", "symbol", "comment"]:
-    if "comment" in node.type:
-        return "comment"
-    if "identifier" in node.type:
-        return "name"
-    if text[-1] in "\"'":
-        return "string"
-    if text[0].isdigit():
-        return "number"
-    return "keyword" if text[0].isalpha() else "symbol"
+def parses(code: str, language: str) -> bool:
+    """Whether one function, at column 0, is free of syntax errors."""
+    table = language_named(language)
+    if table.name == "python":
+        return python_tree(code) is not None
+    return any(not syntax.root.has_error for syntax in readings(code, table))
+
+
+def docstrings(code: str, tokens: Sequence[Token], language: str) -> list[Token]:
+    """The strings that stand alone at the start of a Python block."""
+    if language_named(language).blocks != "indentation":
+        return []
+    found, depth, previous = [], 0, None
+    plain = [token for token in tokens if token.kind != "comment"]
+    for token, following in zip(plain, [*plain[1:], None], strict=False):
+        depth += (token.text in OPENERS) - (token.text in CLOSERS)
+        if (
+            token.kind == "string"
+            and depth == 0
+            and token.text[0] not in "fFtTbB"
+            and previous is not None
+            and previous.text == ":"
+            and "\n" in code[previous.end : token.start]
+            and (following is None or "\n" in code[token.end : following.start])
+        ):
+            found.append(token)
+        previous = token
+    return found
+
+
+def _symbols(language: Language) -> str:
+    operators = sorted(f"{_OPERATORS} {language.operators}".split(), key=len, reverse=True)
+    return "|".join([*map(re.escape, operators), r"\S"])
+
+
+@cache
+def _lexer(language: Language) -> tuple[re.Pattern[str], frozenset[str]]:
+    pattern = (
+        rf"(?=\S)(?!\\\r?\n)(?:(?P<comment>{language.comments})|(?P<string>{language.strings})"
+        rf"|(?P<name>{language.names})|(?P<number>{_NUMBER})|(?P<symbol>{_symbols(language)}))"
+    )
+    return re.compile(pattern), frozenset(language.keywords.split())
+
+
+@cache
+def _scanner(language: Language) -> re.Pattern[str]:
+    """The lexer's rules with one group, so that `findall` does all the work. Comments match as ""."""
+    space, line_end = (r"\s*+", "") if language.blocks == "braces" else (r"[^\S\n]*+", r"|\n[ \t]*")
+    return re.compile(
+        rf"{space}(?:{language.comments}|\\\n|\Z|([(),;]|{language.strings}|{language.names}"
+        rf"{line_end}|{_NUMBER}|{_symbols(language)}))"
+    )
+
+
+def _with_blocks(texts: list[str], first_indent: str) -> tuple[str, ...]:
+    result: list[str] = []
+    widths: list[int] = []
+    depth, line_start = 0, "\n" + first_indent
+    for text in texts:
+        if text[0] == "\n":
+            line_start = "" if depth > 0 else text
+            continue
+        if line_start:
+            width, line_start = len(line_start.expandtabs()), ""
+            if not widths:
+                widths.append(width)
+            elif width > widths[-1]:
+                widths.append(width)
+                result.append(INDENT)
+            else:
+                result.append(NEWLINE)
+                while len(widths) > 1 and width < widths[-1]:
+                    widths.pop()
+                    result.append(DEDENT)
+        depth += (text in OPENERS) - (text in CLOSERS)
+        result.append(text)
+    return tuple(result)
+
+
+def _with_line_ends(texts: list[str]) -> tuple[str, ...]:
+    """A line end counts where it can end a statement: `a b` is a call, and two lines are not."""
+    result: list[str] = []
+    pending = False
+    for text in texts:
+        if text[0] == "\n" or text == ";":
+            pending = bool(result) and (result[-1][-1].isalnum() or result[-1][-1] in "_)]}\"'`?!")
+            continue
+        if pending and text not in CLOSERS and text not in (".", "&.", "end"):
+            result.append(NEWLINE)
+        pending = False
+        result.append(text)
+    return tuple(result)

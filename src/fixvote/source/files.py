@@ -1,0 +1,127 @@
+"""Reading a source file so that it can be written back byte for byte."""
+
+import codecs
+import re
+from array import array
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path, PurePath
+
+from fixvote.errors import BadInput
+from fixvote.source.languages import LANGUAGES, language_of
+from fixvote.source.tokens import CLOSERS, DEDENT, INDENT, OPENERS, code_tokens
+
+MAX_BYTES = 10_000_000
+MAX_LINE = 100_000
+MAX_DEPTH = 250
+
+# UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
+_BOMS = {
+    "\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
+}
+_CODING_LINE = re.compile(rb"(?:[^\n]*\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*([-\w.]+)")
+_CPP_HEADER = re.compile(
+    r"^[ \t]*(?:template\s*<|namespace\s+[\w:]*\s*\{|class\s+\w[\w ]*\s*[:{;]|(?:public|private):"
+    r"|using\s+(?:namespace|\w+::)|#\s*include\s*<\w+>)",
+    re.MULTILINE,
+)
+_BRACKET_STEPS = bytes.maketrans(b"([{)]}", b"\x01\x01\x01\xff\xff\xff")
+_NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"([{)]}")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: Path  # from `read_source`: absolute, and the real file behind any symlink
+    data: bytes
+    text: str  # without the byte-order mark; "\r\n" is kept
+    language: str
+    encoding: str = "utf-8"
+    bom: bytes = b""
+    bare_cr: bool = False  # the lines end in "\r" alone, which `text` shows as "\n"
+
+    def encode(self, text: str) -> bytes:
+        """Other text, saved the way this file is."""
+        try:
+            return self.bom + (text.replace("\n", "\r") if self.bare_cr else text).encode(self.encoding)
+        except UnicodeEncodeError as error:
+            character = error.object[error.start]
+            raise BadInput(f"{self.path} is in {self.encoding}, which cannot hold {character!r}") from None
+
+
+def read_source(path: str | Path) -> SourceFile:
+    path = Path(path)
+    try:
+        real = path.resolve(strict=True)
+        if not real.is_file():
+            raise BadInput(f"{path} is {'a folder' if real.is_dir() else 'not a regular file'}")
+        with real.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        raise BadInput(f"{path}: no such file") from None
+    except (OSError, RuntimeError, ValueError) as error:  # RuntimeError is a loop of symlinks
+        raise BadInput(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    return _decode(data, real, language_of(real) or language_of(path))
+
+
+def decode_source(data: bytes, path: str | PurePath) -> SourceFile:
+    """A file from its bytes, such as a blob in git. The path is kept as given."""
+    return _decode(data, Path(path), language_of(path))
+
+
+def past_limits(text: str, language: str) -> str | None:
+    """Which limit a text is past, if any."""
+    lines = text.split("\n")
+    if max(map(len, lines)) > MAX_LINE:
+        number = next(number for number, line in enumerate(lines, 1) if len(line) > MAX_LINE)
+        return f"line {number} is longer than the limit of {MAX_LINE:,} characters"
+    # Counting bytes is quick, but takes in the brackets of strings, so the lexer has the last word.
+    steps = array("b", text.encode(errors="replace").translate(_BRACKET_STEPS, _NOT_BRACKETS))
+    if max(accumulate(steps), default=0) > MAX_DEPTH:
+        exact = ((token in OPENERS) - (token in CLOSERS) for token in code_tokens(text, language))
+        if max(accumulate(exact), default=0) > MAX_DEPTH:
+            return f"brackets are nested deeper than the limit of {MAX_DEPTH}"
+    if language == "python" and (" " * MAX_DEPTH in text or "\t" * (MAX_DEPTH // 8) in text):
+        steps = array("b", ((token == INDENT) - (token == DEDENT) for token in code_tokens(text, language)))
+        if max(accumulate(steps), default=0) > MAX_DEPTH:
+            return f"blocks are nested deeper than the limit of {MAX_DEPTH}"
+    return None
+
+
+def _decode(data: bytes, path: Path, language: str | None) -> SourceFile:
+    if language is None:
+        kind = repr(path.suffix) if path.suffix else "no extension"
+        raise BadInput(f"{path}: unsupported language ({kind}); supported: {', '.join(LANGUAGES)}")
+    if len(data) > MAX_BYTES:
+        raise BadInput(f"{path} is larger than the limit of {MAX_BYTES // 1_000_000} MB")
+    bom = next((bom for bom in _BOMS if data.startswith(bom)), b"")
+    text, encoding = _read_text(data[len(bom) :], _BOMS.get(bom) or _declared_encoding(data, language), path)
+    if "\0" in text:
+        raise BadInput(f"{path} is a binary file, or UTF-16 without a byte-order mark")
+    bare_cr = "\n" not in text and "\r" in text
+    if bare_cr:
+        text = text.replace("\r", "\n")
+    if path.suffix.lower() == ".h" and _CPP_HEADER.search(text):
+        language = "cpp"
+    if problem := past_limits(text, language):
+        raise BadInput(f"{path}: {problem}")
+    return SourceFile(path, data, text, language, encoding, bom, bare_cr)
+
+
+def _declared_encoding(data: bytes, language: str) -> str | None:
+    match = _CODING_LINE.match(data) if language in ("python", "ruby") else None
+    try:
+        return codecs.lookup(match[1].decode()).name.removesuffix("-sig") if match else None
+    except LookupError:
+        return None
+
+
+def _read_text(data: bytes, declared: str | None, path: Path) -> tuple[str, str]:
+    # Latin-1 takes any bytes and gives them back, so a wrong guess garbles only what the model reads.
+    for encoding in (declared,) if declared else ("utf-8", "cp1252", "latin-1"):
+        try:
+            text = data.decode(encoding)
+            if encoding == "utf-8" or text.encode(encoding) == data:
+                return text, encoding
+        except (UnicodeError, LookupError):
+            continue
+    raise BadInput(f"{path} is not valid {declared}, the encoding that it declares")

@@ -1,0 +1,52 @@
+"""Moving code left and right without changing the value of any string."""
+
+import re
+from collections.abc import Callable
+
+from fixvote.source.tokens import docstrings, lex
+
+_INDENT = re.compile(r"[ \t]*")
+# Without one of these, no string spans lines, and the lexer need not run.
+_LONG_STRING = re.compile(r"\"\"\"|'''|`|\\\r?\n|[R@$]\"")
+_ANY_STRING_MAY_BE_LONG = ("rust", "ruby", "php")
+
+
+def indent_at(text: str, position: int = 0) -> str:
+    """The indentation of the line that holds a position."""
+    match = _INDENT.match(text, text.rfind("\n", 0, position) + 1)
+    return match.group() if match else ""
+
+
+def map_lines(code: str, language: str, change: Callable[[str], str]) -> str:
+    """Change each line after the first, except those that begin inside a string other than a docstring."""
+    lines = code.split("\n")
+    frozen: set[int] = set()
+    if language in _ANY_STRING_MAY_BE_LONG or _LONG_STRING.search(code):
+        tokens = lex(code, language)
+        prose = set(docstrings(code, tokens, language))
+        for token in tokens:
+            if token.kind == "string" and "\n" in token.text and token not in prose:
+                first = code.count("\n", 0, token.start) + 1
+                frozen.update(range(first, first + token.text.count("\n")))
+    return "\n".join(line if row == 0 or row in frozen else change(line) for row, line in enumerate(lines))
+
+
+def dedent(code: str, indent: str, language: str) -> str:
+    """Code that starts at its first token, on a line indented by `indent`, in the form of `Bug.code`."""
+    code = code.replace("\r\n", "\n")
+    if not indent:
+        return code
+    width = len(indent.expandtabs())
+
+    def strip(line: str) -> str:
+        if line.startswith(indent):
+            return line[len(indent) :]
+        own = indent_at(line)
+        return own.expandtabs()[width:] + line[len(own) :]
+
+    return map_lines(code, language, strip)
+
+
+def indent_by(code: str, indent: str, language: str) -> str:
+    """The reverse of `dedent`."""
+    return map_lines(code, language, lambda line: indent + line if line.strip() else line)

@@ -1,0 +1,101 @@
+"""Syntax trees: tree-sitter for every language, and Python's own parser where that is too lenient."""
+
+import ast
+import bisect
+import importlib
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import tree_sitter
+from tree_sitter import Node
+
+from fixvote.source.languages import Language
+
+_THREAD = threading.local()  # a parser holds state, so each thread has its own
+_AST_LOCK = threading.Lock()  # CPython 3.11 shares the depth counter of `ast.parse` between threads
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """The tree of a text, which may have been parsed inside a frame such as a class."""
+
+    language: Language
+    grammar: str
+    text: str
+    data: bytes  # what was parsed
+    root: Node
+    shift: int  # the length of the frame before the text
+
+    def offset(self, byte: int) -> int:
+        """The character of the text at a byte of the tree."""
+        position = byte - bisect.bisect_left(self._continuation_bytes, byte)
+        return min(max(position - self.shift, 0), len(self.text))
+
+    @cached_property
+    def _continuation_bytes(self) -> list[int]:
+        return [] if self.data.isascii() else [m.start() for m in re.finditer(rb"[\x80-\xbf]", self.data)]
+
+    def text_of(self, node: Node | None) -> str:
+        return self.data[node.start_byte : node.end_byte].decode(errors="replace") if node else ""
+
+
+@cache
+def load_grammar(grammar: str) -> tree_sitter.Language:
+    module, function = grammar.split(":")
+    return tree_sitter.Language(getattr(importlib.import_module(module), function)())
+
+
+def parse(text: str, language: Language, grammar: str, frame: str = "%s") -> Syntax:
+    parsers: dict[str, tree_sitter.Parser] = vars(_THREAD)
+    if grammar not in parsers:
+        parsers[grammar] = tree_sitter.Parser(load_grammar(grammar))
+    # Some grammars want a final line end.
+    data = (frame % text + "\n").encode(errors="surrogatepass")
+    return Syntax(language, grammar, text, data, parsers[grammar].parse(data).root_node, frame.index("%s"))
+
+
+def readings(code: str, language: Language) -> Iterator[Syntax]:
+    """Each way to parse a snippet, the likeliest first."""
+    for grammar in language.grammars:
+        for frame in language.frames:
+            yield parse(code, language, grammar, frame)
+
+
+def parse_snippet(code: str, language: Language) -> Syntax:
+    """The first reading without errors, or else the least damaged."""
+    broken = []
+    for syntax in readings(code, language):
+        if not syntax.root.has_error:
+            return syntax
+        broken.append(syntax)
+    return min(broken, key=lambda syntax: count_errors(syntax.root))
+
+
+def count_errors(root: Node) -> int:
+    count, stack = 0, [root] if root.has_error else []
+    while stack:
+        node = stack.pop()
+        faulty = [child for child in node.children if child.has_error]
+        count += node.is_error or not faulty
+        stack += faulty
+    return count
+
+
+def python_tree(code: str) -> ast.Module | None:
+    """None if this interpreter rejects the code."""
+    with _AST_LOCK:
+        # A bad escape in a model's code would be printed. `catch_warnings` is not safe across threads.
+        warnings.filterwarnings("ignore", module="<fixvote>")
+        try:
+            return ast.parse(code, "<fixvote>")
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+
+
+def field_of(node: Node, parent: Node) -> str:
+    """Where a node stands, as the language table spells it: "assignment.left"."""
+    return f"{parent.type}.{parent.field_name_for_child(parent.children.index(node))}"

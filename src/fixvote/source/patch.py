@@ -1,0 +1,139 @@
+"""Edits as changed files, as a diff that `git apply` takes, and written to disk."""
+
+import base64
+import hashlib
+import os
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.git import git
+from fixvote.source.files import decode_source
+from fixvote.source.matching import Matcher
+from fixvote.source.splice import Edit
+from fixvote.storage import write_atomically
+
+_CONTEXT = 3
+_BINARY_LINE = 52  # the most bytes that one line of a binary patch holds
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path  # absolute
+    before: bytes
+    after: bytes
+
+
+def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
+    """One change for each file that differs. An edit that comes twice, such as an import, is made once."""
+    by_path: dict[Path, dict[tuple[int, int, str], Edit]] = {}
+    for edit in edits:
+        by_path.setdefault(edit.file.path, {})[edit.start, edit.end, edit.text] = edit
+    changes = []
+    for path, distinct in by_path.items():
+        ordered = sorted(distinct.values(), key=lambda edit: (edit.start, edit.end))
+        file, pieces, position = ordered[0].file, [], 0
+        for edit in ordered:
+            if edit.file.data != file.data:
+                raise BadInput(f"{path} changed while it was being read")
+            if edit.start < position:
+                line = file.text.count("\n", 0, edit.start) + 1
+                raise BadInput(f"two edits overlap at {path}:{line}")
+            pieces += [file.text[position : edit.start], edit.text]
+            position = edit.end
+        after = file.encode("".join([*pieces, file.text[position:]]))
+        if after != file.data:
+            changes.append(Change(path, file.data, after))
+    return tuple(changes)
+
+
+def unified_diff(changes: Iterable[Change], root: Path, *, utf8: bool = False) -> bytes:
+    """The patch, with paths from `root`, in the bytes of its files.
+
+    With `utf8`, as JSON needs, a change to lines in another encoding becomes a binary patch, as UTF-16 always does.
+    """
+    parts = []
+    for change in sorted(changes, key=lambda change: change.path):
+        try:
+            name = os.fsencode(change.path.resolve().relative_to(root.resolve()).as_posix())
+        except ValueError:
+            raise BadInput(f"{change.path.resolve()} is outside {root}, so no patch can reach it") from None
+        old, new = _quoted(b"a/" + name), _quoted(b"b/" + name)
+        header = b"diff --git %s %s\n" % (old, new)
+        hunks = b"".join(_hunks(change.before, change.after))
+        if b"\0" in change.before or (utf8 and hunks.decode(errors="ignore").encode() != hunks):
+            parts += [_as_comment(change), header, *_binary(change, root)]
+        elif hunks:
+            tab = b"\t" if b" " in name else b""  # it tells `patch` where such a name ends
+            parts += [header, b"--- %s%s\n+++ %s%s\n" % (old, tab, new, tab), hunks]
+    return b"".join(parts)
+
+
+def apply_changes(changes: Sequence[Change]) -> None:
+    """Write every change, or none."""
+    written: list[Change] = []
+    try:
+        for change in changes:
+            if change.path.read_bytes() != change.before:
+                raise BadInput(f"{change.path} has changed since it was read; nothing was written")
+            # Replacing a file needs no leave to write to it.
+            if not os.access(change.path, os.W_OK):
+                raise BadInput(f"{change.path} is read-only; nothing was written")
+        for change in changes:
+            write_atomically(change.path, change.after)
+            written.append(change)
+    except BaseException as error:
+        for done in written:
+            write_atomically(done.path, done.before)
+        if isinstance(error, OSError):
+            raise BadInput(f"cannot change {change.path}: {error.strerror}; nothing was written") from None
+        raise
+
+
+def _quoted(name: bytes) -> bytes:
+    if name.decode(errors="ignore").encode() == name and not re.search(rb'[\x00-\x1f"\\]', name):
+        return name
+    return b'"%s"' % re.sub(rb'[^ -~]|["\\]', lambda match: b"\\%03o" % match[0][0], name)
+
+
+def _hunks(before: bytes, after: bytes) -> Iterator[bytes]:
+    # Git ends a line at "\n" alone, where `splitlines` would also break at "\r".
+    a, b = (re.findall(rb"[^\n]*\n|[^\n]+", data) for data in (before, after))
+    for group in Matcher(a, b).get_grouped_opcodes(_CONTEXT):
+        (_, i, _, j, _), (_, _, i_end, _, j_end) = group[0], group[-1]
+        yield b"@@ -%s +%s @@\n" % (_span(i, i_end - i), _span(j, j_end - j))
+        for tag, i1, i2, j1, j2 in group:
+            sides = [(b" ", a[i1:i2])] if tag == "equal" else [(b"-", a[i1:i2]), (b"+", b[j1:j2])]
+            for mark, lines in sides:
+                for line in lines:
+                    yield mark + line + (b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n")
+
+
+def _span(start: int, count: int) -> bytes:
+    return b"%d,%d" % (start + 1 if count else start, count)
+
+
+def _as_comment(change: Change) -> bytes:
+    """A binary patch cannot be read, so the change stands above it, where git ignores it."""
+    before, after = (decode_source(data, change.path).text.encode() for data in (change.before, change.after))
+    return b"".join(b"# " + line + b"\n" for line in b"".join(_hunks(before, after)).splitlines())
+
+
+def _binary(change: Change, root: Path) -> Iterator[bytes]:
+    algorithm = "sha256" if git(root, "rev-parse", "--show-object-format") == b"sha256\n" else "sha1"
+    old, new = (
+        hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data)).hexdigest()
+        for data in (change.before, change.after)
+    )
+    yield f"index {old}..{new}\nGIT binary patch\n".encode()
+    for data in (change.after, change.before):  # the second lets `git apply --reverse` work
+        packed = zlib.compress(data)
+        yield b"literal %d\n" % len(data)
+        for start in range(0, len(packed), _BINARY_LINE):
+            piece = packed[start : start + _BINARY_LINE]
+            length = ord("A") + len(piece) - 1 if len(piece) <= 26 else ord("a") + len(piece) - 27
+            yield bytes([length]) + base64.b85encode(piece, pad=True) + b"\n"
+        yield b"\n"

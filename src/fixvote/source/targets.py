@@ -1,0 +1,136 @@
+"""From a TARGET on the command line to a function in a file."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.source.files import SourceFile, read_source
+from fixvote.source.functions import Function, functions_of, parse_file
+from fixvote.source.recovery import with_recovered
+from fixvote.source.tokens import lex
+
+_LINE = re.compile(r"(.+?):(\d{1,18})(?::\d+)?:?", re.DOTALL)  # a compiler's column may follow
+_STUB = re.compile(r"@(?:\w+\.)?overload\b|[^{=]*;\Z")
+_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Target:
+    file: SourceFile
+    function: Function
+
+
+def resolve_target(spec: str, cwd: Path) -> Target:
+    """`path::name`, `path::Class.method`, `path::name(int, String)` or `path:LINE`."""
+    path, separator, name = spec.partition("::")
+    at_line = None if separator else _LINE.fullmatch(spec)
+    if at_line:
+        path = at_line[1]
+    file = read_source(cwd / path)
+    syntax = parse_file(file)
+    functions = functions_of(syntax)
+    if syntax.root.has_error:
+        functions = with_recovered(functions, file)
+    if not functions:
+        raise BadInput(f"no function found in {path}")
+
+    def listed(choices: Sequence[Function]) -> str:
+        more = f" and {len(choices) - _LISTED} more" if len(choices) > _LISTED else ""
+        return ", ".join(spell_target(path, f, functions, file.language) for f in choices[:_LISTED]) + more
+
+    if at_line:
+        line = int(at_line[2])
+        holding = [f for f in functions if f.start_line <= line <= f.end_line]
+        if not holding:
+            nearest = sorted(functions, key=lambda f: min(abs(f.start_line - line), abs(f.end_line - line)))
+            raise BadInput(f"line {line} of {path} is in no function; nearest: {listed(nearest[:3])}")
+        # The innermost, but of several that begin on one line, the first.
+        return Target(file, max(holding, key=lambda f: f.start_line))
+    if not name.strip():
+        raise BadInput(f"{path} names no function; choose one: {listed(functions)}")
+    matches = _named(name, functions, file.language)
+    if len(matches) > 1:
+        raise BadInput(f"{spec} is ambiguous; choose one: {listed(matches)}")
+    if not matches:
+        raise BadInput(f"no function {name!r} in {path}; nearest: {listed(_near(name, functions))}")
+    return Target(file, matches[0])
+
+
+def spell_target(path: str, function: Function, functions: Sequence[Function], language: str) -> str:
+    """A TARGET that names this one among a file's functions."""
+    types = ", ".join(_parameter_types(function.parameters, language))
+    for name in (function.name, f"{function.name}({types})"):
+        if _named(name, functions, language) == [function]:
+            return f"{path}::{name}"
+    return f"{path}:{function.start_line}"
+
+
+def _named(spec: str, functions: Sequence[Function], language: str) -> list[Function]:
+    spec = spec.strip()
+    matches = _with_name(spec, functions)
+    if not matches and (call := re.fullmatch(r"(.*operator\(\)|[^(]+?)\s*(\(.*\))", spec, re.DOTALL)):
+        wanted = _squeezed(call[2])
+        overloads = _with_name(call[1], functions, exact_first=False)
+        matches = [f for f in overloads if wanted in _signatures(f.parameters, language)]
+        matches = _with_name(call[1], matches)
+    # A declaration without a body has no bug of its own.
+    return [f for f in matches if not _STUB.match(f.code)] or matches
+
+
+def _with_name(name: str, functions: Sequence[Function], *, exact_first: bool = True) -> list[Function]:
+    name = re.sub(r"::|(?<=\w)#", ".", name)
+    exact = [f for f in functions if f.name == name] if exact_first else []
+    return exact or [f for f in functions if f".{f.name}".endswith(f".{name}")]
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _signatures(parameters: str, language: str) -> set[str]:
+    """The ways to give a parameter list: as written, by its types, or by those without their arguments."""
+    types = _squeezed(f"({','.join(_parameter_types(parameters, language))})")
+    erased = types
+    while (shorter := re.sub(r"<[^<>]*>", "", erased)) != erased:
+        erased = shorter
+    return {_squeezed(parameters), types, erased}
+
+
+def _parameter_types(parameters: str, language: str) -> list[str]:
+    """Each parameter's type, or its name where it has none."""
+    inner = parameters[1:-1] if parameters.startswith(("(", "[")) else parameters
+    pieces, depth = [""], 0
+    for token in lex(inner, language):
+        depth += (token.text in "([{<") - (token.text in ")]}>") - 2 * (token.text == ">>")
+        if token.text == "," and depth == 0:
+            pieces.append("")
+        elif token.kind != "comment":
+            pieces[-1] += " " * inner[: token.start].endswith(" ") + token.text
+    types = []
+    for piece in filter(None, pieces):
+        piece = re.sub(r"@[\w.]+(?:\(.*?\))?|\bfinal\b|=(?!>).*", "", piece).strip()
+        if annotated := re.fullmatch(r"[^:]+:(?!:)(.+)", piece):
+            piece = annotated[1]
+        elif language == "go":
+            piece = piece.split(" ", 1)[-1]
+        elif typed := re.fullmatch(r"(.*\w.*?[\s*&>\].]|\w\s)\s*\$?\w+((?:\[\])*)", piece):
+            piece = typed[1].strip() + typed[2]
+        types.append(piece.strip())
+    return types
+
+
+def _near(name: str, functions: Sequence[Function]) -> list[Function]:
+    wanted = re.sub(r"::|#", ".", name.partition("(")[0]).lower()
+    bare = wanted.rpartition(".")[2]
+
+    def likeness(function: Function) -> tuple[float, float]:
+        return (
+            difflib.SequenceMatcher(None, bare, function.bare_name.lower()).ratio(),
+            difflib.SequenceMatcher(None, wanted, function.name.lower()).ratio(),
+        )
+
+    ranked = sorted(functions, key=likeness, reverse=True)
+    return [f for f in ranked if f.bare_name.lower() == bare] or ranked[:5]
