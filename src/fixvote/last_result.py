@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from base64 import b64decode, b64encode
+from bisect import bisect_left
 from pathlib import Path
 from typing import Any
 
@@ -46,8 +47,8 @@ def _file(root: Path) -> Path:
 def _stored(change: Change) -> dict[str, Any]:
     """Only the bytes that differ are kept, since a run may have hundreds of candidates for a large file."""
     before, after = change.before, change.after
-    head = len(os.path.commonprefix([before, after]))
-    tail = len(os.path.commonprefix([before[head:][::-1], after[head:][::-1]]))
+    head = _shared(before, after)
+    tail = _shared(before[head:][::-1], after[head:][::-1])
     return {
         "path": str(change.path),
         "sha256": hashlib.sha256(before).hexdigest(),
@@ -55,6 +56,12 @@ def _stored(change: Change) -> dict[str, Any]:
         "end": len(before) - tail,
         "bytes": b64encode(after[head : len(after) - tail]).decode(),
     }
+
+
+def _shared(one: bytes, other: bytes) -> int:
+    """The length of the common prefix."""
+    lengths = range(1, min(len(one), len(other)) + 1)
+    return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])
 
 
 def _restored(stored: dict[str, Any]) -> Change:

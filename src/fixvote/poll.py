@@ -83,7 +83,7 @@ class Poll:
     def start(
         self, count: int, *, tried: Collection[str] | None = None, attempts: Sequence[Attempt] = ()
     ) -> Wave:
-        """Begin to draw. With `tried` code to avoid or failed `attempts` to show, the samples are not votes."""
+        """Begin to draw. With `tried` code to avoid or failed `attempts` to show, these are not votes."""
         bug, examples = (
             self._show(replace(self.bug, attempts=tuple(attempts)), SILENT) if attempts else self._shown
         )

@@ -124,7 +124,7 @@ class Run:
         return winner
 
     def _next_wave(self, winner: Entry | None) -> tuple[Case, Wave] | None:
-        """The suspects share one budget: a first wave each, and the rest for the one that passed or the likeliest."""
+        """One budget for all: a first wave each, and the rest for the one that passed or the likeliest."""
         left = self.job.settings.samples - sum(case.poll.asked for case in self.cases)
         if left <= 0:
             return None

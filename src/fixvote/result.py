@@ -86,7 +86,7 @@ class Repair:
     _changes: tuple["Change", ...] = field(default=(), repr=False)
 
     def apply(self, candidate: int | None = None) -> None:
-        """Write the patch, or a candidate's (counted from 1). Refuses if a file has changed since it was read."""
+        """Write the patch, or a candidate's (counted from 1). Refuses if a file has changed meanwhile."""
         from fixvote.source.patch import apply_changes
 
         apply_changes(pick(self._changes, [fix._changes for fix in self.candidates], candidate))

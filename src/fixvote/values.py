@@ -55,7 +55,7 @@ class Hit:
 
 @dataclass(frozen=True)
 class Usage:
-    """What a model read and wrote. Tokens read from or written to a provider's cache are prompt tokens too."""
+    """What a model read and wrote. `prompt_tokens` includes a provider's cache reads and writes."""
 
     prompt_tokens: int = 0
     completion_tokens: int = 0

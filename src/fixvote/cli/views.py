@@ -79,12 +79,14 @@ def _usage(repair: Repair) -> str:
     usage = repair.usage
     drawn = counted(repair.samples, "sample")
     if repair.rejected:
-        drawn += f" ({', '.join(f'{count} {cause}' for cause, count in repair.rejected.items()).replace('_', ' ')})"
+        causes = (f"{count} {cause.replace('_', ' ')}" for cause, count in repair.rejected.items())
+        drawn += f" ({', '.join(causes)})"
     if repair.explored:
         drawn += f" and {repair.explored} further draws"
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
     cost = f", cost {repair.cost:.4f}" if repair.cost is not None else ""
     return (
         f"{drawn} from {repair.model}\n"
-        f"{usage.prompt_tokens:,} tokens read{cached}, {usage.completion_tokens:,} written{cost}, {repair.seconds:.1f} s"
+        f"{usage.prompt_tokens:,} tokens read{cached}, {usage.completion_tokens:,} written{cost}, "
+        f"{repair.seconds:.1f} s"
     )
