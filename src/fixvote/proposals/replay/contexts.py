@@ -1,0 +1,83 @@
+"""The contexts of a site: many descriptions of one place in a function, from loose to exact."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fixvote.proposals.replay.tree import Tree, token_id
+
+Keys = NDArray[np.int64]
+
+# "text" is the code itself, "shape" the code with names and literals blanked, "parts" its children's types.
+_TRAITS = (
+    "role type parts shape text index head callee function start function.shape "
+    "left.type left.shape left.text right.type right.shape right.text "
+    "parent.shape parent.text parent.index parent.role grandparent.shape grandparent.text "
+    "name.before name.after caller marks.near marks.far tokens.near"
+)
+CONTEXTS = (
+    "role type",
+    "role marks.near",
+    "role type parts",
+    "role shape",
+    "role text",
+    "role type left.type right.type parent.role",
+    "role type marks.far",
+    "role shape left.shape",
+    "role shape right.shape",
+    "index parent.shape parent.role",
+    "index parent.index grandparent.shape",
+    "start type function.shape",
+    "role type head",
+    "role type callee",
+    "role type function",
+    "role index caller",
+    "role type name.before",
+    "role type name.after",
+    "text left.text",
+    "text right.text",
+    "text tokens.near",
+    "index parent.text",
+    "index parent.index grandparent.text",
+)
+# Those that hold for the same code under other names, and say more than a node's type.
+SHAPES = [number for number, context in enumerate(CONTEXTS) if "shape" in context or "far" in context]
+
+# A key is a random linear mix of its traits, so one matrix product gives every key of a function.
+_MIX = np.array(
+    [
+        [
+            hash((token_id(trait), token_id(context))) | 1 if trait in context.split() else 0
+            for context in CONTEXTS
+        ]
+        for trait in _TRAITS.split()
+    ],
+    dtype=np.int64,
+)
+
+
+def context_keys(tree: Tree) -> Keys:
+    """A row for each site, with a key for each context."""
+    size = len(tree.ids)
+    ids, marks = (0, 0, 0, *tree.ids, 0, 0, 0), (0, 0, 0, *tree.marks, 0, 0, 0)
+    before, after, call = [0] * (size + 1), [0] * (size + 1), [size] * (size + 1)
+    for at in range(size):
+        before[at + 1] = tree.ids[at] if tree.is_name[at] else before[at]
+    for at in reversed(range(size)):
+        after[at] = tree.ids[at] if tree.is_name[at] else after[at + 1]
+        call[at] = at if tree.texts[at] == "(" and tree.is_name[at - 1] else call[at + 1]
+    root, rows = tree.root, []
+    for node in tree.sites:
+        parent, start, end, index = node.parent, node.start, node.end, node.index
+        siblings, grandparent = parent.children, parent.parent
+        left = siblings[index - 1] if index else parent
+        right = siblings[index + 1] if index + 1 < len(siblings) else parent
+        rows.append((
+            node.role, node.kind, node.parts, node.shape, node.text, index,
+            after[start], before[min(call[start], end)], tree.name, start, root.shape,
+            left.kind, left.shape, left.text, right.kind, right.shape, right.text,
+            parent.shape, parent.text, parent.index, parent.role, grandparent.shape, grandparent.text,
+            before[start], after[end], before[parent.start], hash((marks[start + 2], marks[end + 3])),
+            hash(marks[start : start + 3] + marks[end + 3 : end + 6]),
+            hash(ids[start + 1 : start + 3] + ids[end + 3 : end + 5]),
+        ))  # fmt: skip
+    return np.array(rows, dtype=np.int64).reshape(-1, len(_MIX)) @ _MIX

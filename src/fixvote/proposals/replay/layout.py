@@ -1,0 +1,158 @@
+"""Writing an edit into a function's text, in that function's own style."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fixvote.proposals.replay.tree import CLOSE, OPEN, Node, Tree
+
+_BRACKETS = frozenset("()[]{},;:.")
+
+
+class Gap(NamedTuple):
+    """The white space that a precedent had before a piece of new code."""
+
+    space: str  # "", " " or "\n"
+    depth: float  # levels of indentation, from the line where the new code starts
+    joint: str  # what it separates, so that a function's own habit there can overrule it
+
+
+class Splice(NamedTuple):
+    """The tokens from `start` to `end` give way to new tokens and to ranges of old ones."""
+
+    start: int
+    end: int
+    pieces: tuple[str | range, ...]
+    action: int  # the number of the action that made it
+
+
+def gap_before(tree: Tree, node: Node, first: int) -> Gap:
+    space = _space(tree, node.start)
+    if space == "\n":
+        depth = (len(tree.indent(node.start)) - len(tree.indent(first))) / len(tree.unit)
+    else:
+        depth = tree.texts[first : node.start].count("{") - tree.texts[first : node.start + 1].count("}")
+    while node.index == 0 and node is not tree.root:
+        node = node.parent
+    return Gap(space, depth, _joint(tree, node))
+
+
+def _space(tree: Tree, token: int) -> str:
+    text = tree.code[tree.ends[token - 1] : tree.starts[token]] if token else ""
+    return "\n" if "\n" in text else " " if text else ""
+
+
+def _joint(tree: Tree, node: Node) -> str:
+    siblings = node.parent.children
+    left, right = tree.texts[node.start - 1], tree.texts[node.start]
+    if siblings[0].type == "{" and siblings[-1].type == "}" and all(c.type != "," for c in siblings):
+        return f"{{ {node.parent.type}"
+    left = left if left in _BRACKETS and not siblings[node.index - 1].named else ""
+    return f"{node.parent.type} {left} {right if right in _BRACKETS else ''}"
+
+
+class Layout:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        spaces: dict[str, set[str]] = {}
+        for node in tree.root.walk():
+            if node.index:
+                spaces.setdefault(_joint(tree, node), set()).add(_space(tree, node.start))
+        self._habits = {joint: space.pop() for joint, space in spaces.items() if len(space) == 1}
+
+    def write(self, splices: Sequence[Splice], gaps: Sequence[Sequence[Gap]]) -> str:
+        """The function after the splices. Outside them, not a character changes."""
+        code, text, at = self._tree.code, "", 0
+        for splice, own in zip(splices, gaps, strict=True):
+            if splice.pieces:
+                text += code[at : self._tree.starts[splice.start]]
+                text, at = self._replace(text, splice, own)
+            else:
+                start, end = self._cut(splice)
+                text, at = text + code[at:start], end
+            text += " " if _would_fuse(text, code[at:]) else ""
+        return text + code[at:]
+
+    def _cut(self, splice: Splice) -> tuple[int, int]:
+        """What goes with deleted tokens: their lines if they fill them, or else the space on one side."""
+        tree = self._tree
+        start, end = tree.starts[splice.start], tree.ends[splice.end - 1]
+        before = tree.ends[splice.start - 1] if splice.start else 0
+        after = tree.starts[splice.end] if splice.end < len(tree.starts) else end
+        line, rest = tree.code.rfind("\n", 0, start), self._rest_of_line(splice.end)
+        if not tree.code[line + 1 : start].strip():
+            if rest is None:
+                return start, after
+            return (line, end + len(rest)) if line >= 0 else (0, end + len(rest) + 1)
+        if tree.code[before:start].strip() or (rest is None and tree.code[end:after].strip()):
+            return start, end  # comments stay
+        return (start, after) if rest is None and after - end > start - before else (before, end)
+
+    def _replace(self, text: str, splice: Splice, gaps: Sequence[Gap]) -> tuple[str, int]:
+        tree, base = self._tree, _indent_of_last_line(text)
+        end, remark = tree.ends[splice.end - 1], ""
+        closing = self._rest_of_line(splice.end)
+        for place, (piece, gap) in enumerate(zip(splice.pieces, gaps, strict=True)):
+            moved = isinstance(piece, range) and splice.start <= piece.start < splice.end
+            space = self._space(gap) if place else ""
+            if space == "\n":
+                width = max(len(base) + round(gap.depth * len(tree.unit)), 0)
+                indent = (base + tree.unit[0] * width)[:width]
+                lines = self._lines_above(piece.start) if isinstance(piece, range) and moved else []
+                lines = lines if isinstance(piece, range) and piece.start > splice.start else []
+                text += remark + "".join(f"\n{indent}{line}" if line else "\n" for line in lines)
+                space, remark = "\n" + indent, ""
+            text += space
+            new = self._copy(piece, text) if isinstance(piece, range) else _visible(piece)
+            text += " " + new if _would_fuse(text, new) else new
+            if isinstance(piece, range) and moved and closing is not None:
+                # A comment at the end of a line follows its code.
+                remark += self._rest_of_line(piece.stop) or ""
+                end += len(closing) if piece.stop == splice.end and end == tree.ends[splice.end - 1] else 0
+        return text + remark, end
+
+    def _space(self, gap: Gap) -> str:
+        habit = self._habits.get(gap.joint, gap.space)
+        # Around braces a line break is a matter of style. Elsewhere it may end a statement or wrap a long line.
+        return habit if "{" in gap.joint or "\n" not in (habit, gap.space) else gap.space
+
+    def _copy(self, tokens: range, text: str) -> str:
+        """Old code, with its further lines indented to suit the line that it now starts on."""
+        tree = self._tree
+        old, new = tree.indent(tokens.start), _indent_of_last_line(text)
+        parts = [_visible(tree.texts[tokens.start])]
+        for token in tokens[1:]:
+            first, *lines = tree.code[tree.ends[token - 1] : tree.starts[token]].split("\n")
+            lines = [
+                new + line.removeprefix(old) if line.strip() or number == len(lines) else line
+                for number, line in enumerate(lines, 1)
+            ]
+            parts += ["\n".join([first, *lines]), tree.code[tree.starts[token] : tree.ends[token]]]
+        return "".join(parts)
+
+    def _rest_of_line(self, token: int) -> str | None:
+        """What follows the token before this one on its line; None if there is more code."""
+        tree, start = self._tree, self._tree.ends[token - 1]
+        while token < len(tree.texts) and tree.texts[token] in (OPEN, CLOSE):
+            token += 1
+        gap = tree.code[start : tree.starts[token]] if token < len(tree.texts) else tree.code[start:] + "\n"
+        return gap.partition("\n")[0] if "\n" in gap else None
+
+    def _lines_above(self, token: int) -> list[str]:
+        """The comments and blank lines between a token and the one before it."""
+        tree = self._tree
+        lines = tree.code[tree.ends[token - 1] : tree.starts[token]].split("\n")[1:-1]
+        return [line.removeprefix(tree.indent(token)).rstrip() for line in lines]
+
+
+def _visible(token: str) -> str:
+    return "" if token in (OPEN, CLOSE) else token
+
+
+def _indent_of_last_line(text: str) -> str:
+    line = text.rpartition("\n")[2]
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _would_fuse(left: str, right: str) -> bool:
+    pair = left[-1:] + right[:1]
+    return len(pair) == 2 and (pair.replace("_", "a").isalnum() or pair in ("++", "--"))

@@ -1,0 +1,184 @@
+"""Learning from a pool, and proposing fixes with what was learned."""
+
+import pickle
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from fixvote.precedents.search import Keep, Pool
+from fixvote.precedents.starter import starter_precedents
+from fixvote.progress import SILENT, Progress
+from fixvote.proposals.replay.boosting import Case, Forest, chances, grow_forest
+from fixvote.proposals.replay.evidence import Counts, Evidence, gather_evidence, tree_of
+from fixvote.proposals.replay.features import describe
+from fixvote.proposals.replay.layout import Layout
+from fixvote.proposals.replay.search import Search
+from fixvote.source.languages import language_named
+from fixvote.source.parsing import count_errors, parse_snippet
+from fixvote.source.tokens import parses
+from fixvote.storage import cache_folder, write_atomically
+from fixvote.values import Bug, Precedent, Sample
+
+# Raise it with any change to what is learned, or to the trees and tokens that it is learned from.
+FORMAT = 1
+CONVINCING = 0.3
+
+_NEIGHBOURS = 16
+_SOURCES = 5
+_CACHED_POOLS = 12
+# The ranker needs this many fixes that repeat another; with fewer, the untrained score does as well.
+_MIN_CASES = 150
+# Training stops at this many tokens of buggy code. A bound on work, unlike one on time, gives the same result.
+_TRAINING_TOKENS = 300_000
+# Fixes that repeat no other teach only when to doubt, so one stands for several.
+_UNIQUE_STRIDE = 4
+
+
+def is_convincing(sample: Sample) -> bool:
+    """Whether a replay's evidence is strong enough to answer with, when neither tests nor a model check it."""
+    return sample.origin == "replay" and sample.score >= CONVINCING
+
+
+class Replayer:
+    """Applies the edits of a pool's precedents to other functions."""
+
+    def __init__(self, pool: Pool, progress: Progress = SILENT) -> None:
+        self._pool, self._progress = pool, progress
+        self._learned: dict[str, tuple[_History, Forest]] = {}
+
+    def learn(self, language: str) -> None:
+        """Learn from the pool, or read what was learned from the same pool before."""
+        if language in self._learned:
+            return
+        own = self._pool.precedents(language)
+        known = {past.id for past in own}
+        starters = [past for past in starter_precedents(language) if past.id not in known]
+        precedents = (*starters, *own)
+        path = _cache_path(self._pool.fingerprint(language), starters, language)
+        stored = _load(path)
+        evidence = stored[0] if stored else gather_evidence(precedents, language, self._progress)
+        history = _History.of(self._pool, precedents, evidence)
+        forest = stored[1] if stored else grow_forest(list(history.cases(self._progress)))
+        if path and not stored:
+            _store(path, evidence, forest)
+        self._learned[language] = history, forest
+
+    def propose(self, bug: Bug, keep: Keep | None = None, limit: int = 50) -> list[Sample]:
+        """Distinct fixes that parse, best first. Precedents that `keep` refuses add no candidate and no count.
+
+        A score estimates the chance that the replay is the very fix that a developer would commit.
+        """
+        self.learn(bug.language)
+        history, forest = self._learned[bug.language]
+        excluded = [n for n, past in enumerate(history.precedents) if not keep(past)] if keep else []
+        search = history.search(bug.code, excluded)
+        if not search.results:
+            return []
+        scores = chances(forest.scores(describe(search)))
+        layout, actions = Layout(search.tree), history.evidence.actions
+        # Macros and new syntax defeat a grammar; an edit to such code may keep its errors, but add none.
+        tolerated = _errors(bug.code, bug.language)
+        samples: dict[str, Sample] = {}
+        for number in np.argsort(-scores, kind="stable").tolist():
+            if len(samples) >= limit:
+                break
+            result = search.results[number]
+            code = layout.write(result.splices, [actions[splice.action][1] for splice in result.splices])
+            if code in samples or code == bug.code or _errors(code, bug.language) > tolerated:
+                continue
+            sources = tuple(history.precedents[source] for source in search.sources(result, _SOURCES))
+            message = next((past.message for past in sources if past.message), "")
+            score = float(scores[number])
+            samples[code] = Sample(len(samples), code, message, "replay", score=score, precedents=sources)
+        return list(samples.values())
+
+
+@dataclass(frozen=True)
+class _History:
+    pool: Pool
+    precedents: Sequence[Precedent]  # one for each lesson of the evidence
+    numbers: dict[int, int]  # by the identity of a precedent, since ids may repeat between files
+    evidence: Evidence
+
+    @classmethod
+    def of(cls, pool: Pool, precedents: Sequence[Precedent], evidence: Evidence) -> "_History":
+        precedents = precedents[: len(evidence.lessons)]
+        return cls(pool, precedents, {id(past): number for number, past in enumerate(precedents)}, evidence)
+
+    def search(self, code: str, excluded: Collection[int]) -> Search:
+        language, counts = self.evidence.language, Counts(self.evidence, self.precedents, excluded)
+        hits = self.pool.nearest(
+            code,
+            language,
+            _NEIGHBOURS,
+            lambda past: id(past) in self.numbers and counts.allowed[self.numbers[id(past)]],
+        )
+        neighbours = [(self.numbers[id(hit.precedent)], hit.score) for hit in hits]
+        return Search(tree_of(code, language), counts, neighbours)
+
+    def cases(self, progress: Progress) -> Iterator[Case]:
+        """Precedents as bugs, each searched without its own commit."""
+        repeats = self.evidence.repeats()
+        if sum(repeats) < _MIN_CASES:
+            return
+        commits: dict[str | int, list[int]] = {}
+        for number, past in enumerate(self.precedents):
+            commits.setdefault(past.commit or number, []).append(number)
+        tokens = 0
+        for number, past in enumerate(self.precedents):
+            if tokens > _TRAINING_TOKENS:
+                return
+            if past.origin == "starter" or not (repeats[number] or number % _UNIQUE_STRIDE == 0):
+                continue
+            done = max(number / len(repeats), tokens / _TRAINING_TOKENS)
+            progress.step("Learning to rank edits", int(100 * done), 100)
+            search = self.search(past.buggy, commits[past.commit or number])
+            tokens += len(search.tree.ids)
+            if search.results:
+                fixed = tree_of(past.fixed, past.language).ids
+                right = next((n for n, result in enumerate(search.results) if result.ids == fixed), None)
+                yield Case(describe(search), right, 1 if repeats[number] else _UNIQUE_STRIDE)
+
+
+def _errors(code: str, language: str) -> int:
+    return (
+        0 if parses(code, language) else 1 + count_errors(parse_snippet(code, language_named(language)).root)
+    )
+
+
+def _cache_path(fingerprint: str, starters: Sequence[Precedent], language: str) -> Path | None:
+    # Keys are Python's hashes of tuples of numbers, which only its version and word size can change.
+    makers = (sys.version_info[:2], sys.maxsize, version("numpy"), version("fixvote"))
+    name = sha256(repr((fingerprint, starters, makers)).encode()).hexdigest()[:32]
+    try:
+        return cache_folder("replay") / f"{language}-{name}.v{FORMAT}"
+    except OSError:
+        return None
+
+
+def _load(path: Path | None) -> tuple[Evidence, Forest] | None:
+    if path is None:
+        return None
+    try:
+        # Only its owner can write to the cache folder, so its pickles are as trusted as the program.
+        evidence, forest = pickle.loads(path.read_bytes())
+    except Exception:  # a damaged pickle can raise anything, and all of it means "learn again"
+        return None
+    with suppress(OSError):
+        path.touch()
+    return evidence, forest
+
+
+def _store(path: Path, evidence: Evidence, forest: Forest) -> None:
+    """A cache that cannot be written only costs time."""
+    with suppress(OSError):
+        write_atomically(path, pickle.dumps((evidence, forest)))
+        files = sorted(path.parent.glob("[!.]*"), key=lambda file: file.stat().st_mtime)
+        for stale in files[:-_CACHED_POOLS]:
+            stale.unlink()
