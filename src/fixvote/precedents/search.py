@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from fixvote.precedents.bm25 import Bm25
 from fixvote.precedents.datasets import read_dataset
+from fixvote.precedents.history import NoRepository
 from fixvote.precedents.rules import MiningRules
-from fixvote.precedents.store import NoRepository, update_index
+from fixvote.precedents.store import update_index
 from fixvote.progress import SILENT, Progress
 from fixvote.source.tokens import code_tokens
 from fixvote.values import Hit, Precedent

@@ -1,32 +1,150 @@
-"""The index of a repository's past fixes."""
+"""The index of a repository's past fixes, kept in the user's cache.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Beside the journal of mined commits lies a snapshot for each work tree: the precedents that stand at its
+HEAD. While HEAD stays put that is all that is read, so this module imports the miner only when it must.
+"""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from fixvote.errors import BadInput
+from fixvote.precedents.history import Clone, ancestry, find_clone
+from fixvote.precedents.journal import extend_journal, read_journal, sealed, unsealed
+from fixvote.precedents.lineage import standing_fixes
 from fixvote.precedents.rules import MiningRules
 from fixvote.progress import SILENT, Progress
+from fixvote.storage import cache_folder, write_atomically
 from fixvote.values import Precedent
 
-
-class NoRepository(BadInput):
-    """The folder is in no git repository."""
+VERSION = 1  # raise it when the files, or what is mined from a commit, change
 
 
 @dataclass(frozen=True)
 class Index:
-    repository: Path
+    repository: str
     head: str | None
-    commits: int
-    new_commits: int
-    languages: dict[str, int]
-    skipped: dict[str, int]
     shallow: bool
+    commits: int  # in HEAD's ancestry
+    new_commits: int  # mined by this call
+    languages: dict[str, int]  # precedents in each
+    skipped: dict[str, int]  # commits, or for "duplicate" and "reverted" functions, by reason
+    _rows: bytes = field(repr=False)
 
     def precedents(self, language: str | None = None) -> Sequence[Precedent]:
-        return ()
+        """Newest first."""
+        rows = json.loads(self._rows)
+        return [
+            Precedent(id_, written_in, buggy, fixed, message, commit, "history")
+            for id_, written_in, buggy, fixed, message, commit in rows
+            if language in (None, written_in)
+        ]
+
+    def summary(self) -> dict[str, Any]:
+        """The counts, ready for JSON."""
+        counts = {name: value for name, value in vars(self).items() if name != "_rows"}
+        return counts | {"precedents": sum(self.languages.values())}
 
 
-def update_index(repo: Path, rules: MiningRules, progress: Progress = SILENT) -> Index:
-    return Index(repo, None, 0, 0, {}, {}, False)
+def update_index(repo: Path, rules: MiningRules = MiningRules(), progress: Progress = SILENT) -> Index:  # noqa: B008
+    """Mine the commits that are new since the last call. Raises BadInput if `repo` is no repository."""
+    clone = find_clone(repo)
+    try:
+        folder = cache_folder("index", f"v{VERSION}-{_digest(clone.common, rules)}")
+        snapshot = folder / f"{_digest(clone.own)}.snapshot"
+        index = _read_snapshot(snapshot, clone)
+        if index is None:
+            with _locked(folder, progress):
+                index = _read_snapshot(snapshot, clone) or _rebuild(snapshot, clone, rules, progress)
+    except OSError as error:
+        raise BadInput(f"cannot keep the index ({error}); XDG_CACHE_HOME chooses its folder") from None
+    if index.head is None:
+        progress.note(f"{clone.folder} has no commits yet, so there is no history to learn from")
+    if index.shallow:
+        progress.note(
+            f"a shallow clone of {index.commits:,} commits; `git fetch --unshallow` gives more precedents"
+        )
+    if missing := index.skipped.get("not in this clone"):
+        progress.note(f"skipped {missing:,} commits whose files are not in this clone; nothing was fetched")
+    return index
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
+
+
+def _state(clone: Clone) -> str:
+    """Changes when other commits become readable: HEAD moves, or a fetch fills in a clone."""
+    packs = []
+    with suppress(OSError):
+        packs = sorted(os.listdir(clone.common / "objects/pack"))  # noqa: PTH208
+    return _digest(clone.head, clone.boundary, packs)
+
+
+def _read_snapshot(path: Path, clone: Clone) -> Index | None:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        if header := unsealed(file.readline()):
+            state, counts = json.loads(header)
+            if state == _state(clone) and (rows := unsealed(file.read())):
+                return Index(str(clone.folder), clone.head, new_commits=0, _rows=rows, **counts)
+    return None
+
+
+@contextmanager
+def _locked(folder: Path, progress: Progress) -> Iterator[None]:
+    import filelock
+
+    lock = filelock.FileLock(folder / "lock")
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        progress.step("Waiting for another run that is indexing this repository")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _rebuild(snapshot: Path, clone: Clone, rules: MiningRules, progress: Progress) -> Index:
+    from fixvote.precedents.mining import is_settled, mine
+
+    state, graph = _state(clone), ancestry(clone)
+    journal = snapshot.with_name("journal")
+    mined = read_journal(journal)
+    new = {commit: parents for commit, parents in graph.items() if not is_settled(mined.get(commit), parents)}
+    done = fixes = 0
+    with closing(mine(clone, new, rules)) as batches:
+        for batch in batches:
+            extend_journal(
+                journal, {commit: found for commit, found in batch.items() if found != mined.get(commit)}
+            )
+            mined.update(batch)
+            done += len(batch)
+            fixes += sum(not found.skipped for found in batch.values())
+            progress.step("Mining the history", done, len(new), f"{fixes:,} fixes")
+
+    skipped: dict[str, int] = {}
+    standing = standing_fixes(graph, mined, skipped)
+    names: Counter[str] = Counter()
+    rows = []
+    for commit, pair in standing:
+        name = f"{commit[:12]}:{pair.path}::{pair.name}"
+        names[name] += 1
+        id_ = name if names[name] == 1 else f"{name}#{names[name]}"  # overloads
+        rows.append((id_, pair.language, pair.buggy, pair.fixed, mined[commit].message, commit))
+    counts: dict[str, Any] = {
+        "shallow": bool(clone.boundary),
+        "commits": len(graph),
+        "languages": dict(Counter(pair.language for _, pair in standing).most_common()),
+        "skipped": dict(Counter(skipped).most_common()),
+    }
+    payload = json.dumps(rows).encode()
+    write_atomically(snapshot, sealed(json.dumps([state, counts]).encode()) + sealed(payload))
+    return Index(str(clone.folder), clone.head, new_commits=len(new), _rows=payload, **counts)

@@ -1,0 +1,70 @@
+"""Cutting two versions of a file down to the definitions that differ.
+
+Parsing whole files is nearly all of the cost of mining, and a fix touches a few lines. The cut goes by
+blank lines and indentation, which is only a guess at the syntax: the caller checks the result, and parses
+the whole files when it does not hold.
+"""
+
+import re
+from collections import Counter
+from functools import cache
+from typing import NamedTuple
+
+_MAX_DEPTH = 4
+# The line that opens a class or the like, up to the line on which its members start.
+_SCOPE = (
+    r"^{indent}(?:[\w()]+ +)*?(?:class|interface|enum|record|struct|trait|impl|namespace|module|mod)\b(?! *\w+ *\*)"
+    r"[^\n=]*(?:\n{indent}\{{ *)?\n(?=\n*({indent}[ \t]+)\S)"
+)
+
+
+class _Piece(NamedTuple):
+    scopes: tuple[tuple[str, str], ...]  # the text that opens and closes each scope around it
+    text: str
+
+
+def changed_parts(before: str, after: str) -> tuple[str, str]:
+    """Both texts without the definitions that they share. Line ends must be "\\n"."""
+    sides = [[_Piece((), text) for text in _paragraphs(whole, "")] for whole in (before, after)]
+    for _ in range(_MAX_DEPTH):
+        sides = [[member for piece in side for member in _members(piece)] for side in _unshared(sides)]
+    old, new = ("\n\n".join(map(_in_its_scopes, side)) + "\n" for side in _unshared(sides))
+    return old, new
+
+
+def _unshared(sides: list[list[_Piece]]) -> list[list[_Piece]]:
+    shared = Counter(sides[0]) & Counter(sides[1])
+    return [list((Counter(side) - shared).elements()) for side in sides]
+
+
+def _paragraphs(text: str, indent: str) -> list[str]:
+    return _patterns(indent)[0].split(text.strip("\n"))
+
+
+@cache
+def _patterns(indent: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    # A comment, a label or a closing bracket may stand at any indentation without ending a function.
+    start = rf"\n\n+(?={indent}(?:[A-Za-z_@\[](?!\w*:\n)|/\*\*|///|#\[))"
+    return re.compile(start), re.compile(_SCOPE.format(indent=indent), re.MULTILINE)
+
+
+def _members(piece: _Piece) -> list[_Piece]:
+    """The members of a class or the like, or else the piece itself."""
+    indent = piece.text[: len(piece.text) - len(piece.text.lstrip(" \t"))]
+    head = _patterns(indent)[1].search(piece.text)
+    if not head or "(" in head[0] and not re.search(r"\b(class|record)\b", head[0]):
+        return [piece]
+    # Only one scope, and nothing but a closing line after its members.
+    body, closer = piece.text[head.end() :], ""
+    if last := re.search(rf"\n{indent}(}};?|end) *$", body[-len(indent) - 12 :]):
+        body, closer = body[: -len(last[0])], last[0]
+    if re.search(rf"\n(?!{head[1]}|[ \t]*(\n|$|#|//|/?\*))", body):
+        return [piece]
+    scopes = (*piece.scopes, (head[0], closer))
+    preamble = [_Piece(piece.scopes, piece.text[: head.start()])] if "{" in piece.text[: head.start()] else []
+    return preamble + [_Piece(scopes, text) for text in _paragraphs(body, head[1])]
+
+
+def _in_its_scopes(piece: _Piece) -> str:
+    openers, closers = [opener for opener, _ in piece.scopes], [closer for _, closer in piece.scopes]
+    return "".join([*openers, piece.text, *reversed(closers)])

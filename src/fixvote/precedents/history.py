@@ -1,0 +1,169 @@
+"""Reading commits and files from git, whatever kind of clone it is."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.git import git, git_command, git_environment
+
+# Real commits, since what is mined is stored under their hashes.
+_UNREPLACED = "--no-replace-objects"
+
+
+class NoRepository(BadInput):
+    """The folder is in no git repository."""
+
+
+class Missing(Exception):
+    """The clone lacks an object, as partial clones do."""
+
+
+@dataclass(frozen=True)
+class Clone:
+    folder: Path
+    own: Path  # the git folder of this work tree
+    common: Path  # the one that all of its work trees share
+    head: str | None
+
+    @property
+    def boundary(self) -> str:
+        """The commits at which a shallow clone's history is cut."""
+        with suppress(OSError):
+            return (self.common / "shallow").read_text()
+        return ""
+
+
+@dataclass(frozen=True)
+class Commit:
+    hash: str
+    tree: str
+    parents: tuple[str, ...]
+    message: str
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    path: str
+    before: str | None  # the hash of its content; None if there was no such file
+    after: str | None
+
+
+def find_clone(folder: Path) -> Clone:
+    folder = folder.resolve()
+    places = git(folder, "rev-parse", "--absolute-git-dir", "--git-common-dir")
+    if places is None:
+        if (folder / ".git").exists():
+            raise NoRepository(f"git refuses to read {folder} (`git status` there says why)")
+        raise NoRepository(f"{folder} is {'not a git repository' if folder.exists() else 'not there'}")
+    own, common = ((folder / os.fsdecode(line)).resolve() for line in places.splitlines())
+    head = git(folder, _UNREPLACED, "rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+    return Clone(folder, own, common, head.decode().strip() if head else None)
+
+
+def ancestry(clone: Clone) -> dict[str, list[str]]:
+    """Every commit that HEAD descends from, newest first, with its parents."""
+    if clone.head is None:
+        return {}
+    listing = git(clone.folder, _UNREPLACED, "rev-list", "--parents", clone.head, "--")
+    if listing is None:
+        raise BadInput(f"git cannot read the history of {clone.folder} (`git fsck` there says why)")
+    return {commit: parents for commit, *parents in map(str.split, listing.decode().splitlines())}
+
+
+@contextmanager
+def borrowed_objects(clone: Clone) -> Iterator[Path]:
+    """An empty repository that sees the clone's objects and none of its settings.
+
+    In a partial clone git would try to fetch what is missing, or die. Here it is just missing.
+    """
+    with tempfile.TemporaryDirectory(prefix="fixvote-") as name:
+        view = Path(name)
+        hashes = ["--object-format=sha256"] if len(clone.head or "") == 64 else []
+        git(view, "init", "--quiet", "--bare", "--template=", *hashes)
+        (view / "objects/info/alternates").write_bytes(os.fsencode(clone.common / "objects") + b"\n")
+        yield view
+
+
+class Objects:
+    """Reads from a repository that `borrowed_objects` made, through one git process."""
+
+    def __init__(self, view: Path, most_bytes: int) -> None:
+        self._view, self._most_bytes = view, most_bytes
+        self._reader = self._start()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        command = git_command(self._view, "--git-dir=.", "cat-file", "--batch")
+        pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=quiet, env=git_environment())
+
+    def close(self) -> None:
+        self._reader.kill()
+        with suppress(OSError):
+            self._reader.__exit__(None, None, None)
+
+    def read(self, name: str) -> bytes:
+        """An object's content, cut one byte past the size limit."""
+        assert self._reader.stdin and self._reader.stdout
+        self._reader.stdin.write(f"{name}\n".encode())
+        self._reader.stdin.flush()
+        header = self._reader.stdout.readline().split()
+        if len(header) == 2:
+            raise Missing(name)
+        size = int(header[2]) if header else 0
+        data = self._reader.stdout.read(min(size, self._most_bytes + 1))
+        if size > self._most_bytes or not self._reader.stdout.read(1):
+            # Git is still writing a huge file, or a damaged one has killed it.
+            self.close()
+            self._reader = self._start()
+            if size <= self._most_bytes:
+                raise Missing(name)
+        return data
+
+    def commit(self, name: str) -> Commit:
+        header, _, message = self.read(name).partition(b"\n\n")
+        fields = [line.partition(" ")[::2] for line in header.decode("latin-1").split("\n")]
+        parents = tuple(value for field, value in fields if field == "parent")
+        return Commit(name, fields[0][1], parents, _decoded(message, dict(fields).get("encoding", "utf-8")))
+
+    def changed_files(self, commits: Sequence[Commit]) -> dict[str, list[ChangedFile]]:
+        """The plain files that each commit changes against its first parent. Unreadable ones are left out."""
+        lines = "".join(f"{commit.hash} {commit.parents[0]}\n" for commit in commits)
+        options = ("--stdin", "--always", "-r", "--raw", "-z", "--no-renames", "--no-abbrev")
+        output = git(self._view, "--git-dir=.", "diff-tree", *options, stdin=lines.encode())
+        if output is not None:
+            return _parse_changes(output)
+        changes: dict[str, list[ChangedFile]] = {}
+        for commit in commits if len(commits) > 1 else ():
+            with suppress(Missing):
+                self.read(commit.tree)  # far cheaper than a process that fails
+                changes |= self.changed_files([commit])
+        return changes
+
+
+def _parse_changes(output: bytes) -> dict[str, list[ChangedFile]]:
+    changes: dict[str, list[ChangedFile]] = {}
+    files: list[ChangedFile] = []
+    fields = iter(output.split(b"\0")[:-1])
+    for field in fields:
+        if not field.startswith(b":"):
+            files = changes[field.decode()] = []
+            continue
+        old_mode, new_mode, old, new, _ = field[1:].decode().split()
+        path = _decoded(next(fields))
+        # Other modes are links and submodules.
+        before, after = (old if old_mode[:3] == "100" else None), (new if new_mode[:3] == "100" else None)
+        if before != after:
+            files.append(ChangedFile(path, before, after))
+    return changes
+
+
+def _decoded(data: bytes, encoding: str = "utf-8") -> str:
+    try:
+        return data.decode(encoding)
+    except (UnicodeError, LookupError, ValueError):
+        return data.decode("latin-1")  # git's own guess

@@ -1,0 +1,93 @@
+"""Pairing the functions in a commit's files, before and after."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from fixvote.precedents.excerpts import changed_parts
+from fixvote.source.files import SourceFile
+from fixvote.source.functions import Function, functions_in, functions_of, parse_file
+
+
+@dataclass(frozen=True)
+class Located:
+    file: SourceFile
+    function: Function
+
+
+@dataclass(frozen=True)
+class Pairing:
+    changed: tuple[tuple[Located, Located], ...]
+    unpaired: int  # functions added or removed
+
+
+def pair_versions(before: SourceFile, after: SourceFile) -> Pairing:
+    """The changed functions of one file, found by parsing as little of it as will do."""
+    wholes = [file.text.replace("\r\n", "\n") for file in (before, after)]
+    sides = []
+    for file, whole, part in zip((before, after), wholes, changed_parts(*wholes), strict=True):
+        syntax = parse_file(replace(file, text=part))
+        functions = functions_of(syntax)
+        if syntax.root.has_error or any(part[each.start : each.end] not in whole for each in functions):
+            return pair_files([before], [after])
+        sides.append([Located(file, function) for function in functions])
+    return _pair(*sides)
+
+
+def pair_files(before: Sequence[SourceFile], after: Sequence[SourceFile]) -> Pairing:
+    """The changed functions among whole files. They may have moved from one to another."""
+    old, new = (
+        [Located(file, each) for file in side for each in functions_in(file)] for side in (before, after)
+    )
+    return _pair(old, new)
+
+
+_IDENTITIES: tuple[Callable[[Function], object], ...] = (
+    lambda function: (function.name, function.parameters),
+    lambda function: (function.name, function.code.partition("\n")[0]),  # a getter and its setter
+    lambda function: function.name,
+    lambda function: (function.name.rpartition(".")[2], function.parameters),  # in a renamed class
+)
+
+
+def _pair(old: list[Located], new: list[Located]) -> Pairing:
+    for same in (lambda function: (function.name, function.code), lambda function: function.code):
+        old, new = _without(old, new, same), _without(new, old, same)
+    changed = []
+    for identity in _IDENTITIES:
+        earlier, later = _unique(old, identity), _unique(new, identity)
+        matched = earlier.keys() & later.keys()
+        changed += [(earlier[key], later[key]) for key in earlier if key in matched]
+        old, new = ([each for each in side if identity(each.function) not in matched] for side in (old, new))
+    # A change in a nested function changes the outer one too, which says nothing more.
+    outer = [
+        pair for pair in changed if any(_only_inside(pair, inner) for inner in changed if inner is not pair)
+    ]
+    return Pairing(tuple(pair for pair in changed if pair not in outer), len(old) + len(new))
+
+
+def _without(side: list[Located], other: list[Located], key: Callable[[Function], object]) -> list[Located]:
+    shared = Counter(key(each.function) for each in other)
+    kept = []
+    for each in side:
+        shared[key(each.function)] -= 1
+        if shared[key(each.function)] < 0:
+            kept.append(each)
+    return kept
+
+
+def _unique(side: list[Located], identity: Callable[[Function], object]) -> dict[object, Located]:
+    counts = Counter(identity(each.function) for each in side)
+    return {identity(each.function): each for each in side if counts[identity(each.function)] == 1}
+
+
+def _only_inside(outer: tuple[Located, Located], inner: tuple[Located, Located]) -> bool:
+    rests = []
+    for around, within in zip(outer, inner, strict=True):
+        first, last = within.function.start_line, within.function.end_line
+        offset = around.function.start_line
+        if around.file is not within.file or first <= offset or last > around.function.end_line:
+            return False
+        lines = around.function.code.split("\n")
+        rests.append(lines[: first - offset] + lines[last - offset + 1 :])
+    return rests[0] == rests[1]

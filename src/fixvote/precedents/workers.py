@@ -1,0 +1,99 @@
+"""Running jobs on every core.
+
+`multiprocessing` would run the caller's script again wherever it cannot fork, and forking is unsafe beside
+threads. These workers are fresh interpreters that import only the function that they are sent.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import Any, TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_START = "import sys; sys.path[:] = sys.argv[1:]; from fixvote.precedents.workers import serve; serve()"
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_all_cores(
+    work: Callable[[Job], Result], jobs: Sequence[Job]
+) -> Generator[tuple[Job, Result | None], None, None]:
+    """Each job with its result, as they finish. The result is None if the job killed its worker.
+
+    `work` must be importable. Close the iterator to end the workers early.
+    """
+    size = min(cores(), len(jobs))
+    if size < 2 or not sys.executable or getattr(sys, "frozen", False):
+        yield from ((job, work(job)) for job in jobs)
+        return
+    waiting = deque(jobs)
+    workers: list[subprocess.Popen[bytes]] = []
+    idle: list[subprocess.Popen[bytes]] = []
+    running: dict[Future[Any], tuple[Job, subprocess.Popen[bytes]]] = {}
+    threads = ThreadPoolExecutor(size)
+    try:
+        while waiting or running:
+            while waiting and len(running) < size:
+                if not idle:
+                    workers.append(_start())
+                    idle.append(workers[-1])
+                job, worker = waiting.popleft(), idle.pop()
+                running[threads.submit(_ask, worker, work, job)] = job, worker
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                (job, worker), result = running.pop(future), future.result()
+                if isinstance(result, Exception):
+                    raise result
+                if result is not None:
+                    idle.append(worker)
+                yield job, result
+    finally:
+        for worker in workers:
+            worker.kill()
+        threads.shutdown()
+        for worker in workers:
+            with suppress(OSError):
+                worker.__exit__(None, None, None)
+            worker.wait()
+
+
+def _start() -> subprocess.Popen[bytes]:
+    # Not the current folder: it is the user's project, whose modules may hide Python's own.
+    paths = [path for path in sys.path if path]
+    return subprocess.Popen(
+        [sys.executable, "-c", _START, *paths],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # Ctrl-C goes to the parent alone, which ends them
+    )
+
+
+def _ask(worker: subprocess.Popen[bytes], work: object, job: object) -> Any:
+    assert worker.stdin and worker.stdout
+    try:
+        pickle.dump((work, job), worker.stdin)
+        worker.stdin.flush()
+        return pickle.load(worker.stdout)
+    except (EOFError, OSError, pickle.UnpicklingError):
+        return None
+
+
+def serve() -> None:
+    """A worker's life. It ends with an EOFError when the parent goes away, however that happens."""
+    while True:
+        work, job = pickle.load(sys.stdin.buffer)
+        try:
+            result = work(job)
+        except Exception as error:
+            result = error
+        pickle.dump(result, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
