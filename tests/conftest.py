@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.fixing import CALC, CHECK
+from tests.support.models import ScriptedModel
 from tests.support.repos import Repo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -31,3 +33,24 @@ def isolated_user(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def repo(tmp_path):
     return Repo.create(tmp_path / "project")
+
+
+@pytest.fixture
+def project(repo, monkeypatch):
+    """A repository with one bug and a script that fails on it; the current folder."""
+    repo.commit("Add calc", {"calc.py": CALC, "test_calc.py": CHECK})
+    monkeypatch.chdir(repo.path)
+    return repo
+
+
+@pytest.fixture
+def answers(monkeypatch):
+    """Makes every job use a scripted model. Replays are off, unless a test asks for them."""
+
+    def install(script):
+        model = ScriptedModel(script)
+        monkeypatch.setattr("fixvote.job._open_model", lambda *_: model)
+        monkeypatch.setenv("FIXVOTE_REPLAY", "false")
+        return model
+
+    return install

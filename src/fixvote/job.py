@@ -84,7 +84,13 @@ def _open_model(spec: Spec, settings: Settings, progress: Progress) -> Model | N
     from fixvote.models.cache import CachedModel
     from fixvote.models.service import is_loopback, open_service
 
-    service = open_service(spec.kind, spec.name or "", base_url=settings.base_url, progress=progress)
+    service = open_service(
+        spec.kind,
+        spec.name or "",
+        base_url=settings.base_url,
+        progress=progress,
+        room_to_reason=settings.max_tokens is None,
+    )
     if settings.offline and not is_loopback(service):
         raise BadInput(f"--offline was given, but {service.name} is not served from this machine")
     return CachedModel(service, fresh=settings.fresh, limit_mb=settings.cache_limit)

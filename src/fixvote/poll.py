@@ -138,9 +138,9 @@ class Poll:
         model, settings = self.job.model, self.job.settings
         if model is None:
             raise BadInput(f"the method {self.method.name} needs a model; name one with --model")
-        # A served model may reason before it answers, and that counts against the limit.
+        # Served models explain at greater length, and their tokens are quick.
         max_tokens = settings.max_tokens or estimate_tokens(bug.code) * 3 // 2 + (
-            2048 if self.job.served else 192
+            640 if self.job.served else 192
         )
         temperature = 0.0 if self.method.sampler == "greedy" else settings.temperature
         missing = list(indices)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Unpack
 
 from fixvote.cases import Case, Entry, ranked
-from fixvote.errors import FixvoteError, ModelFailed, OutOfBudget
+from fixvote.errors import BadInput, FixvoteError, ModelFailed, OutOfBudget
 from fixvote.git import project_root
 from fixvote.job import Job
 from fixvote.poll import Wave
@@ -45,6 +45,8 @@ class Run:
         self.trials: Trials | None = None
         self._cwd, self._hint = cwd, hint
         self._named, self._places = read_targets(targets, cwd, with_test=bool(job.settings.test))
+        if job.settings.check and not job.settings.test:
+            raise BadInput("--check needs --test, the command that fails because of the bug")
         self._ahead: tuple[Case, Wave] | None = None
 
     def repair(self, *, dry_run: bool = False) -> Repair:

@@ -1,0 +1,170 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from fixvote.cli import run
+from tests.support.fixing import BUGGY, CALC, RIGHT, TEST, WRONG
+from tests.support.models import reply
+
+
+@pytest.fixture
+def cli(capfd):
+    def call(*args):
+        status = run(args)
+        return (status, *capfd.readouterr())
+
+    return call
+
+
+def test_standard_output_is_a_patch_that_applies_from_the_root(project, answers, cli, monkeypatch):
+    project.commit("Move", {"calc.py": None, "lib dir/calc.py": CALC})
+    monkeypatch.chdir(project.path / "lib dir")
+    answers([reply(RIGHT, "Divide by the count")] * 7 + [reply(WRONG)])
+    status, out, err = cli("fix", "calc.py:5")
+    assert status == 0
+    project.git("apply", stdin=out.encode())
+    assert RIGHT in (project.path / "lib dir/calc.py").read_text()
+    for text in ("Unverified", "7 of 8 votes", "Divide by the count", "Runners-up", "Precedents", "sampling"):
+        assert text in err
+
+
+def test_json_has_the_fields_of_the_contract(project, answers, cli):
+    answers([reply(RIGHT)])
+    status, out, _ = cli("fix", "--test", TEST, "--json")
+    result = json.loads(out)
+    assert (status, result["schema"], result["status"], result["reason"]) == (0, 1, "verified", None)
+    assert result["targets"] == [{"path": "calc.py", "name": "mean", "start_line": 4, "end_line": 5}]
+    assert {"model", "patch", "message", "samples"} <= set(result)
+    assert {"patch", "votes", "message", "tests"} <= set(result["candidates"][0])
+    assert {"id", "commit", "message", "score"} <= set(result["precedents"][0])
+    assert {"prompt_tokens", "completion_tokens", "seconds"} <= set(result["usage"])
+
+
+def test_apply_writes_the_last_result_once(project, answers, cli):
+    assert cli("apply")[0] == 2
+    model = answers([reply(RIGHT), reply(RIGHT), reply(WRONG)])
+    cli("fix", "calc.py::mean")
+    asked = len(model.requests)
+    assert cli("apply", "--candidate", "3")[0] == 2
+    assert cli("apply", "--candidate", "2")[0] == 0
+    assert (project.path / "calc.py").read_text() == CALC.replace(BUGGY, WRONG)
+    status, _, err = cli("apply")
+    assert (status, "has changed" in err) == (2, True)
+    project.git("checkout", "calc.py")
+    assert cli("apply")[0] == 0
+    assert (project.path / "calc.py").read_text() == CALC.replace(BUGGY, RIGHT)
+    assert len(model.requests) == asked
+
+
+def test_a_file_edited_meanwhile_is_not_overwritten_and_the_patch_is_still_printed(project, answers, cli):
+    answers(lambda *_: project.write({"calc.py": CALC + "# mine\n"}) or reply(RIGHT))
+    status, out, _ = cli("fix", "calc.py::mean", "--apply")
+    assert (status, "+    return sum(values) / len(values)" in out) == (2, True)
+    assert (project.path / "calc.py").read_text() == CALC + "# mine\n"
+
+
+def test_no_fix_exits_1_shows_what_was_tried_and_applies_nothing(project, answers, cli):
+    answers([reply(WRONG)])
+    status, out, err = cli("fix", "--test", TEST, "--apply")
+    assert (status, out) == (1, "")
+    assert "(len(values) - 1)" in err
+    assert cli("apply")[0] == 2
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_a_dry_run_shows_the_exact_prompt_and_calls_nothing(project, answers, cli):
+    model = answers([reply(RIGHT)])
+    status, out, _ = cli("fix", "calc.py::mean", "--hint", "the divisor", "--dry-run")
+    assert (status, model.requests) == (0, [])
+    cli("fix", "calc.py::mean", "--hint", "the divisor")
+    assert out == "".join(f"=== {turn.role} ===\n{turn.content}\n" for turn in model.requests[0].messages)
+
+
+def test_escapes_and_markup_in_a_message_are_shown_as_text(project, answers, cli):
+    answers([reply(RIGHT, "[bold]Fix[/oops] \x1b]0;title\x07")])
+    _, _, err = cli("fix", "calc.py::mean")
+    assert "[bold]Fix[/oops] \\x1b]0;title\\x07" in err
+    assert "\x1b" not in err
+
+
+def test_ctrl_c_prints_the_best_so_far(project, answers, cli):
+    finished = threading.Event()
+
+    def script(_, index):
+        if index == 8:
+            os.kill(os.getpid(), signal.SIGINT)
+            finished.wait()
+        return reply(RIGHT if index % 2 else WRONG)
+
+    answers(script)
+    try:
+        status, out, _ = cli("fix", "calc.py::mean", "--json", "--apply")
+    finally:
+        finished.set()
+    result = json.loads(out)
+    assert (status, result["reason"], result["samples"], bool(result["patch"])) == (
+        130,
+        "interrupted",
+        8,
+        True,
+    )
+    assert project.git("status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["gone.py::mean"], "gone.py"),
+        (["calc.py::meen"], "mean"),
+        (["notes.txt::mean"], "language"),
+        ([], "--test"),
+        (["calc.py::mean", "--samples", "-3"], "--samples"),
+        (["calc.py::mean", "--temperature", "hot"], "--temperature"),
+        (["calc.py::mean", "--model", "gpt"], "openai:NAME"),
+        (["calc.py::mean", "--precedents", "gone.jsonl"], "gone.jsonl"),
+        (["calc.py::mean", "--check", "true"], "--test"),
+        (["calc.py::mean", "calc.py:5"], "twice"),
+        (["calc.py::mean", "--wat"], "--wat"),
+    ],
+)
+def test_bad_input_gets_one_line_and_one_json_object(project, answers, cli, args, cause):
+    project.write({"notes.txt": "mean"})
+    answers([reply(RIGHT)])
+    status, out, err = cli("fix", *args, "--json")
+    assert (status, json.loads(out)["status"], json.loads(out)["reason"]) == (2, "error", "bad_input")
+    assert cause in err.splitlines()[-1]
+    assert err.count("fixvote: ") == 1
+
+
+def test_locate_ranks_suspects(project, cli):
+    status, out, _ = cli("locate", "--test", TEST, "--json")
+    assert (status, json.loads(out)["suspects"][0]["name"]) == (0, "mean")
+    assert "calc.py::mean" in cli("locate", "--test", TEST)[1]
+
+
+def test_an_exported_index_serves_as_precedents(project, cli, tmp_path):
+    commit = project.commit(
+        "Fix the mean\n\nSigned-off-by: Test <test@example.invalid>", {"calc.py": CALC.replace(BUGGY, RIGHT)}
+    )
+    export = tmp_path / "fixes.jsonl"
+    assert json.loads(cli("index", "--json", "--export", str(export))[1])["precedents"] == 1
+    assert json.loads(cli("index", "--json")[1])["new_commits"] == 0
+    row = json.loads(export.read_text())
+    assert (row["buggy"], row["fixed"], row["message"]) == (BUGGY, RIGHT, "Fix the mean")
+    _, out, _ = cli("precedents", "calc.py::spread")
+    assert all(text in out for text in (commit[:10], "Fix the mean", "+    return sum(values) / len(values)"))
+
+
+def test_help_loads_nothing_heavy():
+    program = (
+        "import sys, fixvote.cli; fixvote.cli.run(['fix', '--help']); print(*sys.modules, file=sys.stderr)"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stderr
+    assert not {"torch", "numpy", "openai", "tree_sitter", "rich"} & set(loaded.split())

@@ -1,0 +1,123 @@
+"""The library, from a failing test."""
+
+import pytest
+
+import fixvote
+from tests.support.fixing import BUGGY, CALC, CHECK, OTHER, PYTHON, RIGHT, TEST, WRONG
+from tests.support.models import reply
+
+CHEAT = "def mean(values):\n    return 4"
+
+
+def test_a_passing_minority_beats_a_failing_majority(project, answers):
+    answers([reply(WRONG)] * 4 + [reply(RIGHT)])
+    repair = fixvote.fix(test=TEST)
+    assert (repair.status, repair.passed) == ("verified", (TEST,))
+    assert repair.targets[0].name == "mean"
+    assert [(fix.votes, fix.tests) for fix in repair.candidates] == [(6, "passed"), (24, "failed")]
+    assert project.git("status", "--porcelain", "--ignored") == ""
+    repair.apply()
+    assert (project.path / "calc.py").read_text() == CALC.replace(BUGGY, RIGHT)
+
+
+def test_each_candidate_runs_once_most_votes_first_and_the_winner_twice(project, answers, tmp_path):
+    log = tmp_path / "log"
+    answers([reply(OTHER), reply(WRONG), reply(WRONG), reply(WRONG), reply(OTHER), reply(RIGHT)])
+    fixvote.fix("calc.py::mean", test=f"grep 'sum(values)' calc.py >> {log}; {TEST}")
+    bodies = [code.split("\n")[1] for code in (WRONG, OTHER, RIGHT)]
+    runs = [bodies.index(line) for line in log.read_text().splitlines() if line in bodies]
+    assert runs == [0, 1, 2, 2]
+
+
+def test_drawing_stops_once_a_verified_winner_is_clear(project, answers):
+    model = answers([reply(RIGHT)])
+    assert fixvote.fix("calc.py", test=TEST).samples == 8
+    assert "assert mean([2, 4, 6]) == 4" in model.requests[0].messages[-1].content
+
+
+def test_slow_tests_stop_at_the_first_confirmed_pass(project, answers, monkeypatch):
+    monkeypatch.setattr("fixvote.trials.SLOW_SECONDS", 0)
+    answers([reply(WRONG)] * 7 + [reply(RIGHT)])
+    repair = fixvote.fix("calc.py::mean", test=TEST)
+    assert (repair.status, repair.samples) == ("verified", 8)
+
+
+def test_the_wider_suite_rejects_a_patch_that_only_fits_the_test(project, answers):
+    project.write({"test_more.py": "from calc import mean\n\nassert mean([0]) == 0\n"})
+    answers([reply(CHEAT), reply(CHEAT), reply(RIGHT)])
+    check = f"{PYTHON} test_more.py"
+    repair = fixvote.fix("calc.py::mean", test=TEST, check=check, samples=3)
+    assert repair.passed == (TEST, check)
+    assert [(fix.votes, fix.tests) for fix in repair.candidates] == [(1, "passed"), (2, "failed")]
+
+
+def test_one_more_round_shows_the_model_its_failures(project, answers):
+    answers(lambda request, _: reply(RIGHT if WRONG in request.messages[-1].content else WRONG))
+    repair = fixvote.fix("calc.py::mean", test=TEST)
+    assert (repair.status, repair.samples, repair.explored) == ("verified", 30, 10)
+    assert (repair.candidates[0].votes, repair.candidates[0].explored) == (0, 10)
+
+
+def test_when_nothing_passes_there_is_no_patch(project, answers):
+    answers([reply(WRONG)])
+    repair = fixvote.fix("calc.py::mean", test=TEST)
+    assert (repair.status, repair.reason, repair.patch) == ("no_fix", "no_candidate", None)
+    assert [fix.tests for fix in repair.candidates] == ["failed"]
+    with pytest.raises(fixvote.BadInput, match="no winning patch"):
+        repair.apply()
+
+
+def test_suspects_share_one_budget(project, answers):
+    helper = "def count(values):\n    return len(values) + 1"
+    project.write({"calc.py": f"{helper}\n\n\ndef mean(values):\n    return sum(values) / count(values)\n"})
+    fixed = reply("def count(values):\n    return len(values)")
+    answers(
+        lambda request, _: (
+            fixed if f"function:\n```python\n{helper}" in request.messages[-1].content else reply(WRONG)
+        )
+    )
+    repair = fixvote.fix(test=TEST)
+    assert (repair.status, repair.candidates[0].target.name) == ("verified", "count")
+    assert repair.samples <= 30
+
+
+def test_a_passing_command_is_said_before_any_sampling(project, answers):
+    project.write({"calc.py": RIGHT})
+    model = answers([reply(RIGHT)])
+    assert (fixvote.fix(test=TEST).reason, model.requests) == ("already_passing", [])
+
+
+def test_a_target_that_the_test_never_runs_gets_no_verdict(project, answers):
+    model = answers([reply(RIGHT)])
+    assert (fixvote.fix("calc.py::spread", test=TEST).reason, model.requests) == ("not_located", [])
+
+
+def test_tests_are_never_patched(project, answers):
+    project.write({"test_calc.py": "def test_it():\n    assert False\n"})
+    with pytest.raises(fixvote.BadInput, match="never patched"):
+        fixvote.fix("test_calc.py::test_it", test=TEST)
+
+
+def test_a_pass_that_does_not_repeat_is_not_verified(project, answers, tmp_path):
+    once = f"def mean(values):\n    open({str(tmp_path / 'seen')!r}, 'x').close()\n    return 4"
+    answers([reply(once)])
+    repair = fixvote.fix("calc.py::mean", test=TEST, samples=3)
+    assert (repair.status, repair.reason) == ("no_fix", "flaky")
+
+
+def test_a_test_that_starts_to_pass_by_itself_verifies_nothing(project, answers, tmp_path):
+    mended = tmp_path / "mended"
+    project.write(
+        {"test_calc.py": "import os\n" + CHECK.replace("== 4", f"== 4 or os.path.exists({str(mended)!r})")}
+    )
+    answers(lambda *_: mended.touch() or reply(WRONG))
+    repair = fixvote.fix("calc.py::mean", test=TEST)
+    assert (repair.status, repair.reason, repair.patch) == ("no_fix", "flaky", None)
+
+
+def test_a_repeated_bug_is_verified_before_the_model_is_asked(project, answers):
+    before = "def average(marks):\n    return sum(marks) / (len(marks) + 1)\n"
+    project.commit("Add average", {"marks.py": before})
+    project.commit("Fix average", {"marks.py": before.replace("(len(marks) + 1)", "len(marks)")})
+    model = answers([reply(WRONG)])
+    assert (fixvote.fix(test=TEST, replay=True).status, model.requests) == ("verified", [])
