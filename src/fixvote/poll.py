@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Protocol
 
 from fixvote.background import Background
 from fixvote.errors import BadInput, PromptTooLong
@@ -11,6 +12,7 @@ from fixvote.method import Method
 from fixvote.progress import SILENT, Progress
 from fixvote.proposals.prompt import Prompt, build_prompt, estimate_tokens, prompt_tokens
 from fixvote.proposals.replay import is_convincing
+from fixvote.proposals.rewriting import with_better_message
 from fixvote.proposals.sampling import can_explore, draw
 from fixvote.proposals.shots import Keep, fit_examples, masked_bug, masked_hit, published_examples
 from fixvote.values import Attempt, Bug, Candidate, Hit, Sample, Usage
@@ -22,8 +24,22 @@ Wave = Background[tuple[Sample, Usage]]
 _REPLAYS_UNTESTED = 20
 
 
+class FunctionTooLong(BadInput):
+    """The model cannot hold the function, even with no examples."""
+
+
+class Ledger(Protocol):
+    """Keeps a poll's samples beyond its process, so that none is drawn twice."""
+
+    def recall(self, index: int) -> Sample | None: ...
+
+    def record(self, sample: Sample, usage: Usage) -> None: ...
+
+
 class Poll:
-    def __init__(self, job: Job, bug: Bug, method: Method, keep: Keep | None = None) -> None:
+    def __init__(
+        self, job: Job, bug: Bug, method: Method, keep: Keep | None = None, ledger: Ledger | None = None
+    ) -> None:
         """`keep` tells which precedents this bug may see."""
         self.job = job
         self.bug = bug
@@ -31,6 +47,7 @@ class Poll:
         self.tally = Tally(bug, method)
         self.asked = 0  # votes asked for, whether or not they are in yet
         self._keep = keep
+        self._ledger = ledger
         self._next_index = 0
         self._exhausted = False
         self._most_examples = job.settings.shots
@@ -78,7 +95,8 @@ class Poll:
             leader, runner_up, *_ = [*self.tally.votes(), 0, 0]
             if self.method.stop_early and is_clear(leader, runner_up):
                 break
-            self.collect(self.start(min(total - self.asked, next_wave(self.asked, leader, runner_up))), total)
+            size = next_wave(self.asked, leader, runner_up) if self.method.stop_early else total
+            self.collect(self.start(min(total - self.asked, size)), total)
 
     def start(
         self, count: int, *, tried: Collection[str] | None = None, attempts: Sequence[Attempt] = ()
@@ -87,6 +105,11 @@ class Poll:
         bug, examples = (
             self._show(replace(self.bug, attempts=tuple(attempts)), SILENT) if attempts else self._shown
         )
+        if self.method.messages == "rewritten" or (
+            self.job.settings.rewrite_messages and self.method.examples == "varied"
+        ):
+            # In place, so that the result cites what was shown; here, so that a dry run calls no model.
+            examples[:] = map(self._with_better_message, examples)
         reply_tokens = max([estimate_tokens(bug.code) + 50, *self._completion_tokens])
         count = self.job.affordable(count, prompt_tokens(self._prompt(bug, examples).messages) + reply_tokens)
         indices = range(self._next_index, self._next_index + count)
@@ -127,6 +150,15 @@ class Poll:
             )
         return (masked_bug(bug), list(map(masked_hit, examples))) if job.served else (bug, examples)
 
+    def _with_better_message(self, hit: Hit) -> Hit:
+        if self.job.model is None:
+            return hit
+        past, usage = with_better_message(hit.precedent, self.job.model)
+        self.job.usage += usage
+        if past.message_by:
+            self.job.progress.note(f"messages that said too little were rewritten by {past.message_by}")
+        return replace(hit, precedent=past)
+
     def _prompt(self, bug: Bug, examples: Sequence[Hit]) -> Prompt:
         return build_prompt(
             bug, examples[: self._most_examples], with_messages=self.method.messages != "none"
@@ -143,8 +175,13 @@ class Poll:
             640 if self.job.served else 192
         )
         temperature = 0.0 if self.method.sampler == "greedy" else settings.temperature
-        missing = list(indices)
-        while True:
+        missing = []
+        for index in indices:
+            if self._ledger and (stored := self._ledger.recall(index)):
+                yield stored, Usage()
+            else:
+                missing.append(index)
+        while missing:
             prompt = self._prompt(bug, examples)
             try:
                 for sample, usage in draw(
@@ -155,6 +192,8 @@ class Poll:
                     tried=tried,
                 ):
                     missing.remove(sample.index)
+                    if self._ledger:
+                        self._ledger.record(sample, usage)
                     yield (replace(sample, origin="explored") if bug.attempts else sample), usage
                 return
             except PromptTooLong as error:
@@ -162,7 +201,7 @@ class Poll:
 
     def _drop_examples(self, shown: int, error: PromptTooLong) -> None:
         if not shown:
-            raise BadInput(f"the function is too long for the model, even with no examples: {error}")
+            raise FunctionTooLong(f"the function is too long for the model, even with no examples: {error}")
         self._most_examples = shown * 2 // 3
         self.job.progress.note(
             f"the prompt is too long for the model: dropped {shown - self._most_examples} of {shown} examples"

@@ -41,6 +41,7 @@ class Settings:
     fix_pattern: str | None = None
     exclude: tuple[str, ...] = ()
     replay: bool = True
+    rewrite_messages: bool = False
     test: str | None = None
     check: str | None = None
     test_timeout: float | None = None
@@ -72,6 +73,7 @@ class Overrides(TypedDict, total=False):
     fix_pattern: str | None
     exclude: Sequence[str]
     replay: bool
+    rewrite_messages: bool
     test: str | None
     check: str | None
     test_timeout: float | None
@@ -241,6 +243,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "fix_pattern": _pattern,
     "exclude": _list(_text, os.pathsep),
     "replay": _switch,
+    "rewrite_messages": _switch,
     "test": _text,
     "check": _text,
     "test_timeout": _number(float, 0.1, 604_800),

@@ -43,6 +43,7 @@ class Precedent:
     message: str = ""
     commit: str | None = None  # the full hash, for a fix mined from git
     origin: Literal["history", "dataset", "starter"] = "dataset"
+    message_by: str = ""  # the model that wrote the message, where its author did not
 
 
 @dataclass(frozen=True)

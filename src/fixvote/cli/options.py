@@ -80,6 +80,7 @@ choosing = _group(
         "--explore", "N", "If no vote passes, new candidates to ask of the embedded model.  [default: 150]"
     ),
     _switch("--replay/--no-replay", "Whether past edits are applied directly too.  [default: replay]"),
+    _switch("--rewrite-messages", 'Have the model rewrite past messages that only say "fix bug".'),
 )
 
 

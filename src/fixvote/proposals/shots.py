@@ -1,9 +1,9 @@
 """Choosing what a method shows the model, within a token budget."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from fixvote.method import Method
 from fixvote.precedents.examples import choose_examples
@@ -52,24 +52,36 @@ def published_examples(
     def usable(past: Precedent) -> bool:
         return (method.messages == "none" or bool(past.message)) and (keep is None or keep(past))
 
-    def shuffled(salt: str) -> list[Precedent]:
-        # Only rows with a message, where there are any, so that one fixed set serves every method.
-        everything = pool.precedents(bug.language)
-        rows = [past for past in everything if past.message] or list(everything)
-        random.Random(f"{seed}:{salt}").shuffle(rows)
-        return list(islice(filter(usable, rows), shots))
+    def drawn(salt: str) -> Iterator[Precedent]:
+        return filter(usable, _shuffled(pool.precedents(bug.language), f"{seed}:{salt}"))
+
+    def with_other_message(hit: Hit) -> Hit:
+        own = hit.precedent
+        other = next((past for past in drawn(f"{bug.code}:{own.id}") if past.message != own.message), own)
+        return replace(hit, precedent=replace(own, message=other.message))
 
     if method.examples == "none":
         return []
     if method.examples == "fixed":
-        return [Hit(past, 0.0) for past in shuffled("fixed")]
+        # Rows with a message come first, so that one fixed set serves the methods with and without them.
+        rows = chain(
+            (past for past in drawn("fixed") if past.message),
+            (past for past in drawn("fixed") if not past.message),
+        )
+        return [Hit(past, 0.0) for past in islice(rows, shots)]
     hits = pool.nearest(bug.code, bug.language, shots, usable)
-    if method.messages == "random":
-        others = zip(hits, shuffled(bug.code), strict=False)
-        return [
-            replace(hit, precedent=replace(hit.precedent, message=other.message)) for hit, other in others
-        ]
-    return hits
+    return list(map(with_other_message, hits)) if method.messages == "random" else hits
+
+
+def _shuffled(rows: Sequence[Precedent], seed: str) -> Iterator[Precedent]:
+    """Fisher and Yates's shuffle, which does only as much work as is taken from it."""
+    chance = random.Random(seed)
+    moved: dict[int, int] = {}
+    for place in range(len(rows)):
+        # Only `random()` is promised to give the same numbers in every Python.
+        pick = place + int(chance.random() * (len(rows) - place))
+        yield rows[moved.get(pick, pick)]
+        moved[pick] = moved.get(place, place)
 
 
 def masked_bug(bug: Bug) -> Bug:
