@@ -39,6 +39,9 @@ _KEY_LINE = re.compile(r"\\[nr]|([A-Za-z0-9+/][A-Za-z0-9+/=]{7,})")
 _IN_PLACE = (
     re.compile(r"://[^\s:/@'\"]{0,100}:(?P<value>[^\s/'\"]{1,200})@"),
     re.compile(r"\b(?:Bearer|Basic) (?P<value>(?=[\w.~+/-]{0,200}[0-9=]|[a-zA-Z]+[A-Z])[\w.~+/=-]{12,})"),
+    re.compile(
+        r"""(?i:put|set|setProperty|setenv)\(["'][\w.]*(?i:password|secret)["'], ["'](?P<value>[^"'\n]+)"""
+    ),
     re.compile(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<value>[\w/-]{20,})"),
 )
 _NAME = r"""
@@ -46,10 +49,10 @@ _NAME = r"""
                     | (?:api|access|account|app|auth|encryption|private|secret|signing)[_-]?key )
       | token | credentials? | (?<![a-z])(?:pwd|auth) | (?<![a-z])key | (?-i:Key) )
 """
-# name = "v", name: str = "v", "name": "v", d["name"] = "v", name == "v", setName("v"), put("name", "v")
+# name = "v", name: str = "v", "name": "v", d["name"] = "v", name == "v", setName("v")
 _QUOTED = re.compile(
     _NAME
-    + r"""(?: ["']?\]?[ ]{0,40}(?::[ ]?&?[\w'\[\]| ]{1,20}?[ ]?=|:=|=>|[!=]?==?|:) | \( | ["'], )\s{0,40}
+    + r"""(?: ["']?\]?[ ]{0,40}(?::[ ]?&?[\w'\[\]| ]{1,20}?[ ]?=|:=|=>|[!=]?==?|:) | \( )\s{0,40}
     [bru@]?(?P<quote>["'`])(?P<value>(?:(?!(?P=quote))[^\\\n]|\\.){4,4000}+)(?P=quote)""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -121,11 +124,12 @@ def _is_secret_word(found: re.Match[str]) -> bool:
         return True
     if not found["password"]:
         return False
-    # In code the value is an expression; NAME=word in capitals and `name: word1` are settings.
+    # In code the value is an expression; NAME=word, `name: word1` and --name=word1 are settings.
     separator = found.string[found.end("password") : found.start("value")]
     if separator == "=" and found["password"].isupper():
         return not value.isupper() and "." not in value
-    return not _CODE.fullmatch(value) or (separator != " = " and value.isalnum() and value[-1].isdigit())
+    setting = separator == ": " or found.string.endswith("-", 0, found.start())
+    return not _CODE.fullmatch(value) or (setting and value.isalnum() and value[-1].isdigit())
 
 
 def _looks_random(value: str) -> bool:

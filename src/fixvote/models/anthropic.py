@@ -20,6 +20,7 @@ _FINISH: dict[str, Finish] = {
 
 
 class AnthropicApi:
+    connection_error: type[Exception] = anthropic.APIConnectionError
     max_n = 1
 
     def __init__(self, address: Address, model: str, key: str, timeout: float) -> None:
@@ -67,9 +68,6 @@ class AnthropicApi:
             )
         except anthropic.APIStatusError as error:
             return error.response
-        except anthropic.APIConnectionError as error:
-            cause = error.__cause__
-            raise cause if isinstance(cause, httpx2.HTTPError) else httpx2.ReadError(str(cause)) from None
 
     def read(self, event: Json, answer: Answer) -> None:
         message = event.get("message") or event  # message_start wraps what an unstreamed response is
@@ -80,12 +78,9 @@ class AnthropicApi:
                 count(usage, "input_tokens") + read + written, count(usage, "output_tokens"), read, written
             )
             # The last event may repeat only the count that changed.
-            stale = answer.usage and now.prompt_tokens < answer.usage.prompt_tokens
-            answer.usage = (
-                replace(answer.usage, completion_tokens=now.completion_tokens)
-                if answer.usage and stale
-                else now
-            )
+            if answer.usage and now.prompt_tokens < answer.usage.prompt_tokens:
+                now = replace(answer.usage, completion_tokens=now.completion_tokens)
+            answer.usage = now
         if event.get("error"):
             return
         choice, delta = answer.choices[0], event.get("delta") or {}

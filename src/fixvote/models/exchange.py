@@ -34,12 +34,14 @@ class Answer:
     usage: Usage | None = None
     fault: Fault | None = None
     warning: str = ""
+    server: str = ""  # the Server header
 
 
 class Api(Protocol):
     """One wire format."""
 
     max_n: int
+    connection_error: type[Exception]  # what its client wraps a failed connection in
 
     def body(self, request: Request, n: int, seed: int) -> Json:
         """Everything that we would like to send; the dialect then removes what the service refuses."""
@@ -67,6 +69,7 @@ def exchange(api: Api, body: Json, on_event: Callable[[Answer], bool]) -> Answer
     answer = Answer()
     try:
         with closing(api.post(body)) as response:
+            answer.server = response.headers.get("server", "")
             if response.status_code != 200:
                 text = response.read().decode(errors="replace")
                 answer.fault = read_fault(response.status_code, text, response.headers)
@@ -79,12 +82,10 @@ def exchange(api: Api, body: Json, on_event: Callable[[Answer], bool]) -> Answer
                     answer.fault = read_fault(200, text, response.headers)
                 if answer.fault or not on_event(answer):
                     return answer
-    except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-        answer.fault = Fault("unreachable", str(error) or "no connection")
-    except httpx2.TimeoutException:
-        answer.fault = Fault("passing", "it timed out")
     except httpx2.HTTPError as error:
-        answer.fault = Fault("passing", f"the connection dropped ({error})")
+        answer.fault = _broken(error)
+    except api.connection_error as error:
+        answer.fault = _broken(error.__cause__ or error)
     # Whatever does not have the shape that the API promises.
     except (ValueError, TypeError, AttributeError, LookupError, RecursionError, OverflowError):
         answer.fault = Fault("passing", "its answer is not the JSON of a chat reply")
@@ -97,6 +98,14 @@ def exchange(api: Api, body: Json, on_event: Callable[[Answer], bool]) -> Answer
 def count(usage: Json | None, name: str) -> int:
     """A token count that may be absent or null."""
     return max(0, int((usage or {}).get(name) or 0))
+
+
+def _broken(error: BaseException) -> Fault:
+    if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+        return Fault("unreachable", str(error) or "no connection")
+    if isinstance(error, httpx2.TimeoutException):
+        return Fault("passing", "it timed out")
+    return Fault("passing", f"the connection dropped: {error}")
 
 
 def _events(response: httpx2.Response) -> Iterator[str]:

@@ -21,6 +21,7 @@ _NEUTRAL = {
 
 
 class OllamaApi:
+    connection_error: type[Exception] = httpx2.HTTPError
     max_n = 1
 
     def __init__(self, address: Address, model: str, key: str, timeout: float) -> None:

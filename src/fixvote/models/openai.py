@@ -24,6 +24,8 @@ _NEUTRAL = {"top_p": 1.0, "top_k": 0, "min_p": 0.0, "repeat_penalty": 1.0, "repe
 
 
 class OpenAiApi:
+    connection_error: type[Exception] = openai.APIConnectionError
+
     def __init__(self, address: Address, model: str, key: str, timeout: float) -> None:
         self.max_n = 128 if address.provider is None or address.provider.takes_n else 1
         self._model = model
@@ -86,18 +88,17 @@ class OpenAiApi:
             )
         except openai.APIStatusError as error:
             return error.response
-        except openai.APIConnectionError as error:
-            cause = error.__cause__
-            raise cause if isinstance(cause, httpx2.HTTPError) else httpx2.ReadError(str(cause)) from None
 
     def read(self, event: Json, answer: Answer) -> None:
         if usage := event.get("usage"):
             details = usage.get("prompt_tokens_details")
             prompt = count(usage, "prompt_tokens")
+            # llama-server reports on each choice apart; the others give a running total.
+            earlier = answer.usage.completion_tokens if answer.usage and "timings" in event else 0
             answer.usage = Usage(
                 prompt,
                 # Gemini and xAI bill reasoning, but count it in the total alone.
-                max(count(usage, "completion_tokens"), count(usage, "total_tokens") - prompt),
+                earlier + max(count(usage, "completion_tokens"), count(usage, "total_tokens") - prompt),
                 count(details, "cached_tokens") or count(usage, "prompt_cache_hit_tokens"),
                 count(details, "cache_write_tokens"),
             )

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+import httpx2
+
 from fixvote.errors import ModelFailed, PromptTooLong
 from fixvote.models.address import Address, Kind
 from fixvote.models.dialect import Dialect
@@ -25,11 +27,16 @@ class Session:
         self._noted: set[str] = set()
         self.lock = threading.RLock()  # several threads may draw from one service
         self.patience = patience
-        self.api = _open_api(kind)(address, model, self._key, patience.silence)
+        try:
+            self.api = _open_api(kind)(address, model, self._key, patience.silence)
+        except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+            said = self.quote(Fault("unreachable", str(error)))
+            raise ModelFailed(f"cannot set up HTTP: check the proxy and SSL variables ({said})") from None
         self.dialect = Dialect(self.api.max_n, self.note)
         # Thirty samples fit in one go; a rate limit halves the number, and each success adds one back.
         self.concurrency = self.most_at_once = 32
         self.reasoning_room = 0
+        self.tries_prompts = False  # whether a new prompt is first sent alone, for one token
         self.warm: dict[int, float] = {}  # when the service last read each prompt, by its hash
         self.sent: Json = {}
         if self._key and address.url.startswith("http:") and not address.loopback:
@@ -39,7 +46,7 @@ class Session:
         # A server gives choice i the seed plus i, so requests need seeds that lie far apart.
         digest = hashlib.sha256(repr((request.seed, indices)).encode()).digest()
         seed = 1 + int.from_bytes(digest[:8]) % (2**31 - 256)
-        request = replace(request, max_tokens=request.max_tokens + self.reasoning_room)
+        request = replace(request, max_tokens=request.max_tokens + self.reasoning_room if indices else 1)
         return self.dialect.translate(self.api.body(request, len(indices), seed))
 
     def note(self, text: str, *, topic: str = "") -> None:

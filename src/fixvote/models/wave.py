@@ -25,7 +25,7 @@ _CHARACTERS_A_TOKEN = 3
 class _Flight:
     """One HTTP request under way."""
 
-    indices: tuple[int, ...]
+    indices: tuple[int, ...]  # none when it only tries the prompt
     body: Json
     round: int
     reasoning_room: int
@@ -82,6 +82,8 @@ class Wave:
         most = session.concurrency if warm else 1
         # Greedy choices would all be the same, and some servers refuse to make them.
         n = session.dialect.n if self._request.temperature else 1
+        if n > 1 and session.tries_prompts and not warm:
+            n = 0
         while self._waiting and len(self._flying) < most and now >= self._backoff.until and not self._fatal:
             indices, self._waiting = tuple(self._waiting[:n]), self._waiting[n:]
             body = session.body(self._request, indices)
@@ -91,7 +93,7 @@ class Wave:
             threading.Thread(target=self._fly, args=(flight,), name="fixvote-request", daemon=True).start()
 
     def _fly(self, flight: _Flight) -> None:
-        begun = False
+        begun = not flight.indices
 
         def on_event(answer: Answer) -> bool:
             nonlocal begun
@@ -113,6 +115,8 @@ class Wave:
         session = self._session
         self._flying.remove(flight)
         self._unreported += self._usage(answer)
+        # It can abort when a prompt that is too long comes with n > 1.
+        session.tries_prompts |= answer.server == "llama.cpp"
         if answer.warning:
             session.note(answer.warning)
         finished = [
@@ -121,6 +125,7 @@ class Wave:
             if choice.finish and not (answer.fault and choice.finish == "error")
         ]
         if finished:
+            session.warm[self._prompt] = time.monotonic() + _WARM_SECONDS
             session.dialect.accepted()
             session.sent = {k: v for k, v in flight.body.items() if k not in ("messages", "system")}
             self._backoff.succeeded()
@@ -129,12 +134,12 @@ class Wave:
             if len(finished) < len(flight.indices):  # n was capped or ignored without a word
                 session.dialect.max_n = min(session.dialect.max_n, len(finished))
 
-        kept = [choice for choice in finished if not self._needs_room(choice, flight)]
+        kept = [choice for choice in finished[: len(flight.indices)] if not self._needs_room(choice, flight)]
         replies = [self._reply(index, choice) for index, choice in zip(flight.indices, kept, strict=False)]
-        if missing := flight.indices[len(replies) :]:
-            self._waiting = sorted([*self._waiting, *missing])
-            if answer.fault and not self._fatal and not self._recover(answer.fault, flight):
-                self._fatal, self._last_call = answer.fault, time.monotonic() + session.patience.grace
+        self._waiting = sorted([*self._waiting, *flight.indices[len(replies) :]])
+        fault = answer.fault if len(finished) < max(1, len(flight.indices)) else None
+        if fault and not self._fatal and not self._recover(fault, flight):
+            self._fatal, self._last_call = fault, time.monotonic() + session.patience.grace
         return replies
 
     def _recover(self, fault: Fault, flight: _Flight) -> bool:
@@ -142,8 +147,12 @@ class Wave:
         session = self._session
         if fault.cause in ("refused", "passing") and session.dialect.adapt(fault, flight.body):
             return True
+        if fault.cause == "too_long" and flight.reasoning_room > _REASONING_ROOM // 16:
+            session.reasoning_room = flight.reasoning_room // 2  # some servers count it against the context
+            return True
         if fault.cause == "crowded":
-            if session.concurrency == 1 and len(flight.indices) == 1 and flight.round == self._backoff.round:
+            # Go on one request at a time, with ever fewer choices, until a lone sample does not fit.
+            if session.concurrency == 1 and len(flight.indices) <= 1 and flight.round == self._backoff.round:
                 return False
             self._backoff.round += session.concurrency > 1
             session.dialect.max_n = min(session.dialect.max_n, max(1, len(flight.indices) // 2))
@@ -163,7 +172,7 @@ class Wave:
         if choice.finish != "length" or not (choice.reasoned or choice.text.lstrip().startswith("<think>")):
             return False
         if self._room_to_reason and not flight.reasoning_room:
-            self._session.reasoning_room = _REASONING_ROOM
+            self._session.reasoning_room = self._session.reasoning_room or _REASONING_ROOM
             self._session.note(f"reasons before it answers; allowing {_REASONING_ROOM} more tokens a sample")
             return True
         self._session.note("ran out of tokens while reasoning: raise --max-tokens")
