@@ -1,10 +1,100 @@
 """The imports and nearby definitions that a function uses."""
 
-from fixvote.source.functions import functions_in
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from fixvote.source.functions import Function, functions_of, parse_file
+from fixvote.source.imports import file_imports, is_import
+from fixvote.source.indentation import dedent, indent_at
+from fixvote.source.outline import outline
 from fixvote.source.targets import Target
-from fixvote.source.tokens import code_tokens
+from fixvote.source.tokens import docstrings, lex
+
+_MOST_LINES = 12
+_MOST_COLUMNS = 160
+_MOST_DEFINITIONS = 12
+_CONSTRUCTORS = ("__init__", "__post_init__", "constructor", "initialize", "__construct")
+_MEMBER = (".", "->", "?->", "&.")
+_OWN = ("self", "this", "cls", "$this")
 
 
 def nearby_definitions(target: Target) -> tuple[str, ...]:
-    used = set(code_tokens(target.function.code, target.file.language))
-    return tuple(f.code for f in functions_in(target.file) if f.bare_name in used and f != target.function)
+    """The imports as one text, then the definitions: whole ones before excerpts, in the order of use."""
+    file, function = target.file, target.function
+    syntax = parse_file(file)
+    functions = functions_of(syntax)
+    plain, members = _used_names(function, file.language)
+    imports = [
+        one.text for _, parts in file_imports(syntax, function.start) for one in parts if one.name in plain
+    ]
+    order = {name: rank for rank, name in enumerate(dict.fromkeys([*plain, *members]))}
+    found: list[tuple[int, str]] = []
+    shown: list[tuple[int, int]] = []
+    for item in outline(syntax, function.start):
+        text = file.text[item.start : item.end].rstrip()
+        ranks = [order[name] for name in item.names if name in order]
+        is_own = item.encloses or function.start <= item.start < function.end
+        if ranks and not is_own and not is_import(text, syntax.language):
+            found.append((min(ranks), dedent(text, indent_at(file.text, item.start), file.language)))
+            shown.append((item.start, item.end))
+    # Methods may be defined outside their type, as in Go, C++ and Rust.
+    found += [
+        (order[other.bare_name], other.code)
+        for other in functions
+        if other.bare_name in order
+        and other != function
+        and _owner(other) == _owner(function)
+        and not any(start < other.end and other.start < end for start, end in shown)
+    ]
+    if fields := "\n".join(_field_assignments(function, functions, members)):
+        found.append((-1, fields))
+    texts = [_shortened(text, file.language) for _, text in sorted(found, key=lambda pair: pair[0])]
+    texts = sorted(dict.fromkeys(texts), key=lambda text: text.endswith("..."))[:_MOST_DEFINITIONS]
+    return ("\n".join(dict.fromkeys(imports)), *texts) if imports else tuple(texts)
+
+
+def _owner(function: Function) -> str:
+    return function.name.rpartition(".")[0]
+
+
+def _used_names(function: Function, language: str) -> tuple[list[str], list[str]]:
+    """The names that a function uses on their own, and those that it takes from its own object."""
+    tokens = [token for token in lex(function.code, language) if token.kind != "comment"]
+    texts = ["", "", *(token.text for token in tokens)]
+    receiver = re.match(r"func \((\w+)", function.code)
+    own = (*_OWN, receiver[1]) if receiver else _OWN
+    plain, members = [], []
+    for token, (owner, dot) in zip(tokens, pairwise(texts), strict=False):
+        if token.kind == "name" and ((dot in _MEMBER and owner in own) or token.text.startswith("@")):
+            members.append(token.text)
+        elif token.kind == "name" and dot not in _MEMBER and token.text != function.bare_name:
+            plain.append(token.text.lstrip("$"))
+    return plain, members
+
+
+def _field_assignments(function: Function, functions: list[Function], members: list[str]) -> Iterator[str]:
+    """Where fields are not declared, the constructor's lines that set the used ones."""
+    for other in functions:
+        if other.bare_name in _CONSTRUCTORS and _owner(other) == _owner(function) and other != function:
+            lines = other.code.split("\n")
+            fields = (
+                re.match(r"\s+(?:self\.|this\.|\$this->)?(@?\w+)\s*(?::[^=]+)?=(?!=)", line) for line in lines
+            )
+            used = [line for line, field in zip(lines, fields, strict=True) if field and field[1] in members]
+            if used:
+                yield from (lines[0], *used)
+
+
+def _shortened(text: str, language: str) -> str:
+    if text.count("\n") >= _MOST_LINES:
+        for token in reversed(docstrings(text, lex(text, language), language)):
+            summary = token.text.lstrip("rRuU").strip("\"'").strip().partition("\n")[0]
+            text = f'{text[: token.start]}"""{summary}"""{text[token.end :]}'
+    lines = [
+        line if len(line) <= _MOST_COLUMNS else line[:_MOST_COLUMNS] + "..." for line in text.split("\n")
+    ]
+    lines = [line for line in lines if line.strip()]
+    if len(lines) > _MOST_LINES:
+        lines = [*lines[: _MOST_LINES // 2], indent_at(lines[_MOST_LINES // 2]) + "..."]
+    return "\n".join(lines)

@@ -18,6 +18,7 @@ _HOLDS_VARIABLES = re.compile(
     r"pattern|(?:init|pointer|array|reference|binding)_declarator|(?:expression|assignment)_list|^pair$"
     r"|^variable_name$|^destructured"
 )
+_ENDED_BY_LINE = ("return", "break", "continue", "yield")
 _VARIABLES = ("identifier", "implicit_parameter", "name")
 
 
@@ -32,7 +33,7 @@ def plain_tokens(code: str, language: str) -> list[str]:
     table = language_named(language)
     if table.name == "python":
         code = _python_normal_form(code)
-    elif table.name in ("javascript", "typescript"):
+    elif table.optional_semicolons:
         return _without_trailing_commas(_script_statements(code, table), table)
     return _without_trailing_commas([same_quotes(text, table) for text in code_tokens(code, language)], table)
 
@@ -68,17 +69,29 @@ def _python_normal_form(code: str) -> str:
 
 
 def _script_statements(code: str, language: Language) -> list[str]:
-    """JavaScript's tokens with the semicolons that a line end implies, and none before a closing brace."""
+    """JavaScript's tokens with a semicolon only where it changes the meaning, be it written or implied."""
     tokens = [token for token in lex(code, language.name) if token.kind != "comment"]
     texts: list[str] = []
-    for previous, token in zip([None, *tokens], tokens, strict=False):
-        if previous and token.text != ";" and "\n" in code[previous.end : token.start]:
-            if previous.text in ("return", "break", "continue", "yield"):
-                texts.append(";")
-        if token.text == "}" and texts[-1:] == [";"] and texts[-2:] != [")", ";"]:
-            texts.pop()
-        texts.append(same_quotes(token.text, language).replace("\r\n", "\n"))
-    return texts[:-1] if texts[-1:] == [";"] else texts
+    heads: list[str] = []  # the word before each open bracket
+    awaits_statement = False  # as in `if (a);`, where the semicolon is the whole body
+    for token, following in zip(tokens, [*tokens[1:], None], strict=False):
+        text, after = token.text, following.text if following else "}"
+        is_needed = awaits_statement or heads[-1:] == ["for"] or after[0] in "([`+-/*"
+        if text != ";" or is_needed or (texts and texts[-1] in _ENDED_BY_LINE and after != "}"):
+            texts.append(same_quotes(text, language).replace("\r\n", "\n"))
+        if (
+            following
+            and text in _ENDED_BY_LINE
+            and after not in ";}"
+            and "\n" in code[token.end : following.start]
+        ):
+            texts.append(";")
+        awaits_statement = text == "else"
+        if text in OPENERS:
+            heads.append(texts[-2] if len(texts) > 1 else "")
+        elif text in CLOSERS and heads:
+            awaits_statement = heads.pop() in ("if", "for", "while")
+    return texts
 
 
 def _without_trailing_commas(texts: Sequence[str], language: Language) -> list[str]:

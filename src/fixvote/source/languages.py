@@ -50,6 +50,7 @@ class Language:
     frames: tuple[str, ...] = ("%s",)  # what a function may need around it to parse alone
     file_grammars: tuple[tuple[str, str], ...] = ()  # by extension, where the first grammar is not the one
     either_quote: bool = False  # 'a' and "a" are the same string
+    optional_semicolons: bool = False
     implicit_self: bool = False  # a method calls its siblings by their bare names
 
 
@@ -95,6 +96,7 @@ def _script(
         leaders="decorator",
         frames=("%s", _IN_CLASS, "({\n%s\n})"),
         file_grammars=file_grammars,
+        optional_semicolons=True,
         either_quote=True,
     )
 

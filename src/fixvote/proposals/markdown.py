@@ -1,0 +1,89 @@
+"""The prose and the code blocks of a reply."""
+
+import re
+from dataclasses import dataclass
+
+from fixvote.source.tokens import lex
+
+_THINKING_END = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]")
+_THINKING_START = re.compile(r"\s*(?:<(?:think|thinking|reasoning)>|\[THINK\])")
+# A fence may follow words on its line, and the code may follow the fence.
+_OPENING = re.compile(
+    r"(?:^(?P<indent>[ \t]*)(?P<fence>`{3,}|~{3,})|(?P<inline>`{3,}))"
+    r"(?:[ \t]*[\w+#.-]*(?:[ \t:]+(?:[\w./=\"'-]+))?[ \t]*\n|(?P<label>[\w+#]+[ \t]+)?)",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Block:
+    code: str
+    start: int  # of its fences
+    end: int
+
+
+def without_thinking(text: str, buggy: str) -> str:
+    """The answer after a model's reasoning, whose opening tag the chat template may have held."""
+    for tag in reversed(list(_THINKING_END.finditer(text))):
+        line = text[text.rfind("\n", 0, tag.start()) + 1 : tag.end()].strip()
+        # The function itself may deal with such tags.
+        if tag[0] not in buggy or line == tag[0] or _THINKING_START.match(line):
+            return text[tag.end() :]
+    return "" if _THINKING_START.match(text) else text
+
+
+def code_blocks(text: str, language: str) -> list[Block]:
+    """The fenced blocks. A fence inside a string or a comment of the code is part of the code."""
+    blocks: list[Block] = []
+    position = 0
+    while opening := _OPENING.search(text, position):
+        fence, start = opening["fence"] or opening["inline"], opening.end()
+        if opening["label"] and not re.fullmatch(
+            r"c|c\+\+|c#|cpp|csharp|go|js|ts|py|" + language, opening["label"].strip()
+        ):
+            start = opening.start("label")
+        if not blocks and _is_inside_code(
+            text, opening.end("fence" if opening["fence"] else "inline") - 1, language
+        ):
+            position = opening.end()
+            continue
+        end, position = _closing(text, start, fence, language)
+        code = (
+            re.sub(rf"(?m)^{opening['indent'] or ''}", "", text[start:end])
+            if _all_indented(text[start:end], opening["indent"])
+            else text[start:end]
+        )
+        blocks.append(Block(code, opening.start(), position))
+    return blocks
+
+
+def _all_indented(code: str, indent: str | None) -> bool:
+    """Whether a block is indented as a whole, as it is in a list item."""
+    return all(line.startswith(indent or "") for line in code.split("\n") if line.strip())
+
+
+def _is_inside_code(text: str, position: int, language: str) -> bool:
+    """Whether a fence stands in a docstring or a comment of code that has no fence around it."""
+    return any(
+        token.start < position - 2 < token.end
+        and token.text.lstrip("rR").startswith(('"""', "'''", "/*", "///"))
+        for token in lex(text, language)
+    )
+
+
+def _closing(text: str, start: int, fence: str, language: str) -> tuple[int, int]:
+    """The span of the fence that closes a block; the end of the text if there is none."""
+    mark = f"{fence}{fence[0]}*"
+    fences = list(re.compile(rf"(?m)^[ \t]*{mark}(?![\w+#])|{mark}[ \t]*$").finditer(text, start))
+    if len(fences) < 2:
+        return fences[0].span() if fences else (len(text), len(text))
+    spans = [
+        (t.start + start, t.end + start)
+        for t in lex(text[start:], language)
+        if t.kind in ("string", "comment")
+    ]
+    for found in fences:
+        position = found.start() + found[0].index(fence)
+        if not any(begin < position < end for begin, end in spans):
+            return found.span()
+    return fences[-1].span()

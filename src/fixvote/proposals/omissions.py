@@ -1,0 +1,149 @@
+"""What a reply left out: putting back what it merely skipped, and noticing a body that it did not write."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from fixvote.source.indentation import indent_at
+from fixvote.source.keys import plain_tokens
+from fixvote.source.languages import language_named
+from fixvote.source.lines import split_lines
+from fixvote.source.parsing import python_tree
+from fixvote.source.tokens import Token, code_tokens, lex
+
+_PART = r"(?:code|logic|implementation|function|method|body|lines|cases|branches|checks|parts?|loop)"
+_PLACEHOLDER = re.compile(
+    r"^\W*(?:\.\.\.|…)\W*$"
+    rf"|(?:\.\.\.|…).*\b(?:rest|existing|remaining|previous|other|unchanged|same|omitted|more|{_PART})\b"
+    rf"|\b(?:rest|remainder) of (?:the |your |this )?(?:\w+ )?{_PART}"
+    rf"|^\W*(?:keep |the |your |all )*(?:existing|remaining|previous|other|original|unchanged) (?:\w+ )?{_PART}"
+    r"|\b(?:rest|everything else|code|body) (?:is |are |remains? |stays? )?(?:unchanged|the same|as before|omitted)"
+    r"|\b(?:omitted|truncated) for brevity|^\W*(?:same as|as) (?:before|above)\W*$|^\W*unchanged\W*$"
+    r"|\b(?:code|implementation) (?:goes )?here\b",
+    re.IGNORECASE,
+)
+_BARE_DOTS = re.compile(r"(?m)^\s*(?:\.\.\.|…);?\s*(?:#.*|//.*)?$")
+
+
+def is_elided(code: str, buggy: str, language: str) -> bool:
+    """Whether a new placeholder, such as `# ... rest unchanged`, stands where code went missing."""
+    comments = [
+        token.text for token in lex(code, language) if token.kind == "comment" and token.text not in buggy
+    ]
+    has_dots = len(_BARE_DOTS.findall(code)) > len(_BARE_DOTS.findall(buggy))
+    if not has_dots and not any(_PLACEHOLDER.search(comment[:300]) for comment in comments):
+        return False
+    # Models also write "the rest is unchanged" above code that they go on to copy.
+    old, new = (
+        [line.key for line in split_lines(text + "\n", language_named(language), "style")[0]]
+        for text in (buggy, code)
+    )
+    lost = [key for key in old if key not in new]
+    shrank = len(plain_tokens(code, language)) < 0.9 * len(plain_tokens(buggy, language))
+    return shrank or len(lost) > 2 or (bool(lost) and (has_dots or _heads_nothing(code, language)))
+
+
+def restored(code: str, buggy: str, language: str) -> str:
+    """The code with the decorators, annotations, type hints and docstring that it merely left out."""
+    code = _with_prefixes(code, buggy, language)
+    return _with_docstring(_with_type_hints(code, buggy), buggy) if language == "python" else code
+
+
+def _heads_nothing(code: str, language: str) -> bool:
+    """Whether a placeholder has no code right below it in its block."""
+    lines = code.split("\n")
+    for line, below in zip(lines, [*lines[1:], ""], strict=True):
+        tokens = lex(line, language)
+        if len(tokens) == 1 and tokens[0].kind == "comment" and _PLACEHOLDER.search(tokens[0].text[:300]):
+            if not below.strip() or len(indent_at(below)) < len(indent_at(line)) or "..." in line:
+                return True
+    return False
+
+
+def _prefixes(code: str, language: str) -> tuple[list[tuple[str, ...]], int]:
+    """The tokens of each decorator, attribute, template header or `export`, and where the rest begins."""
+    tokens = [token for token in lex(code, language) if token.kind != "comment"]
+    found, index = [], 0
+    while (
+        index < len(tokens)
+        and (end := _prefix_end(tokens, index, code, language)) < len(tokens)
+        and end > index
+    ):
+        found.append(tuple(token.text for token in tokens[index:end]))
+        index = end
+    return found, tokens[index].start if tokens else 0
+
+
+def _prefix_end(tokens: Sequence[Token], start: int, code: str, language: str) -> int:
+    def text(index: int) -> str:
+        return tokens[index].text if index < len(tokens) else ""
+
+    def past_brackets(index: int) -> int:
+        opener, closer, depth = text(index), {"(": ")", "[": "]", "<": ">"}[text(index)], 0
+        for position in range(index, len(tokens)):
+            depth += (text(position) == opener) - (text(position) == closer)
+            if depth == 0:
+                return position + 1
+        return len(tokens)
+
+    first, second = text(start), text(start + 1)
+    if first == "export":
+        return start + 1 + (second == "default")
+    if (first, second) in (("#", "["), ("template", "<")):
+        return past_brackets(start + 1)
+    if first == "[" and language in ("csharp", "cpp", "c"):
+        return past_brackets(start)
+    if first != "@":
+        return start
+    end = start + 2
+    while text(end) in (".", "(", "[") and "\n" not in code[tokens[end - 1].end : tokens[end].start]:
+        end = end + 2 if text(end) == "." else past_brackets(end)
+    return end
+
+
+def _with_prefixes(code: str, buggy: str, language: str) -> str:
+    (had, old_start), (has, new_start) = _prefixes(buggy, language), _prefixes(code, language)
+    if len(has) >= len(had) or any(prefix not in had for prefix in has):
+        return code
+    # Taking one of several away, and nothing else, can only be the fix itself.
+    is_only_change = code_tokens(code[new_start:], language) == code_tokens(buggy[old_start:], language)
+    return code if has and is_only_change else buggy[:old_start] + code[new_start:]
+
+
+def _with_type_hints(code: str, buggy: str) -> str:
+    """The old header, if the new one is the same but for having no hints at all."""
+    if not re.search(r"->|\w: ?\w", buggy):
+        return code
+    trees = [tree.body[0] if tree and tree.body else None for tree in map(python_tree, (buggy, code))]
+    old, new = trees
+    if not isinstance(old, ast.FunctionDef | ast.AsyncFunctionDef) or not isinstance(new, type(old)):
+        return code
+    arguments = [node for node in ast.walk(old.args) if isinstance(node, ast.arg)]
+    had_hints = old.returns or any(argument.annotation for argument in arguments)
+    for argument in arguments:
+        argument.annotation = None
+    if not had_hints or new.returns or ast.dump(old.args) != ast.dump(new.args):
+        return code
+    before, after = _header(buggy), _header(code)
+    return code[: after[0]] + buggy[before[0] : before[1]] + code[after[1] :] if before and after else code
+
+
+def _header(code: str) -> tuple[int, int] | None:
+    """The span from `def` to its colon, if the body is on lines of its own."""
+    lines = split_lines(code + "\n", language_named("python"), "exact")[0]
+    first = next((line for line in lines if line.key[0] in ("def", "async")), None)
+    last = next((line for line in lines if line.opens_definition), None)
+    return (first.start, last.start + len(last.indent + last.code)) if first and last else None
+
+
+def _with_docstring(code: str, buggy: str) -> str:
+    if '"""' not in buggy and "'''" not in buggy:
+        return code
+    old, new = (split_lines(text + "\n", language_named("python"), "exact")[0] for text in (buggy, code))
+    docstring = next((line.docstring for line in old if line.opens_definition), "")
+    row = next((row for row, line in enumerate(new[:-1]) if line.opens_definition), None)
+    if not docstring or row is None or new[row].docstring:
+        return code
+    indent = indent_at(docstring, len(docstring) - len(docstring.lstrip()))
+    end = new[row].start + len(new[row].body)
+    return code[:end] + re.sub(rf"(?m)^{indent}", new[row + 1].indent, docstring) + code[end:]

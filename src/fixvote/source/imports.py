@@ -1,0 +1,230 @@
+"""Import statements: what each one binds, whether a file has it, and where a new one goes."""
+
+import ast
+import os
+import re
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from fixvote.source.indentation import indent_at
+from fixvote.source.languages import Language
+from fixvote.source.outline import Item, outline
+from fixvote.source.parsing import Syntax, python_tree
+from fixvote.source.tokens import code_tokens, lex
+
+_GO_SPEC = re.compile(r'(?:([\w.]+)[ \t]+)?"([^"]+)"')
+_GROUP = re.compile(r"\{([^{}]*)\}")
+# What must stay above the imports, besides comments.
+_HEADER = re.compile(
+    r"""<\?php|package\s|declare\s*\(|namespace\s+[\w\\]+\s*;|[ru]?["']|#!|#\s*pragma\s+once|extern crate"""
+)
+
+
+@dataclass(frozen=True)
+class Import:
+    """One imported thing, as a statement of its own."""
+
+    text: str
+    name: str | None  # None where it brings in names without listing them
+
+
+def is_import(statement: str, language: Language) -> bool:
+    return re.match(language.imports, statement) is not None
+
+
+def split_import(statement: str, language: Language) -> list[Import]:
+    if language.name == "python":
+        return list(_python_imports(statement))
+    for token in reversed(lex(statement, language.name)):
+        if token.kind == "comment":
+            statement = statement[: token.start] + statement[token.end :]
+    if language.name == "go":
+        return [
+            Import(f"import {spec[0]}", None if spec[1] in ("_", ".") else spec[1] or _go_package(spec[2]))
+            for spec in _GO_SPEC.finditer(statement.removeprefix("import"))
+        ]
+    texts = _ungrouped(" ".join(statement.split()), keeps_braces=language.optional_semicolons)
+    return [Import(text, _bound_name(text)) for text in texts]
+
+
+def file_imports(syntax: Syntax, position: int) -> list[tuple[Item, list[Import]]]:
+    """Each import statement that the code at `position` can see."""
+    return [
+        (item, split_import(text, syntax.language))
+        for item in outline(syntax, position)
+        if is_import(text := syntax.text[item.start : item.end], syntax.language)
+        # Inside a class, PHP's `use` mixes in a trait.
+        and not (syntax.language.name == "php" and indent_at(syntax.text, item.start))
+    ]
+
+
+def insertions(
+    syntax: Syntax, statements: Sequence[str], defined: Collection[str], position: int
+) -> Iterator[tuple[int, str]]:
+    """Where to insert what, so that the code at `position` has these imports."""
+    present = file_imports(syntax, position)
+    have = [one for item, parts in present if not _is_for_typing(item, syntax) for one in parts]
+    anchors = _leading_imports(syntax, position)
+    missing = []
+    for wanted in sorted((one for s in statements for one in split_import(s, syntax.language)), key=_order):
+        if wanted.name not in defined and not any(_covers(one, wanted, syntax.language) for one in have):
+            have.append(wanted)
+            missing.append(wanted.text)
+    for text in missing:
+        if anchors:
+            yield _beside(anchors, text, syntax)
+    if missing and not anchors:
+        start = preamble_end(syntax, position)
+        rest = syntax.text[start:]
+        above = "\n" * (start > 0 and not syntax.text[:start].replace("\r", "").endswith("\n\n"))
+        below = (
+            "" if rest.startswith(("\n", "\r\n")) else "\n\n" if rest.startswith(("def ", "class ")) else "\n"
+        )
+        yield start, above + "\n".join(missing) + "\n" + below
+
+
+def preamble_end(syntax: Syntax, position: int) -> int:
+    """The start of the line after a file's header and first imports."""
+    text, end = syntax.text, 0
+    if anchors := _leading_imports(syntax, position):
+        return _next_line(text, anchors[-1].end)
+    for item in outline(syntax, position):
+        if not _HEADER.match(text, item.start):
+            # A comment that touches the first statement describes it; one set apart heads the file.
+            top = text.rfind("\n", 0, item.start) + 1
+            gaps = [
+                gap.end() for gap in re.finditer(r"\A(?:#!.*\n)?(?:#.*coding[:=].*\n)?|\n\r?\n", text[:top])
+            ]
+            comments = [t for t in lex(text[:top], syntax.language.name) if t.kind == "comment"]
+            free = [gap for gap in gaps if not any(t.start < gap < t.end for t in comments)]
+            return end or max(free, default=0)
+        end = _next_line(text, item.end)
+    return end
+
+
+def _leading_imports(syntax: Syntax, position: int) -> list[Item]:
+    """The unconditional imports above `position`, up to the first definition after them."""
+    found: list[Item] = []
+    for item in outline(syntax, position):
+        text = syntax.text[item.start : item.end]
+        if item.start >= position or item.conditional:
+            continue
+        if is_import(text, syntax.language):
+            if not (syntax.language.name == "php" and indent_at(syntax.text, item.start)):
+                found.append(item)
+        elif found and item.encloses and text.startswith(("mod ", "pub mod ")):
+            found = []  # a Rust module does not see the imports around it
+        elif found and item.names and "\n" in text.strip() and syntax.language.name != "rust":
+            break
+    return found
+
+
+def _beside(anchors: Sequence[Item], new: str, syntax: Syntax) -> tuple[int, str]:
+    """A place among the imports most like the new one, in their order if they have one."""
+    text = syntax.text
+    spans = [(item.start, item.end) for item in anchors]
+    groups = [span for span in spans if re.match(r"import\s*\(\s*\n", text[span[0] : span[1]])]
+    if syntax.language.name == "go" and groups:
+        inner = [spec.span() for start, end in groups for spec in _GO_SPEC.finditer(text, start, end)]
+        spans, new = (inner, new.removeprefix("import ")) if inner else (spans, new)
+    likeness = {span: _likeness(text[span[0] : span[1]], new, syntax.language) for span in spans}
+    alike = [span for span in spans if likeness[span] == max(likeness.values())]
+    earlier = [(start, end) for start, end in alike if text[start:end].lower() <= new.lower()]
+    start, end = earlier[-1] if earlier else alike[0]
+    line = indent_at(text, start) + new + "\n"
+    # The first `#include` may have to be first, and `__future__` must be.
+    stays_first = "__future__" in text[start:end] or (start == spans[0][0] and text[start] == "#")
+    if earlier or stays_first:
+        futures = [stop for begin, stop in spans if "__future__" in text[begin:stop]]
+        return _next_line(text, max([end, *futures])), line
+    return text.rfind("\n", 0, start) + 1, line
+
+
+def _likeness(statement: str, new: str, language: Language) -> tuple[bool, bool, int]:
+    a, b = (re.findall(r"\w+|\S", text) for text in (statement, new))
+    same_group = _is_standard(statement, language) == _is_standard(new, language)
+    return "__future__" not in statement, same_group, len(os.path.commonprefix([a, b]))
+
+
+def _is_standard(statement: str, language: Language) -> bool:
+    """Whether it is from the standard library, in the languages that set those apart."""
+    if language.name == "python":
+        return statement.split()[1].partition(".")[0] in sys.stdlib_module_names
+    return language.name == "go" and "." not in statement
+
+
+def _next_line(text: str, end: int) -> int:
+    return text.find("\n", max(end - 1, 0)) + 1 or len(text)
+
+
+def _order(one: Import) -> str:
+    return one.text.lower()
+
+
+def _is_for_typing(item: Item, syntax: Syntax) -> bool:
+    guard = re.compile(r"if (?:\w+\.)?TYPE_CHECKING:.*\n(?:[ \t].*\n|\r?\n)*")
+    return item.conditional and any(m.start() < item.start < m.end() for m in guard.finditer(syntax.text))
+
+
+def _covers(have: Import, wanted: Import, language: Language) -> bool:
+    a, b = (
+        [text.strip("'\"") for text in code_tokens(one.text, language.name) if text != ";"]
+        for one in (have, wanted)
+    )
+    if a == b or (a[-1:] == ["*"] and a[:-1] == b[:-1]):
+        return True
+    # `import xml.dom` binds `xml`, yet does not load `xml.sax`.
+    is_submodule = language.name == "python" and b[0] == "import" and "." in b and "as" not in b
+    return wanted.name is not None and have.name == wanted.name and not is_submodule
+
+
+def _python_imports(statement: str) -> Iterator[Import]:
+    tree = python_tree(statement)
+    for node in tree.body if tree else ():
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            source = (
+                f"from {'.' * node.level}{node.module or ''} " if isinstance(node, ast.ImportFrom) else ""
+            )
+            for alias in node.names:
+                name = alias.asname or alias.name.partition(".")[0]
+                yield Import(f"{source}import {ast.unparse(alias)}", None if name == "*" else name)
+
+
+def _go_package(path: str) -> str:
+    return re.sub(r"[./]v\d+$", "", path).rpartition("/")[2].removeprefix("go-")
+
+
+def _ungrouped(statement: str, *, keeps_braces: bool) -> list[str]:
+    """One statement for each name in `use a::{b, c::{d, e}};` or `import a, { b, c } from "d"`."""
+    if keeps_braces:
+        default = re.match(r"(import (?:type )?)([\w$]+), ?(.*)( from\b.*)", statement)
+        first = [default[1] + default[2] + default[4]] if default else []
+        statement = default[1] + default[3] + default[4] if default else statement
+        group = _GROUP.search(re.split(r"['\"]", statement)[0])
+        if not group:
+            return [*first, statement]
+        names = filter(None, map(str.strip, group[1].split(",")))
+        return [
+            *first,
+            *(f"{statement[: group.start()]}{{ {name} }}{statement[group.end() :]}" for name in names),
+        ]
+    done, pending = [], [statement]
+    while pending:
+        text = pending.pop(0)
+        if group := _GROUP.search(text):
+            names = filter(None, map(str.strip, group[1].split(",")))
+            pending = [
+                *dict.fromkeys([*pending, *(text[: group.start()] + n + text[group.end() :] for n in names)])
+            ]
+        else:
+            done.append(text.replace("::self;", ";"))
+    return list(dict.fromkeys(done))
+
+
+def _bound_name(statement: str) -> str | None:
+    if re.match(r"#|require|import ?['\"]|(?:global )?using (?!\w+::|\w+ ?=)", statement):
+        return None
+    binding = re.split(r" from\b| ?=", statement)[0].rstrip("; }")
+    name = re.search(r"[\w$]+$", binding)
+    return name[0] if name and name[0] != "_" else None

@@ -1,0 +1,293 @@
+"""Carrying a reply's changes over to the function as its file has it, and nothing else.
+
+Lines are compared by their tokens, so a line that the reply only respaced, rewrapped or stripped of its comment
+stays as it was. Every result is checked against the reply's code before it is returned.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from fixvote.source.indentation import dedent, indent_at, indent_by, map_lines
+from fixvote.source.keys import plain_tokens, same_quotes
+from fixvote.source.languages import Language
+from fixvote.source.lines import Line, Strictness, split_lines
+from fixvote.source.matching import Matcher
+from fixvote.source.tokens import Token, lex, parses
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file writes the lines around a function."""
+
+    indent: str  # of the function's first line
+    step: str  # one more level
+    newline: str
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """Lines of the file, and the lines of the reply that stand for them. Either may be empty."""
+
+    old: Sequence[Line]
+    new: Sequence[Line]
+
+
+def merge(original: str, code: str, language: Language, layout: Layout) -> str:
+    """`original` changed to be the same code as `code`. Both begin at their first token."""
+    wanted = plain_tokens(code, language.name)
+    must_parse = parses(code, language.name)
+    for text in _attempts(original, code, language, layout):
+        result = dedent(text, layout.indent, language.name)
+        if plain_tokens(result, language.name) == wanted and (
+            not must_parse or parses(result, language.name)
+        ):
+            return text
+    return indent_by(code, layout.indent, language.name).replace("\n", layout.newline)
+
+
+def step_of(code: str, language: Language) -> str:
+    """One level of indentation in code at column 0, or "" if it has none."""
+    lines = split_lines(code + "\n", language, "exact")[0]
+    inside = [line.indent for line in lines if line.indent and line.opens_statement]
+    return min(inside, key=lambda indent: len(indent.expandtabs()), default="")
+
+
+def refit(code: str, language: Language, layout: Layout) -> str:
+    """Code at column 0, indented the file's way from its second line on."""
+    step = step_of(code, language)
+    return map_lines(
+        code,
+        language.name,
+        lambda line: _converted(indent_at(line), step, layout) + line.lstrip(" \t") if line.strip() else "",
+    ).replace("\n", layout.newline)
+
+
+def _attempts(original: str, code: str, language: Language, layout: Layout) -> Iterator[str]:
+    """From keeping the most of the original to keeping none of it."""
+    levels: tuple[Strictness, ...] = ("brackets", "style", "exact")
+    for strictness in levels if language.blocks == "indentation" else levels[1:]:
+        old, rest = split_lines(layout.indent + original + layout.newline, language, strictness)
+        new, _ = split_lines(code + "\n", language, strictness)
+        if old and new:
+            writer = _Writer(_pairs(old, new), language, layout, step_of(code, language))
+            text = (writer.text() + rest).removeprefix(layout.indent)
+            yield text.removesuffix("\n").removesuffix("\r")
+    yield refit(code, language, layout)
+
+
+def _converted(indent: str, step: str, layout: Layout) -> str:
+    if not step or step == layout.step:
+        return layout.indent + indent
+    levels, spare = divmod(len(indent.expandtabs()), len(step.expandtabs()))
+    return layout.indent + layout.step * levels + " " * spare
+
+
+def _keys(lines: Sequence[Line]) -> list[str]:
+    return [text for line in lines for text in line.key]
+
+
+def _pairs(old: Sequence[Line], new: Sequence[Line]) -> list[_Pair]:
+    # Depth tells the many lines that hold only `}` apart.
+    def identity(line: Line) -> object:
+        return (line.key, line.depth) if line.key in (("}",), ("{",), ("end",)) else line.key
+
+    pairs = []
+    for tag, i1, i2, j1, j2 in Matcher([*map(identity, old)], [*map(identity, new)]).get_opcodes():
+        if tag == "equal":
+            pairs += [_Pair([a], [b]) for a, b in zip(old[i1:i2], new[j1:j2], strict=True)]
+        else:
+            pairs += _aligned(old[i1:i2], new[j1:j2])
+    return pairs
+
+
+def _aligned(old: Sequence[Line], new: Sequence[Line]) -> Iterator[_Pair]:
+    """Cut a changed stretch wherever equal tokens meet a line break on both sides."""
+    old_breaks, new_breaks = (
+        {count: row for row, count in enumerate(accumulate((len(line.key) for line in lines), initial=0))}
+        for lines in (old, new)
+    )
+    cuts = {(0, 0), (len(old), len(new))}
+    for i, j, size in Matcher(_keys(old), _keys(new)).get_matching_blocks():
+        cuts.update(
+            (old_breaks[i + k], new_breaks[j + k])
+            for k in range(size + 1)
+            if i + k in old_breaks and j + k in new_breaks
+        )
+    for (i1, j1), (i2, j2) in pairwise(sorted(cuts)):
+        yield _Pair(old[i1:i2], new[j1:j2])
+
+
+def _comments(text: str) -> list[str]:
+    return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
+
+
+class _Writer:
+    def __init__(self, pairs: list[_Pair], language: Language, layout: Layout, step: str) -> None:
+        self.pairs, self.language, self.layout, self.step = pairs, language, layout, step
+        # Lines that show how the reply's indentation corresponds to the file's.
+        self.anchors = [
+            (pair.new[0], pair.old[0].indent)
+            for index, pair in enumerate(pairs)
+            if pair.old and pair.new and not self._has_moved(index)
+        ]
+        self.old_comments = {c for pair in pairs for line in pair.old for c in _comments(line.lead)}
+        self.new_comments = {c for pair in pairs for line in pair.new for c in _comments(line.lead)}
+
+    def text(self) -> str:
+        parts = []
+        lead_is_written = False
+        for index, pair in enumerate(self.pairs):
+            following = self.pairs[index + 1] if index + 1 < len(self.pairs) else _Pair([], [])
+            if not pair.new:
+                parts += [line.lead for line in pair.old if self._outlives(line, following)]
+            elif not pair.old:
+                lead_is_written = self._takes_lead(pair, following)
+                parts.append(following.old[0].lead if lead_is_written else self._new_lead(pair.new[0]))
+                parts.append(self._rewritten(pair))
+                continue
+            else:
+                first = pair.old[0]
+                indent = self._indent(pair.new[0]) if self._has_moved(index) else first.indent
+                parts.append("" if lead_is_written else self._shifted(first.lead, first.indent, indent))
+                body = first.body + "".join(line.lead + line.body for line in pair.old[1:])
+                edited = body if _keys(pair.old) == _keys(pair.new) else self._edited(body, pair)
+                parts.append(self._shifted(edited, first.indent, indent) if edited else self._rewritten(pair))
+            lead_is_written = False
+        return "".join(parts)
+
+    def _has_moved(self, index: int) -> bool:
+        """Whether the reply put these lines into another block."""
+        old, new = self.pairs[index].old[0], self.pairs[index].new[0]
+        if old.depth != new.depth:
+            return bool(self.step) or self.language.blocks == "indentation"
+        # A block of one statement needs no braces.
+        before = self.pairs[max(index - 1, 0)]
+        if self.language.blocks != "braces" or bool(before.old) == bool(before.new):
+            return False
+        return (before.old or before.new)[-1].key[-1] in (")", "else") and new.opens_statement
+
+    def _outlives(self, deleted: Line, following: _Pair) -> bool:
+        """Whether the lines above a deleted one stay: they do unless the reply singled them out to go."""
+        comments = _comments(deleted.lead)
+        if comments:
+            return comments[0] in self.new_comments or self.old_comments.isdisjoint(self.new_comments)
+        return bool(following.old and following.new and following.new[0].lead and not following.old[0].lead)
+
+    def _takes_lead(self, pair: _Pair, following: _Pair) -> bool:
+        """Whether new lines go below the comments and blank lines that the next line had above it."""
+        if not (following.old and following.new and following.old[0].lead and pair.new[0].lead):
+            return False
+        wanted = _comments(following.old[0].lead)
+        return _comments(pair.new[0].lead) == wanted if wanted else not following.new[0].lead
+
+    def _indent(self, line: Line) -> str:
+        alike = [
+            (anchor.depth != line.depth, abs(anchor.start - line.start), indent)
+            for anchor, indent in self.anchors
+            if anchor.indent == line.indent
+            and anchor.opens_statement == line.opens_statement
+            and anchor.key[0].startswith("#") == line.key[0].startswith("#")
+        ]
+        return min(alike)[2] if alike else _converted(line.indent, self.step, self.layout)
+
+    def _shifted(self, text: str, old: str, new: str) -> str:
+        if old == new:
+            return text
+        moved = map_lines(
+            "\n" + text,
+            self.language.name,
+            lambda line: new + line[len(old) :] if line.startswith(old) and line.strip() else line,
+        )
+        return moved[1:]
+
+    def _from_reply(self, text: str, line: Line) -> str:
+        return self._shifted(text, line.indent, self._indent(line)).replace("\n", self.layout.newline)
+
+    def _new_lead(self, line: Line) -> str:
+        """The blank lines and comments above a new line, unless the file has those comments elsewhere."""
+        return self._from_reply(line.lead, line) if self.old_comments.isdisjoint(_comments(line.lead)) else ""
+
+    def _rewritten(self, pair: _Pair) -> str:
+        """The reply's own lines, with the comments and docstrings of the lines that they replace."""
+        kept = [line.lead for line in pair.old[1:] if _comments(line.lead) and self._outlives(line, pair)]
+        docstrings = [line.docstring for line in pair.old if line.docstring]
+        parts = []
+        for row, line in enumerate(pair.new):
+            if row:
+                same = next((lead for lead in kept if _comments(lead) == _comments(line.lead)), None)
+                parts.append(kept.pop(kept.index(same)) if same else self._new_lead(line))
+            text = self._from_reply(line.indent + line.code, line)
+            remark = line.remark
+            if row == len(pair.new) - 1 and pair.old and not remark.strip():
+                remark = pair.old[-1].remark.rstrip("\\ ")
+            parts.append(text + remark.rstrip().replace("\n", self.layout.newline) + self.layout.newline)
+            if docstrings and line.opens_definition:
+                parts.append(docstrings.pop(0))
+            elif line.docstring and not pair.old:
+                parts.append(self._from_reply(line.docstring, line))
+        return "".join([*kept, *parts])
+
+    def _edited(self, body: str, pair: _Pair) -> str | None:
+        """The file's own lines with a few tokens changed, or None if the change is too large for that."""
+        if self.language.blocks != "braces" and any(
+            line.opens_statement for line in (*pair.old[1:], *pair.new[1:])
+        ):
+            if self.language.blocks == "indentation" or len(pair.old) != len(pair.new):
+                return None
+        reply = "".join(line.indent + line.code + line.remark + "\n" for line in pair.new)
+        end = len(body) - len(pair.old[-1].docstring)
+        edited = _with_token_edits(body[:end], reply, self.language)
+        return edited and edited + body[end:]
+
+
+def _with_token_edits(text: str, reply: str, language: Language) -> str | None:
+    old, new = ([t for t in lex(side, language.name) if t.kind != "comment"] for side in (text, reply))
+    matcher = Matcher(*([same_quotes(t.text, language) for t in side] for side in (old, new)))
+    matched = [(i + k, j + k) for i, j, size in matcher.get_matching_blocks() for k in range(size)]
+    if len(matched) * 2 < min(len(old), len(new)):
+        return None
+    old_gaps, new_gaps = _gaps(text, old), _gaps(reply, new)
+    is_respaced = any(
+        old_gaps[i] != new_gaps[j] for before, (i, j) in pairwise(matched) if before == (i - 1, j - 1)
+    )
+    parts, position = [], 0
+    for tag, i1, i2, j1, j2 in matcher.get_opcodes():
+        if tag == "equal":
+            continue
+        if any(map(_is_break, (*old_gaps[i1 + 1 : i2], *new_gaps[j1 + 1 : j2]))):
+            return None
+        added = reply[new[j1].start : new[j2 - 1].end] if j2 > j1 else ""
+        had, has = (old_gaps[i1], old_gaps[i2]), (new_gaps[j1], new_gaps[j2])
+        is_whole_line = all(map(_is_break, has if added else had)) and tag != "replace"
+        if is_whole_line or "\n" in added:
+            return None
+        if is_respaced and [t.kind for t in old[i1:i2]] == [t.kind for t in new[j1:j2]]:
+            has = had
+        parts += [text[position : old[i1 - 1].end if i1 else 0], _spaced(added, tag, had, has)]
+        position = old[i2].start if i2 < len(old) else len(text)
+    return "".join([*parts, text[position:]])
+
+
+def _gaps(text: str, tokens: Sequence[Token]) -> list[str]:
+    """What stands before each token, and after the last. The first is marked as a break."""
+    ends, starts = [0, *(t.end for t in tokens)], [*(t.start for t in tokens), len(text)]
+    gaps = [text[end:start] for end, start in zip(ends, starts, strict=True)]
+    return ["\0" + gaps[0], *gaps[1:]]
+
+
+def _is_break(gap: str) -> bool:
+    """Whether a gap holds more than spaces: a line end or a comment."""
+    return bool(gap.strip(" \t"))
+
+
+def _spaced(added: str, tag: str, had: tuple[str, str], has: tuple[str, str]) -> str:
+    """New tokens between the reply's spaces, but the file's line ends and comments."""
+    left, right = (" " if _is_break(gap) else gap for gap in has)
+    if tag == "delete":
+        return next(filter(_is_break, had), left).lstrip("\0")
+    if tag == "insert" and _is_break(had[0]):
+        opens_line = had[0].startswith("\0") or (_is_break(has[0]) and not _is_break(has[1]))
+        return (had[0] + added + right if opens_line else left + added + had[0]).lstrip("\0")
+    left, right = (old if _is_break(old) else new for old, new in zip(had, (left, right), strict=True))
+    return (left + added + right).lstrip("\0")
