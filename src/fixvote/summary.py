@@ -10,7 +10,7 @@ from fixvote.cases import Case, Entry, ranked
 from fixvote.errors import FixvoteError, ModelFailed, OutOfBudget
 from fixvote.job import Job
 from fixvote.result import Citation, Fix, Reason, Repair, Status
-from fixvote.source.patch import Change, changes_of, unified_diff
+from fixvote.source.patch import changes_of, unified_diff
 from fixvote.suspects import NotLocated, location
 from fixvote.testing.harness import NotReproduced
 from fixvote.trials import Trials
@@ -47,7 +47,7 @@ def summarise(job: Job, root: Path, cases: Sequence[Case], trials: Trials | None
         detail=detail,
         model=job.model.name if job.model else "none",
         targets=tuple(location(case.target, root) for case in cases),
-        patch=patch_text(changes, root) if winners else None,
+        patch=unified_diff(changes, root, utf8=True).decode() if winners else None,
         message="\n\n".join(winner.candidate.message for winner in winners) if winners else None,
         samples=len(votes),
         explored=sum(sample.origin == "explored" for sample in samples),
@@ -142,7 +142,7 @@ def _fix(entry: Entry, root: Path, trials: Trials | None) -> Fix:
     changes = trial.changes if trial else changes_of(entry.edits())
     candidate = entry.candidate
     return Fix(
-        patch=patch_text(changes, root),
+        patch=unified_diff(changes, root, utf8=True).decode(),
         votes=candidate.votes,
         message=candidate.message,
         tests=trial.verdict.outcome if trial else "not_run",
@@ -151,11 +151,6 @@ def _fix(entry: Entry, root: Path, trials: Trials | None) -> Fix:
         replayed_from=tuple(dict.fromkeys(past.commit or past.id for past in candidate.replayed)),
         _changes=changes,
     )
-
-
-def patch_text(changes: Sequence[Change], root: Path) -> str:
-    # A file in Latin-1 gives a patch that is not UTF-8; encoding it the same way restores its bytes.
-    return unified_diff(changes, root).decode(errors="surrogateescape")
 
 
 def code_diff(before: str, after: str) -> str:

@@ -74,16 +74,16 @@ def fix(
 )
 def apply(candidate: int | None) -> None:
     """Apply the last result in this project, without running again."""
-    from fixvote.cli.terminal import print_exactly, say
+    from fixvote.cli.terminal import say
+    from fixvote.cli.views import print_patch
     from fixvote.git import project_root
     from fixvote.last_result import saved_changes
     from fixvote.source.patch import apply_changes
-    from fixvote.summary import patch_text
 
     root = project_root(Path.cwd())
     changes = saved_changes(root, candidate)
     apply_changes(changes)
-    print_exactly(patch_text(changes, root), is_diff=True)
+    print_patch(changes, root)
     say("Applied.", "bold")
 
 

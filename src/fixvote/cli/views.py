@@ -1,9 +1,12 @@
 """How a repair reads on the terminal."""
 
 import textwrap
+from collections.abc import Sequence
+from pathlib import Path
 
 from fixvote.cli.terminal import counted, print_exactly, say, say_diff
 from fixvote.result import Fix, Repair
+from fixvote.source.patch import Change, unified_diff
 
 _RUNNERS_UP = 3
 _LINES_EACH = 4
@@ -20,7 +23,7 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
         say(textwrap.indent(repair.message or "(no message)", "    "), "italic")
         if with_patch:
             say()
-            print_exactly(repair.patch, is_diff=True)
+            print_patch(repair._changes, repair._root)
     _others(repair, winners)
     if repair.precedents:
         say("\nPrecedents", "bold")
@@ -28,6 +31,10 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
         say(f"  {past.commit[:10] if past.commit else past.id}  {headline(past.message)}")
     if repair.samples:
         say("\n" + _usage(repair), "dim")
+
+
+def print_patch(changes: Sequence[Change], root: Path) -> None:
+    print_exactly(unified_diff(changes, root).decode(errors="surrogateescape"), is_diff=True)
 
 
 def headline(message: str) -> str:
