@@ -74,6 +74,7 @@ class EditRequest:
     closing: str
     with_message: bool
     banned: tuple[str, ...]  # no token of an edit starts with one of these: the openers of comments
+    unlikely: tuple[tuple[int, int], ...]  # ranges of `code` that are free to differ, and seldom the bug
     # What edits amount to, equal for the same candidate; None if they change nothing or break the code.
     identify: Callable[[Sequence[Replacement]], str | None]
     # None asks for independent draws. Otherwise: the likeliest candidates whose identity is not among these.

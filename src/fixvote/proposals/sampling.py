@@ -1,16 +1,22 @@
 """Drawing samples from any model: whole replies, or only their edits where the model can."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 from fixvote.method import Method
-from fixvote.models.protocol import Model, Request
-from fixvote.proposals.prompt import Prompt, fenced
-from fixvote.proposals.replies import read_reply
+from fixvote.models.protocol import Editor, EditRequest, Model, Replacement, Request
+from fixvote.proposals.prompt import Prompt, fence, fenced
+from fixvote.proposals.replies import read_code, read_reply
+from fixvote.source.keys import vote_key
+from fixvote.source.tokens import CLOSERS, OPENERS, docstrings, lex, parses
 from fixvote.values import Bug, Sample, Usage
 
 
 def can_explore(model: Model, method: Method) -> bool:
-    return False
+    """Whether `draw` makes use of `tried`."""
+    return method.sampler == "fast" and isinstance(model, Editor) and model.can_edit()
 
 
 def draw(
@@ -25,7 +31,109 @@ def draw(
     max_tokens: int,
     tried: Collection[str] | None = None,
 ) -> Iterator[tuple[Sample, Usage]]:
-    temperature = 0.0 if method.sampler == "greedy" else temperature
-    draft = fenced(bug.code, bug.language)
-    for reply in model.sample(Request(prompt.messages, tuple(indices), seed, temperature, max_tokens, draft)):
-        yield read_reply(reply, bug, filters=method.filters), reply.usage
+    """A sample for each index, as they finish.
+
+    `tried` is the code of the candidates already run. With it, a model that can explore gives new candidates
+    in place of votes, likeliest first, and fewer than asked for once it finds no more.
+    """
+    if not (isinstance(model, Editor) and can_explore(model, method)):
+        temperature = 0.0 if method.sampler == "greedy" else temperature
+        draft = fenced(bug.code, bug.language)
+        for reply in model.sample(
+            Request(prompt.messages, tuple(indices), seed, temperature, max_tokens, draft)
+        ):
+            yield read_reply(reply, bug, filters=method.filters), reply.usage
+        return
+
+    bare = _BareCode(bug)
+    request = EditRequest(
+        prompt.messages,
+        tuple(indices),
+        seed,
+        temperature,
+        opening=f"{fence(bug.code)}{bug.language}\n",
+        code=bare.text,
+        closing=f"\n{fence(bug.code)}",
+        with_message=method.messages != "none",
+        banned=_comment_openers(bug.language),
+        unlikely=_declarations(bare.text, bug.language),
+        identify=bare.identify,
+        avoid=None if tried is None else frozenset(map(bare.key, tried)),
+    )
+    for edit in model.sample_edits(request):
+        sample = read_code(
+            edit.index, bare.edited(edit.replacements), edit.message, bug, filters=method.filters
+        )
+        yield replace(sample, origin="vote" if tried is None else "explored", score=edit.score), edit.usage
+
+
+class _BareCode:
+    """A function without comments and docstrings: a model neither edits them nor spends time on copying them."""
+
+    def __init__(self, bug: Bug) -> None:
+        self._bug = bug
+        tokens = lex(bug.code, bug.language)
+        prose = [token for token in tokens if token.kind == "comment"] + docstrings(
+            bug.code, tokens, bug.language
+        )
+        self._gaps: list[tuple[int, str]] = []  # what was left out, and where in `text`
+        self.text, done = "", 0
+        for token in sorted(prose, key=lambda token: token.start):
+            kept = bug.code[done : token.start]
+            # A comment takes the space before it along, unless code follows it on its line.
+            if re.match(r"[ \t]*(\n|$)", bug.code[token.end :]):
+                self.text += kept.rstrip()
+                self._gaps.append((len(self.text), bug.code[done + len(kept.rstrip()) : token.end]))
+                done = token.end
+        self.text += bug.code[done:]
+        self._unchanged = self.key(bug.code)
+        # A fragment that the parser rejects as it stands can still be edited.
+        self._parses = parses(bug.code, bug.language)
+
+    def edited(self, replacements: Sequence[Replacement]) -> str:
+        """The whole function with these edits, and each comment back at the end of its line."""
+        code = self.text
+        for change in reversed(replacements):
+            code = code[: change.start] + change.text + code[change.end :]
+        for place, gap in reversed(self._gaps):
+            anchor = next(
+                (change.start for change in replacements if change.start <= place < change.end), place
+            )
+            if "\n" in self.text[anchor:place]:
+                continue  # its line was replaced
+            anchor += sum(len(c.text) - (c.end - c.start) for c in replacements if c.start < anchor)
+            line_end = (code + "\n").index("\n", anchor)
+            code = code[:line_end] + gap + code[line_end:]
+        return code
+
+    def identify(self, replacements: Sequence[Replacement]) -> str | None:
+        code = self.edited(replacements)
+        if self._parses and not parses(code, self._bug.language):
+            return None
+        key = self.key(code)
+        if key == self._unchanged or read_code(0, code, "", self._bug, filters=self._parses).rejection:
+            return None
+        return key
+
+    def key(self, code: str) -> str:
+        return vote_key(code, self._bug.language, self._bug.code)
+
+
+def _declarations(code: str, language: str) -> tuple[tuple[int, int], ...]:
+    """The signature, and where each variable gets its name. A model would often have chosen otherwise."""
+    tokens = lex(code, language)
+    ranges, seen, depth, in_body = [], set(), 0, False
+    for token, following in pairwise(tokens):
+        if token.kind == "name" and token.text not in seen and following.text in ("=", ":=", "in"):
+            ranges.append((token.start, token.end))
+        seen.add(token.text)
+        if not in_body and depth == 0 and token.text in (":" if language == "python" else "{", "=>"):
+            in_body = True
+            ranges.append((0, token.end))
+        depth += (token.text in OPENERS) - (token.text in CLOSERS)
+    return tuple(ranges)
+
+
+def _comment_openers(language: str) -> tuple[str, ...]:
+    comments = [mark for mark in ("#", "//", "/*") if lex(f"{mark} a */", language)[0].kind == "comment"]
+    return (*comments, '"""', "'''") if language == "python" else tuple(comments)

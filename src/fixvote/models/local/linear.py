@@ -11,7 +11,7 @@ from torch import Tensor
 Linear = Callable[[Tensor], Tensor]
 
 _ROTATION = 64
-# AVX2 adds pairs of 8-bit products in 16 bits. Rotated weights of this size almost never overflow them.
+# AVX2 adds pairs of 8-bit products in 16 bits. Rotated weights of this size seldom overflow them.
 _WEIGHT_LEVELS = 100
 
 
@@ -60,12 +60,14 @@ def int8(weight: Tensor) -> Linear:
 
 def works(kind: Callable[[Tensor], Linear]) -> bool:
     """Whether this torch and processor have the kernels: they are x86 only, and some are deprecated."""
+    weight, x = torch.randn(2, 8, _ROTATION, generator=torch.Generator().manual_seed(0)).bfloat16()
+    expected = x.float() @ weight.float().T
     try:
         with warnings.catch_warnings(action="ignore"):
-            result = kind(torch.eye(_ROTATION, dtype=torch.bfloat16))(torch.ones(1, _ROTATION))
+            result = kind(weight)(x.float())
     except (AttributeError, RuntimeError):
         return False
-    return bool((result - 1).abs().max() < 0.1)
+    return bool((result - expected).norm() < 0.2 * expected.norm())
 
 
 @cache
