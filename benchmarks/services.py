@@ -51,9 +51,7 @@ def main():
     started = time.perf_counter()
     importlib.import_module("fixvote.models.openai")
     print(f"Importing the SDK, once in a process: {time.perf_counter() - started:.2f} s\n")
-    print(
-        "| client | the server's `n` | seconds | requests | prompt tokens | of them uncached | cost, in prompts |"
-    )
+    print("| client | server's `n` | seconds | requests | prompt tokens | uncached | cost in prompts |")
     print("| --- " * 7 + "|")
     for name, n, client in (
         ("fixvote", "ignored", in_waves),

@@ -68,6 +68,7 @@ def test_a_secret_is_known_by_its_place(text, secret):
         "Basic authentication and Bearer authorization",
         "http://localhost:8000/users/me@example.com",
         "PWD=/home/me/project",
+        "login(password=" + "long_" * 40 + "name)",
         "test_login.py::test_password: FAILED",
     ],
 )

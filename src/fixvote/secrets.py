@@ -62,7 +62,7 @@ _BARE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(r"\$\{?\w+\}?|[$#]?\{.*\}|%\(?\w*\)?s|<.*>|\W+|\[masked\]")
-_CODE = re.compile(r"[$@*]?[A-Za-z_]+\d{0,2}(?:(?:\.|::|->|_)[A-Za-z_]+\d{0,3})*[:?!]?")
+_CODE = re.compile(r"[$@*]?[A-Za-z_]++\d{0,2}(?:(?:\.|::|->|_)[A-Za-z_]++\d{0,3})*+[:?!]?")
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+|\d{1,4})(?:[\W_]+(?:[A-Z]?[a-z]+|[A-Z]+|\d{1,4}))+")
 
 
