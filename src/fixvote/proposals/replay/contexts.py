@@ -81,3 +81,24 @@ def context_keys(tree: Tree) -> Keys:
             hash(ids[start + 1 : start + 3] + ids[end + 3 : end + 5]),
         ))  # fmt: skip
     return np.array(rows, dtype=np.int64).reshape(-1, len(_MIX)) @ _MIX
+
+
+def context_breadths(tree: Tree) -> NDArray[np.float32]:
+    """For each site and context, roughly how many tokens it pins down. Exact text counts twice."""
+    sizes = {"function": np.full(len(tree.sites), len(tree.ids))}
+    for name, nodes in {
+        "": tree.sites,
+        "left": [node.parent.children[max(node.index - 1, 0)] for node in tree.sites],
+        "right": [node.parent.children[node.index : node.index + 2][-1] for node in tree.sites],
+        "parent": [node.parent for node in tree.sites],
+        "grandparent": [node.parent.parent for node in tree.sites],
+    }.items():
+        sizes[name] = np.array([node.end - node.start for node in nodes], np.intp)
+    columns = []
+    for trait in _TRAITS.split():
+        owner, _, aspect = trait.rpartition(".")
+        if aspect in ("shape", "text"):
+            columns.append(sizes[owner] * (2 if aspect == "text" else 1))
+        else:
+            columns.append(np.full(len(tree.sites), {"marks.far": 6, "tokens.near": 8}.get(trait, 1)))
+    return (np.column_stack(columns) @ (_MIX != 0)).astype(np.float32)

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from zlib import crc32
 
 from fixvote.proposals.replay.layout import Gap, Splice, gap_before
-from fixvote.proposals.replay.tree import Node, Tree
+from fixvote.proposals.replay.tree import OPEN, Node, Tree
 
 _MAX_PIECES = 80
 _MAX_HUNKS = 8
@@ -80,6 +80,8 @@ def edits_of(buggy: Tree, fixed: Tree) -> list[Edit]:
             if len(hunks) > 1 and len({(hunk.site.text, hunk.action) for hunk in hunks}) == 1:
                 spread = hunks[0]._replace(action=hunks[0].action._replace(everywhere=True))
                 found.setdefault(((spread.site.number, spread.action),), Edit((spread,), weight))
+            if any(edit.hunks[0].action.everywhere for edit in found.values()):
+                weight /= 2
             found.setdefault(tuple((hunk.site.number, hunk.action) for hunk in hunks), Edit(hunks, weight))
             copies = [piece for hunk in hunks for piece in hunk.action.pieces if isinstance(piece, Copy)]
             if all(copy.up == 0 and copy.steps[0] == 0 for copy in copies):
@@ -90,7 +92,11 @@ def edits_of(buggy: Tree, fixed: Tree) -> list[Edit]:
 def _differences(old: Node, new: Node, fine: bool, after: bool) -> Iterator[_Difference]:
     for i, j, k, m in _changed_runs([c.text for c in old.children], [c.text for c in new.children], fine):
         before, now = old.children[i:j], new.children[k:m]
-        if len(before) == len(now) and (fine or len(now) == 1) and all(map(_is_same_node, before, now)):
+        if (
+            len(before) == len(now)
+            and (fine or len(now) == 1)
+            and all(_is_same_node(*pair, after) for pair in zip(before, now, strict=True))
+        ):
             for pair in zip(before, now, strict=True):
                 yield from _differences(*pair, fine, after)
         else:
@@ -110,10 +116,15 @@ def _changed_runs(old: list[int], new: list[int], fine: bool) -> list[tuple[int,
     return [(head + i, head + j, head + k, head + m) for tag, i, j, k, m in runs if tag != "equal"]
 
 
-def _is_same_node(old: Node, new: Node) -> bool:
-    """Whether the change lies within it, rather than wrapping it or putting a part in its place."""
+def _is_same_node(old: Node, new: Node, blocks: bool) -> bool:
+    """Whether the change lies within it, rather than wrapping it or putting a part in its place.
+
+    Wrapping a whole block is also wrapping its statements, which is how it is read with `blocks`.
+    """
     if old.type != new.type or not old.children or not new.children:
         return False
+    if blocks and old.children[0].type in ("{", OPEN):
+        return True
     small, large = sorted((old, new), key=lambda node: node.end - node.start)
     return small.text == large.text or all(part.text != small.text for part in large.walk())
 

@@ -26,6 +26,8 @@ _GRAM_MIX = [hash((place, place)) | 1 for place in range(max(GRAMS))]
 MIN_RATE = 0.001
 # A hunk that was only a part of its fix says less about being a whole one. Powers of two add up exactly.
 _PART = 0.25
+# A starter precedent says less than one of the project's own.
+_STARTER = 0.5
 # The newest precedents that fit are learned from, which bounds the time and memory of learning.
 _MAX_TOKENS = 1_500_000
 _MAX_CHARACTERS = 40_000
@@ -129,7 +131,8 @@ def gather_evidence(precedents: Sequence[Precedent], language: str, progress: Pr
         own: dict[tuple[int, int], int] = {}
         edits = []
         for edit in edits_of(buggy, fixed):
-            weight, members = edit.weight * (1 if len(edit.hunks) == 1 else _PART), []
+            whole = edit.weight * (_STARTER if past.origin == "starter" else 1)
+            weight, members = whole * (1 if len(edit.hunks) == 1 else _PART), []
             for site, action, gaps in edit.hunks:
                 number = numbers.setdefault(action, len(numbers))
                 if number == len(actions):
@@ -137,7 +140,7 @@ def gather_evidence(precedents: Sequence[Precedent], language: str, progress: Pr
                 members.append(own.setdefault((site.number, number), len(rows)))
                 if members[-1] == len(rows):
                     rows.append((keys[site.number], number, len(lessons), weight))
-            edits.append((tuple(members), edit.weight))
+            edits.append((tuple(members), whole))
         touched = keys[sorted({site for site, _ in own})].ravel() + TOUCHED
         lessons.append(
             Lesson(range(first, len(rows)), tuple(edits), np.append(_marks(buggy, fixed), touched))

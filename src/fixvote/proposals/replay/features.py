@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fixvote.proposals.replay.contexts import Keys
+from fixvote.proposals.replay.contexts import CONTEXTS, Keys, context_breadths
 from fixvote.proposals.replay.evidence import GAINED, GRAMS, KEPT, LOST, TOUCHED, Floats, Tally, grams, padded
 from fixvote.proposals.replay.search import Result, Search
 
@@ -20,11 +20,14 @@ def describe(search: Search) -> Floats:
     touched = (search.counts.marks(search.keys + TOUCHED) / (search.seen + 1))[sites]
     occurrences = Counter(search.tree.ids)
     facts = np.array([_facts(search, result, occurrences) for result in results])
-    record = rates.mean(axis=1)
-    prior = 1.5 * np.log(record / 0.12) - 2 * (facts[:, 0] > 0)
+    breadths = np.log2(context_breadths(search.tree))[sites]
+    # An edit that throws away a name or a literal says little about code that has another one there.
+    blind = (facts[:, 1] > 0) & (rates[:, CONTEXTS.index("role text")] == 0)
+    prior = 1.5 * np.log((rates * breadths).mean(axis=1) / 0.3) - 2 * (facts[:, 0] > 0) - blind
     actions = Counter(result.uses[0][1] for result in results)
     columns = [
         prior, prior - prior.max(), np.sqrt(rates).mean(axis=1), rates.max(axis=1), (rates > 0).sum(axis=1),
+        (rates * breadths).max(axis=1), ((rates > 0) * breadths).max(axis=1),
         rates, np.log(search.seen[sites]), touched.mean(axis=1), touched[:, [0, 3, 4, 5, 12, 13]],
         [actions[result.uses[0][1]] for result in results],
         facts, _support(search), *_wording(search),
@@ -52,7 +55,7 @@ def _facts(search: Search, result: Result, occurrences: Counter[int]) -> tuple[f
         revived += before == 1 < now
     siblings = [node for node in site.parent.children if node.named]
     return (
-        undefined, unused, tidied, revived,
+        undefined, sum(tree.leaves[at].named for at in dropped), unused, tidied, revived,
         len(splices), len(result.uses), replaced, len(dropped), written, len(fetched),
         len(dropped) / len(tree.ids), len(result.ids) - len(tree.ids), len(tree.ids),
         site.start / len(tree.ids), site.start - tree.body, len(tree.ids) - splices[-1].end,

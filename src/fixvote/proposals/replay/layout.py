@@ -90,24 +90,27 @@ class Layout:
     def _replace(self, text: str, splice: Splice, gaps: Sequence[Gap]) -> tuple[str, int]:
         tree, base = self._tree, _indent_of_last_line(text)
         end, remark = tree.ends[splice.end - 1], ""
-        closing = self._rest_of_line(splice.end)
+        # A comment at the end of a line follows the code that it stood behind, once.
+        ends_line = self._rest_of_line(splice.end) is not None
+        remarks = {
+            tree.ends[t]: self._rest_of_line(t + 1) for t in range(splice.start, splice.end) if ends_line
+        }
         for place, (piece, gap) in enumerate(zip(splice.pieces, gaps, strict=True)):
-            moved = isinstance(piece, range) and splice.start <= piece.start < splice.end
             space = self._space(gap) if place else ""
             if space == "\n":
                 width = max(len(base) + round(gap.depth * len(tree.unit)), 0)
                 indent = (base + tree.unit[0] * width)[:width]
-                lines = self._lines_above(piece.start) if isinstance(piece, range) and moved else []
-                lines = lines if isinstance(piece, range) and piece.start > splice.start else []
+                inner = isinstance(piece, range) and splice.start < piece.start < splice.end
+                lines = self._lines_above(piece.start) if isinstance(piece, range) and inner else []
                 text += remark + "".join(f"\n{indent}{line}" if line else "\n" for line in lines)
                 space, remark = "\n" + indent, ""
             text += space
             new = self._copy(piece, text) if isinstance(piece, range) else _visible(piece)
             text += " " + new if _would_fuse(text, new) else new
-            if isinstance(piece, range) and moved and closing is not None:
-                # A comment at the end of a line follows its code.
-                remark += self._rest_of_line(piece.stop) or ""
-                end += len(closing) if piece.stop == splice.end and end == tree.ends[splice.end - 1] else 0
+            if isinstance(piece, range):
+                remark += remarks.pop(tree.ends[piece.stop - 1], None) or ""
+        if ends_line and end not in remarks:
+            end += len(self._rest_of_line(splice.end) or "")
         return text + remark, end
 
     def _space(self, gap: Gap) -> str:

@@ -40,9 +40,10 @@ class Search:
         # Sharing a rare context says more than sharing a common one.
         self._rarity = 1 / np.log2(self.seen + 1)
         self._found: dict[tuple[int, ...], Result] = {}
-        self._apply_actions()
-        for number in dict.fromkeys([*(number for number, _ in neighbours), *self._lookalikes()]):
-            self._replay(number)
+        if tree.sites:
+            self._apply_actions()
+            for number in dict.fromkeys([*(number for number, _ in neighbours), *self._lookalikes()]):
+                self._replay(number)
         self.results = list(self._found.values())
 
     def _apply_actions(self) -> None:

@@ -71,7 +71,7 @@ class Tree:
     def __init__(self, code: str, language: str) -> None:
         self.code, self._language = code, language_named(language)
         self._syntax = parse_snippet(code, self._language)
-        self._leaves: list[Node] = []
+        self.leaves: list[Node] = []
         self.texts: list[str] = []
         self.starts: list[int] = []  # in characters
         self.ends: list[int] = []
@@ -83,12 +83,12 @@ class Tree:
         if top:
             top.field = ""
             self.root.adopt([top])
-        self.ids = tuple([leaf.text for leaf in self._leaves])
-        self.marks = tuple([leaf.shape for leaf in self._leaves])
+        self.ids = tuple([leaf.text for leaf in self.leaves])
+        self.marks = tuple([leaf.shape for leaf in self.leaves])
         self.is_name = [
             leaf.named
             and (leaf.type.endswith(("identifier", "variable")) or leaf.type in ("name", "constant"))
-            for leaf in self._leaves
+            for leaf in self.leaves
         ]
         # The places where an edit can be tied.
         self.sites = [node for node in self.root.walk() if node.type not in _PUNCTUATION][1:]
@@ -127,7 +127,7 @@ class Tree:
 
     def _leaf(self, node: Node, text: str, start: int, end: int) -> Node:
         node.end, node.text = node.start + 1, token_id(text)
-        self._leaves.append(node)
+        self.leaves.append(node)
         self.texts.append(text)
         self.starts.append(start)
         self.ends.append(end)
