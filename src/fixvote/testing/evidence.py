@@ -1,0 +1,225 @@
+"""What is known about each function that might hold the fault."""
+
+import math
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.git import git
+from fixvote.source.files import decode_source, read_source
+from fixvote.source.functions import functions_in
+from fixvote.source.languages import language_of
+from fixvote.source.patch import Change
+from fixvote.source.roles import is_test_path, is_vendored_path
+from fixvote.source.targets import Target
+from fixvote.testing.failures import Failure
+from fixvote.testing.reports import Report
+from fixvote.testing.tampering import counterpart
+from fixvote.testing.traces import Frame
+
+_NAME = re.compile(r"[A-Za-z_]\w*")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*(?:pub )?mod \w+\s*\{")
+_FILES_SEARCHED = 200
+_CALL_DEPTH = 3
+
+
+@dataclass
+class Evidence:
+    """Each measure runs from 0 to 1."""
+
+    target: Target
+    coverage: float = 0.0  # Ochiai of its most suspicious line
+    whole: float = 0.0  # Ochiai of the function as a whole
+    share: float = 0.0  # of the failing tests, how many run it
+    trace: float = 0.0  # 1 for the innermost frame
+    depth: int | None = None  # calls between the failing test and it; 0 if the test calls it
+    name: float = 0.0  # how much of its name is in the failing tests' names
+    words: float = 0.0  # how much of its vocabulary it shares with the failing test
+    size: float = 0.0
+    recent: float = 0.0  # 1 if it has uncommitted changes, less for each commit since it changed
+    tests: set[str] = field(default_factory=set)
+
+
+class Project:
+    """The functions that may be patched."""
+
+    def __init__(self, root: Path, sources: Iterable[str], base: Sequence[Change]) -> None:
+        self.root = root
+        self.paths = {
+            p for p in sources if language_of(p) and not is_test_path(p) and not is_vendored_path(p)
+        }
+        self._base = {change.path: change.after for change in base}
+        self._spans = cache(self._read)
+        self.at = cache(self._at)
+        self.evidence: dict[tuple[str, int], Evidence] = {}
+
+    def functions(self, path: str) -> list[Evidence]:
+        return [evidence for _, _, evidence in self._spans(path)]
+
+    def _at(self, frame: Frame) -> Evidence | None:
+        holding = [evidence for start, end, evidence in self._spans(frame.path) if start <= frame.line <= end]
+        return holding[-1] if holding else None
+
+    def _read(self, path: str) -> list[tuple[int, int, Evidence]]:
+        """Each function with its lines in the code that ran."""
+        try:
+            file = read_source(self.root / path) if path in self.paths else None
+        except BadInput:
+            file = None
+        if not file or not file.path.is_relative_to(self.root):
+            return []
+        tests = _RUST_TESTS.search(file.text) if file.language == "rust" else None
+        ran = (
+            functions_in(decode_source(self._base[file.path], file.path)) if file.path in self._base else None
+        )
+        spans = []
+        for function in functions_in(file):
+            is_test = re.match(
+                r"(#\[.*\s*)*#\[(\w+::)?test\b|(@.*\s*)*@Test\b|def test_\w*\((self)?\)", function.code
+            )
+            lines = function if ran is None else counterpart(function, ran)
+            if lines and not is_test and not (tests and function.start > tests.start()):
+                evidence = self.evidence[path, function.start] = Evidence(Target(file, function))
+                spans.append((lines.start_line, lines.end_line, evidence))
+        return spans
+
+
+def gather(project: Project, failure: Failure, traced: Report) -> list[Evidence]:
+    """The functions that the failing tests run, or where that cannot be traced, that they seem to."""
+    found = _from_coverage(project, failure, traced) or _from_names(project, failure)
+    for frames in failure.traces:
+        on_stack = {id(e): e for e in map(project.at, frames) if e}
+        for position, evidence in enumerate(on_stack.values()):
+            evidence.trace += 1 / (1 + position) / len(failure.traces)
+        found += [evidence for evidence in on_stack.values() if not any(evidence is e for e in found)]
+    _weigh_words(found, failure)
+    _weigh_history(project, found)
+    return found
+
+
+def _from_coverage(project: Project, failure: Failure, traced: Report) -> list[Evidence]:
+    # Tests that -x kept from running at first may fail for other reasons, so they count on neither side.
+    failing = [test for test in failure.failing if traced.lines.get(test)] or [""]
+    passing = [test for test in traced.named("passed") if test not in failing]
+    failed = Counter(line for test in failing for line in set(traced.lines.get(test, ())))
+    passed = Counter(line for test in passing for line in set(traced.lines.get(test, ())) if line in failed)
+    found: dict[int, Evidence] = {}
+    lines_of = defaultdict(list)
+    for line, count in failed.items():
+        if evidence := project.at(line):
+            found[id(evidence)] = evidence
+            lines_of[id(evidence)].append(line)
+            evidence.coverage = max(evidence.coverage, _ochiai(count, passed[line], len(failing)))
+    for test in (*failing, *passing):
+        for line in traced.lines.get(test, ()):
+            if line in failed and (evidence := project.at(line)):
+                evidence.tests.add(test)
+    for key, evidence in found.items():
+        count = len(evidence.tests.intersection(failing))
+        evidence.whole = _ochiai(count, len(evidence.tests) - count, len(failing))
+        evidence.share = count / len(failing)
+        evidence.size = min(1.0, math.log(len(lines_of[key])) / math.log(30))
+    calls = [(project.at(a), project.at(b)) for test in failing for a, b in traced.calls.get(test, ())]
+    for depth in range(20):
+        for caller, called in calls:
+            if called and called.depth is None and (caller.depth == depth - 1 if caller else depth == 0):
+                called.depth = depth
+    return list(found.values())
+
+
+def _ochiai(failed: int, passed: int, all_failed: int) -> float:
+    return failed / math.sqrt(all_failed * (failed + passed))
+
+
+def _from_names(project: Project, failure: Failure) -> list[Evidence]:
+    """Follow names from the test's source, through the functions that bear them."""
+    texts = {}
+    near = sorted(project.paths, key=lambda path: (-_closeness(path, failure.test_path), path))
+    until = time.monotonic() + 5
+    for path in near:
+        if time.monotonic() < until and (project.root / path).is_file():
+            with (project.root / path).open(errors="replace") as file:
+                texts[path] = file.read(1_000_000)
+    found: list[Evidence] = []
+    code = failure.test_source or " ".join((*failure.failing, failure.output))
+    for depth in range(_CALL_DEPTH):
+        names = set(re.findall(r"(\w+)\s*(?:<[\w, ]*>)?\(", code) if depth else _NAME.findall(code))
+        mentioned = set(_NAME.findall(code))
+        pattern = re.compile(rf"\b(?:{'|'.join(sorted(names)) or '(?!)'})\b")
+        paths = sorted(
+            (p for p in texts if pattern.search(texts[p])), key=lambda p: Path(p).stem not in mentioned
+        )
+        bearers = defaultdict(list)
+        for path in paths[:_FILES_SEARCHED]:
+            for evidence in project.functions(path):
+                if evidence.depth is None and evidence.target.function.bare_name in names:
+                    owner = evidence.target.function.name.rpartition(".")[0].rpartition(".")[2]
+                    beside = any(e.target.file is evidence.target.file for e in found)
+                    fit = _closeness(path, failure.test_path) + 4 * (owner in mentioned or beside)
+                    bearers[evidence.target.function.bare_name].append((fit, evidence))
+        # Of the functions that share a name, those nearest to the caller are meant.
+        reached = [e for group in bearers.values() for fit, e in group if fit == max(f for f, _ in group)]
+        for evidence in reached:
+            evidence.depth = depth
+            evidence.size = min(1.0, math.log(1 + evidence.target.function.code.count("\n")) / math.log(30))
+        found += reached
+        code = "\n".join(evidence.target.function.code for evidence in reached)
+    if not found and len(texts) <= 3:  # a program run by a shell script, say
+        return [evidence for path in texts for evidence in project.functions(path)]
+    return found
+
+
+def _closeness(path: str, test_path: str) -> int:
+    same_language = Path(path).suffix == Path(test_path).suffix
+    same_folder = Path(path).parent.name == Path(test_path).parent.name
+    return same_language + same_folder + 2 * (Path(path).stem.lower() in Path(test_path).stem.lower())
+
+
+def _words(text: str) -> list[str]:
+    return [re.sub(r"(?<=...)(ing|ed|es|e|s)$", "", word.lower()) for word in _WORD.findall(text)]
+
+
+def _weigh_words(found: Sequence[Evidence], failure: Failure) -> None:
+    """Rare words count for more, as in any search."""
+    titles = set(_words(" ".join(re.sub(r"^\S*?\.py::|\[.*", "", test) for test in failure.failing[:20])))
+    query = titles | set(_words(f"{failure.test_source} {failure.output}"))
+    vocabularies = [set(_words(f"{e.target.function.name} {e.target.function.code}")) for e in found]
+    counts = Counter(word for vocabulary in vocabularies for word in vocabulary)
+    weight = {word: math.log(1 + len(found) / count) for word, count in counts.items()}
+    for evidence, vocabulary in zip(found, vocabularies, strict=True):
+        shared = sum(weight[word] ** 2 * (2 if word in titles else 1) for word in sorted(vocabulary & query))
+        evidence.words = shared / (math.hypot(*(weight[word] for word in sorted(vocabulary))) or 1)
+        own = sorted(set(_words(re.sub(r"__\w+__", "", evidence.target.function.name))))
+        evidence.name = sum(weight[word] for word in own if word in titles) / (
+            sum(weight[w] for w in own) or 1
+        )
+    best = max((evidence.words for evidence in found), default=0) or 1
+    for evidence in found:
+        evidence.words /= best
+
+
+def _weigh_history(project: Project, found: Sequence[Evidence]) -> None:
+    """A function that differs from HEAD, or from a commit shortly before it, has changed lately."""
+    by_path = defaultdict(list)
+    for evidence in found:
+        by_path[evidence.target.file.path.relative_to(project.root).as_posix()].append(evidence)
+    for age in range(4):
+        commit = f"HEAD~{age}"
+        listing = git(project.root, "diff", "--name-only", "--relative", "--no-renames", "-z", commit, "--")
+        for path in by_path.keys() & set((listing or b"").decode(errors="replace").split("\0")):
+            try:
+                old = functions_in(
+                    decode_source(git(project.root, "show", f"{commit}:./{path}") or b"", path)
+                )
+            except BadInput:
+                continue
+            codes = {function.code for function in old}
+            for evidence in by_path[path]:
+                if evidence.target.function.code not in codes:
+                    evidence.recent = max(evidence.recent, 0.5**age)

@@ -1,0 +1,74 @@
+"""Running one command within limits, through the supervisor."""
+
+import contextlib
+import json
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from fixvote.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Limits:
+    total: float  # seconds on the clock
+    stall: float  # busy seconds without a record from the probe
+    silence: float  # busy seconds without output, where there is no probe
+    memory: int  # resident bytes of all its processes
+    dump: bool = False  # ask for stack traces before stopping it
+
+
+@dataclass(frozen=True)
+class Exit:
+    status: int
+    stopped: Literal["time", "memory", "output", "processes"] | None
+    seconds: float
+    output: str
+
+
+class Runner:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._supervisor: subprocess.Popen[str] | None = None
+
+    def run(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], limits: Limits, records: Path
+    ) -> Exit:
+        request = {"argv": argv, "cwd": str(cwd), "env": env, "records": str(records), **asdict(limits)}
+        supervisor = self.start()
+        assert supervisor.stdin and supervisor.stdout
+        answer = ""
+        try:
+            with contextlib.suppress(BrokenPipeError):
+                supervisor.stdin.write(json.dumps(request) + "\n")
+                supervisor.stdin.flush()
+            answer = supervisor.stdout.readline()
+        finally:
+            if not answer:  # on Ctrl-C too
+                self.close()
+        if not answer:
+            raise BadInput("the process that watches the tests ended early; try --sandbox if a test kills it")
+        return Exit(**json.loads(answer))
+
+    def start(self) -> subprocess.Popen[str]:
+        if self._supervisor is None:
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=self._environment,
+                text=True,
+                start_new_session=True,
+            )
+        return self._supervisor
+
+    def close(self) -> None:
+        """Closing its input makes the supervisor end whatever still runs."""
+        supervisor, self._supervisor = self._supervisor, None
+        if supervisor:
+            with contextlib.suppress(BrokenPipeError):
+                supervisor.__exit__(None, None, None)

@@ -1,0 +1,170 @@
+"""A program that runs commands within limits, and ends every process that they start.
+
+It is a process of its own so that it can outlive a killed fixvote for long enough to clean up, and so that on
+Linux it inherits the orphans of a test. It reads one JSON request a line and answers each with one line.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import resource
+import select
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+_POLL = 0.1
+_KEPT_BYTES = 1_000_000  # of the beginning, and again of the end
+_MAX_BYTES = 64_000_000
+_MAX_PROCESSES = 500
+# A command that uses no CPU may be waiting for a busy machine, so it gets this many times its limit.
+_IDLE_FACTOR = 3
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class Run:
+    def __init__(self, request: dict[str, Any]) -> None:
+        self.request = request
+        self.started = self.advanced = time.monotonic()
+        self.cpu_when_advanced = 0.0
+        self.mark = 0
+        self.head, self.tail, self.size = bytearray(), bytearray(), 0
+        self.cpu: dict[psutil.Process, float] = {}
+        self.process = subprocess.Popen(
+            request["argv"],
+            cwd=request["cwd"],
+            env=request["env"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        assert self.process.stdout
+        self.pipe = self.process.stdout
+        self.open = True
+
+    def finish(self) -> dict[str, Any]:
+        try:
+            stopped = self.watch()
+            seconds = time.monotonic() - self.started
+            if stopped and self.request["dump"]:
+                self.ask_for_stacks()
+        finally:
+            self.end_all()
+        drained = time.monotonic() + 1
+        while self.open and time.monotonic() < drained:
+            self.read()
+        self.pipe.close()
+        gap = b"\n...\n" if self.size > len(self.head) + len(self.tail) else b""
+        return {
+            "status": self.process.returncode,
+            "stopped": stopped,
+            "seconds": seconds,
+            "output": (self.head + gap + self.tail).decode(errors="replace"),
+        }
+
+    def watch(self) -> str | None:
+        """Wait for the command's end, or for the name of a limit that it passes."""
+        checked = self.started
+        while self.process.poll() is None:
+            self.read()
+            if self.size > _MAX_BYTES:
+                return "output"
+            if time.monotonic() - checked >= _POLL:
+                if stopped := self.limit_passed():
+                    return stopped
+                checked = time.monotonic()
+        return None
+
+    def read(self) -> None:
+        sources: list[Any] = [sys.stdin, self.pipe] if self.open else [sys.stdin]
+        ready = select.select(sources, [], [], _POLL / 4 if self.open else 0.002)[0]
+        if sys.stdin in ready:  # during a run, this can only be its end: fixvote is gone
+            raise SystemExit
+        if ready:
+            data = os.read(self.pipe.fileno(), 1 << 16)
+            self.open = bool(data)
+            self.size += len(data)
+            (self.head if len(self.head) < _KEPT_BYTES else self.tail).extend(data)
+            del self.tail[:-_KEPT_BYTES]
+
+    def limit_passed(self) -> str | None:
+        request, memory, family = self.request, 0, self.family()
+        for process in family:
+            with contextlib.suppress(psutil.Error):
+                memory += process.memory_info().rss
+                self.cpu[process] = sum(process.cpu_times()[:2])
+        if len(family) > _MAX_PROCESSES:
+            return "processes"
+        if memory > request["memory"]:
+            return "memory"
+        now, cpu = time.monotonic(), sum(self.cpu.values())
+        if now - self.started > request["total"]:
+            return "time"
+        # Progress is what the probe records, or where there is none, any output.
+        try:
+            mark, stall = Path(request["records"]).stat().st_size, request["stall"]
+        except OSError:
+            mark, stall = -self.size, request["silence"]
+        if mark != self.mark:
+            self.mark, self.advanced, self.cpu_when_advanced = mark, now, cpu
+        waited = now - self.advanced
+        if min(waited, cpu - self.cpu_when_advanced) > stall or waited > _IDLE_FACTOR * stall:
+            return "time"
+        return None
+
+    def family(self) -> list[psutil.Process]:
+        """Where orphans are not inherited, those seen earlier still count."""
+        living = [process for process in self.cpu if process.is_running()]
+        return list({*psutil.Process().children(recursive=True), *living})
+
+    def ask_for_stacks(self) -> None:
+        """The JVM, Go and fixvote's probe answer SIGQUIT by telling where they are."""
+        for process in self.family():
+            with contextlib.suppress(psutil.Error):
+                if process.name() != "bwrap":
+                    process.send_signal(signal.SIGQUIT)
+        until = time.monotonic() + 1.5
+        while self.open and time.monotonic() < until:
+            self.read()
+
+    def end_all(self) -> None:
+        with contextlib.suppress(OSError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        until = time.monotonic() + 10
+        while (family := self.family()) and time.monotonic() < until:
+            for process in family:
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+            time.sleep(0.002)
+            with contextlib.suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+
+
+def serve() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    # An ignored signal would be ignored by the tests too.
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
+    for line in sys.stdin:
+        try:
+            answer = Run(json.loads(line)).finish()
+        except OSError as error:
+            answer = {"status": 127, "stopped": None, "seconds": 0.0, "output": str(error)}
+        sys.stdout.write(json.dumps(answer) + "\n")
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    serve()

@@ -1,0 +1,105 @@
+"""One run of a command on one version of the code, and everything that it tells."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fixvote.errors import OutOfBudget
+from fixvote.source.patch import Change
+from fixvote.testing.environment import Setup, without_keys
+from fixvote.testing.output import clean
+from fixvote.testing.process import Exit, Limits, Runner
+from fixvote.testing.reports import Report, failed_in_output, read_junit, read_records, xml_files
+from fixvote.testing.sandbox import sandbox_prefix
+from fixvote.testing.scratch import Scratch
+
+
+class OutOfTime(OutOfBudget):
+    """The job's deadline has passed."""
+
+
+@dataclass(frozen=True)
+class Run:
+    exit: Exit  # with its output cleaned
+    report: Report
+
+    @property
+    def passed(self) -> bool:
+        """A pipe or `|| true` can hide the status, and a test can end the runner with status 0."""
+        ended_well = self.exit.status == 0 and not self.exit.stopped
+        return ended_well and not self.report.named("failed") and self.report.running is None
+
+    @property
+    def failing(self) -> tuple[str, ...]:
+        if self.passed:
+            return ()
+        unfinished = (self.report.running,) if self.report.running else ()
+        return (*self.report.named("failed"), *unfinished) or failed_in_output(self.exit.output)
+
+
+class Workbench:
+    def __init__(
+        self, root: Path, cwd: Path, commands: Sequence[str], *, sandbox: bool, deadline: float
+    ) -> None:
+        self._deadline = deadline
+        self._runner = Runner(without_keys())
+        self.scratch = Scratch(root, self.time_left)
+        try:
+            self.setup = Setup(self.scratch, cwd)
+            needed = [str(root), *map(self.setup.command, commands)]
+            self._prefix = (
+                sandbox_prefix(self.scratch.folder, needed, self.setup.environment) if sandbox else []
+            )
+        except BaseException:
+            self.close()
+            raise
+        self._writes_xml: dict[str, bool] = {}
+
+    def close(self) -> None:
+        self._runner.close()
+        self.scratch.close()
+
+    def time_left(self) -> float:
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise OutOfTime("the time allowed by --max-time ran out")
+        return left
+
+    def run(
+        self,
+        command: str,
+        changes: Sequence[Change],
+        limits: Limits,
+        *,
+        trace: bool = False,
+        keep_going: bool = False,
+    ) -> Run:
+        setup, copy = self.setup, self.scratch.copy
+        limits = replace(limits, total=min(limits.total, self.time_left()))
+        self.scratch.hold(changes)
+        setup.prepare(trace=trace, keep_going=keep_going, dump=limits.dump)
+        # Looking for reports costs a walk of the tree, so it is done only while it may pay.
+        before = xml_files(copy) if self._writes_xml.get(command, True) else None
+        argv = [*self._prefix, _shell(), "-c", setup.command(command)]
+        done = self._runner.run(argv, setup.cwd, setup.environment, limits, setup.records)
+        if done.stopped == "time":
+            self.time_left()
+        report = read_records(setup.records)
+        if before is not None and not report.outcomes:
+            read_junit(
+                sorted(path for path, stamp in xml_files(copy).items() if before.get(path) != stamp), report
+            )
+        elif report.outcomes:
+            self._writes_xml[command] = False
+        return Run(replace(done, output=self.clean(done.output)), report)
+
+    def clean(self, text: str) -> str:
+        scratch = self.scratch
+        return clean(
+            text, [str(folder) for folder in (scratch.copy, scratch.folder, scratch.root) if folder.name]
+        )
+
+
+def _shell() -> str:
+    """People write commands for bash (`source`, `[[`), and sh is often a smaller shell."""
+    return "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
