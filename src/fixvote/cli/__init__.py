@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import click
 
-from fixvote.cli import history, repairs
+from fixvote.cli import history, repairs, study
 from fixvote.errors import FixvoteError, ModelFailed
 
 
@@ -23,7 +23,7 @@ def fixvote() -> None:
     """
 
 
-for command in (*repairs.COMMANDS, *history.COMMANDS):
+for command in (*repairs.COMMANDS, *history.COMMANDS, *study.COMMANDS):
     fixvote.add_command(command)
 
 

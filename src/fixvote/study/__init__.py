@@ -1,0 +1,1 @@
+"""Comparing methods on bugs whose fixes are known: resumable runs, statistics and the report."""

@@ -1,0 +1,135 @@
+"""Tallying samples that another tool made, as `fix` tallies its own."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from fixvote.errors import BadInput
+from fixvote.method import FIXVOTE
+from fixvote.precedents.datasets import read_rows
+from fixvote.progress import SILENT, Progress
+from fixvote.proposals.replies import read_code
+from fixvote.source.indentation import dedent, indent_at
+from fixvote.source.languages import language_named
+from fixvote.study.statistics import LEVELS, Rate, agreement_level, grouped_rate
+from fixvote.study.tables import Table, interval, percent
+from fixvote.values import Bug, Sample
+from fixvote.voting.tally import Tally
+
+_REMEMBERED = 4096
+
+
+@dataclass(frozen=True)
+class Count:
+    """The outcome of one row's vote."""
+
+    id: str | int
+    code: str | None  # a winning sample, verbatim
+    votes: int
+    samples: int
+    message: str
+    passed: bool | None  # None where the file does not say
+    group: str
+    verdicts: tuple[bool, ...]  # of all the samples that have one
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("id", "code", "votes", "samples", "message", "passed")}
+
+
+def count_votes(path: Path, progress: Progress = SILENT) -> list[Count]:
+    counts: list[Count] = []
+    for where, row in read_rows(path):
+        progress.step("counting", len(counts))
+        try:
+            counts.append(_count(row, where))
+        except BadInput as error:
+            raise BadInput(f"{where}: {error}") from None
+    if not counts:
+        raise BadInput(f"{path} holds no rows")
+    return counts
+
+
+def score_tables(counts: Sequence[Count]) -> list[Table]:
+    """Empty where no winner has a verdict."""
+    judged = [count for count in counts if count.passed is not None]
+    if not judged:
+        return []
+    overall = {
+        "one sample": grouped_rate((count.group, passed) for count in judged for passed in count.verdicts),
+        "the winner": grouped_rate((count.group, bool(count.passed)) for count in judged),
+        "any sample": grouped_rate((count.group, any(count.verdicts)) for count in judged),
+    }
+    levels = {
+        level: grouped_rate(
+            (count.group, bool(count.passed))
+            for count in judged
+            if agreement_level(count.votes, count.samples) == level
+        )
+        for level in LEVELS
+    }
+    groups = len({count.group for count in judged})
+    caption = f"Intervals are over {groups:,} groups. A row with no winner counts as failed."
+    figures = ("passed", "pass rate", "95% interval")
+    return [
+        Table("Tests passed", ("answer", *figures), list(_rows(overall)), caption),
+        Table("The winner, by its share of the samples", ("agreement", *figures), list(_rows(levels))),
+    ]
+
+
+def _rows(rates: dict[str, Rate | None]) -> Iterator[tuple[str, ...]]:
+    for name, rate in rates.items():
+        if rate:
+            yield name, f"{rate.count:,}/{rate.total:,}", percent(rate.rate), interval(rate)
+
+
+def _count(row: dict[str, Any], where: str) -> Count:
+    name = _field(row, "id", str, int)
+    language = language_named(_field(row, "language", str).strip()).name
+    buggy = _field(row, "buggy", str)
+    bug = Bug(language, dedent(buggy.strip(), indent_at(buggy, len(buggy) - len(buggy.lstrip())), language))
+    given = _field(row, "samples", list)
+    tally, texts, verdicts = _Tally(bug, FIXVOTE), [], []
+    for index, sample in enumerate(given):
+        if not isinstance(sample, dict) or "code" not in sample:
+            raise BadInput(f'sample {index + 1} must be an object with "code"')
+        texts.append(_field(sample, "code", str, type(None)) or "")
+        verdicts.append(_field(sample, "passed", bool, type(None)))
+        message = _field(sample, "message", str, type(None)) or ""
+        tally.add(replace(_read(texts[-1], bug), index=index, message=message))
+    known = tuple(verdict for verdict in verdicts if verdict is not None)
+    group = where if row.get("group") is None else str(row["group"])
+    for winner in tally.candidates()[:1]:
+        spellings = Counter(texts[sample.index] for sample in tally.samples if sample.code == winner.code)
+        text = spellings.most_common(1)[0][0]
+        passed = next(
+            (v for other, v in zip(texts, verdicts, strict=True) if other == text and v is not None), None
+        )
+        return Count(name, text, winner.votes, len(given), winner.message, passed, group, known)
+    return Count(name, None, 0, len(given), "", False if known else None, group, known)
+
+
+class _Tally(Tally):
+    """Files often hold many rows for one bug, whose samples repeat each other."""
+
+    def key(self, code: str) -> str:
+        return _key(code, self._bug)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _key(code: str, bug: Bug) -> str:
+    return Tally(bug, FIXVOTE).key(code)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _read(text: str, bug: Bug) -> Sample:
+    return read_code(0, text, "", bug, filters=True)
+
+
+def _field(row: dict[str, Any], name: str, *kinds: type) -> Any:
+    if type(value := row.get(name)) not in kinds:
+        wanted = {str: "a string", list: "a list", bool: "true or false"}[kinds[0]]
+        raise BadInput(f'"{name}" must be {wanted}' if name in row else f'"{name}" is missing')
+    return value

@@ -1,0 +1,46 @@
+"""Making a dataset from line-parallel files, as MODIT and CodeXGLUE ship them."""
+
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.precedents.datasets import write_dataset
+from fixvote.source.languages import language_named
+from fixvote.values import Precedent
+
+
+def convert(buggy: Path, fixed: Path, messages: Path | None, language: str, out: Path) -> int:
+    """Returns the number of rows written."""
+    language = language_named(language).name
+    columns = {path: _lines(path) for path in (buggy, fixed, messages) if path}
+    if len(set(map(len, columns.values()))) > 1:
+        lengths = ", ".join(f"{path} has {len(lines):,}" for path, lines in columns.items())
+        raise BadInput(f"the files must have the same number of lines, but {lengths}")
+    if not columns[buggy]:
+        raise BadInput(f"{buggy} is empty")
+    for path in (buggy, fixed):
+        if "" in columns[path]:
+            raise BadInput(f"{path}:{columns[path].index('') + 1}: an empty line where a function should be")
+    if out.exists() and any(out.samefile(path) for path in columns):
+        raise BadInput(f"{out} is one of the files to read; choose another --out")
+    # Ids name their file, since a precedent with a bug's id is taken for that bug's own row.
+    stem = out.name.removesuffix(".gz").removesuffix(".xz").removesuffix(".jsonl")
+    rows = zip(
+        columns[buggy],
+        columns[fixed],
+        columns[messages] if messages else [""] * len(columns[buggy]),
+        strict=True,
+    )
+    write_dataset(out, (Precedent(f"{stem}-{number}", language, *row) for number, row in enumerate(rows, 1)))
+    return len(columns[buggy])
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        text = path.read_bytes().decode("utf-8-sig")
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
+    # Not `splitlines`, which would also break at a form feed or U+2028 inside a message.
+    return [line.strip() for line in text.removesuffix("\n").split("\n")] if text else []

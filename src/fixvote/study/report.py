@@ -1,0 +1,99 @@
+"""Writing a run's report: predictions, figures as JSON, the plot, and one page that needs no other file."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import lru_cache
+from pathlib import Path
+
+import jinja2
+
+from fixvote.progress import Progress
+from fixvote.source.tokens import lex
+from fixvote.storage import write_atomically
+from fixvote.study.corpus import is_right
+from fixvote.study.folder import PAGE, PLOT, PREDICTIONS, RESULTS, Folder
+from fixvote.study.methods import TABLE_SAMPLES
+from fixvote.study.plot import accuracy_plot
+from fixvote.study.results import Results, answers_in, results_of
+from fixvote.study.tables import study_tables
+
+_CONTEXT = 10  # tokens on each side of a change
+# Controls, direction overrides and lone surrogates would hide or disguise text.
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def report(path: Path, price: Sequence[float], progress: Progress) -> Results:
+    return write_report(Folder(path, progress), price)
+
+
+def write_report(folder: Folder, price: Sequence[float] = ()) -> Results:
+    results, answers = results_of(folder, price), answers_in(folder)
+    by_bug = {bug: [found[bug] for found in answers.values() if bug in found] for bug in folder.bugs}
+    predictions = "".join(
+        json.dumps({"id": answer.id, "method": answer.method, "code": answer.code}) + "\n"
+        for row in by_bug.values()
+        for answer in row
+    )
+    write_atomically(folder.path / PREDICTIONS, predictions.encode())
+    write_atomically(folder.path / RESULTS, json.dumps(results.to_json(), indent=2).encode() + b"\n")
+    if plot := accuracy_plot(results.methods):
+        write_atomically(folder.path / PLOT, plot.encode())
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = pages.get_template("report.html.jinja").render(
+        results=results,
+        header=folder.header,
+        tables=study_tables(results),
+        plot=plot,
+        bugs={bug: row for bug, row in by_bug.items() if row},
+        changes=changes,
+        is_right=is_right,
+        table_samples=TABLE_SAMPLES,
+    )
+    write_atomically(folder.path / PAGE, _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], page).encode())
+    return results
+
+
+@lru_cache(maxsize=256)
+def changes(before: str, after: str, language: str) -> tuple[tuple[str, str], ...]:
+    """A diff by tokens, since datasets may hold a function on one line: "same", "del", "ins" and "gap" parts."""
+    old, new = _pieces(before, language), _pieces(after, language)
+    # In Python a change of indentation is a change.
+    keys = (
+        [piece.strip(" ") if language == "python" else piece.strip() for piece in side] for side in (old, new)
+    )
+    steps = SequenceMatcher(None, *keys, autojunk=False).get_opcodes()
+    if all(step[0] == "equal" for step in steps):
+        return ()
+    parts: list[tuple[str, str]] = []
+    for kind, old_start, old_end, start, end in steps:
+        if kind == "equal":
+            parts += _shortened(new[start:end], first=not parts, last=(old_end, end) == (len(old), len(new)))
+        else:
+            parts += [("del", "".join(old[old_start:old_end])), ("ins", "".join(new[start:end]))]
+    return tuple(part for part in parts if part[1])
+
+
+def _pieces(code: str, language: str) -> list[str]:
+    """Tokens, each with the space before it."""
+    ends = [token.end for token in lex(code, language)]
+    return [code[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _shortened(same: Sequence[str], *, first: bool, last: bool) -> Iterator[tuple[str, str]]:
+    head, tail = 0 if first else _CONTEXT, 0 if last else _CONTEXT
+    if len(same) <= head + tail + _CONTEXT:
+        yield "same", "".join(same)
+    else:
+        yield from [
+            ("same", "".join(same[:head])),
+            ("gap", " … "),
+            ("same", "".join(same[len(same) - tail :])),
+        ]

@@ -1,0 +1,161 @@
+"""A study from start to end: see what the folder lacks, draw it, and write the report."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from fixvote.errors import BadInput, OutOfBudget
+from fixvote.models.protocol import Model
+from fixvote.progress import NoteKeeper, Progress
+from fixvote.settings import Settings
+from fixvote.study.bench import Bench, Store, Task
+from fixvote.study.corpus import Corpus
+from fixvote.study.folder import Extent, Header, opened
+from fixvote.study.methods import NO_HISTORY, method_named, samples_for, uses_model
+from fixvote.study.report import write_report
+from fixvote.study.results import Results
+from fixvote.values import Precedent
+
+# The settings that decide what a model draws, and which of it wins.
+_DECISIVE = (
+    *("temperature", "seed", "shots", "max_tokens", "prompt_budget"),
+    *("sampler", "all_samples", "replay", "rewrite_messages"),
+)
+
+
+def run_study(
+    corpus: Corpus,
+    out: Path,
+    methods: Sequence[str],
+    settings: Settings,
+    progress: Progress,
+    *,
+    limit: int | None = None,
+    cluster: str | None = None,
+    model: Model | None = None,
+) -> Results:
+    """`model` stands in for the one that the settings give."""
+    bugs, meter = corpus.bugs[:limit], _Meter(progress)
+    _check_examples(corpus, bugs, methods, settings)
+    if cluster and not find_spec("distributed"):
+        raise BadInput(
+            '--cluster needs the "cluster" extra: run pip install ".[cluster]" in fixvote\'s clone'
+        )
+    if cluster and settings.token_budget:
+        raise BadInput("--token-budget cannot be kept across a cluster; --limit bounds the run")
+    bench = Bench(corpus, settings, NoteKeeper(meter), model)
+    model_name = _model_name(bench, methods, settings)
+    header = Header(
+        kind=corpus.kind,
+        name=corpus.name,
+        fixvote=version("fixvote"),
+        model=model_name,
+        settings=_decisive(settings) if model_name else {},
+        data=corpus.hashes(),
+        methods={name: Extent(len(bugs), samples_for(name, settings)) for name in methods},
+    )
+    with opened(out, header, corpus.bugs, progress) as folder:
+
+        def task_for(bug: Precedent) -> Task:
+            lacking = [
+                name for name in methods if not folder.answer(bug.id, name, header.methods[name].samples)
+            ]
+            stored = {name: folder.draws[bug.id, name].items() for name in lacking}
+            return Task(bug, {name: {index: draw.sample for index, draw in stored[name]} for name in lacking})
+
+        left = [bug for bug in bugs if task_for(bug).methods]
+        if cluster and left:
+            from fixvote.study.cluster import Station, spread
+
+            # Each worker would choose a default model of its own.
+            pinned = settings if model else replace(settings, model=model_name or "none")
+            done = spread(cluster, Station(corpus, pinned, model), left, task_for, folder.store, progress)
+        else:
+            done = _run_here(bench, left, task_for, folder.store)
+        try:
+            meter.follow(done, len(bugs) - len(left), len(bugs))
+        except OutOfBudget as stop:
+            progress.note(f"{stop}; the same command goes on from here")
+            return replace(write_report(folder, settings.price), stopped=str(stop))
+        return write_report(folder, settings.price)
+
+
+def _run_here(
+    bench: Bench, bugs: Sequence[Precedent], task_for: Callable[[Precedent], Task], store: Store
+) -> Iterator[Precedent]:
+    for bug in bugs:
+        bench.run(task_for(bug), store)
+        yield bug
+
+
+def _check_examples(
+    corpus: Corpus, bugs: Sequence[Precedent], methods: Sequence[str], settings: Settings
+) -> None:
+    """A method that finds no examples is another method. Only a young history is a fair reason for that."""
+    for name in methods if corpus.kind == "eval" else ():
+        if name.endswith(NO_HISTORY):
+            raise BadInput(
+                f"{name} is for `fixvote backtest`; eval uses only the --precedents that it is given"
+            )
+        method = method_named(name, settings)
+        if method.examples in ("fixed", "bm25") and settings.shots:
+            plain = method.messages == "none"
+            covered = {past.language for past in corpus.precedents if plain or past.message}
+            if lacking := sorted({bug.language for bug in bugs} - covered):
+                which = "" if plain else " with messages"
+                raise BadInput(f"{name} needs {lacking[0]} precedents{which}; name some with --precedents")
+
+
+def _model_name(bench: Bench, methods: Sequence[str], settings: Settings) -> str | None:
+    if not any(map(uses_model, methods)):
+        return None
+    if bench.model:
+        return bench.model.name
+    for name in methods:
+        if not method_named(name, settings).replay:
+            raise BadInput(f"the method {name} needs a model; name one with --model")
+    return "none"
+
+
+def _decisive(settings: Settings) -> dict[str, Any]:
+    # A run folder gets shared, and an address may hold a password or a key.
+    address = urlsplit(settings.base_url or "")
+    where = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}".rstrip("/")
+    return {name: getattr(settings, name) for name in _DECISIVE} | {"base_url": settings.base_url and where}
+
+
+class _Meter(Progress):
+    """One bar for the whole run. The steps within a bug become its detail."""
+
+    def __init__(self, shown: Progress) -> None:
+        self._shown = shown
+        self._done = self._total = 0
+        self._left = ""
+
+    def follow(self, finished: Iterator[Precedent], done: int, total: int) -> None:
+        self._done, self._total, started = done, total, time.monotonic()
+        self._show()
+        for count, _ in enumerate(finished, 1):
+            self._done += 1
+            minutes = round((time.monotonic() - started) / count * (total - self._done) / 60)
+            hours = f"{minutes // 60} h " if minutes >= 60 else ""
+            self._left = f"about {hours}{minutes % 60} min left" if minutes else "under a minute left"
+            self._show()
+
+    def note(self, text: str) -> None:
+        self._shown.note(text)
+
+    def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
+        if self._total:
+            self._show(f"{label} {done:,}/{total:,}" if total else label)
+        else:
+            self._shown.step(label, done, total, detail)
+
+    def _show(self, inner: str = "") -> None:
+        parts = (self._left, inner) if self._done < self._total else ()
+        self._shown.step("bugs", self._done, self._total, ", ".join(filter(None, parts)))
