@@ -1,24 +1,69 @@
 """Whether a change to a function may change what it does."""
 
 import ast
+from collections import Counter
 from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import Any
 
 from fixvote.source.keys import plain_tokens, vote_key
 from fixvote.source.parsing import python_tree
+from fixvote.source.tokens import CLOSERS, INDENT, NEWLINE, OPENERS, code_tokens
 
+_LOGIC = frozenset(
+    {"if", "else", "for", "while", "try", "return", "raise", "throw", "break", "continue"}
+    | {"and", "or", "not", "is", "&&", "||", "==", "!=", "<=", "-", "0", "1"}
+)
 # Adding or removing one of these pleases a compiler or a linter.
 _QUALIFIERS = frozenset({"final", "const", "let", "var", "public", "protected", "private", "override", "pub"})
 _MARKERS = frozenset(
     {"Override", "SuppressWarnings", "Deprecated", "Nullable", "NonNull", "Nonnull", "SafeVarargs"}
 )
+# A merge brings the same changes as the commits beside it.
+_remembered = lru_cache(maxsize=128)
 
 
+@_remembered
+def size_of_change(buggy: str, fixed: str, language: str) -> int:
+    """About the number of tokens taken out or put in. Layout and comments do not count."""
+    old, new = (Counter(pairwise(_tokens(code, language))) for code in (buggy, fixed))
+    return (old - new).total() + (new - old).total()
+
+
+@_remembered
 def changes_behaviour(buggy: str, fixed: str, language: str) -> bool:
     """False if only layout, comments, type hints, qualifiers or the names of local variables differ."""
-    old, new = _essence(buggy, language), _essence(fixed, language)
-    if old == new:
+    # Most changes are settled without a parser.
+    before, after = _tokens(buggy, language), _tokens(fixed, language)
+    if before == after:
         return False
-    return len(old) != len(new) or vote_key(buggy, language, "") != vote_key(fixed, language, "")
+    if list(filter(_LOGIC.__contains__, before)) != list(filter(_LOGIC.__contains__, after)):
+        return True
+    if _essence(buggy, language) == _essence(fixed, language):
+        return False
+    gone, new = (sum(map(str.isidentifier, {*a} - {*b})) for a, b in ((before, after), (after, before)))
+    may_be_renamed = len(before) == len(after) and gone == new > 0
+    return not may_be_renamed or vote_key(buggy, language, "") != vote_key(fixed, language, "")
+
+
+def count_parameters(parameters: str, language: str) -> int:
+    depth, count, previous = 0, 0, "("
+    for token in code_tokens(parameters.removeprefix("(").removesuffix(")"), language):
+        count += depth == 0 and previous in ("(", ",")
+        depth += (token in OPENERS or token == "<") - (token in CLOSERS or token == ">")
+        previous = token
+    return count
+
+
+@_remembered
+def _tokens(code: str, language: str) -> tuple[str, ...]:
+    """Without Python's docstring, which is the long string that starts a function's block."""
+    tokens = code_tokens(code, language)
+    first = tokens.index(INDENT) + 1 if INDENT in tokens else len(tokens)
+    if tokens[first + 1 : first + 2] == (NEWLINE,) and tokens[first].startswith('"""'):
+        return tokens[:first] + tokens[first + 2 :]
+    return tokens
 
 
 def _essence(code: str, language: str) -> Sequence[object]:
@@ -37,25 +82,28 @@ def _without_markers(tokens: list[str]) -> list[str]:
 def _python_nodes(tree: ast.AST) -> list[object]:
     """The tree, flattened, without docstrings and type hints."""
     flat: list[object] = []
-    stack: list[object] = [tree]
+    stack: list[Any] = [tree]
     while stack:
-        match node := stack.pop():
-            case ast.AnnAssign(target=target, value=value):
-                stack.append(ast.Assign([target], value) if value else [])
-            case ast.Call(func=ast.Name(id="cast") | ast.Attribute(attr="cast"), args=[_, value]):
-                stack.append(value)
-            case ast.Expr(value=ast.Constant(value=str())) | ast.Pass():
-                pass
-            case ast.Constant(value=value):
-                flat.append(repr(value))  # 1 == 1.0 == True
-            case ast.AST():
-                flat.append(type(node))
-                fields = (
-                    name for name in node._fields if name not in ("annotation", "returns", "type_comment")
-                )
-                stack += (part for name in fields for part in (name, getattr(node, name, None)))
-            case list():
-                stack += node
-            case _:
-                flat.append(node)
+        node = stack.pop()
+        kind = type(node)
+        if kind is ast.Name:
+            flat.append(node.id)
+        elif kind is list:
+            flat.append(kind)
+            stack += node
+        elif kind is ast.Constant:
+            flat.append(repr(node.value))  # 1 == 1.0 == True
+        elif kind is ast.AnnAssign:
+            stack += [ast.Assign([node.target], node.value)] if node.value else []
+        elif kind is ast.Call and len(node.args) == 2 and "cast" in vars(node.func).values():
+            stack.append(node.args[1])
+        elif kind is not ast.Pass and not (kind is ast.Expr and type(node.value) is ast.Constant):
+            flat.append(kind if isinstance(node, ast.AST) else node)
+            stack += [getattr(node, name) for name in _meaningful_fields(kind)]
     return flat
+
+
+@cache
+def _meaningful_fields(kind: type) -> list[str]:
+    ignored = ("annotation", "returns", "type_comment", "ctx")
+    return [name for name in getattr(kind, "_fields", ()) if name not in ignored]

@@ -13,9 +13,10 @@ from typing import NamedTuple
 _MAX_DEPTH = 4
 # The line that opens a class or the like, up to the line on which its members start.
 _SCOPE = (
-    r"^{indent}(?:[\w()]+ +)*?(?:class|interface|enum|record|struct|trait|impl|namespace|module|mod)\b(?! *\w+ *\*)"
-    r"[^\n=]*(?:\n{indent}\{{ *)?\n(?=\n*({indent}[ \t]+)\S)"
+    r"^{indent}(?:[a-z()]+ +)*?(?:class|interface|record|struct|trait|impl|namespace|module|mod)(?=[ <])"
+    r"[^\n=]*(?:(?<![{{:])\n[^\n(){{}}=]*\{{ *)?\n(?=\n*({indent}[ \t]+)\S)"
 )
+_DEFINITION = re.compile(r"^[ \t]*+(?![*/@#]|import ).*(\{|=>|\bdef )", re.MULTILINE)
 
 
 class _Piece(NamedTuple):
@@ -25,20 +26,28 @@ class _Piece(NamedTuple):
 
 def changed_parts(before: str, after: str) -> tuple[str, str]:
     """Both texts without the definitions that they share. Line ends must be "\\n"."""
-    sides = [[_Piece((), text) for text in _paragraphs(whole, "")] for whole in (before, after)]
+    sides = _unshared([[_Piece((), text) for text in _paragraphs(whole, "")] for whole in (before, after)])
     for _ in range(_MAX_DEPTH):
-        sides = [[member for piece in side for member in _members(piece)] for side in _unshared(sides)]
-    old, new = ("\n\n".join(map(_in_its_scopes, side)) + "\n" for side in _unshared(sides))
+        members = [[member for piece in side for member in _members(piece)] for side in sides]
+        if members == sides:
+            break
+        sides = _unshared(members)
+    old, new = ("\n\n".join(map(_in_its_scopes, side)) + "\n" for side in sides)
     return old, new
 
 
 def _unshared(sides: list[list[_Piece]]) -> list[list[_Piece]]:
-    shared = Counter(sides[0]) & Counter(sides[1])
-    return [list((Counter(side) - shared).elements()) for side in sides]
+    old, new = map(Counter, sides)
+    return [list((old - new).elements()), list((new - old).elements())]
 
 
 def _paragraphs(text: str, indent: str) -> list[str]:
-    return _patterns(indent)[0].split(text.strip("\n"))
+    paragraphs: list[str] = []
+    in_string = False
+    for paragraph in _patterns(indent)[0].split(text.strip("\n")):
+        paragraphs.append(f"{paragraphs.pop()}\n\n{paragraph}" if in_string else paragraph)
+        in_string ^= (paragraph.count('"""') + paragraph.count("'''")) % 2 == 1
+    return paragraphs
 
 
 @cache
@@ -54,15 +63,13 @@ def _members(piece: _Piece) -> list[_Piece]:
     head = _patterns(indent)[1].search(piece.text)
     if not head or "(" in head[0] and not re.search(r"\b(class|record)\b", head[0]):
         return [piece]
-    # Only one scope, and nothing but a closing line after its members.
-    body, closer = piece.text[head.end() :], ""
+    preamble, body, closer = piece.text[: head.start()], piece.text[head.end() :], ""
     if last := re.search(rf"\n{indent}(}};?|end) *$", body[-len(indent) - 12 :]):
         body, closer = body[: -len(last[0])], last[0]
-    if re.search(rf"\n(?!{head[1]}|[ \t]*(\n|$|#|//|/?\*))", body):
+    # With no blank line to part them, other definitions may come before it or after it.
+    if _DEFINITION.search(preamble) or re.search(rf"\n{indent}[\w}}]", body):
         return [piece]
-    scopes = (*piece.scopes, (head[0], closer))
-    preamble = [_Piece(piece.scopes, piece.text[: head.start()])] if "{" in piece.text[: head.start()] else []
-    return preamble + [_Piece(scopes, text) for text in _paragraphs(body, head[1])]
+    return [_Piece((*piece.scopes, (head[0], closer)), text) for text in _paragraphs(body, head[1])]
 
 
 def _in_its_scopes(piece: _Piece) -> str:

@@ -3,8 +3,8 @@
 import re
 from typing import Literal
 
-# "maybe" needs other evidence. A "revert" is no precedent, but it cancels one.
-Claim = Literal["fix", "maybe", "revert", "other"]
+# A "symptom" tells of wrong behaviour without the word "fix". A "revert" is no precedent, but cancels one.
+Claim = Literal["fix", "symptom", "neutral", "revert", "other"]
 
 MAX_MESSAGE = 600  # characters kept
 
@@ -35,35 +35,36 @@ _CONVENTIONAL = re.compile(
 )
 
 
-def _words(*words: str) -> re.Pattern[str]:
-    return re.compile(rf"\b({'|'.join(words)})\b", re.IGNORECASE)
+def _words(patterns: str) -> re.Pattern[str]:
+    """Any of the patterns as a whole word. Spacing parts them, and "~" stands for a space."""
+    return re.compile(rf"\b({'|'.join(patterns.split()).replace('~', ' ')})\b", re.IGNORECASE)
 
 
-_FIX = _words(
-    r"(bug|hot)?fix(e[sd]|ing)?", r"bug(s|gy)?", r"repair(s|ed)?", r"regression", r"crash\w*", r"segfault\w*",
-    r"incorrect(ly)?", r"wrong(ly)?", r"broken", r"correct(s|ed|ly)?", r"off[- ]by[- ]one", r"npe",
-    r"(over|under)flows?", r"(memory|resource) leaks?", r"deadlocks?", r"race condition", r"(in)?finite (loop|recursion)",
-)  # fmt: skip
-_SYMPTOM = _words(
-    r"fail(s|ed|ing|ure)?", r"throws?", r"raises?", r"\w+(Error|Exception)", r"panics?", r"hangs?", r"leaks?",
-    r"(does|did|do|is|are|was|should|could|ca|wo)n'?t", r"(does|is|are) not", r"cannot", r"should", r"no longer",
-    r"handles?", r"handling", r"prevents?", r"avoid", r"ensures?", r"guard", r"properly", r"missing", r"invalid",
-    r"unexpected(ly)?", r"respects?", r"honou?rs?", r"preserves?", r"ignore[sd]?", r"only", r"always", r"never",
-)  # fmt: skip
-_ISSUE = re.compile(
-    r"(?i:\b(close[sd]?|resolve[sd]?|issue|refs?)\b:?\s*(\S*#|\S+/issues/|gh-)\d+)|\b[A-Z]{2,}-\d+"
-)
-_COSMETIC = _words(
-    r"typos?", r"spelling", r"grammar", r"wording", r"(py|es|go|ts)?lint(s|er|ing)?", r"flake8?", r"pyflakes", r"ruff",
-    r"pep-? ?8", r"clippy", r"rubocop", r"prettier", r"(go|rust)fmt", r"clang-(format|tidy)", r"check ?style", r"pmd",
-    r"(find|spot)bugs", r"sonar\w*", r"mypy", r"pyright", r"typing", r"type[- ](hints?|annotations?|check\w*)",
-    r"(code|coding) (style|format\w*)", r"re-?format\w*", r"(java|js|rust)docs?", r"docstrings?", r"documentation",
-    r"(compiler?|compilation|build) (errors?|warnings?)", r"clean[- ]?up", r"refactor\w*", r"simplif\w+",
-    r"fix\w* (the |some |a few )?(format(ting)?|style|indent(ation)?|whitespace|comments?|docs?|warnings?|build)(?=\W*$)",
-)  # fmt: skip
+# "bug 1234" is how some trackers name any ticket.
+_FIX = _words(r"""
+    (bug|hot)?fix(e[sd]|ing)?(?![-~](size|width|length|point)) bug(s|gy)?(?!\W*\d) repair(s|ed)? regression
+    crash\w* segfault\w* incorrect(ly)? wrong(ly)? broken correct(s|ed|ly)? off[-~]by[-~]one npe
+    (over|under)flows? (memory|resource)~leaks? deadlocks? race~condition infinite~(loop|recursion)
+""")
+_SYMPTOM = _words(r"""
+    fail(s|ed|ing|ures?)? throw(s|ing)? raises? \w*(error|exception)s? panics? hangs? leaks? problems?
+    (does|did|do|is|are|was|should|could|ca|wo)n'?t (does|do|is|are)~not cannot should must no~longer
+    handles? handling prevents? ensures? guard properly missing invalid unexpected(ly)? respects? honou?rs?
+    preserves? ignores? reject(s|ed)? disallow only always never when if null none nil empty negative
+""")
+_ISSUE = _words(r"(close[sd]?|resolve[sd]?|issue|bug|pr):?~*(\S*#|\S+/issues/|gh-)?\d+ (?-i:[A-Z]{2,})-\d+")
+_COSMETIC = _words(r"""
+    typos? spelling grammar wording (py|es|go|ts)?lint(s|er|ing)? flake8? pyflakes ruff pep[-~]?8 clippy
+    rubocop prettier (go|rust)fmt clang-(format|tidy) check~?style pmd (find|spot)bugs sonar\w* mypy pyright
+    typing type[-~](hints?|annotations?) (code|coding)~(style|format\w*) re-?format\w* (java|js|rust)docs?
+    docstrings?(?!~(is|has|with|contains)) documentation coverage warnings clean[-~]?up refactor\w* simplif\w+
+    (compiler?|compilation|build)~(errors?|warning) fix\w*~(the~)?merge unused redundant pointless
+    performance speed\w* faster optimi[sz]\w+ allocations? enhancements? new~(\w+~)?features? rewrite
+    fix\w*~(the~|some~)?(format(ting)?|style|indent(ation)?|whitespace|comments?|docs?|build)(?=\W*$|~in~\S+$)
+""")
 _NEW_WORK = re.compile(
-    r"^\W*(\S+[:\]] +)?(add|implement|introduc|support|allow|new|renam|mov|remov|drop|deprecat|use|using|replac|updat"
-    r"|upgrad|bump|releas|optimi|speed|extract|inlin|reus|sort|rewr|improv|expos|enabl|merg)",
+    r"\W*(\S+[:\]] +|[A-Z]+-\d+\W+)?(add|implement|introduc|support|new|renam|mov|drop|deprecat|us(e|ing)\b"
+    r"|replac|updat|upgrad|bump|releas|extract|inlin|reus|sort|improv|expos|enabl|merg|docs?\b)",
     re.IGNORECASE,
 )
 
@@ -97,17 +98,18 @@ def claim_of(message: str, fix_pattern: str | None = None) -> Claim:
         return "fix" if typed["fix"] and about_code else "other"
     if _FIX.search(subject):
         return "fix"
+    fix_in_body = _FIX.search(message)
     if _NEW_WORK.match(subject):
-        return "maybe" if _FIX.search(message) or _SYMPTOM.search(subject) else "other"
-    if _FIX.search(message) or (_ISSUE.search(message) and _SYMPTOM.search(subject)):
-        return "fix"
-    return "maybe"
+        return "neutral" if fix_in_body or _SYMPTOM.search(subject) else "other"
+    if _SYMPTOM.search(subject):
+        return "fix" if fix_in_body else "symptom"
+    return "symptom" if fix_in_body or (_ISSUE.search(message) and _SYMPTOM.search(message)) else "neutral"
 
 
-def reverted_commits(raw: str) -> list[str]:
-    return _REVERTED.findall(raw)
+def reverted_commits(raw: str) -> tuple[str, ...]:
+    return tuple(_REVERTED.findall(raw))
 
 
-def picked_from(raw: str) -> list[str]:
+def picked_from(raw: str) -> tuple[str, ...]:
     """The commits that this one is a cherry-pick of."""
-    return _PICKED.findall(raw)
+    return tuple(_PICKED.findall(raw))

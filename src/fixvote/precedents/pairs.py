@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from fixvote.precedents.excerpts import changed_parts
 from fixvote.source.files import SourceFile
@@ -14,9 +15,12 @@ class Located:
     file: SourceFile
     function: Function
 
+    @property
+    def language(self) -> str:
+        return self.file.language
 
-@dataclass(frozen=True)
-class Pairing:
+
+class Pairing(NamedTuple):
     changed: tuple[tuple[Located, Located], ...]
     unpaired: int  # functions added or removed
 
