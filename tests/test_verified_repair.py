@@ -121,3 +121,9 @@ def test_a_repeated_bug_is_verified_before_the_model_is_asked(project, answers):
     project.commit("Fix average", {"marks.py": before.replace("(len(marks) + 1)", "len(marks)")})
     model = answers([reply(WRONG)])
     assert (fixvote.fix(test=TEST, replay=True).status, model.requests) == ("verified", [])
+
+
+def test_a_leader_that_only_needs_longer_than_the_failing_run_gets_a_second_chance(project, answers):
+    project.write({"test_calc.py": CHECK + "import time; time.sleep(3)\n"})
+    answers([reply(RIGHT)])
+    assert fixvote.fix("calc.py::mean", test=TEST, samples=2).status == "verified"

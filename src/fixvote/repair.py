@@ -94,6 +94,7 @@ class Run:
                 or self._try_replays(trials, convincing_only=False)
                 or self._try_unexplored(trials)
                 or self._try_with_feedback(trials)
+                or trials.second_chance(ranked(self.cases))
             )
 
     def _try_replays(self, trials: Trials, *, convincing_only: bool) -> Entry | None:

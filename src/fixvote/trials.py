@@ -1,6 +1,6 @@
 """Which candidate wins by the tests: each runs once, and a winner must hold up."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from fixvote.cases import Case, Entry
@@ -56,11 +56,18 @@ class Trials:
         )
         return [Attempt(entry.candidate.code, verdict.output) for entry, verdict in failed[:count]]
 
-    def _run(self, entry: Entry) -> Trial:
+    def second_chance(self, entries: Sequence[Entry]) -> Entry | None:
+        """A test that failed early sets a short limit, which a right fix may pass. The leader runs again."""
+        trial = self.of(entries[0]) if entries else None
+        if trial is None or trial.verdict.outcome != "timeout" or not entries[0].candidate.votes:
+            return None
+        return entries[0] if self._run(entries[0], patient=True).confirmed else None
+
+    def _run(self, entry: Entry, *, patient: bool = False) -> Trial:
         self._progress.step("testing", len(self._trials), detail=entry.case.target.function.name)
         changes = changes_of(entry.edits())
         # Stored before it is confirmed, so that a run that ends early can still tell of the pass.
-        trial = self._trials[_identity(entry)] = Trial(changes, self._harness.run(changes))
+        trial = self._trials[_identity(entry)] = Trial(changes, self._harness.run(changes, patient=patient))
         if trial.verdict.outcome == "passed":
             verdict = self._confirm(changes)
             trial = self._trials[_identity(entry)] = replace(
