@@ -31,6 +31,7 @@ CONVINCING = 0.3
 
 _NEIGHBOURS = 16
 _SOURCES = 5
+_FOLDS = 16
 _CACHED_POOLS = 12
 # The ranker needs this many fixes that repeat another; with fewer, the untrained score does as well.
 _MIN_CASES = 150
@@ -77,7 +78,7 @@ class Replayer:
         self.learn(bug.language)
         history, forest = self._learned[bug.language]
         excluded = [n for n, past in enumerate(history.precedents) if not keep(past)] if keep else []
-        search = history.search(bug.code, excluded)
+        search = history.search(bug.code, history.without(excluded))
         if not search.results:
             return []
         scores = chances(forest.scores(describe(search)))
@@ -111,39 +112,50 @@ class _History:
         precedents = precedents[: len(evidence.lessons)]
         return cls(pool, precedents, {id(past): number for number, past in enumerate(precedents)}, evidence)
 
-    def search(self, code: str, excluded: Collection[int]) -> Search:
-        language, counts = self.evidence.language, Counts(self.evidence, self.precedents, excluded)
-        hits = self.pool.nearest(
-            code,
-            language,
-            _NEIGHBOURS,
-            lambda past: id(past) in self.numbers and counts.allowed[self.numbers[id(past)]],
-        )
+    def without(self, excluded: Collection[int]) -> Counts:
+        return Counts(self.evidence, self.precedents, excluded)
+
+    def search(self, code: str, counts: Counts) -> Search:
+        def allowed(past: Precedent) -> bool:
+            return id(past) in self.numbers and bool(counts.allowed[self.numbers[id(past)]])
+
+        hits = self.pool.nearest(code, self.evidence.language, _NEIGHBOURS, allowed)
         neighbours = [(self.numbers[id(hit.precedent)], hit.score) for hit in hits]
-        return Search(tree_of(code, language), counts, neighbours)
+        return Search(tree_of(code, self.evidence.language), counts, neighbours)
+
+    def folds(self) -> list[list[int]]:
+        """The pool's own precedents in equal parts, with each commit in one part."""
+        commits: dict[str | int, int] = {}
+        folds: list[list[int]] = [[] for _ in range(_FOLDS)]
+        for number, past in enumerate(self.precedents):
+            if past.origin != "starter":
+                folds[commits.setdefault(past.commit or number, len(commits)) % _FOLDS].append(number)
+        return folds
 
     def cases(self, progress: Progress) -> Iterator[Case]:
-        """Precedents as bugs, each searched without its own commit."""
-        repeats = self.evidence.repeats()
+        """Precedents as bugs, each searched without its fold.
+
+        Leaving out one at a time would leak: the right edit's count is then exactly one less than the same
+        edit's count wherever it is wrong, and trees learn to see that.
+        """
+        repeats, tokens = self.evidence.repeats(), 0
         if sum(repeats) < _MIN_CASES:
             return
-        commits: dict[str | int, list[int]] = {}
-        for number, past in enumerate(self.precedents):
-            commits.setdefault(past.commit or number, []).append(number)
-        tokens = 0
-        for number, past in enumerate(self.precedents):
-            if tokens > _TRAINING_TOKENS:
-                return
-            if past.origin == "starter" or not (repeats[number] or number % _UNIQUE_STRIDE == 0):
-                continue
-            done = max(number / len(repeats), tokens / _TRAINING_TOKENS)
-            progress.step("Learning to rank edits", int(100 * done), 100)
-            search = self.search(past.buggy, commits[past.commit or number])
-            tokens += len(search.tree.ids)
-            if search.results:
-                fixed = tree_of(past.fixed, past.language).ids
-                right = next((n for n, result in enumerate(search.results) if result.ids == fixed), None)
-                yield Case(describe(search), right, 1 if repeats[number] else _UNIQUE_STRIDE)
+        for done, fold in enumerate(self.folds()):
+            counts = self.without(fold)
+            for place, number in enumerate(fold):
+                if tokens > _TRAINING_TOKENS:
+                    return
+                if repeats[number] or place % _UNIQUE_STRIDE == 0:
+                    share = max((done + place / len(fold)) / _FOLDS, tokens / _TRAINING_TOKENS)
+                    progress.step("Learning to rank edits", int(100 * share), 100)
+                    past = self.precedents[number]
+                    search = self.search(past.buggy, counts)
+                    tokens += len(search.tree.ids)
+                    if search.results:
+                        fixed = tree_of(past.fixed, past.language).ids
+                        right = next((n for n, r in enumerate(search.results) if r.ids == fixed), None)
+                        yield Case(describe(search), right, 1 if repeats[number] else _UNIQUE_STRIDE)
 
 
 def _errors(code: str, language: str) -> int:

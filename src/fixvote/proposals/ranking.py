@@ -1,0 +1,68 @@
+"""Putting replays and a model's own candidates in one order, where no tests can decide between them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fixvote.errors import PromptTooLong
+from fixvote.models.protocol import Scorer
+from fixvote.proposals.prompt import Prompt, fenced
+from fixvote.source.keys import vote_key
+from fixvote.values import Bug, Candidate, Sample
+
+# The model reads the best few replays; those far behind the first cannot catch up.
+_RESCORED = 10
+_FAR_BEHIND = 30
+# What a unit of the model's log-likelihood is worth against one of the pool's log-odds.
+_MODEL_WEIGHT = 0.15
+# What a unanimous vote is worth against a replay's score: of the embedded model, and of a service.
+_EMBEDDED_TRUST = 0.3
+_SERVICE_TRUST = 1.0
+
+
+def likelihoods(scorer: Scorer, prompt: Prompt, bug: Bug, codes: Sequence[str]) -> list[float]:
+    """The model's log-likelihood of each function as its reply."""
+    replies = [fenced(code, bug.language) for code in codes]
+    return scorer.score(prompt.messages, replies, fenced(bug.code, bug.language))
+
+
+def contenders(replays: Sequence[Sample]) -> list[Sample]:
+    """The replays, given best first, that a model's opinion could bring to the top."""
+    return [sample for sample in replays[:_RESCORED] if sample.score * _FAR_BEHIND > replays[0].score]
+
+
+def rescore(scorer: Scorer, prompt: Prompt, bug: Bug, replays: Sequence[Sample]) -> list[Sample]:
+    """The same replays, best first, after the model has shared out the scores of the best among them.
+
+    Pass the prompt that the model samples from: it is then read only once.
+    """
+    best = contenders(replays)
+    if len(best) < 2:
+        return list(replays)
+    try:
+        logs = likelihoods(scorer, prompt, bug, [sample.code for sample in best])
+    except PromptTooLong:
+        return list(replays)
+    odds = [s.score * math.exp(_MODEL_WEIGHT * (log - max(logs))) for s, log in zip(best, logs, strict=True)]
+    scale = sum(sample.score for sample in best) / sum(odds)
+    rescored = [replace(sample, score=scale * odd) for sample, odd in zip(best, odds, strict=True)]
+    ordered = sorted([*rescored, *replays[len(best) :]], key=lambda sample: -sample.score)
+    return [replace(sample, index=index) for index, sample in enumerate(ordered)]
+
+
+def rank(
+    bug: Bug, candidates: Sequence[Candidate], replays: Sequence[Sample], *, served: bool
+) -> list[Candidate]:
+    """A tally's candidates, best first by their replay's score plus their share of the votes.
+
+    The votes decide as far as the pool leaves room. Their counts are not changed, and ties keep their order.
+    """
+    scores: dict[str, float] = {}
+    for sample in replays:
+        key = vote_key(sample.code, bug.language, bug.code)
+        scores[key] = scores.get(key, 0) + sample.score
+    trust = _SERVICE_TRUST if served else _EMBEDDED_TRUST * max(1 - sum(scores.values()), 0)
+    per_vote = trust / max(sum(candidate.votes for candidate in candidates), 1)
+    return sorted(
+        candidates, key=lambda candidate: -scores.get(candidate.key, 0) - per_vote * candidate.votes
+    )

@@ -1,0 +1,100 @@
+"""What is learned from a pool: the ranker, and the cache that holds it."""
+
+import os
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from fixvote.precedents.search import Pool
+from fixvote.proposals.replay import Replayer, is_convincing, replayer
+from fixvote.proposals.replay.boosting import Case, chances, grow_forest
+from fixvote.storage import cache_folder
+from fixvote.values import Bug, Precedent
+
+PAST = Precedent("past", "python", "def f(a):\n    return at(a)", "def f(a):\n    return at(a).strip()")
+BUG = Bug("python", "def g(b):\n    return at(b)")
+
+
+def calls(seed, doubled):
+    """A function of five calls, and the same without the one that is random or, with `doubled`, made twice."""
+    chance = random.Random(seed)
+    lines = [f"    step{chance.randrange(10**6)}(x)" for _ in range(5)]
+    place = chance.randrange(4)
+    if doubled:
+        lines[place + 1] = lines[place]
+    return ["\n".join([f"def f{seed}(x):", *body]) for body in (lines, lines[:place] + lines[place + 1 :])]
+
+
+def trained(monkeypatch, doubled):
+    monkeypatch.setattr(replayer, "_MIN_CASES", 50)
+    pool = [Precedent(str(n), "python", *calls(n, doubled)) for n in range(90)]
+    learner, bugs = Replayer(Pool.of(pool)), [calls(n, doubled) for n in range(1000, 1020)]
+    return [(learner.propose(Bug("python", buggy), limit=1)[0], fixed) for buggy, fixed in bugs]
+
+
+def test_the_ranker_learns_what_no_context_shows(monkeypatch):
+    # All calls have one shape and new names: only being a repetition marks the one to delete.
+    answers = trained(monkeypatch, doubled=True)
+    assert all(best.code == fixed and is_convincing(best) for best, fixed in answers)
+
+
+def test_the_ranker_is_not_sure_where_the_fixes_were_random(monkeypatch):
+    scores = [best.score for best, _ in trained(monkeypatch, doubled=False)]
+    assert 0.15 < np.mean(scores) < 0.45
+
+
+def test_a_forest_finds_a_rule_of_two_features_and_doubts_where_none_is_right():
+    chance = np.random.default_rng(1)
+    cases = []
+    for _ in range(400):
+        features = np.column_stack([np.full(6, -2), chance.random((6, 7))]).astype(np.float32)
+        good = np.flatnonzero((features[:, 1] > 0.6) & (features[:, 2] < 0.3))
+        cases += [Case(features, int(good[0]) if len(good) else None)] if len(good) < 2 else []
+    forest = grow_forest(cases[60:])
+    odds = [(case.right, chances(forest.scores(case.features))) for case in cases[:60]]
+    assert np.mean([right == p.argmax() for right, p in odds if right is not None]) > 0.9
+    assert np.mean([p.sum() for right, p in odds if right is None]) < 0.3
+
+
+def forbid_learning(monkeypatch):
+    monkeypatch.setattr(replayer, "gather_evidence", lambda *_: pytest.fail("learned again"))
+
+
+def test_what_another_process_learned_is_read_from_the_cache(monkeypatch):
+    script = (
+        "from fixvote.proposals.replay import *; from fixvote.precedents.search import Pool\n"
+        f"from fixvote.values import *; print(Replayer(Pool.of([{PAST!r}])).propose({BUG!r}))"
+    )
+    environment = {**os.environ, "PYTHONHASHSEED": "1"}
+    printed = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    forbid_learning(monkeypatch)
+    samples = Replayer(Pool.of([PAST])).propose(BUG)
+    assert samples[0].code.endswith("at(b).strip()")
+    assert printed.stdout == f"{samples}\n"
+
+
+@pytest.mark.parametrize("damage", [b"", b"junk", b"\x80\x04K\x01."])
+def test_a_damaged_cache_is_replaced(damage, monkeypatch):
+    expected = Replayer(Pool.of([PAST])).propose(BUG)
+    (file,) = cache_folder("replay").iterdir()
+    file.write_bytes(damage)
+    assert Replayer(Pool.of([PAST])).propose(BUG) == expected
+    forbid_learning(monkeypatch)
+    assert Replayer(Pool.of([PAST])).propose(BUG) == expected
+
+
+def test_a_changed_pool_is_learned_again_and_old_ones_are_dropped(monkeypatch):
+    monkeypatch.setattr(replayer, "_CACHED_POOLS", 2)
+    for method in ("lower", "upper", "title"):
+        past = Precedent("past", "python", PAST.buggy, PAST.fixed.replace("strip", method))
+        assert Replayer(Pool.of([past])).propose(BUG)[0].code.endswith(f".{method}()")
+    assert len(list(cache_folder("replay").iterdir())) == 2
+
+
+def test_an_unwritable_cache_only_costs_time(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    assert Replayer(Pool.of([PAST])).propose(BUG)[0].code.endswith(".strip()")
