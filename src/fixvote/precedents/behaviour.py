@@ -25,10 +25,10 @@ _remembered = lru_cache(maxsize=128)
 
 
 @_remembered
-def size_of_change(buggy: str, fixed: str, language: str) -> int:
-    """About the number of tokens taken out or put in. Layout and comments do not count."""
+def size_of_change(buggy: str, fixed: str, language: str) -> tuple[int, int]:
+    """About how many tokens are taken out, and how many put in. Layout and comments do not count."""
     old, new = (Counter(pairwise(_tokens(code, language))) for code in (buggy, fixed))
-    return (old - new).total() + (new - old).total()
+    return (old - new).total(), (new - old).total()
 
 
 @_remembered

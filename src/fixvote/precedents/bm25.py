@@ -1,14 +1,19 @@
 """BM25 with Lucene's formula, over postings whose weights are computed once."""
 
+import json
+import zipfile
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+VERSION = 1  # of the saved form
 K1 = 1.5
 B = 0.75
 
@@ -41,6 +46,29 @@ class Bm25:
         weights /= weights + (K1 * (1 - B + B * np.asarray(lengths) / average))[documents]
         weights *= np.repeat(np.log1p((size - holders + 0.5) / (holders + 0.5)).astype(np.float32), holders)
         return cls(size, dict(numbers), np.concatenate(([0], np.cumsum(holders))), documents, weights)
+
+    def saved(self) -> bytes:
+        file = BytesIO()
+        terms = np.frombuffer(json.dumps(list(self.terms)).encode(), np.uint8)
+        np.savez(
+            file,
+            size=self.size,
+            terms=terms,
+            starts=self.starts,
+            documents=self.documents,
+            weights=self.weights,
+        )
+        return file.getvalue()
+
+    @classmethod
+    def load(cls, path: Path) -> "Bm25":
+        """Raises ValueError if the file is damaged, which the checksums of its archive show."""
+        try:
+            with path.open("rb") as file, np.load(file) as saved:
+                terms = {term: number for number, term in enumerate(json.loads(saved["terms"].tobytes()))}
+                return cls(int(saved["size"]), terms, saved["starts"], saved["documents"], saved["weights"])
+        except (zipfile.BadZipFile, EOFError, KeyError, RuntimeError) as error:
+            raise ValueError(f"{path} is damaged") from error
 
     def scores(self, query: Sequence[str]) -> NDArray[np.float32]:
         """Every document's score. A token counts as often as the query has it."""

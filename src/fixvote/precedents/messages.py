@@ -43,8 +43,12 @@ def _words(patterns: str) -> re.Pattern[str]:
 # "bug 1234" is how some trackers name any ticket.
 _FIX = _words(r"""
     (bug|hot)?fix(e[sd]|ing)?(?![-~](size|width|length|point)) bug(s|gy)?(?!\W*\d) repair(s|ed)? regression
-    crash\w* segfault\w* incorrect(ly)? wrong(ly)? broken correct(s|ed|ly)? off[-~]by[-~]one npe
-    (over|under)flows? (memory|resource)~leaks? deadlocks? race~condition infinite~(loop|recursion)
+    incorrect(ly)? wrong(ly)? broken correct(s|ed|ly)?
+""")
+# These outweigh a cosmetic word, as in "Crash in the linter".
+_FAULT = _words(r"""
+    crash\w* segfault\w* off[-~]by[-~]one npe (over|under)flows? (memory|resource)~leaks? deadlocks?
+    race~condition (infinite|endless)~(loop|recursion) (?<=fix~)\w+(error|exception)
 """)
 _SYMPTOM = _words(r"""
     fail(s|ed|ing|ures?)? throw(s|ing)? raises? \w*(error|exception)s? panics? hangs? leaks? problems?
@@ -59,6 +63,8 @@ _COSMETIC = _words(r"""
     typing type[-~](hints?|annotations?) (code|coding)~(style|format\w*) re-?format\w* (java|js|rust)docs?
     docstrings?(?!~(is|has|with|contains)) documentation coverage warnings clean[-~]?up refactor\w* simplif\w+
     (compiler?|compilation|build)~(errors?|warning) fix\w*~(the~)?merge unused redundant pointless
+    unnecessary useless nits? raw~types? generics eclipse intellij clover
+    fail[-~]fast add\w*~(an?~)?(option|parameter|flag|method|constructor|api)s?
     performance speed\w* faster optimi[sz]\w+ allocations? enhancements? new~(\w+~)?features? rewrite
     fix\w*~(the~|some~)?(format(ting)?|style|indent(ation)?|whitespace|comments?|docs?|build)(?=\W*$|~in~\S+$)
 """)
@@ -91,14 +97,14 @@ def claim_of(message: str, fix_pattern: str | None = None) -> Claim:
         return "revert"
     if fix_pattern:
         return "fix" if re.search(fix_pattern, message, re.IGNORECASE | re.MULTILINE) else "other"
-    if not subject or _COSMETIC.search(subject):
+    if not subject or (_COSMETIC.search(subject) and not _FAULT.search(subject)):
         return "other"
     if typed := _CONVENTIONAL.match(subject):
         about_code = not re.fullmatch(r"docs?|tests?|ci|deps|types?|build", typed["scope"] or "")
         return "fix" if typed["fix"] and about_code else "other"
-    if _FIX.search(subject):
+    if _FIX.search(subject) or _FAULT.search(subject):
         return "fix"
-    fix_in_body = _FIX.search(message)
+    fix_in_body = _FIX.search(message) or _FAULT.search(message)
     if _NEW_WORK.match(subject):
         return "neutral" if fix_in_body or _SYMPTOM.search(subject) else "other"
     if _SYMPTOM.search(subject):

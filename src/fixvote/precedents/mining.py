@@ -27,6 +27,7 @@ class _Limits(NamedTuple):
     files: int
     functions: int  # overloads count as one
     tokens: int
+    only_adds: bool = False  # as a missing guard does, and tidying does not
 
 
 # By what the message claims and whether a test changed too: the weaker the evidence, the smaller
@@ -35,7 +36,7 @@ _LIMITS: dict[tuple[Claim, bool], _Limits] = {
     ("fix", True): _Limits(5, 4, 200),
     ("fix", False): _Limits(5, 4, 160),
     ("symptom", True): _Limits(3, 3, 120),
-    ("symptom", False): _Limits(1, 1, 35),
+    ("symptom", False): _Limits(1, 1, 35, only_adds=True),
     ("neutral", True): _Limits(2, 2, 60),
     ("revert", True): _Limits(10, 20, 2000),
     ("revert", False): _Limits(10, 20, 2000),
@@ -123,10 +124,8 @@ def _pairs(
     pairs = [(old, new) for old, new in changed if _is_short(old) and _is_short(new)]
     if not pairs:
         raise _Skip("function too long" if changed else "no function changed")
-    if (
-        sum(size_of_change(old.function.code, new.function.code, new.language) for old, new in pairs)
-        > most.tokens
-    ):
+    sizes = [size_of_change(old.function.code, new.function.code, new.language) for old, new in pairs]
+    if sum(map(sum, sizes)) > most.tokens or (most.only_adds and any(2 * out > into for out, into in sizes)):
         raise too_large
     # New functions and parameters are how features arrive. The callers of a changed one would not fit either.
     compatible = [(old, new) for old, new in pairs if _arity(old) == _arity(new)]

@@ -1,22 +1,29 @@
 """The pool of precedents, and the search for those nearest to a bug."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fixvote.precedents.bm25 import Bm25
+from fixvote.precedents.bm25 import VERSION, Bm25
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.history import NoRepository
 from fixvote.precedents.rules import MiningRules
+from fixvote.precedents.starter import starter_precedents
 from fixvote.precedents.store import update_index
 from fixvote.progress import SILENT, Progress
 from fixvote.source.tokens import code_tokens
+from fixvote.storage import cache_folder, write_atomically
 from fixvote.values import Hit, Precedent
 
 Keep = Callable[[Precedent], bool]
+
+_WORTH_CACHING = 100  # precedents
+_FILES_KEPT = 24  # the most recently used
 
 
 class Pool:
@@ -87,10 +94,33 @@ class Pool:
 
     def _ranker(self, language: str) -> Bm25:
         if language not in self._rankers:
-            self._rankers[language] = Bm25.build(
-                code_tokens(past.buggy, language) for past in self.precedents(language)
-            )
+            small = len(self.precedents(language)) < _WORTH_CACHING
+            self._rankers[language] = Bm25.build(self._corpus(language)) if small else self._cached(language)
         return self._rankers[language]
+
+    def _cached(self, language: str) -> Bm25:
+        # The starter set shows whether the lexer has changed since the file was written.
+        probe = [code_tokens(past.buggy, language) for past in starter_precedents(language)]
+        name = hashlib.sha256(ascii((VERSION, probe, self.fingerprint(language))).encode()).hexdigest()[:32]
+        with suppress(OSError, ValueError):
+            path = cache_folder("search") / f"{name}.npz"
+            ranker = Bm25.load(path)
+            os.utime(path)
+            return ranker
+        ranker = Bm25.build(self._corpus(language))
+        with suppress(OSError):  # a full or read-only cache only costs time
+            folder = cache_folder("search")
+            write_atomically(folder / f"{name}.npz", ranker.saved())
+            for stale in sorted(folder.glob("*.npz"), key=os.path.getmtime)[:-_FILES_KEPT]:
+                stale.unlink()
+        return ranker
+
+    def _corpus(self, language: str) -> Iterator[Sequence[str]]:
+        precedents = self.precedents(language)
+        for number, past in enumerate(precedents, 1):
+            if number % 2000 == 0:
+                self._progress.step(f"Indexing {language} precedents", number, len(precedents))
+            yield code_tokens(past.buggy, language)
 
 
 def _descending(scores: NDArray[np.float32], batch: int) -> Iterator[int]:
