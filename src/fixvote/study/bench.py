@@ -102,7 +102,7 @@ class Bench:
         return job
 
     def _pool(self, commit: str | None) -> tuple[Pool, Replayer]:
-        """A pool of its own for each commit, so that later fixes shape neither BM25's weights nor a ranking."""
+        """Each commit has its own, so that later fixes shape neither BM25's weights nor a ranking."""
         if commit not in self._pools:
             pool = Pool.of([*self._corpus.ancestors_fixes(commit), *self._corpus.precedents])
             self._pools = {key: kept for key, kept in self._pools.items() if key is None}

@@ -1,7 +1,6 @@
 """The methods that a study compares, and what the paper found for them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from difflib import get_close_matches
 
 from fixvote.errors import BadInput

@@ -63,7 +63,7 @@ def write_report(folder: Folder, price: Sequence[float] = ()) -> Results:
 
 @lru_cache(maxsize=256)
 def changes(before: str, after: str, language: str) -> tuple[tuple[str, str], ...]:
-    """A diff by tokens, since datasets may hold a function on one line: "same", "del", "ins" and "gap" parts."""
+    """Parts marked same, del, ins or gap. By tokens, since datasets may hold a function on one line."""
     old, new = _pieces(before, language), _pieces(after, language)
     # In Python a change of indentation is a change.
     keys = (

@@ -11,6 +11,7 @@ import numpy as np
 
 _Z = NormalDist().inv_cdf(0.975)
 _RESAMPLES = 10_000
+_BATCH = 100
 # The least share of the samples that a winner has at each level of agreement.
 _LEVELS = (Fraction(0), Fraction(1, 6), Fraction(1, 3), Fraction(1, 2), Fraction(2, 3))
 LEVELS = ("under 1/6", "1/6 to 1/3", "1/3 to 1/2", "1/2 to 2/3", "2/3 or more")
@@ -56,8 +57,8 @@ def grouped_rate(outcomes: Iterable[tuple[Hashable, bool]]) -> Rate | None:
         sure = rate_of([count > 0] * len(groups)) if len(groups) > 1 else None
         return Rate(count, total, count / total, sure.low if sure else 0.0, sure.high if sure else 1.0)
     chance = np.random.default_rng(0)
-    picks = (chance.integers(len(groups), size=len(groups)) for _ in range(_RESAMPLES))
-    low, high = np.quantile([counts[pick].sum() / totals[pick].sum() for pick in picks], [0.025, 0.975])
+    picks = (chance.integers(len(groups), size=(_BATCH, len(groups))) for _ in range(_RESAMPLES // _BATCH))
+    low, high = np.quantile([counts[pick].sum(1) / totals[pick].sum(1) for pick in picks], [0.025, 0.975])
     return Rate(count, total, count / total, float(low), float(high))
 
 

@@ -70,8 +70,8 @@ def _gains(results: Results) -> Table:
     ]
     caption = (
         "On the bugs that both answered. Won:lost counts those that only one of the two fixed. The gain is "
-        "relative, and n/a if the baseline fixed none. p is from McNemar's exact test, with no correction for "
-        "the number of comparisons; n.s. is not significant."
+        "relative, and n/a if the baseline fixed none. p is from McNemar's exact test, with no correction "
+        "for the number of comparisons; n.s. is not significant."
     )
     columns = ("method", "baseline", "won:lost", "gain", "p", "published gain", "published p")
     return Table("Gains", columns, rows, caption, labels=2)

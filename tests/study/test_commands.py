@@ -1,0 +1,136 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from fixvote.cli import run
+from fixvote.precedents.datasets import read_dataset
+from tests.study.helpers import files, function, row
+
+WITHOUT_MODELS = """
+import sys
+from fixvote.cli import run
+status = run(sys.argv[1:])
+assert not {"torch", "transformers", "openai", "scipy", "distributed"} & set(sys.modules)
+sys.exit(status)
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_eval_of_replay_loads_no_model_and_prints_one_object(tmp_path):
+    files(tmp_path, pool=[row("earlier")])
+    args = "eval bugs.jsonl --precedents pool.jsonl --method replay --limit 3 --out run --json".split()  # noqa: SIM905
+    done = subprocess.run([sys.executable, "-c", WITHOUT_MODELS, *args], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["methods"][0]["accuracy"]["count"] == 3
+    assert "3/3" in done.stderr
+
+
+def test_backtest_with_and_without_history(repo, capfd):
+    repo.commit("Start", {f"{name}.py": function(name, "a - b") for name in "fg"})
+    for name in "fg":
+        repo.commit(f"Fix the wrong sum in {name}", {f"{name}.py": function(name, "a - b + 77")})
+    args = ["backtest", str(repo.path), "--out", "run", "--method", "replay", "--limit", "1", "--json"]
+    assert run(args) == run([*args, "--no-history"]) == 0
+    (pair,) = json.loads(capfd.readouterr().out.splitlines()[-1])["comparisons"]
+    assert (pair["baseline"], pair["only_method"], pair["gain"]) == ("replay-no-history", 1, None)
+
+
+@pytest.mark.parametrize("args", ["report nowhere", "eval nowhere --out run", "eval x --out run --limit 0"])
+def test_a_bad_call_is_one_line_and_one_object(args, capfd):
+    assert run([*args.split(), "--json"]) == 2
+    out, err = capfd.readouterr()
+    assert json.loads(out)["reason"] == "bad_input" and err.count("\n") == 1
+
+
+def vote(tmp_path, capfd, rows, *flags):
+    base = {"id": "x", "language": "python", "buggy": function("f", "a - b")}
+    (tmp_path / "votes.jsonl").write_text("".join(json.dumps(base | row) + "\n" for row in rows))
+    return run(["vote", "votes.jsonl", *flags]), *capfd.readouterr()
+
+
+def test_vote_returns_a_winning_sample_verbatim(tmp_path, capfd):
+    spelled = "import os\n\nclass A:\n\tdef f(a,b):\n\t\treturn a+b\n"
+    codes = [*[function("f", "a - b")] * 4, "", "def f(:", function("f", "a * b"), function("f", "a + b")]
+    samples = [{"code": code} for code in codes] + [{"code": spelled, "message": "Add"}] * 2
+    status, out, _ = vote(
+        tmp_path, capfd, [{"samples": samples}, {"id": 2, "samples": samples[:6]}], "--json"
+    )
+    assert status == 0
+    assert list(map(json.loads, out.splitlines())) == [
+        {"id": "x", "code": spelled, "votes": 3, "samples": 10, "message": "Add", "passed": None},
+        {"id": 2, "code": None, "votes": 0, "samples": 6, "message": "", "passed": None},
+    ]
+
+
+def test_verdicts_score_the_vote_and_never_sway_it(tmp_path, capfd):
+    results = ("a * b", "a + b", "a * b", "b")
+    rows = [
+        {"samples": [{"code": function("f", result), "passed": result == right} for result in results]}
+        for right in ("a + b", "a * b")
+    ]
+    _, out, _ = vote(tmp_path, capfd, rows, "--json")
+    assert [(row["code"][-5:], row["passed"]) for row in map(json.loads, out.splitlines())] == [
+        ("a * b", False),
+        ("a * b", True),
+    ]
+    words = " ".join(vote(tmp_path, capfd, rows)[1].split())
+    for figure in ("one sample 3/8 37.5%", "the winner 1/2 50.0%", "any sample 2/2", "1/2 to 2/3 1/2"):
+        assert figure in words
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ({}, '"samples" is missing'),
+        ({"samples": ["x"]}, "sample 1 must be an object"),
+        ({"samples": [{"code": 1}]}, '"code" must be a string'),
+        ({"samples": [{"code": "", "passed": "no"}]}, '"passed" must be true or false'),
+        ({"samples": [], "language": "cobol"}, "cobol"),
+    ],
+)
+def test_vote_names_the_bad_row(tmp_path, capfd, bad, cause):
+    status, out, err = vote(tmp_path, capfd, [{"samples": []}, bad])
+    assert (status, out) == (2, "") and "votes.jsonl:2: " in err and cause in err
+
+
+def convert(tmp_path, buggy, fixed, messages=None, out="test.jsonl"):
+    args = ["convert", "--language", "java", "--out", out]
+    for name, data in (("buggy", buggy), ("fixed", fixed), ("messages", messages)):
+        if data is not None:
+            (tmp_path / name).write_bytes(data)
+            args += [f"--{name}", name]
+    return run(args)
+
+
+def test_convert_pairs_lines(tmp_path):
+    messages = "one\u2028line\f too\n\n".encode()
+    assert convert(tmp_path, b"\xef\xbb\xbfa ( ) \r\nb ( )\r\n", b"c ( )\nd ( )", messages) == 0
+    assert [
+        (r.id, r.language, r.buggy, r.fixed, r.message) for r in read_dataset(tmp_path / "test.jsonl")
+    ] == [
+        ("test-1", "java", "a ( )", "c ( )", "one\u2028line\f too"),
+        ("test-2", "java", "b ( )", "d ( )", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ((b"a\nb\n", b"a\n"), "buggy has 2, fixed has 1"),
+        ((b"a\n", b"a\n", b"m\nn\n"), "messages has 2"),
+        ((b"a\nb\n", b"a\n\n"), "fixed:2: an empty line"),
+        ((b"a\n\xe9\n", b"a\nb\n"), "buggy:2: not UTF-8"),
+        ((b"", b""), "is empty"),
+        ((b"a\n", b"b\n", None, "fixed"), "one of the files to read"),
+    ],
+)
+def test_convert_refuses(tmp_path, capfd, data, cause):
+    assert convert(tmp_path, *data) == 2
+    assert cause in capfd.readouterr().err
+    assert not (tmp_path / "test.jsonl").exists() and (tmp_path / "fixed").read_bytes() == data[1]

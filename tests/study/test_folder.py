@@ -1,0 +1,171 @@
+import errno
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fixvote.errors import BadInput, ModelFailed
+from fixvote.study import folder as run_folder
+from tests.study.helpers import BUGS, POOL, answering, drawn, lines, stored, study
+from tests.support.models import Recorder, ScriptedModel
+
+RESULTS = ["a + b", "a * b", "a + b", "b - a", "a * b", "a * b"]
+KILLED = f"""
+import os, pathlib, signal, sys
+from tests.study.helpers import answering, asked_for, study
+from tests.support.models import ScriptedModel
+
+def script(request, index):
+    if (asked_for(request), index) == ("bug1", 3):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return answering({RESULTS})(request, index)
+
+study(pathlib.Path(sys.argv[1]), ScriptedModel(script), "sc")
+"""
+
+
+def model():
+    return ScriptedModel(answering(RESULTS))
+
+
+def assert_same_as_one_go(tmp_path, *methods, **options):
+    study(tmp_path, model(), *methods, out="whole", **options)
+    assert stored(tmp_path / "run") == stored(tmp_path / "whole")
+    assert lines(tmp_path / "run/predictions.jsonl") == lines(tmp_path / "whole/predictions.jsonl")
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs kill -9")
+def test_a_killed_run_resumes_with_the_missing_samples(tmp_path):
+    died = subprocess.run([sys.executable, "-c", KILLED, tmp_path], cwd=Path(__file__).parents[2])
+    assert died.returncode == -signal.SIGKILL
+    assert len(stored(tmp_path / "run")) == 8
+    second = model()
+    assert study(tmp_path, second, "sc").complete
+    assert drawn(second)[:3] == [("bug1", 3), ("bug1", 4), ("bug2", 0)] and len(drawn(second)) == 12
+    assert_same_as_one_go(tmp_path, "sc")
+
+
+@pytest.mark.parametrize("writes", [2, 5])
+def test_a_full_disk_tears_a_line_and_loses_no_other(tmp_path, monkeypatch, writes):
+    append, left = run_folder._append, iter(range(writes))
+
+    def filling(path, line):
+        if next(left, None) is None:
+            append(path, line[:40])
+            raise OSError(errno.ENOSPC, "No space left on device")
+        append(path, line)
+
+    with monkeypatch.context() as patch, pytest.raises(BadInput, match=r"No space left.*resumes"):
+        patch.setattr(run_folder, "_append", filling)
+        study(tmp_path, model(), "sc")
+    second = model()
+    study(tmp_path, second, "sc")
+    assert len(drawn(second)) == 20 - writes and len(lines(tmp_path / "run/answers.jsonl")) == 4
+    assert_same_as_one_go(tmp_path, "sc")
+
+
+def test_a_method_that_stops_early_resumes_to_the_same_answer(tmp_path):
+    def failing(request, index):
+        if index == 11:
+            raise ModelFailed("the service went away")
+        return answering(RESULTS)(request, index)
+
+    with pytest.raises(ModelFailed):
+        study(tmp_path, ScriptedModel(failing), "fixvote", samples=30, limit=1)
+    second = model()
+    study(tmp_path, second, "fixvote", samples=30, limit=1)
+    assert drawn(second)[0] == ("bug0", 11)
+    assert_same_as_one_go(tmp_path, "fixvote", samples=30, limit=1)
+
+
+def test_a_damaged_line_is_drawn_again(tmp_path):
+    study(tmp_path, model(), "sc")
+    path = tmp_path / "run/samples.jsonl"
+    rows = path.read_bytes().split(b"\n")
+    path.write_bytes(b"\n".join([*rows[:6], b"\0\xff\0", *rows[7:]]))
+    second, progress = model(), Recorder()
+    study(tmp_path, second, "sc", progress=progress)
+    assert drawn(second) == [("bug1", 1)] and "samples.jsonl:7" in progress.notes[0]
+
+
+def test_a_run_grows_by_methods_bugs_and_samples_without_redrawing(tmp_path):
+    growing = model()
+    study(tmp_path, growing, "replay", limit=1)
+    study(tmp_path, growing, "sc", limit=2, samples=3)
+    study(tmp_path, growing, "sc", "greedy", limit=3, samples=3)
+    results = study(tmp_path, growing, "sc", "greedy", "replay", samples=6)
+    assert len(drawn(growing)) == 4 * 7 and results.complete
+    assert study(tmp_path, growing, "sc", limit=1, samples=6) == results and len(drawn(growing)) == 4 * 7
+    assert_same_as_one_go(tmp_path, "sc", "greedy", "replay", samples=6)
+
+
+def test_tables_never_mix_numbers_of_samples(tmp_path):
+    study(tmp_path, model(), "sc", samples=3)
+    results = study(tmp_path, model(), "sc", samples=6, limit=1)
+    assert (results.methods[0].bugs, results.methods[0].planned, results.complete) == (1, 4, False)
+
+
+@pytest.mark.parametrize(
+    ("change", "difference"),
+    [
+        ({"seed": 1}, "--seed was 0, and is now 1"),
+        ({"temperature": 1.0, "shots": 2}, "--temperature was 0.7, and is now 1.0; --shots was 8"),
+        ({"samples": 2}, "--samples was 5, and is now 2"),
+        ({"bugs": BUGS[1:]}, "the bugs differ"),
+        ({"pool": POOL[1:]}, "the precedents differ"),
+        ({"name": "scripted:other"}, "--model was scripted:test, and is now scripted:other"),
+    ],
+)
+def test_other_settings_are_refused(tmp_path, change, difference):
+    study(tmp_path, model(), "sc", limit=1)
+    before = {path: path.read_bytes() for path in (tmp_path / "run").glob("[!.]*")}
+    other = model()
+    other.name = change.pop("name", other.name)
+    with pytest.raises(BadInput, match=difference):
+        study(tmp_path, other, "sc", **change)
+    assert before == {path: path.read_bytes() for path in (tmp_path / "run").glob("[!.]*")}
+
+
+def test_a_second_run_on_a_busy_folder_is_refused(tmp_path):
+    refusals = []
+
+    def script(request, index):
+        with pytest.raises(BadInput, match="another run") as refusal:
+            study(tmp_path, model(), "greedy")
+        refusals.append(refusal)
+        return answering(RESULTS)(request, index)
+
+    study(tmp_path, ScriptedModel(script), "greedy", limit=1)
+    assert len(refusals) == len(stored(tmp_path / "run")) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("samples.jsonl", "mine", "would be lost"),
+        ("run.json", "[1]", "damaged"),
+        ("run.json", '{"version": 99}', "format 99"),
+    ],
+)
+def test_a_foreign_folder_is_left_alone(tmp_path, name, content, cause):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / name).write_text(content)
+    with pytest.raises(BadInput, match=cause):
+        study(tmp_path, model(), "sc")
+    assert (tmp_path / "run" / name).read_text() == content
+
+
+def test_a_token_budget_ends_the_run_with_a_report_and_a_time_limit_does_not(tmp_path):
+    results = study(tmp_path, model(), "zero-shot", token_budget=300)
+    assert "token budget" in results.stopped and 0 < results.methods[0].bugs < 4
+    assert study(tmp_path, model(), "zero-shot", max_time=0).complete
+
+
+def test_no_credentials_are_recorded(tmp_path):
+    study(tmp_path, model(), "greedy", limit=1, base_url="http://me:hunter2@127.0.0.1:1/v1?key=hunter2")
+    assert (
+        json.loads((tmp_path / "run/run.json").read_text())["settings"]["base_url"] == "http://127.0.0.1:1/v1"
+    )

@@ -1,0 +1,133 @@
+"""Nothing that gives a bug's answer away reaches its prompt or its replays."""
+
+from dataclasses import replace
+
+import pytest
+
+from fixvote.errors import BadInput
+from fixvote.precedents.datasets import write_dataset
+from fixvote.precedents.store import update_index
+from fixvote.progress import SILENT
+from fixvote.settings import Settings
+from fixvote.study.corpus import history_corpus
+from fixvote.study.methods import method_names
+from fixvote.study.run import run_study
+from tests.study.helpers import POOL, answering, asked_for, function, lines, row, study, text_of
+from tests.support.models import ScriptedModel
+
+EVERY_METHOD = ("paper", "zero-shot", "sc-bm25-rewritten", "replay", "fixvote")
+TARGET = row("target", "a - b", "a - b + 7741", "Account for the hidden offset", commit="c" * 40)
+LEAKS = {
+    "own row": TARGET,
+    "own id": row("renamed", "a - b", "a - b + 7741", "Something else entirely", id="target"),
+    "own commit": row("sibling", "a - b", "a - b + 7741", "Something else entirely", commit=TARGET.commit),
+    "own message": row("sibling", "a - b", "a - b + 7741", TARGET.message),
+    "a copy": row("target", "a-b", "a-b+7741", "Something else entirely", id="copy"),
+    "a later fix": row("target", "a - b + 7741", "a - b + 7741 + 1", "Something else entirely", id="later"),
+}
+
+
+def all_that_was_seen(tmp_path, extra):
+    model = ScriptedModel(answering(["a * b"]))
+    study(tmp_path, model, *EVERY_METHOD, bugs=[TARGET], pool=[extra, *POOL[:3]], samples=1)
+    return list(map(text_of, model.requests)), (tmp_path / "run/answers.jsonl").read_text()
+
+
+@pytest.mark.parametrize("leak", LEAKS)
+def test_the_answer_is_kept_from_every_method(tmp_path, leak):
+    prompts, answers = all_that_was_seen(tmp_path, LEAKS[leak])
+    assert len(prompts) == 10 and sum("past0" in prompt for prompt in prompts) == 9
+    for text in (*prompts, answers):
+        assert "+ 7741" not in text and "+7741" not in text
+        assert "hidden offset" not in text and "Something else" not in text
+
+
+def test_an_unrelated_fix_with_the_same_edit_is_used(tmp_path):
+    prompts, answers = all_that_was_seen(
+        tmp_path, row("sibling", "a - b", "a - b + 7741", "Another offset bug here")
+    )
+    assert sum("+ 7741" in prompt for prompt in prompts) == 9 and "+ 7741" in answers
+
+
+def test_an_empty_message_ties_no_rows_together(tmp_path):
+    model = ScriptedModel(answering(["a * b"]))
+    bug, past = (replace(one, message="fix bug") for one in (TARGET, POOL[0]))
+    study(tmp_path, model, "cot-bm25", bugs=[bug], pool=[past])
+    assert "past0" in text_of(model.requests[0])
+
+
+@pytest.fixture
+def history(repo):
+    """early, then target beside side (on a merged branch), then later; unmerged never reaches HEAD."""
+    names = ("early", "target", "side", "later", "unmerged")
+    repo.commit("Start", {f"{name}.py": function(name, "a - b") + "\n" for name in names})
+
+    def fix(name, number):
+        message = f"Fix the wrong result of {name}"
+        return repo.commit(message, {f"{name}.py": function(name, f"a - b + {number}") + "\n"})
+
+    fix("early", 1001)
+    repo.git("branch", "side")
+    repo.git("branch", "unmerged")
+    target = fix("target", 1002)
+    repo.git("switch", "-q", "side")
+    fix("side", 1003)
+    repo.git("cherry-pick", target)
+    repo.git("switch", "-q", "unmerged")
+    fix("unmerged", 1004)
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "-q", "--no-edit", "side")
+    fix("later", 1005)
+    return repo
+
+
+def backtest(repo, out, *methods, **options):
+    model = ScriptedModel(answering(["a * b"]))
+    settings = Settings(samples=1, **options)
+    corpus = history_corpus(repo.path, settings, SILENT)
+    return model, run_study(corpus, out, method_names(methods), settings, SILENT, model=model)
+
+
+def test_a_backtest_shows_each_fix_only_its_ancestors(history, tmp_path):
+    history.git("switch", "-q", "unmerged")
+    write_dataset(tmp_path / "branch.jsonl", update_index(history.path).precedents())
+    history.git("switch", "-q", "main")
+    extra = (history.path, tmp_path / "branch.jsonl")
+    model, _ = backtest(history, tmp_path / "run", "cot", "cot-bm25", "replay", "fixvote", precedents=extra)
+    seen = {}
+    for request in model.requests:
+        seen[asked_for(request)] = seen.get(asked_for(request), "") + text_of(request)
+    replayed = dict.fromkeys(seen, "")
+    for answer in lines(tmp_path / "run/answers.jsonl"):
+        replayed[answer["id"].rpartition("::")[2]] += "".join(
+            choice["code"] for choice in answer["candidates"]
+        )
+
+    def numbers(texts):
+        return {name: {n for n in range(1001, 1006) if str(n) in text} for name, text in texts.items()}
+
+    expected = {"later": {1001, 1002, 1003}, "side": {1001}, "target": {1001}, "early": set()}
+    assert numbers(seen) == expected
+    assert all(found <= expected[name] for name, found in numbers(replayed).items())
+    assert numbers(replayed)["target"] == {1001}
+    assert next(iter(seen)) == "later" and "result of target" not in seen["target"]
+
+
+def test_a_backtest_compares_with_and_without_history(history, tmp_path):
+    backtest(history, tmp_path / "run", "fixvote")
+    model, results = backtest(history, tmp_path / "run", "fixvote", "fixvote-no-history")
+    assert len(model.requests) == 4 and not any(
+        "a - b + 100" in text_of(request) for request in model.requests
+    )
+    assert [(pair.method, pair.baseline, pair.bugs) for pair in results.comparisons] == [
+        ("fixvote", "fixvote-no-history", 4)
+    ]
+    history.commit("Go on", {})
+    with pytest.raises(BadInput, match="HEAD was"):
+        backtest(history, tmp_path / "run", "fixvote")
+
+
+def test_a_history_without_fixes_is_refused(repo, tmp_path):
+    repo.commit("Start", {"a.py": "x = 1\n"})
+    with pytest.raises(BadInput, match="no bug fixes"):
+        backtest(repo, tmp_path / "run")
