@@ -18,7 +18,6 @@ _COPY = 5
 _SHORTEST_COPY, _LONGEST_COPY, _SKIPPED_PER_TOKEN = 3, 12, 4
 # The rest are in nats. Once it has made one change, a small model tends to rewrite all that follows.
 _PULL = 1.0  # towards the original's next token, for each token just copied, up to three
-_HOPELESS = -7.0
 _RUNNER_UP = -3.0
 _UNLIKELY = 2.5
 
@@ -44,6 +43,7 @@ class Decoded:
     copied: int  # tokens of the original that lie between the edit and `node`
     passes: int
     likelihood: float  # log, of the tokens that were picked
+    swapped: float  # the log-likelihood that the original resumes right after the first token
     # The next best ways on: all tokens from the departure, and the log-likelihood of those picked.
     forks: tuple[tuple[tuple[int, ...], float], ...]
 
@@ -74,31 +74,39 @@ class Original:
         self.banned = np.array(comments, dtype=np.intp)
 
     def decode(
-        self, node: Node, start: int, first: Sequence[int], choose: Choose, passes: int
+        self, node: Node, start: int, first: Sequence[int], choose: Choose, passes: int, floor: float
     ) -> Walk[Decoded]:
-        """Continue a reply that, after `node`, has `first` where the original has its token `start`."""
+        """Continue a reply that, after `node`, has `first` where the original has its token `start`.
+
+        It gives up after `passes` passes, or once the log-likelihood of what it picked is below `floor`.
+        """
         follower, tokens = Follower(self.tokens, start), list(first)
         for token in first:
             follower.push(token)
         node = node.extend(first)[-1]
-        used, likelihood, forks = 0, 0.0, []
+        used, likelihood, swapped, forks = 0, 0.0, 0.0, []
         rows: dict[Node, Logits] = {}
-        while (wanted := self._still_to_copy(follower, start, tokens)) > 0 and likelihood > _HOPELESS:
+        while (wanted := self._still_to_copy(follower, start, tokens)) > 0:
+            if likelihood < floor:
+                forks.append((tuple(tokens), likelihood))
+                break
             if node not in rows:
                 if used == passes:
                     break
-                used += 1
-                chain = node.extend(follower.guess(min(wanted - 1, 1 + 3 * follower.length)))
+                chain = node.extend(follower.guess(min(wanted - 1, follower.length if used else 1)))
                 rows = dict(zip(chain, (yield chain), strict=True))
-            row = rows[node].copy()
+                used += 1
+            row = rows[node][: len(self._checkpoint.pieces)].copy()
             row[list(follower.guess(1))] += _PULL * min(follower.length, 3)
             row = log_softmax(row)
             row[self.banned] = -np.inf
+            if len(tokens) == 1:
+                swapped = float(row[self.tokens[min(start + 1, len(self.tokens) - 1)]])
             token = choose(row)
-            if token in self._checkpoint.ends or token >= len(self._checkpoint.pieces):
+            if token in self._checkpoint.ends:
                 break
             picked, row[token] = float(row[token]), -np.inf
-            if row[other := int(row.argmax())] > _RUNNER_UP and other < len(self._checkpoint.pieces):
+            if row[other := int(row.argmax())] > _RUNNER_UP:
                 forks.append(((*tokens, other), likelihood + float(row[other])))
             likelihood += picked
             tokens.append(token)
@@ -106,7 +114,7 @@ class Original:
             node = node.extend([token])[-1]
         copied = follower.length
         edit = Edit(start, follower.place - copied, tuple(tokens[:-copied])) if wanted <= 0 else None
-        return Decoded(edit, node, copied, used, likelihood, tuple(forks))
+        return Decoded(edit, node, copied, used, likelihood, swapped, tuple(forks))
 
     def replacements(self, edits: Sequence[Edit]) -> tuple[Replacement, ...]:
         """The edits in characters; nothing if one of them does not leave whole characters and the fence."""

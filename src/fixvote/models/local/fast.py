@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fixvote.models.local.checkpoint import Checkpoint
-from fixvote.models.local.drafts import Draft, write_drafts
-from fixvote.models.local.edits import Choose, Decoded, Edit, Original
-from fixvote.models.local.tree import Logits, Node, Tree
+from fixvote.models.local.drafts import write_drafts
+from fixvote.models.local.edits import Edit, Original
+from fixvote.models.local.tree import Logits, Tree
 from fixvote.models.local.walks import Walk, pick, randomness, run
 from fixvote.models.protocol import EditReply, EditRequest
 from fixvote.values import Usage
@@ -18,15 +18,19 @@ from fixvote.values import Usage
 # 8-bit rounding would turn the last bits that a pass's shape changes into different samples.
 _FIRST_BATCH, _BATCH = 8, 30
 _PASSES = 24  # for one sample, all its attempts together; none begins in the second half
+_HOPELESS = -5.0  # the log-likelihood at which an attempt is given up
 _EDITS = 3
 _ANOTHER_EDIT = 0.2  # the most that its chance can be; a small model departs from long code all too often
 _IN_SIGHT = 48  # tokens; an edit further on is decoded as if the one before had not been made
 
-_ROUND = 24
-_USUAL_ENDING = -1.0  # the log-likelihood expected of an edit's tokens before they are decoded
-_ENDING = 0.5  # how much those tokens count beside the departure
-_LEADS_PER_CANDIDATE = 2
-_BARE_SWAP = 1.5
+# Exploring is a best-first search. Costs are in nats.
+_ROUND = 24  # leads that are decoded together
+_ENDING = 0.7  # how much an edit's later tokens count beside its departure
+_PER_TOKEN = 0.06
+_USUAL_ENDING = 1.0  # what those two add to a lead's cost
+_SET_ASIDE = -2.5  # a lead whose tokens have become this unlikely waits for its turn again
+_BARE_SWAP = 0.5
+_LEADS_PER_CANDIDATE = 1.5
 _PAIRED = 6
 
 
@@ -104,7 +108,9 @@ class FastSampler:
             node = draft.nodes[start]
             if edits and skipped <= _IN_SIGHT:
                 node = previous.extend(original.tokens[resume:start])[-1]
-            decoded = yield from self._decode(node, start, [int(draft.tokens[start, column])], choose, passes)
+            first = [int(draft.tokens[start, column])]
+            decoded = yield from original.decode(node, start, first, choose, passes, _HOPELESS)
+            self._unbilled += decoded.node.position - node.position
             passes -= max(decoded.passes, 1)
             edit = decoded.edit
             if (
@@ -123,9 +129,7 @@ class FastSampler:
         barren = 0
         while self._finds or (self._leads and barren < _ROUND):
             promising = (
-                self._leads
-                and self._finds
-                and self._leads[0].cost - _ENDING * _USUAL_ENDING < self._finds[0].cost
+                self._leads and self._finds and self._leads[0].cost + _USUAL_ENDING < self._finds[0].cost
             )
             affordable = self._followed < _ROUND + _LEADS_PER_CANDIDATE * len(self._offered)
             if not self._finds or (promising and affordable):
@@ -163,18 +167,23 @@ class FastSampler:
 
     def _follow(self, lead: _Lead) -> Walk[None]:
         node = self._drafts[lead.draft].nodes[lead.start]
-        decoded = yield from self._decode(
-            node, lead.start, lead.tokens, lambda row: int(row.argmax()), _PASSES
+        decoded = yield from self._original.decode(
+            node, lead.start, lead.tokens, _likeliest, _PASSES, _SET_ASIDE
         )
+        self._unbilled += decoded.node.position - node.position
+
+        def cost(likelihood: float, tokens: Sequence[int]) -> float:
+            return lead.cost - _ENDING * likelihood + _PER_TOKEN * max(len(tokens) - len(lead.tokens), 0)
+
         for tokens, likelihood in decoded.forks:
-            heapq.heappush(self._leads, replace(lead, cost=lead.cost - _ENDING * likelihood, tokens=tokens))
+            heapq.heappush(self._leads, replace(lead, cost=cost(likelihood, tokens), tokens=tokens))
         if edit := decoded.edit:
-            cost = lead.cost - _ENDING * decoded.likelihood + edit.excess
-            heapq.heappush(self._finds, _Find(cost, lead.draft, (edit,)))
+            find = _Find(cost(decoded.likelihood, edit.tokens) + edit.excess, lead.draft, (edit,))
+            heapq.heappush(self._finds, find)
         if len(lead.tokens) == 1:
-            # Many bugs are one wrong token, whatever the model would go on to write.
+            # Many bugs are one wrong token, whatever else the model would go on to change.
             swap = Edit(lead.start, lead.start + 1, lead.tokens)
-            heapq.heappush(self._finds, _Find(lead.cost + _BARE_SWAP, lead.draft, (swap,)))
+            heapq.heappush(self._finds, _Find(cost(decoded.swapped, ()) + _BARE_SWAP, lead.draft, (swap,)))
 
     def _pair(self, find: _Find) -> None:
         """Offer this edit again together with each of the best, for a bug that is in two places."""
@@ -183,13 +192,10 @@ class FastSampler:
             if not more and first.end < second.start:
                 heapq.heappush(self._finds, _Find(find.cost + other.cost, other.draft, (first, second)))
 
-    def _decode(
-        self, node: Node, start: int, first: Sequence[int], choose: Choose, passes: int
-    ) -> Walk[Decoded]:
-        decoded = yield from self._original.decode(node, start, first, choose, passes)
-        self._unbilled += decoded.node.position - node.position
-        return decoded
-
     def _identity(self, edits: Sequence[Edit]) -> str | None:
         replacements = self._original.replacements(edits)
         return self._request.identify(replacements) if replacements else None
+
+
+def _likeliest(logits: Logits) -> int:
+    return int(logits.argmax())

@@ -1,0 +1,196 @@
+"""The embedded model beside llama-server and transformers: the same weights, prompts and threads.
+
+Every peer draws all the samples at temperature 0.7, with no top-k. Loading is not timed. Results are appended
+to a file, so a stopped run resumes. A row runs if its data is given.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import sampler_peers as peers
+import torch
+
+from fixvote.method import Method
+from fixvote.models.local.checkpoint import Checkpoint
+from fixvote.models.local.hub import FALLBACK, find_model
+from fixvote.precedents.datasets import read_dataset
+from fixvote.precedents.rules import MiningRules
+from fixvote.precedents.search import Pool
+from fixvote.progress import SILENT
+from fixvote.proposals.prompt import Prompt, build_prompt, estimate_tokens, prompt_tokens
+from fixvote.proposals.shots import fit_examples, published_examples
+from fixvote.source.functions import find_functions
+from fixvote.source.tokens import docstrings, lex
+from fixvote.values import Bug
+
+# The first peer of a row is the one that the others are compared with.
+ROWS = {
+    "humaneval": ("fast", "llama-server"),
+    "long": ("fast", "llama-server"),
+    "modit": ("exact", "llama-server", "generate", "generate, prompt shared by hand"),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    bug: Bug
+    prompt: Prompt
+    program: str = ""  # holds the buggy function and its test
+
+    @property
+    def max_tokens(self):
+        return estimate_tokens(self.bug.code) * 3 // 2 + 64
+
+    def passes(self, code):
+        program = self.program.replace(self.bug.code, code)
+        command = ["sh", "-c", 'ulimit -v 4000000; exec "$0" -', sys.executable]
+        try:
+            return (
+                subprocess.run(command, input=program.encode(), capture_output=True, timeout=3).returncode
+                == 0
+            )
+        except subprocess.TimeoutExpired:
+            return False
+
+
+def as_fix_would(bug, pool):
+    shown = fit_examples(bug, pool, shots=8, budget=None, served=False, keep=None, progress=SILENT)
+    return build_prompt(*shown)
+
+
+def humaneval_cases(args):
+    """The first of the reporting bugs, with examples from the starter set."""
+    for line in args.humaneval.read_text().splitlines()[::4][: args.bugs]:
+        row = json.loads(line)
+        source = row["prompt"] + row["buggy_solution"]
+        bug = Bug(
+            "python", next(f.code for f in find_functions(source, "python") if f.name == row["entry_point"])
+        )
+        assert bug.code in source
+        yield Case(row["task_id"], bug, as_fix_would(bug, Pool.of([])), f"{source}\n{row['test']}")
+
+
+def long_cases(args):
+    """The shortest functions of 40 to 80 lines that are mostly code: length and prose both favour fast mode."""
+    found = []
+    for path in sorted((args.long / "src").rglob("*.py")):
+        for function in find_functions(path.read_text(), "python"):
+            code, tokens = function.code, lex(function.code, "python")
+            prose = [token for token in tokens if token.kind == "comment"] + docstrings(
+                code, tokens, "python"
+            )
+            if 40 <= code.count("\n") + 1 <= 80 and sum(len(token.text) for token in prose) < len(code) / 4:
+                found.append((code.count("\n"), f"{path.name}::{function.name}", code))
+    pool = Pool.open(args.long, (), MiningRules(), SILENT)
+    for _, name, code in sorted(found)[: args.prompts]:
+        yield Case(name, Bug("python", code), as_fix_would(Bug("python", code), pool))
+
+
+def modit_cases(args):
+    """The shortest 8-example prompts of the first 20 bugs: longer ones favour a shared prompt."""
+    pool, cases = Pool.of(read_dataset(args.modit / "small.pool.jsonl")), []
+    for row in read_dataset(args.modit / "small.bugs.jsonl")[:20]:
+        bug = Bug(row.language, row.buggy)
+        examples = published_examples(
+            bug, pool, Method("", "bm25", "real", "exact"), shots=8, seed=0, keep=None
+        )
+        cases.append(Case(row.id, bug, build_prompt(bug, examples)))
+    return sorted(cases, key=lambda case: prompt_tokens(case.prompt.messages))[: args.prompts]
+
+
+def measure(case, sample):
+    start = time.perf_counter()
+    samples, figures = sample(case)
+    figures["seconds"] = time.perf_counter() - start
+    codes = {sample.code for sample in samples if not sample.rejection}
+    return figures | {"distinct": len(codes), "fixed": bool(case.program) and any(map(case.passes, codes))}
+
+
+def report(row, cases, results):
+    print(f"\n{row}: means over {', '.join(case.id for case in cases)}\n")
+    print(
+        "| peer | precision | prompt, s | decoding, s | total, s | ratio | tokens | distinct | fixed | products |"
+    )
+    print("| --- " * 10 + "|")
+    base = None
+    for peer in ROWS[row]:
+        own = [results.get((row, case.id, peer)) for case in cases]
+        if not all(own):
+            continue
+        names = ("prompt", "seconds", "tokens", "distinct", "products", "attention")
+        prompt, total, tokens, distinct, products, attention = (
+            sum(result.get(name, 0) for result in own) / len(own) for name in names
+        )
+        base = base or total
+        fixed = f"{sum(result['fixed'] for result in own)} of {len(own)}" if cases[0].program else ""
+        share = f"{products / total:.0%} weights, {attention / total:.0%} attention" if products else ""
+        print(
+            f"| {peer} | {own[0]['precision']} | {prompt:.1f} | {total - prompt:.1f} | {total:.1f} "
+            f"| {total / base:.1f} | {tokens:.0f} | {distinct:.0f} | {fixed} | {share} |"
+        )
+
+
+def arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True, help="the results file, for one set of settings")
+    parser.add_argument("--humaneval", type=Path, help="humanevalpack's python.jsonl")
+    parser.add_argument("--long", type=Path, help="a clone of pallets/click")
+    parser.add_argument("--modit", type=Path, help="the folder of the MODIT files")
+    parser.add_argument("--llama-server", type=Path)
+    parser.add_argument("--gguf", type=Path, help="the same model, converted to Q8_0")
+    parser.add_argument("--llama-flags", default="--kv-unified --flash-attn on --cache-ram 0")
+    parser.add_argument("--peer", action="append", help="run only these peers")
+    parser.add_argument("--model", default=FALLBACK)
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--samples", type=int, default=30)
+    parser.add_argument("--bugs", type=int, default=12)
+    parser.add_argument("--prompts", type=int, default=2)
+    args = parser.parse_args()
+    if not (args.llama_server and args.gguf) and "llama-server" in (args.peer or ["llama-server"]):
+        parser.error("give --llama-server and --gguf, or choose other peers with --peer")
+    return args
+
+
+def main():
+    args = arguments()
+    torch.set_num_threads(args.threads)
+    checkpoint = Checkpoint(find_model(args.model, offline=False, progress=SILENT)[1])
+    starters = {
+        "fast": partial(peers.fixvote, args, "fast"),
+        "exact": partial(peers.fixvote, args, "exact"),
+        "llama-server": partial(peers.llama_server, args, checkpoint),
+        "generate": partial(peers.generate, args, checkpoint, share_prompt=False),
+        "generate, prompt shared by hand": partial(peers.generate, args, checkpoint, share_prompt=True),
+    }
+    saved = map(json.loads, args.out.read_text().splitlines()) if args.out.exists() else ()
+    results = {(result["row"], result["case"], result["peer"]): result for result in saved}
+    print(f"{args.model}, {args.threads} threads, {args.samples} samples")
+    for row, make_cases in (("humaneval", humaneval_cases), ("long", long_cases), ("modit", modit_cases)):
+        if not getattr(args, row):
+            continue
+        cases = list(make_cases(args))
+        for peer in ROWS[row]:
+            waiting = [case for case in cases if (row, case.id, peer) not in results]
+            if not waiting or peer not in (args.peer or starters):
+                continue
+            with starters[peer]() as (precision, sample):
+                for case in waiting:
+                    result = {"row": row, "case": case.id, "peer": peer, "precision": precision}
+                    result["prompt_tokens"] = len(checkpoint.prompt(case.prompt.messages))
+                    results[row, case.id, peer] = result = result | measure(case, sample)
+                    with args.out.open("a") as file:
+                        print(json.dumps(result), file=file)
+                    print(result, file=sys.stderr)
+        report(row, cases, results)
+
+
+if __name__ == "__main__":
+    main()

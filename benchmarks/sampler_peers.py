@@ -1,0 +1,156 @@
+"""The samplers that sampler.py compares. Each turns a prompt into samples, and is loaded before it is timed."""
+
+import json
+import socket
+import subprocess
+import time
+import urllib.request
+from collections import Counter
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from unittest.mock import patch
+
+import torch
+
+from fixvote.method import FIXVOTE
+from fixvote.models.local import LocalModel, linear
+from fixvote.models.local.network import usable_precision
+from fixvote.models.local.tree import Tree
+from fixvote.models.protocol import Message, Reply, Request
+from fixvote.proposals.replies import read_reply
+from fixvote.proposals.sampling import draw
+
+TEMPERATURE = 0.7
+PRECISIONS = {"packed": "float32 on 16-bit weights", "int8": "int8 weights and inputs"}
+
+
+@contextmanager
+def fixvote(args, sampler):
+    spent = Counter()
+
+    def timed(name, function):
+        def call(*arguments):
+            start = time.perf_counter()
+            result = function(*arguments)
+            spent[name] += time.perf_counter() - start
+            return result
+
+        return call
+
+    precision = usable_precision("int8" if sampler == "fast" else "packed")
+    kind = precision if precision in PRECISIONS else "dense"
+    make, functional = getattr(linear, kind), torch.nn.functional
+    model = LocalModel(args.model, precision=precision)
+
+    def sample(case):
+        spent.clear()
+        method = replace(FIXVOTE, sampler=sampler)
+        options = {"seed": 0, "temperature": TEMPERATURE, "max_tokens": case.max_tokens}
+        drawn = list(draw(model, case.prompt, case.bug, method, range(args.samples), **options))
+        tokens = sum(usage.completion_tokens for _, usage in drawn)
+        return [sample for sample, _ in drawn], {**spent, "tokens": tokens}
+
+    with (
+        patch.object(linear, kind, lambda *given, **named: timed("products", make(*given, **named))),
+        patch.object(
+            functional,
+            "scaled_dot_product_attention",
+            timed("attention", functional.scaled_dot_product_attention),
+        ),
+        patch.object(Tree, "__init__", timed("prompt", Tree.__init__)),
+    ):
+        list(model.sample(Request((Message("user", "Hello"),), (0,), 0, 0.0, 2)))
+        yield PRECISIONS.get(precision, precision), sample
+
+
+@contextmanager
+def llama_server(args, checkpoint):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def post(prompt, **body):
+        body |= {"prompt": prompt, "temperature": TEMPERATURE, "samplers": ["temperature"], "seed": 0}
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{port}/completion",
+            json.dumps(body).encode(),
+            {"Content-Type": "application/json"},
+        )
+        with opener.open(request) as response:
+            answer = json.load(response)
+        return answer if isinstance(answer, list) else [answer]
+
+    def sample(case):
+        answers = post(
+            checkpoint.prompt(case.prompt.messages), n_cmpl=args.samples, n_predict=case.max_tokens
+        )
+        assert len(answers) == args.samples
+        replies = [
+            Reply(index, answer["content"], "stop" if answer["stop_type"] == "eos" else "length")
+            for index, answer in enumerate(answers)
+        ]
+        return [read_reply(reply, case.bug, filters=True) for reply in replies], {
+            "prompt": max(answer["timings"]["prompt_ms"] for answer in answers) / 1000,
+            "tokens": sum(answer["tokens_predicted"] for answer in answers),
+        }
+
+    command = [args.llama_server, "--model", args.gguf, "--host", "127.0.0.1", "--port", port, "--offline"]
+    command += ["--threads", args.threads, "--parallel", args.samples, "--ctx-size", 3072 * args.samples]
+    command += args.llama_flags.split()
+    server = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        while True:
+            if server.poll() is not None:
+                raise SystemExit(f"this ended with status {server.returncode}: {' '.join(server.args)}")
+            with suppress(OSError):
+                post("Hello", n_predict=2)
+                break
+            time.sleep(0.2)
+        yield f"{args.gguf.stem.rsplit('-')[-1]}, {args.llama_flags}", sample
+    finally:
+        server.kill()
+        server.wait()
+
+
+@contextmanager
+def generate(args, checkpoint, *, share_prompt):
+    """transformers' `generate`. As it comes, it computes the prompt once for each sequence."""
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    # bfloat16 is several times slower on processors that lack instructions for it.
+    model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint.folder, dtype=torch.float32)
+
+    @torch.no_grad()
+    def sample(case):
+        torch.manual_seed(0)
+        prompt = torch.tensor([checkpoint.prompt(case.prompt.messages)])
+        start, steps = time.perf_counter(), []
+        options = {"num_return_sequences": args.samples}
+        if share_prompt:
+            cache = transformers.DynamicCache()
+            model.model(prompt[:, :-1], past_key_values=cache, use_cache=True)
+            cache.batch_repeat_interleave(args.samples)
+            prompt, options = prompt.repeat(args.samples, 1), {"past_key_values": cache}
+        output = model.generate(
+            prompt,
+            attention_mask=torch.ones_like(prompt),
+            do_sample=True,
+            temperature=TEMPERATURE,
+            top_k=0,
+            max_new_tokens=case.max_tokens,
+            logits_processor=[lambda _, scores: (steps.append(time.perf_counter()), scores)[1]],
+            **options,
+        )
+        samples, total = [], 0
+        for index, row in enumerate(output[:, prompt.shape[1] :].tolist()):
+            tokens = [token for token in row if token not in checkpoint.ends]
+            total += len(tokens)
+            reply = Reply(
+                index, checkpoint.decode(tokens), "stop" if row[-1] in checkpoint.ends else "length"
+            )
+            samples.append(read_reply(reply, case.bug, filters=True))
+        return samples, {"prompt": steps[0] - start, "tokens": total}
+
+    yield "float32", sample
