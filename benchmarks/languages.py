@@ -1,7 +1,10 @@
 """Check finding, lexing and splicing on real code. These are counts, not timings.
 
-python benchmarks/languages.py repositories python=PATH java=PATH ...    needs Universal Ctags on PATH
-python benchmarks/languages.py humanevalfix FOLDER                       the folder of python.jsonl, js.jsonl, ...
+python benchmarks/languages.py repositories python=PATH java=PATH ...
+python benchmarks/languages.py humanevalfix FOLDER
+
+The first needs Universal Ctags on PATH and, for TypeScript, the npm package `typescript` on NODE_PATH.
+FOLDER holds HumanEvalPack's python.jsonl, js.jsonl and so on.
 """
 
 import argparse
@@ -55,6 +58,30 @@ def ctags_functions(paths, language):
     return found
 
 
+TYPESCRIPT_LISTER = """
+const ts = require("typescript"), fs = require("fs");
+for (const path of fs.readFileSync(0, "utf8").split("\\n")) {
+  const file = ts.createSourceFile(path, fs.readFileSync(path, "utf8"), ts.ScriptTarget.Latest, true);
+  (function visit(node) {
+    const name = ts.isFunctionLike(node) && node.body && ts.getNameOfDeclaration(node);
+    const line = name && file.getLineAndCharacterOfPosition(node.body.getStart()).line + 1;
+    if (name) console.log(JSON.stringify([path, name.text ?? name.getText(), line]));
+    ts.forEachChild(node, visit);
+  })(file);
+}
+"""
+
+
+def compiler_functions(paths, _language):
+    """The same by the TypeScript compiler, since Ctags misses most functions in that language."""
+    command, listing = ["node", "-e", TYPESCRIPT_LISTER], "\n".join(map(str, paths))
+    output = subprocess.run(command, input=listing, capture_output=True, text=True, check=True)
+    found = {path: [] for path in paths}
+    for path, name, line in map(json.loads, output.stdout.splitlines()):
+        found[Path(path)].append((name, line))
+    return found
+
+
 def careless_edit(target):
     """A reply that changes one name, drops the comments and respaces; and the one-token change that is wanted."""
     file, function = target.file, target.function
@@ -84,14 +111,15 @@ def check_repository(language, root, verbose):
         if verbose and not is_right:
             print(f"not {what}: {where}")
 
-    for path, tags in ctags_functions(paths, language).items():
+    reference = compiler_functions if language == "typescript" else ctags_functions
+    for path, tags in reference(paths, language).items():
         try:
             file = read_source(path)
         except BadInput as error:
             print(error)
             continue
         functions = functions_in(file)
-        counts.update({"files": 1, "by ctags": len(tags), "by fixvote": len(functions)})
+        counts.update({"files": 1, "by the reference": len(tags), "by fixvote": len(functions)})
         for name, line in tags:
             word = re.findall(r"\w+|$", name)[0] if name.startswith("operator") else name.rpartition(".")[2]
             is_found = any(word in f.name and f.start_line <= line <= f.end_line for f in functions)

@@ -15,7 +15,7 @@ from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.keys import vote_key
 from fixvote.source.languages import language_named
 from fixvote.source.matching import Matcher
-from fixvote.source.parsing import count_errors, parse_snippet
+from fixvote.source.parsing import TooTangled, count_errors, parse_snippet
 from fixvote.source.recovery import functions_by_layout
 from fixvote.source.tokens import code_tokens, parses
 from fixvote.values import Bug, Rejection, Sample
@@ -77,6 +77,13 @@ def read_code(index: int, code: str, message: str, bug: Bug, *, filters: bool) -
 
 
 def _read(index: int, text: str, bug: Bug, filters: bool, elsewhere: Sequence[str] = ()) -> Sample:
+    try:
+        return _read_function(index, text, bug, filters, elsewhere)
+    except TooTangled:
+        return Sample(index, "", rejection="no_code")
+
+
+def _read_function(index: int, text: str, bug: Bug, filters: bool, elsewhere: Sequence[str]) -> Sample:
     text = re.sub(r"\A\s*<\?php\b|\?>\s*\Z", "", text) if bug.language == "php" else text
     text = dedent(text.strip(), indent_at(text, len(text) - len(text.lstrip())), bug.language)
     if not code_tokens(text, bug.language):

@@ -70,6 +70,8 @@ def _used_names(function: Function, language: str) -> tuple[list[str], list[str]
             members.append(token.text)
         elif token.kind == "name" and dot not in _MEMBER and token.text != function.bare_name:
             plain.append(token.text.lstrip("$"))
+        elif token.kind == "string":
+            plain += re.findall(r"\{(\w+)[.(}:\[]", token.text)  # interpolated
     return plain, members
 
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path, PurePath
 
 from fixvote.errors import BadInput
-from fixvote.source.languages import LANGUAGES, language_of
+from fixvote.source.languages import LANGUAGES, language_named, language_of
 from fixvote.source.tokens import CLOSERS, DEDENT, INDENT, OPENERS, code_tokens
 
 MAX_BYTES = 10_000_000
@@ -26,6 +26,7 @@ _CPP_HEADER = re.compile(
     re.MULTILINE,
 )
 _BRACKET_STEPS = bytes.maketrans(b"([{)]}", b"\x01\x01\x01\xff\xff\xff")
+_NOT_ANGLES = bytes(byte for byte in range(256) if byte not in b"<>;{}")
 _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"([{)]}")
 
 
@@ -80,6 +81,13 @@ def past_limits(text: str, language: str) -> str | None:
         exact = ((token in OPENERS) - (token in CLOSERS) for token in code_tokens(text, language))
         if max(accumulate(exact), default=0) > MAX_DEPTH:
             return f"brackets are nested deeper than the limit of {MAX_DEPTH}"
+    if language_named(language).blocks == "braces":
+        # Each `<` may open a list of type arguments, and the parser follows up every such guess.
+        angles = text.encode(errors="replace").replace(b"<<", b"").translate(None, _NOT_ANGLES)
+        if b"<" * MAX_DEPTH in angles and "<" * MAX_DEPTH in "".join(
+            token for token in code_tokens(text, language) if token in "<>;{}"
+        ):
+            return f"angle brackets are nested deeper than the limit of {MAX_DEPTH}"
     if language == "python" and (" " * MAX_DEPTH in text or "\t" * (MAX_DEPTH // 8) in text):
         steps = array("b", ((token == INDENT) - (token == DEDENT) for token in code_tokens(text, language)))
         if max(accumulate(steps), default=0) > MAX_DEPTH:

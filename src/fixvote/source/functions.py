@@ -6,10 +6,11 @@ from functools import cache
 
 from tree_sitter import Node, Query, QueryCursor
 
-from fixvote.source.files import SourceFile
+from fixvote.errors import BadInput
+from fixvote.source.files import MAX_DEPTH, SourceFile
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import Language, language_named
-from fixvote.source.parsing import Syntax, count_errors, load_grammar, parse, readings
+from fixvote.source.parsing import Syntax, TooTangled, count_errors, load_grammar, parse, readings
 
 _TYPE_ARGUMENTS = re.compile(r"<[^<>]*>|\[[^\[\]]*\]")
 
@@ -50,11 +51,16 @@ def find_functions(text: str, language: str) -> list[Function]:
 def parse_file(file: SourceFile) -> Syntax:
     language = language_named(file.language)
     grammar = dict(language.file_grammars).get(file.path.suffix.lower(), language.grammars[0])
-    return parse(file.text, language, grammar)
+    try:
+        return parse(file.text, language, grammar)
+    except TooTangled as error:
+        raise BadInput(f"{file.path}: {error}") from None
 
 
 def functions_of(syntax: Syntax) -> list[Function]:
-    captures = QueryCursor(_query(syntax.language, syntax.grammar)).captures(syntax.root)
+    cursor = QueryCursor(_query(syntax.language, syntax.grammar))
+    cursor.set_max_start_depth(8 * MAX_DEPTH)  # `a + b + ...` is as deep as it is long, and slow to search
+    captures = cursor.captures(syntax.root)
     functions = set(captures.get("function", ()))
     nodes = sorted({*functions, *captures.get("scope", ())}, key=lambda n: (n.start_byte, -n.end_byte))
     found = []
@@ -151,8 +157,10 @@ def _name_of(node: Node, syntax: Syntax) -> str:
     if node.type == "impl_item":
         return _last_word(syntax.text_of(node.child_by_field_name("type")))
     if chain := _declarators(node):
-        return _spelled(syntax.text_of(chain[-1])) if _declares_function(chain) else ""
+        return _spelled(syntax.text_of(chain[-1])) if _declares_function(chain, syntax) else ""
     name = syntax.text_of(_first_field(node, "name", "key", "left", "property"))
+    if name == "module.exports" and (value := _value_of(node)):
+        return syntax.text_of(value.child_by_field_name("name")) or name
     if receiver := node.child_by_field_name("receiver"):
         return f"{_last_word(syntax.text_of(receiver))}.{name}"
     if node.type == "destructor_declaration":
@@ -160,12 +168,12 @@ def _name_of(node: Node, syntax: Syntax) -> str:
     return name if name.isidentifier() else _spelled(name)
 
 
-def _declares_function(chain: list[Node]) -> bool:
+def _declares_function(chain: list[Node], syntax: Syntax) -> bool:
     """Macros make the C grammars take `class API Name {...}` and `else if (...) {...}` for functions."""
-    name = chain[-1].text or b""
-    if name in (b"if", b"for", b"while", b"switch", b"catch"):
+    name = syntax.text_of(chain[-1])
+    if name in ("if", "for", "while", "switch", "catch"):
         return False
-    return b"operator" in name or any(link.type == "function_declarator" for link in chain)
+    return "operator" in name or any(link.type == "function_declarator" for link in chain)
 
 
 def _without_type_arguments(text: str) -> str:

@@ -94,7 +94,8 @@ def preamble_end(syntax: Syntax, position: int) -> int:
             # A comment that touches the first statement describes it; one set apart heads the file.
             top = text.rfind("\n", 0, item.start) + 1
             gaps = [
-                gap.end() for gap in re.finditer(r"\A(?:#!.*\n)?(?:#.*coding[:=].*\n)?|\n\r?\n", text[:top])
+                gap.end()
+                for gap in re.finditer(r"\A(?:#!.*\n)?(?:#.*coding[:=].*\n)?|(?<=\n)\r?\n", text[:top])
             ]
             comments = [t for t in lex(text[:top], syntax.language.name) if t.kind == "comment"]
             free = [gap for gap in gaps if not any(t.start < gap < t.end for t in comments)]

@@ -8,7 +8,7 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from fixvote.source.languages import Language, language_named
-from fixvote.source.parsing import field_of, parse_snippet, python_tree
+from fixvote.source.parsing import TooTangled, field_of, parse_snippet, python_tree
 from fixvote.source.tokens import CLOSERS, NEWLINE, OPENERS, code_tokens, docstrings, lex
 
 _WORD = re.compile(r"\w+")
@@ -22,6 +22,7 @@ _ENDED_BY_LINE = ("return", "break", "continue", "yield")
 _VARIABLES = ("identifier", "implicit_parameter", "name")
 
 
+@lru_cache(maxsize=256)  # samples repeat, and the filters and the tally both ask
 def vote_key(code: str, language: str, buggy: str) -> str:
     """Ignores spacing, comments, docstrings, the style of quotes and the names of new local variables."""
     table = language_named(language)
@@ -121,7 +122,10 @@ def _with_numbered_locals(code: str, language: Language, known: frozenset[str]) 
     new = {word for word in _WORD.findall(code) if word not in known and _is_name(word, language)}
     if not new or new.isdisjoint(_words(code, language.name)):
         return code
-    syntax = parse_snippet(code, language)
+    try:
+        syntax = parse_snippet(code, language)
+    except TooTangled:
+        return code
     labels, binders = language.labels.split(), language.binders.split()
     uses: list[tuple[str, int]] = []
     declared, pinned = set(), set()

@@ -49,6 +49,7 @@ class Language:
     leaders: str = ""  # the same for the nodes just before it, such as attributes
     frames: tuple[str, ...] = ("%s",)  # what a function may need around it to parse alone
     file_grammars: tuple[tuple[str, str], ...] = ()  # by extension, where the first grammar is not the one
+    has_macros: bool = False
     either_quote: bool = False  # 'a' and "a" are the same string
     optional_semicolons: bool = False
     implicit_self: bool = False  # a method calls its siblings by their bare names
@@ -198,6 +199,7 @@ _TABLE = (
         keywords=_C_WORDS + "extern inline register signed sizeof struct typedef union unsigned volatile",
         imports=r"#\s*include\b",
         binders="declaration.declarator",
+        has_macros=True,
         operators="&& || ++ -- -> >> >>= ...",
     ),
     Language(
@@ -216,6 +218,7 @@ _TABLE = (
         labels="qualified_identifier.name",
         operators="&& || ++ -- -> :: <=> ...",
         aliases="c++ cxx cc",
+        has_macros=True,
         wrappers="template_declaration friend_declaration",
         frames=("%s", _IN_CLASS + ";"),
         implicit_self=True,

@@ -54,7 +54,7 @@ def split_lines(text: str, language: Language, strictness: Strictness) -> tuple[
         else:
             opens_statement = not brackets and not (lines and lines[-1].remark.strip() == "\\")
             if opens_statement:
-                width = len(indent.expandtabs())
+                width = max([len(indent.expandtabs()), *widths[:1]])
                 widths = [*(other for other in widths if other < width), width]
                 in_definition = code[0].text in ("def", "async", "class")
         depth = (len(widths), len(brackets))

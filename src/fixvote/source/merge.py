@@ -5,7 +5,7 @@ stays as it was. Every result is checked against the reply's code before it is r
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 from fixvote.source.indentation import dedent, indent_at, indent_by, map_lines
@@ -13,7 +13,7 @@ from fixvote.source.keys import plain_tokens, same_quotes
 from fixvote.source.languages import Language
 from fixvote.source.lines import Line, Strictness, split_lines
 from fixvote.source.matching import Matcher
-from fixvote.source.tokens import Token, lex, parses
+from fixvote.source.tokens import CLOSERS, Token, lex, parses
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,20 @@ def _attempts(original: str, code: str, language: Language, layout: Layout) -> I
     for strictness in levels if language.blocks == "indentation" else levels[1:]:
         old, rest = split_lines(layout.indent + original + layout.newline, language, strictness)
         new, _ = split_lines(code + "\n", language, strictness)
+        if language.optional_semicolons and strictness != "exact":
+            new = _with_semicolons_of(old, new)
         if old and new:
             writer = _Writer(_pairs(old, new), language, layout, step_of(code, language))
             text = (writer.text() + rest).removeprefix(layout.indent)
             yield text.removesuffix("\n").removesuffix("\r")
     yield refit(code, language, layout)
+
+
+def _with_semicolons_of(old: Sequence[Line], new: Sequence[Line]) -> list[Line]:
+    """The reply's lines without their final semicolons, if the function is written without."""
+    if any(line.code.endswith(";") for line in old) or len(old) < 3:
+        return list(new)
+    return [replace(line, code=line.code.removesuffix(";")) for line in new]
 
 
 def _converted(indent: str, step: str, layout: Layout) -> str:
@@ -242,15 +251,11 @@ class _Writer:
 
 
 def _with_token_edits(text: str, reply: str, language: Language) -> str | None:
-    old, new = ([t for t in lex(side, language.name) if t.kind != "comment"] for side in (text, reply))
+    old, new = _editable(text, language), _editable(reply, language)
     matcher = Matcher(*([same_quotes(t.text, language) for t in side] for side in (old, new)))
-    matched = [(i + k, j + k) for i, j, size in matcher.get_matching_blocks() for k in range(size)]
-    if len(matched) * 2 < min(len(old), len(new)):
+    if 2 * sum(block.size for block in matcher.get_matching_blocks()) < min(len(old), len(new)):
         return None
     old_gaps, new_gaps = _gaps(text, old), _gaps(reply, new)
-    is_respaced = any(
-        old_gaps[i] != new_gaps[j] for before, (i, j) in pairwise(matched) if before == (i - 1, j - 1)
-    )
     parts, position = [], 0
     for tag, i1, i2, j1, j2 in matcher.get_opcodes():
         if tag == "equal":
@@ -262,11 +267,26 @@ def _with_token_edits(text: str, reply: str, language: Language) -> str | None:
         is_whole_line = all(map(_is_break, has if added else had)) and tag != "replace"
         if is_whole_line or "\n" in added:
             return None
-        if is_respaced and [t.kind for t in old[i1:i2]] == [t.kind for t in new[j1:j2]]:
+        # A token that takes the place of its like keeps the file's spacing.
+        shapes = [
+            [t.text if t.text in ".,;()[]{}" else t.kind for t in run] for run in (old[i1:i2], new[j1:j2])
+        ]
+        if shapes[0] == shapes[1]:
             has = had
         parts += [text[position : old[i1 - 1].end if i1 else 0], _spaced(added, tag, had, has)]
         position = old[i2].start if i2 < len(old) else len(text)
     return "".join([*parts, text[position:]])
+
+
+def _editable(text: str, language: Language) -> list[Token]:
+    """The tokens without the last comma of a wrapped list, which belongs to the layout."""
+    tokens = [token for token in lex(text, language.name) if token.kind != "comment"]
+    trailing = {
+        a
+        for a, b in pairwise(tokens)
+        if a.text == "," and b.text in CLOSERS and "\n" in text[a.end : b.start]
+    }
+    return [token for token in tokens if token not in trailing]
 
 
 def _gaps(text: str, tokens: Sequence[Token]) -> list[str]:

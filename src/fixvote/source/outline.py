@@ -10,7 +10,7 @@ from fixvote.source.parsing import Syntax
 
 # These hold statements of the scope around them.
 _TRANSPARENT = re.compile(
-    r"preproc_(?:if|el)|^linkage_spec|^(?:if|try)_statement$|^(?:else|except)_clause$|^ERROR$"
+    r"preproc_(?:if|el)|^linkage_spec|^file_scoped|^(?:if|try)_statement$|^(?:else|except)_clause$|^ERROR$"
 )
 _BODIES = re.compile(r"body|^block$|declaration_list$|^compound_statement$")
 # These stand between a declaration and its name.

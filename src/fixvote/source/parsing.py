@@ -5,6 +5,7 @@ import bisect
 import importlib
 import re
 import threading
+import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,10 +14,33 @@ from functools import cache, cached_property
 import tree_sitter
 from tree_sitter import Node
 
+from fixvote.errors import BadInput
 from fixvote.source.languages import Language
+
+# Recovering from errors can take quadratic time. Real code needs a tenth of this for each megabyte.
+PARSE_SECONDS = 2.0
+_ALWAYS_QUICK = 8_000  # bytes
+_CHUNK = 1024
 
 _THREAD = threading.local()  # a parser holds state, so each thread has its own
 _AST_LOCK = threading.Lock()  # CPython 3.11 shares the depth counter of `ast.parse` between threads
+
+_MACRO = rb"[A-Z][A-Z0-9]*_[A-Z0-9_]*[A-Z0-9]"
+_ATTRIBUTE_MACRO = b"(?m)" + b"|".join(
+    (
+        rb"(?:(?<=\bclass )|(?<=\bstruct ))[A-Z][A-Z0-9_]+(?= \w+\s*(?:final\s*)?[{:])",  # class API Name {
+        rb"(?:(?<=[a-z*] )|(?<=\n))%s(?= \w+[ *]+\w+\()" % _MACRO,  # API int f(
+        rb"(?<=[a-z*] )(?<!static )(?<!const )(?<!inline )(?<!virtual )%s(?= \w+\()" % _MACRO,  # int CDECL f(
+        rb"(?:(?<=\) )|(?<=const )|(?<=_ ))%s\([^()\n]*\)(?=\s*\{|;)" % _MACRO,  # f() REQUIRES(lock) {
+        rb"(?<=[;{}]\n)[ \t]*%s[ \t]*$" % _MACRO,  # a statement without its semicolon
+    )
+)
+# `#if` around indented lines, which may be part of an expression.
+_INNER_CONDITIONAL = rb"(?m)^# *if.*\n(?:(?:[ \t].*|# *el.*|\r)?\n)++# *endif"
+
+
+class TooTangled(BadInput):
+    """The parser ran out of time."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +74,46 @@ def load_grammar(grammar: str) -> tree_sitter.Language:
 
 
 def parse(text: str, language: Language, grammar: str, frame: str = "%s") -> Syntax:
-    parsers: dict[str, tree_sitter.Parser] = vars(_THREAD)
-    if grammar not in parsers:
-        parsers[grammar] = tree_sitter.Parser(load_grammar(grammar))
     # Some grammars want a final line end.
     data = (frame % text + "\n").encode(errors="surrogatepass")
-    return Syntax(language, grammar, text, data, parsers[grammar].parse(data).root_node, frame.index("%s"))
+    root = _tree(data, grammar)
+    if root.has_error and language.has_macros and (plain := _without_macros(data)) != data:
+        root = min(_tree(plain, grammar), root, key=_damage)
+    return Syntax(language, grammar, text, data, root, frame.index("%s"))
+
+
+def _tree(data: bytes, grammar: str) -> Node:
+    parsers: dict[str, tree_sitter.Parser] = vars(_THREAD)
+    # Taken out while in use, so that a parse that was cut short never resumes.
+    parser = parsers.pop(grammar, None) or tree_sitter.Parser(load_grammar(grammar))
+    if len(data) < _ALWAYS_QUICK:
+        tree = parser.parse(data)
+    else:
+        deadline = time.thread_time() + PARSE_SECONDS * (1 + len(data) / 1_000_000)
+
+        def read(offset: int, _: object) -> bytes:
+            # Past the deadline the text seems to end, and the parser with it.
+            return data[offset : offset + _CHUNK] if time.thread_time() < deadline else b""
+
+        tree = parser.parse(read)
+        if time.thread_time() >= deadline:
+            raise TooTangled("it takes too long to parse; is it source code in this language?")
+    parsers[grammar] = parser
+    return tree.root_node
+
+
+def _without_macros(data: bytes) -> bytes:
+    """Blank out the macros that most often derail the C grammars. Every byte keeps its place."""
+
+    def blank(match: re.Match[bytes]) -> bytes:
+        return re.sub(rb"[^\n]", b" ", match[0])
+
+    data = re.sub(_INNER_CONDITIONAL, lambda match: re.sub(rb"(?m)^#.*", blank, match[0]), data)
+    return re.sub(_ATTRIBUTE_MACRO, blank, data)
+
+
+def _damage(root: Node) -> tuple[bool, int]:
+    return root.is_error, count_errors(root)
 
 
 def readings(code: str, language: Language) -> Iterator[Syntax]:

@@ -17,7 +17,7 @@ _DECORATOR = re.compile(r"\s*(?:@\w|#\[|\[\w.*\]\s*$|template\s*<.*>\s*$)")
 _CONTINUES = re.compile(r"\s*(?:[)\]{}#]|//|(?:end|rescue|ensure|else|where)\b|$)")
 _CLOSES = re.compile(r"\s*(?:\}(?!.*[{(])|end\b)")
 _SCOPE = re.compile(r"\b(?:class|struct|interface|enum|trait|module|namespace|impl(?:.* for)?|def)\s+(\w+)")
-_MOST_TRIES = 2000
+_MOST_FAILED_LINES = 5000  # bounds the time spent on text that is no code
 
 
 def with_recovered(functions: Sequence[Function], file: SourceFile) -> list[Function]:
@@ -38,8 +38,8 @@ def functions_by_layout(text: str, language: str, skip: frozenset[int] = frozens
     """The outermost indented blocks that parse alone as a function. `skip` holds line numbers."""
     lines = text.split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    row, tries = 0, 0
-    while row < len(lines) and tries < _MOST_TRIES:
+    row, failed = 0, 0
+    while row < len(lines) and failed < _MOST_FAILED_LINES:
         if row + 1 not in skip and _HEAD.match(lines[row][:500]):
             first, end = row, _block_end(lines, row, text, starts, language)
             while first and _DECORATOR.match(lines[first - 1]):
@@ -48,7 +48,6 @@ def functions_by_layout(text: str, language: str, skip: frozenset[int] = frozens
             start = starts[first] + len(indent)
             raw = text[start : starts[end]].rstrip()
             code = dedent(raw, indent, language)
-            tries += 1
             found = find_functions(code, language) if parses(code, language) else []
             if found and found[0].start == 0:
                 last = first + 1 + raw.count("\n")
@@ -61,6 +60,8 @@ def functions_by_layout(text: str, language: str, skip: frozenset[int] = frozens
                     end=start + len(raw),
                 )
                 row = end - 1
+            else:
+                failed += end - first + 2
         row += 1
 
 

@@ -6,11 +6,11 @@ whether the code around it parses.
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from fixvote.source.languages import Language, language_named
-from fixvote.source.parsing import python_tree, readings
+from fixvote.source.parsing import TooTangled, python_tree, readings
 
 Kind = Literal["name", "keyword", "string", "number", "symbol", "comment"]
 
@@ -33,6 +33,11 @@ class Token(NamedTuple):
 
 def lex(code: str, language: str) -> list[Token]:
     """The tokens of one function, comments included. A string literal is one token."""
+    return list(_lex(code, language))
+
+
+@lru_cache(maxsize=16)  # reading one reply looks at its code and at the bug's several times
+def _lex(code: str, language: str) -> list[Token]:
     pattern, keywords = _lexer(language_named(language))
     return [
         Token(text, "keyword" if text in keywords else _KINDS[match.lastgroup], *match.span())
@@ -54,12 +59,16 @@ def code_tokens(code: str, language: str) -> tuple[str, ...]:
     return _with_line_ends(texts) if table.blocks == "end" else tuple(texts)
 
 
+@lru_cache(maxsize=256)
 def parses(code: str, language: str) -> bool:
     """Whether one function, at column 0, is free of syntax errors."""
     table = language_named(language)
     if table.name == "python":
         return python_tree(code) is not None
-    return any(not syntax.root.has_error for syntax in readings(code, table))
+    try:
+        return any(not syntax.root.has_error for syntax in readings(code, table))
+    except TooTangled:
+        return False
 
 
 def docstrings(code: str, tokens: Sequence[Token], language: str) -> list[Token]:
