@@ -4,9 +4,11 @@ import threading
 import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import suppress
 
 from distributed import Client, Event, Future, KilledWorker, Queue, WorkerPlugin, get_worker, wait
+from distributed.comm.core import CommClosedError
 
 from fixvote.errors import BadInput, ModelFailed
 from fixvote.models.protocol import Model
@@ -45,7 +47,7 @@ def spread(
 ) -> Iterator[Precedent]:
     """Yield each bug when it is done."""
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise BadInput(f"cannot reach a Dask scheduler at {address}: {error}") from None
     name = f"fixvote-{uuid.uuid4().hex}"
@@ -56,6 +58,8 @@ def spread(
             raise BadInput(f"the scheduler and each worker need this version of fixvote: {error}") from None
         try:
             yield from _drive(client, name, bugs, task_for, store, progress)
+        except (CancelledError, CommClosedError):
+            raise ModelFailed("the Dask scheduler is gone; the same command resumes") from None
         finally:
             with suppress(Exception):  # the cluster may be gone
                 client.unregister_worker_plugin(name)
@@ -73,8 +77,6 @@ def _drive(
     running: dict[Future[list[str] | None], Precedent] = {}
     deaths: Counter[str] = Counter()
     while waiting or running:
-        if client.status != "running":
-            raise ModelFailed("the Dask scheduler is gone; the same command resumes")
         threads = sum(client.nthreads().values())
         if not threads:
             progress.note("the cluster has no workers; waiting for one")
@@ -93,6 +95,7 @@ def _drive(
             with suppress(KilledWorker):
                 for note in future.result() or ():
                     progress.note(note)
+            Event(future.key, client).clear()
             if not task_for(bug).methods:
                 yield bug
                 continue
@@ -115,7 +118,6 @@ def _work(name: str, attempt: str, sealed: _Sealed) -> list[str] | None:
     # Dask starts a dead worker's task afresh. That would redraw what was stored since, so it is handed back.
     started = Event(attempt)
     if started.is_set():
-        started.clear()
         return None
     started.set()
     station, lines = get_worker().plugins[name], Queue(name)

@@ -66,10 +66,10 @@ def changes(before: str, after: str, language: str) -> tuple[tuple[str, str], ..
     """Parts marked same, del, ins or gap. By tokens, since datasets may hold a function on one line."""
     old, new = _pieces(before, language), _pieces(after, language)
     # In Python a change of indentation is a change.
-    keys = (
+    old_keys, new_keys = (
         [piece.strip(" ") if language == "python" else piece.strip() for piece in side] for side in (old, new)
     )
-    steps = SequenceMatcher(None, *keys, autojunk=False).get_opcodes()
+    steps = SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes()
     if all(step[0] == "equal" for step in steps):
         return ()
     parts: list[tuple[str, str]] = []

@@ -18,7 +18,7 @@ from fixvote.study.methods import (
     is_plain_count,
     method_named,
 )
-from fixvote.study.records import Answer
+from fixvote.study.records import Answer, Record
 from fixvote.study.statistics import LEVELS, Rate, agreement_level, mcnemar, rate_of
 from fixvote.summary import cost
 from fixvote.values import Bug, Precedent, Sample, Usage
@@ -105,7 +105,8 @@ def results_of(folder: Folder, price: Sequence[float] = ()) -> Results:
 def _score(folder: Folder, name: str, answers: Mapping[Precedent, Answer], price: Sequence[float]) -> Score:
     scored = {bug: answer for bug, answer in answers.items() if bug.fixed}
     draws = [draw for bug in answers for draw in folder.draws[bug.id, name].values()]
-    usage = sum((record.usage for record in (*draws, *answers.values())), Usage())
+    records: list[Record] = [*draws, *answers.values()]
+    usage = sum((record.usage for record in records), Usage())
     levels: dict[str, list[bool]] = {level: [] for level in LEVELS}
     for answer in scored.values():
         if answer.drawn > 1:
@@ -127,7 +128,7 @@ def _score(folder: Folder, name: str, answers: Mapping[Precedent, Answer], price
             Counter(draw.sample.rejection for draw in draws if draw.sample.rejection).most_common()
         ),
         usage=usage,
-        seconds=round(sum(record.seconds for record in (*draws, *answers.values())), 2),
+        seconds=round(sum(record.seconds for record in records), 2),
         cost=cost(usage, price),
     )
 
