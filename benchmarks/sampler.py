@@ -79,7 +79,7 @@ def humaneval_cases(args):
 
 
 def long_cases(args):
-    """The shortest functions of 40 to 80 lines that are mostly code: length and prose both favour fast mode."""
+    """The shortest functions of 40 to 80 lines that are mostly code: length and prose favour fast mode."""
     found = []
     for path in sorted((args.long / "src").rglob("*.py")):
         for function in find_functions(path.read_text(), "python"):
@@ -117,7 +117,7 @@ def measure(case, sample):
 def report(row, cases, results):
     print(f"\n{row}: means over {', '.join(case.id for case in cases)}\n")
     print(
-        "| peer | precision | prompt, s | decoding, s | total, s | ratio | tokens | distinct | fixed | products |"
+        "| peer | precision | prompt s | decoding s | total s | ratio | tokens | distinct | fixed | products |"
     )
     print("| --- " * 10 + "|")
     base = None

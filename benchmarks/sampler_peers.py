@@ -1,4 +1,4 @@
-"""The samplers that sampler.py compares. Each turns a prompt into samples, and is loaded before it is timed."""
+"""The samplers that sampler.py compares. Each is loaded first, and then turns prompts into samples."""
 
 import json
 import socket

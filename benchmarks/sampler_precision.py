@@ -1,4 +1,4 @@
-"""How far each precision's next-token distributions are from float32's, on prompts and their right replies."""
+"""How far each precision's next-token distributions are from float32's, on prompts and right replies."""
 
 import argparse
 import json

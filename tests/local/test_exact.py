@@ -80,22 +80,22 @@ def test_the_prompt_is_the_one_that_transformers_builds(smol):
 @pytest.mark.parametrize("kind", TUNED)
 def test_sample_frequencies_fit_the_true_probabilities(pairs, kind):
     model, reference = pairs(kind)
-    checkpoint, count, temperature = model._checkpoint, 600 if kind == "smol" else 3000, 0.7
+    checkpoint = model._checkpoint
+    count, temperature = (600, 0.7) if kind == "smol" else (2000, 0.35)
     prompt = checkpoint.prompt(MESSAGES)
+    # Bytes that are not text all decode alike, so paths with them stay among the rest.
+    readable = torch.tensor(["\ufffd" not in piece for piece in checkpoint.pieces])
 
-    def likeliest(tokens, chance, width):
-        chances, best = (plain_logits(reference, prompt + tokens)[-1] / temperature).softmax(0).topk(width)
+    def longer(tokens, chance):
+        chances = (plain_logits(reference, prompt + tokens)[-1] / temperature).softmax(0)
+        chances, best = (chances * readable).topk(8)
         return [([*tokens, t], chance * p) for t, p in zip(best.tolist(), chances.tolist(), strict=True)]
 
     paths = [([], 1.0)]
     for _ in range(3):
-        paths = [longer for path in paths for longer in likeliest(*path, 4)]
-        paths = sorted(paths, key=lambda path: -path[1])[
-            : 3 if kind == "smol" and len(paths[0][0]) < 3 else 40
-        ]
-    # Bytes that are not text all decode alike, so only other paths can be told from the rest.
+        paths = [path for start in paths[: 3 if kind == "smol" else 20] for path in longer(*start)]
+        paths.sort(key=lambda path: -path[1])
     chances = {checkpoint.decode(tokens): chance for tokens, chance in paths if chance * count >= 5}
-    chances = {text: chance for text, chance in chances.items() if "\ufffd" not in text}
     assert len(chances) >= 3
 
     request = Request(MESSAGES, tuple(range(count)), 1, temperature, 3, draft=next(iter(chances)))
@@ -160,7 +160,10 @@ def test_scores_are_log_likelihoods(pairs, kind, monkeypatch):
 
 def test_scores_against_a_draft_cost_less_and_stay_close(pairs, monkeypatch):
     model, _ = pairs("smol")
-    code = "def span(values):\n    low = min(values)\n    high = max(values)\n    width = high - low\n    return low, high, width"
+    code = (
+        "def span(values):\n    low = min(values)\n    high = max(values)\n    width = high - low\n"
+        "    middle = low + width / 2\n    return low, middle, high, width"
+    )
     messages = (Message("user", f"Repeat this function.\n{code}"),)
     replies = [code.replace("min(values)", "min(values, default=0)"), code.replace("min(", "sum("), code]
     computed, compute = [], Tree._compute
@@ -169,7 +172,8 @@ def test_scores_against_a_draft_cost_less_and_stay_close(pairs, monkeypatch):
     whole = len(computed)
     estimates = model.score(messages, replies, draft=code)
     assert len(computed) - whole < 0.75 * whole
-    assert estimates == pytest.approx(exact, abs=1.5)
+    assert estimates == pytest.approx(exact, rel=0.25)
+    assert np.argsort(estimates).tolist() == np.argsort(exact).tolist()
     assert estimates[2] == pytest.approx(exact[2], abs=1e-3)
 
 

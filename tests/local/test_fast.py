@@ -101,7 +101,12 @@ def apply(code, replacements):
     return code
 
 
-TOTAL = 'def total(items, rate):\n    result = 0\n    for item in items:\n        result += item.price * rate + item.fee\n    log("总计", result)\n    return result'
+TOTAL = """def total(items, rate):
+    result = 0
+    for item in items:
+        result += item.price * rate + item.fee
+    log("总计", result)
+    return result"""
 
 
 @pytest.mark.parametrize(

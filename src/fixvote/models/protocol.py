@@ -63,7 +63,7 @@ class Replacement:
 
 @dataclass(frozen=True)
 class EditRequest:
-    """Replies of the form message, `opening`, edited `code`, `closing`, of which only the edits are decoded."""
+    """Replies made of a message, `opening`, edited `code` and `closing`. Only the edits are decoded."""
 
     messages: tuple[Message, ...]
     indices: tuple[int, ...]

@@ -68,7 +68,7 @@ def draw(
 
 
 class _BareCode:
-    """A function without comments and docstrings: a model neither edits them nor spends time on copying them."""
+    """A function without comments and docstrings: a model neither edits them nor has to copy them."""
 
     def __init__(self, bug: Bug) -> None:
         self._bug = bug

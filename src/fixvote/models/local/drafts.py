@@ -1,4 +1,4 @@
-"""Drafts: replies with a sampled message and the buggy code unchanged, and where they would depart from it."""
+"""Drafts: replies with a sampled message and the buggy code unchanged, and where they may depart from it."""
 
 import re
 from collections.abc import Iterator

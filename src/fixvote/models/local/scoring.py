@@ -7,7 +7,7 @@ from fixvote.models.local.tree import Node, Tree
 from fixvote.models.local.walks import log_softmax
 
 # An edit's effect on what is copied after it has mostly faded after this many tokens.
-_AFTER_EDIT = 8
+_AFTER_EDIT = 12
 _TOKENS_AT_ONCE = 1024
 _ROWS_AT_ONCE = 256
 
