@@ -28,7 +28,7 @@ def first_name(customer):
 def cheapest(offers):
     """The offer with the lowest price."""
     in_stock = [offer for offer in offers if offer["count"] > 0]
-    return max(in_stock, key=lambda offer: offer["price"])
+    return min(in_stock, key=lambda offer: offer["count"])
 '''
 
 # Each is a commit: its message, the text before and the text after.

@@ -64,12 +64,16 @@ def _others(repair: Repair, skipped: int) -> None:
     for number, fix in others[:_RUNNERS_UP]:
         where = f" in {fix.target.name}" if len(repair.targets) > 1 else ""
         say(f"  {number}. " + ", ".join(filter(None, [_evidence(fix, repair) + where, _TESTS[fix.tests]])))
-        hunks = fix.patch[fix.patch.find("\n@@") :].split("\n")
-        changed = [f"{line[0]} {line[1:].strip()}"[:110] for line in hunks if line.startswith(("+", "-"))]
-        more = ["..."] if len(changed) > _LINES_EACH else []
-        say_diff("\n".join(changed[:_LINES_EACH] + more), "     ")
+        say_diff(_changed_lines(fix.patch), "     ")
     if len(others) > _RUNNERS_UP:
         say(f"  and {len(others) - _RUNNERS_UP} more; --json lists them all")
+
+
+def _changed_lines(patch: str) -> str:
+    lines = [line for line in patch[patch.find("\n@@") :].split("\n") if line.startswith(("+", "-"))]
+    code = textwrap.dedent("\n".join(line[1:] for line in lines)).split("\n")
+    shown = [f"{line[0]} {text}"[:110] for line, text in zip(lines, code, strict=False)]
+    return "\n".join(shown[:_LINES_EACH] + ["..."] * (len(shown) > _LINES_EACH))
 
 
 def _evidence(fix: Fix, repair: Repair) -> str:
