@@ -83,7 +83,7 @@ def report(repos):
             raise SystemExit("the filter has changed, so these need labels:\n" + "\n".join(unlabelled))
         verdicts = [labels["triples"][past.id] for past in sample]
         mined = {past.commit[:12] for past in index.precedents()}
-        fixes = [commit in mined for commit in labels["small fixes"]]
+        fixes = [commit in mined for commit, is_fix in labels["small commits"].items() if is_fix]
         print(
             f"{name}: precision {share(sum(verdicts), len(verdicts))}, recall {share(sum(fixes), len(fixes))}"
         )

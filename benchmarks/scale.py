@@ -34,7 +34,8 @@ STATEMENTS = (
 
 def module(limits):
     return "\n\n".join(
-        f"def step_{n}(items, scale):\n    total = 0\n    for item in items:\n        if item.size < {limit}:\n"
+        f"def step_{n}(items, scale):\n    total = 0\n    for item in items:\n"
+        f"        if item.size < {limit}:\n"
         f"            total += item.size * scale\n    return total\n"
         for n, limit in enumerate(limits)
     )
@@ -85,8 +86,8 @@ def history(sizes):
             )
             check = time.perf_counter() - start
         print(
-            f"{commits:,} commits: {seconds:.1f} s ({1000 * seconds / commits:.2f} ms a commit), {memory:.0f} MB; "
-            f"nothing new: {check:.2f} s\n  {' '.join(again.stdout.decode().split())}"
+            f"{commits:,} commits: {seconds:.1f} s ({1000 * seconds / commits:.2f} ms a commit), "
+            f"{memory:.0f} MB; nothing new: {check:.2f} s\n  {' '.join(again.stdout.decode().split())}"
         )
 
 

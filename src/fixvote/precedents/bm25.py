@@ -5,7 +5,7 @@ import zipfile
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO
 from itertools import count
 from pathlib import Path
@@ -25,6 +25,7 @@ class Bm25:
     starts: NDArray[np.int64]  # the postings of term t are starts[t] : starts[t + 1]
     documents: NDArray[np.int32]
     weights: NDArray[np.float32]
+    _columns: dict[int, NDArray[np.float32]] = field(default_factory=dict)
 
     @classmethod
     def build(cls, corpus: Iterable[Sequence[str]]) -> "Bm25":
@@ -74,7 +75,16 @@ class Bm25:
         """Every document's score. A token counts as often as the query has it."""
         scores = np.zeros(self.size, np.float32)
         for token, repeats in Counter(query).items():
-            if (term := self.terms.get(token)) is not None:
-                span = slice(self.starts[term], self.starts[term + 1])
+            if (term := self.terms.get(token)) is None:
+                continue
+            span = slice(self.starts[term], self.starts[term + 1])
+            if span.stop - span.start < self.size / 4:
                 np.add.at(scores, self.documents[span], self.weights[span] * repeats)
+                continue
+            # Brackets and keywords are in most documents, and whole columns add up far faster.
+            if term not in self._columns:
+                column = np.zeros(self.size, np.float32)
+                column[self.documents[span]] = self.weights[span]
+                self._columns[term] = column
+            scores += self._columns[term] * repeats
         return scores

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+NOT_IN_CLONE = "not in this clone"
+
 
 @dataclass(frozen=True)
 class Pair:

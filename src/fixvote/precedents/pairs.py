@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from fixvote.precedents.excerpts import changed_parts
@@ -30,12 +31,17 @@ def pair_versions(before: SourceFile, after: SourceFile) -> Pairing:
     wholes = [file.text.replace("\r\n", "\n") for file in (before, after)]
     sides = []
     for file, whole, part in zip((before, after), wholes, changed_parts(*wholes), strict=True):
-        syntax = parse_file(replace(file, text=part))
-        functions = functions_of(syntax)
-        if syntax.root.has_error or any(part[each.start : each.end] not in whole for each in functions):
+        functions = _functions_if_sound(replace(file, data=b"", text=part))
+        if functions is None or any(part[each.start : each.end] not in whole for each in functions):
             return pair_files([before], [after])
         sides.append([Located(file, function) for function in functions])
     return _pair(*sides)
+
+
+@lru_cache(maxsize=128)  # a merge repeats its branch, and one commit's "after" is the next one's "before"
+def _functions_if_sound(excerpt: SourceFile) -> list[Function] | None:
+    syntax = parse_file(excerpt)
+    return None if syntax.root.has_error else functions_of(syntax)
 
 
 def pair_files(before: Sequence[SourceFile], after: Sequence[SourceFile]) -> Pairing:

@@ -17,7 +17,7 @@ from typing import Any
 from fixvote.errors import BadInput
 from fixvote.precedents.history import Clone, ancestry, find_clone
 from fixvote.precedents.journal import extend_journal, read_journal, sealed, unsealed
-from fixvote.precedents.lineage import standing_fixes
+from fixvote.precedents.lineage import NOT_IN_CLONE, standing_fixes
 from fixvote.precedents.rules import MiningRules
 from fixvote.progress import SILENT, Progress
 from fixvote.storage import cache_folder, write_atomically
@@ -46,11 +46,6 @@ class Index:
             if language in (None, written_in)
         ]
 
-    def summary(self) -> dict[str, Any]:
-        """The counts, ready for JSON."""
-        counts = {name: value for name, value in vars(self).items() if name != "_rows"}
-        return counts | {"precedents": sum(self.languages.values())}
-
 
 def update_index(repo: Path, rules: MiningRules = MiningRules(), progress: Progress = SILENT) -> Index:  # noqa: B008
     """Mine the commits that are new since the last call. Raises BadInput if `repo` is no repository."""
@@ -70,7 +65,7 @@ def update_index(repo: Path, rules: MiningRules = MiningRules(), progress: Progr
         progress.note(
             f"a shallow clone of {index.commits:,} commits; `git fetch --unshallow` gives more precedents"
         )
-    if missing := index.skipped.get("not in this clone"):
+    if missing := index.skipped.get(NOT_IN_CLONE):
         progress.note(f"skipped {missing:,} commits whose files are not in this clone; nothing was fetched")
     return index
 

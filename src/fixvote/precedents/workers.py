@@ -4,6 +4,7 @@
 threads. These workers are fresh interpreters that import only the function that they are sent.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -89,6 +90,7 @@ def _ask(worker: subprocess.Popen[bytes], work: object, job: object) -> Any:
 
 def serve() -> None:
     """A worker's life. It ends with an EOFError when the parent goes away, however that happens."""
+    gc.set_threshold(50_000)  # jobs make many short-lived objects, and few cycles
     while True:
         work, job = pickle.load(sys.stdin.buffer)
         try:
