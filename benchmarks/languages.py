@@ -83,7 +83,7 @@ def compiler_functions(paths, _language):
 
 
 def careless_edit(target):
-    """A reply that changes one name, drops the comments and respaces; and the one-token change that is wanted."""
+    """A reply that changes one name, drops the comments and respaces; and the file that should result."""
     file, function = target.file, target.function
     tokens = lex(function.code, file.language)
     names = [index for index, token in enumerate(tokens) if token.kind == "name"]

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,7 @@ def respaced(code, language, random):
     comment = "# note" if language in ("python", "ruby") else "// note"
     tokens = [token for token in lex(code, language) if token.kind != "comment"]
     parts, depth = [tokens[0].text], random.choice([1, 2, 3])
-    for before, token in zip(tokens, tokens[1:], strict=False):
+    for before, token in pairwise(tokens):
         gap = code[before.end : token.start]
         if "\n" in gap:
             line_end = "" if before.text.startswith("<<") else random.choice(["", "  ", f" {comment}"])
@@ -182,6 +183,12 @@ def test_java_on_one_spaced_line(usual, spaced):
     assert len(find_functions(spaced, "java")) == 1
 
 
+def test_java_operators_that_datasets_split():
+    assert code_tokens("f(a -> b << 1, C::d...)", "java") == code_tokens(
+        "f ( a - > b < < 1 , C : : d . . . )", "java"
+    )
+
+
 def test_python_is_checked_strictly_and_silently(recwarn):
     assert not parses("def f():\n    a = 1\n      b = 2", "python")
     assert parses("def f():\n    return '\\d'", "python")
@@ -202,5 +209,5 @@ def test_names_of_languages():
 
 
 def test_no_grammar_loads_on_import():
-    script = "import sys, fixvote.proposals.replies; sys.exit(any(m.startswith('tree_sitter_') for m in sys.modules))"
+    script = "import sys, fixvote.proposals.replies; sys.exit('tree_sitter_' in str(list(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

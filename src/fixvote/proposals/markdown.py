@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from fixvote.source.languages import is_language
 from fixvote.source.tokens import lex
 
 _THINKING_END = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]")
@@ -38,35 +39,28 @@ def code_blocks(text: str, language: str) -> list[Block]:
     position = 0
     while opening := _OPENING.search(text, position):
         fence, start = opening["fence"] or opening["inline"], opening.end()
-        if opening["label"] and not re.fullmatch(
-            r"c|c\+\+|c#|cpp|csharp|go|js|ts|py|" + language, opening["label"].strip()
-        ):
-            start = opening.start("label")
-        if not blocks and _is_inside_code(
-            text, opening.end("fence" if opening["fence"] else "inline") - 1, language
-        ):
-            position = opening.end()
+        if not blocks and _is_inside_code(text, text.index(fence, opening.start()), language):
+            position = start
             continue
+        if opening["label"] and not is_language(opening["label"]):  # the first word of the code
+            start = opening.start("label")
         end, position = _closing(text, start, fence, language)
-        code = (
-            re.sub(rf"(?m)^{opening['indent'] or ''}", "", text[start:end])
-            if _all_indented(text[start:end], opening["indent"])
-            else text[start:end]
-        )
-        blocks.append(Block(code, opening.start(), position))
+        blocks.append(Block(_unindented(text[start:end], opening["indent"] or ""), opening.start(), position))
     return blocks
 
 
-def _all_indented(code: str, indent: str | None) -> bool:
-    """Whether a block is indented as a whole, as it is in a list item."""
-    return all(line.startswith(indent or "") for line in code.split("\n") if line.strip())
+def _unindented(code: str, indent: str) -> str:
+    """A block without the indentation that it has as a whole, as in a list item."""
+    lines = code.split("\n")
+    if all(line.startswith(indent) for line in lines if line.strip()):
+        return "\n".join(line.removeprefix(indent) for line in lines)
+    return code
 
 
 def _is_inside_code(text: str, position: int, language: str) -> bool:
     """Whether a fence stands in a docstring or a comment of code that has no fence around it."""
     return any(
-        token.start < position - 2 < token.end
-        and token.text.lstrip("rR").startswith(('"""', "'''", "/*", "///"))
+        token.start < position < token.end and token.text.lstrip("rR").startswith(('"""', "'''", "/*", "///"))
         for token in lex(text, language)
     )
 

@@ -9,6 +9,8 @@ from fixvote.source.languages import language_named
 from fixvote.source.tokens import CLOSERS, OPENERS, lex
 from fixvote.values import Bug
 
+_UNKNOWN_NAME = r"not defined|undefined|cannot find|undeclared|not declared|not found|missing import"
+
 
 def newly_needed(code: str, outside: str, others: Sequence[Function], bug: Bug) -> tuple[str, ...]:
     """`outside` is the reply's other code, and `others` are the functions in that."""
@@ -33,9 +35,6 @@ def newly_needed(code: str, outside: str, others: Sequence[Function], bug: Bug) 
 
     imports = [one.text for one in _imports(outside, bug.language) if is_needed(one)]
     return tuple(dict.fromkeys([*imports, *reversed(helpers)]))
-
-
-_UNKNOWN_NAME = r"not defined|undefined|cannot find|undeclared|not declared|not found|import"
 
 
 def _names(code: str, language: str, *, members: bool = True) -> set[str]:

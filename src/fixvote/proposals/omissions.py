@@ -16,8 +16,10 @@ _PLACEHOLDER = re.compile(
     r"^\W*(?:\.\.\.|…)\W*$"
     rf"|(?:\.\.\.|…).*\b(?:rest|existing|remaining|previous|other|unchanged|same|omitted|more|{_PART})\b"
     rf"|\b(?:rest|remainder) of (?:the |your |this )?(?:\w+ )?{_PART}"
-    rf"|^\W*(?:keep |the |your |all )*(?:existing|remaining|previous|other|original|unchanged) (?:\w+ )?{_PART}"
-    r"|\b(?:rest|everything else|code|body) (?:is |are |remains? |stays? )?(?:unchanged|the same|as before|omitted)"
+    r"|^\W*(?:keep |the |your |all )*(?:existing|remaining|previous|other|original|unchanged)"
+    rf" (?:\w+ )?{_PART}"
+    r"|\b(?:rest|everything else|code|body) (?:is |are |remains? |stays? )?"
+    r"(?:unchanged|the same|as before|omitted)"
     r"|\b(?:omitted|truncated) for brevity|^\W*(?:same as|as) (?:before|above)\W*$|^\W*unchanged\W*$"
     r"|\b(?:code|implementation) (?:goes )?here\b",
     re.IGNORECASE,
@@ -54,9 +56,10 @@ def _heads_nothing(code: str, language: str) -> bool:
     lines = code.split("\n")
     for line, below in zip(lines, [*lines[1:], ""], strict=True):
         tokens = lex(line, language)
-        if len(tokens) == 1 and tokens[0].kind == "comment" and _PLACEHOLDER.search(tokens[0].text[:300]):
-            if not below.strip() or len(indent_at(below)) < len(indent_at(line)) or "..." in line:
-                return True
+        is_placeholder = [token.kind for token in tokens] == ["comment"] and _PLACEHOLDER.search(line[:300])
+        ends_block = not below.strip() or len(indent_at(below)) < len(indent_at(line))
+        if is_placeholder and (ends_block or "..." in line):
+            return True
     return False
 
 

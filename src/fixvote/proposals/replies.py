@@ -56,10 +56,12 @@ def read_reply(reply: Reply, bug: Bug, *, filters: bool) -> Sample:
     best = min(reversed(samples), key=lambda sample: _rank(sample, bug)) if len(samples) > 1 else samples[0]
     prose = [text[: blocks[0].start], text[blocks[-1].end :]]
     # Some models fence the commit message too.
+    is_announced = not prose[0].strip() or _LABEL.fullmatch(prose[0])
     if (
         len(blocks) > 1
-        and not find_functions(codes[0], bug.language)
-        and _LABEL.fullmatch(prose[0] or "commit message:")
+        and is_announced
+        and not any(functions_by_layout(codes[0], bug.language))
+        and not best.imports
     ):
         prose.insert(0, codes[0])
     return replace(best, message=next(filter(None, map(_message, prose)), ""))
@@ -98,6 +100,8 @@ def _read_function(index: int, text: str, bug: Bug, filters: bool, elsewhere: Se
         chosen = _choose(functions, bug)
     if original.function is None or (chosen is None and not filters):
         chosen = functions[0] if functions and original.function else None
+    if chosen and not is_whole and not original.parses and not _is_balanced(chosen.code, bug.language):
+        chosen = replace(chosen, code=text[chosen.start :], end=len(text))  # an error ended it early
     code = chosen.code if chosen else text
     needs: tuple[str, ...] = ()
     if chosen and (code != text or elsewhere):
@@ -154,13 +158,16 @@ def _choose(functions: Sequence[Function], bug: Bug) -> Function | None:
     return max(reversed(named), key=likeness)
 
 
+def _is_balanced(code: str, language: str) -> bool:
+    tokens = code_tokens(code, language)
+    return tokens.count("{") == tokens.count("}")
+
+
 def _is_beside(function: Function, chosen: Function, functions: Sequence[Function]) -> bool:
-    return (
-        function != chosen
-        and not any(f.start < function.start < f.end for f in functions)
-        and not (function.start < chosen.start < function.end)
-        and function.name.rpartition(".")[0] in ("", chosen.name.rpartition(".")[0])
-    )
+    """Whether it is another outermost function, at the top or in the chosen one's class."""
+    is_nested = any(f.start < function.start < f.end for f in functions)
+    holds_chosen = function.start <= chosen.start < function.end
+    return not is_nested and not holds_chosen and function.owner in ("", chosen.owner)
 
 
 def _rank(sample: Sample, bug: Bug) -> tuple[int, bool, bool, bool]:

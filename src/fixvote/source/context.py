@@ -44,7 +44,7 @@ def nearby_definitions(target: Target) -> tuple[str, ...]:
         for other in functions
         if other.bare_name in order
         and other != function
-        and _owner(other) == _owner(function)
+        and other.owner == function.owner
         and not any(start < other.end and other.start < end for start, end in shown)
     ]
     if fields := "\n".join(_field_assignments(function, functions, members)):
@@ -52,10 +52,6 @@ def nearby_definitions(target: Target) -> tuple[str, ...]:
     texts = [_shortened(text, file.language) for _, text in sorted(found, key=lambda pair: pair[0])]
     texts = sorted(dict.fromkeys(texts), key=lambda text: text.endswith("..."))[:_MOST_DEFINITIONS]
     return ("\n".join(dict.fromkeys(imports)), *texts) if imports else tuple(texts)
-
-
-def _owner(function: Function) -> str:
-    return function.name.rpartition(".")[0]
 
 
 def _used_names(function: Function, language: str) -> tuple[list[str], list[str]]:
@@ -78,7 +74,7 @@ def _used_names(function: Function, language: str) -> tuple[list[str], list[str]
 def _field_assignments(function: Function, functions: list[Function], members: list[str]) -> Iterator[str]:
     """Where fields are not declared, the constructor's lines that set the used ones."""
     for other in functions:
-        if other.bare_name in _CONSTRUCTORS and _owner(other) == _owner(function) and other != function:
+        if other.bare_name in _CONSTRUCTORS and other.owner == function.owner and other != function:
             lines = other.code.split("\n")
             fields = (
                 re.match(r"\s+(?:self\.|this\.|\$this->)?(@?\w+)\s*(?::[^=]+)?=(?!=)", line) for line in lines

@@ -26,6 +26,10 @@ class Function:
     end: int = 0
 
     @property
+    def owner(self) -> str:
+        return self.name.rpartition(".")[0]
+
+    @property
     def bare_name(self) -> str:
         return self.name.rpartition(".")[2]
 
@@ -73,6 +77,9 @@ def functions_of(syntax: Syntax) -> list[Function]:
             continue
         name = _name_of(node, syntax)
         qualified = ".".join(filter(None, (around[-1][1] if around else "", name)))
+        # Amid errors, a parser may take `else if (a) {...}` for a function.
+        if syntax.root.has_error and name in ("if", "for", "while", "switch"):
+            continue
         if node not in functions:
             around.append((node, qualified))
         elif name:
@@ -169,11 +176,10 @@ def _name_of(node: Node, syntax: Syntax) -> str:
 
 
 def _declares_function(chain: list[Node], syntax: Syntax) -> bool:
-    """Macros make the C grammars take `class API Name {...}` and `else if (...) {...}` for functions."""
-    name = syntax.text_of(chain[-1])
-    if name in ("if", "for", "while", "switch", "catch"):
-        return False
-    return "operator" in name or any(link.type == "function_declarator" for link in chain)
+    """Macros make the C grammars take `class API Name {...}` for a function."""
+    return "operator" in syntax.text_of(chain[-1]) or any(
+        link.type == "function_declarator" for link in chain
+    )
 
 
 def _without_type_arguments(text: str) -> str:

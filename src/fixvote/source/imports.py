@@ -1,7 +1,6 @@
 """Import statements: what each one binds, whether a file has it, and where a new one goes."""
 
 import ast
-import os
 import re
 import sys
 from collections.abc import Collection, Iterator, Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 
 from fixvote.source.indentation import indent_at
 from fixvote.source.languages import Language
+from fixvote.source.matching import common_ends
 from fixvote.source.outline import Item, outline
 from fixvote.source.parsing import Syntax, python_tree
 from fixvote.source.tokens import code_tokens, lex
@@ -145,7 +145,7 @@ def _beside(anchors: Sequence[Item], new: str, syntax: Syntax) -> tuple[int, str
 def _likeness(statement: str, new: str, language: Language) -> tuple[bool, bool, int]:
     a, b = (re.findall(r"\w+|\S", text) for text in (statement, new))
     same_group = _is_standard(statement, language) == _is_standard(new, language)
-    return "__future__" not in statement, same_group, len(os.path.commonprefix([a, b]))
+    return "__future__" not in statement, same_group, common_ends(a, b)[0]
 
 
 def _is_standard(statement: str, language: Language) -> bool:

@@ -34,7 +34,7 @@ class Language:
     name: str
     extensions: str
     grammars: tuple[str, ...]  # "module:function"; a snippet may be in any of them
-    definitions: str  # a tree-sitter query that captures each @function, and each @scope that qualifies names
+    definitions: str  # a tree-sitter query for each @function, and each @scope that qualifies names
     strings: str  # a regular expression, as are `comments`, `names` and `imports`
     keywords: str
     imports: str  # matches the start of an import statement
@@ -112,12 +112,13 @@ _TABLE = (
         + "|".join((_TRIPLE, _TRIPLE.replace('"', "'"), _DOUBLE, _SINGLE))
         + ")",
         keywords="False None True and as assert async await break class continue def del elif else except "
-        "finally for from global if import in is lambda nonlocal not or pass raise return try while with yield",
+        "finally for from global if import in is lambda nonlocal not or pass raise return try while with "
+        "yield",
         imports=r"import\s|from\s+\S+\s+import\b",
         binders="assignment.left for_statement.left for_in_clause.left named_expression.name "
         "as_pattern.alias lambda_parameters",
         labels="attribute.attribute keyword_argument.name",
-        operators="** **= // //= >> >>= -> := @= ...",
+        operators="** **= // //= << <<= >> >>= -> := @= ...",
         comments=_HASH,
         blocks="indentation",
         aliases="py python3",
@@ -138,7 +139,8 @@ _TABLE = (
         binders="variable_declarator.name enhanced_for_statement.name catch_formal_parameter.name "
         "resource.name lambda_expression.parameters inferred_parameters instanceof_expression.name",
         labels="field_access.field method_invocation.name",
-        operators="&& || ++ -- -> :: ...",
+        # Tokenised datasets write `->`, `::` and `...` with spaces inside, so none is one token.
+        operators="&& || ++ --",
         frames=(_IN_CLASS, "%s"),
         implicit_self=True,
     ),
@@ -148,7 +150,7 @@ _TABLE = (
         ("tree_sitter_javascript:language",),
         f"(field_definition value: {_LAMBDA}) @function",
         aliases="js jsx node",
-        operators=">> >>> >>= >>>=",
+        operators="<< <<= >> >>> >>= >>>=",
     ),
     _script(
         "typescript",
@@ -171,7 +173,7 @@ _TABLE = (
         "import interface map nil package range return select struct switch true type var",
         imports=r"import\b",
         binders="short_var_declaration.left var_spec.name const_spec.name range_clause.left",
-        operators="&& || ++ -- := <- >> >>= &^ &^= ...",
+        operators="&& || ++ -- := <- << <<= >> >>= &^ &^= ...",
         aliases="golang",
     ),
     Language(
@@ -181,7 +183,8 @@ _TABLE = (
         "(function_item) @function [(impl_item) (trait_item) (mod_item)] @scope",
         strings=rf"""[bc]?(?:r(?P<tag>#*)"[\s\S]*?"(?P=tag)|{_LONG_DOUBLE}|'(?:[^'\\\n]|\\.[^'\n]*)')""",
         keywords="as async await break const continue crate dyn else enum false fn for if impl in let loop "
-        "match mod move mut pub ref return self Self static struct super trait true type unsafe use where while",
+        "match mod move mut pub ref return self Self static struct super trait true type unsafe use "
+        "where while",
         imports=r"(?:pub(?:\(\w+\))?\s+)?use\s",
         binders="let_declaration.pattern for_expression.pattern let_condition.pattern match_arm.pattern "
         "closure_parameters",
@@ -200,7 +203,7 @@ _TABLE = (
         imports=r"#\s*include\b",
         binders="declaration.declarator",
         has_macros=True,
-        operators="&& || ++ -- -> >> >>= ...",
+        operators="&& || ++ -- -> << <<= >> >>= ...",
     ),
     Language(
         "cpp",
@@ -262,7 +265,7 @@ _TABLE = (
         imports=r"require(?:_relative)?[\s(]",
         binders="assignment.left block_parameters lambda_parameters for.pattern exception_variable",
         labels="call.method",
-        operators="=== && || &&= ||= ** >> -> => =~ !~ <=> :: .. ... &.",
+        operators="=== && || &&= ||= ** << <<= >> -> => =~ !~ <=> :: .. ... &.",
         comments=_HASH + r"|(?<![^\n])=begin\b[\s\S]*?\n=end\b.*",
         names=r"""(?:@@?|\$)?[^\W\d]\w*(?:[?!](?!=))?|\$\S""",
         blocks="end",
@@ -279,10 +282,11 @@ _TABLE = (
         strings=rf"""<<<[ \t]*['"]?(?P<tag>\w+)(?:.*\n)+?[ \t]*(?P=tag)\b|{_LONG_DOUBLE}|{_LONG_SINGLE}""",
         keywords="abstract array as break case catch class clone const continue default do echo else elseif "
         "extends false final finally fn for foreach function global if implements instanceof interface match "
-        "namespace new null private protected public return static switch throw trait true try use while yield",
+        "namespace new null private protected public return static switch throw trait true try use "
+        "while yield",
         imports=r"use\s",
         binders="assignment_expression.left foreach_statement catch_clause.name",
-        operators="=== !== && || ++ -- -> ?-> => :: ** >> .= ?? ??= <=> ...",
+        operators="=== !== && || ++ -- -> ?-> => :: ** << <<= >> .= ?? ??= <=> ...",
         comments=rf"{_SLASHES}|#(?!\[)[^\r\n]*",
         frames=("%s", _IN_CLASS),
         file_grammars=((".php", "tree_sitter_php:language_php"),),
@@ -292,6 +296,10 @@ _TABLE = (
 LANGUAGES = {language.name: language for language in _TABLE}
 _BY_NAME = {alias: language for language in _TABLE for alias in (language.name, *language.aliases.split())}
 _BY_EXTENSION = {suffix: language.name for language in _TABLE for suffix in language.extensions.split()}
+
+
+def is_language(name: str) -> bool:
+    return name.strip().lower() in _BY_NAME
 
 
 def language_named(name: str) -> Language:

@@ -8,7 +8,8 @@ from fixvote.source.keys import same_quotes
 from fixvote.source.languages import Language
 from fixvote.source.tokens import CLOSERS, OPENERS, Token, docstrings, lex
 
-# What a line's key overlooks: "style" is quotes, trailing commas and optional semicolons; "brackets" adds those.
+# What a line's key overlooks. "style": quotes, trailing commas and optional semicolons. "brackets": those and
+# round brackets.
 Strictness = Literal["brackets", "style", "exact"]
 
 

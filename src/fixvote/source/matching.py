@@ -18,7 +18,7 @@ class Matcher(SequenceMatcher[Hashable]):
     """Matches the common ends first: that is quick, and repeated lines cannot pull them out of place."""
 
     def __init__(self, a: Sequence[Hashable], b: Sequence[Hashable]) -> None:
-        super().__init__()
+        super().__init__(None, (), ())
         head, tail = common_ends(a, b)
         old, new = a[head : len(a) - tail], b[head : len(b) - tail]
         middle = SequenceMatcher(None, old, new, autojunk=len(new) > _EXACT_UP_TO).get_matching_blocks()

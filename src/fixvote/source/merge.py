@@ -1,7 +1,7 @@
 """Carrying a reply's changes over to the function as its file has it, and nothing else.
 
-Lines are compared by their tokens, so a line that the reply only respaced, rewrapped or stripped of its comment
-stays as it was. Every result is checked against the reply's code before it is returned.
+Lines are compared by their tokens, so a line that the reply only respaced, rewrapped or stripped of its
+comment stays as it was. Every result is checked against the reply's code before it is returned.
 """
 
 from collections.abc import Iterator, Sequence
@@ -239,11 +239,10 @@ class _Writer:
 
     def _edited(self, body: str, pair: _Pair) -> str | None:
         """The file's own lines with a few tokens changed, or None if the change is too large for that."""
-        if self.language.blocks != "braces" and any(
-            line.opens_statement for line in (*pair.old[1:], *pair.new[1:])
-        ):
-            if self.language.blocks == "indentation" or len(pair.old) != len(pair.new):
-                return None
+        # Where a line end ends a statement, moving tokens between lines would join or split statements.
+        has_several = any(line.opens_statement for line in (*pair.old[1:], *pair.new[1:]))
+        if has_several and self.language.blocks != "braces":
+            return None
         reply = "".join(line.indent + line.code + line.remark + "\n" for line in pair.new)
         end = len(body) - len(pair.old[-1].docstring)
         edited = _with_token_edits(body[:end], reply, self.language)

@@ -31,8 +31,9 @@ _ATTRIBUTE_MACRO = b"(?m)" + b"|".join(
         rb"(?:(?<=\bclass )|(?<=\bstruct ))[A-Z][A-Z0-9_]+(?= \w+\s*(?:final\s*)?[{:])",  # class API Name {
         rb"(?:(?<=[a-z*] )|(?<=\n))%s(?= \w+[ *]+\w+\()" % _MACRO,  # API int f(
         rb"(?<=[a-z*] )(?<!static )(?<!const )(?<!inline )(?<!virtual )%s(?= \w+\()" % _MACRO,  # int CDECL f(
-        rb"(?:(?<=\) )|(?<=const )|(?<=_ ))%s\([^()\n]*\)(?=\s*\{|;)" % _MACRO,  # f() REQUIRES(lock) {
-        rb"(?<=[;{}]\n)[ \t]*%s[ \t]*$" % _MACRO,  # a statement without its semicolon
+        rb"(?:(?<=\) )|(?<=const )|(?<=_ )|(?<=\)\n) *)%s\([^()\n]*\)(?=\s*\{|;)"
+        % _MACRO,  # f() REQUIRES(lock) {
+        rb"(?<=[;{}\n]\n)[ \t]*%s[ \t]*$" % _MACRO,  # a statement without its semicolon
     )
 )
 # `#if` around indented lines, which may be part of an expression.

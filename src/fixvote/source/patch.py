@@ -53,7 +53,7 @@ def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
 def unified_diff(changes: Iterable[Change], root: Path, *, utf8: bool = False) -> bytes:
     """The patch, with paths from `root`, in the bytes of its files.
 
-    With `utf8`, as JSON needs, a change to lines in another encoding becomes a binary patch, as UTF-16 always does.
+    With `utf8`, as JSON needs, lines in another encoding give a binary patch, as UTF-16 always does.
     """
     parts = []
     for change in sorted(changes, key=lambda change: change.path):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from fixvote.source.files import SourceFile
 from fixvote.source.functions import find_functions, parse_file
@@ -68,7 +69,7 @@ def _additions(target: Target, code: str, needed: Sequence[str], layout: Layout)
     for position, text in insertions(syntax, statements, defined, function.start):
         yield Edit(file, position, position, text.replace("\n", layout.newline))
     tokens = [token.text for token in lex(code, file.language)]
-    members = {name for before, name in zip(tokens, tokens[1:], strict=False) if before in (".", "->", "::")}
+    members = {name for before, name in pairwise(tokens) if before in (".", "->", "::")}
     gap = layout.newline * (3 if language.name == "python" and not layout.indent else 2)
     for helper in dict.fromkeys(text for text in needed if text not in statements):
         names = [found.bare_name for found in find_functions(helper, file.language)]

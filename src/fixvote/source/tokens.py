@@ -19,8 +19,8 @@ NEWLINE, INDENT, DEDENT = "<newline>", "<indent>", "<dedent>"
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
 
 _NUMBER = r"(?:\d\w*(?:'\d\w*)*(?:\.\d\w*|\.(?![.\w]))?|(?<![.\w)\]])\.\d\w*)(?:(?<=[eE])[+-]\d\w*)?"
-# `>>` is left to each language, since it may close two lists of type arguments.
-_OPERATORS = "== != <= >= += -= *= /= %= &= |= ^= << <<="
+# Shifts are left to each language, since `>>` may close two lists of type arguments.
+_OPERATORS = "== != <= >= += -= *= /= %= &= |= ^="
 _KINDS: dict[str | None, Kind] = {kind: kind for kind in ("name", "string", "number", "symbol", "comment")}
 
 
