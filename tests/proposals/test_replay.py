@@ -1,6 +1,6 @@
 """Replay on tiny pools: what carries over, and how it is written.
 
-A fix is given as a diff: a line that starts with "-" is only in the buggy form, with "+" only in the fixed one.
+A fix is a diff: a line that starts with "-" is only in the buggy form, with "+" only in the fixed one.
 """
 
 import re

@@ -10,7 +10,7 @@ import pytest
 
 from fixvote.precedents.search import Pool
 from fixvote.proposals.replay import Replayer, is_convincing, replayer
-from fixvote.proposals.replay.boosting import Case, chances, grow_forest
+from fixvote.proposals.replay.ranker import Case, chances, train_ranker
 from fixvote.storage import cache_folder
 from fixvote.values import Bug, Precedent
 
@@ -19,7 +19,7 @@ BUG = Bug("python", "def g(b):\n    return at(b)")
 
 
 def calls(seed, doubled):
-    """A function of five calls, and the same without the one that is random or, with `doubled`, made twice."""
+    """A function of five calls, and the same without one: a random one, or one that is made twice."""
     chance = random.Random(seed)
     lines = [f"    step{chance.randrange(10**6)}(x)" for _ in range(5)]
     place = chance.randrange(4)
@@ -30,7 +30,7 @@ def calls(seed, doubled):
 
 def trained(monkeypatch, doubled):
     monkeypatch.setattr(replayer, "_MIN_CASES", 50)
-    pool = [Precedent(str(n), "python", *calls(n, doubled)) for n in range(90)]
+    pool = [Precedent(str(n), "python", *calls(n, doubled)) for n in range(160)]
     learner, bugs = Replayer(Pool.of(pool)), [calls(n, doubled) for n in range(1000, 1020)]
     return [(learner.propose(Bug("python", buggy), limit=1)[0], fixed) for buggy, fixed in bugs]
 
@@ -46,15 +46,15 @@ def test_the_ranker_is_not_sure_where_the_fixes_were_random(monkeypatch):
     assert 0.15 < np.mean(scores) < 0.45
 
 
-def test_a_forest_finds_a_rule_of_two_features_and_doubts_where_none_is_right():
+def test_the_ranker_finds_a_rule_of_two_features_and_doubts_where_none_is_right():
     chance = np.random.default_rng(1)
     cases = []
-    for _ in range(400):
+    for _ in range(3000):
         features = np.column_stack([np.full(6, -2), chance.random((6, 7))]).astype(np.float32)
         good = np.flatnonzero((features[:, 1] > 0.6) & (features[:, 2] < 0.3))
         cases += [Case(features, int(good[0]) if len(good) else None)] if len(good) < 2 else []
-    forest = grow_forest(cases[60:])
-    odds = [(case.right, chances(forest.scores(case.features))) for case in cases[:60]]
+    ranker = train_ranker(cases[60:])
+    odds = [(case.right, chances(ranker, case.features)) for case in cases[:60]]
     assert np.mean([right == p.argmax() for right, p in odds if right is not None]) > 0.9
     assert np.mean([p.sum() for right, p in odds if right is None]) < 0.3
 

@@ -3,16 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fixvote.proposals.replay.tree import Tree, token_id
+from fixvote.proposals.replay.tree import Tree, token_id, word_ids
 
 Keys = NDArray[np.int64]
 
 # "text" is the code itself, "shape" the code with names and literals blanked, "parts" its children's types.
+# "callee" is the name that it calls, or its last one, and "verb" the first word of a name.
+# "marks" are the shapes of the tokens on both sides.
 _TRAITS = (
     "role type parts shape text index head callee function start function.shape "
     "left.type left.shape left.text right.type right.shape right.text "
     "parent.shape parent.text parent.index parent.role grandparent.shape grandparent.text "
-    "name.before name.after caller marks.near marks.far tokens.near"
+    "name.before name.after caller marks.near marks.far tokens.near "
+    "verb function.verb left.callee right.callee"
 )
 CONTEXTS = (
     "role type",
@@ -33,6 +36,10 @@ CONTEXTS = (
     "role index caller",
     "role type name.before",
     "role type name.after",
+    "role type verb",
+    "role type verb function.verb",
+    "role parts left.callee",
+    "role parts right.callee",
     "text left.text",
     "text right.text",
     "text tokens.near",
@@ -65,20 +72,24 @@ def context_keys(tree: Tree) -> Keys:
     for at in reversed(range(size)):
         after[at] = tree.ids[at] if tree.is_name[at] else after[at + 1]
         call[at] = at if tree.texts[at] == "(" and tree.is_name[at - 1] else call[at + 1]
-    root, rows = tree.root, []
+    verbs = {tree.ids[at]: (*word_ids(tree.texts[at]), 0)[0] for at in range(size) if tree.is_name[at]}
+    root, rows, name = tree.root, [], token_id(tree.name)
     for node in tree.sites:
         parent, start, end, index = node.parent, node.start, node.end, node.index
         siblings, grandparent = parent.children, parent.parent
         left = siblings[index - 1] if index else parent
         right = siblings[index + 1] if index + 1 < len(siblings) else parent
+        callee = before[min(call[start], end)]
         rows.append((
             node.role, node.kind, node.parts, node.shape, node.text, index,
-            after[start], before[min(call[start], end)], tree.name, start, root.shape,
+            after[start], callee, name, start, root.shape,
             left.kind, left.shape, left.text, right.kind, right.shape, right.text,
             parent.shape, parent.text, parent.index, parent.role, grandparent.shape, grandparent.text,
             before[start], after[end], before[parent.start], hash((marks[start + 2], marks[end + 3])),
             hash(marks[start : start + 3] + marks[end + 3 : end + 6]),
             hash(ids[start + 1 : start + 3] + ids[end + 3 : end + 5]),
+            verbs.get(callee, 0), verbs.get(name, 0),
+            before[min(call[left.start], left.end)], before[min(call[right.start], right.end)],
         ))  # fmt: skip
     return np.array(rows, dtype=np.int64).reshape(-1, len(_MIX)) @ _MIX
 
@@ -101,4 +112,4 @@ def context_breadths(tree: Tree) -> NDArray[np.float32]:
             columns.append(sizes[owner] * (2 if aspect == "text" else 1))
         else:
             columns.append(np.full(len(tree.sites), {"marks.far": 6, "tokens.near": 8}.get(trait, 1)))
-    return (np.column_stack(columns) @ (_MIX != 0)).astype(np.float32)
+    return np.asarray(np.column_stack(columns) @ (_MIX != 0), np.float32)

@@ -65,7 +65,7 @@ def action_id(action: Action) -> int:
 
 
 def edits_of(buggy: Tree, fixed: Tree) -> list[Edit]:
-    """The readings of one fix: as small hunks or as one, tied to the code before or after, names bound or not."""
+    """A fix read in several ways: as small hunks or one, tied to the code before or after, and by names."""
     if buggy.ids == fixed.ids or not buggy.sites or not fixed.sites:
         return []
     found: dict[tuple[tuple[int, Action], ...], Edit] = {}
@@ -160,7 +160,7 @@ def _hunk(buggy: Tree, fixed: Tree, difference: _Difference, names: _Names) -> H
 def _cover(
     buggy: Tree, difference: _Difference, nodes: Sequence[Node], names: _Names
 ) -> Iterator[tuple[Node, list[Node]]]:
-    """New code as its largest parts that the old code has, each with those old siblings, and single tokens."""
+    """New code as single tokens, and as its largest parts that the old code has, each with its source."""
     at = 0
     while at < len(nodes):
         node = nodes[at]

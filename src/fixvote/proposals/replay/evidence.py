@@ -11,7 +11,7 @@ from fixvote.progress import Progress
 from fixvote.proposals.replay.contexts import CONTEXTS, SHAPES, Keys, context_keys
 from fixvote.proposals.replay.edits import Action, action_id, edits_of
 from fixvote.proposals.replay.layout import Gap
-from fixvote.proposals.replay.tree import Tree, token_id
+from fixvote.proposals.replay.tree import Tree, token_id, word_ids
 from fixvote.values import Precedent
 
 Floats = NDArray[np.float32]
@@ -45,6 +45,13 @@ def grams(ids: Keys, length: int) -> Keys:
 def padded(ids: Sequence[int]) -> tuple[int, ...]:
     margin = (0,) * (max(GRAMS) - 1)
     return (*margin, *ids, *margin)
+
+
+def wording(tree: Tree) -> list[Keys]:
+    """A function's runs of tokens of each length, and then its words."""
+    ids = np.array(padded(tree.ids), np.int64)
+    words = [word for text in tree.texts for word in word_ids(text)]
+    return [*(grams(ids, length) for length in GRAMS), np.array(words, np.int64)]
 
 
 def matching(table: Keys, keys: Keys) -> tuple[Numbers, Numbers]:
@@ -83,7 +90,7 @@ class Lesson(NamedTuple):
 
     rows: range  # its hunks
     edits: tuple[tuple[tuple[int, ...], float], ...]  # the hunks and weight of each reading
-    marks: Keys  # its runs of tokens, each plus LOST, GAINED or KEPT, and its sites plus TOUCHED
+    marks: Keys  # its wording, each key plus LOST, GAINED or KEPT, and its sites plus TOUCHED
 
 
 @dataclass(frozen=True)
@@ -177,8 +184,7 @@ def tree_of(code: str, language: str) -> Tree:
 
 
 def _marks(buggy: Tree, fixed: Tree) -> Keys:
-    old, new = (np.array(padded(tree.ids), np.int64) for tree in (buggy, fixed))
-    before, after = (np.concatenate([grams(ids, length) for length in GRAMS]) for ids in (old, new))
+    before, after = (np.concatenate(wording(tree)) for tree in (buggy, fixed))
     keys, places = np.unique(np.append(before, after), return_inverse=True)
     change = np.bincount(places, np.repeat([-1, 1], [len(before), len(after)]))
     marks: Keys = keys + np.select([change < 0, change > 0], [LOST, GAINED], KEPT)
@@ -204,13 +210,13 @@ class Counts:
 
     def sites(self, keys: Keys) -> Floats:
         """How often each context occurs in buggy code; at least 1."""
-        return np.maximum(self.evidence.sites[keys] - self._sites[keys], np.float32(1))
+        return np.asarray(np.maximum(self.evidence.sites[keys] - self._sites[keys], 1), np.float32)
 
     def marks(self, keys: Keys) -> Floats:
         return self.evidence.marks[keys] - self._marks[keys]
 
     def fixes(self, keys: Keys) -> tuple[Numbers, Numbers, Floats]:
-        """Every action that fixed one of these contexts: the context's position, the action and its weight."""
+        """Each action that fixed one of these contexts: that context's position, the action, its weight."""
         evidence = self.evidence
         places, rows = matching(evidence.fix_key, keys)
         actions = evidence.fix_action[rows]

@@ -1,15 +1,30 @@
 """What the ranker knows about each result. Nothing here names a language, a library or a kind of bug."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
 from fixvote.proposals.replay.contexts import CONTEXTS, Keys, context_breadths
-from fixvote.proposals.replay.evidence import GAINED, GRAMS, KEPT, LOST, TOUCHED, Floats, Tally, grams, padded
+from fixvote.proposals.replay.evidence import (
+    GAINED,
+    GRAMS,
+    KEPT,
+    LOST,
+    TOUCHED,
+    Floats,
+    Numbers,
+    Tally,
+    grams,
+    padded,
+    wording,
+)
 from fixvote.proposals.replay.search import Result, Search
+from fixvote.proposals.replay.tree import word_ids
 
 _MARGIN = max(GRAMS) - 1
+_EXTREMES = 3  # of a key's record, the first few also count by their highest and lowest
 
 
 def describe(search: Search) -> Floats:
@@ -28,7 +43,7 @@ def describe(search: Search) -> Floats:
     columns = [
         prior, prior - prior.max(), np.sqrt(rates).mean(axis=1), rates.max(axis=1), (rates > 0).sum(axis=1),
         (rates * breadths).max(axis=1), ((rates > 0) * breadths).max(axis=1),
-        rates, np.log(search.seen[sites]), touched.mean(axis=1), touched[:, [0, 3, 4, 5, 12, 13]],
+        rates, np.log(search.seen[sites]), touched.mean(axis=1), touched,
         [actions[result.uses[0][1]] for result in results],
         facts, _support(search), *_wording(search),
     ]  # fmt: skip
@@ -92,41 +107,68 @@ def _support(search: Search) -> Floats:
     return np.array(rows, np.float32)
 
 
-def _wording(search: Search) -> Iterator[Floats]:
-    """What past fixes did with the runs of tokens that each result takes out and brings in."""
-    old, results = padded(search.tree.ids), search.results
-    windows = []
-    for result in results:
+def _changes(search: Search) -> Iterator[tuple[Keys, Numbers]]:
+    """The keys of `wording` around each edit: of the old code in even windows, of the new in odd ones."""
+    tree, old = search.tree, padded(search.tree.ids)
+    words = [word_ids(text) for text in tree.texts]
+    tokens: list[Sequence[int]] = []
+    spoken: list[Sequence[int]] = []
+    for result in search.results:
         start, end = result.splices[0].start, result.splices[-1].end + 2 * _MARGIN
-        windows += [old[start:end], padded(result.ids)[start : end + len(result.ids) - len(search.tree.ids)]]
-    ids = np.array([token for window in windows for token in window], np.int64)
-    window = np.repeat(np.arange(len(windows)), [len(window) for window in windows])
-
-    lessons, nearness = search.counts.evidence.lessons, _nearness(search)
-    marks = [lessons[number].marks for number in nearness]
-    weights = np.repeat(np.array(list(nearness.values()), np.float32) ** 4, [len(part) for part in marks])
-    nearby = Tally.of(marks, weights)
+        tokens += [old[start:end], padded(result.ids)[start : end + len(result.ids) - len(tree.ids)]]
+        before = [part for splice in result.splices for part in words[splice.start : splice.end]]
+        after: list[tuple[int, ...]] = []
+        for piece in chain.from_iterable(splice.pieces for splice in result.splices):
+            after += [word_ids(piece)] if isinstance(piece, str) else words[piece.start : piece.stop]
+        spoken += [list(chain.from_iterable(side)) for side in (before, after)]
+    ids, window = _flatten(tokens)
     for length in GRAMS:
         keys = grams(ids, length)
         inside = window[: len(keys)] == window[length - 1 :]
-        distinct, places = np.unique(keys[inside], return_inverse=True)
-        owner, is_new = np.divmod(window[: len(keys)][inside], 2)
+        yield keys[inside], window[: len(keys)][inside]
+    yield _flatten(spoken)
+
+
+def _flatten(windows: Sequence[Sequence[int]]) -> tuple[Keys, Numbers]:
+    sizes = [len(window) for window in windows]
+    return np.fromiter(chain.from_iterable(windows), np.int64), np.repeat(np.arange(len(windows)), sizes)
+
+
+def _wording(search: Search) -> Iterator[Floats]:
+    """What past fixes did with the words and runs of tokens that each result takes out and brings in."""
+    lessons, nearness, count = search.counts.evidence.lessons, _nearness(search), len(search.results)
+    marks = [lessons[number].marks for number in nearness]
+    weights = np.repeat(np.array(list(nearness.values()), np.float32) ** 4, [len(part) for part in marks])
+    nearby = Tally.of(marks, weights)
+    title = Tally.of([np.array(word_ids(search.tree.name), np.int64)])
+    for (keys, window), own in zip(_changes(search), wording(search.tree), strict=True):
+        distinct, places = np.unique(keys, return_inverse=True)
+        owner, is_new = np.divmod(window, 2)
         pairs, places = np.unique(owner * len(distinct) + places, return_inverse=True)
         change = np.bincount(places, 2 * is_new - 1)
-        owner, gram = np.divmod(pairs, len(distinct))
-        record = _record(search, nearby, distinct, Tally.of([grams(np.array(old, np.int64), length)]))
+        owner, key = np.divmod(pairs, max(len(distinct), 1))
+        record = _record(search, nearby, distinct, Tally.of([own]))
         for side in (change < 0, change > 0):
-            sizes = np.bincount(owner[side], minlength=len(results))
-            for values in record:
-                totals = np.bincount(owner[side], values[gram[side]], len(results))
-                yield np.where(sizes > 0, totals / np.maximum(sizes, 1), -1).astype(np.float32)
+            owners, values = owner[side], record[key[side]]
+            starts = np.flatnonzero(np.diff(owners, prepend=-1))
+            summary = np.zeros((count, record.shape[1] + 2 * _EXTREMES + 2), np.float32)
+            if len(starts):
+                sizes = np.diff(starts, append=len(owners))
+                summary[owners[starts]] = np.column_stack([
+                    np.add.reduceat(values, starts) / sizes[:, None], sizes,
+                    np.maximum.reduceat(values[:, :_EXTREMES], starts),
+                    np.minimum.reduceat(values[:, :_EXTREMES], starts),
+                    np.add.reduceat(title[distinct][key[side]], starts),
+                ])  # fmt: skip
+            yield summary
 
 
-def _record(search: Search, nearby: Tally, keys: Keys, own: Tally) -> list[Floats]:
+def _record(search: Search, nearby: Tally, keys: Keys, own: Tally) -> Floats:
     lost, gained, kept = (search.counts.marks(keys + mark) for mark in (LOST, GAINED, KEPT))
     near_lost, near_gained, near_kept = (nearby[keys + mark] for mark in (LOST, GAINED, KEPT))
     total, near_total = lost + gained + kept, near_lost + near_gained + near_kept
-    return [
-        np.log1p(total), np.minimum(total, 1), (lost + 0.5) / (total + 3), (gained + 0.2) / (total + 3),
-        (near_gained - near_lost) / (near_total + 0.5), near_kept / (near_total + 0.5), np.minimum(own[keys], 3),
-    ]  # fmt: skip
+    return np.column_stack([
+        (lost + 0.5) / (total + 3), (gained + 0.2) / (total + 3),
+        (near_gained - near_lost) / (near_total + 0.5),
+        near_kept / (near_total + 0.5), np.log1p(total), np.minimum(total, 1), np.minimum(own[keys], 3),
+    ])  # fmt: skip

@@ -13,6 +13,7 @@ class Gap(NamedTuple):
 
     space: str  # "", " " or "\n"
     depth: float  # levels of indentation, from the line where the new code starts
+    blank: bool  # whether it held an empty line
     joint: str  # what it separates, so that a function's own habit there can overrule it
 
 
@@ -31,9 +32,10 @@ def gap_before(tree: Tree, node: Node, first: int) -> Gap:
         depth = (len(tree.indent(node.start)) - len(tree.indent(first))) / len(tree.unit)
     else:
         depth = tree.texts[first : node.start].count("{") - tree.texts[first : node.start + 1].count("}")
+    blank = "" in _lines_above(tree, node.start)
     while node.index == 0 and node is not tree.root:
         node = node.parent
-    return Gap(space, depth, _joint(tree, node))
+    return Gap(space, depth, blank, _joint(tree, node))
 
 
 def _space(tree: Tree, token: int) -> str:
@@ -101,7 +103,8 @@ class Layout:
                 width = max(len(base) + round(gap.depth * len(tree.unit)), 0)
                 indent = (base + tree.unit[0] * width)[:width]
                 inner = isinstance(piece, range) and splice.start < piece.start < splice.end
-                lines = self._lines_above(piece.start) if isinstance(piece, range) and inner else []
+                lines = _lines_above(tree, piece.start) if isinstance(piece, range) and inner else []
+                lines = lines or [""] * gap.blank
                 text += remark + "".join(f"\n{indent}{line}" if line else "\n" for line in lines)
                 space, remark = "\n" + indent, ""
             text += space
@@ -115,7 +118,7 @@ class Layout:
 
     def _space(self, gap: Gap) -> str:
         habit = self._habits.get(gap.joint, gap.space)
-        # Around braces a line break is a matter of style. Elsewhere it may end a statement or wrap a long line.
+        # Around braces a line break is a matter of style. Elsewhere it may end a statement.
         return habit if "{" in gap.joint or "\n" not in (habit, gap.space) else gap.space
 
     def _copy(self, tokens: range, text: str) -> str:
@@ -140,11 +143,11 @@ class Layout:
         gap = tree.code[start : tree.starts[token]] if token < len(tree.texts) else tree.code[start:] + "\n"
         return gap.partition("\n")[0] if "\n" in gap else None
 
-    def _lines_above(self, token: int) -> list[str]:
-        """The comments and blank lines between a token and the one before it."""
-        tree = self._tree
-        lines = tree.code[tree.ends[token - 1] : tree.starts[token]].split("\n")[1:-1]
-        return [line.removeprefix(tree.indent(token)).rstrip() for line in lines]
+
+def _lines_above(tree: Tree, token: int) -> list[str]:
+    """The comments and blank lines between a token and the one before it."""
+    lines = tree.code[tree.ends[token - 1] : tree.starts[token]].split("\n")[1:-1]
+    return [line.removeprefix(tree.indent(token)).rstrip() for line in lines]
 
 
 def _visible(token: str) -> str:

@@ -14,10 +14,10 @@ import numpy as np
 from fixvote.precedents.search import Keep, Pool
 from fixvote.precedents.starter import starter_precedents
 from fixvote.progress import SILENT, Progress
-from fixvote.proposals.replay.boosting import Case, Forest, chances, grow_forest
 from fixvote.proposals.replay.evidence import Counts, Evidence, gather_evidence, tree_of
 from fixvote.proposals.replay.features import describe
 from fixvote.proposals.replay.layout import Layout
+from fixvote.proposals.replay.ranker import Case, Ranker, chances, train_ranker
 from fixvote.proposals.replay.search import Search
 from fixvote.source.languages import language_named
 from fixvote.source.parsing import count_errors, parse_snippet
@@ -26,23 +26,23 @@ from fixvote.storage import cache_folder, write_atomically
 from fixvote.values import Bug, Precedent, Sample
 
 # Raise it with any change to what is learned, or to the trees and tokens that it is learned from.
-FORMAT = 1
+FORMAT = 2
 CONVINCING = 0.3
 
 _NEIGHBOURS = 16
 _SOURCES = 5
 _FOLDS = 16
 _CACHED_POOLS = 12
-# The ranker needs this many fixes that repeat another; with fewer, the untrained score does as well.
-_MIN_CASES = 150
-# Training stops at this many tokens of buggy code. A bound on work, unlike one on time, gives the same result.
-_TRAINING_TOKENS = 300_000
+# The ranker needs this many fixes that repeat another; with fewer, it is not worth its time.
+_MIN_CASES = 400
+# Training stops at this many tokens of buggy code. Unlike a time limit, that is repeatable.
+_TRAINING_TOKENS = 160_000
 # Fixes that repeat no other teach only when to doubt, so one stands for several.
 _UNIQUE_STRIDE = 4
 
 
 def is_convincing(sample: Sample) -> bool:
-    """Whether a replay's evidence is strong enough to answer with, when neither tests nor a model check it."""
+    """Whether a replay's evidence is strong enough to answer with, unchecked by tests or a model."""
     return sample.origin == "replay" and sample.score >= CONVINCING
 
 
@@ -51,7 +51,7 @@ class Replayer:
 
     def __init__(self, pool: Pool, progress: Progress = SILENT) -> None:
         self._pool, self._progress = pool, progress
-        self._learned: dict[str, tuple[_History, Forest]] = {}
+        self._learned: dict[str, tuple[_History, Ranker | None]] = {}
 
     def learn(self, language: str) -> None:
         """Learn from the pool, or read what was learned from the same pool before."""
@@ -65,23 +65,23 @@ class Replayer:
         stored = _load(path)
         evidence = stored[0] if stored else gather_evidence(precedents, language, self._progress)
         history = _History.of(self._pool, precedents, evidence)
-        forest = stored[1] if stored else grow_forest(list(history.cases(self._progress)))
+        ranker = stored[1] if stored else train_ranker(list(history.cases(self._progress)))
         if path and not stored:
-            _store(path, evidence, forest)
-        self._learned[language] = history, forest
+            _store(path, evidence, ranker)
+        self._learned[language] = history, ranker
 
     def propose(self, bug: Bug, keep: Keep | None = None, limit: int = 50) -> list[Sample]:
-        """Distinct fixes that parse, best first. Precedents that `keep` refuses add no candidate and no count.
+        """Distinct fixes that parse, best first. What `keep` refuses adds no candidate and no count.
 
         A score estimates the chance that the replay is the very fix that a developer would commit.
         """
         self.learn(bug.language)
-        history, forest = self._learned[bug.language]
+        history, ranker = self._learned[bug.language]
         excluded = [n for n, past in enumerate(history.precedents) if not keep(past)] if keep else []
         search = history.search(bug.code, history.without(excluded))
         if not search.results:
             return []
-        scores = chances(forest.scores(describe(search)))
+        scores = chances(ranker, describe(search))
         layout, actions = Layout(search.tree), history.evidence.actions
         # Macros and new syntax defeat a grammar; an edit to such code may keep its errors, but add none.
         tolerated = _errors(bug.code, bug.language)
@@ -136,7 +136,7 @@ class _History:
         """Precedents as bugs, each searched without its fold.
 
         Leaving out one at a time would leak: the right edit's count is then exactly one less than the same
-        edit's count wherever it is wrong, and trees learn to see that.
+        edit's count wherever it is wrong, and a ranker learns to see that.
         """
         repeats, tokens = self.evidence.repeats(), 0
         if sum(repeats) < _MIN_CASES:
@@ -174,23 +174,23 @@ def _cache_path(fingerprint: str, starters: Sequence[Precedent], language: str) 
         return None
 
 
-def _load(path: Path | None) -> tuple[Evidence, Forest] | None:
+def _load(path: Path | None) -> tuple[Evidence, Ranker | None] | None:
     if path is None:
         return None
     try:
         # Only its owner can write to the cache folder, so its pickles are as trusted as the program.
-        evidence, forest = pickle.loads(path.read_bytes())
+        evidence, ranker = pickle.loads(path.read_bytes())
     except Exception:  # a damaged pickle can raise anything, and all of it means "learn again"
         return None
     with suppress(OSError):
         path.touch()
-    return evidence, forest
+    return evidence, ranker
 
 
-def _store(path: Path, evidence: Evidence, forest: Forest) -> None:
+def _store(path: Path, evidence: Evidence, ranker: Ranker | None) -> None:
     """A cache that cannot be written only costs time."""
     with suppress(OSError):
-        write_atomically(path, pickle.dumps((evidence, forest)))
+        write_atomically(path, pickle.dumps((evidence, ranker)))
         files = sorted(path.parent.glob("[!.]*"), key=lambda file: file.stat().st_mtime)
         for stale in files[:-_CACHED_POOLS]:
             stale.unlink()

@@ -75,8 +75,8 @@ class Search:
         )
         scores = likeness * self.counts.allowed
         found = np.flatnonzero(scores)
-        scores = scores[found] / [len(evidence.lessons[number].rows) for number in found]
-        return list(found[np.argsort(-scores, kind="stable")[:_LOOKALIKES]].tolist())
+        mean = scores[found] / [len(evidence.lessons[number].rows) for number in found]
+        return list(found[np.argsort(-mean, kind="stable")[:_LOOKALIKES]].tolist())
 
     def _replay(self, number: int) -> None:
         """Apply one precedent's whole fix where the surroundings are most like its own."""

@@ -24,6 +24,13 @@ def token_id(text: str) -> int:
     return hash((crc32(text.encode(errors="replace")), len(text)))
 
 
+@lru_cache(maxsize=1 << 16)
+def word_ids(text: str) -> tuple[int, ...]:
+    """The first few words of a name or a string, whatever their case."""
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", text[:80])
+    return tuple(token_id(word.lower()) for word in words[:6])
+
+
 @cache
 def _traits(node_type: str) -> tuple[bool, bool]:
     """Whether nodes of a type are left out, and whether they are one token."""
@@ -99,7 +106,7 @@ class Tree:
         self.body = next((node.start for node in self.sites if node.field == "body"), len(self.ids))
         # The name of a function is the last one before its parameters.
         head = next((node.start for node in self.sites if node.field == "parameters"), self.body)
-        self.name = next((self.ids[at] for at in reversed(range(head)) if self.is_name[at]), 0)
+        self.name = next((self.texts[at] for at in reversed(range(head)) if self.is_name[at]), "")
 
     def _build(self, cursor: TreeCursor, depth: int) -> Node | None:
         source = cursor.node
