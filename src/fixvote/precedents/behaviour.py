@@ -17,9 +17,6 @@ _LOGIC = frozenset(
 )
 # Adding or removing one of these pleases a compiler or a linter.
 _QUALIFIERS = frozenset({"final", "const", "let", "var", "public", "protected", "private", "override", "pub"})
-_MARKERS = frozenset(
-    {"Override", "SuppressWarnings", "Deprecated", "Nullable", "NonNull", "Nonnull", "SafeVarargs"}
-)
 # A merge brings the same changes as the commits beside it.
 _remembered = lru_cache(maxsize=128)
 
@@ -70,12 +67,9 @@ def _essence(code: str, language: str) -> Sequence[object]:
     if language == "python" and (tree := python_tree(code)):
         return _python_nodes(tree)
     tokens = [token for token in plain_tokens(code, language) if token not in _QUALIFIERS]
-    return _without_markers(tokens)
-
-
-def _without_markers(tokens: list[str]) -> list[str]:
-    while tokens[:1] == ["@"] and tokens[1:2] and tokens[1] in _MARKERS:
-        tokens = tokens[tokens.index(")") + 1 :] if tokens[2:3] == ["("] and ")" in tokens else tokens[2:]
+    if language == "java" and "{" in tokens:
+        # Java has no default values, so the rest of its header is the compiler's business.
+        return ["synchronized" in tokens, *tokens[tokens.index("{") :]]
     return tokens
 
 

@@ -34,9 +34,9 @@ class _Limits(NamedTuple):
 _LIMITS: dict[tuple[Claim, bool], _Limits] = {
     ("fix", True): _Limits(5, 4, 200),
     ("fix", False): _Limits(5, 4, 160),
-    ("symptom", True): _Limits(3, 3, 120),
+    ("symptom", True): _Limits(3, 2, 100),
     ("symptom", False): _Limits(1, 1, 35, only_adds=True),
-    ("neutral", True): _Limits(2, 2, 60),
+    ("neutral", True): _Limits(2, 1, 50),
     ("revert", True): _Limits(10, 20, 2000),
     ("revert", False): _Limits(10, 20, 2000),
 }

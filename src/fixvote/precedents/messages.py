@@ -70,7 +70,7 @@ _COSMETIC = _words(r"""
 """)
 _NEW_WORK = re.compile(
     r"\W*(\S+[:\]] +|[A-Z]+-\d+\W+)?(add|implement|introduc|support|new|renam|mov|drop|deprecat|us(e|ing)\b"
-    r"|replac|updat|upgrad|bump|releas|extract|inlin|reus|sort|improv|expos|enabl|merg|docs?\b)",
+    r"|replac|updat|upgrad|bump|releas|extract|inlin|reus|sort|improv|expos|enabl|merg|show|display|docs?\b)",
     re.IGNORECASE,
 )
 
@@ -104,6 +104,8 @@ def claim_of(message: str, fix_pattern: str | None = None) -> Claim:
         return "fix" if typed["fix"] and about_code else "other"
     if _FIX.search(subject) or _FAULT.search(subject):
         return "fix"
+    if _COSMETIC.search(message) and not _FAULT.search(message):
+        return "neutral"
     fix_in_body = _FIX.search(message) or _FAULT.search(message)
     if _NEW_WORK.match(subject):
         return "neutral" if fix_in_body or _SYMPTOM.search(subject) else "other"

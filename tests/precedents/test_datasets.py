@@ -1,0 +1,70 @@
+import gzip
+import json
+import lzma
+
+import pytest
+
+from fixvote.errors import BadInput
+from fixvote.precedents.datasets import read_dataset, write_dataset
+from fixvote.values import Precedent
+
+ROWS = [
+    {
+        "id": "a",
+        "language": "python",
+        "buggy": "def f():\n    return 'é\u2028'",
+        "fixed": "def f():\n    return 1",
+    },
+    {"id": "2", "language": "java", "buggy": "int f() { }", "fixed": "void f() { }", "message": "Fix it"},
+]
+EXPECTED = [Precedent(**row) for row in ROWS]
+TEXT = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+SAVED = {
+    "bom, crlf and blank lines": ("\n" + TEXT.replace("\n", "\r\n \r\n")).encode("utf-8-sig"),
+    "utf-16": TEXT.encode("utf-16"),
+    "gzip": gzip.compress(TEXT.encode("utf-8-sig")),
+    "xz": lzma.compress(TEXT.encode()),
+    "array": json.dumps(ROWS).encode(),
+    "indented array": json.dumps(ROWS, indent=2).encode(),
+    "indented objects": "\n".join(json.dumps(row, indent=2) for row in ROWS).encode(),
+    "loose values": TEXT.replace('"2"', "2").replace("\\n", "\\r\\n").replace("java", "Java").encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_ordinary_ways_to_save_a_file(tmp_path, form):
+    (tmp_path / "data").write_bytes(SAVED[form])
+    assert read_dataset(tmp_path / "data") == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.jsonl.xz"])
+def test_what_is_written_reads_back(tmp_path, name):
+    precedents = [*EXPECTED, Precedent("c", "go", "a", "b", "Fix", "f" * 40)]
+    write_dataset(tmp_path / name, precedents)
+    assert read_dataset(tmp_path / name) == precedents
+
+
+BAD = {
+    "data:3: not JSON": TEXT.encode() + b'{"id": ',
+    "data:3: a row must be a JSON object": TEXT.encode() + b"[1]",
+    "data:3: nested too deeply": TEXT.encode() + b"[" * 200_000,
+    "data:3: not UTF-8": TEXT.encode() + b'{"id": "\xe9"}',
+    'data:2: "buggy" must be a string': TEXT.replace('"int f() { }"', "7").encode(),
+    'data:2: "fixed" is missing': TEXT.replace('"fixed": "void', '"other": "void').encode(),
+    "data:2: unsupported language": TEXT.replace("java", "cobol").encode(),
+    "data:8: unsupported language": json.dumps(ROWS, indent=2).replace("java", "cobol").encode(),
+    "the array is not closed": json.dumps(ROWS).encode()[:-1],
+    "cannot read": gzip.compress(TEXT.encode())[:-20],
+}
+
+
+@pytest.mark.parametrize("cause", BAD)
+def test_a_bad_row_is_named_with_its_file_and_line(tmp_path, cause):
+    (tmp_path / "data").write_bytes(BAD[cause])
+    with pytest.raises(BadInput, match=cause):
+        read_dataset(tmp_path / "data")
+
+
+def test_bugs_need_no_fix(tmp_path):
+    (tmp_path / "bugs").write_text('{"id": "a", "language": "c", "buggy": "int f() {}"}')
+    assert read_dataset(tmp_path / "bugs", need_fixed=False) == [Precedent("a", "c", "int f() {}", "")]
