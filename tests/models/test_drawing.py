@@ -199,6 +199,18 @@ def test_llama_server_is_never_sent_n_with_a_prompt_that_may_not_fit(serve):
     assert total(replies).prompt_tokens == sum(call.prompt_tokens for call in server.calls)
 
 
+def test_a_prompt_that_leaves_llama_server_no_room_to_reply_is_too_long(serve):
+    usage = sse({"usage": {"prompt_tokens": 254, "completion_tokens": 2}})
+    server = serve(script=lambda _: Raw(200, [chunk("The bug", "length"), usage]))
+    server.name = "llama.cpp"
+    assert draw(connect(server), 1, max_tokens=2)[0].finish == "length"
+    model = connect(server)
+    with pytest.raises(PromptTooLong, match="no room"):
+        draw(model, 1)
+    server.script = lambda _: None
+    assert total(draw(model, 1)).prompt_tokens == 254 + server.calls[-1].prompt_tokens
+
+
 def test_llama_servers_usage_for_each_choice_is_summed(serve):
     usage = sse({"choices": [], "usage": {"prompt_tokens": 30, "completion_tokens": 5}, "timings": {}})
     server = serve(script=lambda _: Raw(200, [chunk("a", "stop", 1), usage, chunk("b", "stop"), usage]))

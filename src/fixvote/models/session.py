@@ -18,6 +18,7 @@ from fixvote.models.protocol import Request
 from fixvote.models.retries import Patience
 from fixvote.progress import Progress
 from fixvote.secrets import MASK, could_be_secret, mask_secrets
+from fixvote.values import Usage
 
 
 class Session:
@@ -39,6 +40,7 @@ class Session:
         self.tries_prompts = False  # whether a new prompt is first sent alone, for one token
         self.warm: dict[int, float] = {}  # when the service last read each prompt, by its hash
         self.sent: Json = {}
+        self.owed = Usage()  # spent on prompts that proved too long
         if self._key and address.url.startswith("http:") and not address.loopback:
             self.note(f"is sent {address.variables[0]} unencrypted, since its address is not https")
 

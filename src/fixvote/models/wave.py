@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from fixvote.errors import PromptTooLong
 from fixvote.models.exchange import Answer, Choice, Json, exchange
 from fixvote.models.faults import Fault
 from fixvote.models.protocol import Reply, Request
@@ -63,9 +64,14 @@ class Wave:
         finally:
             self._closed.set()
         if self._fatal and (missing := [*self._waiting, *(i for f in self._flying for i in f.indices)]):
-            if self._unreported != Usage():
+            error = self._session.error(self._fatal)
+            if isinstance(error, PromptTooLong):
+                # The caller will ask for these samples again, so the tokens can wait for a real reply.
+                with self._session.lock:
+                    self._session.owed += self._unreported
+            elif self._unreported != Usage():
                 yield Reply(min(missing), "", "error", self._unreported)
-            raise self._session.error(self._fatal)
+            raise error
 
     def _time_to_wait(self) -> float | None:
         now = time.monotonic()
@@ -117,6 +123,8 @@ class Wave:
         self._unreported += self._usage(answer)
         # It can abort when a prompt that is too long comes with n > 1.
         session.tries_prompts |= answer.server == "llama.cpp"
+        if answer.server == "llama.cpp" and self._had_no_room(answer, flight):
+            answer = Answer(fault=Fault("too_long", "it leaves no room in the context for a reply"))
         if answer.warning:
             session.note(answer.warning)
         finished = [
@@ -167,6 +175,15 @@ class Wave:
             session.note(f"failed; waiting to try again ({session.quote(fault)})", topic=fault.cause)
         return again
 
+    def _had_no_room(self, answer: Answer, flight: _Flight) -> bool:
+        """llama-server takes a prompt that only just fits, and then cuts every reply short."""
+        needed = min(flight.body.get("max_tokens", 0), len(self._request.draft) // _CHARACTERS_A_TOKEN + 64)
+        return (
+            answer.usage is not None
+            and all(choice.finish == "length" for choice in answer.choices.values())
+            and answer.usage.completion_tokens < needed * len(answer.choices)
+        )
+
     def _needs_room(self, choice: Choice, flight: _Flight) -> bool:
         """Whether to draw a sample again because reasoning ate the tokens meant for its answer."""
         if choice.finish != "length" or not (choice.reasoned or choice.text.lstrip().startswith("<think>")):
@@ -179,7 +196,8 @@ class Wave:
         return False
 
     def _reply(self, index: int, choice: Choice) -> Reply:
-        usage, self._unreported = self._unreported, Usage()
+        usage = self._unreported + self._session.owed
+        self._unreported = self._session.owed = Usage()
         # JSON can carry half of a surrogate pair, which no file can hold.
         text = choice.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         reply = Reply(index, self._session.without_key(text), choice.finish or "error", usage)
