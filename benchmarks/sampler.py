@@ -79,7 +79,7 @@ def humaneval_cases(args):
 
 
 def long_cases(args):
-    """The shortest functions of 40 to 80 lines that are mostly code: length and prose favour fast mode."""
+    """Of the functions of 40 to 80 lines that are mostly code, those of middling length."""
     found = []
     for path in sorted((args.long / "src").rglob("*.py")):
         for function in find_functions(path.read_text(), "python"):
@@ -90,7 +90,7 @@ def long_cases(args):
             if 40 <= code.count("\n") + 1 <= 80 and sum(len(token.text) for token in prose) < len(code) / 4:
                 found.append((code.count("\n"), f"{path.name}::{function.name}", code))
     pool = Pool.open(args.long, (), MiningRules(), SILENT)
-    for _, name, code in sorted(found)[: args.prompts]:
+    for _, name, code in sorted(found)[(len(found) - args.prompts) // 2 :][: args.prompts]:
         yield Case(name, Bug("python", code), as_fix_would(Bug("python", code), pool))
 
 
@@ -115,10 +115,8 @@ def measure(case, sample):
 
 
 def report(row, cases, results):
-    print(f"\n{row}: means over {', '.join(case.id for case in cases)}\n")
-    print(
-        "| peer | precision | prompt s | decoding s | total s | ratio | tokens | distinct | fixed | products |"
-    )
+    print(f"\n{row}: mean seconds over {', '.join(case.id for case in cases)}\n")
+    print("| peer | precision | prompt | decoding | total | ratio | tokens | distinct | fixed | products |")
     print("| --- " * 10 + "|")
     base = None
     for peer in ROWS[row]:

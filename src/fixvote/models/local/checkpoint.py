@@ -92,8 +92,7 @@ class Checkpoint:
     def fragments(self, runs: Iterable[Sequence[int]]) -> list[str]:
         """Each run's text as it reads after other text: some tokenizers drop a text's first space."""
         before = self.encode("a")
-        texts = self._tokenizer.decode_batch([[*before, *run] for run in runs], skip_special_tokens=False)
-        return [text[1:] for text in texts]
+        return [self.decode([*before, *run])[1:] for run in runs]
 
     @cached_property
     def pieces(self) -> list[str]:

@@ -20,6 +20,7 @@ _MESSAGE_TOKENS = 24
 _LONG_CODE = 300  # tokens, from which two messages must do: each costs a pass over the code
 _ALTERNATIVES = 12
 _ROWS_AT_ONCE = 120
+# Chosen by the rank of the right first token, on the tuning rows of HumanEvalFix.
 _COPYING, _READING, _SURPRISE = 0.5, 0.5, 0.1
 
 
@@ -83,7 +84,7 @@ def _departures(
 def _without_layout(piece: str) -> str:
     """Blank lines and spaces within a line make no edit. Indentation may."""
     line, newline, last = piece.rpartition("\n")
-    return "".join(line.split()) + newline + last if newline else piece.strip()
+    return "".join(line.split()) + newline + last if newline else piece.strip() or piece
 
 
 def _places_in_prompt(tokens: list[int], prompt: tuple[int, ...]) -> list[int | None]:
@@ -113,11 +114,11 @@ def _messages(tree: Tree, checkpoint: Checkpoint, request: EditRequest, count: i
                 logits[list(_code_or_end(checkpoint))] = -np.inf
             token = pick(logits, request.temperature, random)
             if token in checkpoint.ends:
-                return text.strip()
+                return text.strip(" :")
             tokens.append(token)
-            text, *rest = re.split(r"\n|```|(?<=\w\w[.:])\s(?=[A-Z])", checkpoint.decode(tokens).lstrip())
+            text, *rest = re.split(r"\n|```|(?<=\w\w\.)\s(?=[A-Z])", checkpoint.decode(tokens).lstrip())
             if rest:
-                return text.strip()
+                return text.strip(" :")
             node = node.extend([token])[-1]
         return text.rsplit(" ", 1)[0] + " ..."
 

@@ -97,9 +97,10 @@ class Original:
                 rows = dict(zip(chain, (yield chain), strict=True))
                 used += 1
             row = rows[node][: len(self._checkpoint.pieces)].copy()
-            row[list(follower.guess(1))] += _PULL * min(follower.length, 3)
+            copy = list(follower.guess(1))
+            row[copy] += _PULL * min(follower.length, 3)
             row = log_softmax(row)
-            row[self.banned] = -np.inf
+            row[self.banned[~np.isin(self.banned, copy)]] = -np.inf
             if len(tokens) == 1:
                 swapped = float(row[self.tokens[min(start + 1, len(self.tokens) - 1)]])
             token = choose(row)

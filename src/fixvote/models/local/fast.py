@@ -29,9 +29,9 @@ _ENDING = 0.7  # how much an edit's later tokens count beside its departure
 _PER_TOKEN = 0.06
 _USUAL_ENDING = 1.0  # what those two add to a lead's cost
 _SET_ASIDE = -2.5  # a lead whose tokens have become this unlikely waits for its turn again
-_BARE_SWAP = 0.5
+_BARE_SWAP = 0.5  # for cutting an edit short after its first token
 _LEADS_PER_CANDIDATE = 1.5
-_PAIRED = 6
+_PAIRED = 6  # the best edits, which are also tried together with each other edit
 
 
 @dataclass(frozen=True, order=True)
@@ -78,9 +78,9 @@ class FastSampler:
 
     def _vote(self, index: int) -> EditReply:
         if not self._request.temperature:
-            if not self._votes:
-                self._votes[0] = self._explore(0, frozenset()) or EditReply(0, "", ())
-            return self._votes[0]
+            if not self._offered and not self._explore(index, frozenset()):
+                return EditReply(index, "", ())
+            return self._reply(index, next(iter(self._offered.values())))
         if index not in self._votes:
             first = index - index % _BATCH
             batch = (
@@ -145,9 +145,12 @@ class FastSampler:
             self._pair(find)
             self._offered[identity] = find
             if identity not in avoid:
-                message = self._drafts[find.draft].message
-                return EditReply(index, message, self._original.replacements(find.edits), -find.cost)
+                return self._reply(index, find)
         return None
+
+    def _reply(self, index: int, find: _Find) -> EditReply:
+        message = self._drafts[find.draft].message
+        return EditReply(index, message, self._original.replacements(find.edits), -find.cost)
 
     def _first_leads(self) -> list[_Lead]:
         """Every departure, with its mean weight over the messages, in the draft that favours it most."""
