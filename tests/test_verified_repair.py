@@ -127,3 +127,14 @@ def test_a_leader_that_only_needs_longer_than_the_failing_run_gets_a_second_chan
     project.write({"test_calc.py": CHECK + "import time; time.sleep(3)\n"})
     answers([reply(RIGHT)])
     assert fixvote.fix("calc.py::mean", test=TEST, samples=2).status == "verified"
+
+
+def test_samples_in_hand_are_still_run_when_the_model_dies(project, answers):
+    def script(_, index):
+        if index == 2:
+            raise fixvote.ModelFailed("the service went away")
+        return reply([WRONG, RIGHT][index])
+
+    answers(script)
+    repair = fixvote.fix("calc.py::mean", test=TEST)
+    assert (repair.status, repair.reason, repair.samples) == ("verified", "model_failed", 2)

@@ -93,4 +93,4 @@ def _open_model(spec: Spec, settings: Settings, progress: Progress) -> Model | N
     )
     if settings.offline and not is_loopback(service):
         raise BadInput(f"--offline was given, but {service.name} is not served from this machine")
-    return CachedModel(service, fresh=settings.fresh, limit_mb=settings.cache_limit)
+    return CachedModel(service, fresh=settings.fresh, limit_mb=settings.cache_limit, progress=progress)

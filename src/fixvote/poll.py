@@ -19,7 +19,7 @@ from fixvote.values import Attempt, Bug, Candidate, Hit, Sample, Usage
 from fixvote.voting.stopping import is_clear, next_wave
 from fixvote.voting.tally import Tally
 
-Wave = Background[tuple[Sample, Usage]]
+Wave = Background[Sample]
 
 _REPLAYS_UNTESTED = 20
 
@@ -123,9 +123,7 @@ class Poll:
     def collect(self, wave: Wave, total: int | None = None, label: str = "sampling") -> None:
         """Add a wave's samples to the tally as they come."""
         self._report(label, total)
-        for sample, usage in wave:
-            self.job.usage += usage
-            self._completion_tokens.append(usage.completion_tokens)
+        for sample in wave:
             self.tally.add(sample)
             self._report(label, total)
 
@@ -166,7 +164,7 @@ class Poll:
 
     def _draw(
         self, bug: Bug, examples: Sequence[Hit], indices: Sequence[int], tried: Collection[str] | None
-    ) -> Iterator[tuple[Sample, Usage]]:
+    ) -> Iterator[Sample]:
         model, settings = self.job.model, self.job.settings
         if model is None:
             raise BadInput(f"the method {self.method.name} needs a model; name one with --model")
@@ -178,7 +176,7 @@ class Poll:
         missing = []
         for index in indices:
             if self._ledger and (stored := self._ledger.recall(index)):
-                yield stored, Usage()
+                yield stored
             else:
                 missing.append(index)
         while missing:
@@ -192,16 +190,22 @@ class Poll:
                     tried=tried,
                 ):
                     missing.remove(sample.index)
+                    # Counted here, since a wave that is never collected is still paid for.
+                    self.job.usage += usage
+                    self._completion_tokens.append(usage.completion_tokens)
                     if self._ledger:
                         self._ledger.record(sample, usage)
-                    yield (replace(sample, origin="explored") if bug.attempts else sample), usage
+                    yield replace(sample, origin="explored") if bug.attempts else sample
                 return
             except PromptTooLong as error:
                 self._drop_examples(len(prompt.examples), error)
 
     def _drop_examples(self, shown: int, error: PromptTooLong) -> None:
         if not shown:
-            raise FunctionTooLong(f"the function is too long for the model, even with no examples: {error}")
+            raise FunctionTooLong(
+                "the function is too long for the model, even with no examples (the hint and "
+                f"--max-tokens count too): {error}"
+            )
         self._most_examples = shown * 2 // 3
         self.job.progress.note(
             f"the prompt is too long for the model: dropped {shown - self._most_examples} of {shown} examples"

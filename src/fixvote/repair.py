@@ -86,16 +86,24 @@ class Run:
                 raise NotLocated(NOT_LOCATED)
             if dry_run:
                 return
-            trials = self.trials = Trials(harness, failure, self.job.progress)
-            # Cheapest first: a repeated bug is fixed before any model loads.
-            _ = (
-                self._try_replays(trials, convincing_only=True)
-                or self._try_votes(trials)
-                or self._try_replays(trials, convincing_only=False)
-                or self._try_unexplored(trials)
-                or self._try_with_feedback(trials)
-                or trials.second_chance(ranked(self.cases))
-            )
+            self.trials = Trials(harness, failure, self.job.progress)
+            try:
+                self._search(self.trials)
+            except (ModelFailed, OutOfBudget):
+                # No more samples will come, but those in hand can still be run.
+                self.trials.winner(ranked(self.cases))
+                raise
+
+    def _search(self, trials: Trials) -> Entry | None:
+        """Cheapest first, so that a repeated bug is fixed before any model loads."""
+        return (
+            self._try_replays(trials, convincing_only=True)
+            or self._try_votes(trials)
+            or self._try_replays(trials, convincing_only=False)
+            or self._try_unexplored(trials)
+            or self._try_with_feedback(trials)
+            or trials.second_chance(ranked(self.cases))
+        )
 
     def _try_replays(self, trials: Trials, *, convincing_only: bool) -> Entry | None:
         for case in self.cases:

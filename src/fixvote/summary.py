@@ -9,6 +9,7 @@ from pathlib import Path
 from fixvote.cases import Case, Entry, ranked
 from fixvote.errors import FixvoteError, ModelFailed, OutOfBudget
 from fixvote.job import Job
+from fixvote.models.cache import CachedModel
 from fixvote.result import Citation, Fix, Reason, Repair, Status
 from fixvote.source.patch import changes_of, unified_diff
 from fixvote.suspects import NotLocated, location
@@ -125,6 +126,8 @@ def _warn(job: Job, votes: Sequence[Sample], stop: Stop) -> None:
     note, settings = job.progress.note, job.settings
     if stop and votes and len(votes) < settings.samples:
         note(f"the result rests on {len(votes)} of the {settings.samples} samples asked for")
+    if isinstance(job.model, CachedModel) and job.model.hits:
+        note(f"{job.model.hits} samples came from the cache at no cost; --fresh draws new ones")
     if 2 * sum(sample.rejection == "cut_off" for sample in votes) > len(votes):
         note("most samples were cut off at the length limit; --max-tokens raises it")
     alike = len({(sample.message, sample.code) for sample in votes}) == 1 and votes[0].code
