@@ -147,7 +147,7 @@ class _Copier:
 
 
 def copy_file(source: str, destination: str) -> None:
-    """Copy with mode and time, so that builds stay up to date. `shutil.copy2` makes twice the system calls."""
+    """Keeps mode and time, so that builds stay up to date, in half the system calls of `shutil.copy2`."""
     reader = os.open(source, os.O_RDONLY)
     try:
         status = os.fstat(reader)

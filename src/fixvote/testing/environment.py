@@ -101,6 +101,7 @@ class Setup:
         }
         env.setdefault("CI", "true")  # no watch mode, and no snapshot written to match a candidate
         env.setdefault("RUST_BACKTRACE", "1")
+        env["GOFLAGS"] = f"-count=1 {env.get('GOFLAGS', '')}".strip()  # a cached pass confirms nothing
         # uv would install the copy into the user's environment.
         folders = [self.cwd, *(folder for folder in self.cwd.parents if folder.is_relative_to(scratch.copy))]
         if "UV_PROJECT_ENVIRONMENT" in env or any((folder / ".venv").exists() for folder in folders):

@@ -25,7 +25,7 @@ _STOPPED = {
     "processes": "was stopped for starting too many processes",
 }
 _NOT_FOUND = re.compile(
-    r"^.*(?:: (?:command )?not found|: No module named [\w.]+$|can't open file|Failed to spawn|Missing script"
+    r"^.*(?:sh: .*not found|: No module named [\w.]+$|can't open file|Failed to spawn|Missing script"
     r"|No rule to make target|file or directory not found|ERROR: not found|unrecognized arguments"
     r"|Could not find or load main class|Could not read package\.json|could not find `Cargo\.toml`"
     r"|there is no POM|cannot find main module|does not contain main module).*",
@@ -135,9 +135,10 @@ class Describer:
         for test in failing:
             name = re.split(r"::|\.", re.split(r"[\[(/](?!.*::)", test)[0].strip())[-1]
             for path in self._bench.scratch.inventory.sources if name else ():
-                if is_test_path(path) and language_of(path) and name in files.text(path):
-                    if named := [f for f in files.functions(path) if f.bare_name == name]:
-                        return Frame(path, named[0].start_line)
+                mentions = is_test_path(path) and language_of(path) and name in files.text(path)
+                for function in files.functions(path) if mentions else ():
+                    if function.bare_name == name:
+                        return Frame(path, function.start_line)
         return None
 
 

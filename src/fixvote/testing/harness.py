@@ -103,7 +103,7 @@ class Harness:
         return self._timeout or max(_SHORTEST_LIMIT, 3 * self._typical + 0.5)
 
     def reproduce(self, base: Sequence[Change] = ()) -> Failure:
-        """See the command fail. With `base`, see what still fails after a partial fix, and go on from there."""
+        """See the command fail. With `base`, a partial fix, go on from what still fails after it."""
         self._progress.step("running the failing test")
         self.base, self._reached = tuple(base), {}
         limits = self._first_limits()
@@ -129,22 +129,17 @@ class Harness:
             for test, outcome in second.report.outcomes.items()
             if not first.report.outcomes or first.report.outcomes.get(test) == outcome
         }
-        self._typical = 1.0 if first.exit.stopped else second.exit.seconds
+        self._typical = 0.5 if first.exit.stopped else second.exit.seconds
         failure = self._describer.failure(second)
         self._look_at_check()
         self._bench.scratch.settle()
         return failure
 
     def trace(self) -> Report:
-        """Which lines each Python test runs. Empty where the command runs no Python of the project's."""
-        first = self._baseline()
-        if not (
-            first.report.outcomes or first.report.problems or any(s.endswith(".py") for s in self.sources)
-        ):
-            return Report()
+        """Which lines each Python test runs."""
         self._progress.step("tracing the tests")
         total = min(20 + 10 * self._typical, self._bench.time_left() / 4)
-        limits = Limits(total, self.time_limit + 2, self.time_limit + 2, self._memory, dump=True)
+        limits = Limits(total, 2 * self.time_limit + 2, total, self._memory, dump=True)
         return self._bench.run(self.command, self.base, limits, trace=True, keep_going=True).report
 
     def reaches(self, target: Target) -> bool:
@@ -180,14 +175,14 @@ class Harness:
         return verdict
 
     def check(self, changes: Sequence[Change]) -> Verdict:
-        """Whether the wider suite is no worse than without the changes. `failing` holds what is newly wrong."""
+        """Whether the wider suite is no worse for the changes. `failing` holds what is newly wrong."""
         if not self._check:
             return Verdict("passed")
         self._progress.step("running --check")
         if self._check_first is None:
             self._check_first = self._run_check((), self._bench.time_left() / 2)
         before = self._check_first
-        after = self._run_check(changes, self._bench.time_left() + 1)
+        after = self._run_check(changes, max(_FIRST_SILENCE, 5 * before.exit.seconds))
         verdict = self._verdict(after, before.report.outcomes)
         new = tuple(dict.fromkeys((*(t for t in after.failing if t not in before.failing), *verdict.broken)))
         if after.passed or new or before.passed:
@@ -245,7 +240,7 @@ class Harness:
         return Limits(total, limit, limit, self._memory)
 
     def _look_at_check(self) -> None:
-        """A --check that cannot run should be told before any sampling, but a slow one can wait for a winner."""
+        """A --check that cannot run is refused before any sampling, but a slow one waits for a winner."""
         if self._check and self._check_first is None:
             self._progress.step("running --check")
             run = self._run_check((), min(5.0, self._bench.time_left() / 4))

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fixvote.source.languages import language_of
 from fixvote.source.targets import Target
 from fixvote.testing.evidence import Evidence, Project, gather
 from fixvote.testing.harness import Failure, Harness
+from fixvote.testing.reports import Report
 
 WEIGHTS = {
     "coverage": 2.0,
@@ -29,7 +31,9 @@ class Suspect:
 def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> list[Suspect]:
     """The suspects, best first; with `within`, only those in these files and folders."""
     project = Project(harness.root, harness.sources, harness.base)
-    found = gather(project, failure, harness.trace())
+    in_python = language_of(failure.test_path) in ("python", None)
+    traceable = in_python and any(language_of(path) == "python" for path in project.paths)
+    found = gather(project, failure, harness.trace() if traceable else Report())
     if within:
         places = [place.resolve() for place in within]
         found = [e for e in found if any(e.target.file.path.is_relative_to(place) for place in places)]

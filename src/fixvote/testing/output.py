@@ -28,12 +28,14 @@ _TELLING = re.compile(
 )
 _NOISE = re.compile(
     r"^\W*$|^(?:at |File \"|Traceback|\d+: |note: |goroutine |created by|npm (?:ERR|error)|make(?:\[\d+\])?: )"
-    r"|^(?:\[INFO\]|\[WARNING\]|> \S|error: test failed|Node\.js v|exit status|FAIL\b|ok\b|Compiling |stack)"
+    r"|^(?:\[INFO\]|\[WARNING\]|> \S|error: test failed|Node\.js v)"
+    r"|^(?:exit status|FAIL\b|ok\b|Compiling |stack)"
     r"|^(?:failureType|code|name|operator|generatedMessage|location|type): |Tests run:|^\d+ \||^/\S+:\d+$"
     r"|Failed to execute goal|\[Help \d\]|Please refer to|re-run Maven|Re-run Maven|For more information"
 )
 _FAILURE_STARTS = re.compile(
-    r"^(?:--- FAIL|not ok |● |✖ |---- .* ----|\d+\) |FAIL: |ERROR: |_{3,} .* _{3,}$|thread '.*panicked)|<<< (?:FAIL|ERR)"
+    r"^(?:--- FAIL|not ok |● |✖ |---- .* ----|\d+\) |FAIL: |ERROR: |_{3,} .* _{3,}$|thread '.*panicked)"
+    r"|<<< (?:FAIL|ERR)"
 )
 
 

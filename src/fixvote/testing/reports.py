@@ -55,7 +55,8 @@ class Report:
 
 
 def read_records(path: Path) -> Report:
-    report, sessions, begun = Report(), 0, {}
+    report, sessions = Report(), 0
+    begun: dict[str, None] = {}
     for record in _records(path):
         frames = tuple(Frame(*frame) for frame in reversed(record.get("frames", record.get("stuck", ()))))
         if "test" in record:

@@ -35,7 +35,8 @@ _EXITS = re.compile(
     r"(?!\S)(?! \( [1-9]\d? \)| =(?!=))"
 )
 _SKIPS = re.compile(
-    r"(?<!\S)(?:(?:pytest|unittest|t|this) \. (?:[sS]kip\w*|xfail|exit|importorskip)|SkipTest|skipTest|Skipped"
+    r"(?<!\S)(?:(?:pytest|unittest|t|this) \. (?:[sS]kip\w*|xfail|exit|importorskip)|SkipTest|skipTest"
+    r"|Skipped"
     r"|Assume|Assumptions|AssumptionViolatedException|TestAbortedException|markTestSkipped)(?!\S)"
 )
 

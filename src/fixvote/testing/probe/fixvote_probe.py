@@ -24,6 +24,7 @@ ROOT, COPY = SETTINGS["root"] + "/", SETTINGS["copy"] + "/"
 # A runner that a test starts reports on other tests than the user's.
 NESTED = "PYTEST_CURRENT_TEST" in os.environ
 _LINES_TRACED = 20_000  # for one function in one test; beyond that, tracing only slows a loop
+_WORDING = ("_pytest/_io/saferepr.py", "_pytest/assertion/util.py", "unittest/util.py")
 _open, _write, _close, _exit = os.open, os.write, os.close, os._exit  # tests may patch these
 
 
@@ -51,7 +52,7 @@ def in_copy(path: str) -> str:
     if os.path.isabs(path) and not is_installed(path) and not path.startswith(COPY):
         real = os.path.realpath(path) + "/"
         if real.startswith(ROOT) and not real.startswith(os.path.dirname(__file__)):
-            moved = (COPY + real[len(ROOT) :])[:-1]
+            moved: str = (COPY + real[len(ROOT) :])[:-1]
             if os.path.exists(moved) and os.path.realpath(moved) == moved:
                 return moved
     return path
@@ -122,6 +123,7 @@ class Tracer:
         self.test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
         self.names: dict[str, str | None] = {}
         self.lines: dict[tuple[str, int], None] = {}
+        self.wording: FrameType | None = None
         self.counts: dict[CodeType, int] = {}
         self.calls: dict[tuple[str, int, str, int], None] = {}
 
@@ -130,7 +132,7 @@ class Tracer:
             import threading
 
             self.flush()
-            self.test = test
+            self.test, self.wording = test, None
             threading.settrace(self.on_call)
             sys.settrace(self.on_call)
 
@@ -157,7 +159,12 @@ class Tracer:
             return None
         caller = frame.f_back
         while caller and not self.name_of(caller):
+            # What a runner calls to word its message would look as if only failing tests ran it.
+            if caller.f_code.co_filename.endswith(_WORDING):
+                self.wording = frame
             caller = caller.f_back
+        if self.wording:
+            return self.on_line if self.wording is frame else None
         if caller:
             self.calls[
                 self.name_of(caller) or "", caller.f_lineno or 0, name, frame.f_code.co_firstlineno
@@ -165,7 +172,9 @@ class Tracer:
         return self.on_line
 
     def on_line(self, frame: FrameType, event: str, argument: object) -> Any:
-        if event == "line":
+        if self.wording:
+            self.wording = None if event == "return" else self.wording
+        elif event == "line":
             code = frame.f_code
             self.lines[self.names[code.co_filename] or "", frame.f_lineno] = None
             count = self.counts[code] = self.counts.get(code, 0) + 1
@@ -247,7 +256,8 @@ def _values_compared(error: AssertionError) -> str:
 def watch_unittest(module: Any) -> None:
     loader = module.__spec__.loader
     type(loader).exec_module(loader, module)
-    run, running = module.TestCase.run, []
+    run = module.TestCase.run
+    running: list[object] = []
 
     def watched(case: Any, result: Any = None) -> Any:
         if running or "_pytest" in sys.modules or not hasattr(result, "_exc_info_to_string"):

@@ -1,0 +1,37 @@
+"""Small buggy projects for the tests of the harness."""
+
+import shutil
+
+import pytest
+
+from fixvote.source.patch import Change
+
+CALC = "def mean(xs):\n    return sum(xs) / (len(xs) + 1)\n\n\ndef unused():\n    return 1\n"
+SCRIPT = {"calc.py": CALC, "check.py": "from calc import mean\nassert mean([2, 4]) == 3\n"}
+PYTEST = {
+    "calc.py": CALC,
+    "test_calc.py": "from calc import *\ndef test_mean():\n    assert mean([2, 4]) == 3\n",
+}
+
+
+def edit(repo, old, new, name="calc.py"):
+    data = (repo.path / name).read_bytes()
+    assert old.encode() in data
+    return [Change(repo.path / name, data, data.replace(old.encode(), new.encode()))]
+
+
+def fix(repo, name="calc.py"):
+    return edit(repo, "+ 1)", "+ 0)", name)
+
+
+def doing(repo, statement):
+    """A candidate that runs a statement and then gives the right answer."""
+    return edit(repo, "return sum(xs) / (len(xs) + 1)", f"{statement}\n    return sum(xs) / len(xs)")
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
+
+
+def needs(*programs):
+    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {', '.join(programs)}")

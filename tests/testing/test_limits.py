@@ -1,0 +1,106 @@
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from fixvote.errors import BadInput
+from fixvote.storage import cache_folder
+from fixvote.testing import harness as harness_module
+from fixvote.testing.harness import OutOfTime
+from fixvote.testing.locate import locate
+from tests.support.testing import PYTEST, SCRIPT, doing, fix, needs, snapshot
+
+LOOP = "def mean(xs):\n    while True: pass\n"
+
+
+def wait_for(condition):
+    until = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < until
+        time.sleep(0.02)
+
+
+def test_unruly_candidates_fail(repo, start):
+    harness = start("python check.py", SCRIPT, memory_mb=150)
+    assert harness.run(doing(repo, "while True: pass")).outcome == "timeout"
+    for statement, told in [
+        ("xs = b'x' * 300_000_000; __import__('time').sleep(60)", "memory"),
+        ("while True: print('x' * 1_000_000)", "printing"),
+        ("input()", "EOFError"),
+    ]:
+        verdict = harness.run(doing(repo, statement), patient=True)
+        assert verdict.outcome == "failed" and told in verdict.output
+    assert harness.run(doing(repo, "import mmap; m = mmap.mmap(-1, 2**30)")).outcome == "passed"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="orphans are inherited only on Linux")
+def test_a_daemon_does_not_outlive_its_run(repo, start, tmp_path):
+    harness = start("python check.py", SCRIPT)
+    daemon = "__import__('subprocess').Popen(['/bin/sleep', '60'], start_new_session=True, env={})"
+    harness.run(doing(repo, f"open('{tmp_path}/pid', 'w').write(str({daemon}.pid))"))
+    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+
+
+def test_a_hang_is_the_failure_and_is_located(repo, start, monkeypatch):
+    monkeypatch.setattr(harness_module, "_FIRST_STALL", 1.5)
+    harness = start("pytest", PYTEST | {"calc.py": LOOP})
+    failure = harness.reproduce()
+    assert failure.timed_out and failure.failing == ("test_calc.py::test_mean",)
+    assert failure.output.startswith("assert mean([2, 4]) == 3\nThe test did not finish")
+    assert "in the stack trace" in locate(harness, failure)[0].reasons
+
+
+def test_the_deadline_is_no_verdict(repo, start):
+    harness = start("sleep 60", seconds=0.5, timeout=30)
+    with pytest.raises(OutOfTime):
+        harness.reproduce()
+
+
+def test_kill_9_leaves_no_process_and_the_copy_is_removed_later(repo, start, tmp_path):
+    repo.write(SCRIPT)
+    before, pid = snapshot(repo.path), tmp_path / "pid"
+    program = (
+        "import sys, time, pathlib; from fixvote.testing.harness import Harness; root = pathlib.Path.cwd()\n"
+        "with Harness(root, root, sys.argv[1], deadline=time.monotonic() + 300) as h: h.reproduce()"
+    )
+    command = f"rm calc.py; echo $$ > {pid}; exec sleep 60"
+    with subprocess.Popen([sys.executable, "-c", program, command], cwd=repo.path) as fixvote:
+        wait_for(lambda: pid.exists() and pid.read_text())
+        fixvote.kill()
+    wait_for(lambda: not psutil.pid_exists(int(pid.read_text())))
+    assert snapshot(repo.path) == before
+    (abandoned,) = cache_folder("scratch").glob("run-*/")
+    start("true")
+    start("true")
+    assert not abandoned.exists() and len(list(cache_folder("scratch").glob("run-*/"))) == 2
+
+
+def test_service_keys_are_kept_out(start, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "key")
+    monkeypatch.setenv("PROJECT_SETTING", "kept")
+    assert start("echo [$OPENAI_API_KEY] [$PROJECT_SETTING]; false").reproduce().output == "[] [kept]"
+
+
+@needs("bwrap")
+def test_the_sandbox_stops_writes_and_connections(repo, start):
+    try:
+        inside = start("python check.py", SCRIPT, sandbox=True)
+    except BadInput as error:
+        pytest.skip(str(error))
+    outside = start("python check.py")
+    assert inside.run(fix(repo)).outcome == "passed"
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        connect = f"__import__('socket').create_connection({listener.getsockname()})"
+        for statement in (connect, f"open('{repo.path}/new', 'x')"):
+            assert inside.run(doing(repo, statement)).outcome == "failed"
+            assert outside.run(doing(repo, statement)).outcome == "passed"
+
+
+def test_a_sandbox_that_cannot_work_says_so(start, monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda name: None)
+    with pytest.raises(BadInput, match="--sandbox cannot work"):
+        start("false", sandbox=True)
+    assert not list(cache_folder("scratch").glob("run-*"))

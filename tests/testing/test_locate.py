@@ -1,0 +1,53 @@
+from fixvote.testing.locate import locate
+
+SHOP = """
+def total(items):
+    return sum(rounded(adjust(item)) for item in items)
+
+def adjust(item):
+    if item > 100:
+        return item - 1
+    return item
+
+def rounded(value):
+    return round(value)
+
+def unused():
+    return 0
+"""
+
+
+def names(harness, within=()):
+    return [suspect.target.function.name for suspect in locate(harness, harness.reproduce(), within)]
+
+
+def test_coverage_finds_a_fault_that_is_in_no_trace(repo, start):
+    tests = "from shop import total\ndef test_a():\n    assert total([200]) == 200\n"
+    tests += "def test_b():\n    assert total([1]) == 1\ndef test_c():\n    assert total([2, 3]) == 5\n"
+    assert names(start("pytest -x", {"shop.py": SHOP, "test_shop.py": tests})) == [
+        "adjust",
+        "total",
+        "rounded",
+    ]
+
+
+def test_an_uncommitted_change_is_suspect(repo, start):
+    repo.commit("Start", {"shop.py": SHOP, "tests/check.py": "import shop\nassert shop.total([1]) == 1\n"})
+    harness = start("python -m tests.check", {"shop.py": SHOP.replace("round(value)", "round(-value)")})
+    first = locate(harness, harness.reproduce())[0]
+    assert first.target.function.name == "rounded" and "has uncommitted changes" in first.reasons
+
+
+def test_within_narrows_the_search(repo, start):
+    files = {"shop.py": SHOP, "api.py": "import shop\ndef price():\n    return shop.total([200])\n"}
+    harness = start("python test.py", files | {"test.py": "import api\nassert api.price() == 200\n"})
+    assert names(harness, [repo.path / "api.py"]) == ["price"]
+
+
+def test_without_tracing_names_are_followed_from_the_test(start):
+    files = {
+        "shop.go": "package s\nfunc Total() int { return adjust() }\nfunc adjust() int { return 1 }\n"
+        "func Other() {}\n",
+        "shop_test.go": 'package s\nfunc TestTotal(t *T) {\n\tif Total() != 2 { t.Error("got 1") }\n}\n',
+    }
+    assert names(start("echo 'shop_test.go:3: got 1'; false", files)) == ["Total", "adjust"]
