@@ -56,6 +56,9 @@ class Bench:
         job, method = self._job(target, ledger), method_named(name, self._settings)
         # The fix and its message stop here: a poll gets only the buggy code.
         poll = Poll(job, Bug(target.language, target.buggy), method, self._guard.keep_for(target), ledger)
+        if method.replay:
+            job.replayer.learn(target.language)
+        ledger.lap()  # what is done once for a pool is no bug's time
         error = None
         try:
             if uses_model(name):

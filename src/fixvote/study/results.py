@@ -170,7 +170,7 @@ def _comparisons(answers: Mapping[str, Mapping[Precedent, Answer]]) -> Iterator[
             continue
         won, lost, base = pairs[True, False], pairs[False, True], pairs[True, True] + pairs[False, True]
         published = None
-        if name in PUBLISHED and baseline in PUBLISHED:
+        if published_p:
             figures = zip(_SETS, PUBLISHED[name], PUBLISHED[baseline], strict=True)
             published = {size: round(new / old - 1, 3) for size, new, old in figures}
         gain = (won - lost) / base if base else None

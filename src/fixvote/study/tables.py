@@ -50,10 +50,10 @@ def _accuracy(scores: Sequence[Score]) -> Table:
     )
     if any(score.published for score in scores):
         caption += (
-            f" Published, in percent on small / medium: {CITATION}. "
+            f" Published, in percent: {CITATION}. "
             "With another model, other bugs or a smaller pool, the figures are not directly comparable."
         )
-    columns = ("method", "right", "accuracy", "95% interval", "any right", "published")
+    columns = ("method", "right", "accuracy", "95% interval", "any right", "published small / medium")
     return Table("Accuracy", columns, rows, caption)
 
 
@@ -108,7 +108,7 @@ def _cost(scores: Sequence[Score]) -> Table:
         )
     caption = (
         "Means for one bug, over every sample drawn. No vote: cut off, without code, or filtered out. "
-        "Where methods share a prompt, an embedded model reads it once, for the first of them."
+        "Learning from the pool is not timed. An embedded model reads a prompt that methods share only once."
     )
     columns = ("method", "bugs", "samples", "no vote", "tokens read", "written", "seconds", "cost")
     return Table("Tokens and time", columns, rows, caption)
