@@ -3,8 +3,9 @@
     python benchmarks/precedent_quality.py CLICK COMMONS_LANG            the figures
     python benchmarks/precedent_quality.py CLICK COMMONS_LANG --show precision --half tuning
 
-Commits whose hash starts with 0-7 are for tuning the filter, and the rest for reporting. `--show` prints
-a sample to be labelled. The sample for recall is drawn with git alone, whatever the messages say.
+Commits whose hash starts with 0-7 are for tuning the filter, and the rest for reporting, except those
+listed as "tuned on". `--show` prints a sample to be labelled.
+The sample for recall is drawn with git alone, whatever the messages say.
 """
 
 import argparse
@@ -36,7 +37,9 @@ def shuffled(items, name, half):
 
 
 def triples(repo, half):
-    return shuffled(update_index(repo).precedents(), lambda past: past.id, half)
+    spent = {commit for labels in json.loads(LABELS.read_text()).values() for commit in labels["tuned on"]}
+    fresh = [past for past in update_index(repo).precedents() if past.commit[:12] not in spent]
+    return shuffled(fresh, lambda past: past.id, half)
 
 
 def show_triples(repo, half, size):

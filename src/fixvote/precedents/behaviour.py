@@ -1,6 +1,7 @@
 """Whether a change to a function may change what it does."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -17,6 +18,8 @@ _LOGIC = frozenset(
 )
 # Adding or removing one of these pleases a compiler or a linter.
 _QUALIFIERS = frozenset({"final", "const", "let", "var", "public", "protected", "private", "override", "pub"})
+_GUARDS = frozenset({"if", "unless", "try", "and", "or", "&&", "||", "?", "??", "?."})
+_PROSE = re.compile(r"""\w*["'].*\b[a-z]+ [a-z]+ [a-z]+\b""")
 # A merge brings the same changes as the commits beside it.
 _remembered = lru_cache(maxsize=128)
 
@@ -30,18 +33,25 @@ def size_of_change(buggy: str, fixed: str, language: str) -> tuple[int, int]:
 
 @_remembered
 def changes_behaviour(buggy: str, fixed: str, language: str) -> bool:
-    """False if only layout, comments, type hints, qualifiers or the names of local variables differ."""
+    """False if only layout, comments, wording, type hints, qualifiers or local names differ."""
     # Most changes are settled without a parser.
     before, after = _tokens(buggy, language), _tokens(fixed, language)
     if before == after:
         return False
     if list(filter(_LOGIC.__contains__, before)) != list(filter(_LOGIC.__contains__, after)):
         return True
+    if (changed := {*before} ^ {*after}) and all(map(_PROSE.match, changed)):
+        return False
     if _essence(buggy, language) == _essence(fixed, language):
         return False
     gone, new = (sum(map(str.isidentifier, {*a} - {*b})) for a, b in ((before, after), (after, before)))
     may_be_renamed = len(before) == len(after) and gone == new > 0
     return not may_be_renamed or vote_key(buggy, language, "") != vote_key(fixed, language, "")
+
+
+def adds_a_guard(buggy: str, fixed: str, language: str) -> bool:
+    before, after = (sum(map(_GUARDS.__contains__, _tokens(code, language))) for code in (buggy, fixed))
+    return after > before
 
 
 def count_parameters(parameters: str, language: str) -> int:
@@ -93,11 +103,10 @@ def _python_nodes(tree: ast.AST) -> list[object]:
             stack.append(node.args[1])
         elif kind is not ast.Pass and not (kind is ast.Expr and type(node.value) is ast.Constant):
             flat.append(kind if isinstance(node, ast.AST) else node)
-            stack += [getattr(node, name) for name in _meaningful_fields(kind)]
+            stack += [getattr(node, name) for name in _meaningful_fields(getattr(node, "_fields", ()))]
     return flat
 
 
 @cache
-def _meaningful_fields(kind: type) -> list[str]:
-    ignored = ("annotation", "returns", "type_comment", "ctx")
-    return [name for name in getattr(kind, "_fields", ()) if name not in ignored]
+def _meaningful_fields(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if name not in ("annotation", "returns", "type_comment", "ctx")]

@@ -66,11 +66,12 @@ def _row(past: Precedent) -> dict[str, str]:
 
 
 def _open_text(path: Path, stack: ExitStack) -> IO[str]:
-    stream: io.BufferedReader | gzip.GzipFile | lzma.LZMAFile = stack.enter_context(path.open("rb"))
-    if stream.peek(6).startswith(b"\x1f\x8b"):
-        stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-    elif stream.peek(6).startswith(b"\xfd7zXZ"):
-        stream = stack.enter_context(lzma.LZMAFile(stream))  # noqa: SIM115
+    file = stack.enter_context(path.open("rb"))
+    stream: io.BufferedReader | gzip.GzipFile | lzma.LZMAFile = file
+    if file.peek(6).startswith(b"\x1f\x8b"):
+        stream = stack.enter_context(gzip.GzipFile(fileobj=file))
+    elif file.peek(6).startswith(b"\xfd7zXZ"):
+        stream = stack.enter_context(lzma.LZMAFile(file))  # noqa: SIM115
     encoding = json.detect_encoding(stream.peek(4)[:4])
     # Bad bytes are let through here, so that `_checked` can name their line.
     return stack.enter_context(io.TextIOWrapper(stream, encoding, errors="surrogateescape"))

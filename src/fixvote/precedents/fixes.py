@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fixvote.errors import BadInput
-from fixvote.precedents.behaviour import changes_behaviour, count_parameters, size_of_change
+from fixvote.precedents.behaviour import adds_a_guard, changes_behaviour, count_parameters, size_of_change
 from fixvote.precedents.history import ChangedFile, Commit, Missing, Objects
 from fixvote.precedents.lineage import NOT_IN_CLONE, Mined, Pair
 from fixvote.precedents.messages import Claim, claim_of, clean_message, picked_from, reverted_commits
@@ -26,20 +26,21 @@ class _Limits(NamedTuple):
     files: int
     functions: int  # overloads count as one
     tokens: int
-    only_adds: bool = False  # as a missing guard does, and tidying does not
+    only_guards: bool = False  # it must add a condition, which tidying seldom does
 
 
 # By what the message claims and whether a test changed too: the weaker the evidence, the smaller
 # the change must be. A revert is read only to cancel what it undoes.
 _LIMITS: dict[tuple[Claim, bool], _Limits] = {
     ("fix", True): _Limits(5, 4, 200),
-    ("fix", False): _Limits(5, 4, 160),
+    ("fix", False): _Limits(5, 4, 100),
     ("symptom", True): _Limits(3, 2, 100),
-    ("symptom", False): _Limits(1, 1, 35, only_adds=True),
+    ("symptom", False): _Limits(1, 1, 35, only_guards=True),
     ("neutral", True): _Limits(2, 1, 50),
     ("revert", True): _Limits(10, 20, 2000),
     ("revert", False): _Limits(10, 20, 2000),
 }
+_TIDYING = 20  # tokens taken out; past this, a change that mostly deletes is seldom a fix
 MAX_FUNCTION_LINES = 300
 MAX_FUNCTION_CHARACTERS = 20_000
 
@@ -97,9 +98,14 @@ def _pairs(
     pairs = [(old, new) for old, new in changed if _is_short(old) and _is_short(new)]
     if not pairs:
         raise _Skip("function too long" if changed else "no function changed")
-    sizes = [size_of_change(old.function.code, new.function.code, new.language) for old, new in pairs]
-    if sum(map(sum, sizes)) > most.tokens or (most.only_adds and any(2 * out > into for out, into in sizes)):
+    codes = [(old.function.code, new.function.code, new.language) for old, new in pairs]
+    sizes = [size_of_change(*versions) for versions in codes]
+    if sum(map(sum, sizes)) > most.tokens:
         raise too_large
+    if claim != "revert" and any(out > max(_TIDYING, 2 * into) for out, into in sizes):
+        raise _Skip("mostly deletes code")
+    if most.only_guards and not all(adds_a_guard(*versions) for versions in codes):
+        raise _Skip(_NO_FIX)
     # New functions and parameters are how features arrive. The callers of a changed one would not fit either.
     compatible = [(old, new) for old, new in pairs if _arity(old) == _arity(new)]
     if claim in ("symptom", "neutral") and (unpaired or len(compatible) < len(pairs)):

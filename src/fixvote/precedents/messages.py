@@ -57,20 +57,21 @@ _SYMPTOM = _words(r"""
     preserves? ignores? reject(s|ed)? disallow only always never when if null none nil empty negative
 """)
 _ISSUE = _words(r"(close[sd]?|resolve[sd]?|issue|bug|pr):?~*(\S*#|\S+/issues/|gh-)?\d+ (?-i:[A-Z]{2,})-\d+")
+_CLOSES = _words(r"fix(es)?:?~(\S*#|gh-)\d+")
 _COSMETIC = _words(r"""
     typos? spelling grammar wording (py|es|go|ts)?lint(s|er|ing)? flake8? pyflakes ruff pep[-~]?8 clippy
     rubocop prettier (go|rust)fmt clang-(format|tidy) check~?style pmd (find|spot)bugs sonar\w* mypy pyright
     typing type[-~](hints?|annotations?) (code|coding)~(style|format\w*) re-?format\w* (java|js|rust)docs?
     docstrings?(?!~(is|has|with|contains)) documentation coverage warnings clean[-~]?up refactor\w* simplif\w+
-    (compiler?|compilation|build)~(errors?|warning) fix\w*~(the~)?merge unused redundant pointless
+    (compiler?|compilation|build)~(errors?|warning) fix\w*~(the~)?merge unused redundant pointless duplication
     unnecessary useless nits? raw~types? generics eclipse intellij clover
     fail[-~]fast add\w*~(an?~)?(option|parameter|flag|method|constructor|api)s?
     performance speed\w* faster optimi[sz]\w+ allocations? enhancements? new~(\w+~)?features? rewrite
-    fix\w*~(the~|some~)?(format(ting)?|style|indent(ation)?|whitespace|comments?|docs?|build)(?=\W*$|~in~\S+$)
+    (fix|correct)\w*~(the~|some~)?(format(ting)?|style|indent(ation)?|whitespace|comments?|docs?|build)(?=\W*$|~in~\S+$)
 """)
 _NEW_WORK = re.compile(
     r"\W*(\S+[:\]] +|[A-Z]+-\d+\W+)?(add|implement|introduc|support|new|renam|mov|drop|deprecat|us(e|ing)\b"
-    r"|replac|updat|upgrad|bump|releas|extract|inlin|reus|sort|improv|expos|enabl|merg|show|display|docs?\b)",
+    r"|replac|updat|upgrad|bump|releas|extract|inlin|reus|sort|improv|expos|enabl|merg|show|display|allow|optionally|make it possible|docs?\b)",
     re.IGNORECASE,
 )
 
@@ -102,13 +103,14 @@ def claim_of(message: str, fix_pattern: str | None = None) -> Claim:
     if typed := _CONVENTIONAL.match(subject):
         about_code = not re.fullmatch(r"docs?|tests?|ci|deps|types?|build", typed["scope"] or "")
         return "fix" if typed["fix"] and about_code else "other"
+    # "Fixes #12" closes a request for a feature just as well.
+    if _NEW_WORK.match(subject) and not _FIX.search(_CLOSES.sub("", subject)) and not _FAULT.search(subject):
+        return "neutral" if _SYMPTOM.search(subject) else "other"
     if _FIX.search(subject) or _FAULT.search(subject):
         return "fix"
     if _COSMETIC.search(message) and not _FAULT.search(message):
         return "neutral"
     fix_in_body = _FIX.search(message) or _FAULT.search(message)
-    if _NEW_WORK.match(subject):
-        return "neutral" if fix_in_body or _SYMPTOM.search(subject) else "other"
     if _SYMPTOM.search(subject):
         return "fix" if fix_in_body else "symptom"
     return "symptom" if fix_in_body or (_ISSUE.search(message) and _SYMPTOM.search(message)) else "neutral"

@@ -31,6 +31,8 @@ def pair_versions(before: SourceFile, after: SourceFile) -> Pairing:
     wholes = [file.text.replace("\r\n", "\n") for file in (before, after)]
     sides = []
     for file, whole, part in zip((before, after), wholes, changed_parts(*wholes), strict=True):
+        if file.language == "php":  # without its opening tag it would pass as HTML
+            part = whole if "?>" in whole.rstrip()[:-2] else part if "<?" in part[:20] else f"<?php\n{part}"
         functions = _functions_if_sound(replace(file, data=b"", text=part))
         if functions is None or any(part[each.start : each.end] not in whole for each in functions):
             return pair_files([before], [after])

@@ -23,7 +23,7 @@ from fixvote.progress import SILENT, Progress
 from fixvote.storage import cache_folder, write_atomically
 from fixvote.values import Precedent
 
-VERSION = 4  # raise it when the files, or what is mined from a commit, change
+VERSION = 6  # raise it when the files, or what is mined from a commit, change
 
 
 @dataclass(frozen=True)
