@@ -133,6 +133,13 @@ def test_a_character_that_the_encoding_lacks_is_named(repo):
         changes_of(splice(resolve_target("calc.py::add", repo.path), FIXED.replace("é", "→")))
 
 
+def test_such_a_character_in_a_comment_is_only_dropped(repo):
+    repo.write({"calc.py": SAVED["latin-1"]})
+    code = FIXED.replace("    return", "    assert a  # → b\n    return")
+    (change,) = changes_of(splice(resolve_target("calc.py::add", repo.path), code))
+    assert change.after.endswith(b"    assert a\n    return a + b\n")
+
+
 REFUSED = {
     "unsupported language": ("a.cob", b""),
     "binary file": ("a.py", b"\x7fELF\0"),

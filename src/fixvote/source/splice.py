@@ -35,6 +35,7 @@ def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit
     language = language_named(file.language)
     layout = _layout(target, language)
     code = dedent(code.strip(), indent_at(code, len(code) - len(code.lstrip())), file.language)
+    code = _without_unsavable_comments(code, file)
     original = file.text[function.start : function.end]
     merged = merge(original, code, language, layout)
     edits = []
@@ -46,6 +47,17 @@ def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit
     if imports:
         edits += _additions(target, code, imports, layout)
     return tuple(edits)
+
+
+def _without_unsavable_comments(code: str, file: SourceFile) -> str:
+    """An arrow in a model's comment must not cost the fix of a Latin-1 file."""
+    for token in reversed(lex(code, file.language)):
+        if (
+            token.kind == "comment"
+            and token.text.encode(file.encoding, "ignore").decode(file.encoding) != token.text
+        ):
+            code = code[: token.start] + code[token.end :]
+    return code
 
 
 def _layout(target: Target, language: Language) -> Layout:
