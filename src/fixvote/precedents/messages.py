@@ -71,7 +71,8 @@ _COSMETIC = _words(r"""
 """)
 _NEW_WORK = re.compile(
     r"\W*(\S+[:\]] +|[A-Z]+-\d+\W+)?(add|implement|introduc|support|new|renam|mov|drop|deprecat|us(e|ing)\b"
-    r"|replac|updat|upgrad|bump|releas|extract|inlin|reus|sort|improv|expos|enabl|merg|show|display|allow|optionally|make it possible|docs?\b)",
+    r"|replac|updat|upgrad|bump|releas|extract|inlin|reus|sort|improv|expos|enabl|merg"
+    r"|show|display|allow|optionally|make it possible|docs?\b)",
     re.IGNORECASE,
 )
 
