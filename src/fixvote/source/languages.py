@@ -63,7 +63,8 @@ _SCRIPT_DEFINITIONS = f"""
      (assignment_expression right: {_LAMBDA})] @function
     (variable_declarator value: (call_expression function: (_) @_wrap arguments: (arguments . {_LAMBDA}))
      (#match? @_wrap "^(\\\\w+[.])?(memo|forwardRef|useCallback|debounce|throttle)$")) @function
-    [(class_declaration) (class) (variable_declarator value: [(object) (class)]) (pair value: (object))] @scope
+    [(class_declaration) (class) (variable_declarator value: [(object) (class)])
+     (pair value: (object))] @scope
 """
 
 
