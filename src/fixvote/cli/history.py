@@ -19,8 +19,8 @@ from fixvote.cli import options
 @options.as_json
 def index(repo: Path, export: Path | None, as_json: bool, **flags: object) -> None:
     """Mine a repository's past fixes, or take in its new commits. `fix` does this by itself."""
-    from fixvote.cli.terminal import counted, print_exactly, print_json, showing_progress
-    from fixvote.precedents.datasets import write_dataset
+    from fixvote.cli.meter import showing_progress
+    from fixvote.cli.terminal import counted, print_exactly, print_json
     from fixvote.precedents.rules import MiningRules
     from fixvote.precedents.store import update_index
     from fixvote.result import SCHEMA
@@ -29,6 +29,8 @@ def index(repo: Path, export: Path | None, as_json: bool, **flags: object) -> No
         settings = options.settings_from(flags, progress, repo)
         found = update_index(repo, MiningRules(settings.fix_pattern, settings.exclude), progress)
         if export:
+            from fixvote.precedents.datasets import write_dataset
+
             write_dataset(export, found.precedents())
     total = sum(found.languages.values())
     if as_json:
@@ -56,7 +58,8 @@ def precedents(target: str, as_json: bool, **flags: object) -> None:
     import sys
     import textwrap
 
-    from fixvote.cli.terminal import print_json, say, say_diff, showing_progress
+    from fixvote.cli.meter import showing_progress
+    from fixvote.cli.terminal import print_json, say, say_diff
     from fixvote.git import project_root
     from fixvote.job import open_pool
     from fixvote.precedents.examples import choose_examples

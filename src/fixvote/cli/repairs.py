@@ -32,7 +32,8 @@ def fix(
     TARGET is path::name, path::Class.method or path:LINE. With --test it may be a file, or be left out.
     The patch goes to standard output, and no file changes without --apply.
     """
-    from fixvote.cli.terminal import print_json, say, showing_progress
+    from fixvote.cli.meter import showing_progress
+    from fixvote.cli.terminal import print_json, say
     from fixvote.cli.views import show_repair
     from fixvote.git import project_root
     from fixvote.job import Job
@@ -92,7 +93,8 @@ def apply(candidate: int | None) -> None:
 @options.as_json
 def locate(as_json: bool, **flags: object) -> int:
     """Check the test set-up and rank the suspects. Needs no model."""
-    from fixvote.cli.terminal import print_json, say, showing_progress
+    from fixvote.cli.meter import showing_progress
+    from fixvote.cli.terminal import print_json, say
     from fixvote.result import SCHEMA
     from fixvote.suspects import survey
 

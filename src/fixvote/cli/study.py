@@ -62,7 +62,7 @@ def backtest(repo: Path, no_history: bool, **flags: Any) -> int:
 @options.as_json
 def report(folder: Path, as_json: bool, **flags: object) -> None:
     """Show a run's tables and write its page again. Needs no model."""
-    from fixvote.cli.terminal import showing_progress
+    from fixvote.cli.meter import showing_progress
     from fixvote.study.report import report
 
     with showing_progress() as progress:
@@ -75,7 +75,8 @@ def report(folder: Path, as_json: bool, **flags: object) -> None:
 @options.as_json
 def vote(file: Path, as_json: bool) -> None:
     """Tally samples made elsewhere, and score the winners where verdicts are given."""
-    from fixvote.cli.terminal import counted, print_json, say, showing_progress
+    from fixvote.cli.meter import showing_progress
+    from fixvote.cli.terminal import counted, print_json, say
     from fixvote.study.ballots import count_votes, score_tables
 
     with showing_progress() as progress:
@@ -108,7 +109,7 @@ def convert(buggy: Path, fixed: Path, messages: Path | None, language: str, out:
 
 
 def _study(source: Path, given: Mapping[str, Any], *, backtest: bool, history: bool = True) -> int:
-    from fixvote.cli.terminal import showing_progress
+    from fixvote.cli.meter import showing_progress
     from fixvote.study.corpus import dataset_corpus, history_corpus
     from fixvote.study.methods import method_names
     from fixvote.study.run import run_study

@@ -1,0 +1,109 @@
+"""Showing progress: a live bar on a terminal, and plain lines in a log."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from fixvote.cli.terminal import plain, say
+from fixvote.progress import NoteKeeper, Progress
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_LOG_SECONDS = 3
+
+
+@contextmanager
+def showing_progress() -> Iterator[NoteKeeper]:
+    shown = _Bar() if sys.stderr.isatty() else _Log()
+    try:
+        yield NoteKeeper(shown)
+    finally:
+        shown.close()
+
+
+class _Bar(Progress):
+    """One line that redraws itself, and is gone at the end."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._bar: rich.progress.Progress | None = None
+        self._step: tuple[str, rich.progress.TaskID] | None = None
+        self._closed = False
+
+    def note(self, text: str) -> None:
+        if self._bar:
+            self._bar.console.print(f"note: {plain(text)}", style="yellow")
+        else:
+            say(f"note: {text}", "yellow")
+
+    def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
+        with self._lock:
+            if self._closed:
+                return
+            bar = self._bar = self._bar or _started_bar()
+            if self._step is None or self._step[0] != label:
+                if self._step:
+                    bar.remove_task(self._step[1])
+                self._step = label, bar.add_task(plain(label), total=total, completed=done, status="")
+            bar.update(self._step[1], completed=done, total=total, status=_status(done, total, detail))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if self._bar:
+                self._bar.stop()
+
+
+def _started_bar() -> rich.progress.Progress:
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.SpinnerColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(20),
+        progress.TextColumn("{task.fields[status]}", markup=False),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True, soft_wrap=True, markup=False, emoji=False, highlight=False),
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+    )
+    bar.start()
+    return bar
+
+
+class _Log(Progress):
+    """A plain line when a step starts or ends, and every few seconds between."""
+
+    def __init__(self) -> None:
+        self._said: dict[str, tuple[float, str]] = {}
+        self._closed = False
+
+    def note(self, text: str) -> None:
+        self._write(f"note: {plain(text)}")
+
+    def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
+        line = f"{plain(label)} {_status(done, total, detail)}".rstrip()
+        when, last = self._said.get(label, (-_LOG_SECONDS, ""))
+        if line != last and (done == total or time.monotonic() - when >= _LOG_SECONDS):
+            self._said[label] = time.monotonic(), line
+            self._write(line)
+
+    def close(self) -> None:
+        self._closed = True
+
+    def _write(self, line: str) -> None:
+        if not self._closed:
+            sys.stderr.write(line + "\n")
+
+
+def _status(done: int, total: int | None, detail: str) -> str:
+    count = f"{done:,}/{total:,}" if total else f"{done:,}" if done else ""
+    return f"{count} {plain(detail)}".strip()
