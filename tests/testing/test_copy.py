@@ -63,7 +63,7 @@ def test_everything_is_there_and_nothing_of_the_users_changes(repo, start, monke
     command = (
         "cat a b .env node_modules/d/i; git log --format=%s --max-parents=0; "
         "echo x | tee link build/o node_modules/pkg/index.js node_modules/new >/dev/null; "
-        "git -c user.name=T -c user.email=t@example.invalid commit -qam Test && git tag v1; false"
+        "git -c user.name=T -c user.email=t@example.invalid commit -qam Test >/dev/null; false"
     )
     assert start(command).reproduce().output == "editeduntrackedenvdepStart"
     assert snapshot(repo.path) == before

@@ -1,5 +1,7 @@
 """Other languages' real runners, each on a tiny project."""
 
+import subprocess
+
 import pytest
 
 from fixvote.errors import BadInput
@@ -42,7 +44,10 @@ C = {
         pytest.param("make", C, "mean(2, 4) == 3", marks=needs("make", "cc"), id="make"),
     ],
 )
-def test_from_failure_to_pass(repo, start, command, files, told):
+def test_from_failure_to_pass(repo, start, monkeypatch, command, files, told):
+    if files is GO:  # with an empty cache, Go would first compile its standard library
+        usual = subprocess.check_output("env -u XDG_CACHE_HOME go env GOCACHE", shell=True, text=True)
+        monkeypatch.setenv("GOCACHE", usual.strip())
     source = next(iter(files))
     harness = start(command, files)
     before = snapshot(repo.path)

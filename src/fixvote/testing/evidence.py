@@ -5,7 +5,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -29,21 +29,15 @@ _FILES_SEARCHED = 200
 _CALL_DEPTH = 3
 
 
-@dataclass
+@dataclass(eq=False)
 class Evidence:
-    """Each measure runs from 0 to 1."""
-
     target: Target
     coverage: float = 0.0  # Ochiai of its most suspicious line
-    whole: float = 0.0  # Ochiai of the function as a whole
-    share: float = 0.0  # of the failing tests, how many run it
-    trace: float = 0.0  # 1 for the innermost frame
+    trace: float = 0.0  # 1 for the innermost frame of every failure
     depth: int | None = None  # calls between the failing test and it; 0 if the test calls it
-    name: float = 0.0  # how much of its name is in the failing tests' names
-    words: float = 0.0  # how much of its vocabulary it shares with the failing test
-    size: float = 0.0
-    recent: float = 0.0  # 1 if it has uncommitted changes, less for each commit since it changed
-    tests: set[str] = field(default_factory=set)
+    name: float = 0.0  # the summed rarity of the words that its name shares with the failing tests' names
+    words: float = 0.0  # 1 for the function whose vocabulary is most like the failing test's
+    age: int | None = None  # commits since it changed, if few; 0 for an uncommitted change
 
 
 class Project:
@@ -57,7 +51,6 @@ class Project:
         self._base = {change.path: change.after for change in base}
         self._spans = cache(self._read)
         self.at = cache(self._at)
-        self.evidence: dict[tuple[str, int], Evidence] = {}
 
     def functions(self, path: str) -> list[Evidence]:
         return [evidence for _, _, evidence in self._spans(path)]
@@ -85,7 +78,7 @@ class Project:
             )
             lines = function if ran is None else counterpart(function, ran)
             if lines and not is_test and not (tests and function.start > tests.start()):
-                evidence = self.evidence[path, function.start] = Evidence(Target(file, function))
+                evidence = Evidence(Target(file, function))
                 spans.append((lines.start_line, lines.end_line, evidence))
         return spans
 
@@ -94,10 +87,10 @@ def gather(project: Project, failure: Failure, traced: Report) -> list[Evidence]
     """The functions that the failing tests run, or where that cannot be traced, that they seem to."""
     found = _from_coverage(project, failure, traced) or _from_names(project, failure)
     for frames in failure.traces:
-        on_stack = {id(e): e for e in map(project.at, frames) if e}
-        for position, evidence in enumerate(on_stack.values()):
+        on_stack = dict.fromkeys(filter(None, map(project.at, frames)))
+        for position, evidence in enumerate(on_stack):
             evidence.trace += 1 / (1 + position) / len(failure.traces)
-        found += [evidence for evidence in on_stack.values() if not any(evidence is e for e in found)]
+        found += [evidence for evidence in on_stack if evidence not in found]
     _weigh_words(found, failure)
     _weigh_history(project, found)
     return found
@@ -109,32 +102,18 @@ def _from_coverage(project: Project, failure: Failure, traced: Report) -> list[E
     passing = [test for test in traced.named("passed") if test not in failing]
     failed = Counter(line for test in failing for line in set(traced.lines.get(test, ())))
     passed = Counter(line for test in passing for line in set(traced.lines.get(test, ())) if line in failed)
-    found: dict[int, Evidence] = {}
-    lines_of = defaultdict(list)
-    for line, count in failed.items():
+    found = []
+    for line, count in sorted(failed.items()):
         if evidence := project.at(line):
-            found[id(evidence)] = evidence
-            lines_of[id(evidence)].append(line)
-            evidence.coverage = max(evidence.coverage, _ochiai(count, passed[line], len(failing)))
-    for test in (*failing, *passing):
-        for line in traced.lines.get(test, ()):
-            if line in failed and (evidence := project.at(line)):
-                evidence.tests.add(test)
-    for key, evidence in found.items():
-        count = len(evidence.tests.intersection(failing))
-        evidence.whole = _ochiai(count, len(evidence.tests) - count, len(failing))
-        evidence.share = count / len(failing)
-        evidence.size = min(1.0, math.log(len(lines_of[key])) / math.log(30))
+            found += [] if evidence.coverage else [evidence]
+            ochiai = count / math.sqrt(len(failing) * (count + passed[line]))
+            evidence.coverage = max(evidence.coverage, ochiai)
     calls = [(project.at(a), project.at(b)) for test in failing for a, b in traced.calls.get(test, ())]
     for depth in range(20):
         for caller, called in calls:
             if called and called.depth is None and (caller.depth == depth - 1 if caller else depth == 0):
                 called.depth = depth
-    return list(found.values())
-
-
-def _ochiai(failed: int, passed: int, all_failed: int) -> float:
-    return failed / math.sqrt(all_failed * (failed + passed))
+    return found
 
 
 def _from_names(project: Project, failure: Failure) -> list[Evidence]:
@@ -167,7 +146,6 @@ def _from_names(project: Project, failure: Failure) -> list[Evidence]:
         reached = [e for group in bearers.values() for fit, e in group if fit == max(f for f, _ in group)]
         for evidence in reached:
             evidence.depth = depth
-            evidence.size = min(1.0, math.log(1 + evidence.target.function.code.count("\n")) / math.log(30))
         found += reached
         code = "\n".join(evidence.target.function.code for evidence in reached)
     if not found and len(texts) <= 3:  # a program run by a shell script, say
@@ -195,9 +173,11 @@ def _weigh_words(found: Sequence[Evidence], failure: Failure) -> None:
     for evidence, vocabulary in zip(found, vocabularies, strict=True):
         shared = sum(weight[word] ** 2 * (2 if word in titles else 1) for word in sorted(vocabulary & query))
         evidence.words = shared / (math.hypot(*(weight[word] for word in sorted(vocabulary))) or 1)
-        own = sorted(set(_words(re.sub(r"__\w+__", "", evidence.target.function.name))))
-        evidence.name = sum(weight[word] for word in own if word in titles) / (
-            sum(weight[w] for w in own) or 1
+    names = [set(_words(re.sub(r"__\w+__", "", evidence.target.function.name))) for evidence in found]
+    counts = Counter(word for name in names for word in name)
+    for evidence, name in zip(found, names, strict=True):
+        evidence.name = sum(
+            math.log(1 + len(found) / counts[word]) for word in sorted(name & titles - {"test"})
         )
     best = max((evidence.words for evidence in found), default=0) or 1
     for evidence in found:
@@ -221,5 +201,5 @@ def _weigh_history(project: Project, found: Sequence[Evidence]) -> None:
                 continue
             codes = {function.code for function in old}
             for evidence in by_path[path]:
-                if evidence.target.function.code not in codes:
-                    evidence.recent = max(evidence.recent, 0.5**age)
+                if evidence.age is None and evidence.target.function.code not in codes:
+                    evidence.age = age

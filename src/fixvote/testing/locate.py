@@ -1,30 +1,24 @@
 """Ranking the functions that may hold the fault."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fixvote.source.languages import language_of
 from fixvote.source.targets import Target
+from fixvote.source.tokens import code_tokens
 from fixvote.testing.evidence import Evidence, Project, gather
 from fixvote.testing.harness import Failure, Harness
 from fixvote.testing.reports import Report
 
-WEIGHTS = {
-    "coverage": 2.0,
-    "trace": 0.5,
-    "called": 0.3,
-    "name": 0.5,
-    "words": 0.7,
-    "size": 0.7,
-    "recent": 0.5,
-}
+_BRANCHES = frozenset({"if", "elif", "for", "while", "except", "catch", "case", "and", "or", "&&", "||"})
 
 
 @dataclass(frozen=True)
 class Suspect:
     target: Target
-    score: float  # from 0 to 1; it orders suspects, and is no probability
+    score: float  # 1 for the best; it orders suspects, and is no probability
     reasons: tuple[str, ...]
 
 
@@ -44,22 +38,26 @@ def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> l
 
 
 def rank(found: Sequence[Evidence]) -> list[Suspect]:
-    best = max((evidence.coverage for evidence in found), default=0) or 1
-    suspects = [Suspect(evidence.target, _score(evidence, best), _reasons(evidence)) for evidence in found]
-    return sorted(suspects, key=lambda s: (-round(s.score, 9), s.target.file.path, s.target.function.start))
+    weights = {evidence: _weight(evidence) for evidence in found}
+    best = max(weights.values(), default=0)
+    suspects = [Suspect(e.target, math.exp(weight - best), _reasons(e)) for e, weight in weights.items()]
+    return sorted(suspects, key=lambda s: (-s.score, s.target.file.path, s.target.function.start))
 
 
-def _score(evidence: Evidence, best_coverage: float) -> float:
-    measures = {
-        "coverage": evidence.coverage / best_coverage,
-        "trace": evidence.trace,
-        "called": 0 if evidence.depth is None else 1 / (1 + evidence.depth),
-        "name": evidence.name,
-        "words": evidence.words,
-        "size": evidence.size,
-        "recent": evidence.recent,
-    }
-    return sum(WEIGHTS[name] * value for name, value in measures.items()) / sum(WEIGHTS.values())
+def _weight(evidence: Evidence) -> float:
+    target = evidence.target
+    branches = sum(token in _BRANCHES for token in code_tokens(target.function.code, target.file.language))
+    # These four weights come from a conditional logit on the tuning commits of benchmarks/localisation.py.
+    fitted = (
+        1.1 * math.log(evidence.coverage + 0.01)
+        + 4.4 * evidence.words
+        + 0.55 * evidence.name
+        + math.log(1 + branches)
+    )
+    # Those commits say little about the rest, which is set by judgement. Without coverage, calls matter more.
+    nearness = 1.5 * evidence.trace + (0 if evidence.depth is None else 0.3 / (1 + evidence.depth))
+    recency = 0 if evidence.age is None else 5 if evidence.age == 0 else 0.6 / evidence.age
+    return fitted + nearness * (1 if evidence.coverage else 3) + recency
 
 
 def _reasons(evidence: Evidence) -> tuple[str, ...]:
@@ -68,8 +66,8 @@ def _reasons(evidence: Evidence) -> tuple[str, ...]:
         "called by the failing test": evidence.depth == 0,
         "called by code that the failing test calls": bool(evidence.depth) and not evidence.coverage,
         f"run by the failing test (Ochiai {evidence.coverage:.2f})": evidence.coverage > 0,
-        "named like the failing test": evidence.name >= 0.5,
-        "has uncommitted changes": evidence.recent == 1,
-        "changed in a recent commit": 0 < evidence.recent < 1,
+        "named like the failing test": evidence.name > 0,
+        "has uncommitted changes": evidence.age == 0,
+        "changed in a recent commit": bool(evidence.age),
     }
     return tuple(reason for reason, holds in reasons.items() if holds) or ("in the files searched",)

@@ -30,8 +30,9 @@ _NOISE = re.compile(
     r"^\W*$|^(?:at |File \"|Traceback|\d+: |note: |goroutine |created by|npm (?:ERR|error)|make(?:\[\d+\])?: )"
     r"|^(?:\[INFO\]|\[WARNING\]|> \S|error: test failed|Node\.js v)"
     r"|^(?:exit status|FAIL\b|ok\b|Compiling |stack)"
-    r"|^(?:failureType|code|name|operator|generatedMessage|location|type): |Tests run:|^\d+ \||^/\S+:\d+$"
-    r"|Failed to execute goal|\[Help \d\]|Please refer to|re-run Maven|Re-run Maven|For more information"
+    r"|^(?:failureType|code|name|operator|generatedMessage|location|type): |Tests run:"
+    r"|^\d+ \||^/\S+:\d+$"
+    r"|Failed to execute goal|\[Help \d\]|Please refer to|[Rr]e-run Maven|For more information"
 )
 _FAILURE_STARTS = re.compile(
     r"^(?:--- FAIL|not ok |● |✖ |---- .* ----|\d+\) |FAIL: |ERROR: |_{3,} .* _{3,}$|thread '.*panicked)"

@@ -15,7 +15,7 @@ from fixvote.source.tokens import code_tokens, lex
 
 MARK = "fixvote_reached"
 _JAVASCRIPT = f'console.error("{MARK}"); if (Date.now()) throw new Error("{MARK}");'
-_C = f'__builtin_printf("{MARK}"); __builtin_trap();'
+_C = f'__builtin_printf("{MARK}"); __builtin_exit(97);'
 # The conditions keep compilers from refusing the rest of the body as unreachable.
 _TRIPWIRES = {
     "java": f'System.err.println("{MARK}"); if (true) throw new Error("{MARK}");',

@@ -25,6 +25,14 @@ def pytest_sessionfinish(exitstatus: int) -> None:
     record(finished=int(exitstatus))
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_collection() -> Any:
+    """A test may only look at objects that were made when its file was imported."""
+    TRACER.start("")
+    yield
+    TRACER.stop()
+
+
 def pytest_collectreport(report: Any) -> None:
     if report.failed or ("::" not in report.nodeid and report.nodeid.endswith(".py")):
         record(test=report.nodeid, outcome=report.outcome, collecting=True)
