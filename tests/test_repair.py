@@ -147,3 +147,12 @@ def test_a_repeated_bug_is_fixed_with_no_model(project):
 
 def test_no_model_and_no_evidence_is_no_fix(project):
     assert fixvote.fix("calc.py::spread", model="none").status == "no_fix"
+
+
+def test_a_candidate_that_the_encoding_cannot_hold_is_passed_over(project, answers):
+    project.write({"calc.py": f"# coding: latin-1\n# café\n{CALC}".encode("latin-1")})
+    foreign = reply('def mean(values):\n    return "平均"')
+    answers([foreign, foreign, reply(RIGHT)])
+    repair = fixvote.fix("calc.py::mean")
+    assert [fix.votes for fix in repair.candidates] == [10]
+    assert repair.patch.encode()

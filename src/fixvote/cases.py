@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fixvote.errors import BadInput
 from fixvote.poll import Poll
+from fixvote.source.patch import Change, changes_of
 from fixvote.source.splice import Edit, splice
 from fixvote.source.targets import Target
 from fixvote.values import Candidate
@@ -26,6 +28,13 @@ class Entry:
 
     def edits(self) -> tuple[Edit, ...]:
         return splice(self.case.target, self.candidate.code, self.candidate.imports)
+
+    def changes(self) -> tuple[Change, ...]:
+        """Empty if the code cannot go into the file, as when its encoding lacks a character."""
+        try:
+            return changes_of(self.edits())
+        except BadInput:
+            return ()
 
 
 def ranked(cases: Sequence[Case]) -> list[Entry]:

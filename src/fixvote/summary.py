@@ -142,7 +142,7 @@ def _is_scattered(winner: Entry) -> bool:
 
 def _fix(entry: Entry, root: Path, trials: Trials | None) -> Fix:
     trial = trials.of(entry) if trials else None
-    changes = trial.changes if trial else changes_of(entry.edits())
+    changes = trial.changes if trial else entry.changes()
     candidate = entry.candidate
     return Fix(
         patch=unified_diff(changes, root, utf8=True).decode(),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from fixvote.cases import Case, Entry
 from fixvote.progress import Progress
-from fixvote.source.patch import Change, changes_of
+from fixvote.source.patch import Change
 from fixvote.testing.harness import Failure, Harness, NotReproduced, Verdict
 from fixvote.values import Attempt
 
@@ -65,9 +65,10 @@ class Trials:
 
     def _run(self, entry: Entry, *, patient: bool = False) -> Trial:
         self._progress.step("testing", len(self._trials), detail=entry.case.target.function.name)
-        changes = changes_of(entry.edits())
+        changes = entry.changes()
+        verdict = self._harness.run(changes, patient=patient) if changes else Verdict("failed")
         # Stored before it is confirmed, so that a run that ends early can still tell of the pass.
-        trial = self._trials[_identity(entry)] = Trial(changes, self._harness.run(changes, patient=patient))
+        trial = self._trials[_identity(entry)] = Trial(changes, verdict)
         if trial.verdict.outcome == "passed":
             verdict = self._confirm(changes)
             trial = self._trials[_identity(entry)] = replace(
