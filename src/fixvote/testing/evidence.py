@@ -27,6 +27,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*(?:pub )?mod \w+\s*\{")
 _FILES_SEARCHED = 200
 _CALL_DEPTH = 3
+_CLEAR_LIKENESS = 5.0  # a word or two in common is no strong sign, even if no function has more
 
 
 @dataclass(eq=False)
@@ -179,7 +180,7 @@ def _weigh_words(found: Sequence[Evidence], failure: Failure) -> None:
         evidence.name = sum(
             math.log(1 + len(found) / counts[word]) for word in sorted(name & titles - {"test"})
         )
-    best = max((evidence.words for evidence in found), default=0) or 1
+    best = max([_CLEAR_LIKENESS, *(evidence.words for evidence in found)])
     for evidence in found:
         evidence.words /= best
 

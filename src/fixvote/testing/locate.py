@@ -38,22 +38,19 @@ def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> l
 
 
 def rank(found: Sequence[Evidence]) -> list[Suspect]:
-    weights = {evidence: _weight(evidence) for evidence in found}
+    best_coverage = max((evidence.coverage for evidence in found), default=0) or 1
+    weights = {evidence: _weight(evidence, best_coverage) for evidence in found}
     best = max(weights.values(), default=0)
     suspects = [Suspect(e.target, math.exp(weight - best), _reasons(e)) for e, weight in weights.items()]
     return sorted(suspects, key=lambda s: (-s.score, s.target.file.path, s.target.function.start))
 
 
-def _weight(evidence: Evidence) -> float:
+def _weight(evidence: Evidence, best_coverage: float) -> float:
     target = evidence.target
     branches = sum(token in _BRANCHES for token in code_tokens(target.function.code, target.file.language))
-    # These four weights come from a conditional logit on the tuning commits of benchmarks/localisation.py.
-    fitted = (
-        1.1 * math.log(evidence.coverage + 0.01)
-        + 4.4 * evidence.words
-        + 0.55 * evidence.name
-        + math.log(1 + branches)
-    )
+    # These weights come from a conditional logit on the tuning commits of benchmarks/localisation.py.
+    coverage = 0.73 * math.log(evidence.coverage + 0.01) + 1.4 * evidence.coverage / best_coverage
+    fitted = coverage + 4.4 * evidence.words + 0.52 * evidence.name + 1.13 * math.log(1 + branches)
     # Those commits say little about the rest, which is set by judgement. Without coverage, calls matter more.
     nearness = 1.5 * evidence.trace + (0 if evidence.depth is None else 0.3 / (1 + evidence.depth))
     recency = 0 if evidence.age is None else 5 if evidence.age == 0 else 0.6 / evidence.age

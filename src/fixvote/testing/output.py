@@ -27,9 +27,9 @@ _TELLING = re.compile(
     r"|\w(?:Error|Exception|Failure)\b|\berror\b|^E  |\.go:\d+: |^[-+] \S|!=="
 )
 _NOISE = re.compile(
-    r"^\W*$|^(?:at |File \"|Traceback|\d+: |note: |goroutine |created by|npm (?:ERR|error)|make(?:\[\d+\])?: )"
+    r"^\W*$|^(?:at |File \"|Traceback|\d+: |note: |goroutine |created by|npm (?:ERR|error))"
     r"|^(?:\[INFO\]|\[WARNING\]|> \S|error: test failed|Node\.js v)"
-    r"|^(?:exit status|FAIL\b|ok\b|Compiling |stack)"
+    r"|^(?:exit status|FAIL\b|ok\b|Compiling |stack|make(?:\[\d+\])?: )"
     r"|^(?:failureType|code|name|operator|generatedMessage|location|type): |Tests run:"
     r"|^\d+ \||^/\S+:\d+$"
     r"|Failed to execute goal|\[Help \d\]|Please refer to|[Rr]e-run Maven|For more information"
