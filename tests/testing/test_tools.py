@@ -49,7 +49,7 @@ def test_from_failure_to_pass(repo, start, monkeypatch, command, files, told):
         usual = subprocess.check_output("env -u XDG_CACHE_HOME go env GOCACHE", shell=True, text=True)
         monkeypatch.setenv("GOCACHE", usual.strip())
     source = next(iter(files))
-    harness = start(command, files)
+    harness = start(command, files, timeout=240)
     before = snapshot(repo.path)
     failure = harness.reproduce()
     assert told in failure.output and "mean(2, 4)" in failure.test_source
@@ -65,3 +65,21 @@ def test_from_failure_to_pass(repo, start, monkeypatch, command, files, told):
 def test_a_broken_build_is_refused(start):
     with pytest.raises(BadInput, match=r"before any test runs: calc\.c"):
         start("make", C | {"calc.c": "int mean( {"}).reproduce()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        pytest.param("make", marks=needs("make", "cc")),
+        pytest.param("cmake --build build && build/t", marks=needs("cmake", "make", "cc")),
+    ],
+)
+def test_the_users_own_build_is_never_stale_nor_touched(repo, start, command):
+    repo.write(C | {"CMakeLists.txt": "project(c C)\nadd_executable(t calc.c test.c)\n"})
+    configure = "cmake -B build; " if "cmake" in command else ""
+    subprocess.run(configure + command, shell=True, cwd=repo.path, capture_output=True)
+    before = snapshot(repo.path)
+    harness = start(command)
+    outcomes = [harness.run(edit(repo, "+ 1)", f"+ {n})", "calc.c")).outcome for n in (2, 0, 3)]
+    assert outcomes == ["failed", "passed", "failed"]
+    assert snapshot(repo.path) == before

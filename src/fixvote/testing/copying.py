@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.git import git
+from fixvote.source.languages import language_of
 
 # Tools make these again, and most hold absolute paths into the user's tree.
 _LEFT_OUT = frozenset(
@@ -58,15 +59,23 @@ class _Copier:
             list(pool.map(self.files, self.batches))
         for name in self.configured:
             self.relocate(Path(self.copy, name))
+        # Restoring these from the user's tree would bring the user's paths back.
+        builds = tuple(self.configured)
+        self.inventory.sources = [
+            n for n in self.inventory.sources if language_of(n) or not n.startswith(builds)
+        ]
         return self.inventory
 
     def folder(self, prefix: str, *, ignored: bool) -> None:
         self.check_time()
         os.mkdir(f"{self.copy}/{prefix}")
+        entries = _entries(f"{self.root}/{prefix}")
+        if any(entry.name in _CONFIGURED_BUILD for entry in entries):
+            self.configured.append(prefix)
         if not ignored:
             self.inventory.folders.append(prefix.rstrip("/"))
         batch = []
-        for entry in _entries(f"{self.root}/{prefix}"):
+        for entry in entries:
             name = prefix + entry.name
             hidden = ignored or name in self.ignored
             if entry.name in _LEFT_OUT or entry.path == self.avoid:
@@ -81,8 +90,6 @@ class _Copier:
                 batch.append(name)
                 if not hidden:
                     self.inventory.sources.append(name)
-                if entry.name in _CONFIGURED_BUILD and prefix.rstrip("/") not in self.configured:
-                    self.configured.append(prefix.rstrip("/"))
         self.batches.append(batch)
 
     def subfolder(self, entry: os.DirEntry[str], name: str, *, ignored: bool, weigh: bool) -> None:

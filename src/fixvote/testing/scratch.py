@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from fixvote.errors import BadInput
 from fixvote.source.patch import Change
 from fixvote.storage import cache_folder
-from fixvote.testing.copying import copy_repository, copy_tree
+from fixvote.testing.copying import copy_file, copy_repository, copy_tree
 
 
 class Scratch:
@@ -56,8 +56,10 @@ class Scratch:
         self._remove_litter()
         damaged = {name for name, signature in self._signatures.items() if self._signature(name) != signature}
         for name in damaged - wanted.keys():
+            # With its old time, so that a build output that git does not ignore is made again.
             with contextlib.suppress(OSError):
-                wanted[name] = (self.root / name).read_bytes()
+                copy_file(str(self.root / name), str(self._vacate(name)))
+            self._signatures[name] = self._signature(name)
         due = {
             name: data for name, data in wanted.items() if name in damaged or self._written.get(name) != data
         }
@@ -80,7 +82,7 @@ class Scratch:
                 raise BadInput(f"{name} is in {linked}, which is not copied, so it is never patched")
         return name
 
-    def _write(self, name: str, data: bytes) -> None:
+    def _vacate(self, name: str) -> Path:
         path = self.copy / name
         # A test may have put a link in a folder's place, and nothing may be written through it.
         for folder in reversed(Path(name).parents):
@@ -88,6 +90,10 @@ class Scratch:
                 (self.copy / folder).unlink()
         path.parent.mkdir(parents=True, exist_ok=True)
         _remove(path)
+        return path
+
+    def _write(self, name: str, data: bytes) -> None:
+        path = self._vacate(name)
         path.write_bytes(data)
         with contextlib.suppress(OSError):
             shutil.copymode(self.root / name, path)
