@@ -153,6 +153,6 @@ def test_a_candidate_that_the_encoding_cannot_hold_is_passed_over(project, answe
     project.write({"calc.py": f"# coding: latin-1\n# café\n{CALC}".encode("latin-1")})
     foreign = reply('def mean(values):\n    return "平均"')
     answers([foreign, foreign, reply(RIGHT)])
-    repair = fixvote.fix("calc.py::mean")
-    assert [fix.votes for fix in repair.candidates] == [10]
-    assert repair.patch.encode()
+    repair = fixvote.fix("calc.py::mean", samples=3)
+    assert [fix.votes for fix in repair.candidates] == [1]
+    project.git("apply", stdin=repair.patch.encode())

@@ -1,5 +1,6 @@
 """The functions being repaired, and the ranking of candidates across them."""
 
+import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,10 +39,8 @@ class Entry:
 
 
 def ranked(cases: Sequence[Case]) -> list[Entry]:
-    """Most votes first; among equals, each case's best in turn, the likelier suspect first."""
-    entries = [
-        (-candidate.votes, place, number, Entry(case, candidate))
-        for number, case in enumerate(cases)
-        for place, candidate in enumerate(case.poll.candidates())
+    """Each case's own order is kept. Between cases most votes go first, and equals take turns."""
+    orders = [
+        list(enumerate(Entry(case, candidate) for candidate in case.poll.candidates())) for case in cases
     ]
-    return [entry for *_, entry in sorted(entries, key=lambda row: row[:3])]
+    return [entry for _, entry in heapq.merge(*orders, key=lambda pair: (-pair[1].candidate.votes, pair[0]))]

@@ -43,6 +43,12 @@ class Job:
             self._pool = open_pool(self.settings, self._repo, self.progress)
         return self._pool
 
+    @property
+    def required_model(self) -> Model:
+        if self.model is None:
+            raise BadInput("this needs a model; name one with --model")
+        return self.model
+
     @cached_property
     def replayer(self) -> Replayer:
         return Replayer(self.pool, self.progress)

@@ -28,5 +28,9 @@ FIXVOTE = Method("fixvote", "varied", "real", "fast", key="loose", filters=True,
 def product_method(settings: Settings) -> Method:
     """What `fix` does under these settings."""
     return replace(
-        FIXVOTE, sampler=settings.sampler, stop_early=not settings.all_samples, replay=settings.replay
+        FIXVOTE,
+        messages="rewritten" if settings.rewrite_messages else "real",
+        sampler=settings.sampler,
+        stop_early=not settings.all_samples,
+        replay=settings.replay,
     )

@@ -1,4 +1,4 @@
-"""One bug's poll: its prompt, the samples drawn for it, and their tally."""
+"""One bug's poll: the samples drawn and the edits replayed for it, and their tally."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -6,26 +6,25 @@ from functools import cached_property
 from typing import Protocol
 
 from fixvote.background import Background
-from fixvote.errors import BadInput, PromptTooLong
+from fixvote.briefing import Briefing
+from fixvote.errors import PromptTooLong
 from fixvote.job import Job
 from fixvote.method import Method
-from fixvote.progress import SILENT, Progress
-from fixvote.proposals.prompt import Prompt, build_prompt, estimate_tokens, prompt_tokens
+from fixvote.models.protocol import Scorer
+from fixvote.proposals.prompt import estimate_tokens, prompt_tokens
+from fixvote.proposals.ranking import contenders, rank, rescore
 from fixvote.proposals.replay import is_convincing
-from fixvote.proposals.rewriting import with_better_message
 from fixvote.proposals.sampling import can_explore, draw
-from fixvote.proposals.shots import Keep, fit_examples, masked_bug, masked_hit, published_examples
+from fixvote.proposals.shots import Keep
 from fixvote.values import Attempt, Bug, Candidate, Hit, Sample, Usage
 from fixvote.voting.stopping import is_clear, next_wave
 from fixvote.voting.tally import Tally
 
 Wave = Background[Sample]
 
-_REPLAYS_UNTESTED = 20
-
-
-class FunctionTooLong(BadInput):
-    """The model cannot hold the function, even with no examples."""
+# Room for a reply's message. Served models explain at greater length, and their tokens are quick.
+_MESSAGE_TOKENS = 192
+_SERVED_MESSAGE_TOKENS = 640
 
 
 class Ledger(Protocol):
@@ -50,16 +49,17 @@ class Poll:
         self._ledger = ledger
         self._next_index = 0
         self._exhausted = False
-        self._most_examples = job.settings.shots
-        self._completion_tokens: list[int] = []
+        self._longest_reply = estimate_tokens(bug.code) + 50
+        self._decided: list[Candidate] | None = None
+
+    @cached_property
+    def briefing(self) -> Briefing:
+        return Briefing(self.job, self.bug, self.method, self._keep)
 
     @property
-    def has_prompt(self) -> bool:
-        return "_shown" in vars(self)
-
-    @property
-    def prompt(self) -> Prompt:
-        return self._prompt(*self._shown)
+    def examples(self) -> Sequence[Hit]:
+        """The precedents in the prompt, if one was made."""
+        return self.briefing.prompt.examples if "briefing" in vars(self) else ()
 
     @property
     def can_explore(self) -> bool:
@@ -68,13 +68,26 @@ class Poll:
 
     def candidates(self) -> list[Candidate]:
         """Best first."""
-        return self.tally.candidates()
+        return self.tally.candidates() if self._decided is None else self._decided
 
     def decide(self) -> None:
-        """Gather all that can be known without tests."""
-        self.add_replays(_REPLAYS_UNTESTED, convincing_only=True)
-        if self.job.model:
-            self.vote()
+        """Without tests: draw the votes, and weigh them against the replays."""
+        model, replays = self.job.model, self._replays
+        if model:
+            self._vote()
+        if not replays:
+            return
+        admitted = list(filter(is_convincing, replays))
+        if isinstance(model, Scorer) and self.tally.votes():
+            # The embedded model is weak enough that a fair replay may beat its votes.
+            self.job.progress.step("scoring replays")
+            replays = rescore(model, self.briefing.prompt, self.bug, replays)
+            admitted = contenders(replays)
+        voted = {candidate.key for candidate in self.tally.candidates()}
+        for sample in replays:
+            if sample in admitted or self.tally.key(sample.code) in voted:
+                self.tally.add(sample)
+        self._decided = rank(self.bug, self.tally.candidates(), replays, served=not isinstance(model, Scorer))
 
     def add_replays(self, most: int, *, convincing_only: bool) -> None:
         """Put the best of the past edits, as applied to this bug, into the tally."""
@@ -82,13 +95,37 @@ class Poll:
             if (is_convincing(sample) or not convincing_only) and sample not in self.tally.samples:
                 self.tally.add(sample)
 
+    def start(self, count: int) -> Wave:
+        """Begin to draw votes."""
+        indices = self._reserve(count, self.briefing)
+        self.asked += len(indices)
+        return self._start(self.briefing, indices)
+
+    def collect(self, wave: Wave, total: int | None = None, label: str = "sampling") -> None:
+        """Add a wave's samples to the tally as they come. `total` is how many votes there may be."""
+        self._report(label, total)
+        for sample in wave:
+            self.tally.add(sample)
+            self._report(label, total)
+
     def explore(self, count: int) -> None:
         """Draw candidates that the tally does not have yet."""
         tried = [candidate.code for candidate in self.tally.candidates()]
-        self.collect(self.start(count, tried=tried), label="exploring")
+        self.collect(
+            self._start(self.briefing, self._reserve(count, self.briefing), tried), label="exploring"
+        )
         self._exhausted = len(self.tally.candidates()) == len(tried)
 
-    def vote(self) -> None:
+    def retry(self, count: int, attempts: Sequence[Attempt]) -> None:
+        """Draw again, showing the model these failures."""
+        briefing = Briefing(self.job, self.bug, self.method, self._keep, attempts)
+        self.collect(self._start(briefing, self._reserve(count, briefing)), label="sampling with feedback")
+
+    @cached_property
+    def _replays(self) -> list[Sample]:
+        return self.job.replayer.propose(self.bug, self._keep) if self.method.replay else []
+
+    def _vote(self) -> None:
         """Draw until the leader is clear, or all the samples are in."""
         total = 1 if self.method.sampler == "greedy" else self.job.settings.samples
         while self.asked < total:
@@ -98,81 +135,20 @@ class Poll:
             size = next_wave(self.asked, leader, runner_up) if self.method.stop_early else total
             self.collect(self.start(min(total - self.asked, size)), total)
 
-    def start(
-        self, count: int, *, tried: Collection[str] | None = None, attempts: Sequence[Attempt] = ()
-    ) -> Wave:
-        """Begin to draw. With `tried` code to avoid or failed `attempts` to show, these are not votes."""
-        bug, examples = (
-            self._show(replace(self.bug, attempts=tuple(attempts)), SILENT) if attempts else self._shown
-        )
-        if self.method.messages == "rewritten" or (
-            self.job.settings.rewrite_messages and self.method.examples == "varied"
-        ):
-            # In place, so that the result cites what was shown; here, so that a dry run calls no model.
-            examples[:] = map(self._with_better_message, examples)
-        reply_tokens = max([estimate_tokens(bug.code) + 50, *self._completion_tokens])
-        count = self.job.affordable(count, prompt_tokens(self._prompt(bug, examples).messages) + reply_tokens)
-        indices = range(self._next_index, self._next_index + count)
+    def _reserve(self, count: int, briefing: Briefing) -> range:
+        """The indices of the next samples, as many as the budgets allow."""
+        count = self.job.affordable(count, prompt_tokens(briefing.prompt.messages) + self._longest_reply)
         self._next_index += count
-        self.asked += count if tried is None and not attempts else 0
+        return range(self._next_index - count, self._next_index)
+
+    def _start(self, briefing: Briefing, indices: range, tried: Collection[str] | None = None) -> Wave:
         # An embedded model must finish its pass before Python exits; a service need not be waited for.
-        return Background(
-            self._draw(bug, examples, indices, tried), self.job.deadline, daemon=self.job.served
-        )
+        return Background(self._draw(briefing, indices, tried), self.job.deadline, daemon=self.job.served)
 
-    def collect(self, wave: Wave, total: int | None = None, label: str = "sampling") -> None:
-        """Add a wave's samples to the tally as they come."""
-        self._report(label, total)
-        for sample in wave:
-            self.tally.add(sample)
-            self._report(label, total)
-
-    @cached_property
-    def _replays(self) -> list[Sample]:
-        return self.job.replayer.propose(self.bug, self._keep) if self.method.replay else []
-
-    @cached_property
-    def _shown(self) -> tuple[Bug, list[Hit]]:
-        return self._show(self.bug, self.job.progress)
-
-    def _show(self, bug: Bug, progress: Progress) -> tuple[Bug, list[Hit]]:
-        job, shots, keep = self.job, self.job.settings.shots, self._keep
-        if self.method.examples == "varied":
-            budget = job.settings.prompt_budget
-            bug, examples = fit_examples(
-                bug, job.pool, shots=shots, budget=budget, served=job.served, keep=keep, progress=progress
-            )
-        else:
-            examples = published_examples(
-                bug, job.pool, self.method, shots=shots, seed=job.settings.seed, keep=keep
-            )
-        return (masked_bug(bug), list(map(masked_hit, examples))) if job.served else (bug, examples)
-
-    def _with_better_message(self, hit: Hit) -> Hit:
-        if self.job.model is None:
-            return hit
-        past, usage = with_better_message(hit.precedent, self.job.model)
-        self.job.usage += usage
-        if past.message_by:
-            self.job.progress.note(f"messages that said too little were rewritten by {past.message_by}")
-        return replace(hit, precedent=past)
-
-    def _prompt(self, bug: Bug, examples: Sequence[Hit]) -> Prompt:
-        return build_prompt(
-            bug, examples[: self._most_examples], with_messages=self.method.messages != "none"
-        )
-
-    def _draw(
-        self, bug: Bug, examples: Sequence[Hit], indices: Sequence[int], tried: Collection[str] | None
-    ) -> Iterator[Sample]:
-        model, settings = self.job.model, self.job.settings
-        if model is None:
-            raise BadInput(f"the method {self.method.name} needs a model; name one with --model")
-        # Served models explain at greater length, and their tokens are quick.
-        max_tokens = settings.max_tokens or estimate_tokens(bug.code) * 3 // 2 + (
-            640 if self.job.served else 192
-        )
-        temperature = 0.0 if self.method.sampler == "greedy" else settings.temperature
+    def _draw(self, briefing: Briefing, indices: range, tried: Collection[str] | None) -> Iterator[Sample]:
+        job, settings = self.job, self.job.settings
+        room = _SERVED_MESSAGE_TOKENS if job.served else _MESSAGE_TOKENS
+        briefing.rewrite_messages()
         missing = []
         for index in indices:
             if self._ledger and (stored := self._ledger.recall(index)):
@@ -180,36 +156,28 @@ class Poll:
             else:
                 missing.append(index)
         while missing:
-            prompt = self._prompt(bug, examples)
             try:
                 for sample, usage in draw(
-                    *(model, prompt, self.bug, self.method, tuple(missing)),
+                    job.required_model,
+                    briefing.prompt,
+                    self.bug,
+                    self.method,
+                    tuple(missing),
                     seed=settings.seed,
-                    temperature=temperature,
-                    max_tokens=max_tokens,
+                    temperature=settings.temperature,
+                    max_tokens=settings.max_tokens or estimate_tokens(self.bug.code) * 3 // 2 + room,
                     tried=tried,
                 ):
                     missing.remove(sample.index)
                     # Counted here, since a wave that is never collected is still paid for.
-                    self.job.usage += usage
-                    self._completion_tokens.append(usage.completion_tokens)
+                    job.usage += usage
+                    self._longest_reply = max(self._longest_reply, usage.completion_tokens)
                     if self._ledger:
                         self._ledger.record(sample, usage)
-                    yield replace(sample, origin="explored") if bug.attempts else sample
+                    yield replace(sample, origin="explored") if briefing.bug.attempts else sample
                 return
             except PromptTooLong as error:
-                self._drop_examples(len(prompt.examples), error)
-
-    def _drop_examples(self, shown: int, error: PromptTooLong) -> None:
-        if not shown:
-            raise FunctionTooLong(
-                "the function is too long for the model, even with no examples (the hint and "
-                f"--max-tokens count too): {error}"
-            )
-        self._most_examples = shown * 2 // 3
-        self.job.progress.note(
-            f"the prompt is too long for the model: dropped {shown - self._most_examples} of {shown} examples"
-        )
+                briefing.shorten(error)
 
     def _report(self, label: str, total: int | None) -> None:
         votes = "-".join(map(str, self.tally.votes()[:6]))

@@ -66,7 +66,7 @@ class Run:
                 self._ahead[1].cancel()
         if dry_run:
             for case in self.cases:
-                _ = case.poll.prompt
+                _ = case.poll.briefing
             return replace(self.best_so_far(), reason=None, detail="a dry run draws no samples")
         return self.best_so_far()
 
@@ -172,5 +172,5 @@ class Run:
         self.job.progress.note(
             f"no candidate passed; drawing {size} more samples with the best failures as feedback"
         )
-        poll.collect(poll.start(size, attempts=attempts), label="sampling with feedback")
+        poll.retry(size, attempts)
         return trials.winner(ranked(self.cases))

@@ -46,6 +46,7 @@ class Citation:
     commit: str | None
     message: str
     score: float
+    message_by: str | None  # the model that wrote the message, where the commit's own said too little
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,7 +41,7 @@ def summarise(job: Job, root: Path, cases: Sequence[Case], trials: Trials | None
         status = "verified" if verified else "unverified"
     # The winner's case first, since its prompt is the one that mattered.
     cases = sorted(cases, key=lambda case: all(winner.case is not case for winner in winners))
-    hits = [hit for case in cases if case.poll.has_prompt for hit in case.poll.prompt.examples]
+    hits = [hit for case in cases for hit in case.poll.examples]
     return Repair(
         status=status,
         reason=reason,
@@ -68,7 +68,13 @@ def summarise(job: Job, root: Path, cases: Sequence[Case], trials: Trials | None
 
 def citation(hit: Hit) -> Citation:
     past = hit.precedent
-    return Citation(id=past.id, commit=past.commit, message=past.message, score=round(hit.score, 2))
+    return Citation(
+        id=past.id,
+        commit=past.commit,
+        message=past.message,
+        score=round(hit.score, 2),
+        message_by=past.message_by or None,
+    )
 
 
 def cost(usage: Usage, price: Sequence[float]) -> float | None:

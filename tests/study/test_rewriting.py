@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from fixvote.job import Job
-from fixvote.method import FIXVOTE
+from fixvote.method import product_method
 from fixvote.models.protocol import Reply
 from fixvote.poll import Poll
 from fixvote.precedents.search import Pool
@@ -70,8 +70,8 @@ def test_a_one_line_function_is_shown_by_statements():
 def test_fix_rewrites_when_asked_but_never_in_a_dry_run(wanted):
     model, settings = ScriptedModel(script), Settings(model="none", rewrite_messages=wanted, shots=1)
     job = Job(settings, None, NoteKeeper(SILENT), model=model, pool=Pool.of([VAGUE]))
-    poll = Poll(job, Bug("python", BUGS[0].buggy), FIXVOTE)
-    assert poll.prompt.examples[0].precedent == VAGUE and not model.requests
-    poll.vote()
+    poll = Poll(job, Bug("python", BUGS[0].buggy), product_method(settings))
+    assert poll.briefing.prompt.examples[0].precedent == VAGUE and not model.requests
+    poll.decide()
     assert (BETTER in text_of(model.requests[-1])) == wanted
-    assert poll.prompt.examples[0].precedent.message_by == (model.name if wanted else "")
+    assert poll.briefing.prompt.examples[0].precedent.message_by == (model.name if wanted else "")

@@ -121,7 +121,7 @@ def _exit_status(repair: "Repair", *, tested: bool) -> int:
 def _print_prompts(run: "Run", repair: "Repair", as_json: bool) -> int:
     from fixvote.cli.terminal import print_exactly, print_json
 
-    prompts = [case.poll.prompt.messages for case in run.cases]
+    prompts = [case.poll.briefing.prompt.messages for case in run.cases]
     if as_json:
         print_json(
             repair.to_json() | {"prompts": [[asdict(message) for message in prompt] for prompt in prompts]}

@@ -28,7 +28,8 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
     if repair.precedents:
         say("\nPrecedents", "bold")
     for past in repair.precedents:
-        say(f"  {past.commit[:10] if past.commit else past.id}  {headline(past.message)}")
+        author = " (model-written)" if past.message_by else ""
+        say(f"  {past.commit[:10] if past.commit else past.id}  {headline(past.message)}{author}")
     if repair.samples:
         say("\n" + _usage(repair), "dim")
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
+from fixvote.briefing import FunctionTooLong
 from fixvote.job import Job
 from fixvote.models.protocol import Editor, Model, Reply, Request, Scorer
-from fixvote.poll import FunctionTooLong, Poll
+from fixvote.poll import Poll
 from fixvote.precedents.search import Pool
 from fixvote.progress import NoteKeeper
 from fixvote.proposals.replay import Replayer
@@ -70,7 +71,7 @@ class Bench:
             self._progress.note(f"{target.id} counts as not fixed: {error}")
         drawn = poll.tally.count("vote")
         ranked = _first_votes(poll) if drawn > TABLE_SAMPLES else poll.candidates()
-        shown = [hit.precedent for hit in poll.prompt.examples] if poll.has_prompt else []
+        shown = [hit.precedent for hit in poll.examples]
         beyond_samples = _less(job.usage, self._spent + ledger.usage)
         self._spent = job.usage
         answer = Answer(
