@@ -54,7 +54,7 @@ def test_the_ranker_finds_a_rule_of_two_features_and_doubts_where_none_is_right(
         good = np.flatnonzero((features[:, 1] > 0.6) & (features[:, 2] < 0.3))
         cases += [Case(features, int(good[0]) if len(good) else None)] if len(good) < 2 else []
     ranker = train_ranker(cases[60:])
-    odds = [(case.right, chances(ranker, case.features)) for case in cases[:60]]
+    odds = [(case.right, chances(ranker.scores(case.features))) for case in cases[:60]]
     assert np.mean([right == p.argmax() for right, p in odds if right is not None]) > 0.9
     assert np.mean([p.sum() for right, p in odds if right is None]) < 0.3
 

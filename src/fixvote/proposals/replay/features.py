@@ -24,6 +24,7 @@ from fixvote.proposals.replay.search import Result, Search
 from fixvote.proposals.replay.tree import word_ids
 
 _MARGIN = max(GRAMS) - 1
+_WIDEST = 6  # the column of the widest context that a result shares with a precedent, in bits of breadth
 _EXTREMES = 3  # of a key's record, the first few also count by their highest and lowest
 
 
@@ -48,6 +49,12 @@ def describe(search: Search) -> Floats:
         facts, _support(search), *_wording(search),
     ]  # fmt: skip
     return np.column_stack(columns).astype(np.float32)
+
+
+def untrained_scores(features: Floats) -> Floats:
+    """Log-odds for a pool too small to train on. Its counts are few, so only a wide match earns trust."""
+    scores: Floats = 1.3 * features[:, 0] + np.minimum(features[:, _WIDEST] - 4, 1)
+    return scores
 
 
 def _facts(search: Search, result: Result, occurrences: Counter[int]) -> tuple[float, ...]:

@@ -47,8 +47,8 @@ class Ranker:
         return scores
 
 
-def chances(ranker: Ranker | None, features: Floats) -> Floats:
-    odds = np.exp(np.minimum(ranker.scores(features) if ranker else features[:, 0], 30))
+def chances(scores: Floats) -> Floats:
+    odds = np.exp(np.minimum(scores, 30))
     shares: Floats = odds / (1 + odds.sum())
     return shares
 

@@ -15,7 +15,7 @@ from fixvote.precedents.search import Keep, Pool
 from fixvote.precedents.starter import starter_precedents
 from fixvote.progress import SILENT, Progress
 from fixvote.proposals.replay.evidence import Counts, Evidence, gather_evidence, tree_of
-from fixvote.proposals.replay.features import describe
+from fixvote.proposals.replay.features import describe, untrained_scores
 from fixvote.proposals.replay.layout import Layout
 from fixvote.proposals.replay.ranker import Case, Ranker, chances, train_ranker
 from fixvote.proposals.replay.search import Search
@@ -81,7 +81,8 @@ class Replayer:
         search = history.search(bug.code, history.without(excluded))
         if not search.results:
             return []
-        scores = chances(ranker, describe(search))
+        features = describe(search)
+        scores = chances(ranker.scores(features) if ranker else untrained_scores(features))
         layout, actions = Layout(search.tree), history.evidence.actions
         # Macros and new syntax defeat a grammar; an edit to such code may keep its errors, but add none.
         tolerated = _errors(bug.code, bug.language)

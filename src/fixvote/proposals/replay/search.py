@@ -14,7 +14,7 @@ from fixvote.proposals.replay.tree import Tree, token_id
 _RESULTS = 100  # from single actions
 _TRIES = 500
 _LOOKALIKES = 12
-_COMMON = 100  # a shape seen this often does not single out a precedent
+_COMMON = 100  # a shape or an action seen this often does not single out a precedent
 _PLACEMENTS = 2
 
 Neighbours = Sequence[tuple[int, float]]  # a precedent's number and its BM25 score, best first
@@ -139,7 +139,7 @@ class Search:
         whole = len({splice.action for splice in result.splices}) == 1 or not scores
         for site, action in result.uses[:2] if whole else ():
             rows = np.flatnonzero(evidence.hunk_action == action)
-            rows = rows[self.counts.allowed[evidence.hunk_lesson[rows]]]
+            rows = rows[self.counts.allowed[evidence.hunk_lesson[rows]]][:_COMMON]
             rarity = self._rarity[site] / self._rarity[site].sum()
             likeness = (evidence.hunk_keys[rows] == self.keys[site]) @ rarity * evidence.hunk_weight[rows]
             for place in np.argsort(-likeness, kind="stable")[:limit].tolist():
