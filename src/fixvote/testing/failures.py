@@ -117,6 +117,7 @@ class Describer:
         if problem.frames and problem.frames[0] != test and not is_test_path(problem.frames[0].path):
             lines.append(f"{problem.frames[0].path}: {files.statement(problem.frames[0])}")
         told = [line for line in problem.message.split("\n") if line.strip() and not line.startswith("? ")]
+        told = [line for line in told if line.lstrip("> ") not in lines]
         lines += [line for line in told if not re.search("Use -v|use -vv|Full diff:", line)][:8]
         return fit([line for line in lines if line]) or f"The command failed with status {run.exit.status}."
 
