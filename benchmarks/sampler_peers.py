@@ -130,9 +130,9 @@ def generate(args, checkpoint, *, share_prompt):
         options = {"num_return_sequences": args.samples}
         if share_prompt:
             cache = transformers.DynamicCache()
-            model.model(prompt[:, :-1], past_key_values=cache, use_cache=True)
+            model.model(prompt[:, :-1], cache=cache, use_cache=True)
             cache.batch_repeat_interleave(args.samples)
-            prompt, options = prompt.repeat(args.samples, 1), {"past_key_values": cache}
+            prompt, options = prompt.repeat(args.samples, 1), {"cache": cache}
         output = model.generate(
             prompt,
             attention_mask=torch.ones_like(prompt),

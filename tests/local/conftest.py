@@ -35,6 +35,8 @@ def save_tiny(folder, kind, dtype=torch.float32):
     for parameter in model.parameters():
         if parameter.dim() == 1:  # biases and norms start as zeros and ones, which would hide a mistake
             parameter += 0.2 * torch.randn_like(parameter)
+    if kind == "qwen2":
+        model.lm_head.weight[96:] *= 0.1  # so that it mostly writes ASCII
     model.to(dtype).save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
     (folder / "chat_template.jinja").write_text(TEMPLATE)

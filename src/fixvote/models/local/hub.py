@@ -93,7 +93,7 @@ def _download(name: str, progress: Progress) -> Path:
     import huggingface_hub
     from tqdm import tqdm
 
-    class Bar(tqdm):  # type: ignore[type-arg]
+    class Bar(tqdm):  # type: ignore[misc]
         """Passes the hub's count of bytes on, and draws nothing."""
 
         def __init__(self, *args: Any, **options: Any) -> None:

@@ -6,6 +6,7 @@ Modules that need torch are imported only once `_found` has seen that it is inst
 from __future__ import annotations
 
 import importlib.util
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -164,9 +165,10 @@ class LocalModel:
     @cached_property
     def _checkpoint(self) -> Checkpoint:
         folder = self._found[1]
-        from fixvote.models.local.checkpoint import Checkpoint
-
         with self._failing("cannot be loaded"):
+            _import_torch()
+            from fixvote.models.local.checkpoint import Checkpoint
+
             return Checkpoint(folder)
 
     @cached_property
@@ -197,3 +199,15 @@ class LocalModel:
         except Exception as error:  # the tokenizer raises Exception itself, and torch has no error of its own
             reason = (str(error).strip().splitlines() or [""])[0]
             raise ModelFailed(f"{self.name} {how}: {type(error).__name__}: {reason}") from error
+
+
+def _import_torch() -> None:
+    """With threads that soon stop spinning: while tests hold a core, long spins make a pass far slower."""
+    ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
+    if ours:
+        os.environ["GOMP_SPINCOUNT"] = "5000"
+    try:
+        importlib.import_module("torch")
+    finally:
+        if ours:  # OpenMP has read it by now, and the user's tests must not inherit it
+            os.environ.pop("GOMP_SPINCOUNT", None)
