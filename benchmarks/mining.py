@@ -29,9 +29,9 @@ def list_with_pydriller(repo):
 def timed(command, cache):
     """Seconds on the clock, seconds of CPU with all children, and the output."""
     before, start = os.times(), time.perf_counter()
-    done = subprocess.run(
-        command, env=os.environ | {"XDG_CACHE_HOME": cache}, capture_output=True, check=True
-    )
+    # Both sides may keep their bytecode, as after an ordinary install.
+    settings = {"XDG_CACHE_HOME": cache, "PYTHONDONTWRITEBYTECODE": ""}
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, check=True)
     seconds, after = time.perf_counter() - start, os.times()
     return seconds, sum(after[2:4]) - sum(before[2:4]), done.stdout.decode().strip()
 
@@ -47,6 +47,7 @@ def compare(repo):
     with tempfile.TemporaryDirectory() as scratch:
         # PyDriller writes to the repository's settings.
         subprocess.run(["git", "clone", "--quiet", "--shared", "--no-checkout", repo, scratch], check=True)
+        timed([sys.executable, "-c", "import pydriller"], scratch)  # compiles it
         their_seconds, their_cpu, methods = timed([sys.executable, __file__, "--pydriller", scratch], scratch)
     print(f"{repo}: {' '.join(summary.split())}")
     print(f"  first index  {seconds:6.2f} s ({cpu:.1f} s of CPU), median of 3")

@@ -9,6 +9,7 @@ from fixvote.precedents.pairs import pair_files, pair_versions
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.starter import starter_precedents
 from fixvote.precedents.store import update_index
+from fixvote.source import parsing
 from fixvote.source.files import decode_source
 from fixvote.source.indentation import indent_by
 from fixvote.source.languages import LANGUAGES
@@ -60,6 +61,9 @@ def test_every_language_is_mined(repo):
         ("Fix formatting of negative dates", "fix"),
         ("Fix rollback on error", "fix"),
         ("Keep the sign", "neutral"),
+        ("Add a check for closed files", "symptom"),
+        ("Make parse null-safe", "symptom"),
+        ("Allow a negative tax", "neutral"),
         ("feat: handle errors", "other"),
         ("fix(docs): wrong example", "other"),
         ("Add a prefix", "other"),
@@ -96,6 +100,25 @@ def test_a_changed_test_is_evidence(repo):
         "Charge the tax", {"total.py": function(operator="+"), "tests/test_total.py": "pass\n"}
     )
     assert [past.commit for past in mined(repo.path)] == [commit]
+
+
+@pytest.mark.parametrize(
+    ("amount", "found"), [("abs(price - tax)", 1), ("price - tax if tax else price", 1), ("cost - tax", 0)]
+)
+def test_a_symptom_without_a_test_must_add_a_guard(repo, amount, found):
+    repo.commit("Add total", {"total.py": function()})
+    repo.commit("The total should not be negative", {"total.py": function().replace("price - tax", amount)})
+    assert len(mined(repo.path)) == found
+
+
+def test_a_file_that_is_too_slow_to_parse_is_a_counted_skip(repo, monkeypatch):
+    monkeypatch.setattr(parsing, "PARSE_SECONDS", 0)
+    long_line = f"    {'x' * 9000} = 1\n"
+    repo.commit("Add total", {"total.py": function() + long_line})
+    repo.commit("Fix the tax", {"total.py": function(operator="+") + long_line})
+    fix(repo, "other")
+    index = update_index(repo.path)
+    assert (index.skipped["too slow to parse"], index.languages) == (1, {"python": 1})
 
 
 def test_what_is_no_precedent(repo):

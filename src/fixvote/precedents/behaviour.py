@@ -5,7 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import compress, count, pairwise
+from keyword import iskeyword
+from operator import ne
 from typing import Any
 
 from fixvote.source.keys import plain_tokens, vote_key
@@ -18,7 +20,11 @@ _LOGIC = frozenset(
 )
 # Adding or removing one of these pleases a compiler or a linter.
 _QUALIFIERS = frozenset({"final", "const", "let", "var", "public", "protected", "private", "override", "pub"})
-_GUARDS = frozenset({"if", "unless", "try", "and", "or", "&&", "||", "?", "??", "?."})
+_GUARDS = frozenset(
+    {"if", "unless", "and", "or", "&&", "||", "?", "??", "?.", "min", "max"}
+    | {"try", "catch", "except", "rescue", "finally"}
+)
+_FEW = 6  # tokens
 _PROSE = re.compile(r"""\w*["'].*\b[a-z]+ [a-z]+ [a-z]+\b""")
 # A merge brings the same changes as the commits beside it.
 _remembered = lru_cache(maxsize=128)
@@ -27,8 +33,17 @@ _remembered = lru_cache(maxsize=128)
 @_remembered
 def size_of_change(buggy: str, fixed: str, language: str) -> tuple[int, int]:
     """About how many tokens are taken out, and how many put in. Layout and comments do not count."""
-    old, new = (Counter(pairwise(_tokens(code, language))) for code in (buggy, fixed))
-    return (old - new).total(), (new - old).total()
+    before, after = _tokens(buggy, language), _tokens(fixed, language)
+    # Neighbours are counted in pairs, so one shared token stays at each end.
+    start = max(_shared_start(before, after) - 1, 0)
+    end = max(_shared_start(before[:start:-1], after[:start:-1]) - 1, 0)
+    old, new = (Counter(pairwise(tokens[start : len(tokens) - end])) for tokens in (before, after))
+    out = (old - new).total()
+    return out, out + new.total() - old.total()
+
+
+def _shared_start(a: Sequence[str], b: Sequence[str]) -> int:
+    return next(compress(count(), map(ne, a, b)), min(len(a), len(b)))
 
 
 @_remembered
@@ -40,6 +55,8 @@ def changes_behaviour(buggy: str, fixed: str, language: str) -> bool:
         return False
     if list(filter(_LOGIC.__contains__, before)) != list(filter(_LOGIC.__contains__, after)):
         return True
+    if language == "python" and _count_calls(before) != _count_calls(after):
+        return True
     if (changed := {*before} ^ {*after}) and all(map(_PROSE.match, changed)):
         return False
     if _essence(buggy, language) == _essence(fixed, language):
@@ -50,17 +67,22 @@ def changes_behaviour(buggy: str, fixed: str, language: str) -> bool:
 
 
 def adds_a_guard(buggy: str, fixed: str, language: str) -> bool:
-    before, after = (sum(map(_GUARDS.__contains__, _tokens(code, language))) for code in (buggy, fixed))
-    return after > before
+    """A new condition, or a few tokens put in and none taken out: a wrapping call, or one more argument."""
+    before, after = (Counter(_tokens(code, language)) for code in (buggy, fixed))
+    if sum(after[guard] - before[guard] for guard in _GUARDS) > 0:
+        return True
+    added = after - before
+    return before <= after and added.total() <= _FEW and not added.keys() <= OPENERS | CLOSERS
 
 
+@_remembered
 def count_parameters(parameters: str, language: str) -> int:
-    depth, count, previous = 0, 0, "("
+    depth, found, previous = 0, 0, "("
     for token in code_tokens(parameters.removeprefix("(").removesuffix(")"), language):
-        count += depth == 0 and previous in ("(", ",")
+        found += depth == 0 and previous in ("(", ",")
         depth += (token in OPENERS or token == "<") - (token in CLOSERS or token == ">")
         previous = token
-    return count
+    return found
 
 
 @_remembered
@@ -71,6 +93,11 @@ def _tokens(code: str, language: str) -> tuple[str, ...]:
     if tokens[first + 1 : first + 2] == (NEWLINE,) and tokens[first].startswith('"""'):
         return tokens[:first] + tokens[first + 2 :]
     return tokens
+
+
+def _count_calls(tokens: Sequence[str]) -> int:
+    called = compress(tokens, map("(".__eq__, tokens[1:]))
+    return sum(name.isidentifier() and not iskeyword(name) and name != "cast" for name in called)
 
 
 def _essence(code: str, language: str) -> Sequence[object]:

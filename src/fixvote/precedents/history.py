@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -81,6 +80,8 @@ def borrowed_objects(clone: Clone) -> Iterator[Path]:
 
     In a partial clone git would try to fetch what is missing, or die. Here it is just missing.
     """
+    import tempfile  # checking an index needs none
+
     with tempfile.TemporaryDirectory(prefix="fixvote-") as name:
         view = Path(name)
         hashes = ["--object-format=sha256"] if len(clone.head or "") == 64 else []

@@ -7,7 +7,6 @@ and a damaged line means no more than that its commits are mined again.
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import astuple
 from functools import cache
 from pathlib import Path
 
@@ -39,8 +38,14 @@ def read_journal(path: Path) -> dict[str, Mined]:
     return mined
 
 
+def _row(found: Mined) -> tuple[object, ...]:
+    # `dataclasses.astuple` copies every value, which is many times slower.
+    pairs = [list(vars(pair).values()) for pair in found.pairs]
+    return found.skipped, found.message, pairs, found.reverts, found.copy_of
+
+
 def extend_journal(path: Path, batch: Mapping[str, Mined]) -> None:
-    payload = json.dumps({commit: astuple(found) for commit, found in batch.items()}).encode()
+    payload = json.dumps({commit: _row(found) for commit, found in batch.items()}).encode()
     with path.open("ab") as file:
         # The line before may have been cut off.
         file.write(b"\n" + sealed(payload))

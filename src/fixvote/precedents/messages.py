@@ -55,8 +55,10 @@ _SYMPTOM = _words(r"""
     (does|did|do|is|are|was|should|could|ca|wo)n'?t (does|do|is|are)~not cannot should must no~longer
     handles? handling prevents? ensures? guard properly missing invalid unexpected(ly)? respects? honou?rs?
     preserves? ignores? reject(s|ed)? disallow only always never when if null none nil empty negative
+    catch(es)? escap(e|es|ing) swallow\w* (null|thread)[-~]?safe\w* add\w*~(an?~)?(\w+~)?checks?
 """)
 _ISSUE = _words(r"(close[sd]?|resolve[sd]?|issue|bug|pr):?~*(\S*#|\S+/issues/|gh-)?\d+ (?-i:[A-Z]{2,})-\d+")
+_LIFTS_A_LIMIT = _words(r"allow(s|ed)?")  # as often a fix as a feature
 _CLOSES = _words(r"fix(es)?:?~(\S*#|gh-)\d+")
 _COSMETIC = _words(r"""
     typos? spelling grammar wording (py|es|go|ts)?lint(s|er|ing)? flake8? pyflakes ruff pep[-~]?8 clippy
@@ -70,7 +72,8 @@ _COSMETIC = _words(r"""
     (fix|correct)\w*~(the~|some~)?(format(ting)?|style|indent(ation)?|whitespace|comments?|docs?|build)(?=\W*$|~in~\S+$)
 """)
 _NEW_WORK = re.compile(
-    r"\W*(\S+[:\]] +|[A-Z]+-\d+\W+)?(add|implement|introduc|support|new|renam|mov|drop|deprecat|us(e|ing)\b"
+    r"\W*(\S+[:\]] +|[A-Z]+-\d+\W+)?(add(?!\w* (an? )?(\w+ )?(check|guard)s? (for|that|against)\b)"
+    r"|implement|introduc|support|new|renam|mov|drop|deprecat|us(e|ing)\b"
     r"|replac|updat|upgrad|bump|releas|extract|inlin|reus|sort|improv|expos|enabl|merg"
     r"|show|display|allow|optionally|make it possible|docs?\b)",
     re.IGNORECASE,
@@ -106,7 +109,7 @@ def claim_of(message: str, fix_pattern: str | None = None) -> Claim:
         return "fix" if typed["fix"] and about_code else "other"
     # "Fixes #12" closes a request for a feature just as well.
     if _NEW_WORK.match(subject) and not _FIX.search(_CLOSES.sub("", subject)) and not _FAULT.search(subject):
-        return "neutral" if _SYMPTOM.search(subject) else "other"
+        return "neutral" if _SYMPTOM.search(subject) or _LIFTS_A_LIMIT.search(subject) else "other"
     if _FIX.search(subject) or _FAULT.search(subject):
         return "fix"
     if _COSMETIC.search(message) and not _FAULT.search(message):

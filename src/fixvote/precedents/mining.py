@@ -1,6 +1,6 @@
 """Mining many commits: in batches, on all cores."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -8,9 +8,9 @@ from pathlib import Path
 from fixvote.precedents.history import Clone, borrowed_objects
 from fixvote.precedents.lineage import NOT_IN_CLONE, Mined
 from fixvote.precedents.rules import MiningRules
-from fixvote.precedents.workers import on_all_cores
+from fixvote.precedents.workers import cores, on_all_cores
 
-_BATCH = 120  # commits
+_SMALLEST_BATCH, _LARGEST_BATCH = 120, 500  # commits
 _FIRST, _CRASHED = "first commit", "crashed the parser"
 
 
@@ -30,13 +30,22 @@ def mine(
     rest = [commit for commit in commits if commit not in firsts]
     if not rest:
         return
-    batches = [rest[start : start + _BATCH] for start in range(0, len(rest), _BATCH)]
+    batches = list(_batches(rest))
     with (
         borrowed_objects(clone) as view,
         closing(on_all_cores(partial(mine_batch, view, rules), batches)) as done,
     ):
         for batch, mined in done:
             yield dict.fromkeys(batch, Mined(_CRASHED)) if mined is None else mined
+
+
+def _batches(commits: list[str]) -> Iterator[list[str]]:
+    """Each batch starts git anew, so they are large at first. Small ones let the workers finish together."""
+    start = 0
+    while start < len(commits):
+        size = min(max((len(commits) - start) // (3 * cores()), _SMALLEST_BATCH), _LARGEST_BATCH)
+        yield commits[start : start + size]
+        start += size
 
 
 def mine_batch(view: Path, rules: MiningRules, hashes: Sequence[str]) -> dict[str, Mined]:

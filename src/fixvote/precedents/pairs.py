@@ -26,11 +26,22 @@ class Pairing(NamedTuple):
     unpaired: int  # functions added or removed
 
 
+def lines_changed(before: SourceFile, after: SourceFile) -> int:
+    """About how many lines are taken out and put in, found without a parser. Indentation does not count."""
+    old, new = (set(map(str.strip, part.split("\n"))) for part in _excerpts(before, after)[1])
+    return len(old ^ new)
+
+
+@lru_cache(maxsize=8)
+def _excerpts(before: SourceFile, after: SourceFile) -> tuple[list[str], tuple[str, str]]:
+    wholes = [file.text.replace("\r\n", "\n") if "\r" in file.text else file.text for file in (before, after)]
+    return wholes, changed_parts(*wholes)
+
+
 def pair_versions(before: SourceFile, after: SourceFile) -> Pairing:
     """The changed functions of one file, found by parsing as little of it as will do."""
-    wholes = [file.text.replace("\r\n", "\n") for file in (before, after)]
     sides = []
-    for file, whole, part in zip((before, after), wholes, changed_parts(*wholes), strict=True):
+    for file, whole, part in zip((before, after), *_excerpts(before, after), strict=True):
         if file.language == "php":  # without its opening tag it would pass as HTML
             part = whole if "?>" in whole.rstrip()[:-2] else part if "<?" in part[:20] else f"<?php\n{part}"
         functions = _functions_if_sound(replace(file, data=b"", text=part))

@@ -119,7 +119,7 @@ class Pool:
         precedents = self.precedents(language)
         for number, past in enumerate(precedents, 1):
             if number % 2000 == 0:
-                self._progress.step(f"Indexing {language} precedents", number, len(precedents))
+                self._progress.step(f"indexing {language} precedents", number, len(precedents))
             yield code_tokens(past.buggy, language)
 
 

@@ -23,7 +23,7 @@ from fixvote.progress import SILENT, Progress
 from fixvote.storage import cache_folder, write_atomically
 from fixvote.values import Precedent
 
-VERSION = 6  # raise it when the files, or what is mined from a commit, change
+VERSION = 1  # raise it when the files, or what is mined from a commit, change
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def _locked(folder: Path, progress: Progress) -> Iterator[None]:
     try:
         lock.acquire(timeout=0)
     except filelock.Timeout:
-        progress.step("Waiting for another run that is indexing this repository")
+        progress.step("waiting for another run that is indexing this repository")
         lock.acquire()
     try:
         yield
@@ -123,7 +123,7 @@ def _rebuild(snapshot: Path, clone: Clone, rules: MiningRules, progress: Progres
             mined.update(batch)
             done += len(batch)
             fixes += sum(not found.skipped for found in batch.values())
-            progress.step("Mining the history", done, len(new), f"{fixes:,} fixes")
+            progress.step("mining the history", done, len(new), f"{fixes:,} fixes")
 
     skipped: dict[str, int] = {}
     standing = standing_fixes(graph, mined, skipped)

@@ -71,13 +71,14 @@ def decode_source(data: bytes, path: str | PurePath) -> SourceFile:
 
 def past_limits(text: str, language: str) -> str | None:
     """Which limit a text is past, if any."""
-    lines = text.split("\n")
+    lines = text.split("\n") if len(text) > MAX_LINE else [text]
     if max(map(len, lines)) > MAX_LINE:
         number = next(number for number, line in enumerate(lines, 1) if len(line) > MAX_LINE)
         return f"line {number} is longer than the limit of {MAX_LINE:,} characters"
     # Counting bytes is quick, but takes in the brackets of strings, so the lexer has the last word.
-    steps = array("b", text.encode(errors="replace").translate(_BRACKET_STEPS, _NOT_BRACKETS))
-    if max(accumulate(steps), default=0) > MAX_DEPTH:
+    brackets = text.encode(errors="replace").translate(_BRACKET_STEPS, _NOT_BRACKETS)
+    # Most brackets are the innermost, and they add one level at most.
+    if 1 + max(accumulate(array("b", brackets.replace(b"\x01\xff", b"")), initial=0)) > MAX_DEPTH:
         exact = ((token in OPENERS) - (token in CLOSERS) for token in code_tokens(text, language))
         if max(accumulate(exact), default=0) > MAX_DEPTH:
             return f"brackets are nested deeper than the limit of {MAX_DEPTH}"

@@ -22,13 +22,24 @@ def map_lines(code: str, language: str, change: Callable[[str], str]) -> str:
     lines = code.split("\n")
     frozen: set[int] = set()
     if language in _ANY_STRING_MAY_BE_LONG or _LONG_STRING.search(code):
-        tokens = lex(code, language)
+        tokens = lex(_up_to_last_long_string(code) if language == "python" else code, language)
         prose = set(docstrings(code, tokens, language))
         for token in tokens:
             if token.kind == "string" and "\n" in token.text and token not in prose:
                 first = code.count("\n", 0, token.start) + 1
                 frozen.update(range(first, first + token.text.count("\n")))
-    return "\n".join(line if row == 0 or row in frozen else change(line) for row, line in enumerate(lines))
+    changed = [lines[0], *map(change, lines[1:])]
+    for row in frozen:
+        changed[row] = lines[row]
+    return "\n".join(changed)
+
+
+def _up_to_last_long_string(code: str) -> str:
+    """That is mostly the docstring, so the body of a Python function need not be lexed."""
+    if "\\\n" in code or "\\\r" in code:
+        return code
+    end = code.find("\n", max(code.rfind('"""'), code.rfind("'''"), 0))
+    return code[:end] if end >= 0 else code
 
 
 def dedent(code: str, indent: str, language: str) -> str:
@@ -39,7 +50,7 @@ def dedent(code: str, indent: str, language: str) -> str:
     width = len(indent.expandtabs())
 
     def strip(line: str) -> str:
-        if line.startswith(indent):
+        if not line or line.startswith(indent):
             return line[len(indent) :]
         own = indent_at(line)
         return own.expandtabs()[width:] + line[len(own) :]

@@ -8,11 +8,11 @@ from fixvote.errors import BadInput
 
 _SLASHES = r"//[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)"
 _HASH = r"#[^\r\n]*"
-_DOUBLE = r'"(?:[^"\\\n]|\\\r?[\s\S])*+"'
-_SINGLE = r"'(?:[^'\\\n]|\\\r?[\s\S])*+'"
+_DOUBLE = r'"(?:[^"\\\n]++|\\\r?[\s\S])*+"'
+_SINGLE = r"'(?:[^'\\\n]++|\\\r?[\s\S])*+'"
 _LONG_DOUBLE = r'"(?:[^"\\]|\\[\s\S])*+"'
 _LONG_SINGLE = r"'(?:[^'\\]|\\[\s\S])*+'"
-_TRIPLE = r'"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"""'
+_TRIPLE = r'"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"""'
 _PLAIN_TEMPLATE = r"`(?:[^`\\]|\\[\s\S])*+`"
 _TEMPLATE = rf"`(?:\$\{{(?:[^{{}}`]|{_PLAIN_TEMPLATE}|\{{[^{{}}]*\}})*+\}}|[^`\\]|\\[\s\S])*+`"
 # A slash opens a regular expression only where no value has just ended.

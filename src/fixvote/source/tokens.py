@@ -137,7 +137,10 @@ def _with_blocks(texts: list[str], first_indent: str) -> tuple[str, ...]:
                 while len(widths) > 1 and width < widths[-1]:
                     widths.pop()
                     result.append(DEDENT)
-        depth += (text in OPENERS) - (text in CLOSERS)
+        if text in OPENERS:
+            depth += 1
+        elif text in CLOSERS:
+            depth -= 1
         result.append(text)
     return tuple(result)
 
