@@ -30,6 +30,7 @@ class Bug:
     failure: str = ""
     context: tuple[str, ...] = ()  # imports and definitions that the function uses, most useful first
     attempts: tuple[Attempt, ...] = ()
+    owner: str = ""  # the class or other scope that holds the function, as in `Function.owner`
 
 
 @dataclass(frozen=True)
