@@ -83,8 +83,9 @@ def test_sample_frequencies_fit_the_true_probabilities(pairs, kind):
     checkpoint = model._checkpoint
     count, temperature = (600, 0.7) if kind == "smol" else (2000, 0.35)
     prompt = checkpoint.prompt(MESSAGES)
-    # Bytes that are not text all decode alike, so paths with them stay among the rest.
+    # Bytes that are not text all decode alike, so paths with them stay among the rest, as do those that end.
     readable = torch.tensor(["\ufffd" not in piece for piece in checkpoint.pieces])
+    readable[list(checkpoint.ends)] = False
 
     def longer(tokens, chance):
         chances = (plain_logits(reference, prompt + tokens)[-1] / temperature).softmax(0)
