@@ -4,7 +4,7 @@
     python benchmarks/precedent_quality.py CLICK COMMONS_LANG --show precision --half tuning
 
 Commits whose hash starts with 0-7 are for tuning the filter, and the rest for reporting, except those
-listed as "tuned on". `--show` prints a sample to be labelled.
+listed as "used before", in tuning or in a sample that led to it. `--show` prints a sample to be labelled.
 The sample for recall is drawn with git alone, whatever the messages say.
 """
 
@@ -36,8 +36,12 @@ def shuffled(items, name, half):
     return sorted(kept, key=lambda item: hashlib.sha256(name(item).encode()).digest())
 
 
+def used_before():
+    return {commit for labels in json.loads(LABELS.read_text()).values() for commit in labels["used before"]}
+
+
 def triples(repo, half):
-    spent = {commit for labels in json.loads(LABELS.read_text()).values() for commit in labels["tuned on"]}
+    spent = used_before()
     fresh = [past for past in update_index(repo).precedents() if past.commit[:12] not in spent]
     return shuffled(fresh, lambda past: past.id, half)
 
@@ -49,7 +53,8 @@ def show_triples(repo, half, size):
 
 
 def show_small_commits(repo, half, size):
-    for commit in shuffled(git(repo, "rev-list", "--no-merges", "HEAD").split(), str, half):
+    spent, commits = used_before(), git(repo, "rev-list", "--no-merges", "HEAD").split()
+    for commit in shuffled([commit for commit in commits if commit[:12] not in spent], str, half):
         rows = [row.split("\t") for row in git(repo, "diff-tree", "-r", "--numstat", commit).splitlines()[1:]]
         sources = [row for row in rows if SOURCE.fullmatch(row[2])]
         if not 1 <= len(sources) <= 2 or sum(int(row[0]) + int(row[1]) for row in sources) > 4 * SMALL:

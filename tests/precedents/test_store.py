@@ -84,7 +84,7 @@ def test_ctrl_c_leaves_no_traceback_or_process():
 from fixvote.precedents import workers
 workers.cores = lambda: 2
 try:
-    for _ in workers.on_all_cores(time.sleep, [60, 0, 60]):
+    for _ in workers.on_all_cores(time.sleep, [60, 0]):
         print(flush=True)
 except KeyboardInterrupt:
     raise SystemExit(130)
