@@ -106,7 +106,8 @@ def _messages(tree: Tree, checkpoint: Checkpoint, request: EditRequest, count: i
 
     def write(number: int) -> Walk[str]:
         random = randomness(request.seed, "message", number, tree.prompt)
-        node, tokens, text = tree.root, [], ""
+        node, text = tree.root, ""
+        tokens: list[int] = []
         while len(tokens) < _MESSAGE_TOKENS:
             [logits] = yield [node]
             logits = logits[: len(pieces)].copy()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 
 import safetensors
 import torch
@@ -66,7 +67,7 @@ class Network:
         steps = torch.arange(0, self._head_width, 2).float() / self._head_width
         self._frequencies: Tensor = 1.0 / checkpoint.rope.get("rope_theta", 10_000.0) ** steps
 
-        self._files = {}
+        self._files: dict[str, Path] = {}
         for path in checkpoint.weight_files:
             with safetensors.safe_open(path, "pt") as file:
                 self._files |= dict.fromkeys(file.keys(), path)
@@ -111,8 +112,9 @@ class Network:
             turning.mul_(cos).addcmul_(swapped, sin)
             slots[0, :, end - count :] = qkv[heads:]
             queries = qkv[:heads].reshape(1, kv_heads, group * count, width)
-            mixed = functional.scaled_dot_product_attention(queries, *slots.chunk(2, 1), mask)
-            mixed = mixed.unflatten(2, (group, count)).permute(3, 0, 1, 2, 4).reshape(count, -1)
+            keys, values = slots.chunk(2, 1)
+            mixed = functional.scaled_dot_product_attention(queries, keys, values, mask)
+            mixed = mixed.reshape(heads, count, width).transpose(0, 1).reshape(count, -1)
             x += layer.out(mixed)
             gate, up = layer.gate_up(self._normed(x, layer.mlp_norm)).chunk(2, 1)
             x += layer.down(functional.silu(gate).mul_(up))
