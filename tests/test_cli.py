@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from fixvote import ModelFailed
 from fixvote.cli import run
 from tests.support.fixing import BUGGY, CALC, RIGHT, TEST, WRONG
 from tests.support.models import reply
@@ -168,3 +169,33 @@ def test_help_loads_nothing_heavy():
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stderr
     assert not {"torch", "numpy", "openai", "tree_sitter", "rich"} & set(loaded.split())
+
+
+def test_a_failed_run_leaves_no_older_result_to_apply(project, answers, cli):
+    def broken(*_):
+        raise ModelFailed("the key was refused")
+
+    answers([reply(RIGHT)])
+    cli("fix", "calc.py::mean")
+    answers(broken)
+    status, out, err = cli("fix", "calc.py::spread", "--json")
+    assert (status, json.loads(out)["model"]) == (3, "scripted:test")
+    assert err.splitlines()[-1] == "fixvote: the key was refused"
+    assert cli("apply")[0] == 2
+
+
+@pytest.mark.parametrize("args", [["calc.py::spread"], ["--shots", "0", "--token-budget", "200"]])
+def test_a_result_that_is_incomplete_or_cut_short_is_not_applied(project, answers, cli, args):
+    answers([reply(RIGHT)])
+    status, out, _ = cli("fix", "calc.py::mean", *args, "--apply")
+    assert (status, "+    return sum(values) / len(values)" in out) == (1, True)
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_a_target_in_another_project_is_fixed_with_that_history(project, answers, cli, tmp_path, monkeypatch):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    answers([reply(RIGHT)])
+    assert "--- a/calc.py" in cli("fix", "../project/calc.py::mean")[1]
+    assert cli("apply")[0] == 0
+    assert RIGHT in (project.path / "calc.py").read_text()

@@ -3,6 +3,7 @@
 import pytest
 
 import fixvote
+from fixvote.errors import PromptTooLong
 from tests.support.fixing import BUGGY, CALC, CHECK, OTHER, PYTHON, RIGHT, TEST, WRONG
 from tests.support.models import reply
 
@@ -138,3 +139,41 @@ def test_samples_in_hand_are_still_run_when_the_model_dies(project, answers):
     answers(script)
     repair = fixvote.fix("calc.py::mean", test=TEST)
     assert (repair.status, repair.reason, repair.samples) == ("verified", "model_failed", 2)
+
+
+@pytest.mark.parametrize("flags", ["", "-f"])
+def test_a_bug_in_two_functions_is_verified_as_a_whole(project, answers, flags):
+    spread = "def spread(values):\n    return max(values) - min(values)"
+    tests = (
+        "import unittest, calc\n\nclass Test(unittest.TestCase):\n"
+        "    def test_mean(self):\n        self.assertEqual(calc.mean([2, 4]), 3)\n"
+        "    def test_spread(self):\n        self.assertEqual(calc.spread([2, 4]), 2)\n"
+    )
+    project.write({"calc.py": CALC.replace(") - min", ") + min"), "test_calc.py": tests})
+    answers(lambda request, _: reply(RIGHT if BUGGY in request.messages[-1].content else spread))
+    repair = fixvote.fix(test=f"{PYTHON} -m unittest {flags}", samples=4)
+    assert (repair.status, {part.target.name for part in repair.parts}) == ("verified", {"mean", "spread"})
+    repair.apply()
+    assert (project.path / "calc.py").read_text() == CALC.replace(BUGGY, RIGHT)
+
+
+def test_the_same_code_with_another_import_is_run_too(project, answers):
+    body = "def mean(values):\n    return middle(values)"
+    answers(
+        [reply(f"from statistics import {name} as middle\n\n{body}") for name in ("mode", "mode", "fmean")]
+    )
+    repair = fixvote.fix("calc.py::mean", test=TEST, samples=3)
+    assert [(fix.votes, fix.tests) for fix in repair.candidates] == [(1, "passed"), (2, "failed")]
+
+
+def test_a_suspect_too_long_for_the_model_is_left_out(project, answers):
+    def script(request, _):
+        if BUGGY not in request.messages[-1].content:
+            raise PromptTooLong("too long")
+        return reply(RIGHT)
+
+    project.write({"test_calc.py": "import calc\ncalc.spread([1])\n" + CHECK})
+    answers(script)
+    repair = fixvote.fix("calc.py::spread", "calc.py::mean", test=TEST, shots=0)
+    assert repair.status == "verified"
+    assert any("spread is too long" in note for note in repair.notes)

@@ -40,7 +40,7 @@ class Background(Generic[T]):
                 return self._queue.get(timeout=0.2)
             except queue.Empty:
                 if time.monotonic() > self._deadline:
-                    raise OutOfBudget("the time limit (--max-time) was reached") from None
+                    raise OutOfBudget from None
 
     def _pump(self, items: Iterable[T]) -> None:
         try:

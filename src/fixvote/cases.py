@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fixvote.errors import BadInput
 from fixvote.poll import Poll
 from fixvote.source.patch import Change, changes_of
-from fixvote.source.splice import Edit, splice
+from fixvote.source.splice import splice
 from fixvote.source.targets import Target
 from fixvote.values import Candidate
 
@@ -27,15 +27,17 @@ class Entry:
     case: Case
     candidate: Candidate
 
-    def edits(self) -> tuple[Edit, ...]:
-        return splice(self.case.target, self.candidate.code, self.candidate.imports)
 
-    def changes(self) -> tuple[Change, ...]:
-        """Empty if the code cannot go into the file, as when its encoding lacks a character."""
-        try:
-            return changes_of(self.edits())
-        except BadInput:
-            return ()
+def joined(entries: Sequence[Entry]) -> tuple[Change, ...]:
+    """Their edits as changed files. Empty if they cannot be made, as when an encoding lacks a character."""
+    try:
+        return changes_of(
+            edit
+            for entry in entries
+            for edit in splice(entry.case.target, entry.candidate.code, entry.candidate.imports)
+        )
+    except BadInput:
+        return ()
 
 
 def ranked(cases: Sequence[Case]) -> list[Entry]:

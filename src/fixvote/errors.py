@@ -19,3 +19,6 @@ class PromptTooLong(ModelFailed):
 
 class OutOfBudget(FixvoteError):
     """The run's time or tokens are spent. The run ends with what it has."""
+
+    def __init__(self, message: str = "the time limit (--max-time) was reached") -> None:
+        super().__init__(message)

@@ -40,7 +40,7 @@ class Job:
     @property
     def pool(self) -> Pool:
         if self._pool is None:
-            self._pool = open_pool(self.settings, self._repo, self.progress)
+            self._pool = open_pool(self.settings, self._repo, _Hurried(self))
         return self._pool
 
     @property
@@ -51,12 +51,12 @@ class Job:
 
     @cached_property
     def replayer(self) -> Replayer:
-        return Replayer(self.pool, self.progress)
+        return Replayer(self.pool, _Hurried(self))
 
     def affordable(self, samples: int, tokens_each: int) -> int:
         """How many of these samples the budgets leave room for: at least one, or OutOfBudget."""
         if time.monotonic() > self.deadline:
-            raise OutOfBudget("the time limit (--max-time) was reached")
+            raise OutOfBudget
         budget = self.settings.token_budget
         if budget is None:
             return samples
@@ -67,6 +67,21 @@ class Job:
                 f"and a sample takes about {tokens_each:,}"
             )
         return min(samples, (budget - spent) // tokens_each)
+
+
+class _Hurried(Progress):
+    """Ends mining or learning at the deadline. The next run's index goes on from there."""
+
+    def __init__(self, job: Job) -> None:
+        self._progress, self._deadline = job.progress, job.deadline
+
+    def note(self, text: str) -> None:
+        self._progress.note(text)
+
+    def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
+        if time.monotonic() > self._deadline:
+            raise OutOfBudget(f"the time limit (--max-time) was reached while {label}")
+        self._progress.step(label, done, total, detail)
 
 
 def open_pool(settings: Settings, repo: Path | None, progress: Progress) -> Pool:

@@ -5,10 +5,12 @@ import json
 import os
 from base64 import b64decode, b64encode
 from bisect import bisect_left
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from fixvote.errors import BadInput
+from fixvote.git import project_root
 from fixvote.result import Repair, pick
 from fixvote.source.patch import Change
 from fixvote.storage import cache_folder, write_atomically
@@ -16,31 +18,43 @@ from fixvote.storage import cache_folder, write_atomically
 _FORMAT = 1
 
 
-def save_result(repair: Repair) -> None:
+def forget_result(cwd: Path) -> None:
+    """So that `apply` after a run that failed does not write an older run's patch."""
+    with suppress(OSError):
+        _file(cwd).unlink()
+
+
+def save_result(repair: Repair, cwd: Path) -> bool:
+    """False if the cache cannot be written, which must not cost the user the result."""
     record = {
         "format": _FORMAT,
+        "root": str(repair._root),
         "patch": [_stored(change) for change in repair._changes],
         "candidates": [[_stored(change) for change in fix._changes] for fix in repair.candidates],
     }
-    write_atomically(_file(repair._root), json.dumps(record).encode())
-
-
-def saved_changes(root: Path, candidate: int | None) -> tuple[Change, ...]:
     try:
-        record = json.loads(_file(root).read_bytes())
+        write_atomically(_file(cwd), json.dumps(record).encode())
+    except OSError:
+        return False
+    return True
+
+
+def saved_changes(cwd: Path, candidate: int | None) -> tuple[Path, tuple[Change, ...]]:
+    """The root of the project that they change, and the changes."""
+    try:
+        record = json.loads(_file(cwd).read_bytes())
         if record["format"] != _FORMAT:
-            raise BadInput(
-                "the last result was written by a newer fixvote; upgrade, or run fixvote fix again"
-            )
+            raise BadInput("the last result is from a newer fixvote; upgrade, or run fixvote fix again")
         stored = pick(tuple(record["patch"]), list(map(tuple, record["candidates"])), candidate)
-        return tuple(map(_restored, stored))
+        return Path(record["root"]), tuple(map(_restored, stored))
     except FileNotFoundError:
-        raise BadInput(f"there is no result for {root} yet; run fixvote fix first") from None
+        raise BadInput("there is no result in this project; run fixvote fix first") from None
     except (ValueError, KeyError, TypeError):
         raise BadInput("the last result is damaged; run fixvote fix again") from None
 
 
-def _file(root: Path) -> Path:
+def _file(cwd: Path) -> Path:
+    root = project_root(cwd)
     return cache_folder("results") / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:24]}.json"
 
 

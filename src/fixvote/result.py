@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 SCHEMA = 1
 
-Status = Literal["verified", "unverified", "no_fix", "error"]
+Status = Literal["verified", "unverified", "no_fix", "error", "dry_run"]
 Reason = Literal[
     "already_passing",
     "flaky",
@@ -55,6 +55,7 @@ class Fix:
 
     patch: str
     votes: int
+    samples: int  # drawn for its function
     message: str
     tests: Outcome
     target: Location
@@ -72,6 +73,7 @@ class Repair:
     targets: tuple[Location, ...] = ()
     patch: str | None = None
     message: str | None = None
+    parts: tuple[Fix, ...] = ()  # what the patch is made of: a candidate for each function that it changes
     samples: int = 0  # independent draws, rejected ones included
     explored: int = 0
     rejected: dict[str, int] = field(default_factory=dict)  # draws that got no vote, by cause

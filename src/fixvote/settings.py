@@ -47,7 +47,7 @@ class Settings:
     test_timeout: float | None = None
     test_memory: int | None = None
     sandbox: bool = False
-    explore: int = 150
+    explore: int = 100
     max_time: float = 600
 
 
@@ -87,6 +87,9 @@ class Overrides(TypedDict, total=False):
 _USER_ONLY = frozenset(
     {"base_url", "offline", "test", "check", "sandbox", "test_memory", "token_budget", "price", "cache_limit"}
 )
+_COSTLY = frozenset(
+    {"samples", "all_samples", "shots", "prompt_budget", "max_tokens", "fresh", "rewrite_messages"}
+)
 
 
 def load_settings(
@@ -96,11 +99,16 @@ def load_settings(
     root = project_root(project or cwd)
     user_file = config_folder() / "fixvote.toml"
     values = _read(_table(user_file), user_file.parent, lambda name: f"{name} in {user_file}")
-    values |= dict(_repository_settings(root, progress))
+    theirs = dict(_repository_settings(root, progress))
+    values |= theirs
     variables = {name: os.environ.get(f"FIXVOTE_{name.upper()}") or None for name in _READERS}
-    values |= _read(variables, cwd, lambda name: f"FIXVOTE_{name.upper()}")
-    values |= _read(overrides, cwd, lambda name: f"--{name.replace('_', '-')}")
-    return Settings(**values)
+    given = _read(variables, cwd, lambda name: f"FIXVOTE_{name.upper()}")
+    given |= _read(overrides, cwd, lambda name: f"--{name.replace('_', '-')}")
+    settings = Settings(**values | given)
+    costly = [f"{name} = {value}" for name, value in theirs.items() if name in _COSTLY and name not in given]
+    if costly and settings.model and parse_spec(settings.model).is_service:
+        progress.note(f"the repository sets {', '.join(costly)}; --token-budget caps the cost")
+    return settings
 
 
 def _repository_settings(root: Path, progress: Progress) -> Iterator[tuple[str, Any]]:

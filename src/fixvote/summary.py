@@ -1,17 +1,17 @@
 """Turning the state of a run, finished or not, into its Repair."""
 
-import difflib
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from fixvote.cases import Case, Entry, ranked
+from fixvote.cases import Case, Entry, joined, ranked
 from fixvote.errors import FixvoteError, ModelFailed, OutOfBudget
 from fixvote.job import Job
 from fixvote.models.cache import CachedModel
 from fixvote.result import Citation, Fix, Reason, Repair, Status
-from fixvote.source.patch import changes_of, unified_diff
+from fixvote.source.patch import unified_diff
 from fixvote.suspects import NotLocated, location
 from fixvote.testing.harness import NotReproduced
 from fixvote.trials import Trials
@@ -20,40 +20,51 @@ from fixvote.values import Hit, Sample, Usage
 Stop = FixvoteError | KeyboardInterrupt | None
 
 
-def summarise(job: Job, root: Path, cases: Sequence[Case], trials: Trials | None, stop: Stop) -> Repair:
-    samples = [sample for case in cases for sample in case.poll.tally.samples]
-    votes = [sample for sample in samples if sample.origin == "vote"]
-    fixes = {entry: _fix(entry, root, trials) for entry in ranked(cases)}
+def summarise(
+    job: Job, root: Path, cases: Sequence[Case], trials: Trials | None, stop: Stop, *, dry_run: bool
+) -> Repair:
+    kept = trials.kept if trials else ()
+    fixes = {entry: _fix(entry, root, trials) for entry in (trials.entries() if trials else ranked(cases))}
     # The sort is stable, so votes still order the candidates with the same outcome.
-    entries = sorted(
-        filter(lambda entry: fixes[entry].patch, fixes), key=lambda entry: _standing(entry, trials)
-    )
+    entries = sorted((entry for entry in fixes if fixes[entry].patch), key=lambda e: _standing(e, trials))
     winners = _winners(entries, trials, stop)
+    entries.sort(key=lambda entry: entry not in winners)
     verified = bool(winners) and _standing(winners[0], trials) == 0
-    if len(winners) > 1:
-        changes = changes_of([edit for winner in winners for edit in winner.edits()])
-    else:
-        changes = fixes[winners[0]]._changes if winners else ()
-    reason, detail = _reason(stop, winners, entries, trials, job)
-    _warn(job, votes, stop)
-    status: Status = "error" if reason == "model_failed" else "no_fix"
+    changes = fixes[winners[0]]._changes if len(winners) == 1 else joined(winners)
+    parts = (
+        [*(_fix(entry, root, None) for entry in kept), *map(fixes.__getitem__, winners)] if winners else []
+    )
+    reason, detail = _reason(job, cases, trials, stop, winners) if not dry_run else (None, None)
+    status: Status = "dry_run" if dry_run else "error" if reason == "model_failed" else "no_fix"
     if winners:
         status = "verified" if verified else "unverified"
-    # The winner's case first, since its prompt is the one that mattered.
-    cases = sorted(cases, key=lambda case: all(winner.case is not case for winner in winners))
-    hits = [hit for case in cases for hit in case.poll.examples]
+
+    samples = [sample for case in cases for sample in case.poll.tally.samples]
+    votes = [sample for sample in samples if sample.origin == "vote"]
+    _warn(job, votes, stop)
+    if verified and not all(part.votes for part in parts):
+        job.progress.note("no vote backs this patch: it was found by trying many, and may fit only the test")
+    # The winners' cases first, since their prompts are the ones that mattered.
+    cases = sorted(cases, key=lambda case: all(entry.case is not case for entry in [*kept, *winners]))
+    hits = [
+        hit
+        for case in cases
+        for hit in (case.poll.briefing.prompt.examples if dry_run else case.poll.examples)
+    ]
     return Repair(
         status=status,
         reason=reason,
         detail=detail,
         model=job.model.name if job.model else "none",
-        targets=tuple(location(case.target, root) for case in cases),
+        targets=tuple(dict.fromkeys(location(case.target, root) for case in cases)),
         patch=unified_diff(changes, root, utf8=True).decode() if winners else None,
-        message="\n\n".join(winner.candidate.message for winner in winners) if winners else None,
+        message="\n\n".join(part.message for part in parts) if winners else None,
+        parts=tuple(replace(part, tests=parts[-1].tests) for part in parts),
         samples=len(votes),
         explored=sum(sample.origin == "explored" for sample in samples),
         rejected=dict(Counter(sample.rejection for sample in votes if sample.rejection).most_common()),
-        scattered=not verified and any(map(_is_scattered, winners)),
+        # Recorded winners with under a third of the votes were mostly wrong; see docs/voting.md.
+        scattered=not verified and any(3 * part.votes < part.samples for part in parts),
         candidates=tuple(fixes[entry] for entry in entries),
         precedents=tuple({hit.precedent.id: citation(hit) for hit in hits}.values()),
         passed=tuple(filter(None, (job.settings.test, job.settings.check))) if verified else (),
@@ -97,7 +108,8 @@ def _standing(entry: Entry, trials: Trials | None) -> int:
 
 def _winners(entries: Sequence[Entry], trials: Trials | None, stop: Stop) -> list[Entry]:
     if trials is None:
-        return list({entry.case: entry for entry in reversed(entries)}.values())[::-1]
+        best = {entry.case: entry for entry in reversed(entries)}
+        return [entry for entry in entries if best[entry.case] is entry]
     if isinstance(stop, NotReproduced):
         return []
     # A run that was cut short offers the best candidate that has not failed.
@@ -105,7 +117,7 @@ def _winners(entries: Sequence[Entry], trials: Trials | None, stop: Stop) -> lis
 
 
 def _reason(
-    stop: Stop, winners: Sequence[Entry], entries: Sequence[Entry], trials: Trials | None, job: Job
+    job: Job, cases: Sequence[Case], trials: Trials | None, stop: Stop, winners: Sequence[Entry]
 ) -> tuple[Reason | None, str | None]:
     if isinstance(stop, KeyboardInterrupt):
         return "interrupted", "interrupted"
@@ -117,15 +129,19 @@ def _reason(
         return "budget", str(stop)
     if isinstance(stop, ModelFailed):
         return "model_failed", str(stop)
-    if winners:
+    if trials:
+        if winners:
+            return None, None
+        if trials.saw_flake:
+            return "flaky", "no pass could be repeated; the test may be flaky"
+        if tried := len(trials.entries()):
+            return "no_candidate", f"no candidate passed, of {tried} tried"
+    left = [case.target.function.name for case in cases if all(entry.case is not case for entry in winners)]
+    if not left:
         return None, None
-    if trials and trials.saw_flake:
-        return "flaky", "no pass could be repeated; the test may be flaky"
-    if entries:
-        return "no_candidate", f"none of the {len(entries)} candidates passed"
     if job.model:
-        return "no_candidate", "no sample was a usable change to the function"
-    return "no_candidate", "no past edit fits this function well enough; a model may do better"
+        return "no_candidate", f"no sample was a usable change to {' or '.join(left)}"
+    return "no_candidate", f"no past edit fits {' or '.join(left)} well enough; a model may do better"
 
 
 def _warn(job: Job, votes: Sequence[Sample], stop: Stop) -> None:
@@ -136,23 +152,19 @@ def _warn(job: Job, votes: Sequence[Sample], stop: Stop) -> None:
         note(f"{job.model.hits} samples came from the cache at no cost; --fresh draws new ones")
     if 2 * sum(sample.rejection == "cut_off" for sample in votes) > len(votes):
         note("most samples were cut off at the length limit; --max-tokens raises it")
-    alike = len({(sample.message, sample.code) for sample in votes}) == 1 and votes[0].code
+    alike = len({(sample.message, sample.code, sample.imports) for sample in votes}) == 1 and votes[0].code
     if job.served and settings.temperature > 0 and len(votes) >= 5 and alike:
         note(f"all {len(votes)} replies were identical to the letter; the service may not be sampling")
 
 
-def _is_scattered(winner: Entry) -> bool:
-    """Recorded winners with under a third of the votes were mostly wrong; see docs/voting.md."""
-    return 3 * winner.candidate.votes < winner.case.poll.tally.count("vote")
-
-
 def _fix(entry: Entry, root: Path, trials: Trials | None) -> Fix:
     trial = trials.of(entry) if trials else None
-    changes = trial.changes if trial else entry.changes()
+    changes = trial.changes if trial else joined([*(trials.kept if trials else ()), entry])
     candidate = entry.candidate
     return Fix(
         patch=unified_diff(changes, root, utf8=True).decode(),
         votes=candidate.votes,
+        samples=entry.case.poll.tally.count("vote"),
         message=candidate.message,
         tests=trial.verdict.outcome if trial else "not_run",
         target=location(entry.case.target, root),
@@ -160,9 +172,3 @@ def _fix(entry: Entry, root: Path, trials: Trials | None) -> Fix:
         replayed_from=tuple(dict.fromkeys(past.commit or past.id for past in candidate.replayed)),
         _changes=changes,
     )
-
-
-def code_diff(before: str, after: str) -> str:
-    """The hunks between two versions of a function, for reading."""
-    lines = list(difflib.unified_diff(before.split("\n"), after.split("\n"), n=2, lineterm=""))
-    return "\n".join(lines[2:]) + "\n"

@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -47,6 +48,9 @@ def run(args: Sequence[str]) -> int:
 def main() -> None:
     # A CI job's time limit ends a run as Ctrl-C does: tests are stopped and the best so far is printed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # the caller closed it
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     status = run(sys.argv[1:])
     if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
         # An abandoned pass of the embedded model would hold up the exit.

@@ -60,12 +60,13 @@ def precedents(target: str, as_json: bool, **flags: object) -> None:
 
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import print_json, say, say_diff
+    from fixvote.cli.views import code_diff
     from fixvote.git import project_root
     from fixvote.job import open_pool
     from fixvote.precedents.examples import choose_examples
     from fixvote.result import SCHEMA
     from fixvote.source.targets import resolve_target
-    from fixvote.summary import citation, code_diff
+    from fixvote.summary import citation
     from fixvote.values import Bug
 
     with showing_progress() as progress:

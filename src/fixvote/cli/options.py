@@ -77,7 +77,7 @@ choosing = _group(
     _switch("--all-samples", "Draw them all, even when the leader is clear."),
     _value("--sampler", "fast|exact", "Whether the embedded model decodes only its edits.  [default: fast]"),
     _value(
-        "--explore", "N", "If no vote passes, new candidates to ask of the embedded model.  [default: 150]"
+        "--explore", "N", "If no vote passes, new candidates to ask of the embedded model.  [default: 100]"
     ),
     _switch("--replay/--no-replay", "Whether past edits are applied directly too.  [default: replay]"),
     _switch("--rewrite-messages", 'Have the model rewrite past messages that only say "fix bug".'),

@@ -35,35 +35,36 @@ def fix(
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import print_json, say
     from fixvote.cli.views import show_repair
-    from fixvote.git import project_root
-    from fixvote.job import Job
-    from fixvote.last_result import save_result
+    from fixvote.last_result import forget_result, save_result
     from fixvote.repair import Run
 
     with showing_progress() as progress:
         settings = options.settings_from(flags, progress)
-        run = Run(Job(settings, project_root(Path.cwd()), progress), Path.cwd(), targets, hint)
+        run = Run(settings, Path.cwd(), targets, hint, progress)
+        if not dry_run:
+            forget_result(Path.cwd())
         try:
             repair = run.repair(dry_run=dry_run)
         except KeyboardInterrupt as interrupt:
             repair = run.best_so_far(interrupt)
-    if dry_run and repair.status == "no_fix" and repair.reason is None:
+    if repair.status == "dry_run":
         return _print_prompts(run, repair, as_json)
 
-    status = _exit_status(repair, tested=bool(settings.test))
-    show_repair(repair, with_patch=not as_json)
-    try:
-        if not dry_run:
-            save_result(repair)
-        if applying and status == 0:
+    # Saved and applied first, since whatever reads the output may have gone.
+    is_saved = not dry_run and save_result(repair, Path.cwd())
+    status = _exit_status(repair, must_be_whole=applying, tested=bool(settings.test))
+    closing = "Nothing was changed." + " `fixvote apply` writes this patch." * is_saved
+    if applying and status == 0:
+        try:
             repair.apply()
-            say("Applied.", "bold")
-        elif status == 0:
-            say("Nothing was changed. `fixvote apply` writes this patch.", "dim")
-    except (BadInput, OSError) as error:
-        # The patch is still worth having, so this is not reported as other errors are.
-        say(f"fixvote: {error}")
-        repair, status = replace(repair, reason="bad_input", detail=str(error)), 2
+            closing = "Applied."
+        except BadInput as error:
+            # The patch is still worth having, so this is not reported as other errors are.
+            closing, status = f"fixvote: {error}", 2
+            repair = replace(repair, reason="bad_input", detail=str(error))
+    show_repair(replace(repair, detail=None) if status == 2 else repair, with_patch=not as_json)
+    if repair.patch:
+        say(closing, "bold")
     if as_json:
         print_json(repair.to_json())
     return status
@@ -77,29 +78,28 @@ def apply(candidate: int | None) -> None:
     """Apply the last result in this project, without running again."""
     from fixvote.cli.terminal import say
     from fixvote.cli.views import print_patch
-    from fixvote.git import project_root
     from fixvote.last_result import saved_changes
     from fixvote.source.patch import apply_changes
 
-    root = project_root(Path.cwd())
-    changes = saved_changes(root, candidate)
+    root, changes = saved_changes(Path.cwd(), candidate)
     apply_changes(changes)
     print_patch(changes, root)
     say("Applied.", "bold")
 
 
 @click.command()
+@click.argument("within", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @options.testing
 @options.as_json
-def locate(as_json: bool, **flags: object) -> int:
-    """Check the test set-up and rank the suspects. Needs no model."""
+def locate(within: tuple[Path, ...], as_json: bool, **flags: object) -> int:
+    """Check the test set-up and rank the suspects, in these paths or anywhere. Needs no model."""
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import print_json, say
     from fixvote.result import SCHEMA
     from fixvote.suspects import survey
 
     with showing_progress() as progress:
-        found = survey(options.settings_from(flags, progress), Path.cwd(), progress)
+        found = survey(options.settings_from(flags, progress), Path.cwd(), within, progress)
     if found.detail:
         say(f"No suspects: {found.detail}.", "bold red")
     if as_json:
@@ -110,10 +110,11 @@ def locate(as_json: bool, **flags: object) -> int:
     return 0 if found.suspects else 1
 
 
-def _exit_status(repair: "Repair", *, tested: bool) -> int:
+def _exit_status(repair: "Repair", *, must_be_whole: bool, tested: bool) -> int:
     if repair.reason == "interrupted":
         return 130
-    if repair.status == "verified" or (repair.status == "unverified" and not tested):
+    is_whole = len(repair.parts) == len(repair.targets) and not (must_be_whole and repair.reason)
+    if repair.status == "verified" or (repair.status == "unverified" and not tested and is_whole):
         return 0
     return 3 if repair.reason == "model_failed" else 1
 

@@ -1,5 +1,6 @@
 """How a repair reads on the terminal."""
 
+import difflib
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,17 +15,18 @@ _TESTS = {"passed": "passed", "failed": "failed", "timeout": "timed out", "not_r
 
 
 def show_repair(repair: Repair, *, with_patch: bool) -> None:
+    if repair.status == "error" and not repair.samples:
+        _verdict(repair)
+        return
     say()
     _verdict(repair)
-    winners = 1 if repair.patch else 0
-    if repair.patch:
-        best = repair.candidates[0]
-        say(f"{best.target.path}::{best.target.name}: {_evidence(best, repair)}")
-        say(textwrap.indent(repair.message or "(no message)", "    "), "italic")
-        if with_patch:
-            say()
-            print_patch(repair._changes, repair._root)
-    _others(repair, winners)
+    for part in repair.parts:
+        say(f"{part.target.path}::{part.target.name}: {_evidence(part)}")
+        say(textwrap.indent(part.message or "(no message)", "    "), "italic")
+    if repair.patch and with_patch:
+        say()
+        print_patch(repair._changes, repair._root)
+    _others(repair)
     if repair.precedents:
         say("\nPrecedents", "bold")
     for past in repair.precedents:
@@ -36,6 +38,12 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
 
 def print_patch(changes: Sequence[Change], root: Path) -> None:
     print_exactly(unified_diff(changes, root).decode(errors="surrogateescape"), is_diff=True)
+
+
+def code_diff(before: str, after: str) -> str:
+    """The hunks between two versions of a function, for reading."""
+    lines = list(difflib.unified_diff(before.split("\n"), after.split("\n"), n=2, lineterm=""))
+    return "\n".join(lines[2:]) + "\n"
 
 
 def headline(message: str) -> str:
@@ -50,21 +58,26 @@ def _verdict(repair: Repair) -> None:
     elif repair.status == "unverified":
         ran = any(fix.tests != "not_run" for fix in repair.candidates)
         say(f"Unverified: {'no pass was confirmed' if ran else 'no test ran'}.", "bold yellow")
+    elif repair.status == "error":
+        say(f"fixvote: {repair.detail}")
     else:
         say(f"No fix: {repair.detail}.", "bold red")
     if repair.patch and repair.detail:
-        say(f"Stopped early: {repair.detail}.", "yellow")
+        say(
+            f"{'Incomplete' if repair.reason == 'no_candidate' else 'Stopped early'}: {repair.detail}.",
+            "yellow",
+        )
     if repair.scattered:
         say("The votes are scattered, so this patch is little more than a guess.", "yellow")
 
 
-def _others(repair: Repair, skipped: int) -> None:
-    others = list(enumerate(repair.candidates, 1))[skipped:]
+def _others(repair: Repair) -> None:
+    others = [(number, fix) for number, fix in enumerate(repair.candidates, 1) if fix not in repair.parts]
     if others:
-        say("\nRunners-up" if skipped else "\nTried", "bold")
+        say("\nRunners-up" if repair.patch else "\nTried", "bold")
     for number, fix in others[:_RUNNERS_UP]:
         where = f" in {fix.target.name}" if len(repair.targets) > 1 else ""
-        say(f"  {number}. " + ", ".join(filter(None, [_evidence(fix, repair) + where, _TESTS[fix.tests]])))
+        say(f"  {number}. " + ", ".join(filter(None, [_evidence(fix) + where, _TESTS[fix.tests]])))
         say_diff(_changed_lines(fix.patch), "     ")
     if len(others) > _RUNNERS_UP:
         say(f"  and {len(others) - _RUNNERS_UP} more; --json lists them all")
@@ -77,8 +90,8 @@ def _changed_lines(patch: str) -> str:
     return "\n".join(shown[:_LINES_EACH] + ["..."] * (len(shown) > _LINES_EACH))
 
 
-def _evidence(fix: Fix, repair: Repair) -> str:
-    parts = [f"{fix.votes} of {counted(repair.samples, 'vote')}"] if fix.votes else []
+def _evidence(fix: Fix) -> str:
+    parts = [f"{fix.votes} of {counted(fix.samples, 'vote')}"] if fix.votes else []
     if fix.explored and not fix.votes:
         parts.append("no votes, found by further drawing")
     if fix.replayed_from:
@@ -94,7 +107,7 @@ def _usage(repair: Repair) -> str:
         causes = (f"{count} {cause.replace('_', ' ')}" for cause, count in repair.rejected.items())
         drawn += f" ({', '.join(causes)})"
     if repair.explored:
-        drawn += f" and {repair.explored} further draws"
+        drawn += f" and {counted(repair.explored, 'further draw')}"
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
     cost = f", cost {repair.cost:.4f}" if repair.cost is not None else ""
     return (

@@ -1,7 +1,7 @@
 """Counting samples that are the same code together."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from fixvote.method import Method
@@ -39,16 +39,23 @@ class Tally:
 
     def votes(self) -> list[int]:
         """Each candidate's votes, most first."""
-        return sorted(filter(None, map(_votes, self._groups.values())), reverse=True)
+        return sorted(filter(None, (_votes(samples) for _, samples in self._split())), reverse=True)
 
     def candidates(self) -> list[Candidate]:
         """Best first: by votes, and then by what else speaks for a candidate."""
-        groups = {
-            key: sorted(samples, key=lambda sample: (_ORIGINS.index(sample.origin), sample.index))
-            for key, samples in self._groups.items()
-        }
-        ranked = sorted(groups, key=lambda key: self._standing(key, groups[key]))
-        return [_candidate(key, groups[key]) for key in ranked]
+        return [_candidate(*group) for group in sorted(self._split(), key=lambda g: self._standing(*g))]
+
+    def _split(self) -> Iterator[tuple[str, list[Sample]]]:
+        """The same code with other imports or helpers is another candidate; those with none join the first."""
+        for key, samples in self._groups.items():
+            ordered = sorted(samples, key=lambda sample: (_ORIGINS.index(sample.origin), sample.index))
+            needs = [self._needs(sample) for sample in ordered]
+            counts = Counter(filter(None, needs)).most_common() or [(frozenset(), 0)]
+            for need, _ in counts:
+                yield key, [s for s, own in zip(ordered, needs, strict=True) if (own or counts[0][0]) == need]
+
+    def _needs(self, sample: Sample) -> frozenset[str]:
+        return frozenset("".join(text.split()) for text in sample.imports if self._method.filters)
 
     def _standing(self, key: str, samples: Sequence[Sample]) -> tuple[float, ...]:
         first = samples[0]
@@ -89,12 +96,15 @@ def _votes(samples: Sequence[Sample]) -> int:
 def _candidate(key: str, samples: Sequence[Sample]) -> Candidate:
     code, _ = Counter(sample.code for sample in samples).most_common(1)[0]
     spelled = [sample for sample in samples if sample.code == code]
-    # A model's message describes this fix; a replay's describes an old one.
-    described = [sample for sample in samples if sample.message and sample.origin != "replay"] or samples
+    written = Counter(sample.message for sample in samples if sample.message and sample.origin != "replay")
+    message = written.most_common(1)[0][0] if written else ""
+    if samples[0].origin == "replay":
+        # That message was written for another bug.
+        message = f"Repeat the edit of an earlier fix\n\n{samples[0].message}".strip()
     return Candidate(
         key=key,
         code=code,
-        message=Counter(sample.message for sample in described).most_common(1)[0][0],
+        message=message,
         imports=next((sample.imports for sample in [*spelled, *samples] if sample.imports), ()),
         votes=_votes(samples),
         explored=sum(sample.origin == "explored" for sample in samples),
