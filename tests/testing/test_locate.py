@@ -24,11 +24,8 @@ def names(harness, within=()):
 def test_coverage_finds_a_fault_that_is_in_no_trace(repo, start):
     tests = "from shop import total\ndef test_a():\n    assert total([200]) == 200\n"
     tests += "def test_b():\n    assert total([1]) == 1\ndef test_c():\n    assert total([2, 3]) == 5\n"
-    assert names(start("pytest -x", {"shop.py": SHOP, "test_shop.py": tests})) == [
-        "adjust",
-        "total",
-        "rounded",
-    ]
+    found = names(start("pytest -x", {"shop.py": SHOP, "test_shop.py": tests}))
+    assert found == ["adjust", "rounded", "total"]
 
 
 def test_an_uncommitted_change_is_suspect(repo, start):
@@ -51,3 +48,31 @@ def test_without_tracing_names_are_followed_from_the_test(start):
         "shop_test.go": 'package s\nfunc TestTotal(t *T) {\n\tif Total() != 2 { t.Error("got 1") }\n}\n',
     }
     assert names(start("echo 'shop_test.go:3: got 1'; false", files)) == ["Total", "adjust"]
+
+
+TWINS = {
+    "apple.py": "def one():\n    return 1\n",
+    "berry.py": "def two():\n    return 1\n",
+    "cherry.py": "def six():\n    return 1\n",
+}
+CALLS = "from apple import *\nfrom berry import *\nfrom cherry import *\nassert one() + two() + six() == 0\n"
+UNTRACED = "echo '{}:4: wrong'; false"
+
+
+def test_the_function_that_ran_last_is_suspect(start):
+    assert names(start("python test.py", TWINS | {"test.py": CALLS})) == ["six", "two", "one"]
+
+
+def test_a_file_named_like_the_test_is_suspect(start):
+    harness = start(UNTRACED.format("test_berry.py"), TWINS | {"test_berry.py": CALLS})
+    assert names(harness) == ["two", "one", "six"]
+
+
+def test_a_file_that_changes_with_the_test_is_suspect(repo, start):
+    repo.commit("Start", TWINS | {"test.py": CALLS})
+    for number in (1, 2):
+        note = "# more\n" * number
+        repo.commit("Both", {"berry.py": note + TWINS["berry.py"], "test.py": CALLS + note})
+        repo.commit("Alone", {"apple.py": note + TWINS["apple.py"]})
+    first = locate(harness := start(UNTRACED.format("test.py")), harness.reproduce())[0]
+    assert first.target.function.name == "two" and "its file often changes with the test's" in first.reasons

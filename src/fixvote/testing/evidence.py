@@ -27,6 +27,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*(?:pub )?mod \w+\s*\{")
 _FILES_SEARCHED = 200
 _CALL_DEPTH = 3
+_COMMITS_SEARCHED = 150
 _CLEAR_LIKENESS = 5.0  # a word or two in common is no strong sign, even if no function has more
 
 
@@ -35,9 +36,12 @@ class Evidence:
     target: Target
     coverage: float = 0.0  # Ochiai of its most suspicious line
     trace: float = 0.0  # 1 for the innermost frame of every failure
+    late: float = 0.0  # 1 for the last function to reach a new line in every failing test
     depth: int | None = None  # calls between the failing test and it; 0 if the test calls it
     name: float = 0.0  # the summed rarity of the words that its name shares with the failing tests' names
     words: float = 0.0  # 1 for the function whose vocabulary is most like the failing test's
+    file: bool = False  # its file is named like the failing tests or their file
+    together: int = 0  # recent commits that changed both its file and the failing test's
     age: int | None = None  # commits since it changed, if few; 0 for an uncommitted change
 
 
@@ -93,7 +97,7 @@ def gather(project: Project, failure: Failure, traced: Report) -> list[Evidence]
             evidence.trace += 1 / (1 + position) / len(failure.traces)
         found += [evidence for evidence in on_stack if evidence not in found]
     _weigh_words(found, failure)
-    _weigh_history(project, found)
+    _weigh_history(project, found, failure.test_path)
     return found
 
 
@@ -109,6 +113,10 @@ def _from_coverage(project: Project, failure: Failure, traced: Report) -> list[E
             found += [] if evidence.coverage else [evidence]
             ochiai = count / math.sqrt(len(failing) * (count + passed[line]))
             evidence.coverage = max(evidence.coverage, ochiai)
+    for test in failing:
+        latest_first = dict.fromkeys(filter(None, map(project.at, reversed(traced.lines.get(test, ())))))
+        for position, evidence in enumerate(latest_first):
+            evidence.late += 1 / (1 + position) / len(failing)
     calls = [(project.at(a), project.at(b)) for test in failing for a, b in traced.calls.get(test, ())]
     for depth in range(20):
         for caller, called in calls:
@@ -181,15 +189,23 @@ def _weigh_words(found: Sequence[Evidence], failure: Failure) -> None:
             math.log(1 + len(found) / counts[word]) for word in sorted(name & titles - {"test"})
         )
     best = max([_CLEAR_LIKENESS, *(evidence.words for evidence in found)])
+    subjects = titles.union(_words(Path(failure.test_path).stem)) - {"test"}
     for evidence in found:
         evidence.words /= best
+        evidence.file = not subjects.isdisjoint(_words(evidence.target.file.path.stem))
 
 
-def _weigh_history(project: Project, found: Sequence[Evidence]) -> None:
-    """A function that differs from HEAD, or from a commit shortly before it, has changed lately."""
+def _weigh_history(project: Project, found: Sequence[Evidence], test_path: str) -> None:
     by_path = defaultdict(list)
     for evidence in found:
         by_path[evidence.target.file.path.relative_to(project.root).as_posix()].append(evidence)
+    options = ["--no-merges", "--no-renames", "--name-only", "--relative", "-z", "--format=%x01"]
+    log = git(project.root, "log", f"-{_COMMITS_SEARCHED}", *options) or b""
+    commits = [re.findall(r"[^\0\n]+", entry) for entry in log.decode(errors="replace").split("\x01")]
+    for path, count in Counter(path for paths in commits if test_path in paths for path in paths).items():
+        for evidence in by_path.get(path, ()):
+            evidence.together = count
+    # A function that differs from HEAD, or from a commit shortly before it, has changed lately.
     for age in range(4):
         commit = f"HEAD~{age}"
         listing = git(project.root, "diff", "--name-only", "--relative", "--no-renames", "-z", commit, "--")

@@ -48,9 +48,11 @@ def rank(found: Sequence[Evidence]) -> list[Suspect]:
 def _weight(evidence: Evidence, best_coverage: float) -> float:
     target = evidence.target
     branches = sum(token in _BRANCHES for token in code_tokens(target.function.code, target.file.language))
-    # These weights come from a conditional logit on the tuning commits of benchmarks/localisation.py.
-    coverage = 0.73 * math.log(evidence.coverage + 0.01) + 1.4 * evidence.coverage / best_coverage
-    fitted = coverage + 4.4 * evidence.words + 0.52 * evidence.name + 1.13 * math.log(1 + branches)
+    # These weights come from a conditional logit on fix commits of click, sqlparse and tomlkit.
+    coverage = 0.84 * math.log(evidence.coverage + 0.01) + 2.3 * evidence.coverage / best_coverage
+    likeness = 3.5 * evidence.words + 0.53 * evidence.name + 1.1 * evidence.file
+    fitted = coverage + likeness + 1.9 * evidence.late
+    fitted += 0.93 * math.log(1 + branches) + math.log(1 + evidence.together)
     # Those commits say little about the rest, which is set by judgement. Without coverage, calls matter more.
     nearness = 1.5 * evidence.trace + (0 if evidence.depth is None else 0.3 / (1 + evidence.depth))
     recency = 0 if evidence.age is None else 5 if evidence.age == 0 else 0.6 / evidence.age
@@ -63,7 +65,9 @@ def _reasons(evidence: Evidence) -> tuple[str, ...]:
         "called by the failing test": evidence.depth == 0,
         "called by code that the failing test calls": bool(evidence.depth) and not evidence.coverage,
         f"run by the failing test (Ochiai {evidence.coverage:.2f})": evidence.coverage > 0,
+        "ran just before the failure": evidence.late > 0.5,
         "named like the failing test": evidence.name > 0,
+        "its file often changes with the test's": evidence.together > 2,
         "has uncommitted changes": evidence.age == 0,
         "changed in a recent commit": bool(evidence.age),
     }

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -57,6 +58,7 @@ class Report:
 def read_records(path: Path) -> Report:
     report, sessions = Report(), 0
     begun: dict[str, None] = {}
+    place = cache(_place)  # most tests run the same lines
     for record in _records(path):
         frames = tuple(Frame(*frame) for frame in reversed(record.get("frames", record.get("stuck", ()))))
         if "test" in record:
@@ -73,12 +75,18 @@ def read_records(path: Path) -> Report:
             sessions -= 1
             report.no_tests = record["finished"] == 5
         elif "covered" in record:
-            report.lines[record["covered"]] += [Frame(*line) for line in record["lines"]]
-            report.calls[record["covered"]] += [(Frame(a, b), Frame(c, d)) for a, b, c, d in record["calls"]]
+            lines, ends = (list(map(place, record[key].split("\0")[:-1])) for key in ("lines", "calls"))
+            report.lines[record["covered"]] += lines
+            report.calls[record["covered"]] += zip(ends[::2], ends[1::2], strict=True)
         elif frames or "uncaught" in record:
             report.problems.setdefault("", Problem(record.get("uncaught", ""), frames))
     report.running = next(iter(begun), "" if sessions > 0 else None)
     return report
+
+
+def _place(text: str) -> Frame:
+    path, _, line = text.rpartition(":")
+    return Frame(path, int(line))
 
 
 def _records(path: Path) -> Iterator[dict[str, Any]]:

@@ -144,7 +144,12 @@ class Tracer:
     def flush(self) -> None:
         lines, calls, self.lines, self.calls, self.counts = self.lines, self.calls, {}, {}, {}
         if lines:
-            record(covered=self.test, lines=list(lines), calls=list(calls))
+            # As text, because long lists of literals take seconds to read back.
+            record(
+                covered=self.test,
+                lines="".join(f"{path}:{line or 0}\0" for path, line in lines),
+                calls="".join(f"{a}:{b}\0{c}:{d}\0" for a, b, c, d in calls),
+            )
 
     def name_of(self, frame: FrameType) -> str | None:
         path = frame.f_code.co_filename
