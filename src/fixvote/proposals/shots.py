@@ -16,7 +16,7 @@ from fixvote.values import Bug, Hit, Precedent
 Keep = Callable[[Precedent], bool]
 
 # A model on a CPU reads about 200 tokens a second.
-_EMBEDDED_BUDGET = 1_300
+_EMBEDDED_BUDGET = 900
 _SERVICE_BUDGET = 12_000
 _ROOM_BESIDE_TARGET = 700
 
