@@ -87,7 +87,9 @@ def test_a_damaged_cache_is_replaced(damage, monkeypatch):
 
 
 def test_a_changed_pool_is_learned_again_and_old_ones_are_dropped(monkeypatch):
-    monkeypatch.setattr(replayer, "_CACHED_POOLS", 2)
+    Replayer(Pool.of([PAST])).learn("python")
+    (file,) = cache_folder("replay").iterdir()
+    monkeypatch.setattr(replayer, "_CACHE_BYTES", file.stat().st_size * 2.5)
     for method in ("lower", "upper", "title"):
         past = Precedent("past", "python", PAST.buggy, PAST.fixed.replace("strip", method))
         assert Replayer(Pool.of([past])).propose(BUG)[0].code.endswith(f".{method}()")

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from importlib.metadata import version
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,8 @@ CONVINCING = 0.3
 _NEIGHBOURS = 16
 _SOURCES = 5
 _FOLDS = 16
-_CACHED_POOLS = 12
+# A limit on files would let a few small pools push out one that took minutes to learn.
+_CACHE_BYTES = 400 << 20
 # The ranker needs this many fixes that repeat another; with fewer, it is not worth its time.
 _MIN_CASES = 400
 # Training stops at this many tokens of buggy code. Unlike a time limit, that is repeatable.
@@ -192,6 +194,7 @@ def _store(path: Path, evidence: Evidence, ranker: Ranker | None) -> None:
     """A cache that cannot be written only costs time."""
     with suppress(OSError):
         write_atomically(path, pickle.dumps((evidence, ranker)))
-        files = sorted(path.parent.glob("[!.]*"), key=lambda file: file.stat().st_mtime)
-        for stale in files[:-_CACHED_POOLS]:
-            stale.unlink()
+        files = sorted(path.parent.glob("[!.]*"), key=lambda file: -file.stat().st_mtime)
+        for file, total in zip(files, accumulate([file.stat().st_size for file in files]), strict=True):
+            if total > _CACHE_BYTES and file != path:
+                file.unlink()
