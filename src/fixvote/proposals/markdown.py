@@ -1,6 +1,7 @@
 """The prose and the code blocks of a reply."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fixvote.source.languages import is_language
@@ -13,6 +14,26 @@ _OPENING = re.compile(
     r"(?:^(?P<indent>[ \t]*)(?P<fence>`{3,}|~{3,})|(?P<inline>`{3,}))"
     r"(?:[ \t]*[\w+#.-]*(?:[ \t:]+(?:[\w./=\"'-]+))?[ \t]*\n|(?P<label>[\w+#]+[ \t]+)?)",
     re.MULTILINE,
+)
+_LABEL = re.compile(r"\A[\s#*]*commit message[\s*]*[:\n][\s*]*", re.IGNORECASE)
+_LEAD_IN = re.compile(
+    r"(?im)(?:^|(?<=\. ))[\s#*]*(?:here(?: is|'s) |below is )?(?:the )?(?:fixed|corrected|updated)\b"
+    r"[^\n.]{0,40}:[\s*]*\Z"
+)
+# A last line that only points at a block, such as "The code" or "should be:".
+_POINTER = re.compile(
+    r"(?im)^[ #*]*(?:(?:the|this|your|code|function|method|version|line|original|buggy|current|old|new|is|was"
+    r"|fixed|corrected|fix(?=:)|becomes|should|be|change|replace|it|to|with|here|before|after|instead|of)"
+    r"\b[ ,:*]*)+\Z"
+)
+_THIS = r"(?:this|that|it|the following)"
+_WARNING = re.compile(
+    rf"(?:do not|don.t|never|avoid|should ?n.t) (?:do|writ|us|try)\w* (?:it like )?{_THIS}\b(?!.*instead)"
+    rf"|\b{_THIS} (?:\w+ ){{0,2}}(?:wrong|incorrect|(?:not|\w+n.t) work)\W*$"
+    rf"|(?:instead of|rather than|not like)(?: {_THIS})?\W*$"
+    r"|^\W*(?:an? |the )?(?:wrong|incorrect|bad|buggy|original|before|common mistake)"
+    r"(?: (?:code|version|function|way|fix|approach|example))?\W*$",
+    re.IGNORECASE,
 )
 
 
@@ -47,6 +68,28 @@ def code_blocks(text: str, language: str) -> list[Block]:
         end, position = _closing(text, start, fence, language)
         blocks.append(Block(_unindented(text[start:end], opening["indent"] or ""), opening.start(), position))
     return blocks
+
+
+def is_warning(prose: str, code: str) -> bool:
+    """Whether the sentence before a block, or a comment that opens it, says that it is not the fix."""
+    sentence = re.split(r"\n|(?<=[.!?]) ", prose.strip()[-300:])[-1]
+    comment = re.match(r"\s*(?:#|//)(.{0,300})", code)
+    leads_in = not sentence.endswith(".")  # a full stop ends a remark on the block before
+    return bool((leads_in and _WARNING.search(sentence)) or (comment and _WARNING.search(comment[1])))
+
+
+def message_of(passages: Sequence[str]) -> str:
+    """The passage labelled as the commit message, or else the first that says something."""
+    for passage in sorted(passages, key=lambda passage: not _LABEL.match(passage)):
+        text = _LEAD_IN.sub("", _LABEL.sub("", passage.strip())).strip()
+        if text := _POINTER.sub("", text).strip():
+            return text
+    return ""
+
+
+def announces_message(prose: str) -> bool:
+    """Whether the block after this prose may be the commit message, which some models fence too."""
+    return not prose.strip() or _LABEL.fullmatch(prose) is not None
 
 
 def _unindented(code: str, indent: str) -> str:

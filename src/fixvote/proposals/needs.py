@@ -1,29 +1,59 @@
-"""The imports and helper functions in a reply that its fixed function newly needs."""
+"""The imports, helper functions and constants in a reply that its fixed function newly needs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fixvote.source.functions import Function
 from fixvote.source.imports import Import, is_import, split_import
+from fixvote.source.indentation import dedent, indent_at
+from fixvote.source.keys import vote_key
 from fixvote.source.languages import language_named
+from fixvote.source.outline import outline
+from fixvote.source.parsing import parse_snippet
 from fixvote.source.tokens import CLOSERS, OPENERS, lex
 from fixvote.values import Bug
 
 _UNKNOWN_NAME = r"not defined|undefined|cannot find|undeclared|not declared|not found|missing import"
+_OWN_MEMBER = r"\b(?:self|Self|this|cls|static|%s)\s*(?:\.|->|::)\s*[$#]?(\w+)"
 
 
-def newly_needed(code: str, outside: str, others: Sequence[Function], bug: Bug) -> tuple[str, ...]:
-    """`outside` is the reply's other code, and `others` are the functions in that."""
+def newly_needed(
+    chosen: Function, text: str, elsewhere: Sequence[str], others: Sequence[Function], bug: Bug
+) -> tuple[str, ...]:
+    """`text` holds the fix, `elsewhere` is the reply's other code, and `others` are the functions in both.
+
+    Imports come first, and each definition comes after those that it uses.
+    """
+    outside = "\n".join([text[: chosen.start], text[chosen.end :], *elsewhere])
     old_names = _names(bug.code, bug.language)
-    used, helpers = _names(code, bug.language), []
-    pending = {other.bare_name: other.code for other in reversed(others) if other.bare_name not in old_names}
-    while called := sorted(used & pending.keys()):
-        helpers.append(pending.pop(called[0]))
-        used |= _names(helpers[-1], bug.language)
-    free = set().union(*(_names(text, bug.language, members=False) for text in (code, *helpers)))
     # The file already provides the names that the function had, unless that is the bug.
     complaints = "\n".join(re.findall(rf"(?im)^.*(?:{_UNKNOWN_NAME}).*$", f"{bug.failure}\n{bug.hint}"))
-    provided = _names(bug.code, bug.language, members=False) - set(re.findall(r"\w+", complaints))
+    missing = set(re.findall(r"\w+", complaints))
+    provided = _names(bug.code, bug.language, members=False) - missing
+    own_member = re.compile(_OWN_MEMBER % re.escape(chosen.owner.rpartition(".")[2] or "self"))
+    known = (provided | set(own_member.findall(bug.code))) - missing
+    helpers = {other.bare_name: other for other in reversed(others) if other.bare_name not in old_names}
+    values: dict[str, str] = {}
+    if any(name.lstrip("$") in outside for name in _names(chosen.code, bug.language) - known):
+        values = dict(reversed(list(_values(chosen, [text, *elsewhere], others, bug.language))))
+    added: list[str] = []
+
+    def add_needs_of(code: str, parameters: str = "") -> None:
+        # A vote key has no local variables, so one that an example shares its name with is not mistaken.
+        key = vote_key(code, bug.language, bug.code) if values else ""
+        arguments = re.findall(r"\b[a-z]\w*", re.sub(r"=[^,]*", "", parameters))
+        outer = _names(key, bug.language, members=False).difference(arguments) | set(own_member.findall(code))
+        for name in sorted(_names(code, bug.language) | outer):
+            if helper := helpers.pop(name, None):
+                add_needs_of(helper.code, helper.parameters)
+                added.append(helper.code)
+            elif name in outer and name not in known and (value := values.pop(name, None)):
+                add_needs_of(value)
+                added.append(value)
+
+    add_needs_of(chosen.code, chosen.parameters)
+    used = set().union(*(_names(code, bug.language) for code in (chosen.code, *added)))
+    free = set().union(*(_names(code, bug.language, members=False) for code in (chosen.code, *added)))
     has_new_names = bool(used - old_names)
 
     def is_needed(one: Import) -> bool:
@@ -34,7 +64,31 @@ def newly_needed(code: str, outside: str, others: Sequence[Function], bug: Bug) 
         return has_new_names and (one.name is None or is_trait)
 
     imports = [one.text for one in _imports(outside, bug.language) if is_needed(one)]
-    return tuple(dict.fromkeys([*imports, *reversed(helpers)]))
+    return tuple(dict.fromkeys([*imports, *added]))
+
+
+def _values(
+    chosen: Function, blocks: Sequence[str], others: Sequence[Function], language: str
+) -> Iterator[tuple[str, str]]:
+    """The name and text of each constant, field or type that the fix can see. The first block holds it."""
+    table, functions = language_named(language), {other.bare_name for other in others}
+    for row, block in enumerate(blocks):
+        items = outline(parse_snippet(block, table), -1 if row else chosen.start)
+        items = [item for item in items if not item.encloses and functions.isdisjoint(item.names)]
+        names = [_names(block[item.start : item.end], language) for item in items]
+        # A statement that calls the function is an example, and the variables that it reads are its data.
+        examples = set().union(*(found for found in names if chosen.bare_name in found))
+        start = None
+        for item, found in zip(items, names, strict=True):
+            start = item.start if start is None else start
+            if item.kind in table.leaders.split():
+                continue
+            code = block[start : item.end].rstrip() + ";" * block.startswith(";", item.end)
+            code, start = dedent(code, indent_at(block, start), language), None
+            is_plain = not item.conditional and item.scope != "function" and not is_import(code, table)
+            for name in item.names if is_plain and chosen.bare_name not in found else ():
+                if not (name[:1].islower() and name in examples and (row or item.start > chosen.start)):
+                    yield name, code
 
 
 def _names(code: str, language: str, *, members: bool = True) -> set[str]:
@@ -43,7 +97,7 @@ def _names(code: str, language: str, *, members: bool = True) -> set[str]:
         if token.kind == "name" and (members or previous not in (".", "->")):
             names.add(token.text)
         elif token.kind == "string":
-            names.update(re.findall(r"\{(\w+)[.(]", token.text))  # interpolated
+            names.update(re.findall(r"\{(\w+)[.(}:\[]", token.text))  # interpolated
         previous = token.text
     return names
 

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from fixvote.source.indentation import indent_at
 from fixvote.source.keys import plain_tokens
@@ -25,14 +26,33 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 _BARE_DOTS = re.compile(r"(?m)^\s*(?:\.\.\.|…);?\s*(?:#.*|//.*)?$")
+_MODIFIER = (
+    r"public|private|protected|internal|static|final|abstract|synchronized|strictfp|default|async|override"
+    r"|virtual|sealed|readonly|unsafe|partial|inline|constexpr|explicit|friend|pub(?:\([^()]*\))?"
+    r'|extern(?:\s+"\w+")?|const(?=\s+(?:fn|unsafe|async|extern)\b)'
+)
+# Each group is a run of modifiers, which may be empty.
+_LEADING = re.compile(rf"((?:(?:{_MODIFIER})\s+(?![(=]))*)")
+_BOUND = re.compile(r"[^(\n]*?[=:]\s*((?:async\b\s*)?)(?=\(|function\b|\w+\s*=>)")
+_LATER = {
+    "javascript": _BOUND,
+    "typescript": _BOUND,
+    "ruby": re.compile(r"def\s+((?:self\.)?)"),
+    "cpp": re.compile(r"[^{;]*?\)((?:\s*(?:const|noexcept|override|final))*)\s*(?:\{|->)"),
+}
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+_MAY_HAVE_PREFIX = ("@", "#", "[", "/", "export", "template")
 
 
 def is_elided(code: str, buggy: str, language: str) -> bool:
     """Whether a new placeholder, such as `# ... rest unchanged`, stands where code went missing."""
+    has_dots = len(_BARE_DOTS.findall(code)) > len(_BARE_DOTS.findall(buggy))
+    # Most samples have no new comment, and that shows without lexing them.
+    if not has_dots and all(text in buggy for text in re.findall(language_named(language).comments, code)):
+        return False
     comments = [
         token.text for token in lex(code, language) if token.kind == "comment" and token.text not in buggy
     ]
-    has_dots = len(_BARE_DOTS.findall(code)) > len(_BARE_DOTS.findall(buggy))
     if not has_dots and not any(_PLACEHOLDER.search(comment[:300]) for comment in comments):
         return False
     # Models also write "the rest is unchanged" above code that they go on to copy.
@@ -46,9 +66,24 @@ def is_elided(code: str, buggy: str, language: str) -> bool:
 
 
 def restored(code: str, buggy: str, language: str) -> str:
-    """The code with the decorators, annotations, type hints and docstring that it merely left out."""
+    """The code with the decorators, modifiers, type hints and docstring that it merely left out."""
     code = _with_prefixes(code, buggy, language)
-    return _with_docstring(_with_type_hints(code, buggy), buggy) if language == "python" else code
+    if language == "python":
+        code = _with_docstring(_with_type_hints(code, buggy), buggy)
+    full = _with_modifiers(code, buggy, language)
+    # Taking a modifier away, and nothing else, can only be the fix itself.
+    return code if full != code and plain_tokens(full, language) == plain_tokens(buggy, language) else full
+
+
+def _with_modifiers(code: str, buggy: str, language: str) -> str:
+    for place in filter(None, (_LEADING, _LATER.get(language))):
+        old, new = (place.match(text, _prefixes(text, language)[1]) for text in (buggy, code))
+        if old and new and set(new[1].split()) < set(old[1].split()):
+            # A function that has stopped awaiting was meant to stop being `async`.
+            is_meant = "await" in code_tokens(buggy, language) and "await" not in code_tokens(code, language)
+            words = re.sub(r"\basync\s*", "", old[1]) if is_meant and "async" not in new[1] else old[1]
+            code = code[: new.start(1)] + words + code[new.end(1) :]
+    return code
 
 
 def _heads_nothing(code: str, language: str) -> bool:
@@ -63,8 +98,11 @@ def _heads_nothing(code: str, language: str) -> bool:
     return False
 
 
+@lru_cache(maxsize=16)
 def _prefixes(code: str, language: str) -> tuple[list[tuple[str, ...]], int]:
     """The tokens of each decorator, attribute, template header or `export`, and where the rest begins."""
+    if not code.startswith(_MAY_HAVE_PREFIX):
+        return [], 0
     tokens = [token for token in lex(code, language) if token.kind != "comment"]
     found, index = [], 0
     while (
@@ -115,11 +153,13 @@ def _with_prefixes(code: str, buggy: str, language: str) -> str:
 
 def _with_type_hints(code: str, buggy: str) -> str:
     """The old header, if the new one is the same but for having no hints at all."""
-    if not re.search(r"->|\w: ?\w", buggy):
+    before = _header(buggy)
+    header = buggy[before[0] : before[1]] if before else ""
+    if header in code or not re.search(r"->|:.*:", header, re.DOTALL):
         return code
     trees = [tree.body[0] if tree and tree.body else None for tree in map(python_tree, (buggy, code))]
     old, new = trees
-    if not isinstance(old, ast.FunctionDef | ast.AsyncFunctionDef) or not isinstance(new, type(old)):
+    if not isinstance(old, _Definition) or not isinstance(new, _Definition):
         return code
     arguments = [node for node in ast.walk(old.args) if isinstance(node, ast.arg)]
     had_hints = old.returns or any(argument.annotation for argument in arguments)
@@ -127,25 +167,34 @@ def _with_type_hints(code: str, buggy: str) -> str:
         argument.annotation = None
     if not had_hints or new.returns or ast.dump(old.args) != ast.dump(new.args):
         return code
-    before, after = _header(buggy), _header(code)
-    return code[: after[0]] + buggy[before[0] : before[1]] + code[after[1] :] if before and after else code
+    after = _header(code)
+    return code[: after[0]] + header + code[after[1] :] if after else code
 
 
+@lru_cache(maxsize=16)
 def _header(code: str) -> tuple[int, int] | None:
     """The span from `def` to its colon, if the body is on lines of its own."""
     lines = split_lines(code + "\n", language_named("python"), "exact")[0]
     first = next((line for line in lines if line.key[0] in ("def", "async")), None)
     last = next((line for line in lines if line.opens_definition), None)
-    return (first.start, last.start + len(last.indent + last.code)) if first and last else None
+    if not first or not last:
+        return None
+    return code.find("def", first.start), last.start + len(last.indent + last.code)
+
+
+@lru_cache(maxsize=16)
+def _docstring(code: str) -> str:
+    lines = split_lines(code + "\n", language_named("python"), "exact")[0]
+    return next((line.docstring for line in lines if line.opens_definition), "")
 
 
 def _with_docstring(code: str, buggy: str) -> str:
-    if '"""' not in buggy and "'''" not in buggy:
+    docstring = _docstring(buggy) if '"""' in buggy or "'''" in buggy else ""
+    if docstring.strip() in code:
         return code
-    old, new = (split_lines(text + "\n", language_named("python"), "exact")[0] for text in (buggy, code))
-    docstring = next((line.docstring for line in old if line.opens_definition), "")
+    new = split_lines(code + "\n", language_named("python"), "exact")[0]
     row = next((row for row, line in enumerate(new[:-1]) if line.opens_definition), None)
-    if not docstring or row is None or new[row].docstring:
+    if row is None or new[row].docstring:
         return code
     indent = indent_at(docstring, len(docstring) - len(docstring.lstrip()))
     end = new[row].start + len(new[row].body)

@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from fixvote.models.protocol import Reply
-from fixvote.proposals.markdown import code_blocks, without_thinking
+from fixvote.proposals.markdown import (
+    announces_message,
+    code_blocks,
+    is_warning,
+    message_of,
+    without_thinking,
+)
 from fixvote.proposals.needs import newly_needed
 from fixvote.proposals.omissions import is_elided, restored
 from fixvote.source.files import past_limits
@@ -22,10 +28,7 @@ from fixvote.values import Bug, Rejection, Sample
 
 # Which of several blocks speaks for a reply: a fix, or else the nearest thing to one.
 _PREFERENCE = (None, "elided", "unparsable", "unchanged", "other_function", "no_code")
-_LABEL = re.compile(r"\A[\s#*]*commit message[\s*]*[:\n][\s*]*", re.IGNORECASE)
-_LEAD_IN = re.compile(
-    r"(?im)^[\s#*]*(?:here(?: is|'s) |below is )?(?:the )?(?:fixed|corrected|updated)\b[^\n.]{0,40}:[\s*]*\Z"
-)
+_DEFINES = re.compile(r"=|#\s*define\b")
 
 
 @dataclass(frozen=True)
@@ -52,19 +55,48 @@ def read_reply(reply: Reply, bug: Bug, *, filters: bool) -> Sample:
         _read(reply.index, code, bug, filters, elsewhere=[*codes[:row], *codes[row + 1 :]])
         for row, code in enumerate(codes)
     ]
-    # A reply may quote the bug, or show a draft or an example, so the last real fix is its answer.
-    best = min(reversed(samples), key=lambda sample: _rank(sample, bug)) if len(samples) > 1 else samples[0]
-    prose = [text[: blocks[0].start], text[blocks[-1].end :]]
-    # Some models fence the commit message too.
-    is_announced = not prose[0].strip() or _LABEL.fullmatch(prose[0])
-    if (
-        len(blocks) > 1
-        and is_announced
-        and not any(functions_by_layout(codes[0], bug.language))
-        and not best.imports
-    ):
-        prose.insert(0, codes[0])
-    return replace(best, message=next(filter(None, map(_message, prose)), ""))
+    edges = [0, *(edge for block in blocks for edge in (block.start, block.end)), len(text)]
+    prose = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    row = _answer(samples, codes, prose, bug) if len(blocks) > 1 else 0
+    return replace(samples[row], message=message_of(_passages(samples[row], row, codes, prose, bug)))
+
+
+def _answer(samples: Sequence[Sample], codes: Sequence[str], prose: Sequence[str], bug: Bug) -> int:
+    """A reply may quote the bug, or show a draft, an example or a mistake. Its last real fix counts."""
+    rows = range(len(samples))
+    found = {
+        row: function
+        for row in rows
+        if samples[row].code and (function := _choose(_functions(codes[row], bug.language), bug))
+    }
+    warned = {row for row in found if is_warning(prose[row], codes[row])}
+    if found.keys() - warned:
+        owner = _likeliest([found[row] for row in found if row not in warned], bug).owner
+        aside = warned | {row for row in found if owner and found[row].owner not in ("", owner)}
+    else:
+        aside = set()
+    return min(reversed(rows), key=lambda row: (row in aside, _rank(samples[row], bug)))
+
+
+def _passages(best: Sample, row: int, codes: Sequence[str], prose: Sequence[str], bug: Bug) -> list[str]:
+    """Where the message of the block at `row` may be, the likeliest first. `prose` surrounds the blocks."""
+    # The blocks with its imports and helpers are part of the answer.
+    while row and best.imports and not _choose(_functions(codes[row - 1], bug.language), bug):
+        row -= 1
+    passages = [*prose[row::-1], prose[-1]]
+    if row and re.match(r"\s*[a-z]", prose[row]) and message_of([prose[row]]):  # a sentence around a quote
+        passages[0] = f"{prose[row - 1].strip().removesuffix(':')} {prose[row].strip()}"
+    is_code = (
+        codes[0].strip() in bug.code or any(functions_by_layout(codes[0], bug.language)) if row else True
+    )
+    return [codes[0], *passages] if not is_code and announces_message(prose[0]) else passages
+
+
+def _functions(code: str, language: str) -> list[Function]:
+    try:
+        return find_functions(code, language)
+    except TooTangled:
+        return []
 
 
 def read_code(index: int, code: str, message: str, bug: Bug, *, filters: bool) -> Sample:
@@ -105,12 +137,11 @@ def _read_function(index: int, text: str, bug: Bug, filters: bool, elsewhere: Se
     code = chosen.code if chosen else text
     needs: tuple[str, ...] = ()
     if chosen and (code != text or elsewhere):
-        outside = "\n".join([text[: chosen.start], text[chosen.end :], *elsewhere])
         siblings = [f for f in functions if _is_beside(f, chosen, functions)]
         siblings += [
             f for block in elsewhere for f in find_functions(block, bug.language) if "." not in f.name
         ]
-        needs = newly_needed(code, outside, siblings, bug)
+        needs = newly_needed(chosen, text, elsewhere, siblings, bug)
     if not filters:
         return Sample(index, code, imports=needs)
     if chosen:
@@ -141,19 +172,36 @@ def _original(code: str, language: str) -> _Original:
 
 
 def _choose(functions: Sequence[Function], bug: Bug) -> Function | None:
-    """The function with the bug's name; among overloads, the one most like it that is not a plain copy."""
+    """The outermost function with the bug's name."""
     original = _original(bug.code, bug.language).function
     named = [f for f in functions if original and f.bare_name == original.bare_name]
-    if len(named) < 2 or original is None:
-        return next(iter(named), None)
-    old = code_tokens(bug.code, bug.language)
+    named = [f for f in named if not any(other.start < f.start < other.end for other in named)]
+    return _likeliest(named, bug) if named else None
 
-    def likeness(function: Function) -> tuple[bool, bool, bool, int]:
+
+def _likeliest(named: Sequence[Function], bug: Bug) -> Function:
+    """Among namesakes, the one in the bug's class that is most like it without being a plain copy."""
+    original = _original(bug.code, bug.language).function
+    if len(named) < 2 or original is None:
+        return named[0]
+    old = code_tokens(bug.code, bug.language)
+    owner = (bug.owner or original.owner).rpartition(".")[2]
+    shown = {
+        code_tokens(f.code, bug.language) for text in bug.context for f in _functions(text, bug.language)
+    }
+    owners = [f.owner for f in named]
+
+    def likeness(function: Function) -> tuple[int, ...]:
         new = code_tokens(function.code, bug.language)
         shared = sum(block.size for block in Matcher(old, new).get_matching_blocks())
-        is_outermost = not any(f.start < function.start < f.end for f in named)
-        same_parameters = function.parameters.replace(" ", "") == original.parameters.replace(" ", "")
-        return is_outermost, same_parameters, new != old and shared * 2 > len(old), 3 * shared - len(new)
+        return (
+            not owner or function.owner.rpartition(".")[2] in ("", owner),
+            new not in shown,
+            function.parameters.replace(" ", "") == original.parameters.replace(" ", ""),
+            new != old and shared * 2 > len(old),
+            3 * shared - len(new),
+            -owners.index(function.owner),  # a reply begins with the class that it was asked about
+        )
 
     return max(reversed(named), key=likeness)
 
@@ -183,15 +231,19 @@ def _read_unfenced(index: int, text: str, bug: Bug, filters: bool) -> Sample:
     # Code that does not parse has no layout to go by, but it begins on the line that the bug began with.
     head = re.search(rf"(?m)^.*\b{re.escape(original.bare_name)} ?\(.*[{{:;}}]$", text) if original else None
     if not functions and not head:
-        return Sample(index, "", _message(text), rejection="no_code")
+        return Sample(index, "", message_of([text]), rejection="no_code")
     start = functions[0].start if functions else head.start() if head else 0
     start = text.rfind("\n", 0, start) + 1
     imports = re.search(rf"(?m)^(?:{language_named(bug.language).imports})", text[:start])
-    sample = _read(
-        index, text[start:], bug, filters, elsewhere=[text[imports.start() : start]] if imports else ()
-    )
-    return replace(sample, message=_message(text[: imports.start() if imports else start]))
+    top = imports.start() if imports else _constants_start(text, start, bug.language)
+    sample = _read(index, text[start:], bug, filters, elsewhere=[text[top:start]] if top < start else ())
+    return replace(sample, message=message_of([text[:top]]))
 
 
-def _message(prose: str) -> str:
-    return _LEAD_IN.sub("", _LABEL.sub("", prose.strip())).strip()
+def _constants_start(text: str, start: int, language: str) -> int:
+    """Where the paragraphs of definitions begin that stand between the prose and `start`."""
+    for paragraph in reversed(re.split(r"(?<=\n\n)", text[:start])):
+        if paragraph.strip() and not (_DEFINES.search(paragraph) and parses(paragraph, language)):
+            break
+        start -= len(paragraph)
+    return start

@@ -78,9 +78,8 @@ def insertions(
         start = preamble_end(syntax, position)
         rest = syntax.text[start:]
         above = "\n" * (start > 0 and not syntax.text[:start].replace("\r", "").endswith("\n\n"))
-        below = (
-            "" if rest.startswith(("\n", "\r\n")) else "\n\n" if rest.startswith(("def ", "class ")) else "\n"
-        )
+        is_definition = syntax.language.name == "python" and rest.startswith(("def ", "class "))
+        below = "" if rest.startswith(("\n", "\r\n")) else "\n\n" if is_definition else "\n"
         yield start, above + "\n".join(missing) + "\n" + below
 
 
@@ -88,7 +87,7 @@ def preamble_end(syntax: Syntax, position: int) -> int:
     """The start of the line after a file's header and first imports."""
     text, end = syntax.text, 0
     if anchors := _leading_imports(syntax, position):
-        return _next_line(text, anchors[-1].end)
+        return next_line(text, anchors[-1].end)
     for item in outline(syntax, position):
         if not _HEADER.match(text, item.start):
             # A comment that touches the first statement describes it; one set apart heads the file.
@@ -100,7 +99,7 @@ def preamble_end(syntax: Syntax, position: int) -> int:
             comments = [t for t in lex(text[:top], syntax.language.name) if t.kind == "comment"]
             free = [gap for gap in gaps if not any(t.start < gap < t.end for t in comments)]
             return end or max(free, default=0)
-        end = _next_line(text, item.end)
+        end = next_line(text, item.end)
     return end
 
 
@@ -138,7 +137,7 @@ def _beside(anchors: Sequence[Item], new: str, syntax: Syntax) -> tuple[int, str
     stays_first = "__future__" in text[start:end] or (start == spans[0][0] and text[start] == "#")
     if earlier or stays_first:
         futures = [stop for begin, stop in spans if "__future__" in text[begin:stop]]
-        return _next_line(text, max([end, *futures])), line
+        return next_line(text, max([end, *futures])), line
     return text.rfind("\n", 0, start) + 1, line
 
 
@@ -155,7 +154,7 @@ def _is_standard(statement: str, language: Language) -> bool:
     return language.name == "go" and "." not in statement
 
 
-def _next_line(text: str, end: int) -> int:
+def next_line(text: str, end: int) -> int:
     return text.find("\n", max(end - 1, 0)) + 1 or len(text)
 
 

@@ -1,4 +1,4 @@
-"""Putting a fixed function into its file, with the imports and helpers that it needs."""
+"""Putting a fixed function into its file, with the imports and definitions that it needs."""
 
 import re
 from collections import Counter
@@ -8,14 +8,19 @@ from itertools import pairwise
 
 from fixvote.source.files import SourceFile
 from fixvote.source.functions import find_functions, parse_file
-from fixvote.source.imports import insertions, is_import, preamble_end
+from fixvote.source.imports import file_imports, insertions, is_import, next_line, preamble_end
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import Language, language_named
 from fixvote.source.matching import common_ends
 from fixvote.source.merge import Layout, merge, refit, step_of
-from fixvote.source.outline import outline
+from fixvote.source.outline import Item, outline
+from fixvote.source.parsing import Syntax, parse_snippet
 from fixvote.source.targets import Target
-from fixvote.source.tokens import lex
+from fixvote.source.tokens import code_tokens, lex
+
+_FIELD = re.compile(r"field|const(?!r)|^expression_statement$|^assignment$|^property_declaration$")
+# In a C++ class these would need other words, and at the top of the file they work as they are.
+_CPP_CONSTANT = re.compile(r"#|static\b|(?:inline\s+)?const")
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Edit:
 def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit, ...]:
     """The least edits that make the target the same code as `code`; none if it is that already.
 
-    `imports` is `Sample.imports`: import statements and new helper functions. What the file has is not added.
+    `imports` is `Sample.imports`: import statements and new definitions. What the file has is not added.
     """
     file, function = target.file, target.function
     language = language_named(file.language)
@@ -62,7 +67,7 @@ def _without_unsavable_comments(code: str, file: SourceFile) -> str:
 
 def _layout(target: Target, language: Language) -> Layout:
     text, function = target.file.text, target.function
-    nearby = text[max(function.start - 2, 0) : function.end + 2]
+    nearby = text[function.start : next_line(text, function.end)]
     sample = nearby if "\n" in nearby else text
     newline = "\r\n" if sample.count("\r\n") * 2 > sample.count("\n") else "\n"
     step = step_of(function.code, language)
@@ -75,37 +80,106 @@ def _layout(target: Target, language: Language) -> Layout:
 def _additions(target: Target, code: str, needed: Sequence[str], layout: Layout) -> Iterator[Edit]:
     file, function = target.file, target.function
     syntax = parse_file(file)
-    language = syntax.language
-    defined = {name for item in outline(syntax, function.start) for name in item.names}
+    language, items = syntax.language, outline(syntax, function.start)
     statements = [text for text in needed if is_import(text, language)]
+    defined = {name for item in items for name in item.names}
     for position, text in insertions(syntax, statements, defined, function.start):
         yield Edit(file, position, position, text.replace("\n", layout.newline))
-    tokens = [token.text for token in lex(code, file.language)]
-    members = {name for before, name in pairwise(tokens) if before in (".", "->", "::")}
-    gap = layout.newline * (3 if language.name == "python" and not layout.indent else 2)
-    for helper in dict.fromkeys(text for text in needed if text not in statements):
-        names = [found.bare_name for found in find_functions(helper, file.language)]
-        if not names or names[0] in defined:
+    imported = {one.name for _, parts in file_imports(syntax, function.start) for one in parts}
+    definitions = [text for text in dict.fromkeys(needed) if text not in statements]
+    tokens = code_tokens("\n".join([code, *definitions]).replace(".#", "."), file.language)
+    members = {name.lstrip("$") for before, name in pairwise(tokens) if before in (".", "->", "::")}
+    early: dict[bool, list[str]] = {False: [], True: []}  # at the top of the file, and of the class
+    helpers = []
+    for text in reversed(definitions):
+        helper = next((f.bare_name for f in find_functions(text, file.language) if f.start == 0), None)
+        names = {helper.lstrip("#")} if helper else _defined_by(text, language)
+        is_bare = language.implicit_self and (
+            helper or language.name != "cpp" or not _CPP_CONSTANT.match(text)
+        )
+        in_class = bool(layout.indent and (names & members or is_bare))
+        seen = [item for item in items if language.implicit_self or (item.scope == "class") == in_class]
+        taken = {name for item in seen for name in item.names} | (set() if in_class else imported)
+        if not names or names & taken:
             continue
-        if layout.indent and not (names[0] in members or language.implicit_self):
-            position = preamble_end(syntax, function.start)
-            text = refit(helper, language, Layout("", layout.step, layout.newline))
-            yield Edit(file, position, position, layout.newline * bool(position) + text + layout.newline * 2)
-        elif language.name in ("c", "cpp"):  # it must be declared before its use
-            position = _comments_start(file.text, function.start)
-            yield Edit(file, position, position, layout.indent + refit(helper, language, layout) + gap)
+        # A constant is worked out as the file loads, so a helper that it calls must be above it.
+        is_awaited = any(helper in code_tokens(other, file.language) for other in early[in_class])
+        if helper and not is_awaited and (in_class or not layout.indent):
+            helpers.append(text)
         else:
-            rest = re.compile(r"[^\r\n]*").match(file.text, function.end)
-            position, comma = (
-                rest.end() if rest else function.end,
-                "," * file.text.startswith(",", function.end),
-            )
-            yield Edit(
-                file, position, position, gap + layout.indent + refit(helper, language, layout) + comma
-            )
+            early[in_class].insert(0, text)
+    for in_class, texts in early.items():
+        if texts:
+            yield _at_top(target, syntax, texts, in_class, layout)
+    yield from (_beside(target, text, layout) for text in reversed(helpers))
 
 
-def _comments_start(text: str, position: int) -> int:
+def _defined_by(text: str, language: Language) -> set[str]:
+    return {name for item in outline(parse_snippet(text, language), -1) for name in item.names}
+
+
+def _beside(target: Target, helper: str, layout: Layout) -> Edit:
+    file, function, language = target.file, target.function, language_named(target.file.language)
+    gap = layout.newline * (3 if language.name == "python" and not layout.indent else 2)
+    text = layout.indent + refit(helper, language, layout)
+    if language.name in ("c", "cpp"):  # it must be declared before its use
+        position = _comments_start(file.text, function.start, language)
+        return Edit(file, position, position, text + gap)
+    rest = re.compile(r"[^\r\n]*").match(file.text, function.end)
+    position = rest.end() if rest else function.end
+    return Edit(file, position, position, gap + text + "," * file.text.startswith(",", function.end))
+
+
+def _at_top(target: Target, syntax: Syntax, texts: Sequence[str], in_class: bool, layout: Layout) -> Edit:
+    """Definitions below the file's imports or the class's fields, and below whatever they use."""
+    file, language, newline = target.file, syntax.language, layout.newline
+    items = outline(syntax, target.function.start)
+    around = [item for item in items if item.encloses]
+    homes = [item for item in around if item.scope == "class" and in_class]
+    homes = homes or [item for item in around if item.scope == "file"]
+    if not homes or (homes[-1].depth and not _starts_line(file.text, homes[-1].start)):
+        position = homes[-1].start if homes else target.function.start
+        return Edit(file, position, position, "".join(text + newline for text in texts))
+    home = homes[-1]
+    position = _top_of(syntax, [item for item in items if item.depth == home.depth], home, texts)
+    inner = Layout(indent_at(file.text, home.start), layout.step, newline)
+    gap = newline * (2 if language.name == "python" and not home.depth else 1)
+    is_long = any("\n" in text for text in texts)
+    block = (gap * is_long).join(inner.indent + refit(text, language, inner) + newline for text in texts)
+    above = file.text[:position].removesuffix("\n").rpartition("\n")[2].strip()
+    is_last = position > 0 and file.text[position - 1] != "\n"
+    is_apart = bool(above) and (not home.depth or is_import(above, language))
+    below = gap * bool(file.text[position:].partition("\n")[0].strip())
+    return Edit(file, position, position, newline * (is_last + is_apart) + block + below)
+
+
+def _top_of(syntax: Syntax, peers: Sequence[Item], home: Item, texts: Sequence[str]) -> int:
+    """The line for new definitions among `peers`, of which `home` holds the function."""
+    text, language = syntax.text, syntax.language
+    used = set(code_tokens("\n".join(texts), language.name))
+    imported = {item: [one.name for one in parts] for item, parts in file_imports(syntax, home.start)}
+    anchors = []
+    for item in peers:
+        names = used.intersection([*item.names, *imported.get(item, ())])
+        is_heading = _FIELD.search(item.kind) if home.scope == "class" else home.depth and item in imported
+        is_above = item.start < home.start
+        if (is_above and (names or is_heading)) or (names and not language.has_macros):
+            anchors.append(item)
+            used -= names
+    start = 0 if home.depth else preamble_end(syntax, home.start)
+    if not anchors:
+        return _comments_start(text, peers[0].start, language) if home.depth else start
+    if not anchors[-1].conditional:
+        return max(start, next_line(text, anchors[-1].end))
+    after = next((item for item in peers if item.start > anchors[-1].start and not item.conditional), None)
+    return max(start, _comments_start(text, after.start, language) if after else len(text))
+
+
+def _starts_line(text: str, position: int) -> bool:
+    return not text[text.rfind("\n", 0, position) + 1 : position].strip()
+
+
+def _comments_start(text: str, position: int, language: Language) -> int:
     """The start of the comment lines just above a position, or else of its own line."""
     start = text.rfind("\n", 0, position) + 1
     while start:
@@ -113,7 +187,7 @@ def _comments_start(text: str, position: int) -> int:
         line = text[above:start].strip()
         if line.endswith("*/"):
             above = text.rfind("\n", 0, max(text.rfind("/*", 0, start), 0)) + 1
-        if not text[above:start].lstrip().startswith(("//", "/*")):
+        if not re.match(language.comments, text[above:start].lstrip()):
             break
         start = above
     return start
