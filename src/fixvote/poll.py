@@ -25,6 +25,7 @@ Wave = Background[Sample]
 # Room for a reply's message. Served models explain at greater length, and their tokens are quick.
 _MESSAGE_TOKENS = 192
 _SERVED_MESSAGE_TOKENS = 640
+_LIKELY_REPEATS = 3
 
 
 class Ledger(Protocol):
@@ -89,10 +90,12 @@ class Poll:
                 self.tally.add(sample)
         self._decided = rank(self.bug, self.tally.candidates(), replays, served=not isinstance(model, Scorer))
 
-    def add_replays(self, most: int, *, convincing_only: bool) -> None:
+    def add_replays(self, most: int, *, likely_only: bool) -> None:
         """Put the best of the past edits, as applied to this bug, into the tally."""
         for sample in self._replays[:most]:
-            if (is_convincing(sample) or not convincing_only) and sample not in self.tally.samples:
+            # A repeated bug in a longer function ranks first, although little around it matches.
+            repeats = sample.index < _LIKELY_REPEATS and any(p.origin != "starter" for p in sample.precedents)
+            if (repeats or is_convincing(sample) or not likely_only) and sample not in self.tally.samples:
                 self.tally.add(sample)
 
     def start(self, count: int) -> Wave:

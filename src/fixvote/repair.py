@@ -105,9 +105,9 @@ class Run:
         try:
             with Round(self.job, trials) as search:
                 return (
-                    search.replays(convincing_only=True)
+                    search.replays(likely_only=True)
                     or search.votes()
-                    or search.replays(convincing_only=False)
+                    or search.replays(likely_only=False)
                     or search.unexplored()
                     or search.with_feedback()
                     or trials.second_chance()

@@ -28,10 +28,10 @@ class Round:
         if self._ahead:
             self._ahead[1].cancel()
 
-    def replays(self, *, convincing_only: bool) -> Entry | None:
+    def replays(self, *, likely_only: bool) -> Entry | None:
         most = _REPLAYS_WHEN_SLOW if self._trials.slow else _REPLAYS
         for case in self._trials.cases:
-            case.poll.add_replays(most, convincing_only=convincing_only)
+            case.poll.add_replays(most, likely_only=likely_only)
         return self._trials.winner()
 
     def votes(self) -> Entry | None:

@@ -65,7 +65,7 @@ class Bench:
             if uses_model(name):
                 poll.decide()
             else:
-                poll.add_replays(_REPLAYS, convincing_only=False)
+                poll.add_replays(_REPLAYS, likely_only=False)
         except FunctionTooLong as too_long:
             error = str(too_long)
             self._progress.note(f"{target.id} counts as not fixed: {error}")
