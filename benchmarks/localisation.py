@@ -25,7 +25,7 @@ def ranks(repo: Path, part: str) -> Iterator[tuple[FixCommit, int | None]]:
             if not holds_up(fix, folder, command):
                 continue
             try:
-                suspects = survey(Settings(test=command), folder, SILENT).suspects
+                suspects = survey(Settings(test=command), folder, (), SILENT).suspects
             except BadInput:
                 suspects = ()
         places = [(suspect.path, suspect.start_line) for suspect in suspects]
