@@ -4,9 +4,8 @@
     python benchmarks/precedent_quality.py CLICK COMMONS_LANG --show precision --half tuning
 
 Commits whose hash starts with 0-7 are for tuning the filter, and the rest for reporting, except those
-listed as "used before", which were read while tuning. `--show` prints a sample to be labelled.
-The sample for recall is drawn with git alone, whatever the messages say. Recall is given for all of its
-fixes, and for those that change an existing function, since no triple can be made of the others.
+listed as "used before", in tuning or in a sample that led to it. `--show` prints a sample to be labelled.
+The sample for recall is drawn with git alone, whatever the messages say.
 """
 
 import argparse
@@ -18,10 +17,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from fixvote.precedents.pairs import pair_versions
 from fixvote.precedents.store import update_index
-from fixvote.source.files import decode_source
-from fixvote.source.tokens import code_tokens
 
 LABELS = Path(__file__).with_name("precedent_labels.json")
 SMALL = 10  # changed lines of code, in one or two source files
@@ -76,19 +72,6 @@ def show_small_commits(repo, half, size):
                 return
 
 
-def changes_a_function(repo, commit):
-    """Whether it changes the code of an existing function, and not just the comments in it."""
-    paths = git(repo, "diff-tree", "-r", "--name-only", "--diff-filter=M", commit).splitlines()[1:]
-    for path in filter(SOURCE.fullmatch, paths):
-        files = [
-            decode_source(git(repo, "show", f"{at}:{path}").encode(), path) for at in (f"{commit}^", commit)
-        ]
-        for pair in pair_versions(*files).changed:
-            if len({code_tokens(side.function.code, side.language) for side in pair}) > 1:
-                return True
-    return False
-
-
 def share(hits, total):
     """With its 95% Wilson interval."""
     z, p = 1.96, hits / total
@@ -98,7 +81,7 @@ def share(hits, total):
 
 
 def report(repos):
-    both = {}
+    precise, found = [], []
     for repo, (name, labels) in zip(repos, json.loads(LABELS.read_text()).items(), strict=True):
         index = update_index(repo)
         if index.head != labels["head"]:
@@ -108,22 +91,13 @@ def report(repos):
             raise SystemExit("the filter has changed, so these need labels:\n" + "\n".join(unlabelled))
         verdicts = [labels["triples"][past.id] for past in sample]
         mined = {past.commit[:12] for past in index.precedents()}
-        fixes = [commit for commit, is_fix in labels["small commits"].items() if is_fix]
-        figures = {
-            "precision": verdicts,
-            "recall, all small fixes": [commit in mined for commit in fixes],
-            "recall, those that change a function": [
-                commit in mined for commit in fixes if changes_a_function(repo, commit)
-            ],
-        }
-        print_figures(name, figures)
-        both = {measure: both.get(measure, []) + hits for measure, hits in figures.items()}
-    print_figures("both", both)
-
-
-def print_figures(name, figures):
-    for measure, hits in figures.items():
-        print(f"{name}: {measure}: {share(sum(hits), len(hits))}")
+        fixes = [commit in mined for commit, is_fix in labels["small commits"].items() if is_fix]
+        print(
+            f"{name}: precision {share(sum(verdicts), len(verdicts))}, recall {share(sum(fixes), len(fixes))}"
+        )
+        precise += verdicts
+        found += fixes
+    print(f"both: precision {share(sum(precise), len(precise))}, recall {share(sum(found), len(found))}")
 
 
 def main():

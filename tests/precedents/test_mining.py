@@ -10,7 +10,7 @@ from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.starter import starter_precedents
 from fixvote.precedents.store import update_index
 from fixvote.source import parsing
-from fixvote.source.files import MAX_BYTES, decode_source
+from fixvote.source.files import decode_source
 from fixvote.source.indentation import indent_by
 from fixvote.source.languages import LANGUAGES
 from fixvote.source.roles import is_test_path, is_vendored_path
@@ -63,7 +63,7 @@ def test_every_language_is_mined(repo):
         ("Keep the sign", "neutral"),
         ("Add a check for closed files", "symptom"),
         ("Make parse null-safe", "symptom"),
-        ("Allow a negative tax", "feature"),
+        ("Allow a negative tax", "neutral"),
         ("feat: handle errors", "other"),
         ("fix(docs): wrong example", "other"),
         ("Add a prefix", "other"),
@@ -93,44 +93,13 @@ def test_messages_lose_their_bookkeeping(raw, clean):
     assert clean_message(raw, merge=True) == clean
 
 
-TESTED = {"tests/test_total.py": "assert total(1, 1) == 2\n"}
-ADAPTED = {"tests/test_total.py": "from total import total\n"}
-FIXED = function(operator="+")
-
-
-@pytest.mark.parametrize(
-    ("message", "files", "found"),
-    [
-        ("Charge the tax", {}, False),
-        ("Charge the tax", TESTED, True),
-        ("Charge the tax", ADAPTED, False),
-        ("Charge the tax\n\nCloses #12", ADAPTED, True),
-        ("Charge the tax (#12)", ADAPTED, False),
-        ("Charge the tax", {"CHANGELOG.md": "- Fix the sign of the tax\n"}, True),
-        ("Charge the tax", {"changes.xml": '<action type="fix">Tax</action>\n'}, True),
-        ("Charge the tax", {"CHANGELOG.md": "- Charge the tax\n"}, False),
-        ("Charge the tax", ADAPTED | {"NEWS": "Charge the tax\n"}, True),
-        ("Charge the tax", ADAPTED | {"NEWS": "Add support for taxes\n"}, False),
-        ("Charge the tax", TESTED | {"docs/tax.md": "Taxes are charged.\n"}, False),
-        ("Charge the tax", TESTED | {"total.py": f"# @since 2.0\n{FIXED}"}, False),
-        ("Charge the tax", TESTED | {"total.py": FIXED + function("a") + function("b")}, False),
-        ("Allow a negative tax", TESTED, False),
-        ("Fix the tax", {"docs/tax.md": "Tax\n", "total.py": f"# @since 2.0\n{FIXED}"}, True),
-    ],
-)
-def test_evidence_adds_up(repo, message, files, found):
+def test_a_changed_test_is_evidence(repo):
+    fix(repo, "untested", "Charge the tax")
     repo.commit("Add total", {"total.py": function()})
-    commit = repo.commit(message, {"total.py": FIXED} | files)
-    assert [past.commit for past in mined(repo.path)] == [commit] * found
-
-
-def test_an_oversize_message_does_not_upset_the_commits_read_with_it(repo):
-    first = fix(repo, "a")
-    huge = repo.path / ".git" / "huge"
-    huge.write_text("x" * (MAX_BYTES + 10))
-    repo.git("commit", "-q", "--allow-empty", "-F", str(huge))
-    last = fix(repo, "b")
-    assert [past.commit for past in mined(repo.path)] == [last, first]
+    commit = repo.commit(
+        "Charge the tax", {"total.py": function(operator="+"), "tests/test_total.py": "pass\n"}
+    )
+    assert [past.commit for past in mined(repo.path)] == [commit]
 
 
 @pytest.mark.parametrize(

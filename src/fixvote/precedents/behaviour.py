@@ -75,11 +75,6 @@ def adds_a_guard(buggy: str, fixed: str, language: str) -> bool:
     return before <= after and added.total() <= _FEW and not added.keys() <= OPENERS | CLOSERS
 
 
-def changes_wording(buggy: str, fixed: str, language: str) -> bool:
-    """Whether a string that holds a sentence comes or goes."""
-    return any(map(_PROSE.match, {*_tokens(buggy, language)} ^ {*_tokens(fixed, language)}))
-
-
 @_remembered
 def count_parameters(parameters: str, language: str) -> int:
     depth, found, previous = 0, 0, "("

@@ -4,45 +4,44 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
-from itertools import filterfalse
 from pathlib import Path
+from typing import NamedTuple
 
 from fixvote.errors import BadInput
-from fixvote.precedents.behaviour import changes_behaviour, count_parameters, size_of_change
-from fixvote.precedents.evidence import (
-    Limits,
-    Sign,
-    count_assertions,
-    is_changelog,
-    is_enough,
-    limits_for,
-    signs_around,
-    signs_beside,
-    signs_in_lines,
-    signs_within,
-)
+from fixvote.precedents.behaviour import adds_a_guard, changes_behaviour, count_parameters, size_of_change
 from fixvote.precedents.history import ChangedFile, Commit, Missing, Objects
 from fixvote.precedents.lineage import NOT_IN_CLONE, Mined, Pair
-from fixvote.precedents.messages import (
-    MAX_MESSAGE,
-    Claim,
-    claim_of,
-    clean_message,
-    picked_from,
-    reverted_commits,
-)
+from fixvote.precedents.messages import Claim, claim_of, clean_message, picked_from, reverted_commits
 from fixvote.precedents.pairs import Located, Pairing, lines_changed, pair_files, pair_versions
 from fixvote.precedents.rules import MiningRules
 from fixvote.source.files import MAX_BYTES, SourceFile, decode_source
 from fixvote.source.languages import language_of
 from fixvote.source.roles import is_test_path, is_vendored_path
 
-_REVERT = Limits(10, 2000, 20, 2000)  # it is read only to cancel what it undoes
-_TIDYING = 40  # tokens taken out; past this, a change that mostly deletes is seldom a fix
-_MOST_READ = 4  # changelogs, or test files, of one commit
+
+class _Limits(NamedTuple):
+    files: int
+    lines: int  # anywhere in the source files, comments included
+    functions: int  # overloads count as one
+    tokens: int
+    only_guards: bool = False  # it must add a condition or a few tokens, which tidying seldom does
+
+
+# By what the message claims and whether a test changed too: the weaker the evidence, the smaller
+# the change must be. A revert is read only to cancel what it undoes.
+_LIMITS: dict[tuple[Claim, bool], _Limits] = {
+    ("fix", True): _Limits(5, 200, 4, 200),
+    ("fix", False): _Limits(5, 100, 4, 100),
+    ("symptom", True): _Limits(3, 70, 2, 100),
+    ("symptom", False): _Limits(1, 25, 2, 35, only_guards=True),
+    ("neutral", True): _Limits(2, 40, 1, 50),
+    ("revert", True): _Limits(10, 2000, 20, 2000),
+    ("revert", False): _Limits(10, 2000, 20, 2000),
+}
+_TIDYING = 20  # tokens taken out; past this, a change that mostly deletes is seldom a fix
 MAX_FUNCTION_LINES = 300
 MAX_FUNCTION_CHARACTERS = 20_000
 
@@ -62,7 +61,7 @@ def read_fixes(view: Path, rules: MiningRules, hashes: Sequence[str]) -> dict[st
     mined: dict[str, Mined] = {}
     claims: dict[Commit, tuple[Claim, str]] = {}
     with closing(Objects(view, MAX_BYTES)) as objects:
-        for commit in objects.commits(hashes):
+        for commit in map(objects.commit, hashes):
             message = clean_message(commit.message, merge=len(commit.parents) > 1)
             if (claim := claim_of(message, rules.fix_pattern)) == "other":
                 mined[commit.hash] = Mined(_NO_FIX)
@@ -71,7 +70,7 @@ def read_fixes(view: Path, rules: MiningRules, hashes: Sequence[str]) -> dict[st
         changes, reader = objects.changed_files(list(claims)), _Reader(objects)
         for commit, (claim, message) in claims.items():
             try:
-                pairs = _pairs(reader, changes.get(commit.hash), claim, message, rules)
+                pairs = _pairs(reader, changes.get(commit.hash), claim, rules)
             except (_Skip, Missing) as skip:
                 found = Mined(NOT_IN_CLONE if isinstance(skip, Missing) else str(skip))
             else:
@@ -82,24 +81,18 @@ def read_fixes(view: Path, rules: MiningRules, hashes: Sequence[str]) -> dict[st
 
 
 def _pairs(
-    reader: "_Reader", files: Sequence[ChangedFile] | None, claim: Claim, message: str, rules: MiningRules
+    reader: "_Reader", files: Sequence[ChangedFile] | None, claim: Claim, rules: MiningRules
 ) -> tuple[Pair, ...]:
     if files is None:
         raise _Skip(NOT_IN_CLONE)
+    most = _LIMITS.get((claim, any(file.after and _role(file.path) == "test" for file in files)))
+    if most is None:
+        raise _Skip(_NO_FIX)
     too_large = _Skip("too large a change" if claim == "fix" else _NO_FIX)
     sources = _without_moves([f for f in files if _role(f.path) == "source" and not rules.excludes(f.path)])
-    tests = [file for file in files if file.after and _role(file.path) == "test"]
-    signs = signs_around(claim, message, [file.path for file in files], tested=bool(tests))
-    most = _REVERT if claim == "revert" else limits_for(signs)
-    if most is None or len(sources) > most.files:
-        raise too_large
     # Counting lines spares the parser most of the commits that are far too large.
-    old_lines, new_lines = reader.changed_lines(sources)
-    if len(old_lines) + len(new_lines) > most.lines:
+    if len(sources) > most.files or reader.changed_lines(sources) > most.lines:
         raise too_large
-    signs |= signs_in_lines(new_lines)
-    if claim != "revert" and limits_for(signs) is None:
-        raise _Skip(_NO_FIX)
 
     try:
         changed, unpaired = reader.changed_functions(sources)
@@ -116,12 +109,13 @@ def _pairs(
         raise too_large
     if claim != "revert" and any(out > max(_TIDYING, 2 * into) for out, into in sizes):
         raise _Skip("mostly deletes code")
-    # New parameters are how features arrive. The callers of a changed function would not fit either.
+    if most.only_guards and not all(adds_a_guard(*versions) for versions in codes):
+        raise _Skip(_NO_FIX)
+    # New functions and parameters are how features arrive. The callers of a changed one would not fit either.
     compatible = [(old, new) for old, new in pairs if _arity(old) == _arity(new)]
-    if claim not in ("fix", "revert"):
-        signs |= signs_within(codes, unpaired)
-        if len(compatible) < len(pairs) or not is_enough(signs, lambda: reader.signs_beside(files, tests)):
-            raise _Skip(_NO_FIX)
+    helpers = 1 if claim == "symptom" and not most.only_guards else 0
+    if claim in ("symptom", "neutral") and (unpaired > helpers or len(compatible) < len(pairs)):
+        raise _Skip(_NO_FIX)
     pairs = [
         (old, new)
         for old, new in compatible
@@ -162,29 +156,12 @@ class _Reader:
         self._source = lru_cache(maxsize=16)(self._read)
         self._pairing = lru_cache(maxsize=16)(self._pair)
 
-    def signs_beside(self, files: Sequence[ChangedFile], tests: Sequence[ChangedFile]) -> set[Sign]:
-        return signs_beside(self._changelog_entry(files), self._new_assertions(tests))
-
-    def _changelog_entry(self, files: Sequence[ChangedFile]) -> str:
-        lines: list[bytes] = []
-        for file in [file for file in files if is_changelog(file.path)][:_MOST_READ]:
-            old, new = (self._bytes(content).splitlines() for content in (file.before, file.after))
-            lines += filterfalse(set(old).__contains__, new)
-        return b" ".join(lines)[:MAX_MESSAGE].decode(errors="replace").strip()
-
-    def _new_assertions(self, tests: Sequence[ChangedFile]) -> int:
+    def changed_lines(self, files: Sequence[ChangedFile]) -> int:
         return sum(
-            count_assertions(self._bytes(file.after)) - count_assertions(self._bytes(file.before))
-            for file in tests[:_MOST_READ]
-        )
-
-    def changed_lines(self, files: Sequence[ChangedFile]) -> tuple[list[str], list[str]]:
-        changes = [
             lines_changed(self._source(file.before, file.path), self._source(file.after, file.path))
             for file in files
             if file.before and file.after
-        ]
-        return [line for out, _ in changes for line in out], [line for _, into in changes for line in into]
+        )
 
     def changed_functions(self, files: Sequence[ChangedFile]) -> Pairing:
         pairings = [self._pairing(f.before, f.after, f.path) for f in files if f.before and f.after]
@@ -201,12 +178,6 @@ class _Reader:
 
     def _pair(self, before: str, after: str, path: str) -> Pairing:
         return pair_versions(self._source(before, path), self._source(after, path))
-
-    def _bytes(self, content: str | None) -> bytes:
-        """Of a file that is only evidence, so a partial clone may lack it."""
-        with suppress(Missing):
-            return self._objects.read(content) if content else b""
-        return b""
 
     def _read(self, content: str, path: str) -> SourceFile:
         data = self._objects.read(content)

@@ -12,7 +12,6 @@ from fixvote.git import git, git_command, git_environment
 
 # Real commits, since what is mined is stored under their hashes.
 _UNREPLACED = "--no-replace-objects"
-_AT_A_TIME = 60  # hashes; they must fit into a pipe
 
 
 class NoRepository(BadInput):
@@ -99,7 +98,6 @@ class Objects:
         self._reader = self._start()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        self._asked = 0  # objects that git has been asked for and that are still to be read
         command = git_command(self._view, "--git-dir=.", "cat-file", "--batch")
         pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
         return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=quiet, env=git_environment())
@@ -109,19 +107,11 @@ class Objects:
         with suppress(OSError):
             self._reader.__exit__(None, None, None)
 
-    def _ask(self, names: Sequence[str]) -> None:
-        """Unless git is still answering."""
-        assert self._reader.stdin
-        if not self._asked:
-            self._asked = len(names)
-            self._reader.stdin.write("".join(f"{name}\n" for name in names).encode())
-            self._reader.stdin.flush()
-
     def read(self, name: str) -> bytes:
         """An object's content, cut one byte past the size limit."""
-        assert self._reader.stdout
-        self._ask([name])
-        self._asked -= 1
+        assert self._reader.stdin and self._reader.stdout
+        self._reader.stdin.write(f"{name}\n".encode())
+        self._reader.stdin.flush()
         header = self._reader.stdout.readline().split()
         if len(header) == 2:
             raise Missing(name)
@@ -135,15 +125,7 @@ class Objects:
                 raise Missing(name)
         return data
 
-    def commits(self, names: Sequence[str]) -> list[Commit]:
-        """Asking for many at a time spares a switch between the processes for each."""
-        commits = []
-        for position, name in enumerate(names):
-            self._ask(names[position : position + _AT_A_TIME])
-            commits.append(self._commit(name))
-        return commits
-
-    def _commit(self, name: str) -> Commit:
+    def commit(self, name: str) -> Commit:
         header, _, message = self.read(name).partition(b"\n\n")
         fields = [line.partition(" ")[::2] for line in header.decode("latin-1").split("\n")]
         parents = tuple(value for field, value in fields if field == "parent")

@@ -4,8 +4,7 @@ import re
 from typing import Literal
 
 # A "symptom" tells of wrong behaviour without the word "fix". A "revert" is no precedent, but cancels one.
-# A "feature" opens like new work but may be a fix, as in "Allow an empty name".
-Claim = Literal["fix", "symptom", "neutral", "feature", "revert", "other"]
+Claim = Literal["fix", "symptom", "neutral", "revert", "other"]
 
 MAX_MESSAGE = 600  # characters kept
 
@@ -60,7 +59,6 @@ _SYMPTOM = _words(r"""
 """)
 _ISSUE = _words(r"(close[sd]?|resolve[sd]?|issue|bug|pr):?~*(\S*#|\S+/issues/|gh-)?\d+ (?-i:[A-Z]{2,})-\d+")
 _LIFTS_A_LIMIT = _words(r"allow(s|ed)?")  # as often a fix as a feature
-_ADDITION = _words(r"add(s|ed)? new support\w* deprecat\w+ features? can~(now|be)")
 _CLOSES = _words(r"fix(es)?:?~(\S*#|gh-)\d+")
 _COSMETIC = _words(r"""
     typos? spelling grammar wording (py|es|go|ts)?lint(s|er|ing)? flake8? pyflakes ruff pep[-~]?8 clippy
@@ -68,8 +66,8 @@ _COSMETIC = _words(r"""
     typing type[-~](hints?|annotations?) (code|coding)~(style|format\w*) re-?format\w* (java|js|rust)docs?
     docstrings?(?!~(is|has|with|contains)) documentation coverage warnings clean[-~]?up refactor\w* simplif\w+
     (compiler?|compilation|build)~(errors?|warning) fix\w*~(the~)?merge unused redundant pointless duplication
-    unnecessary useless nits? raw~types? generics eclipse intellij clover clarity readability dead~code
-    tidy\w* fail[-~]fast add\w*~(an?~)?(option|parameter|flag|method|constructor|api)s?
+    unnecessary useless nits? raw~types? generics eclipse intellij clover
+    fail[-~]fast add\w*~(an?~)?(option|parameter|flag|method|constructor|api)s?
     performance speed\w* faster optimi[sz]\w+ allocations? enhancements? new~(\w+~)?features? rewrite
     (fix|correct)\w*~(the~|some~)?(format(ting)?|style|indent(ation)?|whitespace|comments?|docs?|build)(?=\W*$|~in~\S+$)
 """)
@@ -111,7 +109,7 @@ def claim_of(message: str, fix_pattern: str | None = None) -> Claim:
         return "fix" if typed["fix"] and about_code else "other"
     # "Fixes #12" closes a request for a feature just as well.
     if _NEW_WORK.match(subject) and not _FIX.search(_CLOSES.sub("", subject)) and not _FAULT.search(subject):
-        return "feature" if _SYMPTOM.search(subject) or _LIFTS_A_LIMIT.search(subject) else "other"
+        return "neutral" if _SYMPTOM.search(subject) or _LIFTS_A_LIMIT.search(subject) else "other"
     if _FIX.search(subject) or _FAULT.search(subject):
         return "fix"
     if _COSMETIC.search(message) and not _FAULT.search(message):
@@ -120,19 +118,6 @@ def claim_of(message: str, fix_pattern: str | None = None) -> Claim:
     if _SYMPTOM.search(subject):
         return "fix" if fix_in_body else "symptom"
     return "symptom" if fix_in_body or (_ISSUE.search(message) and _SYMPTOM.search(message)) else "neutral"
-
-
-def names_an_issue(message: str) -> bool:
-    """A bare "(#12)" does not count: some hosts put one on every commit."""
-    return bool(_ISSUE.search(message) or _CLOSES.search(message))
-
-
-def tells_of_a_fault(text: str) -> bool:
-    return any(words.search(text) for words in (_FIX, _FAULT, _SYMPTOM))
-
-
-def tells_of_an_addition(text: str) -> bool:
-    return bool(_ADDITION.search(text))
 
 
 def reverted_commits(raw: str) -> tuple[str, ...]:

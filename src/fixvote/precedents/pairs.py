@@ -26,10 +26,10 @@ class Pairing(NamedTuple):
     unpaired: int  # functions added or removed
 
 
-def lines_changed(before: SourceFile, after: SourceFile) -> tuple[set[str], set[str]]:
-    """Roughly the lines taken out and those put in, found without a parser. Indentation does not count."""
+def lines_changed(before: SourceFile, after: SourceFile) -> int:
+    """About how many lines are taken out and put in, found without a parser. Indentation does not count."""
     old, new = (set(map(str.strip, part.split("\n"))) for part in _excerpts(before, after)[1])
-    return old - new, new - old
+    return len(old ^ new)
 
 
 @lru_cache(maxsize=8)
