@@ -46,7 +46,7 @@ class Tally:
         return [_candidate(*group) for group in sorted(self._split(), key=lambda g: self._standing(*g))]
 
     def _split(self) -> Iterator[tuple[str, list[Sample]]]:
-        """The same code with other imports or helpers is another candidate; those with none join the first."""
+        """Other imports or helpers make another candidate. Samples with none join the most frequent."""
         for key, samples in self._groups.items():
             ordered = sorted(samples, key=lambda sample: (_ORIGINS.index(sample.origin), sample.index))
             needs = [self._needs(sample) for sample in ordered]
