@@ -10,7 +10,7 @@ _LARGEST_WAVE = 32
 def is_clear(leader: int, runner_up: int) -> bool:
     """The rule of Aggarwal et al. (Adaptive-Consistency): true at 4-0, 6-1, 8-2, 9-3."""
     n = leader + runner_up + 1
-    return 20 * sum(comb(n, k) for k in range(leader + 1)) >= 19 * 2**n
+    return sum(comb(n, k) for k in range(leader + 1)) / (1 << n) >= 0.95
 
 
 def next_wave(drawn: int, leader: int, runner_up: int) -> int:
