@@ -98,7 +98,7 @@ def test_the_default_falls_back_and_is_not_asked_for_again(hub):
     for run in (first, second, offline):
         assert run["name"] == FALLBACK
         assert run["notes"] == [f"{DEFAULT} cannot be downloaded; using {FALLBACK}"]
-    assert first["step"] == f"Downloading {FALLBACK}"
+    assert first["step"] == f"downloading {FALLBACK}"
     assert "step" not in second
     assert "model.safetensors" in first["files"]
     assert "modeling.py" not in first["files"]

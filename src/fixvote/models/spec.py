@@ -1,7 +1,7 @@
 """Reading a model's spec, such as "openai:NAME"."""
 
+import importlib.util
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Literal, cast
 
 Kind = Literal["local", "openai", "anthropic", "ollama", "none"]
@@ -30,4 +30,8 @@ def parse_spec(text: str) -> Spec:
 
 def default_spec() -> Spec:
     """The embedded model where the `local` extra is installed, and no model elsewhere."""
-    return Spec("local" if find_spec("torch") and find_spec("transformers") else "none")
+    return Spec("local" if has_local_extra() else "none")
+
+
+def has_local_extra() -> bool:
+    return all(map(importlib.util.find_spec, ("torch", "transformers")))

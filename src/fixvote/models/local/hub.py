@@ -104,7 +104,7 @@ def _download(name: str, progress: Progress) -> Path:
         def update(self, n: float | None = 1) -> None:
             self.n += n or 0
             if self.counts_bytes and self.total:
-                progress.step(f"Downloading {name}", int(self.n) >> 20, int(self.total) >> 20, "MB")
+                progress.step(f"downloading {name}", int(self.n) >> 20, int(self.total) >> 20, "MB")
 
     logger = logging.getLogger("huggingface_hub")
     level = logger.level

@@ -1,11 +1,11 @@
 """The embedded model: loading at first use, and the prompts that it keeps between requests.
 
-Modules that need torch are imported only once `_found` has seen that it is installed.
+Modules that need torch are imported only when the model is first used.
 """
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, TypeVar
 from fixvote.errors import BadInput, FixvoteError, ModelFailed, PromptTooLong
 from fixvote.models.local.hub import find_model
 from fixvote.models.protocol import EditReply, EditRequest, Message, Reply, Request
+from fixvote.models.spec import has_local_extra
 from fixvote.progress import SILENT, Progress
 from fixvote.values import Usage
 
@@ -63,6 +64,10 @@ class LocalModel:
         progress: Progress = SILENT,
         precision: Precision | None = None,
     ) -> None:
+        if not has_local_extra():
+            raise BadInput(
+                'an embedded model needs the "local" extra: run pip install ".[local]" in a clone of fixvote'
+            )
         self._asked, self._offline, self._progress, self._precision = name, offline, progress, precision
         self._networks: dict[Precision, Network] = {}
         self._readings: list[_Reading] = []  # the latest last
@@ -156,10 +161,6 @@ class LocalModel:
 
     @cached_property
     def _found(self) -> tuple[str, Path]:
-        if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
-            raise BadInput(
-                'an embedded model needs the "local" extra: run pip install ".[local]" in a clone of fixvote'
-            )
         return find_model(self._asked, offline=self._offline, progress=self._progress)
 
     @cached_property

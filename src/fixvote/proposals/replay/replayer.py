@@ -151,7 +151,7 @@ class _History:
                     return
                 if repeats[number] or place % _UNIQUE_STRIDE == 0:
                     share = max((done + place / len(fold)) / _FOLDS, tokens / _TRAINING_TOKENS)
-                    progress.step("Learning to rank edits", int(100 * share), 100)
+                    progress.step("learning to rank edits", int(100 * share), 100)
                     past = self.precedents[number]
                     search = self.search(past.buggy, counts)
                     tokens += len(search.tree.ids)
