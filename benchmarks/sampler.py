@@ -144,7 +144,7 @@ def arguments():
     parser.add_argument("--modit", type=Path, help="the folder of the MODIT files")
     parser.add_argument("--llama-server", type=Path)
     parser.add_argument("--gguf", type=Path, help="the same model, converted to Q8_0")
-    parser.add_argument("--llama-flags", default="--kv-unified --flash-attn on --cache-ram 0")
+    parser.add_argument("--llama-flags", default="--kv-unified --flash-attn off --cache-ram 0")
     parser.add_argument("--peer", action="append", help="run only these peers")
     parser.add_argument("--model", default=FALLBACK)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
