@@ -179,14 +179,16 @@ def main():
             waiting = [case for case in cases if (row, case.id, peer) not in results]
             if not waiting or peer not in (args.peer or starters):
                 continue
-            with starters[peer]() as (precision, sample):
-                for case in waiting:
-                    result = {"row": row, "case": case.id, "peer": peer, "precision": precision}
-                    result["prompt_tokens"] = len(checkpoint.prompt(case.prompt.messages))
-                    results[row, case.id, peer] = result = result | measure(case, sample)
-                    with args.out.open("a") as file:
-                        print(json.dumps(result), file=file)
-                    print(result, file=sys.stderr)
+            # What one bug leaves in llama-server's unified cache doubles the time to read the next prompt.
+            for batch in [[case] for case in waiting] if peer == "llama-server" else [waiting]:
+                with starters[peer]() as (precision, sample):
+                    for case in batch:
+                        result = {"row": row, "case": case.id, "peer": peer, "precision": precision}
+                        result["prompt_tokens"] = len(checkpoint.prompt(case.prompt.messages))
+                        results[row, case.id, peer] = result = result | measure(case, sample)
+                        with args.out.open("a") as file:
+                            print(json.dumps(result), file=file)
+                        print(result, file=sys.stderr)
         report(row, cases, results)
 
 
