@@ -1,6 +1,7 @@
 """Finding the functions in a file or a snippet."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -17,6 +18,8 @@ _TYPE_ARGUMENTS = re.compile(r"<[^<>]*>|\[[^\[\]]*\]")
 
 @dataclass(frozen=True)
 class Function:
+    """A function, or a statement outside any: a part of a file that can be repaired."""
+
     name: str  # with its classes and outer functions: "Class.method"
     parameters: str  # as written, on one line; tells overloads apart
     start_line: int  # from 1, decorators included
@@ -24,6 +27,8 @@ class Function:
     code: str  # in the form of `Bug.code`
     start: int = 0  # in characters of the text, from its first token to its last
     end: int = 0
+    is_statement: bool = False  # named for the first thing that it defines, or else as "<line 12>"
+    defines: tuple[str, ...] = ()  # every name that a statement defines, without its owner
 
     @property
     def owner(self) -> str:
@@ -62,12 +67,17 @@ def parse_file(file: SourceFile) -> Syntax:
 
 
 def functions_of(syntax: Syntax) -> list[Function]:
+    found = definitions_of(syntax)
+    return [function_of(node, name, syntax) for node, name, is_function in found if is_function]
+
+
+def definitions_of(syntax: Syntax) -> Iterator[tuple[Node, str, bool]]:
+    """Each named function and each scope, with its qualified name and whether it is a function."""
     cursor = QueryCursor(_query(syntax.language, syntax.grammar))
     cursor.set_max_start_depth(8 * MAX_DEPTH)  # `a + b + ...` is as deep as it is long, and slow to search
     captures = cursor.captures(syntax.root)
     functions = set(captures.get("function", ()))
     nodes = sorted({*functions, *captures.get("scope", ())}, key=lambda n: (n.start_byte, -n.end_byte))
-    found = []
     around: list[tuple[Node, str]] = []
     for node in nodes:
         while around and around[-1][0].end_byte <= node.start_byte:
@@ -80,12 +90,9 @@ def functions_of(syntax: Syntax) -> list[Function]:
         # Amid errors, a parser may take `else if (a) {...}` for a function.
         if syntax.root.has_error and name in ("if", "for", "while", "switch"):
             continue
-        if node not in functions:
+        if name or node not in functions:
             around.append((node, qualified))
-        elif name:
-            around.append((node, qualified))
-            found.append(_function(node, qualified, syntax))
-    return found
+            yield node, qualified, node in functions
 
 
 @cache
@@ -93,7 +100,7 @@ def _query(language: Language, grammar: str) -> Query:
     return Query(load_grammar(grammar), language.definitions)
 
 
-def _function(node: Node, name: str, syntax: Syntax) -> Function:
+def function_of(node: Node, name: str, syntax: Syntax) -> Function:
     first, last = _extent(node, syntax.language)
     start, end = syntax.offset(first.start_byte), syntax.offset(last.end_byte)
     code = syntax.text[start:end].rstrip()
@@ -109,13 +116,19 @@ def _function(node: Node, name: str, syntax: Syntax) -> Function:
     )
 
 
-def _extent(node: Node, language: Language) -> tuple[Node, Node]:
-    """The first and last nodes of a function, with what belongs to it."""
-    wrappers, leaders = language.wrappers.split(), language.leaders.split()
+def outermost(node: Node, language: Language) -> Node:
+    """A definition with what wraps it, such as `export` or its decorators."""
+    wrappers = language.wrappers.split()
     while wrappers and (parent := node.parent) and parent.type in wrappers:
         if sum(child.type == node.type for child in parent.children) > 1:  # `let a = ..., b = ...`
             break
         node = parent
+    return node
+
+
+def _extent(node: Node, language: Language) -> tuple[Node, Node]:
+    """The first and last nodes of a function, with what belongs to it."""
+    node, leaders = outermost(node, language), language.leaders.split()
     first, before = node, node.prev_named_sibling if leaders else None
     while before and (before.type in leaders or before.is_extra):
         first = before if before.type in leaders else first

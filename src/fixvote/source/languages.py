@@ -142,7 +142,7 @@ _TABLE = (
         labels="field_access.field method_invocation.name",
         # Tokenised datasets write `->`, `::` and `...` with spaces inside, so none is one token.
         operators="&& || ++ --",
-        frames=(_IN_CLASS, "%s"),
+        frames=(_IN_CLASS, "%s", "enum _ {\n%s\n}"),
         implicit_self=True,
     ),
     _script(

@@ -56,7 +56,7 @@ def outline(syntax: Syntax, position: int) -> list[Item]:
             elif _TRANSPARENT.search(node.type):
                 stack.append((node, conditional or not encloses, scope, depth))
             else:
-                names = tuple(_names(node, syntax))
+                names = tuple(names_of(node, syntax))
                 items.append(Item(start, end, names, encloses, conditional, node.type, scope, depth))
                 if encloses and start < position and (body := _body(node)):
                     stack.append((body, conditional, _scope(body), depth + 1))
@@ -75,7 +75,8 @@ def _body(node: Node) -> Node | None:
     return inner.child_by_field_name("body")
 
 
-def _names(statement: Node, syntax: Syntax) -> Iterator[str]:
+def names_of(statement: Node, syntax: Syntax) -> Iterator[str]:
+    """What a statement defines."""
     if statement.type.startswith(("import", "using", "package", "call", "for")):
         return
     stack = [statement]
@@ -85,8 +86,8 @@ def _names(statement: Node, syntax: Syntax) -> Iterator[str]:
         if node != statement and node.named_child_count == 0:
             yield syntax.text_of(node).lstrip("$#")
         elif inner:
-            stack += inner
+            stack += reversed(inner)
         elif node.type.endswith(("_list", "_element", "variable_name", "reference_declarator")):
-            stack += node.named_children[:1] if node.type.endswith("_element") else node.named_children
+            stack += node.named_children[:1] if node.type.endswith("_element") else node.named_children[::-1]
         else:
-            stack += [child for child in node.named_children if _DECLARES.search(child.type)]
+            stack += [child for child in reversed(node.named_children) if _DECLARES.search(child.type)]

@@ -1,15 +1,16 @@
-"""From a TARGET on the command line to a function in a file."""
+"""From a TARGET on the command line to a function or a statement in a file."""
 
 import difflib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.source.files import SourceFile, read_source
 from fixvote.source.functions import Function, functions_of, parse_file
 from fixvote.source.recovery import with_recovered
+from fixvote.source.statements import innermost, statements_of
 from fixvote.source.tokens import lex
 
 _LINE = re.compile(r"(.+?):(\d{1,18})(?::\d+)?:?", re.DOTALL)  # a compiler's column may follow
@@ -34,28 +35,37 @@ def resolve_target(spec: str, cwd: Path) -> Target:
     functions = functions_of(syntax)
     if syntax.root.has_error:
         functions = with_recovered(functions, file)
-    if not functions:
-        raise BadInput(f"no function found in {path}")
+    statements = statements_of(syntax)
+    if not functions and not statements:
+        raise BadInput(f"no function or statement found in {path}")
+    # A statement answers to each name that it defines.
+    constants = [
+        replace(s, name=s.name.removesuffix(s.bare_name) + one) for s in statements for one in s.defines
+    ]
+    named = [*functions, *constants]
 
     def listed(choices: Sequence[Function]) -> str:
         more = f" and {len(choices) - _LISTED} more" if len(choices) > _LISTED else ""
-        return ", ".join(spell_target(path, f, functions, file.language) for f in choices[:_LISTED]) + more
+        return ", ".join(spell_target(path, f, named, file.language) for f in choices[:_LISTED]) + more
 
     if at_line:
         line = int(at_line[2])
-        holding = [f for f in functions if f.start_line <= line <= f.end_line]
-        if not holding:
-            nearest = sorted(functions, key=lambda f: min(abs(f.start_line - line), abs(f.end_line - line)))
-            raise BadInput(f"line {line} of {path} is in no function; nearest: {listed(nearest[:3])}")
-        # The innermost, but of several that begin on one line, the first.
-        return Target(file, max(holding, key=lambda f: f.start_line))
+        if found := innermost(functions, line) or innermost(statements, line):
+            return Target(file, found)
+        nearest = sorted(
+            [*functions, *statements], key=lambda f: min(abs(f.start_line - line), abs(f.end_line - line))
+        )
+        raise BadInput(
+            f"line {line} of {path} is in no function or statement to fix; nearest: {listed(nearest[:3])}"
+        )
     if not name.strip():
-        raise BadInput(f"{path} names no function; choose one: {listed(functions)}")
-    matches = _named(name, functions, file.language)
+        raise BadInput(f"{path} names no function; choose one: {listed(named or statements)}")
+    matches = _named(name, named, file.language)
     if len(matches) > 1:
         raise BadInput(f"{spec} is ambiguous; choose one: {listed(matches)}")
     if not matches:
-        raise BadInput(f"no function {name!r} in {path}; nearest: {listed(_near(name, functions))}")
+        nearest = listed(_near(name, named) or statements)
+        raise BadInput(f"no function or constant {name!r} in {path}; nearest: {nearest}")
     return Target(file, matches[0])
 
 
@@ -70,14 +80,15 @@ def spell_target(path: str, function: Function, functions: Sequence[Function], l
 
 def _named(spec: str, functions: Sequence[Function], language: str) -> list[Function]:
     spec = spec.strip()
-    matches = _with_name(spec, functions)
+    # A field often has the name of its getter, and then it is the function that is meant.
+    matches = _with_name(spec, [f for f in functions if not f.is_statement]) or _with_name(spec, functions)
     if not matches and (call := re.fullmatch(r"(.*operator\(\)|[^(]+?)\s*(\(.*\))", spec, re.DOTALL)):
         wanted = _squeezed(call[2])
-        overloads = _with_name(call[1], functions, exact_first=False)
+        overloads = _with_name(call[1], [f for f in functions if not f.is_statement], exact_first=False)
         matches = [f for f in overloads if wanted in _signatures(f.parameters, language)]
         matches = _with_name(call[1], matches)
     # A declaration without a body has no bug of its own.
-    return [f for f in matches if not _STUB.match(f.code)] or matches
+    return [f for f in matches if f.is_statement or not _STUB.match(f.code)] or matches
 
 
 def _with_name(name: str, functions: Sequence[Function], *, exact_first: bool = True) -> list[Function]:
