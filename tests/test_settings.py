@@ -4,7 +4,7 @@ from dataclasses import fields
 import pytest
 
 from fixvote import BadInput
-from fixvote.settings import _READERS, Overrides, Settings, load_settings
+from fixvote.settings import Overrides, Settings, load_settings
 from fixvote.storage import config_folder
 from tests.support.models import Recorder
 
@@ -19,8 +19,8 @@ def write_user_file(text):
     (config_folder() / "fixvote.toml").write_text(text)
 
 
-def test_every_setting_can_be_read_and_passed_by_keyword():
-    assert {field.name for field in fields(Settings)} == set(_READERS) == set(Overrides.__annotations__)
+def test_every_setting_can_be_passed_by_keyword():
+    assert {field.name for field in fields(Settings)} == set(Overrides.__annotations__)
 
 
 def test_flag_then_variable_then_repository_then_user(repo, monkeypatch):

@@ -30,12 +30,19 @@ Reason = Literal[
 
 @dataclass(frozen=True, kw_only=True)
 class Location:
-    """A function in the project."""
+    """A function or a statement in the project."""
 
     path: str  # from the repository's root
     name: str
     start_line: int
     end_line: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sibling(Location):
+    """Another function that the patch's edit fits."""
+
+    included: bool  # whether the patch changes it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +66,7 @@ class Fix:
     message: str
     tests: Outcome
     target: Location
+    siblings: tuple[Location, ...]  # the other functions that its patch makes the same edit in
     explored: int  # further samples with this code, which were not independent draws
     replayed_from: tuple[str, ...]  # commits, or ids of other precedents, whose edit also gives this code
     _changes: tuple["Change", ...] = field(repr=False)
@@ -74,6 +82,7 @@ class Repair:
     patch: str | None = None
     message: str | None = None
     parts: tuple[Fix, ...] = ()  # what the patch is made of: a candidate for each function that it changes
+    siblings: tuple[Sibling, ...] = ()
     samples: int = 0  # independent draws, rejected ones included
     explored: int = 0
     rejected: dict[str, int] = field(default_factory=dict)  # draws that got no vote, by cause

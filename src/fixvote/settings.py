@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, TypedDict
@@ -16,151 +16,6 @@ from fixvote.git import project_root
 from fixvote.models.spec import parse_spec
 from fixvote.progress import Progress
 from fixvote.storage import config_folder
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """docs/settings.md says what each means. None leaves the choice to fixvote."""
-
-    model: str | None = None
-    base_url: str | None = None
-    offline: bool = False
-    samples: int = 30
-    all_samples: bool = False
-    sampler: Literal["fast", "exact"] = "fast"
-    temperature: float = 0.7
-    seed: int = 0
-    shots: int = 8
-    prompt_budget: int | None = None
-    max_tokens: int | None = None
-    token_budget: int | None = None
-    price: tuple[float, ...] = ()
-    fresh: bool = False
-    cache_limit: int = 200
-    precedents: tuple[Path, ...] = ()
-    fix_pattern: str | None = None
-    exclude: tuple[str, ...] = ()
-    replay: bool = True
-    rewrite_messages: bool = False
-    test: str | None = None
-    check: str | None = None
-    test_timeout: float | None = None
-    test_memory: int | None = None
-    sandbox: bool = False
-    explore: int = 100
-    max_time: float = 600
-
-
-class Overrides(TypedDict, total=False):
-    """The settings as keyword arguments."""
-
-    model: str | None
-    base_url: str | None
-    offline: bool
-    samples: int
-    all_samples: bool
-    sampler: Literal["fast", "exact"]
-    temperature: float
-    seed: int
-    shots: int
-    prompt_budget: int | None
-    max_tokens: int | None
-    token_budget: int | None
-    price: Sequence[float]
-    fresh: bool
-    cache_limit: int
-    precedents: Sequence[str | os.PathLike[str]]
-    fix_pattern: str | None
-    exclude: Sequence[str]
-    replay: bool
-    rewrite_messages: bool
-    test: str | None
-    check: str | None
-    test_timeout: float | None
-    test_memory: int | None
-    sandbox: bool
-    explore: int
-    max_time: float
-
-
-# A repository may be a stranger's. These send code somewhere, run a command, or lift a guard.
-_USER_ONLY = frozenset(
-    {"base_url", "offline", "test", "check", "sandbox", "test_memory", "token_budget", "price", "cache_limit"}
-)
-_COSTLY = frozenset(
-    {"samples", "all_samples", "shots", "prompt_budget", "max_tokens", "fresh", "rewrite_messages"}
-)
-
-
-def load_settings(
-    cwd: Path, overrides: Mapping[str, object], progress: Progress, *, project: Path | None = None
-) -> Settings:
-    """Arguments win over FIXVOTE_* variables, those over the repository's file, and that over the user's."""
-    root = project_root(project or cwd)
-    user_file = config_folder() / "fixvote.toml"
-    values = _read(_table(user_file), user_file.parent, lambda name: f"{name} in {user_file}")
-    theirs = dict(_repository_settings(root, progress))
-    values |= theirs
-    variables = {name: os.environ.get(f"FIXVOTE_{name.upper()}") or None for name in _READERS}
-    given = _read(variables, cwd, lambda name: f"FIXVOTE_{name.upper()}")
-    given |= _read(overrides, cwd, lambda name: f"--{name.replace('_', '-')}")
-    settings = Settings(**values | given)
-    costly = [f"{name} = {value}" for name, value in theirs.items() if name in _COSTLY and name not in given]
-    if costly and settings.model and parse_spec(settings.model).is_service:
-        progress.note(f"the repository sets {', '.join(costly)}; --token-budget caps the cost")
-    return settings
-
-
-def _repository_settings(root: Path, progress: Progress) -> Iterator[tuple[str, Any]]:
-    file = root / "fixvote.toml"
-    if file.exists():
-        table = _table(file)
-    else:
-        file = root / "pyproject.toml"
-        # The rest of that file is not ours to complain about.
-        ours = file.is_file() and re.search(rb"tool\W+fixvote", file.read_bytes())
-        table = _table(file).get("tool", {}).get("fixvote", {}) if ours else {}
-    if not isinstance(table, dict):
-        raise BadInput(f"tool.fixvote in {file} must be a table")
-    for name, value in _read(table, root, lambda name: f"{name} in {file}").items():
-        if (
-            name in _USER_ONLY
-            or (name == "model" and parse_spec(value).is_service)
-            or (name == "precedents" and not all(path.resolve().is_relative_to(root) for path in value))
-        ):
-            progress.note(
-                f"ignored {name} in {file.name}: a repository cannot choose that; "
-                f"pass --{name.replace('_', '-')} yourself"
-            )
-        else:
-            yield name, value
-
-
-def _table(file: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(file.read_bytes().decode("utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError, RecursionError) as error:
-        raise BadInput(f"cannot read {file} as UTF-8 TOML: {error}") from None
-
-
-def _read(raw: Mapping[str, object], folder: Path, where: Callable[[str], str]) -> dict[str, Any]:
-    values = {}
-    for key, value in raw.items():
-        name = key.replace("-", "_")
-        if name not in _READERS:
-            near = "".join(f"; did you mean {match}?" for match in get_close_matches(name, _READERS, n=1))
-            raise BadInput(f"unknown setting {where(key)}{near}")
-        if value is None:
-            continue
-        try:
-            values[name] = _READERS[name](value)
-        except ValueError as error:
-            raise BadInput(f"{where(key)} {error}") from None
-    if "precedents" in values:
-        values["precedents"] = tuple(folder / os.path.expanduser(path) for path in values["precedents"])  # noqa: PTH111
-    return values
 
 
 def _number(kind: type[int] | type[float], low: float, high: float) -> Callable[[Any], float]:
@@ -231,32 +86,152 @@ def _pattern(value: Any) -> str:
         raise ValueError(f"is not a regular expression: {error}") from None
 
 
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "model": _model,
-    "base_url": _address,
-    "offline": _switch,
-    "samples": _number(int, 1, 1_000),
-    "all_samples": _switch,
-    "sampler": _sampler,
-    "temperature": _number(float, 0, 2),
-    "seed": _number(int, 0, 2**32 - 1),
-    "shots": _number(int, 0, 100),
-    "prompt_budget": _number(int, 1, 2_000_000),
-    "max_tokens": _number(int, 1, 200_000),
-    "token_budget": _number(int, 1, 10**12),
-    "price": _price,
-    "fresh": _switch,
-    "cache_limit": _number(int, 0, 1_000_000),
-    "precedents": _list(_text, os.pathsep),
-    "fix_pattern": _pattern,
-    "exclude": _list(_text, os.pathsep),
-    "replay": _switch,
-    "rewrite_messages": _switch,
-    "test": _text,
-    "check": _text,
-    "test_timeout": _number(float, 0.1, 604_800),
-    "test_memory": _number(int, 16, 10_000_000),
-    "sandbox": _switch,
-    "explore": _number(int, 0, 10_000),
-    "max_time": _number(float, 1, 604_800),
-}
+def _setting(
+    default: Any, read: Callable[[Any], Any], *, user_only: bool = False, costly: bool = False
+) -> Any:
+    """A repository may be a stranger's. It cannot set what is `user_only`, since that sends code somewhere,
+    runs a command or lifts a guard, and it sets what is `costly` only with a note."""
+    return field(default=default, metadata={"read": read, "user_only": user_only, "costly": costly})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """docs/settings.md says what each means. None leaves the choice to fixvote."""
+
+    model: str | None = _setting(None, _model)
+    base_url: str | None = _setting(None, _address, user_only=True)
+    offline: bool = _setting(False, _switch, user_only=True)
+    samples: int = _setting(30, _number(int, 1, 1_000), costly=True)
+    all_samples: bool = _setting(False, _switch, costly=True)
+    sampler: Literal["fast", "exact"] = _setting("fast", _sampler)
+    temperature: float = _setting(0.7, _number(float, 0, 2))
+    seed: int = _setting(0, _number(int, 0, 2**32 - 1))
+    shots: int = _setting(8, _number(int, 0, 100), costly=True)
+    prompt_budget: int | None = _setting(None, _number(int, 1, 2_000_000), costly=True)
+    max_tokens: int | None = _setting(None, _number(int, 1, 200_000), costly=True)
+    token_budget: int | None = _setting(None, _number(int, 1, 10**12), user_only=True)
+    price: tuple[float, ...] = _setting((), _price, user_only=True)
+    fresh: bool = _setting(False, _switch, costly=True)
+    cache_limit: int = _setting(200, _number(int, 0, 1_000_000), user_only=True)
+    precedents: tuple[Path, ...] = _setting((), _list(_text, os.pathsep))
+    fix_pattern: str | None = _setting(None, _pattern)
+    exclude: tuple[str, ...] = _setting((), _list(_text, os.pathsep))
+    replay: bool = _setting(True, _switch)
+    rewrite_messages: bool = _setting(False, _switch, costly=True)
+    siblings: bool = _setting(False, _switch)
+    test: str | None = _setting(None, _text, user_only=True)
+    check: str | None = _setting(None, _text, user_only=True)
+    test_timeout: float | None = _setting(None, _number(float, 0.1, 604_800))
+    test_memory: int | None = _setting(None, _number(int, 16, 10_000_000), user_only=True)
+    sandbox: bool = _setting(False, _switch, user_only=True)
+    explore: int = _setting(100, _number(int, 0, 10_000))
+    max_time: float = _setting(600, _number(float, 1, 604_800))
+
+
+class Overrides(TypedDict, total=False):
+    """The settings as keyword arguments."""
+
+    model: str | None
+    base_url: str | None
+    offline: bool
+    samples: int
+    all_samples: bool
+    sampler: Literal["fast", "exact"]
+    temperature: float
+    seed: int
+    shots: int
+    prompt_budget: int | None
+    max_tokens: int | None
+    token_budget: int | None
+    price: Sequence[float]
+    fresh: bool
+    cache_limit: int
+    precedents: Sequence[str | os.PathLike[str]]
+    fix_pattern: str | None
+    exclude: Sequence[str]
+    replay: bool
+    rewrite_messages: bool
+    siblings: bool
+    test: str | None
+    check: str | None
+    test_timeout: float | None
+    test_memory: int | None
+    sandbox: bool
+    explore: int
+    max_time: float
+
+
+_RULES = {setting.name: setting.metadata for setting in fields(Settings)}
+
+
+def load_settings(
+    cwd: Path, overrides: Mapping[str, object], progress: Progress, *, project: Path | None = None
+) -> Settings:
+    """Arguments win over FIXVOTE_* variables, those over the repository's file, and that over the user's."""
+    root = project_root(project or cwd)
+    user_file = config_folder() / "fixvote.toml"
+    values = _read(_table(user_file), user_file.parent, lambda name: f"{name} in {user_file}")
+    theirs = dict(_repository_settings(root, progress))
+    values |= theirs
+    variables = {name: os.environ.get(f"FIXVOTE_{name.upper()}") or None for name in _RULES}
+    given = _read(variables, cwd, lambda name: f"FIXVOTE_{name.upper()}")
+    given |= _read(overrides, cwd, lambda name: f"--{name.replace('_', '-')}")
+    settings = Settings(**values | given)
+    costly = [
+        f"{name} = {value}" for name, value in theirs.items() if _RULES[name]["costly"] and name not in given
+    ]
+    if costly and settings.model and parse_spec(settings.model).is_service:
+        progress.note(f"the repository sets {', '.join(costly)}; --token-budget caps the cost")
+    return settings
+
+
+def _repository_settings(root: Path, progress: Progress) -> Iterator[tuple[str, Any]]:
+    file = root / "fixvote.toml"
+    if file.exists():
+        table = _table(file)
+    else:
+        file = root / "pyproject.toml"
+        # The rest of that file is not ours to complain about.
+        ours = file.is_file() and re.search(rb"tool\W+fixvote", file.read_bytes())
+        table = _table(file).get("tool", {}).get("fixvote", {}) if ours else {}
+    if not isinstance(table, dict):
+        raise BadInput(f"tool.fixvote in {file} must be a table")
+    for name, value in _read(table, root, lambda name: f"{name} in {file}").items():
+        if (
+            _RULES[name]["user_only"]
+            or (name == "model" and parse_spec(value).is_service)
+            or (name == "precedents" and not all(path.resolve().is_relative_to(root) for path in value))
+        ):
+            progress.note(
+                f"ignored {name} in {file.name}: a repository cannot choose that; "
+                f"pass --{name.replace('_', '-')} yourself"
+            )
+        else:
+            yield name, value
+
+
+def _table(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_bytes().decode("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, RecursionError) as error:
+        raise BadInput(f"cannot read {file} as UTF-8 TOML: {error}") from None
+
+
+def _read(raw: Mapping[str, object], folder: Path, where: Callable[[str], str]) -> dict[str, Any]:
+    values = {}
+    for key, value in raw.items():
+        name = key.replace("-", "_")
+        if name not in _RULES:
+            near = "".join(f"; did you mean {match}?" for match in get_close_matches(name, _RULES, n=1))
+            raise BadInput(f"unknown setting {where(key)}{near}")
+        if value is None:
+            continue
+        try:
+            values[name] = _RULES[name]["read"](value)
+        except ValueError as error:
+            raise BadInput(f"{where(key)} {error}") from None
+    if "precedents" in values:
+        values["precedents"] = tuple(folder / os.path.expanduser(path) for path in values["precedents"])  # noqa: PTH111
+    return values

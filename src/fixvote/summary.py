@@ -3,14 +3,14 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from fixvote.cases import Case, Entry, joined, ranked
+from fixvote.cases import Case, Entry, joined, ranked, siblings_in
 from fixvote.errors import FixvoteError, ModelFailed, OutOfBudget
 from fixvote.job import Job
 from fixvote.models.cache import CachedModel
-from fixvote.result import Citation, Fix, Reason, Repair, Status
+from fixvote.result import Citation, Fix, Reason, Repair, Sibling, Status
 from fixvote.source.patch import unified_diff
 from fixvote.suspects import NotLocated, location
 from fixvote.testing.harness import NotReproduced
@@ -44,6 +44,8 @@ def summarise(
     _warn(job, votes, stop)
     if verified and not all(part.votes for part in parts):
         job.progress.note("no vote backs this patch: it was found by trying many, and may fit only the test")
+    siblings = _siblings([*kept, *winners], root, trials) if winners else ()
+    _tell_of_siblings(job, entries, winners, siblings, trials)
     # The winners' cases first, since their prompts are the ones that mattered.
     cases = sorted(cases, key=lambda case: all(entry.case is not case for entry in [*kept, *winners]))
     hits = [
@@ -60,6 +62,7 @@ def summarise(
         patch=unified_diff(changes, root, utf8=True).decode() if winners else None,
         message="\n\n".join(part.message for part in parts) if winners else None,
         parts=tuple(replace(part, tests=parts[-1].tests) for part in parts),
+        siblings=siblings,
         samples=len(votes),
         explored=sum(sample.origin == "explored" for sample in samples),
         rejected=dict(Counter(sample.rejection for sample in votes if sample.rejection).most_common()),
@@ -109,7 +112,12 @@ def _standing(entry: Entry, trials: Trials | None) -> int:
 def _winners(entries: Sequence[Entry], trials: Trials | None, stop: Stop) -> list[Entry]:
     if trials is None:
         best = {entry.case: entry for entry in reversed(entries)}
-        return [entry for entry in entries if best[entry.case] is entry]
+        winners: list[Entry] = []
+        for entry in entries:
+            # Two targets' winners clash if each changes the same constant in its own way.
+            if best[entry.case] is entry and (not winners or joined([*winners, entry])):
+                winners.append(entry)
+        return winners
     if isinstance(stop, NotReproduced):
         return []
     # A run that was cut short offers the best candidate that has not failed.
@@ -157,6 +165,39 @@ def _warn(job: Job, votes: Sequence[Sample], stop: Stop) -> None:
         note(f"all {len(votes)} replies were identical to the letter; the service may not be sampling")
 
 
+def _siblings(parts: Sequence[Entry], root: Path, trials: Trials | None) -> tuple[Sibling, ...]:
+    parts = [_as_run(entry, trials) for entry in parts]
+    included = {sibling.target for sibling in siblings_in(parts)}
+    return tuple(
+        Sibling(**asdict(location(sibling.target, root)), included=sibling.target in included)
+        for sibling in siblings_in([entry.with_siblings() for entry in parts])
+    )
+
+
+def _tell_of_siblings(
+    job: Job,
+    entries: Sequence[Entry],
+    winners: Sequence[Entry],
+    siblings: Sequence[Sibling],
+    trials: Trials | None,
+) -> None:
+    note, is_left = job.progress.note, not all(sibling.included for sibling in siblings)
+    if job.settings.siblings:
+        if is_left and trials:
+            note("with its siblings the patch did not pass, so it is given without them")
+    elif is_left:
+        note("the same edit fits other functions too; --siblings includes them in the patch")
+    elif (
+        trials and not winners and any(e.candidate.votes and e.with_siblings().siblings for e in entries[:1])
+    ):
+        note("the leading edit fits other functions too; if the test covers those, try --siblings")
+
+
+def _as_run(entry: Entry, trials: Trials | None) -> Entry:
+    trial = trials.of(entry) if trials else None
+    return trial.entry if trial else entry
+
+
 def _fix(entry: Entry, root: Path, trials: Trials | None) -> Fix:
     trial = trials.of(entry) if trials else None
     changes = trial.changes if trial else joined([*(trials.kept if trials else ()), entry])
@@ -168,6 +209,7 @@ def _fix(entry: Entry, root: Path, trials: Trials | None) -> Fix:
         message=candidate.message,
         tests=trial.verdict.outcome if trial else "not_run",
         target=location(entry.case.target, root),
+        siblings=tuple(location(sibling.target, root) for sibling in _as_run(entry, trials).siblings),
         explored=candidate.explored,
         replayed_from=tuple(dict.fromkeys(past.commit or past.id for past in candidate.replayed)),
         _changes=changes,

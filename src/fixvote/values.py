@@ -21,7 +21,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Bug:
-    """A function to fix, with what is known about it."""
+    """A function or a statement to fix, with what is known about it."""
 
     language: str
     code: str  # the whole function at column 0, with "\n" line ends and no final one
@@ -76,7 +76,7 @@ class Sample:
     code: str  # the whole function, in the form of `Bug.code`
     message: str = ""
     origin: Origin = "vote"
-    imports: tuple[str, ...] = ()  # import statements from the reply that the code newly needs
+    imports: tuple[str, ...] = ()  # what else of the reply the code needs: imports, helpers and constants
     rejection: Rejection | None = None  # why it gets no vote
     score: float = 0.0  # orders explored samples and replays; higher is better
     precedents: tuple[Precedent, ...] = ()  # the past fixes that a replay came from

@@ -74,6 +74,7 @@ testing = _group(
 
 choosing = _group(
     _value("--check", "CMD", "A wider suite that the patch must not make worse."),
+    _switch("--siblings", "Make the same edit in the functions of that file that it also fits."),
     _switch("--all-samples", "Draw them all, even when the leader is clear."),
     _value("--sampler", "fast|exact", "Whether the embedded model decodes only its edits.  [default: fast]"),
     _value(

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 def fix(
     targets: tuple[str, ...], hint: str, applying: bool, dry_run: bool, as_json: bool, **flags: object
 ) -> int:
-    """Propose a patch for a function, or for a failing test.
+    """Propose a patch for a function, a constant or another statement, or for a failing test.
 
     TARGET is path::name, path::Class.method or path:LINE. With --test it may be a file, or be left out.
     The patch goes to standard output, and no file changes without --apply.

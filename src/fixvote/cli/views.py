@@ -26,6 +26,7 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
     if repair.patch and with_patch:
         say()
         print_patch(repair._changes, repair._root)
+    _siblings(repair)
     _others(repair)
     if repair.precedents:
         say("\nPrecedents", "bold")
@@ -71,6 +72,15 @@ def _verdict(repair: Repair) -> None:
         say("The votes are scattered, so this patch is little more than a guess.", "yellow")
 
 
+def _siblings(repair: Repair) -> None:
+    for included, heading in ((True, "The patch makes the same edit in"), (False, "The same edit also fits")):
+        siblings = [sibling for sibling in repair.siblings if sibling.included == included]
+        if siblings:
+            say(f"\n{heading} {counted(len(siblings), 'sibling')}", "bold")
+        for sibling in siblings:
+            say(f"  {sibling.path}:{sibling.start_line}  {sibling.name}")
+
+
 def _others(repair: Repair) -> None:
     others = [(number, fix) for number, fix in enumerate(repair.candidates, 1) if fix not in repair.parts]
     if others:
@@ -97,6 +107,8 @@ def _evidence(fix: Fix) -> str:
     if fix.replayed_from:
         sources = [name[:10] if len(name) in (40, 64) else name for name in fix.replayed_from[:3]]
         parts.append(f"replayed from {', '.join(sources)}")
+    if fix.siblings:
+        parts.append(f"with {counted(len(fix.siblings), 'sibling')}")
     return ", ".join(parts)
 
 

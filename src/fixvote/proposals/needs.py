@@ -1,8 +1,10 @@
-"""The imports, helper functions and constants in a reply that its fixed function newly needs."""
+"""The imports, helper functions and constants in a reply that its fixed function needs, new or changed."""
 
 import re
 from collections.abc import Iterator, Sequence
 
+from fixvote.proposals.omissions import is_elided, restored
+from fixvote.source.context import shown_constant
 from fixvote.source.functions import Function
 from fixvote.source.imports import Import, is_import, split_import
 from fixvote.source.indentation import dedent, indent_at
@@ -10,7 +12,8 @@ from fixvote.source.keys import vote_key
 from fixvote.source.languages import language_named
 from fixvote.source.outline import outline
 from fixvote.source.parsing import parse_snippet
-from fixvote.source.tokens import CLOSERS, OPENERS, lex
+from fixvote.source.targets import parameter_types
+from fixvote.source.tokens import CLOSERS, OPENERS, code_tokens, lex
 from fixvote.values import Bug
 
 _UNKNOWN_NAME = r"not defined|undefined|cannot find|undeclared|not declared|not found|missing import"
@@ -32,9 +35,13 @@ def newly_needed(
     provided = _names(bug.code, bug.language, members=False) - missing
     own_member = re.compile(_OWN_MEMBER % re.escape(chosen.owner.rpartition(".")[2] or "self"))
     known = (provided | set(own_member.findall(bug.code))) - missing
-    helpers = {other.bare_name: other for other in reversed(others) if other.bare_name not in old_names}
+    helpers = {
+        other.bare_name: other
+        for other in reversed(others)
+        if other.bare_name not in old_names or _is_new_overload(other, chosen, bug)
+    }
     values: dict[str, str] = {}
-    if any(name.lstrip("$") in outside for name in _names(chosen.code, bug.language) - known):
+    if any(name.lstrip("$") in outside for name in _names(chosen.code, bug.language)):
         values = dict(reversed(list(_values(chosen, [text, *elsewhere], others, bug.language))))
     added: list[str] = []
 
@@ -47,7 +54,7 @@ def newly_needed(
             if helper := helpers.pop(name, None):
                 add_needs_of(helper.code, helper.parameters)
                 added.append(helper.code)
-            elif name in outer and name not in known and (value := values.pop(name, None)):
+            elif name in outer and (value := _new_value(values.pop(name, ""), name in known, bug)):
                 add_needs_of(value)
                 added.append(value)
 
@@ -65,6 +72,36 @@ def newly_needed(
 
     imports = [one.text for one in _imports(outside, bug.language) if is_needed(one)]
     return tuple(dict.fromkeys([*imports, *added]))
+
+
+def _is_new_overload(helper: Function, chosen: Function, bug: Bug) -> bool:
+    """Whether the fix calls it with a number of arguments that the bug never gave that name."""
+    if not language_named(bug.language).has_overloads:
+        return False
+    new, old = (set(_arities(helper.bare_name, code, bug.language)) for code in (chosen.code, bug.code))
+    return len(parameter_types(helper.parameters, bug.language)) in new - old
+
+
+def _arities(name: str, code: str, language: str) -> Iterator[int]:
+    tokens = code_tokens(code, language)
+    for start in (at + 1 for at in range(len(tokens)) if tokens[at : at + 2] == (name, "(")):
+        depth = commas = 0
+        for token in tokens[start:]:
+            depth += (token in OPENERS) - (token in CLOSERS)
+            commas += token == "," and depth == 1
+            if not depth:
+                break
+        yield commas + (tokens[start + 1 : start + 2] != (")",))
+
+
+def _new_value(value: str, is_known: bool, bug: Bug) -> str:
+    """A definition, unless it only repeats one that the file has, or guesses at one that was not shown."""
+    language = bug.language
+    if not value or not (old := shown_constant(value, bug.context, language)):
+        return "" if is_known else value
+    value = restored(value, old, language)
+    is_same = vote_key(value, language, old) == vote_key(old, language, old)
+    return "" if is_same or is_elided(value, old, language) else value
 
 
 def _values(

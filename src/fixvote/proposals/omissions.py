@@ -10,7 +10,7 @@ from fixvote.source.keys import plain_tokens
 from fixvote.source.languages import language_named
 from fixvote.source.lines import split_lines
 from fixvote.source.parsing import python_tree
-from fixvote.source.tokens import Token, code_tokens, lex
+from fixvote.source.tokens import Token, code_tokens, lex, parses
 
 _PART = r"(?:code|logic|implementation|function|method|body|lines|cases|branches|checks|parts?|loop)"
 _PLACEHOLDER = re.compile(
@@ -69,7 +69,7 @@ def restored(code: str, buggy: str, language: str) -> str:
     """The code with the decorators, modifiers, type hints and docstring that it merely left out."""
     code = _with_prefixes(code, buggy, language)
     if language == "python":
-        code = _with_docstring(_with_type_hints(code, buggy), buggy)
+        code = _with_docstring(_with_type_hints(_with_annotation(code, buggy), buggy), buggy)
     full = _with_modifiers(code, buggy, language)
     # Taking a modifier away, and nothing else, can only be the fix itself.
     return code if full != code and plain_tokens(full, language) == plain_tokens(buggy, language) else full
@@ -149,6 +149,13 @@ def _with_prefixes(code: str, buggy: str, language: str) -> str:
     # Taking one of several away, and nothing else, can only be the fix itself.
     is_only_change = code_tokens(code[new_start:], language) == code_tokens(buggy[old_start:], language)
     return code if has and is_only_change else buggy[:old_start] + code[new_start:]
+
+
+def _with_annotation(code: str, buggy: str) -> str:
+    """A variable's annotation, without which a dataclass would lose the field."""
+    old = re.match(r"(\w+) *:[^=\n]+=", buggy)
+    new = old and re.match(rf"{old[1]} *=", code)
+    return old[0] + code[new.end() :] if old and new and parses(old[0] + " 0", "python") else code
 
 
 def _with_type_hints(code: str, buggy: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fixvote.models.protocol import Message
+from fixvote.source.statements import as_statement
 from fixvote.values import Bug, Hit, Precedent
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|\n *|[!-/:-@\[-`{-~]{1,2}|\S")
@@ -39,11 +40,14 @@ def fenced(code: str, language: str = "") -> str:
 
 def build_prompt(bug: Bug, examples: Sequence[Hit], *, with_messages: bool = True) -> Prompt:
     wanted = "a commit message that says what is wrong, then the" if with_messages else "the"
-    turns = [Message("system", f"You fix bugs. Reply with {wanted} whole fixed function in a fenced block.")]
+    # The examples are functions even when the bug is not.
+    is_statement = as_statement(bug.code, bug.language) is not None
+    noun = "code" if is_statement else "function"
+    turns = [Message("system", f"You fix bugs. Reply with {wanted} whole fixed {noun} in a fenced block.")]
     # The nearest example goes last, where a model heeds it most.
     for hit in reversed(examples):
         turns.extend(example_turns(hit.precedent, with_message=with_messages))
-    return Prompt((*turns, Message("user", _question(bug))), tuple(examples))
+    return Prompt((*turns, Message("user", _question(bug, is_statement=is_statement))), tuple(examples))
 
 
 def example_turns(past: Precedent, *, with_message: bool = True) -> tuple[Message, Message]:
@@ -67,11 +71,13 @@ def fit_bug(bug: Bug, budget: int) -> Bug:
     return bug
 
 
-def _question(bug: Bug) -> str:
+def _question(bug: Bug, *, is_statement: bool = False) -> str:
     parts = []
     if bug.context:
-        parts.append("Definitions that it uses:\n" + fenced("\n\n".join(bug.context), bug.language))
-    parts.append("Fix the bug in this function:\n" + fenced(bug.code, bug.language))
+        heading = "Code that it uses, or that uses it" if is_statement else "Definitions that it uses"
+        parts.append(f"{heading}:\n" + fenced("\n\n".join(bug.context), bug.language))
+    noun = "statement" if is_statement else "function"
+    parts.append(f"Fix the bug in this {noun}:\n" + fenced(bug.code, bug.language))
     if bug.test:
         parts.append("This test fails:\n" + fenced(bug.test, bug.language))
     if bug.failure:

@@ -15,6 +15,8 @@ from fixvote.proposals.markdown import (
 )
 from fixvote.proposals.needs import newly_needed
 from fixvote.proposals.omissions import is_elided, restored
+from fixvote.proposals.statements import unfenced_span, versions_of
+from fixvote.source.context import shown_constant
 from fixvote.source.files import past_limits
 from fixvote.source.functions import Function, find_functions
 from fixvote.source.indentation import dedent, indent_at
@@ -23,6 +25,7 @@ from fixvote.source.languages import language_named
 from fixvote.source.matching import Matcher
 from fixvote.source.parsing import TooTangled, count_errors, parse_snippet
 from fixvote.source.recovery import functions_by_layout
+from fixvote.source.statements import as_statement, find_statements
 from fixvote.source.tokens import code_tokens, parses
 from fixvote.values import Bug, Rejection, Sample
 
@@ -35,7 +38,7 @@ _DEFINES = re.compile(r"=|#\s*define\b")
 class _Original:
     """What every sample of a bug is compared with."""
 
-    function: Function | None
+    function: Function | None  # or statement
     key: str
     parses: bool  # a macro, or syntax newer than the parser, can make good code look broken
 
@@ -58,7 +61,25 @@ def read_reply(reply: Reply, bug: Bug, *, filters: bool) -> Sample:
     edges = [0, *(edge for block in blocks for edge in (block.start, block.end)), len(text)]
     prose = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
     row = _answer(samples, codes, prose, bug) if len(blocks) > 1 else 0
-    return replace(samples[row], message=message_of(_passages(samples[row], row, codes, prose, bug)))
+    best = samples[row]
+    if best.rejection in ("no_code", "other_function", "unchanged"):
+        best = _with_constants_alone(best, codes, bug)
+    return replace(best, message=message_of(_passages(best, row, codes, prose, bug)))
+
+
+def _with_constants_alone(rejected: Sample, codes: Sequence[str], bug: Bug) -> Sample:
+    """A reply that finds the bug in a constant seldom repeats the function."""
+    try:
+        constants = [
+            statement.code
+            for code in (reversed(codes) if bug.context else ())
+            for statement in find_statements(code, bug.language)
+            if shown_constant(statement.code, bug.context, bug.language)
+        ]
+    except TooTangled:
+        return rejected
+    sample = _read(rejected.index, bug.code, bug, True, [*constants, *codes]) if constants else rejected
+    return rejected if sample.rejection else sample
 
 
 def _answer(samples: Sequence[Sample], codes: Sequence[str], prose: Sequence[str], bug: Bug) -> int:
@@ -67,7 +88,7 @@ def _answer(samples: Sequence[Sample], codes: Sequence[str], prose: Sequence[str
     found = {
         row: function
         for row in rows
-        if samples[row].code and (function := _choose(_functions(codes[row], bug.language), bug))
+        if samples[row].code and (function := _choose(_versions(codes[row], bug), bug))
     }
     warned = {row for row in found if is_warning(prose[row], codes[row])}
     if found.keys() - warned:
@@ -81,7 +102,7 @@ def _answer(samples: Sequence[Sample], codes: Sequence[str], prose: Sequence[str
 def _passages(best: Sample, row: int, codes: Sequence[str], prose: Sequence[str], bug: Bug) -> list[str]:
     """Where the message of the block at `row` may be, the likeliest first. `prose` surrounds the blocks."""
     # The blocks with its imports and helpers are part of the answer.
-    while row and best.imports and not _choose(_functions(codes[row - 1], bug.language), bug):
+    while row and best.imports and not _choose(_versions(codes[row - 1], bug), bug):
         row -= 1
     passages = [*prose[row::-1], prose[-1]]
     if row and re.match(r"\s*[a-z]", prose[row]) and message_of([prose[row]]):  # a sentence around a quote
@@ -95,6 +116,15 @@ def _passages(best: Sample, row: int, codes: Sequence[str], prose: Sequence[str]
 def _functions(code: str, language: str) -> list[Function]:
     try:
         return find_functions(code, language)
+    except TooTangled:
+        return []
+
+
+def _versions(code: str, bug: Bug) -> list[Function]:
+    """The parts of some code among which the fix is to be chosen."""
+    statement = as_statement(bug.code, bug.language)
+    try:
+        return versions_of(statement, code, bug.language) if statement else find_functions(code, bug.language)
     except TooTangled:
         return []
 
@@ -122,18 +152,11 @@ def _read_function(index: int, text: str, bug: Bug, filters: bool, elsewhere: Se
     text = dedent(text.strip(), indent_at(text, len(text) - len(text.lstrip())), bug.language)
     if not code_tokens(text, bug.language):
         return Sample(index, "", rejection="no_code")
-    original = _original(bug.code, bug.language)
-    functions = find_functions(text, bug.language)
-    chosen = _choose(functions, bug)
-    is_whole = chosen is not None and chosen.end - chosen.start == len(text)
-    if not is_whole and original.parses and not parses(text, bug.language):
-        # The fault may lie outside the function. If not, the parser's guess at its extent is worth nothing.
-        functions = list(functions_by_layout(text, bug.language))
-        chosen = _choose(functions, bug)
-    if original.function is None or (chosen is None and not filters):
-        chosen = functions[0] if functions and original.function else None
-    if chosen and not is_whole and not original.parses and not _is_balanced(chosen.code, bug.language):
-        chosen = replace(chosen, code=text[chosen.start :], end=len(text))  # an error ended it early
+    if as_statement(bug.code, bug.language):
+        chosen, functions = _choose(_versions(text, bug), bug), find_functions(text, bug.language)
+        functions = [f for f in functions if not (chosen and chosen.start <= f.start < chosen.end)]
+    else:
+        chosen, functions = _function_in(text, bug, filters)
     code = chosen.code if chosen else text
     needs: tuple[str, ...] = ()
     if chosen and (code != text or elsewhere):
@@ -149,6 +172,23 @@ def _read_function(index: int, text: str, bug: Bug, filters: bool, elsewhere: Se
     return Sample(index, code, imports=needs, rejection=_rejection(code, bug, bool(chosen), bool(needs)))
 
 
+def _function_in(text: str, bug: Bug, filters: bool) -> tuple[Function | None, list[Function]]:
+    """The fixed function, and all that the text has."""
+    original = _original(bug.code, bug.language)
+    functions = find_functions(text, bug.language)
+    chosen = _choose(functions, bug)
+    is_whole = chosen is not None and chosen.end - chosen.start == len(text)
+    if not is_whole and original.parses and not parses(text, bug.language):
+        # The fault may lie outside the function. If not, the parser's guess at its extent is worth nothing.
+        functions = list(functions_by_layout(text, bug.language))
+        chosen = _choose(functions, bug)
+    if original.function is None or (chosen is None and not filters):
+        chosen = functions[0] if functions and original.function else None
+    if chosen and not is_whole and not original.parses and not _is_balanced(chosen.code, bug.language):
+        chosen = replace(chosen, code=text[chosen.start :], end=len(text))  # an error ended it early
+    return chosen, functions
+
+
 def _rejection(code: str, bug: Bug, is_found: bool, adds_imports: bool) -> Rejection | None:
     original = _original(bug.code, bug.language)
     if is_elided(code, bug.code, bug.language):
@@ -159,7 +199,8 @@ def _rejection(code: str, bug: Bug, is_found: bool, adds_imports: bool) -> Rejec
         if original.parses or errors > before:
             return "unparsable"
     if not is_found and original.function:
-        return "other_function" if find_functions(code, bug.language) else "no_code"
+        is_other = original.function.is_statement or find_functions(code, bug.language)
+        return "other_function" if is_other else "no_code"
     if not adds_imports and vote_key(code, bug.language, bug.code) == original.key:
         return "unchanged"
     return None
@@ -167,14 +208,14 @@ def _rejection(code: str, bug: Bug, is_found: bool, adds_imports: bool) -> Rejec
 
 @lru_cache(maxsize=64)
 def _original(code: str, language: str) -> _Original:
-    function = next(iter(find_functions(code, language)), None)
+    function = as_statement(code, language) or next(iter(find_functions(code, language)), None)
     return _Original(function, vote_key(code, language, code), parses(code, language))
 
 
 def _choose(functions: Sequence[Function], bug: Bug) -> Function | None:
-    """The outermost function with the bug's name."""
+    """The outermost function with the bug's name. Statements come sifted already."""
     original = _original(bug.code, bug.language).function
-    named = [f for f in functions if original and f.bare_name == original.bare_name]
+    named = [f for f in functions if f.is_statement or (original and f.bare_name == original.bare_name)]
     named = [f for f in named if not any(other.start < f.start < other.end for other in named)]
     return _likeliest(named, bug) if named else None
 
@@ -220,14 +261,17 @@ def _is_beside(function: Function, chosen: Function, functions: Sequence[Functio
 
 def _rank(sample: Sample, bug: Bug) -> tuple[int, bool, bool, bool]:
     """Lower is better. Without filters nothing is rejected, but a fix still comes before a quote."""
-    functions = find_functions(sample.code, bug.language)
+    functions = _versions(sample.code, bug)
     is_copy = code_tokens(sample.code, bug.language) == code_tokens(bug.code, bug.language)
     return _PREFERENCE.index(sample.rejection), not functions, _choose(functions, bug) is None, is_copy
 
 
 def _read_unfenced(index: int, text: str, bug: Bug, filters: bool) -> Sample:
-    functions = list(functions_by_layout(text, bug.language))
     original = _original(bug.code, bug.language).function
+    if original and original.is_statement:
+        start, end = unfenced_span(original, text, bug.language) or (len(text), len(text))
+        return replace(_read(index, text[start:end], bug, filters), message=message_of([text[:start]]))
+    functions = list(functions_by_layout(text, bug.language))
     # Code that does not parse has no layout to go by, but it begins on the line that the bug began with.
     head = re.search(rf"(?m)^.*\b{re.escape(original.bare_name)} ?\(.*[{{:;}}]$", text) if original else None
     if not functions and not head:

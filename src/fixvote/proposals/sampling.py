@@ -10,6 +10,7 @@ from fixvote.models.protocol import Editor, EditRequest, Model, Replacement, Req
 from fixvote.proposals.prompt import Prompt, fence, fenced
 from fixvote.proposals.replies import read_code, read_reply
 from fixvote.source.keys import vote_key
+from fixvote.source.statements import as_statement
 from fixvote.source.tokens import CLOSERS, OPENERS, docstrings, lex, parses
 from fixvote.values import Bug, Sample, Usage
 
@@ -36,6 +37,8 @@ def draw(
     `tried` is the code of the candidates already run. With it, a model that can explore gives new candidates
     in place of votes, likeliest first, and fewer than asked for once it finds no more.
     """
+    # A reply can mean to change only what it was shown: not what the budget cut, nor a masked secret.
+    bug = replace(bug, context=tuple(text for text in bug.context if text in prompt.messages[-1].content))
     if not (isinstance(model, Editor) and can_explore(model, method)):
         temperature = 0.0 if method.sampler == "greedy" else temperature
         draft = fenced(bug.code, bug.language)
@@ -122,9 +125,13 @@ class _BareCode:
 def _declarations(code: str, language: str) -> tuple[tuple[int, int], ...]:
     """The signature, and where each variable gets its name. A model would often have chosen otherwise."""
     tokens = lex(code, language)
-    ranges, seen, depth, in_body = [], set(), 0, False
+    statement = as_statement(code, language)
+    defined = statement.defines if statement else ()
+    # A statement has no signature: its type or its condition may well be the bug.
+    ranges, seen, depth, in_body = [], set(), 0, statement is not None
     for token, following in pairwise(tokens):
-        if token.kind == "name" and token.text not in seen and following.text in ("=", ":=", "in"):
+        is_named_here = following.text in ("=", ":=", "in") or token.text in defined
+        if token.kind == "name" and token.text not in seen and is_named_here:
             ranges.append((token.start, token.end))
         seen.add(token.text)
         if not in_body and depth == 0 and token.text in (":" if language == "python" else "{", "=>"):

@@ -1,26 +1,32 @@
 """The imports and nearby definitions that a function uses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from fixvote.source.functions import Function, functions_of, parse_file
 from fixvote.source.imports import file_imports, is_import
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.outline import outline
+from fixvote.source.statements import as_statement
 from fixvote.source.targets import Target
 from fixvote.source.tokens import docstrings, lex
 
 _MOST_LINES = 12
 _MOST_COLUMNS = 160
 _MOST_DEFINITIONS = 12
+_MOST_USERS = 3
+_HAS_VALUE = re.compile(r"=|#\s*define\b")
 _CONSTRUCTORS = ("__init__", "__post_init__", "constructor", "initialize", "__construct")
 _MEMBER = (".", "->", "?->", "&.")
 _OWN = ("self", "this", "cls", "$this")
 
 
 def nearby_definitions(target: Target) -> tuple[str, ...]:
-    """The imports as one text, then the definitions: whole ones before excerpts, in the order of use."""
+    """The imports as one text, then the definitions: whole ones before excerpts, in the order of use.
+
+    For a statement, some of the functions that use it come last.
+    """
     file, function = target.file, target.function
     syntax = parse_file(file)
     functions = functions_of(syntax)
@@ -51,7 +57,37 @@ def nearby_definitions(target: Target) -> tuple[str, ...]:
         found.append((-1, fields))
     texts = [_shortened(text, file.language) for _, text in sorted(found, key=lambda pair: pair[0])]
     texts = sorted(dict.fromkeys(texts), key=lambda text: text.endswith("..."))[:_MOST_DEFINITIONS]
+    texts += [text for text in _users(function, functions, file.language) if text not in texts]
     return ("\n".join(dict.fromkeys(imports)), *texts) if imports else tuple(texts)
+
+
+def shown_constant(definition: str, context: Sequence[str], language: str) -> str | None:
+    """The constant or field that a definition gives a value anew, if the context shows it once and whole."""
+    new = as_statement(definition, language) if context and _HAS_VALUE.search(definition) else None
+    if not new or not new.defines:
+        return None
+    olds = [
+        text
+        for text in context
+        if new.defines[0] in text and (old := as_statement(text, language)) and old.defines == new.defines
+    ]
+    return olds[0] if len(olds) == 1 and not re.search(r"(?m)\.\.\.$", olds[0]) else None
+
+
+def _users(statement: Function, functions: Sequence[Function], language: str) -> list[str]:
+    """What a constant should be shows in the functions that use it: short ones whole, others by that line."""
+    if not statement.defines:
+        return []
+    use = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, statement.defines))})(?!\w)")
+    users = [f for f in functions if use.search(f.code) and not statement.start <= f.start < statement.end]
+    texts = []
+    for user in sorted(users, key=lambda f: (f.owner != statement.owner, len(f.code)))[:_MOST_USERS]:
+        text = _shortened(user.code, language)
+        if not use.search(text):
+            lines = [line for line in user.code.split("\n") if use.search(line)][:2]
+            text = "\n".join([text, *(f"{line[:_MOST_COLUMNS]}\n{indent_at(line)}..." for line in lines)])
+        texts.append(text)
+    return texts
 
 
 def _used_names(function: Function, language: str) -> tuple[list[str], list[str]]:

@@ -50,6 +50,7 @@ class Language:
     frames: tuple[str, ...] = ("%s",)  # what a function may need around it to parse alone
     file_grammars: tuple[tuple[str, str], ...] = ()  # by extension, where the first grammar is not the one
     has_macros: bool = False
+    has_overloads: bool = False
     either_quote: bool = False  # 'a' and "a" are the same string
     optional_semicolons: bool = False
     implicit_self: bool = False  # a method calls its siblings by their bare names
@@ -143,6 +144,7 @@ _TABLE = (
         # Tokenised datasets write `->`, `::` and `...` with spaces inside, so none is one token.
         operators="&& || ++ --",
         frames=(_IN_CLASS, "%s", "enum _ {\n%s\n}"),
+        has_overloads=True,
         implicit_self=True,
     ),
     _script(
@@ -225,6 +227,7 @@ _TABLE = (
         has_macros=True,
         wrappers="template_declaration friend_declaration",
         frames=("%s", _IN_CLASS + ";"),
+        has_overloads=True,
         implicit_self=True,
     ),
     Language(
@@ -247,6 +250,7 @@ _TABLE = (
         labels="member_access_expression.name member_binding_expression.name argument.name",
         operators="&& || ++ -- -> => ?? ??= :: ..",
         aliases="c# cs c_sharp c-sharp",
+        has_overloads=True,
         frames=(_IN_CLASS, "%s"),
         implicit_self=True,
     ),

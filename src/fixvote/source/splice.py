@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from fixvote.source.context import nearby_definitions, shown_constant
 from fixvote.source.files import SourceFile
-from fixvote.source.functions import find_functions, parse_file
+from fixvote.source.functions import find_functions, functions_of, parse_file
 from fixvote.source.imports import file_imports, insertions, is_import, next_line, preamble_end
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import Language, language_named
@@ -15,7 +16,7 @@ from fixvote.source.matching import common_ends
 from fixvote.source.merge import Layout, merge, refit, step_of
 from fixvote.source.outline import Item, outline
 from fixvote.source.parsing import Syntax, parse_snippet
-from fixvote.source.targets import Target
+from fixvote.source.targets import Target, parameter_types
 from fixvote.source.tokens import code_tokens, lex
 
 _FIELD = re.compile(r"field|const(?!r)|^expression_statement$|^assignment$|^property_declaration$")
@@ -34,7 +35,8 @@ class Edit:
 def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit, ...]:
     """The least edits that make the target the same code as `code`; none if it is that already.
 
-    `imports` is `Sample.imports`: import statements and new definitions. What the file has is not added.
+    `imports` is `Sample.imports`: import statements and definitions. What the file has is not added, but a
+    constant that the target uses takes the value given there.
     """
     file, function = target.file, target.function
     language = language_named(file.language)
@@ -98,13 +100,15 @@ def _additions(target: Target, code: str, needed: Sequence[str], layout: Layout)
             helper or language.name != "cpp" or not _CPP_CONSTANT.match(text)
         )
         in_class = bool(layout.indent and (names & members or is_bare))
-        seen = [item for item in items if language.implicit_self or (item.scope == "class") == in_class]
+        sees_all = language.implicit_self or function.is_statement
+        seen = [item for item in items if sees_all or (item.scope == "class") == in_class]
         taken = {name for item in seen for name in item.names} | (set() if in_class else imported)
-        if not names or names & taken:
+        if not names or (names & taken and not (helper and _is_new_overload(text, target, syntax))):
+            yield from _redefinition(target, text, [item for item in seen if names == set(item.names)])
             continue
         # A constant is worked out as the file loads, so a helper that it calls must be above it.
         is_awaited = any(helper in code_tokens(other, file.language) for other in early[in_class])
-        if helper and not is_awaited and (in_class or not layout.indent):
+        if helper and not is_awaited and not function.is_statement and (in_class or not layout.indent):
             helpers.append(text)
         else:
             early[in_class].insert(0, text)
@@ -112,6 +116,31 @@ def _additions(target: Target, code: str, needed: Sequence[str], layout: Layout)
         if texts:
             yield _at_top(target, syntax, texts, in_class, layout)
     yield from (_beside(target, text, layout) for text in reversed(helpers))
+
+
+def _is_new_overload(text: str, target: Target, syntax: Syntax) -> bool:
+    """Only the number of parameters counts, since a reply may have guessed at a method that it cannot see."""
+    if not syntax.language.has_overloads:
+        return False
+    language = target.file.language
+    helper = find_functions(text, language)[0]
+    return not any(
+        "..." in other.parameters
+        or len(parameter_types(other.parameters, language))
+        == len(parameter_types(helper.parameters, language))
+        for other in functions_of(syntax)
+        if other.bare_name == helper.bare_name
+    )
+
+
+def _redefinition(target: Target, text: str, namesakes: Sequence[Item]) -> tuple[Edit, ...]:
+    file = target.file
+    if not namesakes or not shown_constant(text, nearby_definitions(target), file.language):
+        return ()
+    start, end = namesakes[-1].start, namesakes[-1].end
+    old = file.text[start:end].rstrip() + ";" * (text.endswith(";") and file.text.startswith(";", end))
+    code = dedent(old, indent_at(file.text, start), file.language)
+    return splice(Target(file, replace(target.function, code=code, start=start, end=start + len(old))), text)
 
 
 def _defined_by(text: str, language: Language) -> set[str]:
@@ -141,7 +170,10 @@ def _at_top(target: Target, syntax: Syntax, texts: Sequence[str], in_class: bool
         position = homes[-1].start if homes else target.function.start
         return Edit(file, position, position, "".join(text + newline for text in texts))
     home = homes[-1]
-    position = _top_of(syntax, [item for item in items if item.depth == home.depth], home, texts)
+    peers = [item for item in items if item.depth == home.depth]
+    # C reads from the top, and a statement runs where it stands.
+    stays_above = language.has_macros or target.function.is_statement
+    position = _top_of(syntax, peers, home, texts, stays_above)
     inner = Layout(indent_at(file.text, home.start), layout.step, newline)
     gap = newline * (2 if language.name == "python" and not home.depth else 1)
     is_long = any("\n" in text for text in texts)
@@ -153,7 +185,9 @@ def _at_top(target: Target, syntax: Syntax, texts: Sequence[str], in_class: bool
     return Edit(file, position, position, newline * (is_last + is_apart) + block + below)
 
 
-def _top_of(syntax: Syntax, peers: Sequence[Item], home: Item, texts: Sequence[str]) -> int:
+def _top_of(
+    syntax: Syntax, peers: Sequence[Item], home: Item, texts: Sequence[str], stays_above: bool
+) -> int:
     """The line for new definitions among `peers`, of which `home` holds the function."""
     text, language = syntax.text, syntax.language
     used = set(code_tokens("\n".join(texts), language.name))
@@ -163,7 +197,7 @@ def _top_of(syntax: Syntax, peers: Sequence[Item], home: Item, texts: Sequence[s
         names = used.intersection([*item.names, *imported.get(item, ())])
         is_heading = _FIELD.search(item.kind) if home.scope == "class" else home.depth and item in imported
         is_above = item.start < home.start
-        if (is_above and (names or is_heading)) or (names and not language.has_macros):
+        if (is_above and (names or is_heading)) or (names and not stays_above):
             anchors.append(item)
             used -= names
     start = 0 if home.depth else preamble_end(syntax, home.start)

@@ -23,6 +23,10 @@ class Target:
     file: SourceFile
     function: Function
 
+    def overlaps(self, other: "Target") -> bool:
+        own, theirs = self.function, other.function
+        return self.file.path == other.file.path and own.start < theirs.end and theirs.start < own.end
+
 
 def resolve_target(spec: str, cwd: Path) -> Target:
     """`path::name`, `path::Class.method`, `path::name(int, String)` or `path:LINE`."""
@@ -71,7 +75,7 @@ def resolve_target(spec: str, cwd: Path) -> Target:
 
 def spell_target(path: str, function: Function, functions: Sequence[Function], language: str) -> str:
     """A TARGET that names this one among a file's functions."""
-    types = ", ".join(_parameter_types(function.parameters, language))
+    types = ", ".join(parameter_types(function.parameters, language))
     for name in (function.name, f"{function.name}({types})"):
         if _named(name, functions, language) == [function]:
             return f"{path}::{name}"
@@ -103,14 +107,14 @@ def _squeezed(text: str) -> str:
 
 def _signatures(parameters: str, language: str) -> set[str]:
     """The ways to give a parameter list: as written, by its types, or by those without their arguments."""
-    types = _squeezed(f"({','.join(_parameter_types(parameters, language))})")
+    types = _squeezed(f"({','.join(parameter_types(parameters, language))})")
     erased = types
     while (shorter := re.sub(r"<[^<>]*>", "", erased)) != erased:
         erased = shorter
     return {_squeezed(parameters), types, erased}
 
 
-def _parameter_types(parameters: str, language: str) -> list[str]:
+def parameter_types(parameters: str, language: str) -> list[str]:
     """Each parameter's type, or its name where it has none."""
     inner = parameters[1:-1] if parameters.startswith(("(", "[")) else parameters
     pieces, depth = [""], 0

@@ -1,0 +1,310 @@
+"""Carrying one function's fix over to another whose code around it is the same, up to names and types.
+
+Replay offers an edit wherever it may fit, and leaves the choice to a ranker and to tests. Here nothing
+chooses afterwards, so every doubt is a no.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from fixvote.proposals.replay.edits import Edit, Hunk, apply_action, edits_of
+from fixvote.proposals.replay.layout import Layout, Splice
+from fixvote.proposals.replay.tree import Node, Tree
+from fixvote.source.matching import common_ends
+from fixvote.source.tokens import parses
+
+# The tokens that must agree on each side of a change, unless both bodies end first.
+_MARGIN = 12
+# And in all. Overloads begin with the same checks, so it takes half of the body, or a long stretch of it.
+_LONG = 60
+# Short bodies agree by chance, unless the two functions have one name.
+_SHORT = 24
+
+_TYPE_FIELDS = ("type", "return_type", "result", "returns")
+_DOTS = (".", "->", "?->", "?.", "&.", "::")
+_TYPE, _STRING, _OWN, _CALL, _MEMBER, _LOCAL, _OUTER = (f"<{number}>" for number in range(7))
+_NAMES = (_OWN, _CALL, _MEMBER, _LOCAL, _OUTER)
+
+
+class _Unit(NamedTuple):
+    """A token, or a whole type."""
+
+    mark: str  # what another must share with it: its kind if it may be spelled otherwise, or else its text
+    text: str
+    start: int  # in tokens
+    end: int
+
+
+class _Code:
+    def __init__(self, code: str, language: str) -> None:
+        self.tree = tree = Tree(code, language)
+        heads = [n for n in tree.sites if n.field in ("parameters", "parameter", "receiver")]
+        parameters = [at for n in heads for at in range(n.start, n.end) if at < tree.body]
+        types = {n.start: n.end for n in reversed(tree.sites) if n.field in _TYPE_FIELDS}
+        typed = {at for start, end in types.items() for at in range(start, end)}
+        self.locals = {
+            tree.texts[at]
+            for at in (*parameters, *tree.bindings.values())
+            if tree.is_name[at] and at not in typed
+        }
+        self.units: list[_Unit] = []
+        self.places: list[int] = []  # each token's unit
+        while (at := len(self.places)) < len(tree.texts):
+            end = types.get(at, at + 1)
+            self.places += [len(self.units)] * (end - at)
+            mark = _TYPE if at in types else self._mark(at)
+            is_docstring = language == "python" and at == tree.body + 1 and mark == _STRING
+            if not is_docstring:
+                self.units.append(_Unit(mark, " ".join(tree.texts[at:end]), at, end))
+        self.places.append(len(self.units))
+        self.body = self.places[tree.body] % len(self.units) if self.units else 0
+        self.marks = [unit.mark for unit in self.units]
+
+    def _mark(self, at: int) -> str:
+        tree = self.tree
+        text, leaf = tree.texts[at], tree.leaves[at]
+        if not tree.is_name[at]:
+            # The overload for another type of number writes `0` as `0L` or `0.0f`.
+            number = re.fullmatch(r"(\d+)(?:\.0*)?[a-zA-Z]{0,3}", text) if "x" not in text else None
+            return _STRING if leaf.named and "string" in leaf.type else number[1] if number else text
+        if text == tree.name:
+            return _OWN
+        if tree.texts[at + 1 : at + 2] == ["("]:
+            return _CALL
+        if tree.texts[at - 1] in _DOTS or (leaf.field == "name" and "argument" in leaf.parent.type):
+            return _MEMBER
+        return _LOCAL if text in self.locals else _OUTER
+
+    def head(self, mark: str) -> list[_Unit]:
+        return [unit for unit in self.units[: self.body] if unit.mark == mark]
+
+    def statements(self) -> Counter[int]:
+        """Those that are too long to be there twice by chance."""
+        return Counter(n.text for n in self.tree.sites if "statement" in n.type and n.end - n.start > 5)
+
+
+_read = lru_cache(maxsize=2048)(_Code)  # each candidate is held against the same functions
+
+_Pairs = list[tuple[_Unit, _Unit]]
+
+
+class Carrier:
+    """One fix, ready to be made in other functions."""
+
+    def __init__(self, buggy: str, fixed: str, language: str) -> None:
+        self._language = language
+        self._buggy, self._fixed = _read(buggy, language), _Code(fixed, language)
+        self._readings = list(self._self_contained(edits_of(self._buggy.tree, self._fixed.tree)))
+
+    def carry(self, code: str) -> str | None:
+        """The function with the same fix, or None if it is no sibling or has the fix already."""
+        for hunks, splices in self._readings:
+            if not all(text in code for splice in splices for text in self._required(splice)):
+                continue
+            other = _read(code, self._language)
+            if made := self._made(hunks, splices, other):
+                result = Layout(other.tree).write(made, [hunk.gaps for hunk in hunks])
+                after = _Code(result, self._language)
+                is_new = after.tree.ids != other.tree.ids
+                if is_new and _repeats(other, after) <= _repeats(self._buggy, self._fixed):
+                    return result if parses(result, self._language) else None
+        return None
+
+    def _self_contained(self, edits: Sequence[Edit]) -> Iterator[tuple[Sequence[Hunk], list[Splice]]]:
+        """The readings that copy nothing from outside a hunk. Names from there are found by matching."""
+        tree = self._buggy.tree
+        for hunks, _ in edits:
+            splices = [splice for hunk in hunks for splice in apply_action(tree, hunk.site, hunk.action, 0)]
+            if len(splices) == len(hunks) and all(
+                splice.start <= piece.start and piece.stop <= splice.end
+                for splice in splices
+                for piece in splice.pieces
+                if isinstance(piece, range)
+            ):
+                yield hunks, splices
+
+    def _required(self, splice: Splice) -> Iterator[str]:
+        """Text that a sibling must have. Looking for it spares most functions from being parsed."""
+        buggy, (start, end) = self._buggy, self._changed(splice)
+        for unit in buggy.units[max(start - _MARGIN, buggy.body) : end + _MARGIN]:
+            if unit.mark == unit.text and buggy.tree.starts[unit.start] < buggy.tree.ends[unit.start]:
+                yield unit.text if not unit.text[0].isdigit() else unit.text[0]
+
+    def _changed(self, splice: Splice) -> tuple[int, int]:
+        """The units that a splice changes. It may also span code that it only holds on to."""
+        texts = self._buggy.tree.texts
+        new = [t for p in splice.pieces for t in ([p] if isinstance(p, str) else texts[p.start : p.stop])]
+        head, tail = common_ends(texts[splice.start : splice.end], new)
+        return self._buggy.places[splice.start + head], self._buggy.places[splice.end - tail]
+
+    def _made(self, hunks: Sequence[Hunk], splices: Sequence[Splice], other: _Code) -> list[Splice] | None:
+        buggy = self._buggy
+        made: list[Splice] = []
+        pairs: _Pairs = []
+        for hunk, splice in zip(hunks, splices, strict=True):
+            shift, agreeing = self._place(splice, other, other.places[made[-1].end] if made else 0)
+            site = _counterpart(hunk.site, buggy, other, shift) if agreeing else None
+            found = apply_action(other.tree, site, hunk.action, 0) if site else []
+            if len(found) != 1:
+                return None
+            made += found
+            pairs += agreeing
+        shared = {own for own, _ in pairs if own.start >= buggy.tree.body}
+        names = _renaming(pairs)
+        least = min(_LONG, (len(buggy.units) - buggy.body) // 2)
+        if names is None or len(shared) < max(least, _SHORT * (other.tree.name != buggy.tree.name)):
+            return None
+        return _Speller(buggy, self._fixed, other, pairs, names).respelled(splices, made)
+
+    def _place(self, splice: Splice, other: _Code, earliest: int) -> tuple[int, _Pairs]:
+        """How many units later the splice falls in the other function, and what agrees around it there."""
+        buggy = self._buggy
+        first, last = buggy.places[splice.start], buggy.places[splice.end - 1] + 1
+        start, end = self._changed(splice)
+        kept = {at for piece in splice.pieces if isinstance(piece, range) for at in piece}
+        # What the fix takes out is the bug itself, so it must be the very same.
+        dropped = [n for n in range(start, end) if buggy.units[n].start not in kept]
+        dropped = [n for n in dropped if buggy.marks[n] not in (_LOCAL, _OWN)]
+        core, best = buggy.marks[first:last], tuple[int, _Pairs]((0, []))
+        for shift in sorted(range(earliest - first, len(other.units) - last + 1), key=abs):
+            if other.marks[first + shift : last + shift] != core:
+                continue
+            low, high = _agreement(buggy, other, first, shift)
+            opens_both = low <= buggy.body and buggy.body + shift == other.body
+            closes_both = high == len(buggy.units) == len(other.units) - shift
+            if (
+                (low <= start - _MARGIN or opens_both)
+                and (high >= max(last, end + _MARGIN) or closes_both)
+                and all(buggy.units[n].text == other.units[n + shift].text for n in dropped)
+                and high - low > len(best[1])
+            ):
+                best = shift, [(buggy.units[n], other.units[n + shift]) for n in range(low, high)]
+        return best
+
+
+def _agreement(own: _Code, other: _Code, first: int, shift: int) -> tuple[int, int]:
+    """How far the two agree on each side of a unit, with each name standing for one other throughout."""
+    names: dict[tuple[bool, str, str], str] = {}
+
+    def agrees(number: int) -> bool:
+        if not (0 <= number < len(own.units) and 0 <= number + shift < len(other.units)):
+            return False
+        a, b = own.units[number], other.units[number + shift]
+        # `readInt` may stand for `readLong`, but `min` does not for `max`.
+        is_other_call = a.mark == _CALL and a.text != b.text and not _words(a.text) & _words(b.text)
+        if a.mark != b.mark or is_other_call:
+            return False
+        return a.mark not in _NAMES or (
+            names.setdefault((True, a.mark, a.text), b.text) == b.text
+            and names.setdefault((False, b.mark, b.text), a.text) == a.text
+        )
+
+    low = high = first
+    while agrees(high):
+        high += 1
+    while agrees(low - 1):
+        low -= 1
+    return low, high
+
+
+def _renaming(pairs: _Pairs) -> dict[tuple[str, str], str] | None:
+    """The other function's word for each name. None if two hunks disagree on one."""
+    found = {((a.mark, a.text), b.text) for a, b in pairs if a.mark in _NAMES}
+    return dict(found) if len(dict(found)) == len(found) else None
+
+
+def _counterpart(site: Node, own: _Code, other: _Code, shift: int) -> Node | None:
+    first, last = own.places[site.start], own.places[site.end - 1]
+    if (own.units[first].start, own.units[last].end) != (site.start, site.end):
+        return None  # a part of a type, or a docstring
+    wanted = other.units[first + shift].start, other.units[last + shift].end, site.role
+    return next((node for node in other.tree.sites if (node.start, node.end, node.role) == wanted), None)
+
+
+def _repeats(before: _Code, after: _Code) -> int:
+    """How many statements an edit adds that were there already, as when a check is made a second time."""
+    had = before.statements()
+    return sum(text in had for text in after.statements() - had)
+
+
+class _Speller:
+    """Says the fix's new tokens in the other function's names and types."""
+
+    def __init__(
+        self, buggy: _Code, fixed: _Code, other: _Code, pairs: _Pairs, names: dict[tuple[str, str], str]
+    ) -> None:
+        self._buggy, self._fixed, self._other, self._names = buggy, fixed, other, names
+        free = other.locals - {text for (mark, _), text in names.items() if mark == _LOCAL}
+        # Away from the edit, a variable goes by its name, or else by its place among the parameters.
+        for a, b in [*((text, text) for text in sorted(buggy.locals)), *self._parameters()]:
+            if b in free and (_LOCAL, a) not in names:
+                names[_LOCAL, a] = b
+                free.remove(b)
+        self._types: dict[tuple[str, bool], set[str]] = {}  # by a type's word, and whether it is of an array
+        for own, theirs in [*pairs, *zip(buggy.head(_TYPE), other.head(_TYPE), strict=False)]:
+            words = theirs.text.split(" ")
+            for place, at in enumerate(range(own.start, own.end) if own.mark == _TYPE else ()):
+                word = words[place] if len(words) == own.end - own.start else ""
+                self._types.setdefault(_type_key(buggy.tree, at), set()).add(word)
+        self._retyped = {word for (word, _), words in self._types.items() if words != {word}}
+        names[_OWN, buggy.tree.name] = other.tree.name
+        self._renamed = {old for (_, old), new in names.items() if old != new}
+        # The words that tell the two functions apart.
+        self._telling = {word.lower() for word in self._retyped if len(word) > 2}.union(
+            *(_words(old) - _words(new) for (mark, old), new in names.items() if mark != _LOCAL)
+        )
+
+    def _parameters(self) -> list[tuple[str, str]]:
+        own, theirs = ([unit.text for unit in code.head(_LOCAL)] for code in (self._buggy, self._other))
+        return list(zip(own, theirs, strict=True)) if len(own) == len(theirs) else []
+
+    def respelled(self, splices: Sequence[Splice], made: Sequence[Splice]) -> list[Splice] | None:
+        """`splices` make the fix in its own function, and so tell which of its tokens each piece is."""
+        result, growth, texts = [], 0, self._fixed.tree.texts
+        for splice, theirs in zip(splices, made, strict=True):
+            at = splice.start + growth
+            pieces: list[str | range] = []
+            for own, piece in zip(splice.pieces, theirs.pieces, strict=True):
+                # A copy of `int` may be there only because the old code happened to have one.
+                is_spelled = isinstance(own, str) or (len(own) == 1 and texts[at] in self._retyped)
+                spelled = self._spelled(at) if is_spelled else piece
+                if spelled is None:
+                    return None
+                pieces.append(spelled)
+                at += 1 if isinstance(own, str) else len(own)
+            growth = at - splice.end
+            result.append(theirs._replace(pieces=tuple(pieces)))
+        return result
+
+    def _spelled(self, at: int) -> str | None:
+        fixed = self._fixed
+        text, mark = fixed.tree.texts[at], fixed.marks[fixed.places[at]]
+        if mark == _TYPE:
+            return self._spelled_type(at) if text in self._retyped else text
+        if mark == _STRING:
+            return text if self._renamed.isdisjoint(re.findall(r"\w+", text)) else None
+        if mark not in _NAMES or (mark, text) in self._names:
+            return self._names.get((mark, text), text)
+        if mark == _LOCAL or (mark != _MEMBER and text in self._buggy.locals):
+            # Only a variable that the fix brings can do without a counterpart, and it must not hide another.
+            return None if text in self._buggy.locals or text in self._other.tree.texts else text
+        # `Integer.compare` would be wrong for another type, and `force_readable` in `writable`.
+        return None if any(word.startswith(tuple(self._telling)) for word in _words(text)) else text
+
+    def _spelled_type(self, at: int) -> str | None:
+        """In the overload for `int`, a plain `int` may be an element or an index, and nothing tells which."""
+        word, is_array = _type_key(self._fixed.tree, at)
+        theirs, *more = self._types.get((word, is_array), {""})
+        is_clear = is_array or self._fixed.tree.is_name[at]
+        return theirs if theirs and is_clear and not more else None
+
+
+def _words(name: str) -> set[str]:
+    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name) if len(word) > 1}
+
+
+def _type_key(tree: Tree, at: int) -> tuple[str, bool]:
+    return tree.texts[at], tree.texts[at + 1 : at + 2] == ["["]

@@ -1,0 +1,52 @@
+"""The other functions in a target's file that need the same fix."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from fixvote.proposals.replay import Carrier
+from fixvote.source.files import SourceFile
+from fixvote.source.functions import Function, functions_in
+from fixvote.source.imports import is_import
+from fixvote.source.indentation import dedent, indent_at
+from fixvote.source.languages import language_named
+from fixvote.source.splice import splice
+from fixvote.source.targets import Target
+
+
+@dataclass(frozen=True)
+class SiblingEdit:
+    target: Target
+    code: str  # the function with the fix
+
+
+@lru_cache(maxsize=1024)  # candidates are ranked again after every test run
+def sibling_edits(target: Target, code: str, imports: tuple[str, ...]) -> tuple[SiblingEdit, ...]:
+    """Where a candidate's edit also fits, in source order."""
+    file, function = target.file, target.function
+    if function.is_statement:
+        return ()
+    carrier = Carrier(function.code, _as_spliced(target, code), file.language)
+    # A helper or a field goes into the target's class, where others cannot count on it.
+    has_members = function.owner and not all(is_import(t, language_named(file.language)) for t in imports)
+    found: list[SiblingEdit] = []
+    for other in (Target(file, each) for each in _functions(file)):
+        if has_members and other.function.owner != function.owner:
+            continue
+        is_taken = other.overlaps(target) or bool(found and other.overlaps(found[-1].target))
+        if not is_taken and (fixed := carrier.carry(other.function.code)):
+            found.append(SiblingEdit(other, fixed))
+    return tuple(found)
+
+
+@lru_cache(maxsize=8)
+def _functions(file: SourceFile) -> list[Function]:
+    return functions_in(file)
+
+
+def _as_spliced(target: Target, code: str) -> str:
+    """The function as the patch leaves it, since a reply's own quotes and brackets are no part of the fix."""
+    file, function = target.file, target.function
+    for edit in splice(target, code):
+        text = file.text[function.start : edit.start] + edit.text + file.text[edit.end : function.end]
+        return dedent(text, indent_at(file.text, function.start), file.language)
+    return function.code
