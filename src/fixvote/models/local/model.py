@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", Reply, EditReply)
 
-_KEPT_PROMPTS = 3
+_KEPT_PROMPTS = 6  # a study has five for each bug, two of which share their start with the next bug's
 _KEPT_BYTES = 800 << 20
 _MESSAGE_AND_EDITS = 128  # tokens that a reply needs beyond the code that it copies
 
