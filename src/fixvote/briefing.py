@@ -6,6 +6,7 @@ from dataclasses import replace
 from fixvote.errors import BadInput, PromptTooLong
 from fixvote.job import Job
 from fixvote.method import Method
+from fixvote.models.protocol import Editor
 from fixvote.progress import SILENT
 from fixvote.proposals.prompt import Prompt, build_prompt
 from fixvote.proposals.rewriting import with_better_message
@@ -33,6 +34,7 @@ class Briefing:
                 served=job.served,
                 keep=keep,
                 progress=SILENT if attempts else job.progress,
+                abridge=method.sampler == "fast" and isinstance(job.model, Editor),
             )
         else:
             examples = published_examples(

@@ -3,12 +3,14 @@
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain, islice
 
 from fixvote.method import Method
 from fixvote.precedents.examples import choose_examples
 from fixvote.precedents.search import Pool
 from fixvote.progress import Progress
+from fixvote.proposals.abridging import abridged
 from fixvote.proposals.prompt import build_prompt, example_turns, fit_bug, prompt_tokens
 from fixvote.secrets import mask_secrets
 from fixvote.values import Bug, Hit, Precedent
@@ -30,14 +32,24 @@ def fit_examples(
     served: bool,
     keep: Keep | None,
     progress: Progress,
+    abridge: bool = False,
 ) -> tuple[Bug, list[Hit]]:
-    """What `fix` shows: the bug, and as many precedents as fit beside it."""
+    """What `fix` shows: the bug, and as many precedents as fit beside it.
+
+    `abridge` is for a model that decodes only edits. Any other might take to leaving out lines itself.
+    """
     bare = prompt_tokens(build_prompt(Bug(bug.language, bug.code, bug.hint), ()).messages)
     budget = budget or max(_SERVICE_BUDGET if served else _EMBEDDED_BUDGET, bare + _ROOM_BESIDE_TARGET)
     # What is known about this bug may take half of the room that the function leaves.
     bug = fit_bug(bug, (bare + budget) // 2)
     room = max(0, budget - prompt_tokens(build_prompt(bug, ()).messages))
-    return bug, choose_examples(pool, bug, shots, room, _cost, keep, progress)
+
+    @cache
+    def shown(past: Precedent) -> Precedent:
+        return abridged(past) if abridge and _cost(past) * shots > 2 * room else past
+
+    hits = choose_examples(pool, bug, shots, room, lambda past: _cost(shown(past)), keep, progress)
+    return bug, [replace(hit, precedent=shown(hit.precedent)) for hit in hits]
 
 
 def _cost(past: Precedent) -> int:
