@@ -1,6 +1,7 @@
 """What the bugs of one run share: settings, the model, the pool, and the budgets."""
 
 import time
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from fixvote.models.protocol import Model
 from fixvote.models.spec import Spec, default_spec, parse_spec
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Pool
-from fixvote.progress import NoteKeeper, Progress
+from fixvote.progress import SILENT, NoteKeeper, Progress
 from fixvote.proposals.replay import Replayer
 from fixvote.settings import Settings
 from fixvote.values import Usage
@@ -86,6 +87,13 @@ class _Hurried(Progress):
 
 def open_pool(settings: Settings, repo: Path | None, progress: Progress) -> Pool:
     return Pool.open(repo, settings.precedents, MiningRules(settings.fix_pattern, settings.exclude), progress)
+
+
+def learn_edits(settings: Settings, repo: Path, languages: Iterable[str], progress: Progress) -> None:
+    """Learn now from the pool that `fix` will open, so that it need not wait."""
+    pool = open_pool(settings, repo, SILENT)
+    for language in languages:
+        Replayer(pool, progress).learn(language)
 
 
 def _open_model(spec: Spec, settings: Settings, progress: Progress) -> Model | None:

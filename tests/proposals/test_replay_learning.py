@@ -8,6 +8,8 @@ import sys
 import numpy as np
 import pytest
 
+import fixvote
+from fixvote.cli import run
 from fixvote.precedents.search import Pool
 from fixvote.proposals.replay import Replayer, is_convincing, replayer
 from fixvote.proposals.replay.ranker import Case, chances, train_ranker
@@ -100,3 +102,11 @@ def test_an_unwritable_cache_only_costs_time(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     assert Replayer(Pool.of([PAST])).propose(BUG)[0].code.endswith(".strip()")
+
+
+def test_after_index_has_learned_fix_does_not_learn_again(project, monkeypatch):
+    project.commit("Add f", {"f.py": PAST.buggy})
+    project.commit("Fix the spaces around f's result", {"f.py": PAST.fixed, "g.py": BUG.code})
+    assert run(["index", "--learn"]) == 0
+    forbid_learning(monkeypatch)
+    assert "+    return at(b).strip()" in fixvote.fix("g.py::g", model="none").patch

@@ -15,9 +15,10 @@ from fixvote.cli import options
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the precedents as a dataset file.",
 )
+@click.option("--learn", is_flag=True, help="Also learn the edits for replay, which takes longer.")
 @options.mining
 @options.as_json
-def index(repo: Path, export: Path | None, as_json: bool, **flags: object) -> None:
+def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: object) -> None:
     """Mine a repository's past fixes, or take in its new commits. `fix` does this by itself."""
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import counted, print_exactly, print_json
@@ -32,6 +33,10 @@ def index(repo: Path, export: Path | None, as_json: bool, **flags: object) -> No
             from fixvote.precedents.datasets import write_dataset
 
             write_dataset(export, found.precedents())
+        if learn:
+            from fixvote.job import learn_edits
+
+            learn_edits(settings, repo, found.languages, progress)
     total = sum(found.languages.values())
     if as_json:
         counts = {
