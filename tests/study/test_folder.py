@@ -8,9 +8,14 @@ from pathlib import Path
 import pytest
 
 from fixvote.errors import BadInput, ModelFailed
+from fixvote.progress import SILENT
+from fixvote.settings import Settings
 from fixvote.study import folder as run_folder
-from tests.study.helpers import BUGS, POOL, answering, drawn, lines, stored, study
-from tests.support.models import Recorder, ScriptedModel
+from fixvote.study.corpus import dataset_corpus
+from fixvote.study.run import run_study
+from tests.study.helpers import BUGS, POOL, answering, drawn, files, function, lines, stored, study
+from tests.support.models import Recorder, ScriptedModel, reply
+from tests.support.services import FakeService
 
 RESULTS = ["a + b", "a * b", "a + b", "b - a", "a * b", "a * b"]
 KILLED = f"""
@@ -162,6 +167,14 @@ def test_a_token_budget_ends_the_run_with_a_report_and_a_time_limit_does_not(tmp
     results = study(tmp_path, model(), "zero-shot", token_budget=300)
     assert "token budget" in results.stopped and 0 < results.methods[0].bugs < 4
     assert study(tmp_path, model(), "zero-shot", max_time=0).complete
+
+
+def test_the_parameters_that_a_service_accepted_are_recorded(tmp_path):
+    with FakeService([reply(function("bug0", "a + b"))]) as service:
+        settings = Settings(model="openai:m", base_url=service.url("openai"), samples=2, shots=0)
+        corpus = dataset_corpus(files(tmp_path)[0], settings, SILENT)
+        run_study(corpus, tmp_path / "run", ["greedy", "sc"], settings, SILENT, limit=1)
+    assert [row["sent"]["temperature"] for row in lines(tmp_path / "run/answers.jsonl")] == [0, 0.7]
 
 
 def test_no_credentials_are_recorded(tmp_path):

@@ -44,6 +44,10 @@ class CachedModel:
     def loopback(self) -> bool:
         return bool(getattr(self.model, "loopback", False))
 
+    @property
+    def sent(self) -> dict[str, object]:
+        return getattr(self.model, "sent", {})
+
     def sample(self, request: Request) -> Iterator[Reply]:
         key = self._key(request)
         known = {} if self._fresh else self._with_store(lambda store: _read(store, key)) or {}

@@ -88,6 +88,7 @@ class Bench:
             error=error,
             usage=beyond_samples,
             seconds=ledger.lap(),
+            sent=getattr(self.model, "sent", {}) if ledger.usage != Usage() else {},
         )
         ledger.store(answer)
 

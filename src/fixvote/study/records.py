@@ -1,7 +1,7 @@
 """What a run stores, each as a line of JSON."""
 
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from fixvote.values import Sample, Usage
@@ -55,6 +55,7 @@ class Answer:
     error: str | None
     usage: Usage  # beyond that of its samples
     seconds: float
+    sent: dict[str, Any] = field(default_factory=dict)  # the sampling parameters that a service accepted
 
     @property
     def code(self) -> str | None:
@@ -93,4 +94,4 @@ def _answer(row: dict[str, Any]) -> Answer:
 def _draw(row: dict[str, Any]) -> Draw:
     row["imports"] = tuple(row["imports"])
     row["sample"] = Sample(**{name: row[name] for name in _SAMPLE_FIELDS})
-    return Draw(**{field.name: row[field.name] for field in fields(Draw)})
+    return Draw(**{part.name: row[part.name] for part in fields(Draw)})
