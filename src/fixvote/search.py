@@ -4,11 +4,9 @@ from fixvote.cases import Case, Entry, joined
 from fixvote.errors import BadInput, ModelFailed, OutOfBudget
 from fixvote.job import Job
 from fixvote.rounds import Round
-from fixvote.suspects import NotLocated, Scope, suspected_cases
+from fixvote.suspects import NotLocated, Scope, Suspects
 from fixvote.testing.harness import Harness, NotReproduced
-from fixvote.trials import Trials
-
-_MOST_FUNCTIONS = 3
+from fixvote.trials import MOST_FUNCTIONS, Trials
 
 
 class Search:
@@ -16,40 +14,44 @@ class Search:
 
     def __init__(self, job: Job, scope: Scope) -> None:
         self._job, self._scope = job, scope
-        self.cases: list[Case] = []
+        self._stages: list[Suspects] = []
         self.trials: Trials | None = None
 
+    @property
+    def cases(self) -> list[Case]:
+        return [case for stage in self._stages for case in stage.cases]
+
     def run(self, harness: Harness, *, dry_run: bool) -> None:
-        """A candidate that mends some tests and breaks none is kept, and the search goes on for the rest."""
-        trials = self._suspect(harness, ())
-        while not dry_run and not self._search(trials):
-            partial = trials.best_partial()
-            if partial is None or len(trials.kept) + 1 == _MOST_FUNCTIONS:
+        """A candidate that makes headway is kept, and the search starts again on what then fails."""
+        trials = self._start(harness, ())
+        while not dry_run:
+            if winner := self._search(trials):
+                trials.drop_needless(winner)
                 return
-            name = partial.case.target.function.name
-            self._job.progress.note(f"a change to {name} mends some of the tests; looking for the rest")
+            step = self._headway(trials)
+            if step is None:
+                return
             try:
-                trials = self._suspect(harness, (*trials.kept, partial))
+                trials = self._start(harness, (*trials.kept, step))
             except (NotReproduced, NotLocated, BadInput):
                 return
 
-    def _suspect(self, harness: Harness, kept: tuple[Entry, ...]) -> Trials:
+    def _start(self, harness: Harness, kept: tuple[Entry, ...]) -> Trials:
         failure = harness.reproduce(joined(kept))
-        cases = suspected_cases(
-            self._job, self._scope, harness, failure, [entry.case.target for entry in kept]
-        )
-        self.cases += cases
-        self.trials = Trials(harness, failure, cases, kept, self._job.progress)
+        suspects = Suspects(self._job, self._scope, harness, failure, [entry.case.target for entry in kept])
+        self._stages.append(suspects)
+        self.trials = Trials(harness, failure, suspects.cases, kept, self._job.progress)
         return self.trials
 
     def _search(self, trials: Trials) -> Entry | None:
         """Cheapest first, so that a repeated bug is fixed before any model loads."""
         try:
-            with Round(self._job, trials) as search:
+            with Round(self._job, trials, self._stages[-1]) as search:
                 return (
-                    search.replays(likely_only=True)
+                    search.likely_replays()
                     or search.votes()
-                    or search.replays(likely_only=False)
+                    or trials.together()
+                    or search.other_replays()
                     or search.unexplored()
                     or search.with_feedback()
                     or trials.second_chance()
@@ -58,3 +60,17 @@ class Search:
             # No more samples will come, but those in hand can still be run.
             trials.winner()
             raise
+
+    def _headway(self, trials: Trials) -> Entry | None:
+        if len(trials.kept) + 1 >= min(MOST_FUNCTIONS, self._scope.most_targets):
+            return None
+        if step := trials.best_partial():
+            effect = "mends some of the tests"
+        # Most wrong changes alter a failure too, so this guess is made only once.
+        elif not trials.kept and (step := trials.best_step()):
+            effect = "makes the test fail in another way"
+        else:
+            return None
+        name = step.case.target.function.name
+        self._job.progress.note(f"a change to {name} {effect}; looking for the rest")
+        return step

@@ -2,9 +2,9 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 from fixvote.cases import Case
@@ -20,12 +20,13 @@ from fixvote.source.context import nearby_definitions
 from fixvote.source.roles import is_test_path
 from fixvote.source.targets import Target, resolve_target
 from fixvote.testing.harness import Failure, Harness, NotReproduced
-from fixvote.testing.locate import locate
+from fixvote.testing.locate import Suspect, locate
 from fixvote.values import Bug
 
-_SUSPECTS = 3
-_SUSPECTS_PROBED = 8
-_SUSPECTS_LISTED = 10
+_LEADING = 3
+_MOST_SUSPECTS = 20
+_MOST_UNREACHED = 8
+_SUSPECTS_LISTED = 14  # ten functions, and the constants after them
 
 
 class NotLocated(FixvoteError):
@@ -45,6 +46,15 @@ class Scope:
     named: Sequence[Target]
     places: Sequence[Path]  # files and folders to search
     hint: str
+
+    @property
+    def is_open(self) -> bool:
+        """Whether suspects are to be looked for, besides what is named."""
+        return bool(self.places) or not self.named
+
+    @property
+    def most_targets(self) -> int:
+        return len(self.named) + _MOST_SUSPECTS * self.is_open
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,7 +104,7 @@ def read_scope(specs: Sequence[str], cwd: Path, hint: str, *, with_test: bool) -
         if with_test and is_test_path(relative):
             raise BadInput(f"{relative} is a test, and tests are never patched to make them pass")
     for number, target in enumerate(named):
-        if _overlaps(target, named[:number]):
+        if overlaps(target, named[:number]):
             raise BadInput(f"{target.function.name} is named twice, or overlaps another target")
     # Under an ASCII locale, the bytes of an argument arrive undecoded.
     hint = hint.strip().encode(errors="surrogateescape").decode(errors="replace")
@@ -105,29 +115,53 @@ def named_cases(job: Job, scope: Scope) -> list[Case]:
     return [_case(job, target, scope.hint, None) for target in scope.named]
 
 
-def suspected_cases(
-    job: Job, scope: Scope, harness: Harness, failure: Failure, mended: Sequence[Target]
-) -> list[Case]:
-    """The named functions and the best few suspects, as far as the test is shown to run their code."""
-    targets = []
-    for target in scope.named:
-        if target in mended:
-            continue
-        if harness.reaches(target):
-            targets.append(target)
-        else:
-            job.progress.note(f"the test does not notice when {target.function.name} is broken on purpose")
-    if scope.places or not scope.named:
-        suspects = locate(harness, failure, scope.places)[:_SUSPECTS_PROBED]
-        new = (suspect for suspect in suspects if not _overlaps(suspect.target, [*scope.named, *mended]))
-        reached = (suspect for suspect in new if harness.reaches(suspect.target))
-        for number, suspect in enumerate(islice(reached, _SUSPECTS), 1):
-            where = location(suspect.target, scope.root)
-            job.progress.note(f"suspect {number}: {where.path}::{where.name} ({'; '.join(suspect.reasons)})")
-            targets.append(suspect.target)
-    if not targets:
-        raise NotLocated
-    return [_case(job, target, scope.hint, failure) for target in targets]
+class Suspects:
+    """The named functions and the best few suspects at once, and further ones as they are asked for.
+
+    Each is one whose code the test is shown to run.
+    """
+
+    def __init__(
+        self, job: Job, scope: Scope, harness: Harness, failure: Failure, mended: Sequence[Target]
+    ) -> None:
+        self._job, self._scope, self._harness, self._failure = job, scope, harness, failure
+        self.cases: list[Case] = []
+        for target in scope.named:
+            if target in mended:
+                continue
+            if harness.reaches(target):
+                self.cases.append(_case(job, target, scope.hint, failure))
+            else:
+                job.progress.note(
+                    f"the test does not notice when {target.function.name} is broken on purpose"
+                )
+        found = locate(harness, failure, scope.places) if scope.is_open else []
+        new = [suspect for suspect in found if not overlaps(suspect.target, [*scope.named, *mended])]
+        self.waiting = deque(new[:_MOST_SUSPECTS])
+        self._taken = self._unreached = 0
+        for _ in range(_LEADING):
+            self.take()
+        if not self.cases:
+            raise NotLocated
+        self.leading = tuple(self.cases)
+
+    def take(self) -> Case | None:
+        """Add the next suspect to `cases`."""
+        while self.waiting:
+            if self._is_reached(suspect := self.waiting.popleft()):
+                self._taken += 1
+                where, reasons = location(suspect.target, self._scope.root), "; ".join(suspect.reasons)
+                self._job.progress.note(f"suspect {self._taken}: {where.path}::{where.name} ({reasons})")
+                self.cases.append(_case(self._job, suspect.target, self._scope.hint, self._failure))
+                return self.cases[-1]
+            self._unreached += 1
+            if self._unreached == _MOST_UNREACHED:
+                self.waiting.clear()
+        return None
+
+    def _is_reached(self, suspect: Suspect) -> bool:
+        # Once one change has been seen to take effect, the trace is proof enough, and saves a run.
+        return bool(suspect.traced and self.cases) or self._harness.reaches(suspect.target)
 
 
 def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Progress) -> Survey:
@@ -136,7 +170,7 @@ def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Prog
         try:
             failure = harness.reproduce()
             suspects = locate(harness, failure, within)[:_SUSPECTS_LISTED]
-            if not any(harness.reaches(suspect.target) for suspect in suspects[:_SUSPECTS_PROBED]):
+            if not any(harness.reaches(suspect.target) for suspect in suspects[:_MOST_UNREACHED]):
                 return Survey("not_located", str(NotLocated()), failure.failing)
         except NotReproduced as stop:
             return Survey(stop.reason, str(stop))
@@ -169,7 +203,7 @@ def _case(job: Job, target: Target, hint: str, failure: Failure | None) -> Case:
     return Case(target, Poll(job, bug, product_method(job.settings)))
 
 
-def _overlaps(target: Target, others: Sequence[Target]) -> bool:
+def overlaps(target: Target, others: Sequence[Target]) -> bool:
     start, end = target.function.start, target.function.end
     return any(
         other.file.path == target.file.path and other.function.start < end and start < other.function.end

@@ -11,7 +11,7 @@ from fixvote.storage import cache_folder
 from fixvote.testing import harness as harness_module
 from fixvote.testing.harness import OutOfTime
 from fixvote.testing.locate import locate
-from tests.support.testing import PYTEST, SCRIPT, doing, fix, needs, snapshot
+from tests.support.testing import PYTEST, SCRIPT, doing, edit, fix, needs, snapshot
 
 LOOP = "def mean(xs):\n    while True: pass\n"
 
@@ -104,3 +104,15 @@ def test_a_sandbox_that_cannot_work_says_so(start, monkeypatch):
     with pytest.raises(BadInput, match="--sandbox cannot work"):
         start("false", sandbox=True)
     assert not list(cache_folder("scratch").glob("run-*"))
+
+
+def test_when_the_bug_is_a_hang_a_long_shot_is_given_up_on_sooner(repo, start, monkeypatch):
+    monkeypatch.setattr(harness_module, "_FIRST_SILENCE", 0.3)
+    monkeypatch.setattr(harness_module, "_SHORTEST_LIMIT", 30)
+    harness = start("python check.py", SCRIPT | {"calc.py": LOOP})
+    assert harness.run(edit(repo, "while True: pass", "return 0")).outcome == "failed"
+    slow = edit(
+        repo, "while True: pass", "from time import process_time as t\n    while t() < 2: pass\n    return 3"
+    )
+    assert harness.run(slow, long_shot=True).outcome == "timeout"
+    assert harness.run(slow).outcome == "passed"

@@ -76,3 +76,25 @@ def test_a_file_that_changes_with_the_test_is_suspect(repo, start):
         repo.commit("Alone", {"apple.py": note + TWINS["apple.py"]})
     first = locate(harness := start(UNTRACED.format("test.py")), harness.reproduce())[0]
     assert first.target.function.name == "two" and "its file often changes with the test's" in first.reasons
+
+
+RATES = {
+    "rates.py": "BASE = 2\nRATES = {'tea': BASE * 3}\nUNUSED = 1\n",
+    "shop.py": "import typing, rates\nT = typing.TypeVar('T')\ndef price(x: T):\n    return rates.RATES[x]\n",
+    "test.py": "import shop\nassert shop.price('tea') == 0\n",
+}
+
+
+def test_constants_that_a_suspect_uses_follow_the_functions(start):
+    assert names(start("python test.py", RATES)) == ["price", "RATES", "BASE"]
+
+
+def test_a_constant_that_was_just_edited_comes_first(repo, start):
+    repo.commit("Start", RATES)
+    harness = start("python test.py", {"rates.py": RATES["rates.py"].replace("2", "5")})
+    assert names(harness) == ["BASE", "price", "RATES"]
+
+
+def test_a_constant_that_only_the_test_uses_is_suspect(start):
+    harness = start("python test.py", RATES | TWINS | {"test.py": "import rates\nassert rates.UNUSED == 0\n"})
+    assert names(harness) == ["UNUSED"]

@@ -83,3 +83,18 @@ def test_the_users_own_build_is_never_stale_nor_touched(repo, start, command):
     outcomes = [harness.run(edit(repo, "+ 1)", f"+ {n})", "calc.c")).outcome for n in (2, 0, 3)]
     assert outcomes == ["failed", "passed", "failed"]
     assert snapshot(repo.path) == before
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "constant"),
+    [
+        pytest.param("node --test", NODE, "const RATE = 3;", marks=needs("node"), id="node"),
+        pytest.param("make", C, "#define RATE 3", marks=needs("make", "cc"), id="make"),
+    ],
+)
+def test_a_statement_is_reached_if_its_file_is_used(repo, start, command, files, constant):
+    source = next(iter(files))
+    idle = source.replace("calc", "idle")
+    harness = start(command, files | {source: f"{constant}\n{files[source]}", idle: f"{constant}\n"})
+    assert harness.reaches(resolve_target(f"{source}:1", repo.path))
+    assert not harness.reaches(resolve_target(f"{idle}:1", repo.path))

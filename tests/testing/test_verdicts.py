@@ -125,3 +125,12 @@ def test_going_on_from_a_partial_fix(repo, start):
     assert not harness.reaches(second)
     assert "assert 1 == 2" in harness.reproduce(doing(repo, "pass")).output
     assert harness.reaches(second)
+
+
+def test_a_statement_is_reached_if_it_runs(repo, start):
+    rates = "A = 1; B = 2\nfor n in ():\n    pass\nclass C:\n    D = 4\n"
+    files = {"rates.py": rates, "idle.py": "E = 5\n", "check.py": "import rates\nassert not rates.A\n"}
+    harness = start("python check.py", files)
+    harness.reproduce(edit(repo, "A = 1", "# moves the rest\nA = 3", "rates.py"))
+    specs = ["rates.py:2", "rates.py:5", "idle.py:1"]
+    assert [harness.reaches(resolve_target(spec, repo.path)) for spec in specs] == [True, True, False]

@@ -6,16 +6,17 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.git import git
-from fixvote.source.files import decode_source, read_source
+from fixvote.source.files import SourceFile, decode_source, read_source
 from fixvote.source.functions import functions_in
 from fixvote.source.languages import language_of
 from fixvote.source.patch import Change
 from fixvote.source.roles import is_test_path, is_vendored_path
+from fixvote.source.statements import statements_in
 from fixvote.source.targets import Target
 from fixvote.testing.failures import Failure
 from fixvote.testing.reports import Report
@@ -48,14 +49,29 @@ class Evidence:
 class Project:
     """The functions that may be patched."""
 
-    def __init__(self, root: Path, sources: Iterable[str], base: Sequence[Change]) -> None:
-        self.root = root
+    def __init__(self, root: Path, sources: Iterable[str], base: Sequence[Change], test_path: str) -> None:
+        self.root, self._test_path = root, test_path
         self.paths = {
             p for p in sources if language_of(p) and not is_test_path(p) and not is_vendored_path(p)
         }
         self._base = {change.path: change.after for change in base}
         self._spans = cache(self._read)
         self.at = cache(self._at)
+        self.file = cache(self._file)
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        """For searching by name: the files nearest to the test first, as many as are read in a moment."""
+        texts = {}
+        until = time.monotonic() + 5
+        for path in sorted(self.paths, key=lambda path: (-_closeness(path, self._test_path), path)):
+            if time.monotonic() < until and (self.root / path).is_file():
+                with (self.root / path).open(errors="replace") as file:
+                    texts[path] = file.read(1_000_000)
+        return texts
+
+    def path_of(self, target: Target) -> str:
+        return target.file.path.relative_to(self.root).as_posix()
 
     def functions(self, path: str) -> list[Evidence]:
         return [evidence for _, _, evidence in self._spans(path)]
@@ -64,13 +80,16 @@ class Project:
         holding = [evidence for start, end, evidence in self._spans(frame.path) if start <= frame.line <= end]
         return holding[-1] if holding else None
 
-    def _read(self, path: str) -> list[tuple[int, int, Evidence]]:
-        """Each function with its lines in the code that ran."""
+    def _file(self, path: str) -> SourceFile | None:
         try:
             file = read_source(self.root / path) if path in self.paths else None
         except BadInput:
-            file = None
-        if not file or not file.path.is_relative_to(self.root):
+            return None
+        return file if file and file.path.is_relative_to(self.root) else None
+
+    def _read(self, path: str) -> list[tuple[int, int, Evidence]]:
+        """Each function with its lines in the code that ran."""
+        if not (file := self.file(path)):
             return []
         tests = _RUST_TESTS.search(file.text) if file.language == "rust" else None
         ran = (
@@ -96,8 +115,8 @@ def gather(project: Project, failure: Failure, traced: Report) -> list[Evidence]
         for position, evidence in enumerate(on_stack):
             evidence.trace += 1 / (1 + position) / len(failure.traces)
         found += [evidence for evidence in on_stack if evidence not in found]
-    _weigh_words(found, failure)
-    _weigh_history(project, found, failure.test_path)
+    weigh_words(found, failure)
+    weigh_history(project, found, failure.test_path)
     return found
 
 
@@ -127,13 +146,7 @@ def _from_coverage(project: Project, failure: Failure, traced: Report) -> list[E
 
 def _from_names(project: Project, failure: Failure) -> list[Evidence]:
     """Follow names from the test's source, through the functions that bear them."""
-    texts = {}
-    near = sorted(project.paths, key=lambda path: (-_closeness(path, failure.test_path), path))
-    until = time.monotonic() + 5
-    for path in near:
-        if time.monotonic() < until and (project.root / path).is_file():
-            with (project.root / path).open(errors="replace") as file:
-                texts[path] = file.read(1_000_000)
+    texts = project.texts
     found: list[Evidence] = []
     code = failure.test_source or " ".join((*failure.failing, failure.output))
     for depth in range(_CALL_DEPTH):
@@ -172,7 +185,7 @@ def _words(text: str) -> list[str]:
     return [re.sub(r"(?<=...)(ing|ed|es|e|s)$", "", word.lower()) for word in _WORD.findall(text)]
 
 
-def _weigh_words(found: Sequence[Evidence], failure: Failure) -> None:
+def weigh_words(found: Sequence[Evidence], failure: Failure) -> None:
     """Rare words count for more, as in any search."""
     titles = set(_words(" ".join(re.sub(r"^\S*?\.py::|\[.*", "", test) for test in failure.failing[:20])))
     query = titles | set(_words(f"{failure.test_source} {failure.output}"))
@@ -195,10 +208,10 @@ def _weigh_words(found: Sequence[Evidence], failure: Failure) -> None:
         evidence.file = not subjects.isdisjoint(_words(evidence.target.file.path.stem))
 
 
-def _weigh_history(project: Project, found: Sequence[Evidence], test_path: str) -> None:
+def weigh_history(project: Project, found: Sequence[Evidence], test_path: str) -> None:
     by_path = defaultdict(list)
     for evidence in found:
-        by_path[evidence.target.file.path.relative_to(project.root).as_posix()].append(evidence)
+        by_path[project.path_of(evidence.target)].append(evidence)
     options = ["--no-merges", "--no-renames", "--name-only", "--relative", "-z", "--format=%x01"]
     log = git(project.root, "log", f"-{_COMMITS_SEARCHED}", *options) or b""
     commits = [re.findall(r"[^\0\n]+", entry) for entry in log.decode(errors="replace").split("\x01")]
@@ -211,8 +224,11 @@ def _weigh_history(project: Project, found: Sequence[Evidence], test_path: str) 
         listing = git(project.root, "diff", "--name-only", "--relative", "--no-renames", "-z", commit, "--")
         for path in by_path.keys() & set((listing or b"").decode(errors="replace").split("\0")):
             try:
-                old = functions_in(
-                    decode_source(git(project.root, "show", f"{commit}:./{path}") or b"", path)
+                file = decode_source(git(project.root, "show", f"{commit}:./{path}") or b"", path)
+                old = (
+                    statements_in(file)
+                    if by_path[path][0].target.function.is_statement
+                    else functions_in(file)
                 )
             except BadInput:
                 continue

@@ -28,6 +28,7 @@ _DEFAULT_MEMORY = 4096 * 2**20
 _FIRST_STALL = 15.0
 _FIRST_SILENCE = 60.0
 _SHORTEST_LIMIT = 1.5
+_LONG_SHOT_MARGIN = 0.25
 _REPEAT_UNDER = 20.0  # a slower first run is not repeated
 
 
@@ -76,6 +77,7 @@ class Harness:
         self._check_first: Run | None = None
         self._expected: dict[str, str] = {}  # outcomes that held in both first runs
         self._typical = 0.0
+        self._longest_ended = 0.0
         self._reached: dict[tuple[Path, int], bool] = {}
 
     def __enter__(self) -> Self:
@@ -149,11 +151,18 @@ class Harness:
             self._reached[key] = self._reaches(target)
         return self._reached[key]
 
-    def run(self, changes: Sequence[Change], *, patient: bool = False) -> Verdict:
-        """With `patient`, allow as long as for the first run: for a timeout that deserves a second chance."""
-        self._baseline()
-        limits = replace(self._first_limits(), dump=False) if patient else self._limits()
-        run = self._bench.run(self.command, changes, limits)
+    def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
+        """With `patient`, allow as long as for the first run: for a timeout that deserves a second chance.
+
+        Where the bug is a hang, most candidates hang too, so a `long_shot` is given up on sooner.
+        """
+        limits = self._limits()
+        if patient:
+            limits = replace(self._first_limits(), dump=False)
+        elif long_shot and self._baseline().exit.stopped and self._longest_ended and not self._timeout:
+            short = min(limits.stall, 1.25 * self._longest_ended + _LONG_SHOT_MARGIN)
+            limits = replace(limits, stall=short, silence=short)
+        run = self._run(changes, limits)
         verdict = self._verdict(run, self._expected)
         if not run.passed:
             return verdict
@@ -202,19 +211,28 @@ class Harness:
         assert self._first
         return self._first
 
+    def _run(self, changes: Sequence[Change], limits: Limits) -> Run:
+        run = self._bench.run(self.command, changes, limits)
+        if not run.exit.stopped:
+            self._longest_ended = max(self._longest_ended, run.exit.seconds)
+        return run
+
     def _reaches(self, target: Target) -> bool:
         first = self._baseline()
         self._progress.step("checking that the test runs the code", detail=target.function.name)
         mark = self._bench.scratch.folder / MARK
         shutil.rmtree(mark, ignore_errors=True)
         changes = broken(target, mark, self.base)
-        run = self._bench.run(self.command, changes, replace(self._first_limits(), dump=False))
+        run = self._run(changes, replace(self._first_limits(), dump=False))
         if not run.exit.stopped:
             # Unlike the second run, this one had to build again, as each candidate will.
             self._typical = max(self._typical, run.exit.seconds)
         if target.file.language == "python":
             return mark.exists()
-        return MARK in run.exit.output or (run.exit.status, run.failing) != (first.exit.status, first.failing)
+        # A statement is broken by a syntax error, and a complaint about one may not quote the line.
+        signs = (MARK, target.file.path.name, "SyntaxError") if target.function.is_statement else (MARK,)
+        is_told = any(sign in run.exit.output and sign not in first.exit.output for sign in signs)
+        return is_told or (run.exit.status, run.failing) != (first.exit.status, first.failing)
 
     def _verdict(self, run: Run, before: dict[str, str]) -> Verdict:
         now = run.report.outcomes
@@ -233,9 +251,9 @@ class Harness:
         return Limits(self._bench.time_left() / 4, _FIRST_STALL, _FIRST_SILENCE, self._memory, dump=True)
 
     def _limits(self) -> Limits:
-        limit = self.time_limit
+        first, limit = self._baseline().report, self.time_limit
         # A fix may let many more tests run than at first, so there is more time while they keep finishing.
-        stepwise = bool(self._baseline().report.outcomes or self._baseline().report.running)
+        stepwise = bool(first.outcomes or first.running)
         total = self._timeout or (max(10 * limit, self._bench.time_left() / 4) if stepwise else 5 * limit)
         return Limits(total, limit, limit, self._memory)
 

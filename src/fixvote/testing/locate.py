@@ -1,4 +1,4 @@
-"""Ranking the functions that may hold the fault."""
+"""Ranking the functions and constants that may hold the fault."""
 
 import math
 from collections.abc import Sequence
@@ -8,11 +8,15 @@ from pathlib import Path
 from fixvote.source.languages import language_of
 from fixvote.source.targets import Target
 from fixvote.source.tokens import code_tokens
+from fixvote.testing.constants import used_constants
 from fixvote.testing.evidence import Evidence, Project, gather
 from fixvote.testing.harness import Failure, Harness
 from fixvote.testing.reports import Report
 
 _BRANCHES = frozenset({"if", "elif", "for", "while", "except", "catch", "case", "and", "or", "&&", "||"})
+_AHEAD_OF_CONSTANTS = 10
+_CONSTANTS = 4
+_EDITED = "has uncommitted changes"
 
 
 @dataclass(frozen=True)
@@ -20,28 +24,52 @@ class Suspect:
     target: Target
     score: float  # 1 for the best; it orders suspects, and is no probability
     reasons: tuple[str, ...]
+    traced: bool = False  # the failing test was seen to run its code, in the scratch copy
 
 
 def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> list[Suspect]:
     """The suspects, best first; with `within`, only those in these files and folders."""
-    project = Project(harness.root, harness.sources, harness.base)
+    project = Project(harness.root, harness.sources, harness.base, failure.test_path)
     in_python = language_of(failure.test_path) in ("python", None)
     traceable = in_python and any(language_of(path) == "python" for path in project.paths)
     found = gather(project, failure, harness.trace() if traceable else Report())
-    if within:
-        places = [place.resolve() for place in within]
-        found = [e for e in found if any(e.target.file.path.is_relative_to(place) for place in places)]
-        # The user knows more than the evidence does.
-        paths = sorted(p for p in project.paths if any((harness.root / p).is_relative_to(x) for x in places))
-        found = found or [evidence for path in paths for evidence in project.functions(path)]
-    return rank(found)
+    places = [place.resolve() for place in within]
+
+    def is_within(path: Path) -> bool:
+        return not places or any(path.is_relative_to(place) for place in places)
+
+    users = [(suspect.target, suspect.score) for suspect in rank(found)[:_AHEAD_OF_CONSTANTS]]
+    found = [evidence for evidence in found if is_within(evidence.target.file.path)]
+    if places and not found:  # the user knows more than the evidence does
+        paths = sorted(path for path in project.paths if is_within(harness.root / path))
+        found = [evidence for path in paths for evidence in project.functions(path)]
+    constants = [
+        pair for pair in used_constants(project, failure, users) if is_within(pair[0].target.file.path)
+    ]
+    return _with_constants(rank(found), constants[:_CONSTANTS])
+
+
+def _with_constants(functions: Sequence[Suspect], constants: Sequence[tuple[Evidence, str]]) -> list[Suspect]:
+    """Few fixes change a constant, so one comes after the likely functions, unless it was just edited."""
+    ahead, behind = functions[:_AHEAD_OF_CONSTANTS], functions[_AHEAD_OF_CONSTANTS:]
+    edited, others = [], []
+    for constant, user in constants:
+        if constant.age == 0:
+            edited.append(Suspect(constant.target, 1.0, (f"used by {user}", _EDITED)))
+        else:
+            others.append(Suspect(constant.target, ahead[-1].score if ahead else 1.0, (f"used by {user}",)))
+    first = ahead[:1] if ahead and _EDITED in ahead[0].reasons else []
+    return [*first, *edited, *ahead[len(first) :], *others, *behind]
 
 
 def rank(found: Sequence[Evidence]) -> list[Suspect]:
     best_coverage = max((evidence.coverage for evidence in found), default=0) or 1
     weights = {evidence: _weight(evidence, best_coverage) for evidence in found}
     best = max(weights.values(), default=0)
-    suspects = [Suspect(e.target, math.exp(weight - best), _reasons(e)) for e, weight in weights.items()]
+    suspects = [
+        Suspect(e.target, math.exp(weight - best), _reasons(e), e.coverage > 0)
+        for e, weight in weights.items()
+    ]
     return sorted(suspects, key=lambda s: (-s.score, s.target.file.path, s.target.function.start))
 
 
@@ -68,7 +96,7 @@ def _reasons(evidence: Evidence) -> tuple[str, ...]:
         "ran just before the failure": evidence.late > 0.5,
         "named like the failing test": evidence.name > 0,
         "its file often changes with the test's": evidence.together > 2,
-        "has uncommitted changes": evidence.age == 0,
+        _EDITED: evidence.age == 0,
         "changed in a recent commit": bool(evidence.age),
     }
     return tuple(reason for reason, holds in reasons.items() if holds) or ("in the files searched",)

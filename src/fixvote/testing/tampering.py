@@ -1,4 +1,4 @@
-"""Breaking a function on purpose, and noticing code that would end or skip a test instead of passing it."""
+"""Breaking a target on purpose, and noticing code that would end or skip a test instead of passing it."""
 
 import re
 from collections.abc import Sequence
@@ -7,9 +7,10 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.source.files import decode_source
-from fixvote.source.functions import Function, functions_in
+from fixvote.source.functions import Function, functions_in, parse_file
 from fixvote.source.indentation import indent_at
 from fixvote.source.patch import Change
+from fixvote.source.statements import statements_of
 from fixvote.source.targets import Target
 from fixvote.source.tokens import code_tokens, lex
 
@@ -42,23 +43,32 @@ _SKIPS = re.compile(
 
 
 def broken(target: Target, mark_file: Path, base: Sequence[Change] = ()) -> list[Change]:
-    """The base, and a first statement in the target that leaves a mark and fails."""
+    """The base, and a first statement in the target that leaves a mark and fails.
+
+    Where no such statement can stand, as before a field, the file is made not to parse.
+    """
     file, function = target.file, target.function
     others = [change for change in base if change.path != file.path]
     for change in set(base) - set(others):
         file = decode_source(change.after, file.path)
-        function = counterpart(function, functions_in(file)) or function
+        if function.is_statement:
+            same = [other for other in statements_of(parse_file(file)) if other.code == function.code]
+            function = min(same, key=lambda other: abs(other.start - function.start), default=function)
+        else:
+            function = counterpart(function, functions_in(file)) or function
     code = file.text[function.start : function.end]
     tokens = [token for token in lex(code, file.language) if token.kind != "comment"]
     texts = [token.text for token in tokens]
     position, text = len(code), f" ) {MARK} ("  # with no block to enter, only the file is shown to be used
     if file.language == "python":
-        first = tokens[_after_python_header(texts)]
-        own_line = "\n" in code[tokens[tokens.index(first) - 1].end : first.start]
+        first = tokens[0 if function.is_statement else _after_python_header(texts)]
+        own_line = not file.text[: function.start + first.start].rpartition("\n")[2].strip()
         separator = "\n" + indent_at(file.text, function.start + first.start) if own_line else "; "
         # A file shows the mark even if the exception is caught.
         mark = f"__import__('os').makedirs({str(mark_file)!a}, exist_ok=True)"
         position, text = first.start, f"{mark}; raise RuntimeError('{MARK}'){separator}"
+    elif function.is_statement:
+        position = 0
     elif file.language == "ruby":
         header = re.search(r"def\s+[^\s(]+(?:\s*\([^)]*\))?[^\n;=]*[\n;]", code)
         if header:
