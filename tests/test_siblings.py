@@ -103,6 +103,12 @@ def test_short_bodies_are_siblings_only_under_one_name():
     assert carried(edit, namesake, buggy, "python") == namesake.replace(*edit)
 
 
+def test_a_one_line_overload_does_not_get_a_new_body():
+    buggy = "void put(List<T> value) {\n    out.add(value);\n}"
+    edit = "out.add(value);", "for (T item : value) {\n        out.add(item == null ? NONE : item);\n    }"
+    assert carried(edit, buggy.replace("List<T>", "long"), buggy) is None
+
+
 def scan(name, row="row", operator="<"):
     return (
         f"def {name}({row}, limit):\n    kept = []\n    for cell in {row}:\n"

@@ -94,7 +94,8 @@ FILES = {
     ),
     "a.rb": (
         "require 'a'\nN = 7\nmodule M\n  class A\n    TEXT = <<~END\n      7\n    END\n"
-        "    validates :a, length: 7\n    def f; end\n  end\nend\n",
+        "    validates :a, length: 7\n    def f; end\n  end\nend\n"
+        "helpers do |app|\n  use 7\n  def g; end\nend\n",
         "N M.A.TEXT",
     ),
     "a.php": (

@@ -87,7 +87,8 @@ def _others(repair: Repair) -> None:
         say("\nRunners-up" if repair.patch else "\nTried", "bold")
     for number, fix in others[:_RUNNERS_UP]:
         where = f" in {fix.target.name}" if len(repair.targets) > 1 else ""
-        say(f"  {number}. " + ", ".join(filter(None, [_evidence(fix) + where, _TESTS[fix.tests]])))
+        alone = "without siblings" * (not fix.siblings and any(part.siblings for part in repair.parts))
+        say(f"  {number}. " + ", ".join(filter(None, [_evidence(fix) + where, alone, _TESTS[fix.tests]])))
         say_diff(_changed_lines(fix.patch), "     ")
     if len(others) > _RUNNERS_UP:
         say(f"  and {len(others) - _RUNNERS_UP} more; --json lists them all")

@@ -28,7 +28,7 @@ _LISTS = re.compile(r"body|block$|declaration_list$|^compound_statement$|^prepro
 # Besides classes, these only group statements.
 _GROUPS = re.compile(
     r"^(?:file_scoped_)?namespace_d|^preproc_(?:if|el)|^linkage_spec|^singleton_class$|^ERROR$"
-    r"|^enum_body_declarations$"
+    r"|^enum_body_declarations$|^body_statement$|^block_body$"
 )
 _NOT_CODE = re.compile(r"^(?:package_|php_|text|access_specifier|empty_|hash_bang|shebang)")
 _CONDITIONAL = re.compile(r"^(?:if|try)_statement$|^(?:else|elif|except|finally)_clause$|^block$")
@@ -86,7 +86,7 @@ def statements_of(syntax: Syntax) -> list[Function]:
     while stack:
         holder, owner = stack.pop()
         is_list = holder == syntax.root or _LISTS.search(holder.type)
-        heads = [holder.child_by_field_name(field) for field in ("name", "condition")]
+        heads = [holder.child_by_field_name(field) for field in ("name", "condition", "parameters")]
         for node in holder.named_children:
             if node in functions or node in heads or (node.is_extra and not node.is_error):
                 continue

@@ -20,7 +20,7 @@ from fixvote.source.tokens import parses
 _MARGIN = 12
 # And in all. Overloads begin with the same checks, so it takes half of the body, or a long stretch of it.
 _LONG = 60
-# Short bodies agree by chance, unless the two functions have one name.
+# Short bodies agree by chance. They count only under one name, and for a fix that is shorter still.
 _SHORT = 24
 
 _TYPE_FIELDS = ("type", "return_type", "result", "returns")
@@ -154,8 +154,9 @@ class Carrier:
             pairs += agreeing
         shared = {own for own, _ in pairs if own.start >= buggy.tree.body}
         names = _renaming(pairs)
-        least = min(_LONG, (len(buggy.units) - buggy.body) // 2)
-        if names is None or len(shared) < max(least, _SHORT * (other.tree.name != buggy.tree.name)):
+        added = sum(isinstance(piece, str) for splice in splices for piece in splice.pieces)
+        least = min(_SHORT, added) if other.tree.name == buggy.tree.name else _SHORT
+        if names is None or len(shared) < max(least, min(_LONG, (len(buggy.units) - buggy.body) // 2)):
             return None
         return _Speller(buggy, self._fixed, other, pairs, names).respelled(splices, made)
 
