@@ -59,7 +59,7 @@ def main() -> None:
     for commit, old, new in versions(args.repository, args.skip, args.commits):
         after = {(f.name, f.parameters): f.code for f in functions_in(new)}
         changed: dict[Function, str] = {}
-        edits = {}
+        edits: dict[Function, tuple[Counter[str], Counter[str]]] = {}
         for function in functions_in(old):
             if (code := after.get((function.name, function.parameters), function.code)) != function.code:
                 a, b = (code_tokens(each, old.language) for each in (function.code, code))

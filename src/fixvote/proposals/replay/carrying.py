@@ -118,12 +118,16 @@ class Carrier:
         tree = self._buggy.tree
         for hunks, _ in edits:
             splices = [splice for hunk in hunks for splice in apply_action(tree, hunk.site, hunk.action, 0)]
-            if len(splices) == len(hunks) and all(
+            is_contained = all(
                 splice.start <= piece.start and piece.stop <= splice.end
                 for splice in splices
                 for piece in splice.pieces
                 if isinstance(piece, range)
-            ):
+            )
+            texts = list(tree.texts)
+            for splice in reversed(splices):
+                texts[splice.start : splice.end] = _new_tokens(splice, tree)
+            if is_contained and len(splices) == len(hunks) and texts == self._fixed.tree.texts:
                 yield hunks, splices
 
     def _required(self, splice: Splice) -> Iterator[str]:
@@ -135,9 +139,8 @@ class Carrier:
 
     def _changed(self, splice: Splice) -> tuple[int, int]:
         """The units that a splice changes. It may also span code that it only holds on to."""
-        texts = self._buggy.tree.texts
-        new = [t for p in splice.pieces for t in ([p] if isinstance(p, str) else texts[p.start : p.stop])]
-        head, tail = common_ends(texts[splice.start : splice.end], new)
+        tree = self._buggy.tree
+        head, tail = common_ends(tree.texts[splice.start : splice.end], _new_tokens(splice, tree))
         return self._buggy.places[splice.start + head], self._buggy.places[splice.end - tail]
 
     def _made(self, hunks: Sequence[Hunk], splices: Sequence[Splice], other: _Code) -> list[Splice] | None:
@@ -184,6 +187,11 @@ class Carrier:
             ):
                 best = shift, [(buggy.units[n], other.units[n + shift]) for n in range(low, high)]
         return best
+
+
+def _new_tokens(splice: Splice, tree: Tree) -> list[str]:
+    runs = ([p] if isinstance(p, str) else tree.texts[p.start : p.stop] for p in splice.pieces)
+    return [text for run in runs for text in run]
 
 
 def _agreement(own: _Code, other: _Code, first: int, shift: int) -> tuple[int, int]:
@@ -271,7 +279,7 @@ class _Speller:
             for own, piece in zip(splice.pieces, theirs.pieces, strict=True):
                 # A copy of `int` may be there only because the old code happened to have one.
                 is_spelled = isinstance(own, str) or (len(own) == 1 and texts[at] in self._retyped)
-                spelled = self._spelled(at) if is_spelled else piece
+                spelled: str | range | None = self._spelled(at) if is_spelled else piece
                 if spelled is None:
                     return None
                 pieces.append(spelled)
