@@ -155,6 +155,17 @@ def test_the_constant_is_part_of_the_vote(fixed):
     assert fixed("clock.py::seconds", CLOCK, *answers) == CLOCK.replace("100", "60")
 
 
+def test_leaving_a_constant_alone_is_no_vote_for_changing_it(fixed):
+    right = CLOCK.replace("minutes *", "abs(minutes) *")
+    assert fixed("clock.py::seconds", CLOCK, right.replace("100", "60"), right, right) == right
+
+
+def test_comments_in_a_helper_do_not_split_the_vote(fixed):
+    code = SECONDS.replace("minutes *", "whole(minutes) *") + "def whole(x):\n    return %s\n"
+    answers = [code % body for body in ("round(x)", "int(x)  # down", "int(x)")]
+    assert "int(x)" in fixed("clock.py::seconds", CLOCK, *answers)
+
+
 def test_a_constant_that_the_model_was_not_shown_is_kept(fixed):
     answer = CLOCK.replace("100", "60").replace("minutes *", "abs(minutes) *")
     after = fixed("clock.py::seconds", CLOCK, answer, prompt_budget=1)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from fixvote.method import Method
+from fixvote.source.context import shown_constant
 from fixvote.source.keys import vote_key
 from fixvote.source.tokens import code_tokens
 from fixvote.values import Bug, Candidate, Origin, Sample
@@ -46,16 +47,23 @@ class Tally:
         return [_candidate(*group) for group in sorted(self._split(), key=lambda g: self._standing(*g))]
 
     def _split(self) -> Iterator[tuple[str, list[Sample]]]:
-        """Other imports or helpers make another candidate. Samples with none join the most frequent."""
+        """Other imports or helpers make another candidate. Samples with none join the most frequent.
+
+        But a sample that leaves a constant alone is no vote for changing it.
+        """
         for key, samples in self._groups.items():
             ordered = sorted(samples, key=lambda sample: (_ORIGINS.index(sample.origin), sample.index))
             needs = [self._needs(sample) for sample in ordered]
-            counts = Counter(filter(None, needs)).most_common() or [(frozenset(), 0)]
-            for need, _ in counts:
-                yield key, [s for s, own in zip(ordered, needs, strict=True) if (own or counts[0][0]) == need]
+            added = Counter(own for s, own in zip(ordered, needs, strict=True) if own and self._only_adds(s))
+            needs = [own or max(added, key=added.__getitem__, default=own) for own in needs]
+            for need, _ in Counter(needs).most_common():
+                yield key, [s for s, own in zip(ordered, needs, strict=True) if own == need]
+
+    def _only_adds(self, sample: Sample) -> bool:
+        return not any(shown_constant(text, self._bug.context, self._bug.language) for text in sample.imports)
 
     def _needs(self, sample: Sample) -> frozenset[str]:
-        return frozenset("".join(text.split()) for text in sample.imports if self._method.filters)
+        return frozenset(self.key(text) for text in sample.imports if self._method.filters)
 
     def _standing(self, key: str, samples: Sequence[Sample]) -> tuple[float, ...]:
         first = samples[0]
