@@ -65,9 +65,12 @@ def main() -> None:
         "--hold-out", type=int, metavar="N", help="take N random rows out of the pool as bugs"
     )
     parser.add_argument("--pool-size", type=int, help="learn from this many precedents only")
+    parser.add_argument("--cache", help="keep what is learned in this folder, as XDG_CACHE_HOME")
     arguments = parser.parse_args()
 
-    precedents = [past for path in arguments.pools for past in read_dataset(path)]
+    pool = Pool.open(None, arguments.pools)
+    languages = sorted({past.language for past in read_dataset(arguments.pools[0])})
+    precedents = [past for language in languages for past in pool.precedents(language)]
     if arguments.bugs:
         bugs = read_dataset(arguments.bugs)
     else:
@@ -75,7 +78,7 @@ def main() -> None:
         bugs = [precedents[number] for number in sorted(held)]
         precedents = [past for number, past in enumerate(precedents) if number not in held]
     with tempfile.TemporaryDirectory() as cache:
-        os.environ["XDG_CACHE_HOME"] = cache
+        os.environ["XDG_CACHE_HOME"] = arguments.cache or cache
         score(precedents[: arguments.pool_size], bugs)
 
 

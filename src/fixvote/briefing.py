@@ -52,6 +52,10 @@ class Briefing:
         if self._method.messages == "rewritten":
             self._examples = list(map(self._with_better_message, self._examples))
 
+    def keep_nearest(self) -> None:
+        """Enough for scoring, and far quicker to read."""
+        del self._examples[1:]
+
     def shorten(self, error: PromptTooLong) -> None:
         shown = len(self._examples)
         if not shown:

@@ -12,7 +12,7 @@ from fixvote.job import Job
 from fixvote.method import Method
 from fixvote.models.protocol import Scorer
 from fixvote.proposals.prompt import estimate_tokens, prompt_tokens
-from fixvote.proposals.ranking import contenders, rank, rescore
+from fixvote.proposals.ranking import contenders, is_out_of_reach, rank, rescore
 from fixvote.proposals.replay import is_convincing
 from fixvote.proposals.sampling import can_explore, draw
 from fixvote.proposals.shots import Keep
@@ -79,9 +79,11 @@ class Poll:
         if not replays:
             return
         admitted = list(filter(is_convincing, replays))
-        if isinstance(model, Scorer) and self.tally.votes():
+        if isinstance(model, Scorer) and (self.tally.votes() or self._trusts_replays):
             # The embedded model is weak enough that a fair replay may beat its votes.
             self.job.progress.step("scoring replays")
+            if not self.asked:
+                self.briefing.keep_nearest()
             replays = rescore(model, self.briefing.prompt, self.bug, replays)
             admitted = contenders(replays)
         voted = {candidate.key for candidate in self.tally.candidates()}
@@ -128,12 +130,21 @@ class Poll:
     def _replays(self) -> list[Sample]:
         return self.job.replayer.propose(self.bug, self._keep) if self.method.replay else []
 
+    @cached_property
+    def _trusts_replays(self) -> bool:
+        """Whether their scores may spare the embedded model its draws. A replay cannot heed a hint."""
+        weighable = isinstance(self.job.model, Scorer) and self.method.stop_early and not self.bug.hint
+        return weighable and bool(self._replays) and self.job.replayer.is_trained(self.bug.language)
+
     def _vote(self) -> None:
-        """Draw until the leader is clear, or all the samples are in."""
+        """Draw until the leader is clear or cannot catch up with a replay, or all the samples are in."""
         total = 1 if self.method.sampler == "greedy" else self.job.settings.samples
         while self.asked < total:
             leader, runner_up, *_ = [*self.tally.votes(), 0, 0]
             if self.method.stop_early and is_clear(leader, runner_up):
+                break
+            if self._trusts_replays and is_out_of_reach(self._replays, leader, self.asked):
+                self.job.progress.note("past fixes outweigh the model's votes; --all-samples draws them all")
                 break
             size = next_wave(self.asked, leader, runner_up) if self.method.stop_early else total
             self.collect(self.start(min(total - self.asked, size)), total)

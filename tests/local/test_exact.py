@@ -139,7 +139,7 @@ def test_prompts_and_their_common_start_are_read_once(tiny):
     assert (whole, cached) == (len("Shared examples. ") * 20 + 28, 0)
     assert [read(question)[1] > whole / 2 for question in "bc"] == [True, True]
     assert read("a") == (0, 0, first)
-    for question in "def":
+    for question in "defghi":
         read(question)
     again, cached, same = read("a")  # no longer kept
     assert (again, same) == (whole, first)

@@ -12,7 +12,7 @@ from fixvote.values import Bug, Candidate, Sample
 
 # The model reads the best few replays; those far behind the first cannot catch up.
 _RESCORED = 10
-_FAR_BEHIND = 30
+_FAR_BEHIND = 4
 # What a unit of the model's log-likelihood is worth against one of the pool's log-odds. Fitted with
 # SmolLM2-360M-Instruct on rows held out of MODIT's small pool, where 0.1 to 0.15 did equally well.
 _MODEL_WEIGHT = 0.12
@@ -35,7 +35,7 @@ def contenders(replays: Sequence[Sample]) -> list[Sample]:
 def rescore(scorer: Scorer, prompt: Prompt, bug: Bug, replays: Sequence[Sample]) -> list[Sample]:
     """The same replays, best first, after the model has shared out the scores of the best among them.
 
-    Pass the prompt that the model samples from: it is then read only once.
+    Pass the prompt that the model has sampled from, if any: it is then read only once.
     """
     best = contenders(replays)
     if len(best) < 2:
@@ -51,6 +51,14 @@ def rescore(scorer: Scorer, prompt: Prompt, bug: Bug, replays: Sequence[Sample])
     return [replace(sample, index=index) for index, sample in enumerate(ordered)]
 
 
+def is_out_of_reach(replays: Sequence[Sample], leader: int, drawn: int) -> bool:
+    """Whether the embedded model's votes are unlikely to overtake the best replay.
+
+    Its leading candidate is granted three of five further votes, which is more than it usually gets.
+    """
+    return replays[0].score > _embedded_trust(replays) * (leader + 3) / (drawn + 5)
+
+
 def rank(
     bug: Bug, candidates: Sequence[Candidate], replays: Sequence[Sample], *, served: bool
 ) -> list[Candidate]:
@@ -62,8 +70,12 @@ def rank(
     for sample in replays:
         key = vote_key(sample.code, bug.language, bug.code)
         scores[key] = scores.get(key, 0) + sample.score
-    trust = _SERVICE_TRUST if served else _EMBEDDED_TRUST * max(1 - sum(scores.values()), 0)
+    trust = _SERVICE_TRUST if served else _embedded_trust(replays)
     per_vote = trust / max(sum(candidate.votes for candidate in candidates), 1)
     return sorted(
         candidates, key=lambda candidate: -scores.get(candidate.key, 0) - per_vote * candidate.votes
     )
+
+
+def _embedded_trust(replays: Sequence[Sample]) -> float:
+    return _EMBEDDED_TRUST * max(1 - sum(sample.score for sample in replays), 0)

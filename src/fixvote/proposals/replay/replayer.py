@@ -72,6 +72,11 @@ class Replayer:
             _store(path, evidence, ranker)
         self._learned[language] = history, ranker
 
+    def is_trained(self, language: str) -> bool:
+        """Whether scores are fitted to this pool. If not, they are only a rough guide."""
+        self.learn(language)
+        return self._learned[language][1] is not None
+
     def propose(self, bug: Bug, keep: Keep | None = None, limit: int = 50) -> list[Sample]:
         """Distinct fixes that parse, best first. What `keep` refuses adds no candidate and no count.
 
