@@ -47,9 +47,9 @@ def score(precedents: list[Precedent], bugs: list[Precedent]) -> None:
         place = next((s.index for s in samples if code_tokens(s.code, bug.language) == fixed), None)
         places += [] if place is None else [place]
         convincing += [place == 0] if samples and is_convincing(samples[0]) else []
-    for top in (1, 5, 20, 50):
+    for top in (1, 5, 20):
         print(f"{f'right fix in the top {top}':<32}{sum(place < top for place in places) / len(bugs):7.1%}")
-    print(f"{'first, when in the top 50':<32}{places.count(0) / max(len(places), 1):7.1%}")
+    print(f"{'first, when in the top 20':<32}{places.count(0) / max(len(places), 1):7.1%}")
     print(f"{'convincing':<32}{len(convincing) / len(bugs):7.1%}")
     print(f"{'right, when convincing':<32}{sum(convincing) / max(len(convincing), 1):7.1%}")
 

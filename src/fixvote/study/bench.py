@@ -22,7 +22,7 @@ from fixvote.voting.tally import Tally
 
 Store = Callable[[Record], None]
 
-_REPLAYS = 50
+_REPLAYS = 20
 _KEPT_CANDIDATES = 4
 
 

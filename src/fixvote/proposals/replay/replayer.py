@@ -77,7 +77,7 @@ class Replayer:
         self.learn(language)
         return self._learned[language][1] is not None
 
-    def propose(self, bug: Bug, keep: Keep | None = None, limit: int = 50) -> list[Sample]:
+    def propose(self, bug: Bug, keep: Keep | None = None, limit: int = 20) -> list[Sample]:
         """Distinct fixes that parse, best first. What `keep` refuses adds no candidate and no count.
 
         A score estimates the chance that the replay is the very fix that a developer would commit.

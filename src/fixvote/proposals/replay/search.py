@@ -7,7 +7,7 @@ import numpy as np
 
 from fixvote.proposals.replay.contexts import CONTEXTS, SHAPES, context_keys
 from fixvote.proposals.replay.edits import apply_action
-from fixvote.proposals.replay.evidence import MIN_RATE, Counts, Floats, matching
+from fixvote.proposals.replay.evidence import MIN_RATE, Counts, Floats, Numbers, matching
 from fixvote.proposals.replay.layout import Splice
 from fixvote.proposals.replay.tree import Tree, token_id
 
@@ -40,6 +40,7 @@ class Search:
         # Sharing a rare context says more than sharing a common one.
         self._rarity = 1 / np.log2(self.seen + 1)
         self._found: dict[tuple[int, ...], Result] = {}
+        self._hunks: dict[int, Numbers] = {}  # by action, which many results share
         if tree.sites:
             self._apply_actions()
             for number in dict.fromkeys([*(number for number, _ in neighbours), *self._lookalikes()]):
@@ -138,8 +139,10 @@ class Search:
         # A part of a fix does not vouch for a result that has several.
         whole = len({splice.action for splice in result.splices}) == 1 or not scores
         for site, action in result.uses[:2] if whole else ():
-            rows = np.flatnonzero(evidence.hunk_action == action)
-            rows = rows[self.counts.allowed[evidence.hunk_lesson[rows]]][:_COMMON]
+            if action not in self._hunks:
+                rows = np.flatnonzero(evidence.hunk_action == action)
+                self._hunks[action] = rows[self.counts.allowed[evidence.hunk_lesson[rows]]][:_COMMON]
+            rows = self._hunks[action]
             rarity = self._rarity[site] / self._rarity[site].sum()
             likeness = (evidence.hunk_keys[rows] == self.keys[site]) @ rarity * evidence.hunk_weight[rows]
             for place in np.argsort(-likeness, kind="stable")[:limit].tolist():
