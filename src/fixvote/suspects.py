@@ -104,7 +104,7 @@ def read_scope(specs: Sequence[str], cwd: Path, hint: str, *, with_test: bool) -
         if with_test and is_test_path(relative):
             raise BadInput(f"{relative} is a test, and tests are never patched to make them pass")
     for number, target in enumerate(named):
-        if overlaps(target, named[:number]):
+        if any(map(target.overlaps, named[:number])):
             raise BadInput(f"{target.function.name} is named twice, or overlaps another target")
     # Under an ASCII locale, the bytes of an argument arrive undecoded.
     hint = hint.strip().encode(errors="surrogateescape").decode(errors="replace")
@@ -136,7 +136,7 @@ class Suspects:
                     f"the test does not notice when {target.function.name} is broken on purpose"
                 )
         found = locate(harness, failure, scope.places) if scope.is_open else []
-        new = [suspect for suspect in found if not overlaps(suspect.target, [*scope.named, *mended])]
+        new = [suspect for suspect in found if not any(map(suspect.target.overlaps, [*scope.named, *mended]))]
         self.waiting = deque(new[:_MOST_SUSPECTS])
         self._taken = self._unreached = 0
         for _ in range(_LEADING):
@@ -201,11 +201,3 @@ def _case(job: Job, target: Target, hint: str, failure: Failure | None) -> Case:
     if failure:
         bug = replace(bug, test=failure.test_source, failure=failure.output)
     return Case(target, Poll(job, bug, product_method(job.settings)))
-
-
-def overlaps(target: Target, others: Sequence[Target]) -> bool:
-    start, end = target.function.start, target.function.end
-    return any(
-        other.file.path == target.file.path and other.function.start < end and start < other.function.end
-        for other in others
-    )

@@ -7,7 +7,6 @@ from itertools import combinations
 from fixvote.cases import Case, Entry, joined, ranked
 from fixvote.progress import Progress
 from fixvote.source.patch import Change
-from fixvote.suspects import overlaps
 from fixvote.testing.harness import Failure, Harness, NotReproduced, Verdict
 from fixvote.values import Attempt
 
@@ -17,6 +16,8 @@ _GROUPS = 10
 _GROUPS_WHEN_SLOW = 3
 # Once a pass has failed to repeat, two in a row prove little.
 _REPEATS_WHEN_FLAKY = 8
+
+_Identity = tuple[Case, str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ class Trials:
         self.slow = failure.seconds > SLOW_SECONDS and not failure.timed_out
         self.saw_flake = False
         self._harness, self._failure, self._progress = harness, failure, progress
-        self._trials: dict[tuple[Case, str, tuple[str, ...]], Trial] = {}
+        self._trials: dict[_Identity, Trial] = {}
         self._inherited = self.kept
-        self._passed_once: set[Entry] = set()
+        self._passed_once: set[_Identity] = set()
 
     def entries(self) -> list[Entry]:
         return ranked(self.cases)
@@ -67,7 +68,9 @@ class Trials:
     def together(self) -> Entry | None:
         """Run the leaders of different cases in twos and threes. A winner's partners join `kept`."""
         leaders = {trial.entry.case: trial for trial in reversed(self._failed())}
-        voted = sorted((trial for trial in leaders.values() if self._votes(trial)), key=self._promise)
+        voted = sorted(
+            (trial for trial in leaders.values() if trial.entry.candidate.votes), key=self._promise
+        )
         sizes = range(2, MOST_FUNCTIONS - len(self.kept) + 1)
         # In this order a pair comes before any three that hold it, so no needless change gets in.
         groups = sorted((rows for size in sizes for rows in combinations(range(len(voted)), size)), key=sum)
@@ -103,7 +106,9 @@ class Trials:
         partial = [
             trial
             for trial in self._failed()
-            if trial.verdict.mended and not trial.verdict.broken and trial.entry not in self._passed_once
+            if trial.verdict.mended
+            and not trial.verdict.broken
+            and _identity(trial.entry) not in self._passed_once
         ]
         return max(partial, key=lambda trial: len(trial.verdict.mended)).entry if partial else None
 
@@ -112,16 +117,11 @@ class Trials:
         steps = [
             trial
             for trial in self._failed()
-            if 2 * self._votes(trial) > max(2, trial.entry.case.poll.asked)
+            if 2 * trial.entry.candidate.votes > max(2, trial.entry.case.poll.asked)
             and self._moved(trial)
-            and trial.entry not in self._passed_once
+            and _identity(trial.entry) not in self._passed_once
         ]
         return min(steps, key=self._promise).entry if steps else None
-
-    def _votes(self, trial: Trial) -> int:
-        """As they stand now, not when it ran."""
-        entries = (Entry(trial.entry.case, one) for one in trial.entry.case.poll.candidates())
-        return next((entry.candidate.votes for entry in entries if self.of(entry) is trial), 0)
 
     def _moved(self, trial: Trial) -> bool:
         now, before = trial.verdict, self._failure
@@ -134,7 +134,9 @@ class Trials:
         return not verdict.mended, not self._moved(trial), bool(verdict.broken), rank
 
     def _failed(self) -> list[Trial]:
-        return [self._trials[_identity(entry)] for entry in self.entries() if self.has_failed(entry)]
+        """Each with its entry as it stands now, since votes may have come in after it ran."""
+        failed = filter(self.has_failed, self.entries())
+        return [replace(self._trials[_identity(entry)], entry=entry) for entry in failed]
 
     def _run(self, entry: Entry, *, patient: bool = False) -> Trial:
         self._progress.step("testing", len(self._trials), detail=entry.case.target.function.name)
@@ -145,7 +147,7 @@ class Trials:
         # Stored before it is confirmed, so that a run that ends early can still tell of the pass.
         trial = self._trials[_identity(entry)] = Trial(entry, changes, verdict)
         if verdict.outcome == "passed":
-            self._passed_once.add(entry)
+            self._passed_once.add(_identity(entry))
             verdict = self._confirm(changes)
             trial = replace(trial, verdict=verdict, confirmed=verdict.outcome == "passed")
             self._trials[_identity(entry)] = trial
@@ -179,9 +181,8 @@ class Trials:
 
 
 def _are_apart(entries: Sequence[Entry]) -> bool:
-    targets = [entry.case.target for entry in entries]
-    return not any(overlaps(target, targets[:row]) for row, target in enumerate(targets))
+    return not any(a.case.target.overlaps(b.case.target) for a, b in combinations(entries, 2))
 
 
-def _identity(entry: Entry) -> tuple[Case, str, tuple[str, ...]]:
+def _identity(entry: Entry) -> _Identity:
     return entry.case, entry.candidate.key, entry.candidate.imports

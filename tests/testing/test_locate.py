@@ -1,4 +1,7 @@
+import pytest
+
 from fixvote.testing.locate import locate
+from tests.support.testing import edit
 
 SHOP = """
 def total(items):
@@ -98,3 +101,14 @@ def test_a_constant_that_was_just_edited_comes_first(repo, start):
 def test_a_constant_that_only_the_test_uses_is_suspect(start):
     harness = start("python test.py", RATES | TWINS | {"test.py": "import rates\nassert rates.UNUSED == 0\n"})
     assert names(harness) == ["UNUSED"]
+
+
+@pytest.mark.parametrize(("use", "other_half"), [("cart.fee", "Cart.__init__"), ("tax(1, rate=2)", "tax")])
+def test_after_a_partial_fix_what_the_failure_names_comes_first(repo, start, use, other_half):
+    shop = "class Cart:\n    def __init__(self):\n        pass\ndef tax(x):\n    return x\n"
+    shop += "def total(cart):\n    return 0\n"
+    harness = start(
+        "python test.py", {"shop.py": shop, "test.py": "from shop import *\nassert total(Cart())\n"}
+    )
+    failure = harness.reproduce(edit(repo, "return 0", f"return {use}", "shop.py"))
+    assert [suspect.target.function.name for suspect in locate(harness, failure)[:2]] == [other_half, "total"]

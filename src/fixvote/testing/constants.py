@@ -64,12 +64,15 @@ def _user(target: Target, score: float) -> _User:
 
 
 def _users(project: Project, suspects: Sequence[tuple[Target, float]]) -> Iterator[_User]:
+    classes = set()
     for target, score in suspects:
         yield _user(target, score)
-        # Another method may have put the constant into the object, before the failing test began.
-        for other in project.functions(project.path_of(target)) if target.function.owner else ():
-            if other.target.function.owner == target.function.owner:
-                yield _user(other.target, _INDIRECT * score)
+        path, owner = project.path_of(target), target.function.owner
+        if owner and (path, owner) not in classes:
+            classes.add((path, owner))
+            # Another method may have put the constant into the object, before the failing test began.
+            methods = (e.target for e in project.functions(path) if e.target.function.owner == owner)
+            yield from (_user(method, _INDIRECT * score) for method in methods)
 
 
 class _Finder:

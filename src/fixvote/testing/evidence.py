@@ -26,6 +26,8 @@ from fixvote.testing.traces import Frame
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*(?:pub )?mod \w+\s*\{")
+_REFUSES_CALL = re.compile(r"TypeError: ([\w.<>]+)\(\) (?:got|takes|missing) ")
+_LACKS_FIELD = re.compile(r"AttributeError: '(\w+)' object has no attribute")
 _FILES_SEARCHED = 200
 _CALL_DEPTH = 3
 _COMMITS_SEARCHED = 150
@@ -118,6 +120,20 @@ def gather(project: Project, failure: Failure, traced: Report) -> list[Evidence]
     weigh_words(found, failure)
     weigh_history(project, found, failure.test_path)
     return found
+
+
+def blamed(project: Project, failure: Failure) -> list[Evidence]:
+    """What a Python failure points at: a function that refuses its arguments, or that left a field unset."""
+    names = [name.replace(".<locals>", "") for name in _REFUSES_CALL.findall(failure.output)]
+    names += [f"{owner}.__init__" for owner in _LACKS_FIELD.findall(failure.output)]
+    return [
+        evidence
+        for name in dict.fromkeys(names)
+        for path, text in project.texts.items()
+        if all(part in text for part in name.split("."))
+        for evidence in project.functions(path)
+        if evidence.target.function.name == name
+    ]
 
 
 def _from_coverage(project: Project, failure: Failure, traced: Report) -> list[Evidence]:

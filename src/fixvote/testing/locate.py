@@ -9,12 +9,13 @@ from fixvote.source.languages import language_of
 from fixvote.source.targets import Target
 from fixvote.source.tokens import code_tokens
 from fixvote.testing.constants import used_constants
-from fixvote.testing.evidence import Evidence, Project, gather
+from fixvote.testing.evidence import Evidence, Project, blamed, gather
 from fixvote.testing.harness import Failure, Harness
 from fixvote.testing.reports import Report
 
 _BRANCHES = frozenset({"if", "elif", "for", "while", "except", "catch", "case", "and", "or", "&&", "||"})
 _AHEAD_OF_CONSTANTS = 10
+_USERS_OF_CONSTANTS = 40
 _CONSTANTS = 4
 _EDITED = "has uncommitted changes"
 
@@ -38,7 +39,7 @@ def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> l
     def is_within(path: Path) -> bool:
         return not places or any(path.is_relative_to(place) for place in places)
 
-    users = [(suspect.target, suspect.score) for suspect in rank(found)[:_AHEAD_OF_CONSTANTS]]
+    users = [(suspect.target, suspect.score) for suspect in rank(found)[:_USERS_OF_CONSTANTS]]
     found = [evidence for evidence in found if is_within(evidence.target.file.path)]
     if places and not found:  # the user knows more than the evidence does
         paths = sorted(path for path in project.paths if is_within(harness.root / path))
@@ -46,7 +47,22 @@ def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> l
     constants = [
         pair for pair in used_constants(project, failure, users) if is_within(pair[0].target.file.path)
     ]
-    return _with_constants(rank(found), constants[:_CONSTANTS])
+    named = [evidence for evidence in blamed(project, failure) if is_within(evidence.target.file.path)]
+    # After a partial fix, such a failure asks for its other half. Before, the caller may well be wrong.
+    functions = _promoted(rank(found), named, 0 if harness.base else _AHEAD_OF_CONSTANTS)
+    return _with_constants(functions, constants[:_CONSTANTS])
+
+
+def _promoted(suspects: Sequence[Suspect], named: Sequence[Evidence], place: int) -> list[Suspect]:
+    """With the functions that the failure names no further down than `place`."""
+    ahead = suspects[:place]
+    score = ahead[-1].score if ahead else 1.0
+    moved = [
+        Suspect(evidence.target, score, ("named by the failure",), evidence.coverage > 0)
+        for evidence in named
+        if all(suspect.target != evidence.target for suspect in ahead)
+    ]
+    return [*ahead, *moved, *(s for s in suspects[place:] if all(s.target != m.target for m in moved))]
 
 
 def _with_constants(functions: Sequence[Suspect], constants: Sequence[tuple[Evidence, str]]) -> list[Suspect]:
