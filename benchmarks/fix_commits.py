@@ -1,8 +1,12 @@
 """Real bugs from a Python project's history: the parent's code with the fix commit's tests.
 
-The rule that picks them looks at no result of fixvote's. Newest first, a commit is taken if it is no merge,
-its message speaks of a fix, it changes a file of tests, and of the other Python code it changes one function
-and at most the imports. Its changed test files must fail before the fix and pass after it (`holds_up`).
+The rules that pick them look at no result of fixvote's. Newest first, a commit is taken if it is no merge,
+its message speaks of a fix, and it changes both a file of tests and other Python code. Its changed test files
+must fail before the fix and pass after it (`holds_up`). Then one of two bounds applies to that other code:
+
+- `small_fixes`: at most 40 lines are added and removed, in any files;
+- `one_function_fixes`: one function changes, and at most the imports.
+
 Commits whose hash ends in an even digit are for reporting, and the others for tuning.
 """
 
@@ -21,37 +25,44 @@ from fixvote.source.functions import Function, find_functions
 from fixvote.source.roles import is_test_path
 
 FIX = re.compile(r"(?i)\b(fix|bug|regression|crash|correct|incorrect|wrong|handle|issue|clos(es|ing)\b)")
+MOST_LINES = 40
 
 
 @dataclass(frozen=True)
 class FixCommit:
     repo: Path
     commit: str
-    path: str
-    buggy: Function
-    fixed: Function
-    test_paths: tuple[str, ...]  # everything that the commit changes among the tests
+    code_paths: tuple[str, ...]  # the Python files that it changes outside the tests
+    test_paths: tuple[str, ...]  # everything that it changes among the tests
 
     @property
     def test_files(self) -> list[str]:
         return [path for path in self.test_paths if re.search(r"(^|/)test_\w+\.py$", path)]
 
+    def versions(self, path: str) -> tuple[str, str]:
+        """A file before and after the commit; empty where it does not exist."""
+        before, after = (git(self.repo, "show", f"{self.commit}{at}:{path}") or b"" for at in ("^", ""))
+        return before.decode(errors="replace"), after.decode(errors="replace")
 
-def fix_commits(repo: Path, part: str, revision: str = "HEAD") -> Iterator[FixCommit]:
-    """The commits of one part, "report" or "tune", that pass the rule as far as it needs no test run."""
-    options = ["--no-merges", "--no-renames", "--name-status", "--format=%x01%H%x02%B%x02"]
-    for entry in _text(repo, "log", *options, revision).split("\x01")[1:]:
-        commit, message, listing = entry.split("\x02")
-        if (int(commit[-1], 16) % 2 == 0) != (part == "report") or not FIX.search(message):
-            continue
-        changed = [line.split("\t") for line in listing.splitlines() if line]
-        tests = tuple(path for status, path in changed if is_test_path(path) and status != "D")
-        code = [(status, path) for status, path in changed if path.endswith(".py") and not is_test_path(path)]
-        if tests and len(code) == 1 and code[0][0] == "M":
-            path = code[0][1]
-            pair = _one_function(*(_text(repo, "show", f"{at}:{path}") for at in (f"{commit}^", commit)))
-            if pair and (fix := FixCommit(repo, commit, path, *pair, tests)).test_files:
-                yield fix
+
+def read_commit(repo: Path, commit: str) -> FixCommit:
+    return next(_log(repo, "-1", commit))[0]
+
+
+def small_fixes(repo: Path, part: str) -> Iterator[FixCommit]:
+    for fix in _fixes(repo, part):
+        counts = _text(
+            repo, "show", "--numstat", "--no-renames", "--format=", fix.commit, "--", *fix.code_paths
+        )
+        if sum(int(count) for line in counts.splitlines() for count in line.split()[:2]) <= MOST_LINES:
+            yield fix
+
+
+def one_function_fixes(repo: Path, part: str) -> Iterator[tuple[FixCommit, Function]]:
+    """Each with the function as it was before."""
+    for fix in _fixes(repo, part):
+        if len(fix.code_paths) == 1 and (buggy := _one_function(*fix.versions(fix.code_paths[0]))):
+            yield fix, buggy
 
 
 def prepare(fix: FixCommit, folder: Path) -> str:
@@ -69,21 +80,41 @@ def prepare(fix: FixCommit, folder: Path) -> str:
 def holds_up(fix: FixCommit, folder: Path, command: str) -> bool:
     """Whether, here and today, the tests fail on the bug and pass on the maintainer's fix."""
 
-    def status() -> int | None:
-        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "PYTEST_ADDOPTS": "-x -p no:cacheprovider"}
-        try:
-            argv = ["sh", "-c", f"exec env {command}"]
-            return subprocess.run(argv, cwd=folder, env=env, capture_output=True, timeout=60).returncode
-        except subprocess.TimeoutExpired:
-            return None
+    def passes_at(commit: str) -> bool:
+        _text(folder, "restore", "--staged", "--worktree", "--source", commit, "--", *fix.code_paths)
+        return passes(folder, command)
 
-    _text(folder, "restore", "--source", fix.commit, "--", fix.path)
-    passes = status() == 0
-    _text(folder, "restore", "--", fix.path)
-    return passes and status() != 0
+    return passes_at(fix.commit) and not passes_at(f"{fix.commit}^")
 
 
-def _one_function(before: str, after: str) -> tuple[Function, Function] | None:
+def passes(folder: Path, command: str) -> bool:
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "PYTEST_ADDOPTS": "-x -p no:cacheprovider"}
+    try:
+        argv = ["sh", "-c", f"exec env {command}"]
+        return subprocess.run(argv, cwd=folder, env=env, capture_output=True, timeout=60).returncode == 0
+    except subprocess.TimeoutExpired:
+        return False
+
+
+def _fixes(repo: Path, part: str) -> Iterator[FixCommit]:
+    """The commits of one part, "report" or "tune", that pass the rule as far as it needs no test run."""
+    for fix, message in _log(repo, "HEAD"):
+        in_part = (int(fix.commit[-1], 16) % 2 == 0) == (part == "report")
+        if in_part and FIX.search(message) and fix.code_paths and fix.test_files:
+            yield fix
+
+
+def _log(repo: Path, *revisions: str) -> Iterator[tuple[FixCommit, str]]:
+    options = ["--no-merges", "--no-renames", "--name-status", "--format=%x01%H%x02%B%x02"]
+    for entry in _text(repo, "log", *options, *revisions).split("\x01")[1:]:
+        commit, message, listing = entry.split("\x02")
+        changed = [line.split("\t") for line in listing.splitlines() if line]
+        tests = tuple(path for status, path in changed if is_test_path(path) and status != "D")
+        code = tuple(path for _, path in changed if path.endswith(".py") and not is_test_path(path))
+        yield FixCommit(repo, commit, code, tests), message
+
+
+def _one_function(before: str, after: str) -> Function | None:
     """The innermost function outside which the two versions differ only in imports, comments or layout."""
     old, new = find_functions(before, "python"), find_functions(after, "python")
     if [function.name for function in old] != [function.name for function in new]:
@@ -92,7 +123,7 @@ def _one_function(before: str, after: str) -> tuple[Function, Function] | None:
         for buggy, fixed in reversed(list(zip(old, new, strict=True))):
             patched = before[: buggy.start] + after[fixed.start : fixed.end] + before[buggy.end :]
             if buggy.code != fixed.code and _shape(before) != _shape(patched) == _shape(after):
-                return buggy, fixed
+                return buggy
     except SyntaxError:
         pass
     return None

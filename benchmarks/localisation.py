@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from fix_commits import FixCommit, fix_commits, holds_up, prepare
+from fix_commits import FixCommit, holds_up, one_function_fixes, prepare
 
 from fixvote.errors import BadInput
 from fixvote.progress import SILENT
@@ -17,8 +17,8 @@ from fixvote.settings import Settings
 from fixvote.suspects import survey
 
 
-def ranks(repo: Path, part: str) -> Iterator[tuple[FixCommit, int | None]]:
-    for fix in fix_commits(repo, part):
+def ranks(repo: Path, part: str) -> Iterator[tuple[FixCommit, str, int | None]]:
+    for fix, buggy in one_function_fixes(repo, part):
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary, repo.name)
             command = prepare(fix, folder)
@@ -29,8 +29,8 @@ def ranks(repo: Path, part: str) -> Iterator[tuple[FixCommit, int | None]]:
             except BadInput:
                 suspects = ()
         places = [(suspect.path, suspect.start_line) for suspect in suspects]
-        place = (fix.path, fix.buggy.start_line)
-        yield fix, places.index(place) + 1 if place in places else None
+        place = (fix.code_paths[0], buggy.start_line)
+        yield fix, buggy.name, places.index(place) + 1 if place in places else None
 
 
 def main() -> None:
@@ -41,8 +41,8 @@ def main() -> None:
     arguments = parser.parse_args()
     found = []
     for repo in arguments.repos:
-        for fix, rank in islice(ranks(repo.resolve(), arguments.part), arguments.limit):
-            print(f"{repo.name:12} {fix.commit[:10]}  rank {rank or '-':>2}  {fix.buggy.name}", flush=True)
+        for fix, name, rank in islice(ranks(repo.resolve(), arguments.part), arguments.limit):
+            print(f"{repo.name:12} {fix.commit[:10]}  rank {rank or '-':>2}  {name}", flush=True)
             found.append(rank)
     for top in (1, 3, 10) if found else ():
         count = sum(rank is not None and rank <= top for rank in found)
