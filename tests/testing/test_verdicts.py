@@ -134,3 +134,14 @@ def test_a_statement_is_reached_if_it_runs(repo, start):
     harness.reproduce(edit(repo, "A = 1", "# moves the rest\nA = 3", "rates.py"))
     specs = ["rates.py:2", "rates.py:5", "idle.py:1"]
     assert [harness.reaches(resolve_target(spec, repo.path)) for spec in specs] == [True, True, False]
+
+
+def test_a_failing_test_that_a_partial_fix_makes_vanish_is_still_due(repo, start):
+    tests = (
+        "import unittest, calc\nclass T(unittest.TestCase):\n    def test_b(self):\n        assert calc.B\n"
+    )
+    tests += "    if calc.A:\n        def test_a(self):\n            assert False\n"
+    harness = start("python -m unittest", {"calc.py": "A = 1\nB = 0\n", "test_calc.py": tests})
+    harness.reproduce()
+    harness.reproduce(edit(repo, "A = 1", "A = 0"))
+    assert harness.run(edit(repo, "A = 1\nB = 0", "A = 0\nB = 1")).failing == ("test_calc.T.test_a",)

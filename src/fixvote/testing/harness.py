@@ -126,11 +126,16 @@ class Harness:
             if second.passed:
                 raise NotReproduced("flaky", "the test is flaky: it failed, then passed with no change")
         self._first = second
+        earlier = self._expected if base else {}
         self._expected = {
             test: outcome
             for test, outcome in second.report.outcomes.items()
             if not first.report.outcomes or first.report.outcomes.get(test) == outcome
         }
+        # A test that the partial fix keeps from running has still to pass.
+        for test, outcome in earlier.items():
+            if outcome == "failed" and self._expected.get(test) != "passed":
+                self._expected[test] = outcome
         self._typical = 0.5 if first.exit.stopped else second.exit.seconds
         failure = self._describer.failure(second)
         self._look_at_check()
