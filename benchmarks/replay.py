@@ -31,7 +31,7 @@ def timed(label: str, unit: str = "s", scale: float = 1) -> Iterator[None]:
 
 
 def score(precedents: list[Precedent], bugs: list[Precedent]) -> None:
-    pool = Pool.of(precedents)
+    pool = Pool(precedents)
     print(f"{len(bugs)} bugs, {len(precedents)} precedents")
     for label in ("learning", "reading it from the cache"):
         replayer = Replayer(pool)

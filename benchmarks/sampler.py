@@ -75,7 +75,7 @@ def humaneval_cases(args):
             "python", next(f.code for f in find_functions(source, "python") if f.name == row["entry_point"])
         )
         assert bug.code in source
-        yield Case(row["task_id"], bug, as_fix_would(bug, Pool.of([])), f"{source}\n{row['test']}")
+        yield Case(row["task_id"], bug, as_fix_would(bug, Pool([])), f"{source}\n{row['test']}")
 
 
 def long_cases(args):
@@ -96,7 +96,7 @@ def long_cases(args):
 
 def modit_cases(args):
     """The shortest 8-example prompts of the first 20 bugs: longer ones favour a shared prompt."""
-    pool, cases = Pool.of(read_dataset(args.modit / "small.pool.jsonl")), []
+    pool, cases = Pool(read_dataset(args.modit / "small.pool.jsonl")), []
     for row in read_dataset(args.modit / "small.bugs.jsonl")[:20]:
         bug = Bug(row.language, row.buggy)
         examples = published_examples(

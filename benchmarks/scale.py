@@ -108,7 +108,7 @@ def pool(size):
     with tempfile.TemporaryDirectory() as cache:
         os.environ["XDG_CACHE_HOME"] = cache
         for label in ("building the search index", "loading it from the cache"):
-            start, loaded = time.perf_counter(), Pool.of(precedents)
+            start, loaded = time.perf_counter(), Pool(precedents)
             loaded.nearest(queries[0], "python", 8)
             print(f"{size:,} precedents, {label}: {time.perf_counter() - start:.1f} s")
     times = []

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from fixvote.models.protocol import Message, Request
-from fixvote.models.service import open_service
+from fixvote.models.service import Service
 from fixvote.voting.stopping import FIRST_WAVE
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -27,7 +27,7 @@ MESSAGES = (Message("user", "def mean(values):\n    return sum(values) / len(val
 
 
 def in_waves(url):
-    model = open_service("openai", "m", base_url=url)
+    model = Service("openai", "m", base_url=url)
     waves = (range(FIRST_WAVE), range(FIRST_WAVE, SAMPLES))
     return [reply for wave in waves for reply in model.sample(Request(MESSAGES, tuple(wave), 0, 0.7, 500))]
 

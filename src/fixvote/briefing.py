@@ -7,10 +7,11 @@ from fixvote.errors import BadInput, PromptTooLong
 from fixvote.job import Job
 from fixvote.method import Method
 from fixvote.models.protocol import Editor
+from fixvote.precedents.search import Keep
 from fixvote.progress import SILENT
 from fixvote.proposals.prompt import Prompt, build_prompt
 from fixvote.proposals.rewriting import with_better_message
-from fixvote.proposals.shots import Keep, fit_examples, masked_bug, masked_hit, published_examples
+from fixvote.proposals.shots import fit_examples, masked_bug, masked_hit, published_examples
 from fixvote.values import Attempt, Bug, Hit
 
 

@@ -1,16 +1,15 @@
 """What the bugs of one run share: settings, the model, the pool, and the budgets."""
 
 import time
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 from fixvote.errors import BadInput, OutOfBudget
 from fixvote.models.protocol import Model
 from fixvote.models.spec import Spec, default_spec, parse_spec
-from fixvote.precedents.rules import MiningRules
+from fixvote.pools import open_pool
 from fixvote.precedents.search import Pool
-from fixvote.progress import SILENT, NoteKeeper, Progress
+from fixvote.progress import NoteKeeper, Progress
 from fixvote.proposals.replay import Replayer
 from fixvote.settings import Settings
 from fixvote.values import Usage
@@ -85,17 +84,6 @@ class _Hurried(Progress):
         self._progress.step(label, done, total, detail)
 
 
-def open_pool(settings: Settings, repo: Path | None, progress: Progress) -> Pool:
-    return Pool.open(repo, settings.precedents, MiningRules(settings.fix_pattern, settings.exclude), progress)
-
-
-def learn_edits(settings: Settings, repo: Path, languages: Iterable[str], progress: Progress) -> None:
-    """Learn now from the pool that `fix` will open, so that it need not wait."""
-    pool = open_pool(settings, repo, SILENT)
-    for language in languages:
-        Replayer(pool, progress).learn(language)
-
-
 def _open_model(spec: Spec, settings: Settings, progress: Progress) -> Model | None:
     """Nothing is loaded or contacted until the model is asked for a sample."""
     if spec.kind == "none":
@@ -111,15 +99,15 @@ def _open_model(spec: Spec, settings: Settings, progress: Progress) -> Model | N
         return LocalModel(spec.name, offline=settings.offline, progress=progress)
 
     from fixvote.models.cache import CachedModel
-    from fixvote.models.service import is_loopback, open_service
+    from fixvote.models.service import Service
 
-    service = open_service(
+    service = Service(
         spec.kind,
         spec.name or "",
         base_url=settings.base_url,
         progress=progress,
         room_to_reason=settings.max_tokens is None,
     )
-    if settings.offline and not is_loopback(service):
+    if settings.offline and not service.loopback:
         raise BadInput(f"--offline was given, but {service.name} is not served from this machine")
     return CachedModel(service, fresh=settings.fresh, limit_mb=settings.cache_limit, progress=progress)

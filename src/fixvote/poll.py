@@ -11,11 +11,11 @@ from fixvote.errors import PromptTooLong
 from fixvote.job import Job
 from fixvote.method import Method
 from fixvote.models.protocol import Scorer
+from fixvote.precedents.search import Keep
 from fixvote.proposals.prompt import estimate_tokens, prompt_tokens
 from fixvote.proposals.ranking import contenders, is_out_of_reach, rank, rescore
 from fixvote.proposals.replay import is_convincing
 from fixvote.proposals.sampling import can_explore, draw
-from fixvote.proposals.shots import Keep
 from fixvote.values import Attempt, Bug, Candidate, Hit, Sample, Usage
 from fixvote.voting.stopping import is_clear, next_wave
 from fixvote.voting.tally import Tally

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from fixvote.models.protocol import Message, Request
 from fixvote.models.retries import Patience
-from fixvote.models.service import open_service
+from fixvote.models.service import Service
 from fixvote.values import Usage
 
 KINDS = ("openai", "anthropic", "ollama")
@@ -17,7 +17,7 @@ MESSAGES = (
 
 def connect(server, kind="openai", *, patience=None, **options):
     patience = Patience(**{"silence": 20, "first_delay": 0.001, **(patience or {})})
-    return open_service(kind, "m", base_url=server.url(kind), patience=patience, **options)
+    return Service(kind, "m", base_url=server.url(kind), patience=patience, **options)
 
 
 def ask(start, stop=None, **changes):

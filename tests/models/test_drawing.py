@@ -285,9 +285,9 @@ def test_ctrl_c_ends_the_process_while_a_request_hangs_and_opening_imports_no_sd
     server = serve(script=lambda _: asked.set() or (server.closing.wait() and None))
     code = f"""
 import signal, sys
-from tests.models.helpers import draw, open_service
+from tests.models.helpers import draw, Service
 signal.signal(signal.SIGINT, signal.default_int_handler)
-model, *_ = (open_service(kind, "m", base_url={server.url("ollama")!r}) for kind in {KINDS[::-1]})
+model, *_ = (Service(kind, "m", base_url={server.url("ollama")!r}) for kind in {KINDS[::-1]})
 assert not {{"openai", "anthropic", "httpx2"}} & set(sys.modules)
 draw(model, 8)
 """

@@ -9,7 +9,7 @@ import pytest
 
 from fixvote.errors import ModelFailed, PromptTooLong
 from fixvote.models.faults import read_fault
-from fixvote.models.service import open_service
+from fixvote.models.service import Service
 from fixvote.values import Usage
 from tests.models.helpers import KINDS, ask, connect, draw, first, total
 from tests.support.models import Recorder
@@ -130,7 +130,7 @@ def test_a_server_that_is_not_running():
     with socket.socket() as bound:  # ours, and not listening
         bound.bind(("127.0.0.1", 0))
         with pytest.raises(ModelFailed, match=r"cannot reach.*ollama serve"):
-            draw(open_service("ollama", "m", base_url=f"127.0.0.1:{bound.getsockname()[1]}"), 8)
+            draw(Service("ollama", "m", base_url=f"127.0.0.1:{bound.getsockname()[1]}"), 8)
 
 
 @pytest.mark.parametrize(

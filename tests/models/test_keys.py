@@ -6,7 +6,7 @@ from fixvote.errors import BadInput, ModelFailed
 from fixvote.models.address import resolve_address
 from fixvote.models.cache import CachedModel
 from fixvote.models.openai import OpenAiApi
-from fixvote.models.service import is_loopback, open_service
+from fixvote.models.service import Service
 from fixvote.storage import cache_folder
 from tests.models.helpers import KEY, KINDS, ask, connect, draw
 from tests.support.models import Recorder
@@ -110,7 +110,7 @@ def test_what_each_provider_would_be_sent():
     ],
 )
 def test_which_services_are_on_this_machine(kind, name, url, local):
-    assert is_loopback(CachedModel(open_service(kind, name, base_url=url))) is local
+    assert Service(kind, name, base_url=url).loopback is local
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -161,7 +161,7 @@ def test_the_key_is_in_no_note_reply_record_or_cache(serve, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     server = serve([f"You sent {KEY}"], script=lambda call: None if call.number else error(500, f"for {KEY}"))
     progress = Recorder()
-    model = open_service("openai", "m", base_url=f"{server.url()}?api-version=1&key={KEY}", progress=progress)
+    model = Service("openai", "m", base_url=f"{server.url()}?api-version=1&key={KEY}", progress=progress)
     replies = draw(CachedModel(model), 1)
     assert server.calls[0].path.endswith(f"/v1/chat/completions?api-version=1&key={KEY}")
     stored = b"".join(path.read_bytes() for path in cache_folder("samples").iterdir())

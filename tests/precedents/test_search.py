@@ -38,7 +38,7 @@ def test_scores_match_an_independent_implementation():
     precedents = PYTHON + generated(200)
     reference = bm25s.BM25(k1=K1, b=B, method="lucene")
     reference.index([list(code_tokens(past.buggy, "python")) for past in precedents], show_progress=False)
-    pool = Pool.of(precedents)
+    pool = Pool(precedents)
     for query in precedents[::10]:
         code = query.buggy + " + unseen"
         expected = reference.get_scores(list(code_tokens(code, "python")))
@@ -50,9 +50,9 @@ def test_scores_match_an_independent_implementation():
 
 
 def test_ties_keep_the_pools_order_and_keep_reaches_far():
-    pool = Pool.of(Precedent(str(n), "python", function(), "pass") for n in range(90))
+    pool = Pool(Precedent(str(n), "python", function(), "pass") for n in range(90))
     assert ids(pool.nearest(function(), "python", 3)) == ["0", "1", "2"]
-    pool = Pool.of(generated(2000))
+    pool = Pool(generated(2000))
     everything = pool.nearest("n1 + n2", "python", 2000)
     last = {hit.precedent for hit in everything[-9:]}
     assert pool.nearest("n1 + n2", "python", 8, last.__contains__) == everything[-9:-1]
@@ -61,18 +61,18 @@ def test_ties_keep_the_pools_order_and_keep_reaches_far():
 
 def test_the_search_index_is_cached_and_repaired(monkeypatch):
     precedents = generated(150)
-    expected = Pool.of(precedents).nearest("n1 + n2", "python", 8)
+    expected = Pool(precedents).nearest("n1 + n2", "python", 8)
     with monkeypatch.context() as patch:
         patch.delattr(Bm25, "build")
-        assert Pool.of(precedents).nearest("n1 + n2", "python", 8) == expected
+        assert Pool(precedents).nearest("n1 + n2", "python", 8) == expected
     [file] = cache_folder("search").iterdir()
     data = file.read_bytes()
     for damaged in (b"", data[:500], data[:3000] + b"\xff" * 99 + data[3099:]):
         file.write_bytes(damaged)
-        assert Pool.of(precedents).nearest("n1 + n2", "python", 8) == expected
+        assert Pool(precedents).nearest("n1 + n2", "python", 8) == expected
     changed = [replace(precedents[0], buggy="n1 + n2"), *precedents[1:]]
-    assert Pool.of(changed).fingerprint("python") != Pool.of(precedents).fingerprint("python")
-    assert ids(Pool.of(changed).nearest("n1 + n2", "python", 1)) == ["0"]
+    assert Pool(changed).fingerprint("python") != Pool(precedents).fingerprint("python")
+    assert ids(Pool(changed).nearest("n1 + n2", "python", 1)) == ["0"]
 
 
 def test_a_pool_joins_repositories_and_files_without_repeats(repo, tmp_path):
@@ -106,7 +106,7 @@ def test_near_duplicates_do_not_fill_the_places():
         )
         for n in range(99)
     ]
-    pool, bug = Pool.of(twins + PYTHON[5:]), Bug("python", PYTHON[4].buggy)
+    pool, bug = Pool(twins + PYTHON[5:]), Bug("python", PYTHON[4].buggy)
     assert all(name.startswith("twin") for name in ids(pool.nearest(bug.code, "python", 8)))
     hits = choose_examples(pool, bug, 8, 1000, lambda past: 1)
     assert [name for name in ids(hits) if name.startswith("twin")] == ["twin0"]
@@ -114,7 +114,7 @@ def test_near_duplicates_do_not_fill_the_places():
 
 
 def test_a_tight_budget_prefers_short_precedents():
-    pool, bug, notes = Pool.of(PYTHON), Bug("python", function()), Notes()
+    pool, bug, notes = Pool(PYTHON), Bug("python", function()), Notes()
     nearest = pool.nearest(bug.code, "python", 9)
     assert choose_examples(pool, bug, 8, 80, lambda past: 10, progress=notes) == nearest[:8]
     assert notes.notes == []

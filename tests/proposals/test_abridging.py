@@ -34,7 +34,7 @@ def test_a_line_added_at_the_end_keeps_what_it_follows():
 
 @pytest.mark.parametrize(("abridge", "budget", "shown"), [(True, 500, 1), (False, 500, 0), (True, 9000, 0)])
 def test_a_precedent_is_abridged_only_where_it_would_not_fit(abridge, budget, shown):
-    pool = Pool.of([Precedent("long", "python", PYTHON, PYTHON.replace("step7", "skip7"))])
+    pool = Pool([Precedent("long", "python", PYTHON, PYTHON.replace("step7", "skip7"))])
     bug = Bug("python", "def go(total):\n    step7(total)")
     _, hits = fit_examples(
         bug, pool, shots=8, budget=budget, served=False, keep=None, progress=SILENT, abridge=abridge

@@ -17,7 +17,7 @@ def past(n):
 def fitted(bug, budget):
     progress = Recorder()
     shown, hits = fit_examples(
-        bug, Pool.of([]), shots=8, budget=budget, served=False, keep=None, progress=progress
+        bug, Pool([]), shots=8, budget=budget, served=False, keep=None, progress=progress
     )
     return build_prompt(shown, hits), progress.notes
 

@@ -25,7 +25,7 @@ def precedent(language, diff, name="past"):
 
 
 def replays(language, past, bug):
-    return Replayer(Pool.of([precedent(language, past)])).propose(Bug(language, sides(bug)[0]))
+    return Replayer(Pool([precedent(language, past)])).propose(Bug(language, sides(bug)[0]))
 
 
 def assert_replayed(language, past, bug):
@@ -109,7 +109,7 @@ class TestEveryLanguage:
         assert_replayed(language, past, bug)
 
     def test_the_starter_set_stands_in_for_an_empty_pool(self, language):
-        replayer = Replayer(Pool.of([]))
+        replayer = Replayer(Pool([]))
         for past in starter_precedents(language):
             samples = replayer.propose(Bug(language, past.buggy))
             assert code_tokens(samples[0].code, language) == code_tokens(past.fixed, language), past.id
@@ -291,10 +291,10 @@ def test_an_excluded_precedent_adds_no_candidate_and_no_count():
     clamp = precedent("python", CLAMP, "own")
     other = precedent("python", CLAMP.replace(".rounded()", ".floor()").replace("clamp", "cap"), "other")
     bug = Bug("python", sides(REPEAT)[0])
-    kept = Replayer(Pool.of([clamp, other])).propose(bug, keep=lambda past: past.id != "own")
-    assert kept == Replayer(Pool.of([other])).propose(bug)
+    kept = Replayer(Pool([clamp, other])).propose(bug, keep=lambda past: past.id != "own")
+    assert kept == Replayer(Pool([other])).propose(bug)
     assert "floor" in kept[0].code
-    assert Replayer(Pool.of([clamp])).propose(bug, keep=lambda past: False) == []
+    assert Replayer(Pool([clamp])).propose(bug, keep=lambda past: False) == []
 
 
 def test_an_edit_counts_for_less_where_it_could_have_applied_and_did_not():
@@ -304,7 +304,7 @@ def test_an_edit_counts_for_less_where_it_could_have_applied_and_did_not():
     ]
     buggy, fixed = sides(REPEAT)
     alone, crowded = (
-        {s.code: s.score for s in Replayer(Pool.of(pool)).propose(Bug("python", buggy))}[fixed]
+        {s.code: s.score for s in Replayer(Pool(pool)).propose(Bug("python", buggy))}[fixed]
         for pool in ([precedent("python", CLAMP)], [precedent("python", CLAMP), *bystanders])
     )
     assert crowded < alone / 3
@@ -327,6 +327,6 @@ def test_odd_code_in_the_pool_or_the_bug_is_survived(code):
     odd = [
         Precedent(f"odd{n}", "python", *pair) for n, pair in enumerate([(code, code + "\ny"), (buggy, code)])
     ]
-    replayer = Replayer(Pool.of([precedent("python", CLAMP), *odd]))
+    replayer = Replayer(Pool([precedent("python", CLAMP), *odd]))
     assert all(sample.code != code for sample in replayer.propose(Bug("python", code)))
     assert fixed in [sample.code for sample in replayer.propose(Bug("python", buggy))]

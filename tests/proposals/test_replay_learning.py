@@ -33,7 +33,7 @@ def calls(seed, doubled):
 def trained(monkeypatch, doubled):
     monkeypatch.setattr(replayer, "_MIN_CASES", 50)
     pool = [Precedent(str(n), "python", *calls(n, doubled)) for n in range(160)]
-    learner, bugs = Replayer(Pool.of(pool)), [calls(n, doubled) for n in range(1000, 1020)]
+    learner, bugs = Replayer(Pool(pool)), [calls(n, doubled) for n in range(1000, 1020)]
     return [(learner.propose(Bug("python", buggy), limit=1)[0], fixed) for buggy, fixed in bugs]
 
 
@@ -68,40 +68,40 @@ def forbid_learning(monkeypatch):
 def test_what_another_process_learned_is_read_from_the_cache(monkeypatch):
     script = (
         "from fixvote.proposals.replay import *; from fixvote.precedents.search import Pool\n"
-        f"from fixvote.values import *; print(Replayer(Pool.of([{PAST!r}])).propose({BUG!r}))"
+        f"from fixvote.values import *; print(Replayer(Pool([{PAST!r}])).propose({BUG!r}))"
     )
     environment = {**os.environ, "PYTHONHASHSEED": "1"}
     printed = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     forbid_learning(monkeypatch)
-    samples = Replayer(Pool.of([PAST])).propose(BUG)
+    samples = Replayer(Pool([PAST])).propose(BUG)
     assert samples[0].code.endswith("at(b).strip()")
     assert printed.stdout == f"{samples}\n"
 
 
 @pytest.mark.parametrize("damage", [b"", b"junk", b"\x80\x04K\x01."])
 def test_a_damaged_cache_is_replaced(damage, monkeypatch):
-    expected = Replayer(Pool.of([PAST])).propose(BUG)
+    expected = Replayer(Pool([PAST])).propose(BUG)
     (file,) = cache_folder("replay").iterdir()
     file.write_bytes(damage)
-    assert Replayer(Pool.of([PAST])).propose(BUG) == expected
+    assert Replayer(Pool([PAST])).propose(BUG) == expected
     forbid_learning(monkeypatch)
-    assert Replayer(Pool.of([PAST])).propose(BUG) == expected
+    assert Replayer(Pool([PAST])).propose(BUG) == expected
 
 
 def test_a_changed_pool_is_learned_again_and_old_ones_are_dropped(monkeypatch):
-    Replayer(Pool.of([PAST])).learn("python")
+    Replayer(Pool([PAST])).learn("python")
     (file,) = cache_folder("replay").iterdir()
     monkeypatch.setattr(replayer, "_CACHE_BYTES", file.stat().st_size * 2.5)
     for method in ("lower", "upper", "title"):
         past = Precedent("past", "python", PAST.buggy, PAST.fixed.replace("strip", method))
-        assert Replayer(Pool.of([past])).propose(BUG)[0].code.endswith(f".{method}()")
+        assert Replayer(Pool([past])).propose(BUG)[0].code.endswith(f".{method}()")
     assert len(list(cache_folder("replay").iterdir())) == 2
 
 
 def test_an_unwritable_cache_only_costs_time(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
-    assert Replayer(Pool.of([PAST])).propose(BUG)[0].code.endswith(".strip()")
+    assert Replayer(Pool([PAST])).propose(BUG)[0].code.endswith(".strip()")
 
 
 def test_after_index_has_learned_fix_does_not_learn_again(project, monkeypatch):

@@ -7,9 +7,10 @@ from fixvote.models.protocol import Reply
 from fixvote.proposals.prompt import fenced
 from fixvote.proposals.replies import read_reply
 from fixvote.source.files import decode_source
+from fixvote.source.functions import parse_file
 from fixvote.source.patch import changes_of
 from fixvote.source.splice import splice
-from fixvote.source.statements import as_statement, statement_at, statements_in
+from fixvote.source.statements import as_statement, innermost, statements_in, statements_of
 from fixvote.source.targets import Target, resolve_target
 from fixvote.values import Bug
 
@@ -118,7 +119,7 @@ def test_a_reply_changes_the_statement_and_nothing_else(path, newline):
     text = FILES[path][0].replace("\n", newline)
     file = decode_source(text.encode(), path)
     for at in (at for at, character in enumerate(text) if character == "7"):
-        statement = statement_at(file, text.count("\n", 0, at) + 1)
+        statement = innermost(statements_of(parse_file(file)), text.count("\n", 0, at) + 1)
         assert statement.is_statement
         assert as_statement(statement.code, file.language), statement.code
         bug = Bug(file.language, statement.code, owner=statement.owner)
@@ -173,4 +174,3 @@ def test_a_getter_comes_before_its_field(tmp_path):
 def test_a_function_is_no_statement():
     assert as_statement("def f():\n    x = 1", "python") is None
     assert as_statement("const f = () => 1;", "javascript") is None
-    assert statement_at(decode_source(PYTHON.encode(), "a.py"), 25) is None

@@ -69,7 +69,7 @@ def test_a_one_line_function_is_shown_by_statements():
 @pytest.mark.parametrize("wanted", [False, True])
 def test_fix_rewrites_when_asked_but_never_in_a_dry_run(wanted):
     model, settings = ScriptedModel(script), Settings(model="none", rewrite_messages=wanted, shots=1)
-    job = Job(settings, None, NoteKeeper(SILENT), model=model, pool=Pool.of([VAGUE]))
+    job = Job(settings, None, NoteKeeper(SILENT), model=model, pool=Pool([VAGUE]))
     poll = Poll(job, Bug("python", BUGS[0].buggy), product_method(settings))
     assert poll.briefing.prompt.examples[0].precedent == VAGUE and not model.requests
     poll.decide()

@@ -34,7 +34,7 @@ def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: 
 
             write_dataset(export, found.precedents())
         if learn:
-            from fixvote.job import learn_edits
+            from fixvote.pools import learn_edits
 
             learn_edits(settings, repo, found.languages, progress)
     total = sum(found.languages.values())
@@ -60,26 +60,19 @@ def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: 
 @options.as_json
 def precedents(target: str, as_json: bool, **flags: object) -> None:
     """Show the past fixes nearest to a function, with commit, message and diff."""
-    import sys
     import textwrap
 
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import print_json, say, say_diff
     from fixvote.cli.views import code_diff
-    from fixvote.git import project_root
-    from fixvote.job import open_pool
-    from fixvote.precedents.examples import choose_examples
+    from fixvote.pools import nearest_precedents
     from fixvote.result import SCHEMA
     from fixvote.source.targets import resolve_target
     from fixvote.summary import citation
-    from fixvote.values import Bug
 
     with showing_progress() as progress:
         settings = options.settings_from(flags, progress)
-        found = resolve_target(target, Path.cwd())
-        pool = open_pool(settings, project_root(found.file.path.parent), progress)
-        bug = Bug(found.file.language, found.function.code)
-        hits = choose_examples(pool, bug, settings.shots, sys.maxsize, lambda _: 0, progress=progress)
+        hits = nearest_precedents(settings, resolve_target(target, Path.cwd()), progress)
     diffs = [code_diff(hit.precedent.buggy, hit.precedent.fixed) for hit in hits]
     if as_json:
         rows = [asdict(citation(hit)) | {"diff": diff} for hit, diff in zip(hits, diffs, strict=True)]

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import anthropic
-import httpx2
 
 from fixvote.models.address import Address
-from fixvote.models.exchange import Answer, Finish, Json, count, http_client
+from fixvote.models.exchange import Answer, Finish, Json, count
 from fixvote.models.protocol import Request
+from fixvote.models.sdk import SdkApi
 from fixvote.values import Usage
 
 _FINISH: dict[str, Finish] = {
@@ -19,21 +19,15 @@ _FINISH: dict[str, Finish] = {
 }
 
 
-class AnthropicApi:
-    connection_error: type[Exception] = anthropic.APIConnectionError
+class AnthropicApi(SdkApi):
+    sdk = anthropic
+    path = "/v1/messages"
     max_n = 1
 
     def __init__(self, address: Address, model: str, key: str, timeout: float) -> None:
         self._model = model
-        self._headers = {} if key else {"Authorization": anthropic.omit}
-        self._client = anthropic.Anthropic(
-            api_key=key or "none",  # with no key at all, the SDK would look for credentials of its own
-            base_url=address.url,
-            default_query=dict(address.query),
-            max_retries=0,
-            timeout=httpx2.Timeout(timeout, connect=min(timeout, 10)),
-            http_client=http_client(address, timeout),
-        )
+        headers = {} if key else {"Authorization": anthropic.omit}
+        super().__init__(anthropic.Anthropic, address, key, headers, timeout)
 
     def body(self, request: Request, n: int, seed: int) -> Json:
         turns: list[Json] = [
@@ -56,18 +50,6 @@ class AnthropicApi:
         if system := "\n\n".join(message.content for message in request.messages if message.role == "system"):
             body["system"] = system
         return body
-
-    def post(self, body: Json) -> httpx2.Response:
-        try:
-            return self._client.post(
-                "/v1/messages",
-                cast_to=httpx2.Response,
-                body=body,
-                options={"headers": self._headers},
-                stream=True,
-            )
-        except anthropic.APIStatusError as error:
-            return error.response
 
     def read(self, event: Json, answer: Answer) -> None:
         message = event.get("message") or event  # message_start wraps what an unstreamed response is

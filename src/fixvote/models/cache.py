@@ -41,10 +41,6 @@ class CachedModel:
         return self.model.name
 
     @property
-    def loopback(self) -> bool:
-        return bool(getattr(self.model, "loopback", False))
-
-    @property
     def sent(self) -> dict[str, object]:
         return getattr(self.model, "sent", {})
 

@@ -3,12 +3,12 @@
 import hashlib
 from dataclasses import asdict
 
-import httpx2
 import openai
 
 from fixvote.models.address import Address
-from fixvote.models.exchange import Answer, Finish, Json, count, http_client
+from fixvote.models.exchange import Answer, Finish, Json, count
 from fixvote.models.protocol import Request
+from fixvote.models.sdk import SdkApi
 from fixvote.values import Usage
 
 _FINISH: dict[str, Finish] = {
@@ -23,29 +23,21 @@ _FINISH: dict[str, Finish] = {
 _NEUTRAL = {"top_p": 1.0, "top_k": 0, "min_p": 0.0, "repeat_penalty": 1.0, "repetition_penalty": 1.0}
 
 
-class OpenAiApi:
-    connection_error: type[Exception] = openai.APIConnectionError
+class OpenAiApi(SdkApi):
+    sdk = openai
+    path = "/chat/completions"
 
     def __init__(self, address: Address, model: str, key: str, timeout: float) -> None:
         self.max_n = 128 if address.provider is None or address.provider.takes_n else 1
         self._model = model
         self._provider = address.provider.name if address.provider else None
         # Named outright, so that the SDK fills none of them from OpenAI's variables for another host.
-        self._headers: dict[str, str | openai.Omit] = {
-            "Authorization": f"Bearer {key}" if key else openai.omit
-        }
+        headers: dict[str, str | openai.Omit] = {"Authorization": f"Bearer {key}" if key else openai.omit}
         if self._provider != "OpenAI":
-            self._headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
+            headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
         if self._provider == "Azure":
-            self._headers["api-key"] = key
-        self._client = openai.OpenAI(
-            api_key=key or "none",
-            base_url=address.url,
-            default_query=dict(address.query),
-            max_retries=0,
-            timeout=httpx2.Timeout(timeout, connect=min(timeout, 10)),
-            http_client=http_client(address, timeout),
-        )
+            headers["api-key"] = key
+        super().__init__(openai.OpenAI, address, key, headers, timeout)
 
     def body(self, request: Request, n: int, seed: int) -> Json:
         limit = "max_completion_tokens" if self._provider in ("OpenAI", "Azure", "Groq") else "max_tokens"
@@ -76,18 +68,6 @@ class OpenAiApi:
             case "DeepSeek":
                 body["thinking"] = {"type": "disabled"}  # while it thinks, it ignores the temperature
         return body
-
-    def post(self, body: Json) -> httpx2.Response:
-        try:
-            return self._client.post(
-                "/chat/completions",
-                cast_to=httpx2.Response,
-                body=body,
-                options={"headers": self._headers},
-                stream=True,
-            )
-        except openai.APIStatusError as error:
-            return error.response
 
     def read(self, event: Json, answer: Answer) -> None:
         if usage := event.get("usage"):

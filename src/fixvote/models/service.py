@@ -65,11 +65,3 @@ class Service:
             if self._session is None:
                 self._session = Session(self._kind, self._model, self.address, self._patience, self._progress)
         yield from Wave(self._session, request, room_to_reason=self._room_to_reason).replies()
-
-
-open_service = Service
-
-
-def is_loopback(model: object) -> bool:
-    """Whether a service, cached or not, keeps prompts on this machine. It connects to nothing."""
-    return bool(getattr(model, "loopback", False))

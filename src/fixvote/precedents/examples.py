@@ -44,7 +44,7 @@ def choose_examples(
 
     starters = starter_precedents(bug.language)
     left = budget - sum(cost(hit.precedent) for hit in chosen)
-    spare = Pool.of(starters).nearest(bug.code, bug.language, len(starters)) if len(chosen) < shots else []
+    spare = Pool(starters).nearest(bug.code, bug.language, len(starters)) if len(chosen) < shots else []
     filling = _fit(spare, shots - len(chosen), left, cost)
     if filling:
         found = f"only {len(chosen)}" if chosen else "no"

@@ -38,10 +38,6 @@ class Pool:
             self._precedents.setdefault(past.language, []).append(past)
 
     @classmethod
-    def of(cls, precedents: Iterable[Precedent]) -> "Pool":
-        return cls(precedents)
-
-    @classmethod
     def open(
         cls,
         repo: Path | None,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from difflib import SequenceMatcher
 
-from fixvote.source.tokens import lex
+from fixvote.source.tokens import comment_openers
 from fixvote.values import Precedent
 
 _AROUND = 2
@@ -13,7 +13,7 @@ _WORTH_LEAVING_OUT = 3
 def abridged(past: Precedent) -> Precedent:
     """The same unchanged lines are left out of both versions, and a comment says so."""
     old, new = past.buggy.split("\n"), past.fixed.split("\n")
-    comment = "#" if lex("# a", past.language)[0].kind == "comment" else "//"
+    comment = comment_openers(past.language)[0]
     head = next((number for number, line in enumerate(old, 1) if not line.startswith(("@", "#[", "["))), 1)
     ends, closer = (len(old), len(new)), old[-1].strip() in ("}", "};", "end")
     runs = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()

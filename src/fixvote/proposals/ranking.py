@@ -21,12 +21,6 @@ _EMBEDDED_TRUST = 0.3
 _SERVICE_TRUST = 1.0
 
 
-def likelihoods(scorer: Scorer, prompt: Prompt, bug: Bug, codes: Sequence[str]) -> list[float]:
-    """The model's log-likelihood of each function as its reply."""
-    replies = [fenced(code, bug.language) for code in codes]
-    return scorer.score(prompt.messages, replies, fenced(bug.code, bug.language))
-
-
 def contenders(replays: Sequence[Sample]) -> list[Sample]:
     """The replays, given best first, that a model's opinion could bring to the top."""
     return [sample for sample in replays[:_RESCORED] if sample.score * _FAR_BEHIND > replays[0].score]
@@ -40,8 +34,9 @@ def rescore(scorer: Scorer, prompt: Prompt, bug: Bug, replays: Sequence[Sample])
     best = contenders(replays)
     if len(best) < 2:
         return list(replays)
+    replies = [fenced(sample.code, bug.language) for sample in best]
     try:
-        logs = likelihoods(scorer, prompt, bug, [sample.code for sample in best])
+        logs = scorer.score(prompt.messages, replies, fenced(bug.code, bug.language))
     except PromptTooLong:
         return list(replays)
     odds = [s.score * math.exp(_MODEL_WEIGHT * (log - max(logs))) for s, log in zip(best, logs, strict=True)]

@@ -11,7 +11,7 @@ from fixvote.proposals.prompt import Prompt, fence, fenced
 from fixvote.proposals.replies import read_code, read_reply
 from fixvote.source.keys import vote_key
 from fixvote.source.statements import as_statement
-from fixvote.source.tokens import CLOSERS, OPENERS, docstrings, lex, parses
+from fixvote.source.tokens import CLOSERS, OPENERS, comment_openers, docstrings, lex, parses
 from fixvote.values import Bug, Sample, Usage
 
 
@@ -58,7 +58,7 @@ def draw(
         code=bare.text,
         closing=f"\n{fence(bug.code)}",
         with_message=method.messages != "none",
-        banned=_comment_openers(bug.language),
+        banned=_prose_openers(bug.language),
         unlikely=_declarations(bare.text, bug.language),
         identify=bare.identify,
         avoid=None if tried is None else frozenset(map(bare.key, tried)),
@@ -141,6 +141,5 @@ def _declarations(code: str, language: str) -> tuple[tuple[int, int], ...]:
     return tuple(ranges)
 
 
-def _comment_openers(language: str) -> tuple[str, ...]:
-    comments = [mark for mark in ("#", "//", "/*") if lex(f"{mark} a */", language)[0].kind == "comment"]
-    return (*comments, '"""', "'''") if language == "python" else tuple(comments)
+def _prose_openers(language: str) -> tuple[str, ...]:
+    return comment_openers(language) + (('"""', "'''") if language == "python" else ())

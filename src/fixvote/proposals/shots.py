@@ -1,21 +1,19 @@
 """Choosing what a method shows the model, within a token budget."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain, islice
 
 from fixvote.method import Method
 from fixvote.precedents.examples import choose_examples
-from fixvote.precedents.search import Pool
+from fixvote.precedents.search import Keep, Pool
 from fixvote.progress import Progress
 from fixvote.proposals.abridging import abridged
 from fixvote.proposals.prompt import build_prompt, example_turns, fit_bug, prompt_tokens
 from fixvote.secrets import mask_secrets
 from fixvote.values import Bug, Hit, Precedent
-
-Keep = Callable[[Precedent], bool]
 
 # A model on a CPU reads about 200 tokens a second.
 _EMBEDDED_BUDGET = 900

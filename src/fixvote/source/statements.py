@@ -14,7 +14,6 @@ from fixvote.source.functions import (
     definitions_of,
     find_functions,
     function_of,
-    functions_of,
     outermost,
     parse_file,
 )
@@ -37,12 +36,6 @@ _CONDITIONAL = re.compile(r"^(?:if|try)_statement$|^(?:else|elif|except|finally)
 def statements_in(file: SourceFile) -> list[Function]:
     """A file's named definitions that are not functions, at its top and in its classes, in source order."""
     return [statement for statement in statements_of(parse_file(file)) if statement.defines]
-
-
-def statement_at(file: SourceFile, line: int) -> Function | None:
-    """The statement on a line that is outside every function, be it named or not."""
-    syntax = parse_file(file)
-    return None if innermost(functions_of(syntax), line) else innermost(statements_of(syntax), line)
 
 
 def innermost(functions: Sequence[Function], line: int) -> Function | None:

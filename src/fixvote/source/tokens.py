@@ -71,6 +71,11 @@ def parses(code: str, language: str) -> bool:
         return False
 
 
+def comment_openers(language: str) -> tuple[str, ...]:
+    """The first is that of a line comment."""
+    return tuple(mark for mark in ("#", "//", "/*") if lex(f"{mark} a */", language)[0].kind == "comment")
+
+
 def docstrings(code: str, tokens: Sequence[Token], language: str) -> list[Token]:
     """The strings that stand alone at the start of a Python block."""
     if language_named(language).blocks != "indentation":

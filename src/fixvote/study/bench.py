@@ -109,7 +109,7 @@ class Bench:
     def _pool(self, commit: str | None) -> tuple[Pool, Replayer]:
         """Each commit has its own, so that later fixes shape neither BM25's weights nor a ranking."""
         if commit not in self._pools:
-            pool = Pool.of([*self._corpus.ancestors_fixes(commit), *self._corpus.precedents])
+            pool = Pool([*self._corpus.ancestors_fixes(commit), *self._corpus.precedents])
             self._pools = {key: kept for key, kept in self._pools.items() if key is None}
             self._pools[commit] = pool, Replayer(pool, self._progress)
         return self._pools[commit]

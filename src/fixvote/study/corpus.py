@@ -10,7 +10,7 @@ from typing import Literal
 
 from fixvote.errors import BadInput
 from fixvote.git import git
-from fixvote.job import open_pool
+from fixvote.pools import open_pool
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.history import ancestry, find_clone
 from fixvote.precedents.rules import MiningRules
