@@ -40,6 +40,21 @@ def test_an_edit_takes_the_names_of_each_sibling(edit):
     assert carried(edit, LONGS.replace(*edit)) is None
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("put(a, b)", "put(b, a)"),
+        ("a.first + a.second", "a.second + a.first"),
+        ('f("-", " ")', 'f(" ", "-")'),
+    ],
+    ids=["variables", "fields", "strings"],
+)
+def test_a_swap_is_not_made_where_the_order_is_right(edit):
+    buggy = f"def store(a, b):\n    return {edit[0]}"
+    assert carried(edit, buggy, buggy, "python") == buggy.replace(*edit)
+    assert carried(edit, buggy.replace(*edit), buggy, "python") is None
+
+
 def test_new_code_takes_the_type_of_each_overload():
     edit = "    int i =", "    int[] copy = array.clone();\n    int i ="
     assert "long[] copy" in carried(edit, LONGS)

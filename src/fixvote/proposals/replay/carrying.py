@@ -98,6 +98,9 @@ class Carrier:
         self._language = language
         self._buggy, self._fixed = _read(buggy, language), _Code(fixed, language)
         self._readings = list(self._self_contained(edits_of(self._buggy.tree, self._fixed.tree)))
+        # Up to names, `put(b, a)` is `put(a, b)`, so a function that has it right would match too.
+        before, after = (sorted(code.tree.texts) for code in (self._buggy, self._fixed))
+        self._is_swap = self._buggy.marks == self._fixed.marks and before == after
 
     def carry(self, code: str) -> str | None:
         """The function with the same fix, or None if it is no sibling or has the fix already."""
@@ -172,6 +175,7 @@ class Carrier:
         # What the fix takes out is the bug itself, so it must be the very same.
         dropped = [n for n in range(start, end) if buggy.units[n].start not in kept]
         dropped = [n for n in dropped if buggy.marks[n] not in (_LOCAL, _OWN)]
+        same = range(start, end) if self._is_swap else dropped
         core, best = buggy.marks[first:last], tuple[int, _Pairs]((0, []))
         for shift in sorted(range(earliest - first, len(other.units) - last + 1), key=abs):
             if other.marks[first + shift : last + shift] != core:
@@ -182,7 +186,7 @@ class Carrier:
             if (
                 (low <= start - _MARGIN or opens_both)
                 and (high >= max(last, end + _MARGIN) or closes_both)
-                and all(buggy.units[n].text == other.units[n + shift].text for n in dropped)
+                and all(buggy.units[n].text == other.units[n + shift].text for n in same)
                 and high - low > len(best[1])
             ):
                 best = shift, [(buggy.units[n], other.units[n + shift]) for n in range(low, high)]
