@@ -122,6 +122,8 @@ def test_ctrl_c_prints_the_best_so_far(project, answers, cli):
     [
         (["gone.py::mean"], "gone.py"),
         (["calc.py::meen"], "mean"),
+        (["calc.py:mean"], "path::name"),
+        (["mean"], "path::name"),
         (["notes.txt::mean"], "language"),
         ([], "--test"),
         (["calc.py::mean", "--samples", "-3"], "--samples"),
@@ -140,6 +142,28 @@ def test_bad_input_gets_one_line_and_one_json_object(project, answers, cli, args
     assert (status, json.loads(out)["status"], json.loads(out)["reason"]) == (2, "error", "bad_input")
     assert cause in err.splitlines()[-1]
     assert err.count("fixvote: ") == 1
+
+
+def test_with_no_model_and_no_replay_there_is_nothing_to_try(project, cli):
+    args = "fix", "calc.py::mean", "--model", "none", "--no-replay"
+    status, _, err = cli(*args)
+    assert (status, "--no-replay needs a model" in err) == (2, True)
+    assert cli(*args, "--dry-run")[0] == 0
+
+
+def test_an_address_without_a_model_gets_a_note(project, cli):
+    _, _, err = cli("fix", "calc.py::mean", "--base-url", "http://127.0.0.1:1/v1", "--dry-run")
+    assert "--base-url is not used" in err
+
+
+def test_a_commit_is_listed_once_among_the_precedents(project, answers, cli):
+    before = "def low(a):\n    return a[1]\n\n\ndef shout(text):\n    print(text.lower())\n"
+    project.commit("Add two", {"two.py": before})
+    project.commit("Fix both", {"two.py": before.replace("1", "0").replace("lower", "upper")})
+    answers([reply(RIGHT)])
+    _, out, err = cli("fix", "calc.py::mean", "--shots", "12", "--prompt-budget", "9000", "--json")
+    assert [past["message"] for past in json.loads(out)["precedents"]].count("Fix both") == 2
+    assert (err.count("Fix both"), "and 3 more; --json" in err) == (1, True)
 
 
 def test_locate_ranks_suspects(project, cli):

@@ -145,6 +145,18 @@ def test_a_repeated_bug_is_fixed_with_no_model(project):
     assert "+    return sum(values) / len(values)\n" in repair.patch
 
 
+def test_a_replay_that_brings_a_name_that_the_file_lacks_gets_a_note(project):
+    before = "def average(marks):\n    return sum(marks) / (len(marks) + 1)\n"
+    project.commit("Add average", {"marks.py": before})
+    after = before.replace("(len(marks) + 1)", "abs(size_of(marks))")
+    project.commit("Fix average", {"marks.py": after})
+    repair = fixvote.fix("calc.py::mean", model="none")
+    assert "abs(size_of(values))" in repair.patch
+    assert [note for note in repair.notes if "the patch uses" in note] == [
+        "the patch uses size_of, which is new to calc.py; check that it exists"
+    ]
+
+
 def test_no_model_and_no_evidence_is_no_fix(project):
     assert fixvote.fix("calc.py::spread", model="none").status == "no_fix"
 

@@ -86,6 +86,8 @@ class _Hurried(Progress):
 
 def _open_model(spec: Spec, settings: Settings, progress: Progress) -> Model | None:
     """Nothing is loaded or contacted until the model is asked for a sample."""
+    if settings.base_url and settings.model is None:
+        progress.note("--base-url is not used until --model names a service, such as openai:NAME")
     if spec.kind == "none":
         if settings.model is None:
             progress.note(

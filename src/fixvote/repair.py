@@ -59,6 +59,8 @@ class Run:
 
     def repair(self, *, dry_run: bool = False) -> Repair:
         """A dry run goes as far as the prompts."""
+        if not (dry_run or self.job.model or self.job.settings.replay):
+            raise BadInput("--no-replay needs a model, or nothing proposes a fix; name one with --model")
         try:
             if self.job.settings.test:
                 with open_harness(

@@ -10,6 +10,7 @@ from fixvote.cases import Case, Entry, joined, ranked, siblings_in
 from fixvote.errors import FixvoteError, ModelFailed, OutOfBudget
 from fixvote.job import Job
 from fixvote.models.cache import CachedModel
+from fixvote.proposals.needs import unknown_names
 from fixvote.result import Citation, Fix, Reason, Repair, Sibling, Status
 from fixvote.source.patch import unified_diff
 from fixvote.suspects import NotLocated, location
@@ -44,6 +45,8 @@ def summarise(
     _warn(job, votes, stop)
     if verified and not all(part.votes for part in parts):
         job.progress.note("no vote backs this patch: it was found by trying many, and may fit only the test")
+    for entry in () if verified else winners:
+        _warn_of_names(job, entry)
     siblings = _siblings([*kept, *winners], root, trials) if winners else ()
     _tell_of_siblings(job, entries, winners, siblings, trials)
     # The winners' cases first, since their prompts are the ones that mattered.
@@ -163,6 +166,16 @@ def _warn(job: Job, votes: Sequence[Sample], stop: Stop) -> None:
     alike = len({(sample.message, sample.code, sample.imports) for sample in votes}) == 1 and votes[0].code
     if job.served and settings.temperature > 0 and len(votes) >= 5 and alike:
         note(f"all {len(votes)} replies were identical to the letter; the service may not be sampling")
+
+
+def _warn_of_names(job: Job, entry: Entry) -> None:
+    """A replay adds no import, and may bring back a helper that the project dropped long ago."""
+    candidate, file = entry.candidate, entry.case.target.file
+    if candidate.replayed and not candidate.votes:
+        for name in unknown_names(candidate.code, entry.case.poll.bug, file.text):
+            job.progress.note(
+                f"the patch uses {name}, which is new to {file.path.name}; check that it exists"
+            )
 
 
 def _siblings(parts: Sequence[Entry], root: Path, trials: Trials | None) -> tuple[Sibling, ...]:

@@ -80,6 +80,7 @@ def test_ways_to_name_a_function(resolve, spec, line):
         ("C.java::put", "ambiguous", [2, 3, 4]),
         ("C.java::put(long)", "no function", [2, 3, 4]),
         ("a.py::C.run", "no function", [2, 15]),
+        ("a.py::A", "no function", [2, 6, 10]),
         ("a.py::stpe", "no function", [3]),
         ("a.py:14", "in no function", [15]),
         ("a.py", "names no function", [2]),

@@ -54,7 +54,7 @@ def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: 
     )
 
 
-@click.command()
+@click.command(short_help="Show the past fixes nearest to a function.")
 @click.argument("target")
 @options.retrieval
 @options.as_json

@@ -90,7 +90,7 @@ class _Log(Progress):
         self._write(f"note: {plain(text)}")
 
     def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
-        line = f"{plain(label)} {_status(done, total, detail)}".rstrip()
+        line = f"{plain(label)}: {_status(done, total, detail)}".removesuffix(": ")
         when, last = self._said.get(label, (-_LOG_SECONDS, ""))
         if line != last and (done == total or time.monotonic() - when >= _LOG_SECONDS):
             self._said[label] = time.monotonic(), line

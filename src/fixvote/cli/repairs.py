@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fixvote.result import Repair
 
 
-@click.command()
+@click.command(short_help="Propose a patch for a target, or for a failing test.")
 @click.argument("targets", metavar="[TARGET]...", nargs=-1)
 @click.option("--hint", default="", metavar="TEXT", help="What you know about the bug.")
 @click.option("--apply", "applying", is_flag=True, help="Write the patch to your files.")
@@ -29,8 +29,8 @@ def fix(
 ) -> int:
     """Propose a patch for a function, a constant or another statement, or for a failing test.
 
-    TARGET is path::name, path::Class.method or path:LINE. With --test it may be a file, or be left out.
-    The patch goes to standard output, and no file changes without --apply.
+    TARGET is path::name, path::Class.method or path:LINE. With --test it may be a file or a folder, or be
+    left out. The patch goes to standard output, and no file changes without --apply.
     """
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import print_json, say
@@ -87,7 +87,7 @@ def apply(candidate: int | None) -> None:
     say("Applied.", "bold")
 
 
-@click.command()
+@click.command(short_help="Check the test set-up and rank the suspects.")
 @click.argument("within", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @options.testing
 @options.as_json

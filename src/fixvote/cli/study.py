@@ -44,7 +44,7 @@ def evaluate(bugs: Path, **flags: Any) -> int:
     return _study(bugs, flags, backtest=False)
 
 
-@click.command()
+@click.command(short_help="Compare methods on a repository's latest fixes.")
 @click.argument("repo", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(
     "--limit", type=click.IntRange(min=1), default=20, metavar="N", help="The latest N fixes.  [default: 20]"
@@ -70,7 +70,7 @@ def report(folder: Path, as_json: bool, **flags: object) -> None:
     _show_results(results, folder, as_json)
 
 
-@click.command()
+@click.command(short_help="Tally samples made elsewhere.")
 @click.argument("file", type=_PATH)
 @options.as_json
 def vote(file: Path, as_json: bool) -> None:
@@ -94,7 +94,7 @@ def vote(file: Path, as_json: bool) -> None:
     _show_tables(tables, result=not as_json)
 
 
-@click.command()
+@click.command(short_help="Make a dataset from line-parallel files.")
 @click.option("--buggy", metavar="FILE", type=_PATH, required=True, help="One function on each line.")
 @click.option("--fixed", metavar="FILE", type=_PATH, required=True, help="The same functions, fixed.")
 @click.option("--messages", metavar="FILE", type=_PATH, help="Their commit messages.")

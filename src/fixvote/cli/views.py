@@ -11,6 +11,7 @@ from fixvote.source.patch import Change, unified_diff
 
 _RUNNERS_UP = 3
 _LINES_EACH = 4
+_PRECEDENTS = 8
 _TESTS = {"passed": "passed", "failed": "failed", "timeout": "timed out", "not_run": ""}
 
 
@@ -28,11 +29,7 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
         print_patch(repair._changes, repair._root)
     _siblings(repair)
     _others(repair)
-    if repair.precedents:
-        say("\nPrecedents", "bold")
-    for past in repair.precedents:
-        author = " (model-written)" if past.message_by else ""
-        say(f"  {past.commit[:10] if past.commit else past.id}  {headline(past.message)}{author}")
+    _precedents(repair)
     if repair.samples:
         say("\n" + _usage(repair), "dim")
 
@@ -92,6 +89,17 @@ def _others(repair: Repair) -> None:
         say_diff(_changed_lines(fix.patch), "     ")
     if len(others) > _RUNNERS_UP:
         say(f"  and {len(others) - _RUNNERS_UP} more; --json lists them all")
+
+
+def _precedents(repair: Repair) -> None:
+    """A commit may give several, and each suspect has its own."""
+    cited = list({past.commit[:10] if past.commit else past.id: past for past in repair.precedents}.items())
+    if cited:
+        say("\nPrecedents", "bold")
+    for name, past in cited[:_PRECEDENTS]:
+        say(f"  {name}  {headline(past.message)}{' (model-written)' if past.message_by else ''}")
+    if len(cited) > _PRECEDENTS:
+        say(f"  and {len(cited) - _PRECEDENTS} more; --json lists them all")
 
 
 def _changed_lines(patch: str) -> str:

@@ -39,7 +39,7 @@ def choose_examples(
     chosen = _fit(hits, shots, budget, cost)
     if dropped := sum(hit not in chosen for hit in hits[:shots]):
         progress.note(
-            f"left out {dropped} of the {len(hits[:shots])} nearest precedents to fit the token budget"
+            f"left out {dropped} of the {len(hits[:shots])} nearest precedents to fit --prompt-budget"
         )
 
     starters = starter_precedents(bug.language)
@@ -51,7 +51,7 @@ def choose_examples(
         reason = "short enough" if dropped else "usable"
         progress.note(f"{found} {reason} past {bug.language} fixes; the starter set adds {len(filling)}")
     if not dropped and len(filling) < min(shots - len(chosen), len(spare)):
-        progress.note(f"{len(chosen) + len(filling)} of {shots} examples fit the token budget")
+        progress.note(f"{len(chosen) + len(filling)} of {shots} precedents fit --prompt-budget")
     return chosen + filling
 
 

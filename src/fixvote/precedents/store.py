@@ -123,7 +123,7 @@ def _rebuild(snapshot: Path, clone: Clone, rules: MiningRules, progress: Progres
             mined.update(batch)
             done += len(batch)
             fixes += sum(not found.skipped for found in batch.values())
-            progress.step("mining the history", done, len(new), f"{fixes:,} fixes")
+            progress.step("mining the history", done, len(new), f"{fixes:,} possible fixes")
 
     skipped: dict[str, int] = {}
     standing = standing_fixes(graph, mined, skipped)

@@ -1,5 +1,6 @@
 """The imports, helper functions and constants in a reply that its fixed function needs, new or changed."""
 
+import builtins
 import re
 from collections.abc import Iterator, Sequence
 
@@ -72,6 +73,14 @@ def newly_needed(
 
     imports = [one.text for one in _imports(outside, bug.language) if is_needed(one)]
     return tuple(dict.fromkeys([*imports, *added]))
+
+
+def unknown_names(code: str, bug: Bug, file_text: str) -> list[str]:
+    """The names that a fix neither defines nor finds anywhere in its file."""
+    language = bug.language
+    outer = _names(vote_key(code, language, bug.code), language, members=False) & _names(code, language)
+    known = {*re.findall(r"[\w$]+", file_text), *(dir(builtins) if language == "python" else ())}
+    return sorted(outer - known)
 
 
 def _is_new_overload(helper: Function, chosen: Function, bug: Bug) -> bool:

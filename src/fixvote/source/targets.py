@@ -1,6 +1,7 @@
 """From a TARGET on the command line to a function or a statement in a file."""
 
 import difflib
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -34,6 +35,8 @@ def resolve_target(spec: str, cwd: Path) -> Target:
     at_line = None if separator else _LINE.fullmatch(spec)
     if at_line:
         path = at_line[1]
+    elif not separator and not os.path.isfile(cwd / path):  # noqa: PTH113
+        raise BadInput(f"{spec} is not a file; write a target as path::name or path:LINE")
     file = read_source(cwd / path)
     syntax = parse_file(file)
     functions = functions_of(syntax)
@@ -148,4 +151,5 @@ def _near(name: str, functions: Sequence[Function]) -> list[Function]:
         )
 
     ranked = sorted(functions, key=likeness, reverse=True)
-    return [f for f in ranked if f.bare_name.lower() == bare] or ranked[:5]
+    members = [f for f in functions if f".{f.owner.lower()}".endswith(f".{wanted}")]  # it names a class
+    return [f for f in ranked if f.bare_name.lower() == bare] or members or ranked[:5]

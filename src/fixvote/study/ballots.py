@@ -71,7 +71,9 @@ def score_tables(counts: Sequence[Count]) -> list[Table]:
         for level in LEVELS
     }
     groups = len({count.group for count in judged})
-    caption = f"Intervals are over {groups:,} groups. A row with no winner counts as failed."
+    caption = (
+        f"Intervals are over {groups:,} group{'s' * (groups != 1)}. A row with no winner counts as failed."
+    )
     figures = ("passed", "pass rate", "95% interval")
     return [
         Table("Tests passed", ("answer", *figures), list(_rows(overall)), caption),

@@ -132,7 +132,7 @@ def gather_evidence(precedents: Sequence[Precedent], language: str, progress: Pr
         if tokens > _MAX_TOKENS:
             break
         if len(lessons) % 100 == 99:
-            progress.step("learning edits", len(lessons), len(precedents))
+            progress.step("learning edits", len(lessons) + 1, len(precedents))
         buggy, fixed = tree_of(past.buggy, language), tree_of(past.fixed, language)
         keys, first = context_keys(buggy), len(rows)
         own: dict[tuple[int, int], int] = {}
