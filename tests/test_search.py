@@ -122,3 +122,11 @@ def test_a_constant_is_fixed(project, answers, targets):
     project.commit("Tax", {"calc.py": code, "test_calc.py": "from calc import tax\n\nassert tax(2) == 8\n"})
     answers(editing(("RATE = 3", "RATE = 4")))
     assert changed(fixvote.fix(*targets, test=TEST)) == ["RATE"]
+
+
+def test_a_helper_that_two_functions_bring_is_added_once(project, answers):
+    project.commit("Steps", {"calc.py": STEPS})
+    helper = "\n\n\ndef more(x):\n    return x + 1"
+    answers(lambda request, _: reply(re.sub(r"(\d00)", r"more(\1)", asked(request)) + helper))
+    patch = fixvote.fix("calc.py::step1", "calc.py::step5").patch
+    assert (patch.count("+    return more("), patch.count("+def more(")) == (2, 1)

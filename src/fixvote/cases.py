@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.poll import Poll
@@ -50,11 +51,21 @@ def siblings_in(entries: Sequence[Entry]) -> list[SiblingEdit]:
 def joined(entries: Sequence[Entry]) -> tuple[Change, ...]:
     """Their edits as changed files. Empty if they cannot be made, as when an encoding lacks a character."""
     try:
-        own = [splice(entry.case.target, entry.candidate.code, entry.candidate.imports) for entry in entries]
+        own = [splice(entry.case.target, entry.candidate.code, new) for entry, new in _new_needs(entries)]
         others = [splice(sibling.target, sibling.code) for sibling in siblings_in(entries)]
         return changes_of(edit for edits in (*own, *others) for edit in edits)
     except BadInput:
         return ()
+
+
+def _new_needs(entries: Sequence[Entry]) -> Iterator[tuple[Entry, list[str]]]:
+    """A helper that two functions of one scope both bring is added once."""
+    brought: dict[tuple[Path, str], set[str]] = {}
+    for entry in entries:
+        target, needs = entry.case.target, entry.candidate.imports
+        known = brought.setdefault((target.file.path, target.function.owner), set())
+        yield entry, [text for text in needs if text not in known]
+        known.update(needs)
 
 
 def ranked(cases: Sequence[Case]) -> list[Entry]:

@@ -33,7 +33,7 @@ class NotLocated(FixvoteError):
     def __init__(self) -> None:
         super().__init__(
             "found no function whose code the test runs, so there can be no verdict; "
-            "name the target, or leave out --test for an unverified patch"
+            "`fixvote fix TARGET` without --test gives an unverified patch"
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import httpx2
 
@@ -37,11 +37,10 @@ class SdkApi:
         )
 
     def post(self, body: Json) -> httpx2.Response:
-        response: httpx2.Response
         try:
             response = self._client.post(
                 self.path, cast_to=httpx2.Response, body=body, options={"headers": self._headers}, stream=True
             )
         except self.sdk.APIStatusError as error:
             response = error.response
-        return response
+        return cast(httpx2.Response, response)

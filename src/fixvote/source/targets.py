@@ -71,8 +71,8 @@ def resolve_target(spec: str, cwd: Path) -> Target:
     if len(matches) > 1:
         raise BadInput(f"{spec} is ambiguous; choose one: {listed(matches)}")
     if not matches:
-        nearest = listed(_near(name, named) or statements)
-        raise BadInput(f"no function or constant {name!r} in {path}; nearest: {nearest}")
+        nearest = _near(name, named) or statements
+        raise BadInput(f"no function or constant {name!r} in {path}; nearest: {listed(nearest)}")
     return Target(file, matches[0])
 
 
