@@ -103,9 +103,11 @@ def test_ctrl_c_prints_the_best_so_far(project, answers, cli):
         return reply(RIGHT if index % 2 else WRONG)
 
     answers(script)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     try:
         status, out, _ = cli("fix", "calc.py::mean", "--json", "--apply")
     finally:
+        signal.signal(signal.SIGINT, handler)
         finished.set()
     result = json.loads(out)
     assert (status, result["reason"], result["samples"], bool(result["patch"])) == (
