@@ -6,6 +6,7 @@ import pytest
 
 from fixvote.cli import run
 from fixvote.precedents.datasets import read_dataset
+from fixvote.storage import cache_folder
 from tests.study.helpers import files, function, row
 
 WITHOUT_MODELS = """
@@ -36,7 +37,9 @@ def test_backtest_with_and_without_history(repo, capfd):
     for name in "fg":
         repo.commit(f"Fix the wrong sum in {name}", {f"{name}.py": function(name, "a - b + 77")})
     args = ["backtest", str(repo.path), "--out", "run", "--method", "replay", "--limit", "1", "--json"]
-    assert run(args) == run([*args, "--no-history"]) == 0
+    assert run(args) == 0
+    assert not list(cache_folder("replay").iterdir())
+    assert run([*args, "--no-history"]) == 0
     (pair,) = json.loads(capfd.readouterr().out.splitlines()[-1])["comparisons"]
     assert (pair["baseline"], pair["only_method"], pair["gain"]) == ("replay-no-history", 1, None)
 

@@ -111,7 +111,8 @@ class Bench:
         if commit not in self._pools:
             pool = Pool([*self._corpus.ancestors_fixes(commit), *self._corpus.precedents])
             self._pools = {key: kept for key, kept in self._pools.items() if key is None}
-            self._pools[commit] = pool, Replayer(pool, self._progress)
+            # A commit's pool serves once, and many of them would push all else out of the cache.
+            self._pools[commit] = pool, Replayer(pool, self._progress, cached=commit is None)
         return self._pools[commit]
 
     @cached_property

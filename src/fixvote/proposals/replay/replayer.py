@@ -51,8 +51,8 @@ def is_convincing(sample: Sample) -> bool:
 class Replayer:
     """Applies the edits of a pool's precedents to other functions."""
 
-    def __init__(self, pool: Pool, progress: Progress = SILENT) -> None:
-        self._pool, self._progress = pool, progress
+    def __init__(self, pool: Pool, progress: Progress = SILENT, *, cached: bool = True) -> None:
+        self._pool, self._progress, self._cached = pool, progress, cached
         self._learned: dict[str, tuple[_History, Ranker | None]] = {}
 
     def learn(self, language: str) -> None:
@@ -63,7 +63,7 @@ class Replayer:
         known = {past.id for past in own}
         starters = [past for past in starter_precedents(language) if past.id not in known]
         precedents = (*starters, *own)
-        path = _cache_path(self._pool.fingerprint(language), starters, language)
+        path = _cache_path(self._pool.fingerprint(language), starters, language) if self._cached else None
         stored = _load(path)
         evidence = stored[0] if stored else gather_evidence(precedents, language, self._progress)
         history = _History.of(self._pool, precedents, evidence)
