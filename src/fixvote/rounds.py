@@ -7,11 +7,11 @@ from fixvote.briefing import FunctionTooLong
 from fixvote.cases import Case, Entry
 from fixvote.job import Job
 from fixvote.poll import Wave
+from fixvote.proposals.replay import MOST_REPLAYS
 from fixvote.suspects import Suspects
 from fixvote.trials import Trials
 from fixvote.voting.stopping import FIRST_WAVE, is_clear, next_wave
 
-_REPLAYS = 20
 _REPLAYS_WHEN_SLOW = 2
 _EXPLORED_WAVE = 24
 _FAILURES_SHOWN = 2
@@ -115,7 +115,7 @@ class Round:
 
     @property
     def _most_replays(self) -> int:
-        return _REPLAYS_WHEN_SLOW if self._trials.slow else _REPLAYS
+        return _REPLAYS_WHEN_SLOW if self._trials.slow else MOST_REPLAYS
 
     def _next_wave(self, winner: Entry | None) -> tuple[Case, Wave] | None:
         """One budget for all: a turn each, and the rest for the one that passed or the likeliest."""

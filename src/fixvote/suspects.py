@@ -20,13 +20,12 @@ from fixvote.source.context import nearby_definitions
 from fixvote.source.roles import is_test_path
 from fixvote.source.targets import Target, resolve_target
 from fixvote.testing.harness import Failure, Harness, NotReproduced
-from fixvote.testing.locate import Suspect, locate
+from fixvote.testing.locate import LISTED, Suspect, locate
 from fixvote.values import Bug
 
 _LEADING = 3
 _MOST_SUSPECTS = 20
 _MOST_UNREACHED = 8
-_SUSPECTS_LISTED = 14  # ten functions, and the constants after them
 
 
 class NotLocated(FixvoteError):
@@ -169,7 +168,7 @@ def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Prog
     with open_harness(settings, cwd, time.monotonic() + settings.max_time, progress) as harness:
         try:
             failure = harness.reproduce()
-            suspects = locate(harness, failure, within)[:_SUSPECTS_LISTED]
+            suspects = locate(harness, failure, within)[:LISTED]
             if not any(harness.reaches(suspect.target) for suspect in suspects[:_MOST_UNREACHED]):
                 return Survey("not_located", str(NotLocated()), failure.failing)
         except NotReproduced as stop:

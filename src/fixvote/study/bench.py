@@ -12,7 +12,7 @@ from fixvote.models.protocol import Editor, Model, Reply, Request, Scorer
 from fixvote.poll import Poll
 from fixvote.precedents.search import Pool
 from fixvote.progress import NoteKeeper
-from fixvote.proposals.replay import Replayer
+from fixvote.proposals.replay import MOST_REPLAYS, Replayer
 from fixvote.settings import Settings
 from fixvote.study.corpus import Corpus, Guard, is_right
 from fixvote.study.methods import NO_HISTORY, TABLE_SAMPLES, method_named, samples_for, uses_model
@@ -22,7 +22,6 @@ from fixvote.voting.tally import Tally
 
 Store = Callable[[Record], None]
 
-_REPLAYS = 20
 _KEPT_CANDIDATES = 4
 
 
@@ -65,7 +64,7 @@ class Bench:
             if uses_model(name):
                 poll.decide()
             else:
-                poll.add_replays(_REPLAYS, likely_only=False)
+                poll.add_replays(MOST_REPLAYS, likely_only=False)
         except FunctionTooLong as too_long:
             error = str(too_long)
             self._progress.note(f"{target.id} counts as not fixed: {error}")

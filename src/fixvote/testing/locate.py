@@ -17,6 +17,7 @@ _BRANCHES = frozenset({"if", "elif", "for", "while", "except", "catch", "case", 
 _AHEAD_OF_CONSTANTS = 10
 _USERS_OF_CONSTANTS = 40
 _CONSTANTS = 4
+LISTED = _AHEAD_OF_CONSTANTS + _CONSTANTS  # enough suspects to show both kinds
 _EDITED = "has uncommitted changes"
 
 

@@ -29,6 +29,7 @@ from fixvote.values import Bug, Precedent, Sample
 # Raise it with any change to what is learned, or to the trees and tokens that it is learned from.
 FORMAT = 2
 CONVINCING = 0.3
+MOST_REPLAYS = 20
 
 _NEIGHBOURS = 16
 _SOURCES = 5
@@ -77,7 +78,7 @@ class Replayer:
         self.learn(language)
         return self._learned[language][1] is not None
 
-    def propose(self, bug: Bug, keep: Keep | None = None, limit: int = 20) -> list[Sample]:
+    def propose(self, bug: Bug, keep: Keep | None = None, limit: int = MOST_REPLAYS) -> list[Sample]:
         """Distinct fixes that parse, best first. What `keep` refuses adds no candidate and no count.
 
         A score estimates the chance that the replay is the very fix that a developer would commit.
