@@ -11,7 +11,7 @@ from fixvote.storage import cache_folder
 from fixvote.testing import harness as harness_module
 from fixvote.testing.harness import OutOfTime
 from fixvote.testing.locate import locate
-from tests.support.testing import PYTEST, SCRIPT, doing, edit, fix, needs, snapshot
+from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, fix, needs, snapshot
 
 LOOP = "def mean(xs):\n    while True: pass\n"
 
@@ -116,3 +116,26 @@ def test_when_the_bug_is_a_hang_a_long_shot_is_given_up_on_sooner(repo, start, m
     )
     assert harness.run(slow, long_shot=True).outcome == "timeout"
     assert harness.run(slow).outcome == "passed"
+
+
+MANY = {
+    "pytest": "import pytest, calc\n"
+    "@pytest.mark.parametrize('n', range(20))\n"
+    "def test_zero(n):\n    assert calc.mean([0]) == 0\n"
+    "@pytest.mark.parametrize('n', range(1, 9))\n"
+    "def test_mean(n):\n    assert calc.mean([n]) == n\n",
+    "python -m unittest": "import unittest, calc\nclass T(unittest.TestCase):\n"
+    + "".join(f"    def test_a{n}(self): self.assertEqual(calc.mean([0]), 0)\n" for n in range(20))
+    + "".join(f"    def test_b{n}(self): self.assertEqual(calc.mean([{n}]), {n})\n" for n in range(1, 9)),
+}
+
+
+@pytest.mark.parametrize("command", MANY)
+def test_a_candidate_that_breaks_many_tests_is_given_up_on_but_a_partial_fix_is_not(repo, start, command):
+    harness = start(command, {"calc.py": CALC, "test_calc.py": MANY[command]})
+    assert len(harness.reproduce().failing) == 8
+    verdict = harness.run(doing(repo, "raise KeyError"))
+    assert (verdict.outcome, len(verdict.failing)) == ("failed", 13)
+    assert "KeyError" in verdict.output
+    partial = harness.run(doing(repo, "if xs != [8]: return 0"))
+    assert (len(partial.failing), len(partial.mended), partial.broken) == (7, 1, ())

@@ -59,7 +59,7 @@ class Setup:
         # A command's own PYTHONPATH would replace the one that loads the probe.
         return re.sub(r"(?<![^\s;&(])PYTHONPATH=", lambda m: f"{m[0]}{shlex.quote(str(self.probe))}:", text)
 
-    def prepare(self, *, trace: bool, keep_going: bool, dump: bool) -> None:
+    def prepare(self, *, trace: bool, keep_going: bool, give_up_at: int | None, dump: bool) -> None:
         """Tell the probe about the next run. It reads a file, because tox passes on few variables."""
         scratch = self._scratch
         settings = {
@@ -74,6 +74,7 @@ class Setup:
             "trace": trace,
             "dump": dump,
             "keep_going": keep_going,
+            "give_up_at": give_up_at,
         }
         self.records.unlink(missing_ok=True)
         _replace(self.probe / "settings.txt", ascii(settings))

@@ -30,6 +30,8 @@ _FIRST_SILENCE = 60.0
 _SHORTEST_LIMIT = 1.5
 _LONG_SHOT_MARGIN = 0.25
 _REPEAT_UNDER = 20.0  # a slower first run is not repeated
+# A wrong change can fail hundreds of tests, and pytest takes far longer to word a failure than to run a test.
+_FURTHER_FAILURES = 5
 
 
 class NotReproduced(FixvoteError):
@@ -217,7 +219,8 @@ class Harness:
         return self._first
 
     def _run(self, changes: Sequence[Change], limits: Limits) -> Run:
-        run = self._bench.run(self.command, changes, limits)
+        known = sum(outcome == "failed" for outcome in self._expected.values())
+        run = self._bench.run(self.command, changes, limits, give_up_at=known + _FURTHER_FAILURES)
         if not run.exit.stopped:
             self._longest_ended = max(self._longest_ended, run.exit.seconds)
         return run

@@ -73,11 +73,13 @@ class Workbench:
         *,
         trace: bool = False,
         keep_going: bool = False,
+        give_up_at: int | None = None,
     ) -> Run:
+        """`keep_going` lifts a runner's stop at the first failure; `give_up_at` failed tests end its run."""
         setup, copy = self.setup, self.scratch.copy
         limits = replace(limits, total=min(limits.total, self.time_left()))
         self.scratch.hold(changes)
-        setup.prepare(trace=trace, keep_going=keep_going, dump=limits.dump)
+        setup.prepare(trace=trace, keep_going=keep_going, give_up_at=give_up_at, dump=limits.dump)
         # Looking for reports costs a walk of the tree, so it is done only while it may pay.
         before = xml_files(copy) if self._writes_xml.get(command, True) else None
         argv = [*self._prefix, _shell(), "-c", setup.command(command)]

@@ -38,6 +38,15 @@ def record(**fields: object) -> None:
         pass
 
 
+_failed: set[str] = set()
+
+
+def is_one_too_many(test: str) -> bool:
+    """Counts a failed test, once however many of its subtests fail."""
+    _failed.add(test)
+    return len(_failed) == SETTINGS["give_up_at"]
+
+
 def is_installed(path: str) -> bool:
     return "/site-packages/" in path + "/" or "/dist-packages/" in path + "/"
 
@@ -288,6 +297,8 @@ def watch_unittest(module: Any) -> None:
             running.clear()
         if len(result.failures) + len(result.errors) > bad or len(result.unexpectedSuccesses) > successes:
             record(test=test, outcome="failed", **(errors[0] if errors else {}))
+            if is_one_too_many(test):
+                result.stop()
         else:
             record(test=test, outcome="skipped" if len(result.skipped) > skipped else "passed")
         return return_value

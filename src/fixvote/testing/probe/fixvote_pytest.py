@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 import pytest
-from fixvote_probe import SETTINGS, TRACER, frames_of, message_of, name_in_copy, record
+from fixvote_probe import SETTINGS, TRACER, frames_of, is_one_too_many, message_of, name_in_copy, record
 
 # Programs that the tests start might not find this plugin.
 _others = [name for name in os.environ.pop("PYTEST_PLUGINS", "").split(",") if name != __name__]
@@ -67,3 +67,5 @@ def pytest_exception_interact(node: Any, call: Any) -> None:
     name = name_in_copy(code.co_filename) if code else None
     place = [(name, code.co_firstlineno)] if name and code else []
     record(test=node.nodeid, outcome="failed", frames=frames_of(error) or place, message=message_of(error))
+    if is_one_too_many(node.nodeid):
+        node.session.shouldfail = "fixvote: too many tests fail"
