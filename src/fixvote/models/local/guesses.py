@@ -1,0 +1,43 @@
+"""Guessing how a whole reply goes on, from the draft and from what all the replies have written so far.
+
+Samples repeat each other's messages and edits, and one that rambles repeats itself.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+_CONTEXT = 8
+_DOUBT = 2  # as if this many other tokens had followed a context of one token, and fewer a longer one
+# Reading the weights for one more pass costs about as much as computing this many tokens.
+_PASS_COST = 3
+_LONGEST = 48
+
+
+class Guesser:
+    def __init__(self, draft: Sequence[int]) -> None:
+        self._following: defaultdict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
+        for place, token in enumerate(draft):
+            self.learn(draft[:place], token)
+
+    def learn(self, before: Sequence[int], token: int) -> None:
+        context = tuple(before[-_CONTEXT:])
+        for start in range(len(context)):
+            self._following[context[start:]][token] += 1
+
+    def guess(self, before: Sequence[int], replies: int) -> list[int]:
+        """As far as it pays: a wrong token wastes its work, and a right one saves a share of a pass."""
+        context, chance, needed = tuple(before[-_CONTEXT:]), 1.0, replies / (replies + _PASS_COST)
+        tokens: list[int] = []
+        while len(tokens) < _LONGEST:
+            endings = (context[start:] for start in range(len(context)))
+            known = next(filter(self._following.__contains__, endings), None)
+            if known is None:
+                break
+            counts = self._following[known]
+            [(token, count)] = counts.most_common(1)
+            chance *= count / (counts.total() + _DOUBT / len(known))
+            if chance < needed:
+                break
+            tokens.append(token)
+            context = (*context, token)[-_CONTEXT:]
+        return tokens
