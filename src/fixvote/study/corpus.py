@@ -109,8 +109,13 @@ def _marks(row: Precedent) -> Iterator[object]:
     if row.fixed:
         yield _code_mark(row.fixed, row.language)
     # Where a dataset names no commits, the message is all that ties one commit's rows together.
-    if not is_uninformative(row.message):
-        yield "message", " ".join(row.message.split())
+    message = " ".join(row.message.split())
+    if not is_uninformative(message):
+        yield "message", message
+    elif message and row.fixed and not row.commit:
+        # Many commits say "fix bug", but hardly two that also make the same change.
+        before, after = (Counter(code_tokens(code, row.language)) for code in (row.buggy, row.fixed))
+        yield "change", message, frozenset((before - after).items()), frozenset((after - before).items())
 
 
 def _code_mark(code: str, language: str) -> int:
