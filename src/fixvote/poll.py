@@ -10,7 +10,7 @@ from fixvote.briefing import Briefing
 from fixvote.errors import PromptTooLong
 from fixvote.job import Job
 from fixvote.method import Method
-from fixvote.models.protocol import Scorer
+from fixvote.models.protocol import FailedAtACost, Scorer
 from fixvote.precedents.search import Keep
 from fixvote.proposals.prompt import estimate_tokens, prompt_tokens
 from fixvote.proposals.ranking import contenders, is_out_of_reach, rank, rescore
@@ -192,6 +192,9 @@ class Poll:
                 return
             except PromptTooLong as error:
                 briefing.shorten(error)
+            except FailedAtACost as error:
+                job.usage += error.usage
+                raise
 
     def _report(self, label: str, total: int | None) -> None:
         votes = "-".join(map(str, self.tally.votes()[:6]))

@@ -166,9 +166,11 @@ def test_requests_that_gave_no_reply_are_counted_too(serve, failures):
     server, replies = serve(script=first(failures, billed)), []
     try:
         replies.extend(connect(server).sample(ask(1)))
-    except ModelFailed:
-        assert [reply.finish for reply in replies] == ["error"]
-    assert total(replies).prompt_tokens == 100 * failures + server.calls[-1].prompt_tokens
+        spent = total(replies)
+    except ModelFailed as failure:
+        assert not replies
+        spent = failure.usage
+    assert spent.prompt_tokens == 100 * failures + server.calls[-1].prompt_tokens
 
 
 def test_choices_that_finished_before_a_stream_broke_are_kept(serve):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
+from fixvote.errors import ModelFailed
 from fixvote.values import Usage
 
 
@@ -31,6 +32,14 @@ class Reply:
     text: str
     finish: Literal["stop", "length", "refused", "error"] = "stop"
     usage: Usage = field(default_factory=Usage)  # what this reply added, so that a run's usage is the sum
+
+
+class FailedAtACost(ModelFailed):
+    """Requests that gave no reply were billed all the same."""
+
+    def __init__(self, message: str, usage: Usage | None = None) -> None:
+        super().__init__(message)
+        self.usage = usage or Usage()
 
 
 class Model(Protocol):

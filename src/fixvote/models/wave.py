@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from fixvote.errors import PromptTooLong
 from fixvote.models.exchange import Answer, Choice, Json, exchange
 from fixvote.models.faults import Fault
-from fixvote.models.protocol import Reply, Request
+from fixvote.models.protocol import FailedAtACost, Reply, Request
 from fixvote.models.retries import Backoff
 from fixvote.models.session import Session
 from fixvote.values import Usage
@@ -63,14 +63,14 @@ class Wave:
                     yield from replies
         finally:
             self._closed.set()
-        if self._fatal and (missing := [*self._waiting, *(i for f in self._flying for i in f.indices)]):
+        if self._fatal and (self._waiting or any(flight.indices for flight in self._flying)):
             error = self._session.error(self._fatal)
             if isinstance(error, PromptTooLong):
                 # The caller will ask for these samples again, so the tokens can wait for a real reply.
                 with self._session.lock:
                     self._session.owed += self._unreported
             elif self._unreported != Usage():
-                yield Reply(min(missing), "", "error", self._unreported)
+                error = FailedAtACost(str(error), self._unreported)
             raise error
 
     def _time_to_wait(self) -> float | None:
