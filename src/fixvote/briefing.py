@@ -70,7 +70,7 @@ class Briefing:
         )
 
     def _with_better_message(self, hit: Hit) -> Hit:
-        past, usage = with_better_message(hit.precedent, self._job.required_model)
+        past, usage = with_better_message(hit.precedent, self._job.required_model, served=self._job.served)
         self._job.usage += usage
         if past.message_by:
             self._job.progress.note(f"messages that said too little were rewritten by {past.message_by}")

@@ -13,6 +13,7 @@ from fixvote.settings import Settings
 from fixvote.values import Bug, Precedent
 from tests.study.helpers import BUGS, POOL, answering, study, text_of
 from tests.support.models import ScriptedModel
+from tests.support.services import FakeService
 
 VAGUE = replace(POOL[0], message="fix bug")
 BETTER = "Multiply b where a was multiplied"
@@ -49,6 +50,23 @@ def test_each_model_has_its_own_cache():
     written = [with_better_message(VAGUE, model)[0] for model in (first, second, first)]
     assert [past.message_by for past in written] == [first.name, second.name, first.name]
     assert len(first.requests) == 1 and written[1].message == "Use the second operand"
+
+
+def test_servers_that_give_their_models_one_name_do_not_share_messages():
+    with FakeService([BETTER]) as first, FakeService(["Use the second operand"]) as second:
+
+        def shown(service, **options):
+            settings = Settings(
+                model="openai:m", base_url=service.url("openai"), rewrite_messages=True, shots=1, **options
+            )
+            job = Job(settings, None, NoteKeeper(SILENT), pool=Pool([VAGUE]))
+            briefing = Poll(job, Bug("python", BUGS[0].buggy), product_method(settings)).briefing
+            briefing.rewrite_messages()
+            return [hit.precedent.message for hit in briefing.prompt.examples if hit.precedent.id == VAGUE.id]
+
+        assert [shown(first), shown(second)] == [[BETTER], ["Use the second operand"]]
+        assert shown(first) == [BETTER] and len(first.calls) == 1
+        assert shown(first, fresh=True) == [BETTER] and len(first.calls) == 2
 
 
 @pytest.mark.parametrize(

@@ -44,23 +44,33 @@ def is_uninformative(message: str) -> bool:
     return sum(not _EMPTY_WORD.fullmatch(word) for word in words) < _TELLING_WORDS
 
 
-def with_better_message(past: Precedent, model: Model) -> tuple[Precedent, Usage]:
+def with_better_message(past: Precedent, model: Model, *, served: bool = False) -> tuple[Precedent, Usage]:
     """The precedent as it is, or with a message that the model wrote and that is marked as such."""
     if past.message_by or not is_uninformative(past.message):
         return past, Usage()
     turns = [Message("system", _INSTRUCTION)]
     for diff, answer in _SHOWN:
         turns += [Message("user", fenced(diff, "diff")), Message("assistant", answer)]
-    message, usage = _ask(model, (*turns, Message("user", fenced(_diff(past), "diff"))))
+    # The sample cache keeps a service's replies, and tells apart servers that give their models one name.
+    ask = _ask if served else _ask_once
+    message, usage = ask(model, (*turns, Message("user", fenced(_diff(past), "diff"))))
     if is_uninformative(message):
         return past, usage
     return replace(past, message=message, message_by=model.name), usage
 
 
-def _ask(model: Model, turns: tuple[Message, ...]) -> tuple[str, Usage]:
+def _ask_once(model: Model, turns: tuple[Message, ...]) -> tuple[str, Usage]:
     name = hashlib.sha256(json.dumps([model.name, list(map(astuple, turns))]).encode()).hexdigest()
     with suppress(OSError, ValueError):
         return str(json.loads((cache_folder("messages", f"v{_VERSION}") / name).read_bytes())), Usage()
+    message, usage = _ask(model, turns)
+    # A cache that cannot be written only costs time.
+    with suppress(OSError):
+        write_atomically(cache_folder("messages", f"v{_VERSION}") / name, json.dumps(message).encode())
+    return message, usage
+
+
+def _ask(model: Model, turns: tuple[Message, ...]) -> tuple[str, Usage]:
     try:
         # Greedy, so that every seed, bug and machine sees the same message.
         (reply,) = model.sample(Request(turns, (0,), 0, 0.0, _MAX_TOKENS))
@@ -68,11 +78,7 @@ def _ask(model: Model, turns: tuple[Message, ...]) -> tuple[str, Usage]:
         return "", Usage()
     if reply.finish not in ("stop", "length"):
         return "", reply.usage
-    message = _first_line(reply.text, cut_off=reply.finish == "length")
-    # A cache that cannot be written only costs time.
-    with suppress(OSError):
-        write_atomically(cache_folder("messages", f"v{_VERSION}") / name, json.dumps(message).encode())
-    return message, reply.usage
+    return _first_line(reply.text, cut_off=reply.finish == "length"), reply.usage
 
 
 def _first_line(text: str, *, cut_off: bool) -> str:
