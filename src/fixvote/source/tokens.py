@@ -17,6 +17,7 @@ Kind = Literal["name", "keyword", "string", "number", "symbol", "comment"]
 # Where line ends or indentation carry meaning, `code_tokens` has these among the tokens.
 NEWLINE, INDENT, DEDENT = "<newline>", "<indent>", "<dedent>"
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
+WORD_IN_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 _NUMBER = r"(?:\d\w*(?:'\d\w*)*(?:\.\d\w*|\.(?![.\w]))?|(?<![.\w)\]])\.\d\w*)(?:(?<=[eE])[+-]\d\w*)?"
 # Shifts are left to each language, since `>>` may close two lists of type arguments.

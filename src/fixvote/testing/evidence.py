@@ -18,13 +18,13 @@ from fixvote.source.patch import Change
 from fixvote.source.roles import is_test_path, is_vendored_path
 from fixvote.source.statements import statements_in
 from fixvote.source.targets import Target
+from fixvote.source.tokens import WORD_IN_NAME
 from fixvote.testing.failures import Failure
 from fixvote.testing.reports import Report
 from fixvote.testing.tampering import counterpart
 from fixvote.testing.traces import Frame
 
 _NAME = re.compile(r"[A-Za-z_]\w*")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*(?:pub )?mod \w+\s*\{")
 _REFUSES_CALL = re.compile(r"TypeError: ([\w.<>]+)\(\) (?:got|takes|missing) ")
 _LACKS_FIELD = re.compile(r"AttributeError: '(\w+)' object has no attribute")
@@ -198,7 +198,7 @@ def _closeness(path: str, test_path: str) -> int:
 
 
 def _words(text: str) -> list[str]:
-    return [re.sub(r"(?<=...)(ing|ed|es|e|s)$", "", word.lower()) for word in _WORD.findall(text)]
+    return [re.sub(r"(?<=...)(ing|ed|es|e|s)$", "", word.lower()) for word in WORD_IN_NAME.findall(text)]
 
 
 def weigh_words(found: Sequence[Evidence], failure: Failure) -> None:

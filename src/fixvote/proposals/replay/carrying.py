@@ -14,7 +14,7 @@ from fixvote.proposals.replay.edits import Edit, Hunk, apply_action, edits_of
 from fixvote.proposals.replay.layout import Layout, Splice
 from fixvote.proposals.replay.tree import Node, Tree
 from fixvote.source.matching import common_ends
-from fixvote.source.tokens import parses
+from fixvote.source.tokens import WORD_IN_NAME, parses
 
 # The tokens that must agree on each side of a change, unless both bodies end first.
 _MARGIN = 12
@@ -316,7 +316,7 @@ class _Speller:
 
 
 def _words(name: str) -> set[str]:
-    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name) if len(word) > 1}
+    return {word.lower() for word in WORD_IN_NAME.findall(name) if len(word) > 1}
 
 
 def _type_key(tree: Tree, at: int) -> tuple[str, bool]:
