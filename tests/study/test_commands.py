@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +10,7 @@ from fixvote.precedents.datasets import read_dataset
 from fixvote.storage import cache_folder
 from tests.study.helpers import files, function, row
 
+TWO_FUNCTIONS = f"{function('f', 'a')}\n\n{function('g', 'b')}"
 WITHOUT_MODELS = """
 import sys
 from fixvote.cli import run
@@ -49,6 +51,13 @@ def test_a_bad_call_is_one_line_and_one_object(args, capfd):
     assert run([*args.split(), "--json"]) == 2
     out, err = capfd.readouterr()
     assert json.loads(out)["reason"] == "bad_input" and err.count("\n") == 1
+    assert list(json.loads(out)) == ["schema", "status", "reason", "detail"]
+
+
+def test_eval_refuses_a_bug_of_several_functions(tmp_path, capfd):
+    files(tmp_path, bugs=[replace(row("both"), buggy=TWO_FUNCTIONS)])
+    assert run(["eval", "bugs.jsonl", "--method", "replay", "--out", "run"]) == 2
+    assert 'both: "buggy" must be one function' in capfd.readouterr().err
 
 
 def vote(tmp_path, capfd, rows, *flags):
@@ -65,7 +74,9 @@ def test_vote_returns_a_winning_sample_verbatim(tmp_path, capfd):
         tmp_path, capfd, [{"samples": samples}, {"id": 2, "samples": samples[:6]}], "--json"
     )
     assert status == 0
-    assert list(map(json.loads, out.splitlines())) == [
+    counts = list(map(json.loads, out.splitlines()))
+    assert all(count.pop("rejected").items() >= {("unchanged", 4), ("no_code", 1)} for count in counts)
+    assert counts == [
         {"id": "x", "code": spelled, "votes": 3, "samples": 10, "message": "Add", "passed": None},
         {"id": 2, "code": None, "votes": 0, "samples": 6, "message": "", "passed": None},
     ]
@@ -87,6 +98,15 @@ def test_verdicts_score_the_vote_and_never_sway_it(tmp_path, capfd):
         assert figure in words
 
 
+def test_a_winner_takes_the_verdict_of_another_spelling_and_gaps_are_told(tmp_path, capfd):
+    untested, tested = {"code": function("f", "a + b")}, {"code": function("f", "a+b"), "passed": True}
+    unchanged = {"code": function("f", "a - b")}
+    rows = [{"samples": [untested, untested, tested]}, {"samples": [untested]}, {"samples": [unchanged]}]
+    words = " ".join(vote(tmp_path, capfd, rows)[1].split())
+    for told in ("3 of 3 votes, passed", "no usable sample (1 unchanged)", "no verdict: 2 of 3 rows"):
+        assert told in words
+
+
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
@@ -94,6 +114,8 @@ def test_verdicts_score_the_vote_and_never_sway_it(tmp_path, capfd):
         ({"samples": ["x"]}, "sample 1 must be an object"),
         ({"samples": [{"code": 1}]}, '"code" must be a string'),
         ({"samples": [{"code": "", "passed": "no"}]}, '"passed" must be true or false'),
+        ({"samples": [], "buggy": " "}, '"buggy" is empty'),
+        ({"samples": [], "buggy": TWO_FUNCTIONS}, "holds f and g"),
         ({"samples": [], "language": "cobol"}, "cobol"),
     ],
 )
@@ -113,7 +135,7 @@ def convert(tmp_path, buggy, fixed, messages=None, out="test.jsonl"):
 
 def test_convert_pairs_lines(tmp_path):
     messages = "one\u2028line\f too\n\n".encode()
-    assert convert(tmp_path, b"\xef\xbb\xbfa ( ) \r\nb ( )\r\n", b"c ( )\nd ( )", messages) == 0
+    assert convert(tmp_path, b"\xef\xbb\xbfa ( ) \r\nb ( )\r\n", b"c ( )\nd ( )\n\n \n", messages) == 0
     assert [
         (r.id, r.language, r.buggy, r.fixed, r.message) for r in read_dataset(tmp_path / "test.jsonl")
     ] == [

@@ -1,5 +1,6 @@
 import errno
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from fixvote.study.corpus import dataset_corpus
 from fixvote.study.run import run_study
 from tests.study.helpers import BUGS, POOL, answering, drawn, files, function, lines, stored, study
 from tests.support.models import Recorder, ScriptedModel, reply
-from tests.support.services import FakeService
+from tests.support.services import FakeService, Raw, error, sse
 
 RESULTS = ["a + b", "a * b", "a + b", "b - a", "a * b", "a * b"]
 KILLED = f"""
@@ -171,9 +172,7 @@ def test_a_token_budget_ends_the_run_with_a_report_and_a_time_limit_does_not(tmp
 
 def test_the_parameters_that_a_service_accepted_are_recorded(tmp_path):
     with FakeService([reply(function("bug0", "a + b"))]) as service:
-        settings = Settings(model="openai:m", base_url=service.url("openai"), samples=2, shots=0)
-        corpus = dataset_corpus(files(tmp_path)[0], settings, SILENT)
-        run_study(corpus, tmp_path / "run", ["greedy", "sc"], settings, SILENT, limit=1)
+        assert not served(tmp_path, service, "greedy", "sc").caveats
     assert [row["sent"]["temperature"] for row in lines(tmp_path / "run/answers.jsonl")] == [0, 0.7]
 
 
@@ -182,3 +181,68 @@ def test_no_credentials_are_recorded(tmp_path):
     assert (
         json.loads((tmp_path / "run/run.json").read_text())["settings"]["base_url"] == "http://127.0.0.1:1/v1"
     )
+
+
+def served(tmp_path, service, *methods):
+    settings = Settings(model="openai:m", base_url=service.url("openai"), samples=2, shots=0)
+    corpus = dataset_corpus(files(tmp_path)[0], settings, SILENT)
+    return run_study(corpus, tmp_path / "run", methods, settings, SILENT, limit=1)
+
+
+def test_an_outage_is_not_stored_as_a_wrong_answer(tmp_path):
+    broken = Raw(200, [sse({"choices": [{"index": 0, "delta": {"content": "Fix the"}}]})])
+    faults = iter([broken, error(429, "Pay up", code="insufficient_quota")])
+    with FakeService([reply(function("bug0", "a + b"))], script=lambda _: next(faults, None)) as service:
+        with pytest.raises(ModelFailed, match="is spent"):
+            served(tmp_path, service, "greedy")
+        assert served(tmp_path, service, "greedy").methods[0].accuracy.count == 1
+
+
+def test_a_refused_temperature_is_reported(tmp_path):
+    refusal = error(400, "Unsupported value", param="temperature")
+    with FakeService(script=lambda call: refusal if "temperature" in call.body else None) as service:
+        (caveat,) = served(tmp_path, service, "greedy").caveats
+    assert "refused the temperature" in caveat and "greedy on 1 of 1" in caveat
+
+
+def test_a_call_that_stores_nothing_does_not_bind_the_folder(tmp_path):
+    def fail(request, index):
+        raise ModelFailed("no such model")
+
+    failing = ScriptedModel(fail)
+    failing.name = "scripted:mistyped"
+    with pytest.raises(ModelFailed):
+        study(tmp_path, failing, "sc")
+    finished = study(tmp_path, model(), "sc")
+    with pytest.raises(ModelFailed):
+        study(tmp_path, ScriptedModel(fail), "sc", "greedy", samples=30)
+    assert finished.complete and study(tmp_path, model(), "sc") == finished
+
+
+def test_the_settings_of_fix_bind_only_its_method(tmp_path):
+    assert "sampler" not in study(tmp_path, model(), "sc", limit=1).settings
+    study(tmp_path, model(), "sc", "fixvote", limit=1, sampler="exact")
+    assert study(tmp_path, model(), "sc", limit=1).complete
+    with pytest.raises(BadInput, match="sampler was exact"):
+        study(tmp_path, model(), "fixvote", limit=1)
+
+
+def test_a_folder_of_format_1_opens_whole_and_goes_on(tmp_path):
+    """Never write `stored/v1` again: it stands for the folders that users have."""
+    shutil.copytree(Path(__file__).with_name("stored") / "v1", tmp_path / "run")
+    later, progress = model(), Recorder()
+    results = study(tmp_path, later, "greedy", "sc", "replay", limit=3, samples=3, shots=1, progress=progress)
+    assert {name for name, _ in drawn(later)} == {"bug2"} and results.complete
+    assert [(score.method, score.accuracy.count) for score in results.methods][:2] == [
+        ("greedy", 3),
+        ("sc", 3),
+    ]
+    assert not any("damaged" in note for note in progress.notes)
+
+
+def test_going_on_with_another_version_is_noted(tmp_path):
+    study(tmp_path, model(), "greedy", limit=1)
+    header, progress = tmp_path / "run/run.json", Recorder()
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"fixvote": "0.0.1"}))
+    assert study(tmp_path, model(), "greedy", progress=progress).complete
+    assert "begun by fixvote 0.0.1" in progress.notes[0]

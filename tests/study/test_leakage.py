@@ -56,6 +56,13 @@ def test_an_empty_message_ties_no_rows_together(tmp_path):
     assert "past0" in text_of(model.requests[0])
 
 
+@pytest.mark.parametrize(("message", "shown"), [("fix bug", False), ("minor fix", True)])
+def test_a_vague_message_with_the_same_change_is_taken_for_the_same_commit(tmp_path, message, shown):
+    model, bug = ScriptedModel(answering(["a * b"])), replace(TARGET, message="fix bug", commit=None)
+    study(tmp_path, model, "cot-bm25", bugs=[bug], pool=[row("sibling", "a - b", "a - b + 7741", message)])
+    assert ("7741" in text_of(model.requests[0])) == shown
+
+
 @pytest.fixture
 def history(repo):
     """early, then target beside side (on a merged branch), then later; unmerged never reaches HEAD."""

@@ -6,7 +6,7 @@ import pytest
 
 from fixvote.cli import run
 from fixvote.study.report import changes
-from tests.study.helpers import answering, asked_for, function, row, study
+from tests.study.helpers import BUGS, POOL, answering, asked_for, function, row, study
 from tests.support.models import ScriptedModel, reply
 
 
@@ -48,7 +48,7 @@ def test_the_report_needs_only_the_folder(finished, capfd):
         0.7,
         [0, 0, 0.7, 0.7, 0.7],
     )
-    assert sc["published"] == {"small": 0.135, "medium": 0.155} and "Devanbu" in results["published"]
+    assert sc["published"] == {"small": 0.135, "medium": 0.155} and "Devanbu" in results["citation"]
     assert (sc["usage"]["prompt_tokens"], sc["usage"]["completion_tokens"], sc["cost"]) == (5000, 500, 6)
     (pair,) = results["comparisons"]
     assert (pair["only_method"], pair["only_baseline"], pair["gain"], pair["p"]) == (6, 1, 2.5, 0.125)
@@ -93,3 +93,22 @@ def test_diffs_mark_tokens_and_leave_out_what_is_far():
     assert changes("int f ( ) { }", "int f() {\n}", "java") == ()
     loop = "def f():\n    for x in y:\n        a()\n    "
     assert changes(f"{loop}    b()", f"{loop}b()", "python")
+
+
+def test_what_makes_figures_unlike_is_said_beside_them(tmp_path, capfd):
+    model, data = (
+        ScriptedModel(answering(["a + b"])),
+        {"bugs": [*BUGS, row("open", fixed="")], "pool": POOL[:3]},
+    )
+    study(tmp_path, model, "sc", **data)
+    results = study(tmp_path, model, "sc-bm25", limit=2, samples=3, **data)
+    assert results.caveats == (
+        'Not scored, for want of a "fixed" field: 1 of 5 bugs.',
+        "The votes are over unequal numbers of samples: sc 5, sc-bm25 3.",
+        "The prompt had fewer than 8 examples: sc on 5 of 5 bugs, sc-bm25 on 2 of 2 bugs.",
+    )
+    assert run(["report", str(tmp_path / "run")]) == 0
+    for text in (capfd.readouterr().out, Page(tmp_path / "run/report.html").text):
+        assert all(caveat in text for caveat in results.caveats)
+    labels = set(ElementTree.parse(tmp_path / "run/plot.svg").getroot().itertext())
+    assert {"sc 100.0%", "sc-bm25 100.0% of 2 bugs"} <= labels

@@ -66,5 +66,7 @@ def _fail(args: Sequence[str], message: str, status: int) -> int:
     click.echo(f"fixvote: {plain(' '.join(message.splitlines()))}", err=True)
     if "--json" in args:
         reasons: dict[int, Reason] = {2: "bad_input", 3: "model_failed", 130: "interrupted"}
-        print_json(Repair(status="error", reason=reasons[status], detail=message).to_json())
+        fields = Repair(status="error", reason=reasons[status], detail=message).to_json()
+        names = fields if "fix" in args[:1] else ("schema", "status", "reason", "detail")
+        print_json({name: fields[name] for name in names})
     return status

@@ -76,7 +76,7 @@ def report(folder: Path, as_json: bool, **flags: object) -> None:
 def vote(file: Path, as_json: bool) -> None:
     """Tally samples made elsewhere, and score the winners where verdicts are given."""
     from fixvote.cli.meter import showing_progress
-    from fixvote.cli.terminal import counted, print_json, say
+    from fixvote.cli.terminal import counted, print_json, rejections, say
     from fixvote.study.ballots import count_votes, score_tables
 
     with showing_progress() as progress:
@@ -87,6 +87,8 @@ def vote(file: Path, as_json: bool) -> None:
             print_json(count.to_json())
             continue
         outcome = f"{count.votes} of {counted(count.samples, 'vote')}" if count.code else "no usable sample"
+        if count.rejected and not count.code:
+            outcome += f" ({rejections(count.rejected)})"
         verdict = {True: ", passed", False: ", failed", None: ""}[count.passed]
         say(f"{count.id}: {outcome}{verdict}", "bold", result=True)
         if count.code and count.passed is None:
@@ -135,6 +137,8 @@ def _show_results(results: "Results", folder: Path, as_json: bool) -> None:
     else:
         say(f"{results.name}, model {results.model or 'none'}", "bold", result=True)
         _show_tables(study_tables(results), result=True)
+    for caveat in results.caveats:
+        say(f"\n{caveat}", "yellow", result=not as_json)
     if not results.complete:
         say("\nThe run is not finished; the figures cover the bugs that were answered.", "yellow")
     say(f"\nWrote {folder / PAGE} and {folder / PREDICTIONS}.", "dim")

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 # Controls, direction overrides, and the stand-ins for bytes that are not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -43,6 +43,10 @@ def print_json(value: object) -> None:
 def counted(count: int, noun: str) -> str:
     plural = noun + ("es" if noun.endswith("x") else "s")
     return f"{count:,} {noun if count == 1 else plural}"
+
+
+def rejections(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {cause.replace('_', ' ')}" for cause, count in counts.items())
 
 
 def _print(lines: Iterable[tuple[str, str]], result: bool) -> None:

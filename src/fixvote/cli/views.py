@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from fixvote.cli.terminal import counted, print_exactly, say, say_diff
+from fixvote.cli.terminal import counted, print_exactly, rejections, say, say_diff
 from fixvote.result import Fix, Repair
 from fixvote.source.patch import Change, unified_diff
 
@@ -125,8 +125,7 @@ def _usage(repair: Repair) -> str:
     usage = repair.usage
     drawn = counted(repair.samples, "sample")
     if repair.rejected:
-        causes = (f"{count} {cause.replace('_', ' ')}" for cause, count in repair.rejected.items())
-        drawn += f" ({', '.join(causes)})"
+        drawn += f" ({rejections(repair.rejected)})"
     if repair.explored:
         drawn += f" and {counted(repair.explored, 'further draw')}"
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from fixvote.errors import BadInput
 from fixvote.models.protocol import Reply
 from fixvote.proposals.markdown import (
     announces_message,
@@ -127,6 +128,14 @@ def _versions(code: str, bug: Bug) -> list[Function]:
         return versions_of(statement, code, bug.language) if statement else find_functions(code, bug.language)
     except TooTangled:
         return []
+
+
+def require_one_function(code: str, language: str) -> None:
+    """For code from a file of bugs. Replies are read for one function, so a fix to another would be lost."""
+    found = _functions(code, language)
+    outer = [f.name for f in found if not any(other.start < f.start < other.end for other in found)]
+    if len(outer) > 1 and parses(code, language) and not as_statement(code, language):
+        raise BadInput(f'"buggy" must be one function, but holds {outer[0]} and {outer[1]}')
 
 
 def read_code(index: int, code: str, message: str, bug: Bug, *, filters: bool) -> Sample:

@@ -11,7 +11,7 @@ from fixvote.errors import BadInput
 from fixvote.method import FIXVOTE
 from fixvote.precedents.datasets import read_rows
 from fixvote.progress import SILENT, Progress
-from fixvote.proposals.replies import read_code
+from fixvote.proposals.replies import read_code, require_one_function
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import language_named
 from fixvote.study.statistics import LEVELS, Rate, agreement_level, grouped_rate
@@ -32,11 +32,13 @@ class Count:
     samples: int
     message: str
     passed: bool | None  # None where the file does not say
+    rejected: dict[str, int]
     group: str
     verdicts: tuple[bool, ...]  # of all the samples that have one
 
     def to_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("id", "code", "votes", "samples", "message", "passed")}
+        names = ("id", "code", "votes", "samples", "message", "passed", "rejected")
+        return {name: getattr(self, name) for name in names}
 
 
 def count_votes(path: Path, progress: Progress = SILENT) -> list[Count]:
@@ -74,6 +76,8 @@ def score_tables(counts: Sequence[Count]) -> list[Table]:
     caption = (
         f"Intervals are over {groups:,} group{'s' * (groups != 1)}. A row with no winner counts as failed."
     )
+    if unjudged := len(counts) - len(judged):
+        caption += f" Left out, since the winner has no verdict: {unjudged:,} of {len(counts):,} rows."
     figures = ("passed", "pass rate", "95% interval")
     return [
         Table("Tests passed", ("answer", *figures), list(_rows(overall)), caption),
@@ -92,6 +96,9 @@ def _count(row: dict[str, Any], where: str) -> Count:
     language = language_named(_field(row, "language", str).strip()).name
     buggy = _field(row, "buggy", str)
     bug = Bug(language, dedent(buggy.strip(), indent_at(buggy, len(buggy) - len(buggy.lstrip())), language))
+    if not bug.code:
+        raise BadInput('"buggy" is empty')
+    require_one_function(bug.code, language)
     given = _field(row, "samples", list)
     tally, texts, verdicts = _Tally(bug, FIXVOTE), [], []
     for index, sample in enumerate(given):
@@ -103,14 +110,23 @@ def _count(row: dict[str, Any], where: str) -> Count:
         tally.add(replace(_read(texts[-1], bug), index=index, message=message))
     known = tuple(verdict for verdict in verdicts if verdict is not None)
     group = where if row.get("group") is None else str(row["group"])
+    rejected = dict(
+        Counter(str(sample.rejection) for sample in tally.samples if sample.rejection).most_common()
+    )
     for winner in tally.candidates()[:1]:
         spellings = Counter(texts[sample.index] for sample in tally.samples if sample.code == winner.code)
         text = spellings.most_common(1)[0][0]
-        passed = next(
-            (v for other, v in zip(texts, verdicts, strict=True) if other == text and v is not None), None
-        )
-        return Count(name, text, winner.votes, len(given), winner.message, passed, group, known)
-    return Count(name, None, 0, len(given), "", False if known else None, group, known)
+        # A tool may have tested only one spelling of the same code.
+        alike = [
+            sample.index
+            for sample in tally.samples
+            if not sample.rejection
+            and (tally.key(sample.code), sample.imports) == (winner.key, winner.imports)
+        ]
+        rows = [*(index for index, other in enumerate(texts) if other == text), *alike]
+        passed = next((verdicts[index] for index in rows if verdicts[index] is not None), None)
+        return Count(name, text, winner.votes, len(given), winner.message, passed, rejected, group, known)
+    return Count(name, None, 0, len(given), "", False if known else None, rejected, group, known)
 
 
 class _Tally(Tally):

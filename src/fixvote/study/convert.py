@@ -12,6 +12,11 @@ def convert(buggy: Path, fixed: Path, messages: Path | None, language: str, out:
     """Returns the number of rows written."""
     language = language_named(language).name
     columns = {path: _lines(path) for path in (buggy, fixed, messages) if path}
+    # Blank lines may end a file, but up to the last function a blank line is an empty message.
+    count = max((number for number, line in enumerate(columns[buggy], 1) if line), default=0)
+    for lines in columns.values():
+        while len(lines) > count and not lines[-1]:
+            lines.pop()
     if len(set(map(len, columns.values()))) > 1:
         lengths = ", ".join(f"{path} has {len(lines):,}" for path, lines in columns.items())
         raise BadInput(f"the files must have the same number of lines, but {lengths}")

@@ -17,6 +17,7 @@ from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Keep, Pool
 from fixvote.precedents.store import update_index
 from fixvote.progress import Progress
+from fixvote.proposals.replies import require_one_function
 from fixvote.proposals.rewriting import is_uninformative
 from fixvote.settings import Settings
 from fixvote.source.tokens import code_tokens
@@ -58,6 +59,11 @@ def dataset_corpus(path: Path, settings: Settings, progress: Progress) -> Corpus
     name, count = Counter(bug.id for bug in bugs).most_common(1)[0]
     if count > 1:
         raise BadInput(f"{path}: {count} bugs have the id {name}; each needs its own")
+    for bug in bugs:
+        try:
+            require_one_function(bug.buggy, bug.language)
+        except BadInput as error:
+            raise BadInput(f"{path}: {bug.id}: {error}") from None
     return Corpus("eval", path.name, bugs, _rows(open_pool(settings, None, progress), bugs))
 
 

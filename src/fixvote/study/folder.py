@@ -83,6 +83,7 @@ class OpenFolder(Folder):
         super().__init__(path, progress)
         self._writing = threading.Lock()
         self._open = True
+        self.has_grown = False
 
     def store(self, record: Record) -> None:
         path = self.path / (ANSWERS if isinstance(record, Answer) else SAMPLES)
@@ -96,6 +97,7 @@ class OpenFolder(Folder):
                 self._open = False
                 raise BadInput(f"cannot write {path}: {error.strerror}; the same command resumes") from None
             self._take(record)
+            self.has_grown = True
 
     def close(self) -> None:
         with self._writing:
@@ -115,10 +117,18 @@ def opened(path: Path, wanted: Header, bugs: Sequence[Precedent], progress: Prog
     except filelock.Timeout:
         raise BadInput(f"another run is writing to {path}") from None
     try:
+        before = (path / HEADER).read_bytes() if (path / HEADER).is_file() else None
         _settle(path, wanted, bugs)
         folder = OpenFolder(path, progress)
+        if folder.header.fixvote != wanted.fixvote:
+            progress.note(f"{path} was begun by fixvote {folder.header.fixvote}, whose prompts may differ")
         try:
             yield folder
+        except BaseException:
+            folder.close()
+            if not folder.has_grown:
+                _unsettle(path, before)
+            raise
         finally:
             folder.close()
     finally:
@@ -139,6 +149,16 @@ def _settle(path: Path, header: Header, bugs: Sequence[Precedent]) -> None:
         path / HEADER, json.dumps({"version": VERSION, **asdict(header)}, indent=2).encode() + b"\n"
     )
     write_dataset(path / BUGS, bugs[: max(extent.bugs for extent in header.methods.values())])
+
+
+def _unsettle(path: Path, header: bytes | None) -> None:
+    """A call that stored nothing, such as one with a mistyped model, must not bind the folder."""
+    with suppress(OSError):
+        if header:
+            write_atomically(path / HEADER, header)
+        else:
+            for name in (SAMPLES, ANSWERS, BUGS, HEADER):
+                (path / name).unlink(missing_ok=True)
 
 
 def _differences(stored: Header, wanted: Header) -> Iterator[str]:

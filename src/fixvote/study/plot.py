@@ -8,7 +8,7 @@ from fixvote.study.methods import TABLE_SAMPLES
 from fixvote.study.results import Score
 
 _WIDTH, _HEIGHT = 860, 380
-_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 640, 18, 332
+_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 600, 18, 332
 _LABEL_HEIGHT = 16
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -43,6 +43,7 @@ def accuracy_plot(scores: Sequence[Score]) -> str | None:
         parts.append(_text(x(TABLE_SAMPLES), _TOP - 6, "the tables", anchor="middle"))
 
     curves = [score.method for score in scores if score.curve]
+    bugs = {score.method: score.accuracy.total for score in scores if score.accuracy}
     names = sorted(lines, key=lambda name: -lines[name][-1])
     for name, height in zip(names, _spread([y(lines[name][-1]) for name in names]), strict=True):
         line, end = lines[name], y(lines[name][-1])
@@ -53,7 +54,8 @@ def accuracy_plot(scores: Sequence[Score]) -> str | None:
         else:
             parts.append(_line([(_LEFT, end), (_RIGHT, end)], colour, 'stroke-dasharray="5 4"'))
         parts.append(_line([(_RIGHT + 3, end), (_RIGHT + 16, height)], colour, 'opacity=".6"'))
-        parts.append(_text(_RIGHT + 20, height + 4, f"{name} {100 * line[-1]:.1f}%", colour))
+        fewer = f" of {bugs[name]:,} bugs" if bugs[name] < max(bugs.values()) else ""
+        parts.append(_text(_RIGHT + 20, height + 4, f"{name} {100 * line[-1]:.1f}%{fewer}", colour))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
         'font-family="system-ui, sans-serif" font-size="13">'

@@ -7,6 +7,7 @@ from typing import Any
 
 from fixvote.result import SCHEMA
 from fixvote.settings import Settings
+from fixvote.study.caveats import caveats
 from fixvote.study.corpus import is_right
 from fixvote.study.folder import Folder
 from fixvote.study.methods import (
@@ -70,10 +71,11 @@ class Results:
     complete: bool
     methods: tuple[Score, ...]
     comparisons: tuple[Comparison, ...]
+    caveats: tuple[str, ...]
     stopped: str | None = None  # why this call ended before its work did
 
     def to_json(self) -> dict[str, Any]:
-        return {"schema": SCHEMA, **asdict(self), "published": CITATION}
+        return {"schema": SCHEMA, **asdict(self), "citation": CITATION}
 
 
 def answers_in(folder: Folder) -> dict[str, dict[Precedent, Answer]]:
@@ -99,6 +101,7 @@ def results_of(folder: Folder, price: Sequence[float] = ()) -> Results:
         complete,
         scores,
         tuple(_comparisons(answers)),
+        tuple(caveats(header, answers)),
     )
 
 

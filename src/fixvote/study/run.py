@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from fixvote.errors import BadInput, OutOfBudget
+from fixvote.method import FIXVOTE
 from fixvote.models.protocol import Model
 from fixvote.progress import NoteKeeper, Progress
 from fixvote.settings import Settings
@@ -22,10 +23,8 @@ from fixvote.study.results import Results
 from fixvote.values import Precedent
 
 # The settings that decide what a model draws, and which of it wins.
-_DECISIVE = (
-    *("temperature", "seed", "shots", "max_tokens", "prompt_budget"),
-    *("sampler", "all_samples", "replay", "rewrite_messages"),
-)
+_DECISIVE = ("temperature", "seed", "shots", "max_tokens")
+_DECISIVE_IN_FIX = ("prompt_budget", "sampler", "all_samples", "replay", "rewrite_messages")
 
 
 def run_study(
@@ -55,7 +54,7 @@ def run_study(
         name=corpus.name,
         fixvote=version("fixvote"),
         model=model_name,
-        settings=_decisive(settings) if model_name else {},
+        settings=_decisive(settings, methods) if model_name else {},
         data=corpus.hashes(),
         methods={name: Extent(len(bugs), samples_for(name, settings)) for name in methods},
     )
@@ -122,11 +121,13 @@ def _model_name(bench: Bench, methods: Sequence[str], settings: Settings) -> str
     return "none"
 
 
-def _decisive(settings: Settings) -> dict[str, Any]:
+def _decisive(settings: Settings, methods: Sequence[str]) -> dict[str, Any]:
     # A run folder gets shared, and an address may hold a password or a key.
     address = urlsplit(settings.base_url or "")
     where = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}".rstrip("/")
-    return {name: getattr(settings, name) for name in _DECISIVE} | {"base_url": settings.base_url and where}
+    as_fix = any(name.removesuffix(NO_HISTORY) == FIXVOTE.name for name in methods)
+    names = _DECISIVE + _DECISIVE_IN_FIX * as_fix
+    return {name: getattr(settings, name) for name in names} | {"base_url": settings.base_url and where}
 
 
 class _Meter(Progress):

@@ -60,7 +60,7 @@ def _accuracy(scores: Sequence[Score]) -> Table:
 def _gains(results: Results) -> Table:
     rows = [
         (
-            *(pair.method, pair.baseline, f"{pair.only_method}:{pair.only_baseline}"),
+            *(pair.method, pair.baseline, f"{pair.bugs:,}", f"{pair.only_method}:{pair.only_baseline}"),
             "n/a" if pair.gain is None else f"{100 * pair.gain:+.1f}%",
             "< 0.001" if pair.p < 0.001 else f"{pair.p:.3f}",
             _both(pair.published_gain, "+.1f"),
@@ -73,7 +73,7 @@ def _gains(results: Results) -> Table:
         "relative, and n/a if the baseline fixed none. p is from McNemar's exact test, with no correction "
         "for the number of comparisons; n.s. is not significant."
     )
-    columns = ("method", "baseline", "won:lost", "gain", "p", "published gain", "published p")
+    columns = ("method", "baseline", "bugs", "won:lost", "gain", "p", "published gain", "published p")
     return Table("Gains", columns, rows, caption, labels=2)
 
 
