@@ -1,6 +1,6 @@
 """Where a run departs from what its settings and its methods' names promise."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from fixvote.settings import Settings
@@ -14,30 +14,27 @@ def caveats(header: Header, answers: Mapping[str, Mapping[Precedent, Answer]]) -
     bugs = {bug for answered in answers.values() for bug in answered}
     if unscored := sum(not bug.fixed for bug in bugs):
         yield f'Not scored, for want of a "fixed" field: {unscored:,} of {len(bugs):,} bugs.'
-    samples = {
-        name: min(header.methods[name].samples, TABLE_SAMPLES) for name in filter(is_plain_count, answers)
-    }
+    voting = filter(is_plain_count, answers)
+    samples = {name: min(header.methods[name].samples, TABLE_SAMPLES) for name in voting}
     if len(set(samples.values())) > 1:
         listed = ", ".join(f"{name} {count}" for name, count in samples.items())
         yield f"The votes are over unequal numbers of samples: {listed}."
-    found: defaultdict[str, list[str]] = defaultdict(list)
+    found: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for name, answered in answers.items():
-        shots = header.settings.get("shots", 0) * (
-            method_named(name, Settings()).examples in ("fixed", "bm25")
-        )
-        counts = {
-            "The function was too long for the model": sum(bool(a.error) for a in answered.values()),
-            f"The prompt had fewer than {shots} examples": sum(
-                len(a.examples) < shots and not a.error for a in answered.values()
-            ),
-            "The service refused the temperature, and used its own": sum(
-                map(_lacks_temperature, answered.values())
-            ),
-        }
-        for text, count in counts.items():
-            found[text] += [f"{name} on {count:,} of {len(answered):,} bugs"] if count else []
-    yield from (f"{text}: {', '.join(cases)}." for text, cases in found.items() if cases)
+        for answer in answered.values():
+            for text in _departures(answer, header.settings.get("shots", 0)):
+                found[text][name] += 1
+    for text, counts in found.items():
+        cases = (f"{name} on {count:,} of {len(answers[name]):,} bugs" for name, count in counts.items())
+        yield f"{text}: {', '.join(cases)}."
 
 
-def _lacks_temperature(answer: Answer) -> bool:
-    return bool(answer.sent) and "temperature" not in answer.sent.get("options", answer.sent)
+def _departures(answer: Answer, shots: int) -> Iterator[str]:
+    shows_all = method_named(answer.method, Settings()).examples in ("fixed", "bm25")
+    if answer.error:
+        yield "The function was too long for the model"
+    elif shows_all and len(answer.examples) < shots:
+        yield f"The prompt had fewer than {shots} examples"
+    # Ollama takes its sampling parameters as options.
+    if answer.sent and "temperature" not in answer.sent.get("options", answer.sent):
+        yield "The service refused the temperature, and used its own"
