@@ -126,6 +126,15 @@ def test_a_sample_depends_on_its_seed_and_index_alone(tiny, kind):
     assert len(set(together.values())) == 6
 
 
+def test_a_kept_prompt_holds_no_more_than_it_counts_and_can_be_used_again(tiny):
+    model, request = LocalModel(tiny()[0]), Request(MESSAGES, (0, 1, 2), 0, 0.7, 8)
+    first = texts(model, request)
+    texts(model, replace(request, messages=MESSAGES[1:]))
+    kept = model._readings[0].tree
+    assert kept._cache.nbytes == kept.bytes
+    assert texts(model, request) == first
+
+
 def test_prompts_and_their_common_start_are_read_once(tiny):
     model = LocalModel(tiny()[0])
 

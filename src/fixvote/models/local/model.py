@@ -141,6 +141,8 @@ class LocalModel:
         if reading:
             readings.remove(reading)
         else:
+            for other in readings:
+                other.tree.shrink()
             tree = Tree(network, prompt, [other.tree for other in readings])
             reading = _Reading(tree, Usage(len(prompt), cached_tokens=tree.reused))
         readings.append(reading)

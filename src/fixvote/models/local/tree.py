@@ -109,12 +109,15 @@ class Tree:
             self._nodes[place], node.slot = node, len(self.prompt) + place
         del self._nodes[count:]
 
+    def shrink(self) -> None:
+        """Give back the memory of the slots that were freed. The cache grows again when it has to."""
+        if self.size < len(self._states):
+            self._resize(self.size)
+
     def _compute(self, nodes: list[Node]) -> None:
         start, end = self.size, self.size + len(nodes)
         if end > len(self._states):
-            cache, states = self._cache, self._states
-            self._allocate(end + _SPARE_SLOTS)
-            self._copy(cache, states, start)
+            self._resize(end + _SPARE_SLOTS)
         sees = np.zeros((len(nodes), end), dtype=bool)
         sees[:, : len(self.prompt)] = True
         rows: dict[Node | None, int] = {}
@@ -144,6 +147,11 @@ class Tree:
         while self.prompt[length : length + _BLOCK] == other.prompt[length : length + _BLOCK]:
             length += _BLOCK
         return length
+
+    def _resize(self, slots: int) -> None:
+        cache, states = self._cache, self._states
+        self._allocate(slots)
+        self._copy(cache, states, self.size)
 
     def _allocate(self, slots: int) -> None:
         self._cache = self.network.new_cache(slots)
