@@ -44,7 +44,8 @@ _failed: set[str] = set()
 def is_one_too_many(test: str) -> bool:
     """Counts a failed test, once however many of its subtests fail."""
     _failed.add(test)
-    return len(_failed) == SETTINGS["give_up_at"]
+    limit: int | None = SETTINGS["give_up_at"]
+    return len(_failed) == limit
 
 
 def is_installed(path: str) -> bool:
