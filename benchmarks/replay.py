@@ -3,6 +3,7 @@
     python benchmarks/replay.py POOL... --bugs BUGS     score a file of bugs
     python benchmarks/replay.py POOL... --hold-out 500  score rows taken out of the pool, for tuning
 
+A bug is kept from the precedents that would give its answer away, as in `fixvote eval`.
 Learning starts from an empty cache. Times are wall-clock, with CPU time beside them.
 """
 
@@ -18,7 +19,7 @@ from pathlib import Path
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.search import Pool
 from fixvote.proposals.replay import Replayer, is_convincing
-from fixvote.source.tokens import code_tokens
+from fixvote.study.corpus import Corpus, Guard, is_right
 from fixvote.values import Bug, Precedent
 
 
@@ -38,13 +39,13 @@ def score(precedents: list[Precedent], bugs: list[Precedent]) -> None:
         with timed(label):
             for language in {bug.language for bug in bugs}:
                 replayer.learn(language)
+    guard = Guard(Corpus("eval", "", bugs, precedents))
     with timed("a bug", "ms", 1000 / len(bugs)):
-        answers = [replayer.propose(Bug(bug.language, bug.buggy)) for bug in bugs]
+        answers = [replayer.propose(Bug(bug.language, bug.buggy), guard.keep_for(bug)) for bug in bugs]
 
     places, convincing = [], []
     for bug, samples in zip(bugs, answers, strict=True):
-        fixed = code_tokens(bug.fixed, bug.language)
-        place = next((s.index for s in samples if code_tokens(s.code, bug.language) == fixed), None)
+        place = next((s.index for s in samples if is_right(s.code, bug)), None)
         places += [] if place is None else [place]
         convincing += [place == 0] if samples and is_convincing(samples[0]) else []
     for top in (1, 5, 20):
