@@ -13,7 +13,7 @@ from unittest.mock import patch
 import torch
 
 from fixvote.method import FIXVOTE
-from fixvote.models.local import LocalModel, linear
+from fixvote.models.local import LocalModel, attention, linear
 from fixvote.models.local.network import usable_precision
 from fixvote.models.local.tree import Tree
 from fixvote.models.protocol import Message, Reply, Request
@@ -39,7 +39,7 @@ def fixvote(args, sampler):
 
     precision = usable_precision("int8" if sampler == "fast" else "packed")
     kind = precision if precision in PRECISIONS else "dense"
-    make, functional = getattr(linear, kind), torch.nn.functional
+    make, plan = getattr(linear, kind), attention.plan
     model = LocalModel(args.model, precision=precision)
 
     def sample(case):
@@ -52,11 +52,7 @@ def fixvote(args, sampler):
 
     with (
         patch.object(linear, kind, lambda *given, **named: timed("products", make(*given, **named))),
-        patch.object(
-            functional,
-            "scaled_dot_product_attention",
-            timed("attention", functional.scaled_dot_product_attention),
-        ),
+        patch.object(attention, "plan", lambda *given: timed("attention", plan(*given))),
         patch.object(Tree, "__init__", timed("prompt", Tree.__init__)),
     ):
         list(model.sample(Request((Message("user", "Hello"),), (0,), 0, 0.0, 2)))

@@ -47,6 +47,21 @@ def test_tree_logits_equal_plain_logits(pairs, kind):
         np.testing.assert_allclose(tree.logits(chain), expected, atol=5e-4)
 
 
+@pytest.mark.parametrize("kind", TUNED)
+def test_a_wide_tree_has_the_plain_logits_too(pairs, kind, monkeypatch):
+    model, reference = pairs(kind)
+    prompt = model._checkpoint.prompt(MESSAGES)
+    tree = Tree(model._network("float32"), prompt)
+    branches = [[*range(40 + number, 48 + number)] for number in range(16)]
+    monkeypatch.delattr("fixvote.models.local.attention.masking")
+    monkeypatch.setattr("fixvote.models.local.attention._can_pick", lambda: True)
+    found = tree.logits([tree.root.extend(branch)[-1] for branch in branches])
+    for number in (0, 7, 15):
+        np.testing.assert_allclose(
+            found[number], plain_logits(reference, prompt + branches[number])[-1], atol=5e-4
+        )
+
+
 def test_the_cache_grows_when_it_is_full(pairs, monkeypatch):
     monkeypatch.setattr("fixvote.models.local.tree._SPARE_SLOTS", 4)
     model, reference = pairs("qwen2")

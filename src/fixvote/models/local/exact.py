@@ -11,7 +11,7 @@ from fixvote.values import Usage
 
 # A pass of this many tokens is bound by arithmetic, so more replies at a time would gain nothing.
 _FULL_PASS = 64
-# Every token attends to every slot, if only to mask it, so long replies are drawn a few at a time.
+# Every live token holds a slot of the cache, so long replies are drawn a few at a time.
 _LIVE_TOKENS = 5000
 
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fixvote.models.local import linear
+from fixvote.models.local import attention, linear
 from fixvote.models.local.checkpoint import Checkpoint, Precision
 from fixvote.models.local.linear import Linear
 
@@ -95,14 +95,13 @@ class Network:
         count, end = sees.shape
         heads, kv_heads, width = self._heads, self._kv_heads, self._head_width
         group = heads // kv_heads
-        # The heads that share keys become rows of one product, so that the cache is read once for them all.
-        mask = torch.where(sees, 0.0, -torch.inf).to(self.device, self.dtype).repeat(group, 1)
+        attend = attention.plan(sees, group, cache[0])
         angles = torch.tensor(positions)[:, None] * self._frequencies
         cos = torch.cat([angles.cos(), angles.cos()], 1).to(self.device, self.dtype)
         sin = torch.cat([-angles.sin(), angles.sin()], 1).to(self.device, self.dtype)
 
         x = self._embedding[torch.tensor(tokens)].to(self.device, self.dtype)
-        for layer, slots in zip(self._layers, cache[:, None, :, :end], strict=True):
+        for layer, slots in zip(self._layers, cache, strict=True):
             qkv = layer.qkv(self._normed(x, layer.attention_norm))
             if layer.qkv_bias is not None:
                 qkv += layer.qkv_bias
@@ -110,10 +109,8 @@ class Network:
             turning = qkv[: heads + kv_heads]
             swapped = turning.roll(width // 2, 2)
             turning.mul_(cos).addcmul_(swapped, sin)
-            slots[0, :, end - count :] = qkv[heads:]
-            queries = qkv[:heads].reshape(1, kv_heads, group * count, width)
-            keys, values = slots.chunk(2, 1)
-            mixed = functional.scaled_dot_product_attention(queries, keys, values, mask)
+            slots[:, end - count : end] = qkv[heads:]
+            mixed = attend(qkv[:heads].reshape(kv_heads, group * count, width), slots)
             mixed = mixed.reshape(heads, count, width).transpose(0, 1).reshape(count, -1)
             x += layer.out(mixed)
             gate, up = layer.gate_up(self._normed(x, layer.mlp_norm)).chunk(2, 1)

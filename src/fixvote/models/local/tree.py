@@ -86,7 +86,7 @@ class Tree:
         return self.network.logits(self._states[torch.tensor(positions)]).numpy()
 
     def keep(self, leaves: Iterable[Node]) -> None:
-        """Free the slots of all that does not lead to `leaves`: every slot in use slows every pass."""
+        """Free the slots of all that does not lead to `leaves`: slots in use take memory, and slow a pass."""
         alive = set()
         for node in (*self.pinned, *leaves):
             while node.parent and node not in alive:
