@@ -56,6 +56,7 @@ def test_methods_with_messages_use_only_rows_that_have_one(tmp_path):
 def test_unchanged_code_wins_a_published_vote_but_not_the_products(tmp_path):
     results = study(tmp_path, ScriptedModel(answering(["a - b", "a-b", "a + b"])), "sc", "fixvote", limit=1)
     assert [(s.accuracy.count, s.any_right.count) for s in results.methods] == [(0, 1), (1, 1)]
+    assert [s.unchanged.count for s in results.methods] == [1, 0]
     assert [line["code"] for line in lines(tmp_path / "run/predictions.jsonl")] == [
         function("bug0", "a - b"),
         function("bug0", "a + b"),

@@ -7,6 +7,7 @@ from typing import Any
 
 from fixvote.result import SCHEMA
 from fixvote.settings import Settings
+from fixvote.source.tokens import code_tokens
 from fixvote.study.caveats import caveats
 from fixvote.study.corpus import is_right
 from fixvote.study.folder import Folder
@@ -37,6 +38,7 @@ class Score:
     planned: int
     accuracy: Rate | None
     any_right: Rate | None
+    unchanged: Rate | None  # the answer was the buggy function itself
     curve: tuple[float, ...]  # the accuracy with the first 1, 2, ... samples
     agreement: dict[str, Rate]
     published: dict[str, float] | None
@@ -121,6 +123,7 @@ def _score(folder: Folder, name: str, answers: Mapping[Precedent, Answer], price
         planned=folder.header.methods[name].bugs,
         accuracy=rate_of([answer.right_rank == 1 for answer in scored.values()]),
         any_right=rate_of([_any_right(folder, bug, answer) for bug, answer in scored.items()]),
+        unchanged=rate_of([_is_unchanged(bug, answer) for bug, answer in scored.items()]),
         curve=_curve(folder, name, scored) if is_plain_count(name) else (),
         agreement={level: rate for level, outcomes in levels.items() if (rate := rate_of(outcomes))},
         published=dict(zip(_SETS, (round(x / 100, 3) for x in PUBLISHED[name]), strict=True))
@@ -145,6 +148,11 @@ def _any_right(folder: Folder, bug: Precedent, answer: Answer) -> bool:
     # Under a loose key, the right spelling may lie inside a candidate that is spelled otherwise.
     codes = {sample.code for sample in _samples(folder, answer)[:TABLE_SAMPLES] if not sample.rejection}
     return answer.right_rank is not None or any(is_right(code, bug) for code in codes)
+
+
+def _is_unchanged(bug: Precedent, answer: Answer) -> bool:
+    buggy = code_tokens(bug.buggy, bug.language)
+    return any(code_tokens(winner.code, bug.language) == buggy for winner in answer.candidates[:1])
 
 
 def _curve(folder: Folder, name: str, answers: Mapping[Precedent, Answer]) -> tuple[float, ...]:

@@ -39,22 +39,22 @@ def _accuracy(scores: Sequence[Score]) -> Table:
     rows = [
         (
             *(score.method, f"{rate.count:,}/{rate.total:,}", percent(rate.rate), interval(rate)),
-            *(percent(score.any_right.rate), _both(score.published, ".1f")),
+            *(percent(score.any_right.rate), percent(score.unchanged.rate), _both(score.published, ".1f")),
         )
         for score in scores
-        if (rate := score.accuracy) and score.any_right
+        if (rate := score.accuracy) and score.any_right and score.unchanged
     ]
     caption = (
         f"Top-1 exact match on code tokens, from at most the first {TABLE_SAMPLES} samples. "
-        "Any right: some sample or replay was the real fix."
+        "Any right: some sample or replay was the real fix. Unchanged: the answer was the buggy function."
     )
     if any(score.published for score in scores):
         caption += (
             f" Published, in percent: {CITATION}. "
             "With another model, other bugs or a smaller pool, the figures are not directly comparable."
         )
-    columns = ("method", "right", "accuracy", "95% interval", "any right", "published small / medium")
-    return Table("Accuracy", columns, rows, caption)
+    columns = ("method", "right", "accuracy", "95% interval", "any right", "unchanged")
+    return Table("Accuracy", (*columns, "published small / medium"), rows, caption)
 
 
 def _gains(results: Results) -> Table:
