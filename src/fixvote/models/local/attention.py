@@ -57,9 +57,8 @@ def picking(sees: Tensor, shared: int, group: int, layer: Tensor) -> Attend:
     scores = torch.full(filled.shape, -torch.inf)
 
     def attend(queries: Tensor, slots: Tensor) -> Tensor:
-        common, log_total = torch._scaled_dot_product_flash_attention_for_cpu(
-            queries[None], *slots[None, :, :shared].chunk(2, 1)
-        )
+        keys, values = slots[None, :, :shared].chunk(2, 1)
+        common, log_total = torch._scaled_dot_product_flash_attention_for_cpu(queries[None], keys, values)
         keys, values = slots.view(2, -1, width)
         products = torch.sparse.sampled_addmm(pairs, queries.reshape(-1, width), keys.T, alpha=width**-0.5)
         scores.view(-1).index_copy_(0, places, products.values())
