@@ -65,7 +65,16 @@ class FakeService:
     """
 
     def __init__(
-        self, replies=None, *, n="honoured", latency=0, context=None, key=None, streams=True, script=None
+        self,
+        replies=None,
+        *,
+        n="honoured",
+        latency=0,
+        context=None,
+        key=None,
+        streams=True,
+        script=None,
+        port=0,
     ):
         replies = replies or (lambda _, count: f"reply {count}")
         self.replies = replies if callable(replies) else lambda _, count: replies[count % len(replies)]
@@ -77,7 +86,7 @@ class FakeService:
         self.closing = threading.Event()  # a script that hangs waits for this
         self._read = {}  # when each prompt entered its cache
         self._lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.service = self
 
     def __enter__(self):

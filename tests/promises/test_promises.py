@@ -1,0 +1,168 @@
+"""Programs written against a release keep working, and what it stored opens whole.
+
+Never write a folder in `stored/` again: it stands for what users have.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tomllib
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+import fixvote
+from fixvote.cli import run
+from fixvote.proposals.rewriting import with_better_message
+from fixvote.settings import load_settings
+from tests.promises import scenario
+from tests.study.helpers import row
+from tests.support.fixing import BUGGY, CALC, RIGHT, TEST, WRONG
+from tests.support.models import Recorder, ScriptedModel
+
+
+@pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name)
+def stored(request):
+    return request.param
+
+
+@pytest.fixture
+def released(stored):
+    return json.loads((stored / "interface.json").read_text())
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    repo = scenario.make_project(tmp_path)
+    monkeypatch.chdir(repo.path)
+    return repo
+
+
+@pytest.fixture
+def cache(stored):
+    """The user's cache folder, with what the release left in it."""
+    return shutil.copytree(stored / "cache", Path(os.environ["XDG_CACHE_HOME"], "fixvote"))
+
+
+def leaves(value, path=""):
+    """Each value in a JSON document, with its path."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, f"{path}.{key}")
+    else:
+        yield path, value
+
+
+def fields(document):
+    """Each path with the type of its value, where list positions and whole numbers make no difference."""
+    return {
+        (".".join(key for key in path.split(".") if not key.isdigit()), {int: float}.get(type(v), type(v)))
+        for path, v in leaves(document)
+    }
+
+
+def digest(text, length):
+    return hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def test_every_flag_is_still_there_and_takes_the_same_values(released):
+    flags = scenario.flags()
+    assert {name: flags.get(name) for name in released["flags"]} == released["flags"]
+
+
+def test_every_json_field_is_still_there_with_its_type(released, repo):
+    with scenario.service() as server:
+        outputs = scenario.outputs(repo, server)
+    assert fields(released["outputs"]) - fields(outputs) == set()
+    for name, output in released["outputs"].items():
+        for field in ("schema", "status", "reason", "patch"):
+            assert outputs[name].get(field) == output.get(field), name
+
+
+def test_the_python_names_still_work(released, repo):
+    assert {"BadInput", "FixvoteError", "ModelFailed", "Repair", "fix"} <= set(fixvote.__all__)
+    assert all(issubclass(error, fixvote.FixvoteError) for error in (fixvote.BadInput, fixvote.ModelFailed))
+    with pytest.raises(fixvote.BadInput):
+        fixvote.fix("missing.py::mean")
+    with scenario.service() as server:
+        repair = scenario.library_result(repo, server)
+    assert isinstance(repair, fixvote.Repair)
+    assert set(released["attributes"]) <= scenario.attributes(repair)
+    assert repair.to_json()["patch"] == repair.patch
+    repair.apply(candidate=2)
+    assert (repo.path / "calc.py").read_text() == CALC.replace(BUGGY, WRONG)
+
+
+def test_settings_mean_the_same_in_a_file_and_as_keywords(stored, repo):
+    written = tomllib.loads((stored / "fixvote.toml").read_text())
+    as_keywords = load_settings(repo.path, written, Recorder())
+    shutil.copytree(stored, Path(os.environ["XDG_CONFIG_HOME"], "fixvote"))
+    from_file = load_settings(repo.path, {}, Recorder())
+    assert from_file == as_keywords
+    assert written.items() <= json.loads(json.dumps(asdict(from_file), default=str)).items()
+
+
+@pytest.mark.parametrize("files", [("journal",), ("journal", "snapshot")])
+def test_an_index_opens_whole_with_nothing_mined_again(stored, repo, cache, files):
+    git = repo.path / ".git"
+    folder = cache / "index" / f"v1-{digest(f'({git!a}, MiningRules(fix_pattern=None, exclude=()))', 16)}"
+    folder.mkdir(parents=True)
+    names = {"journal": "journal", "snapshot": f"{digest(ascii((git,)), 16)}.snapshot"}
+    for name in files:
+        shutil.copy(stored / name, folder / names[name])
+    result = scenario.fixvote(repo, "index", "--export", "../exported.jsonl")
+    assert (result["commits"], result["new_commits"], result["precedents"]) == (5, 0, 2)
+    assert (repo.path.parent / "exported.jsonl").read_text() == (stored / "exported.jsonl").read_text()
+
+
+def test_a_search_index_is_used_as_it_is(released, repo, cache):
+    before = {path: path.stat().st_ino for path in (cache / "search").iterdir()}
+    result = scenario.fixvote(repo, "precedents", "calc.py::mean", "--precedents", "../pool.jsonl")
+    assert result["precedents"] == released["outputs"]["precedents"]["precedents"]
+    assert {path: path.stat().st_ino for path in (cache / "search").iterdir()} == before
+
+
+def test_replay_gives_the_same_patch_with_an_old_cache(stored, released, repo, cache):
+    result = scenario.fixvote(repo, "fix", "--test", TEST, "--model", "none")
+    assert (result["status"], result["patch"]) == ("verified", released["outputs"]["replayed"]["patch"])
+    with scenario.service() as server:
+        scenario.fixvote(repo, *scenario.studies(server)["eval"], "--out", "../eval")
+    predictions = "eval/predictions.jsonl"
+    assert (repo.path.parent / predictions).read_text() == (stored / predictions).read_text()
+
+
+def test_a_rewritten_message_is_not_asked_for_again(cache):
+    model = ScriptedModel(["Another message altogether"])
+    past, _ = with_better_message(row("add", message="fix bug"), model)
+    assert (past.message, model.requests) == ("Add the operands in add", [])
+
+
+@pytest.mark.parametrize(("args", "code"), [((), RIGHT), (("--candidate", "2"), WRONG)])
+def test_a_last_result_can_be_applied(stored, repo, cache, args, code):
+    (cache / "results").mkdir()
+    record = (stored / "last_result.json").read_text().replace("FOLDER", str(repo.path.parent))
+    (cache / "results" / f"{digest(str(repo.path), 24)}.json").write_text(record)
+    assert run(["apply", *args]) == 0
+    assert (repo.path / "calc.py").read_text() == CALC.replace(BUGGY, code)
+
+
+@pytest.mark.parametrize("name", ["eval", "backtest"])
+def test_a_run_folder_gives_the_same_figures(stored, released, repo, name):
+    shutil.copytree(stored / name, repo.path.parent / name)
+    figures = dict(leaves(scenario.fixvote(repo, "report", f"../{name}")))
+    assert dict(leaves(released["outputs"][name])).items() <= figures.items()
+
+
+def test_run_folders_resume_and_cached_samples_are_not_bought_again(stored, repo, cache):
+    """One test, since only one server at a time can have the address."""
+    with scenario.service(scenario.PORT) as server:
+        studies = scenario.studies(server)
+        for name, command in studies.items():
+            folder = shutil.copytree(stored / name, repo.path.parent / name)
+            (folder / "answers.jsonl").write_text("")
+            assert scenario.fixvote(repo, *command, "--out", f"../{name}", "--fresh")["complete"]
+        assert scenario.fixvote(repo, *studies["eval"], "--out", "../again")["complete"]
+    assert server.calls == []
+    assert "Divide by n" in (repo.path.parent / "again/samples.jsonl").read_text()
