@@ -25,8 +25,8 @@ from typing import Any
 from fix_commits import FixCommit, holds_up, passes, prepare, read_commit, small_fixes
 from maintainer import Maintainer, serving
 
-from fixvote.git import git
 from fixvote.source.tokens import code_tokens
+from fixvote.support.git import git
 
 Row = dict[str, Any]
 

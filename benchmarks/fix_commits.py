@@ -20,9 +20,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fixvote.git import git
 from fixvote.source.functions import Function, find_functions
 from fixvote.source.roles import is_test_path
+from fixvote.support.git import git
 
 FIX = re.compile(r"(?i)\b(fix|bug|regression|crash|correct|incorrect|wrong|handle|issue|clos(es|ing)\b)")
 MOST_LINES = 40

@@ -19,6 +19,7 @@ from fixvote.errors import BadInput
 from fixvote.models.protocol import Reply
 from fixvote.proposals.prompt import fenced
 from fixvote.proposals.replies import read_reply
+from fixvote.source.bug import Bug
 from fixvote.source.files import read_source
 from fixvote.source.functions import functions_in
 from fixvote.source.keys import plain_tokens
@@ -27,7 +28,6 @@ from fixvote.source.patch import changes_of, unified_diff
 from fixvote.source.splice import splice
 from fixvote.source.targets import Target
 from fixvote.source.tokens import code_tokens, lex
-from fixvote.values import Bug
 
 CTAGS_KINDS = {"function", "method", "member", "func", "singletonMethod", "generator", "getter", "setter"}
 HUMANEVAL_FILES = {"python": ".py", "java": ".java", "js": ".js", "go": ".go", "rust": ".rs", "cpp": ".cpp"}

@@ -12,8 +12,8 @@ from pathlib import Path
 from fix_commits import FixCommit, holds_up, one_function_fixes, prepare
 
 from fixvote.errors import BadInput
-from fixvote.progress import SILENT
 from fixvote.settings import Settings
+from fixvote.support.progress import SILENT
 from fixvote.suspects import survey
 
 

@@ -17,10 +17,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fixvote.precedents.datasets import read_dataset
+from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
 from fixvote.proposals.replay import Replayer, is_convincing
+from fixvote.source.bug import Bug
 from fixvote.study.corpus import Corpus, Guard, is_right
-from fixvote.values import Bug, Precedent
 
 
 @contextmanager

@@ -17,18 +17,18 @@ from pathlib import Path
 import sampler_peers as peers
 import torch
 
-from fixvote.method import Method
-from fixvote.models.local.checkpoint import Checkpoint
-from fixvote.models.local.hub import FALLBACK, find_model
+from fixvote.models.embedded.checkpoint import Checkpoint
+from fixvote.models.embedded.hub import FALLBACK, find_model
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Pool
-from fixvote.progress import SILENT
 from fixvote.proposals.prompt import Prompt, build_prompt, estimate_tokens, prompt_tokens
 from fixvote.proposals.shots import fit_examples, published_examples
+from fixvote.source.bug import Bug
 from fixvote.source.functions import find_functions
 from fixvote.source.tokens import docstrings, lex
-from fixvote.values import Bug
+from fixvote.support.progress import SILENT
+from fixvote.voting.method import Method
 
 # The first peer of a row is the one that the others are compared with.
 ROWS = {

@@ -12,13 +12,13 @@ from unittest.mock import patch
 
 import torch
 
-from fixvote.method import FIXVOTE
-from fixvote.models.local import LocalModel, attention, linear
-from fixvote.models.local.network import usable_precision
-from fixvote.models.local.tree import Tree
+from fixvote.models.embedded import EmbeddedModel, attention, linear
+from fixvote.models.embedded.network import usable_precision
+from fixvote.models.embedded.tree import Tree
 from fixvote.models.protocol import Message, Reply, Request
 from fixvote.proposals.replies import read_reply
 from fixvote.proposals.sampling import draw
+from fixvote.voting.method import FIXVOTE
 
 TEMPERATURE = 0.7
 PRECISIONS = {"packed": "float32 on 16-bit weights", "int8": "int8 weights and inputs"}
@@ -40,7 +40,7 @@ def fixvote(args, sampler):
     precision = usable_precision("int8" if sampler == "fast" else "packed")
     kind = precision if precision in PRECISIONS else "dense"
     make, plan = getattr(linear, kind), attention.plan
-    model = LocalModel(args.model, precision=precision)
+    model = EmbeddedModel(args.model, precision=precision)
 
     def sample(case):
         spent.clear()

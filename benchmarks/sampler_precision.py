@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fixvote.models.local.checkpoint import Checkpoint
-from fixvote.models.local.hub import FALLBACK, find_model
-from fixvote.models.local.network import Network, usable_precision
-from fixvote.models.local.tree import Tree
-from fixvote.models.local.walks import log_softmax
-from fixvote.progress import SILENT
+from fixvote.models.embedded.checkpoint import Checkpoint
+from fixvote.models.embedded.hub import FALLBACK, find_model
+from fixvote.models.embedded.network import Network, usable_precision
+from fixvote.models.embedded.tree import Tree
+from fixvote.models.embedded.walks import log_softmax
 from fixvote.proposals.prompt import build_prompt, fenced
-from fixvote.values import Bug
+from fixvote.source.bug import Bug
+from fixvote.support.progress import SILENT
 
 
 def main():

@@ -17,8 +17,8 @@ from pathlib import Path
 
 import psutil
 
+from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
-from fixvote.values import Precedent
 
 FILES, FUNCTIONS = 200, 12
 # One commit in five is a fix, which is more than in most projects.

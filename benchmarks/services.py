@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from fixvote.models.protocol import Message, Request
-from fixvote.models.service import Service
+from fixvote.models.served.service import Service
 from fixvote.voting.stopping import FIRST_WAVE
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -49,7 +49,7 @@ def main():
     latency = parser.parse_args().latency
 
     started = time.perf_counter()
-    importlib.import_module("fixvote.models.openai")
+    importlib.import_module("fixvote.models.served.openai")
     print(f"Importing the SDK, once in a process: {time.perf_counter() - started:.2f} s\n")
     print("| client | server's `n` | seconds | requests | prompt tokens | uncached | cost in prompts |")
     print("| --- " * 7 + "|")

@@ -15,14 +15,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.git import git
-from fixvote.siblings import sibling_edits
+from fixvote.proposals.siblings import sibling_edits
 from fixvote.source.files import SourceFile, decode_source
 from fixvote.source.functions import Function, functions_in
 from fixvote.source.languages import language_of
 from fixvote.source.roles import is_test_path
 from fixvote.source.targets import Target
 from fixvote.source.tokens import code_tokens
+from fixvote.support.git import git
 
 _FIX = r"fix|bug|LANG-[0-9]"
 _NO_FIX = re.compile(r"javadoc|typo|comment|checkstyle|format|lint|typing|docs?\b|spell", re.IGNORECASE)

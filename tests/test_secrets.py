@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fixvote.secrets import MASK, is_service_key, mask_secrets
+from fixvote.support.secrets import MASK, is_service_key, mask_secrets
 
 # Put together here, so that no scanner takes this file for a leak.
 RANDOM = "q7Zp2Lx9" * 5

@@ -8,7 +8,7 @@ import pytest
 
 import fixvote
 from fixvote.cli import run
-from fixvote.storage import config_folder
+from fixvote.support.storage import config_folder
 from tests.support.fixing import PYTHON, RIGHT, TEST, WRONG
 from tests.support.models import reply
 from tests.support.services import FakeService

@@ -5,7 +5,7 @@ import pytest
 
 from fixvote import BadInput
 from fixvote.settings import Overrides, Settings, load_settings
-from fixvote.storage import config_folder
+from fixvote.support.storage import config_folder
 from tests.support.models import Recorder
 
 

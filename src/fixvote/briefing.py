@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from fixvote.errors import BadInput, PromptTooLong
 from fixvote.job import Job
-from fixvote.method import Method
 from fixvote.models.protocol import Editor
+from fixvote.precedents.precedent import Hit
 from fixvote.precedents.search import Keep
-from fixvote.progress import SILENT
 from fixvote.proposals.prompt import Prompt, build_prompt
 from fixvote.proposals.rewriting import with_better_message
 from fixvote.proposals.shots import fit_examples, masked_bug, masked_hit, published_examples
-from fixvote.values import Attempt, Bug, Hit
+from fixvote.source.bug import Attempt, Bug
+from fixvote.support.progress import SILENT
+from fixvote.voting.method import Method
 
 
 class FunctionTooLong(BadInput):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.poll import Poll
-from fixvote.siblings import SiblingEdit, sibling_edits
+from fixvote.proposals.siblings import SiblingEdit, sibling_edits
 from fixvote.source.patch import Change, changes_of
 from fixvote.source.splice import splice
 from fixvote.source.targets import Target
-from fixvote.values import Candidate
+from fixvote.voting.sample import Candidate
 
 
 @dataclass(frozen=True, eq=False)

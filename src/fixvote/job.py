@@ -7,12 +7,12 @@ from pathlib import Path
 from fixvote.errors import BadInput, OutOfBudget
 from fixvote.models.protocol import Model
 from fixvote.models.spec import Spec, default_spec, parse_spec
+from fixvote.models.usage import Usage
 from fixvote.pools import open_pool
 from fixvote.precedents.search import Pool
-from fixvote.progress import NoteKeeper, Progress
 from fixvote.proposals.replay import Replayer
 from fixvote.settings import Settings
-from fixvote.values import Usage
+from fixvote.support.progress import NoteKeeper, Progress
 
 
 class Job:
@@ -96,12 +96,12 @@ def _open_model(spec: Spec, settings: Settings, progress: Progress) -> Model | N
             )
         return None
     if spec.kind == "local":
-        from fixvote.models.local import LocalModel
+        from fixvote.models.embedded import EmbeddedModel
 
-        return LocalModel(spec.name, offline=settings.offline, progress=progress)
+        return EmbeddedModel(spec.name, offline=settings.offline, progress=progress)
 
-    from fixvote.models.cache import CachedModel
-    from fixvote.models.service import Service
+    from fixvote.models.served.cache import CachedModel
+    from fixvote.models.served.service import Service
 
     service = Service(
         spec.kind,

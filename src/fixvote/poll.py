@@ -5,18 +5,21 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
 
-from fixvote.background import Background
 from fixvote.briefing import Briefing
 from fixvote.errors import PromptTooLong
 from fixvote.job import Job
-from fixvote.method import Method
 from fixvote.models.protocol import FailedAtACost, Scorer
+from fixvote.models.usage import Usage
+from fixvote.precedents.precedent import Hit
 from fixvote.precedents.search import Keep
 from fixvote.proposals.prompt import estimate_tokens, prompt_tokens
 from fixvote.proposals.ranking import contenders, is_out_of_reach, rank, rescore
 from fixvote.proposals.replay import is_convincing
 from fixvote.proposals.sampling import can_explore, draw
-from fixvote.values import Attempt, Bug, Candidate, Hit, Sample, Usage
+from fixvote.source.bug import Attempt, Bug
+from fixvote.support.background import Background
+from fixvote.voting.method import Method
+from fixvote.voting.sample import Candidate, Sample
 from fixvote.voting.stopping import is_clear, next_wave
 from fixvote.voting.tally import Tally
 

@@ -4,15 +4,16 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from fixvote.git import project_root
 from fixvote.precedents.examples import choose_examples
+from fixvote.precedents.precedent import Hit
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Pool
-from fixvote.progress import SILENT, Progress
 from fixvote.proposals.replay import Replayer
 from fixvote.settings import Settings
+from fixvote.source.bug import Bug
 from fixvote.source.targets import Target
-from fixvote.values import Bug, Hit
+from fixvote.support.git import project_root
+from fixvote.support.progress import SILENT, Progress
 
 
 def open_pool(settings: Settings, repo: Path | None, progress: Progress) -> Pool:

@@ -9,11 +9,11 @@ from fixvote.cases import Case
 from fixvote.errors import BadInput, FixvoteError, ModelFailed, OutOfBudget
 from fixvote.job import Job
 from fixvote.models.protocol import Model
-from fixvote.progress import SILENT, NoteKeeper
 from fixvote.result import Repair
 from fixvote.search import Search
 from fixvote.settings import Overrides, Settings, load_settings
 from fixvote.summary import summarise
+from fixvote.support.progress import SILENT, NoteKeeper
 from fixvote.suspects import NotLocated, named_cases, open_harness, read_scope
 from fixvote.testing.harness import NotReproduced
 

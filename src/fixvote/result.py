@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from fixvote.errors import BadInput
-from fixvote.values import Outcome, Usage
+from fixvote.models.usage import Usage
+from fixvote.testing.verdict import Outcome
 
 if TYPE_CHECKING:
     from fixvote.source.patch import Change

@@ -5,17 +5,18 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 from urllib.parse import urlsplit
 
 from fixvote.errors import BadInput
-from fixvote.git import project_root
 from fixvote.models.spec import parse_spec
-from fixvote.progress import Progress
-from fixvote.storage import config_folder
+from fixvote.support.git import project_root
+from fixvote.support.progress import Progress
+from fixvote.support.storage import config_folder
+from fixvote.voting.method import FIXVOTE, Method
 
 
 def _number(kind: type[int] | type[float], low: float, high: float) -> Callable[[Any], float]:
@@ -126,6 +127,17 @@ class Settings:
     sandbox: bool = _setting(False, _switch, user_only=True)
     explore: int = _setting(100, _number(int, 0, 10_000))
     max_time: float = _setting(600, _number(float, 1, 604_800))
+
+
+def product_method(settings: Settings) -> Method:
+    """What `fix` does under these settings."""
+    return replace(
+        FIXVOTE,
+        messages="rewritten" if settings.rewrite_messages else "real",
+        sampler=settings.sampler,
+        stop_early=not settings.all_samples,
+        replay=settings.replay,
+    )
 
 
 class Overrides(TypedDict, total=False):

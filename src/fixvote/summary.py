@@ -9,14 +9,16 @@ from pathlib import Path
 from fixvote.cases import Case, Entry, joined, ranked, siblings_in
 from fixvote.errors import FixvoteError, ModelFailed, OutOfBudget
 from fixvote.job import Job
-from fixvote.models.cache import CachedModel
+from fixvote.models.served.cache import CachedModel
+from fixvote.models.usage import cost
+from fixvote.precedents.precedent import Hit
 from fixvote.proposals.needs import unknown_names
 from fixvote.result import Citation, Fix, Reason, Repair, Sibling, Status
 from fixvote.source.patch import unified_diff
 from fixvote.suspects import NotLocated, location
 from fixvote.testing.harness import NotReproduced
 from fixvote.trials import Trials
-from fixvote.values import Hit, Sample, Usage
+from fixvote.voting.sample import Sample
 
 Stop = FixvoteError | KeyboardInterrupt | None
 
@@ -92,16 +94,6 @@ def citation(hit: Hit) -> Citation:
         score=round(hit.score, 2),
         message_by=past.message_by or None,
     )
-
-
-def cost(usage: Usage, price: Sequence[float]) -> float | None:
-    """Cache reads and writes cost as much as other input, unless the user priced them."""
-    if not price:
-        return None
-    plain, output, cached, written = (*price, price[0], price[0])[:4]
-    uncached = usage.prompt_tokens - usage.cached_tokens - usage.cache_write_tokens
-    total = uncached * plain + usage.cached_tokens * cached + usage.cache_write_tokens * written
-    return round((total + usage.completion_tokens * output) / 1e6, 6)
 
 
 def _standing(entry: Entry, trials: Trials | None) -> int:

@@ -9,19 +9,18 @@ from pathlib import Path
 
 from fixvote.cases import Case
 from fixvote.errors import BadInput, FixvoteError, OutOfBudget
-from fixvote.git import project_root
 from fixvote.job import Job
-from fixvote.method import product_method
+from fixvote.locating.ranking import LISTED, Suspect, locate
 from fixvote.poll import Poll
-from fixvote.progress import Progress
 from fixvote.result import Location, Reason
-from fixvote.settings import Settings
+from fixvote.settings import Settings, product_method
+from fixvote.source.bug import Bug
 from fixvote.source.context import nearby_definitions
 from fixvote.source.roles import is_test_path
 from fixvote.source.targets import Target, resolve_target
+from fixvote.support.git import project_root
+from fixvote.support.progress import Progress
 from fixvote.testing.harness import Failure, Harness, NotReproduced
-from fixvote.testing.locate import LISTED, Suspect, locate
-from fixvote.values import Bug
 
 _LEADING = 3
 _MOST_SUSPECTS = 20

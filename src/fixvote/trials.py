@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from fixvote.cases import Case, Entry, joined, ranked
-from fixvote.progress import Progress
+from fixvote.source.bug import Attempt
 from fixvote.source.patch import Change
+from fixvote.support.progress import Progress
 from fixvote.testing.harness import Failure, Harness, NotReproduced, Verdict
-from fixvote.values import Attempt
 
 MOST_FUNCTIONS = 3
 SLOW_SECONDS = 10

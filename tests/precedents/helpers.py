@@ -2,7 +2,7 @@ import subprocess
 
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.store import update_index
-from fixvote.progress import Progress
+from fixvote.support.progress import Progress
 
 
 class Notes(Progress):

@@ -6,7 +6,7 @@ import pytest
 
 from fixvote.errors import BadInput
 from fixvote.precedents.datasets import read_dataset, write_dataset
-from fixvote.values import Precedent
+from fixvote.precedents.precedent import Precedent
 
 ROWS = [
     {

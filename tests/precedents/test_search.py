@@ -10,12 +10,13 @@ from fixvote.errors import BadInput
 from fixvote.precedents.bm25 import K1, B, Bm25
 from fixvote.precedents.datasets import write_dataset
 from fixvote.precedents.examples import choose_examples
+from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
 from fixvote.precedents.starter import starter_precedents
+from fixvote.source.bug import Bug
 from fixvote.source.languages import LANGUAGES
 from fixvote.source.tokens import code_tokens, parses
-from fixvote.storage import cache_folder
-from fixvote.values import Bug, Precedent
+from fixvote.support.storage import cache_folder
 from tests.precedents.helpers import Notes, fix, function, mined
 from tests.support.repos import Repo
 

@@ -11,8 +11,8 @@ import pytest
 from fixvote.errors import BadInput
 from fixvote.precedents import workers
 from fixvote.precedents.store import update_index
-from fixvote.progress import Progress
-from fixvote.storage import cache_folder
+from fixvote.support.progress import Progress
+from fixvote.support.storage import cache_folder
 from tests.precedents.helpers import fix, import_fixes
 
 # No __main__ guard, as in a user's script.

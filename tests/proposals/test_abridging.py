@@ -1,10 +1,11 @@
 import pytest
 
+from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
-from fixvote.progress import SILENT
 from fixvote.proposals.abridging import abridged
 from fixvote.proposals.shots import fit_examples
-from fixvote.values import Bug, Precedent
+from fixvote.source.bug import Bug
+from fixvote.support.progress import SILENT
 
 STEPS = "".join(f"\n    step{n}(total);" for n in range(40))
 JAVA = f"@Override\nvoid run(int total) {{{STEPS}\n}}"

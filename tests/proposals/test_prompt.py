@@ -1,7 +1,8 @@
+from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.precedents.search import Pool
 from fixvote.proposals.prompt import build_prompt, prompt_tokens
 from fixvote.proposals.shots import fit_examples
-from fixvote.values import Bug, Hit, Precedent
+from fixvote.source.bug import Bug
 from tests.support.fixing import BUGGY
 from tests.support.models import Recorder
 

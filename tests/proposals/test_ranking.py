@@ -1,10 +1,11 @@
 import pytest
 
 from fixvote.errors import PromptTooLong
-from fixvote.method import FIXVOTE
 from fixvote.proposals.prompt import build_prompt
 from fixvote.proposals.ranking import rank, rescore
-from fixvote.values import Bug, Sample
+from fixvote.source.bug import Bug
+from fixvote.voting.method import FIXVOTE
+from fixvote.voting.sample import Sample
 from fixvote.voting.tally import Tally
 
 BUG = Bug("python", "def f(n):\n    return 0")

@@ -8,11 +8,12 @@ from textwrap import dedent
 
 import pytest
 
+from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
 from fixvote.precedents.starter import starter_precedents
 from fixvote.proposals.replay import Replayer, is_convincing
+from fixvote.source.bug import Bug
 from fixvote.source.tokens import code_tokens, parses
-from fixvote.values import Bug, Precedent
 
 
 def sides(diff):

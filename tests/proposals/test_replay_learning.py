@@ -10,11 +10,12 @@ import pytest
 
 import fixvote
 from fixvote.cli import run
+from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
 from fixvote.proposals.replay import Replayer, is_convincing, replayer
 from fixvote.proposals.replay.ranker import Case, chances, train_ranker
-from fixvote.storage import cache_folder
-from fixvote.values import Bug, Precedent
+from fixvote.source.bug import Bug
+from fixvote.support.storage import cache_folder
 
 PAST = Precedent("past", "python", "def f(a):\n    return at(a)", "def f(a):\n    return at(a).strip()")
 BUG = Bug("python", "def g(b):\n    return at(b)")
@@ -68,7 +69,8 @@ def forbid_learning(monkeypatch):
 def test_what_another_process_learned_is_read_from_the_cache(monkeypatch):
     script = (
         "from fixvote.proposals.replay import *; from fixvote.precedents.search import Pool\n"
-        f"from fixvote.values import *; print(Replayer(Pool([{PAST!r}])).propose({BUG!r}))"
+        "from fixvote.precedents.precedent import Precedent; from fixvote.source.bug import Bug\n"
+        f"print(Replayer(Pool([{PAST!r}])).propose({BUG!r}))"
     )
     environment = {**os.environ, "PYTHONHASHSEED": "1"}
     printed = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)

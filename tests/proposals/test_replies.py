@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from fixvote.models.protocol import Reply
 from fixvote.proposals.replies import read_code, read_reply
-from fixvote.values import Bug
+from fixvote.source.bug import Bug
 
 BUGGY = "def mean(xs):\n    total = sum(xs)\n    count = len(xs) + 1\n    return total / count"
 FIXED = BUGGY.replace(" + 1", "")

@@ -7,12 +7,12 @@ import pytest
 from fixvote.models.protocol import Reply
 from fixvote.proposals.prompt import fenced
 from fixvote.proposals.replies import read_code, read_reply
+from fixvote.source.bug import Bug
 from fixvote.source.files import decode_source
 from fixvote.source.functions import functions_in
 from fixvote.source.patch import changes_of
 from fixvote.source.splice import splice
 from fixvote.source.targets import Target
-from fixvote.values import Bug
 
 F, STEPS = "def f(x):\n-    return x\n+    return x + STEP\n", "def f(x):\n    return x + STEP"
 DEFINITIONS = {

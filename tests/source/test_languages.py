@@ -16,6 +16,7 @@ from fixvote.errors import BadInput
 from fixvote.models.protocol import Reply
 from fixvote.proposals.prompt import fenced
 from fixvote.proposals.replies import read_reply
+from fixvote.source.bug import Bug
 from fixvote.source.context import nearby_definitions
 from fixvote.source.files import decode_source
 from fixvote.source.functions import find_functions, functions_in
@@ -25,7 +26,6 @@ from fixvote.source.patch import changes_of
 from fixvote.source.splice import splice
 from fixvote.source.targets import Target, resolve_target, spell_target
 from fixvote.source.tokens import CLOSERS, OPENERS, code_tokens, lex, parses
-from fixvote.values import Bug
 
 CASES = {
     name: tomllib.loads((Path(__file__).parent / f"cases/{name}.toml").read_text("utf-8"))

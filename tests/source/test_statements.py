@@ -6,13 +6,13 @@ from fixvote.errors import BadInput
 from fixvote.models.protocol import Reply
 from fixvote.proposals.prompt import fenced
 from fixvote.proposals.replies import read_reply
+from fixvote.source.bug import Bug
 from fixvote.source.files import decode_source
 from fixvote.source.functions import parse_file
 from fixvote.source.patch import changes_of
 from fixvote.source.splice import splice
 from fixvote.source.statements import as_statement, innermost, statements_in, statements_of
 from fixvote.source.targets import Target, resolve_target
-from fixvote.values import Bug
 
 PYTHON = '''\
 """Doc."""

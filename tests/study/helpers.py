@@ -4,12 +4,12 @@ import json
 import re
 
 from fixvote.precedents.datasets import write_dataset
-from fixvote.progress import SILENT
+from fixvote.precedents.precedent import Precedent
 from fixvote.settings import Settings
 from fixvote.study.corpus import dataset_corpus
 from fixvote.study.methods import method_names
 from fixvote.study.run import run_study
-from fixvote.values import Precedent
+from fixvote.support.progress import SILENT
 from tests.support.models import reply
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from fixvote.cli import run
 from fixvote.precedents.datasets import read_dataset
-from fixvote.storage import cache_folder
+from fixvote.support.storage import cache_folder
 from tests.study.helpers import files, function, row
 
 TWO_FUNCTIONS = f"{function('f', 'a')}\n\n{function('g', 'b')}"

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from fixvote.errors import BadInput, ModelFailed
-from fixvote.progress import SILENT
 from fixvote.settings import Settings
 from fixvote.study import folder as run_folder
 from fixvote.study.corpus import dataset_corpus
 from fixvote.study.run import run_study
+from fixvote.support.progress import SILENT
 from tests.study.helpers import BUGS, POOL, answering, drawn, files, function, lines, stored, study
 from tests.support.models import Recorder, ScriptedModel, reply
 from tests.support.services import FakeService, Raw, error, sse

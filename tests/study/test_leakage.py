@@ -7,11 +7,11 @@ import pytest
 from fixvote.errors import BadInput
 from fixvote.precedents.datasets import write_dataset
 from fixvote.precedents.store import update_index
-from fixvote.progress import SILENT
 from fixvote.settings import Settings
 from fixvote.study.corpus import history_corpus
 from fixvote.study.methods import method_names
 from fixvote.study.run import run_study
+from fixvote.support.progress import SILENT
 from tests.study.helpers import POOL, answering, asked_for, function, lines, row, study, text_of
 from tests.support.models import ScriptedModel
 

@@ -3,14 +3,14 @@ from dataclasses import replace
 import pytest
 
 from fixvote.job import Job
-from fixvote.method import product_method
 from fixvote.models.protocol import Reply
 from fixvote.poll import Poll
+from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
-from fixvote.progress import SILENT, NoteKeeper
 from fixvote.proposals.rewriting import is_uninformative, with_better_message
-from fixvote.settings import Settings
-from fixvote.values import Bug, Precedent
+from fixvote.settings import Settings, product_method
+from fixvote.source.bug import Bug
+from fixvote.support.progress import SILENT, NoteKeeper
 from tests.study.helpers import BUGS, POOL, answering, study, text_of
 from tests.support.models import ScriptedModel
 from tests.support.services import FakeService

@@ -1,8 +1,8 @@
 """Scripted models for tests of the logic around a model."""
 
 from fixvote.models.protocol import Reply
-from fixvote.progress import Progress
-from fixvote.values import Usage
+from fixvote.models.usage import Usage
+from fixvote.support.progress import Progress
 
 
 def reply(code, message="Fix it", language="python"):

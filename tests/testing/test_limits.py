@@ -7,10 +7,10 @@ import psutil
 import pytest
 
 from fixvote.errors import BadInput
-from fixvote.storage import cache_folder
+from fixvote.locating.ranking import locate
+from fixvote.support.storage import cache_folder
 from fixvote.testing import harness as harness_module
 from fixvote.testing.harness import OutOfTime
-from fixvote.testing.locate import locate
 from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, fix, needs, snapshot
 
 LOOP = "def mean(xs):\n    while True: pass\n"

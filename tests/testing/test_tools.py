@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from fixvote.errors import BadInput
+from fixvote.locating.ranking import locate
 from fixvote.source.targets import resolve_target
-from fixvote.testing.locate import locate
 from tests.support.testing import edit, fix, needs, snapshot
 
 NODE = {

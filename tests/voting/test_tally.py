@@ -5,8 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import beta
 
-from fixvote.method import FIXVOTE, Method
-from fixvote.values import Bug, Precedent, Sample
+from fixvote.precedents.precedent import Precedent
+from fixvote.source.bug import Bug
+from fixvote.voting.method import FIXVOTE, Method
+from fixvote.voting.sample import Sample
 from fixvote.voting.stopping import is_clear, next_wave
 from fixvote.voting.tally import Tally
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from fixvote.cli.terminal import plain, say
-from fixvote.progress import NoteKeeper, Progress
+from fixvote.support.progress import NoteKeeper, Progress
 
 if TYPE_CHECKING:
     import rich.progress

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from fixvote.progress import Progress
     from fixvote.settings import Settings
+    from fixvote.support.progress import Progress
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -32,10 +32,10 @@ def fix(
     TARGET is path::name, path::Class.method or path:LINE. With --test it may be a file or a folder, or be
     left out. The patch goes to standard output, and no file changes without --apply.
     """
+    from fixvote.cli.last_result import forget_result, save_result
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import print_json, say
     from fixvote.cli.views import show_repair
-    from fixvote.last_result import forget_result, save_result
     from fixvote.repair import Run
 
     with showing_progress() as progress:
@@ -76,9 +76,9 @@ def fix(
 )
 def apply(candidate: int | None) -> None:
     """Apply the last result in this project, without running again."""
+    from fixvote.cli.last_result import saved_changes
     from fixvote.cli.terminal import say
     from fixvote.cli.views import print_patch
-    from fixvote.last_result import saved_changes
     from fixvote.source.patch import apply_changes
 
     root, changes = saved_changes(Path.cwd(), candidate)

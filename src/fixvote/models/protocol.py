@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
 from fixvote.errors import ModelFailed
-from fixvote.values import Usage
+from fixvote.models.usage import Usage
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from fixvote.errors import BadInput
+from fixvote.precedents.precedent import Precedent
 from fixvote.source.languages import language_named
-from fixvote.storage import write_atomically
-from fixvote.values import Precedent
+from fixvote.support.storage import write_atomically
 
 MAX_LINE = 256_000_000  # characters; a whole array may stand on one line
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.precedents.search import Keep, Pool
 from fixvote.precedents.starter import starter_precedents
-from fixvote.progress import SILENT, Progress
+from fixvote.source.bug import Bug
 from fixvote.source.tokens import code_tokens
-from fixvote.values import Bug, Hit, Precedent
+from fixvote.support.progress import SILENT, Progress
 
 _LOOKED_AT = 8  # hits for each place
 _ALIKE = 0.7  # the share of token pairs that near-duplicates have in common

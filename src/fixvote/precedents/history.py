@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.git import git, git_command, git_environment
+from fixvote.support.git import git, git_command, git_environment
 
 # Real commits, since what is mined is stored under their hashes.
 _UNREPLACED = "--no-replace-objects"

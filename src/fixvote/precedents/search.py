@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from fixvote.precedents.bm25 import VERSION, Bm25
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.history import NoRepository
+from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.starter import starter_precedents
 from fixvote.precedents.store import update_index
-from fixvote.progress import SILENT, Progress
 from fixvote.source.tokens import code_tokens
-from fixvote.storage import cache_folder, write_atomically
-from fixvote.values import Hit, Precedent
+from fixvote.support.progress import SILENT, Progress
+from fixvote.support.storage import cache_folder, write_atomically
 
 Keep = Callable[[Precedent], bool]
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
-from fixvote.values import Precedent
+from fixvote.precedents.precedent import Precedent
 
 
 @cache

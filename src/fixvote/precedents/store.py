@@ -18,10 +18,10 @@ from fixvote.errors import BadInput
 from fixvote.precedents.history import Clone, ancestry, find_clone
 from fixvote.precedents.journal import extend_journal, read_journal, sealed, unsealed
 from fixvote.precedents.lineage import NOT_IN_CLONE, standing_fixes
+from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.rules import MiningRules
-from fixvote.progress import SILENT, Progress
-from fixvote.storage import cache_folder, write_atomically
-from fixvote.values import Precedent
+from fixvote.support.progress import SILENT, Progress
+from fixvote.support.storage import cache_folder, write_atomically
 
 VERSION = 1  # raise it when the files, or what is mined from a commit, change
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from difflib import SequenceMatcher
 
+from fixvote.precedents.precedent import Precedent
 from fixvote.source.tokens import comment_openers
-from fixvote.values import Precedent
 
 _AROUND = 2
 _WORTH_LEAVING_OUT = 3

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from fixvote.proposals.omissions import is_elided, restored
+from fixvote.source.bug import Bug
 from fixvote.source.context import shown_constant
 from fixvote.source.functions import Function
 from fixvote.source.imports import Import, is_import, split_import
@@ -15,7 +16,6 @@ from fixvote.source.outline import outline
 from fixvote.source.parsing import parse_snippet
 from fixvote.source.targets import parameter_types
 from fixvote.source.tokens import CLOSERS, OPENERS, code_tokens, lex
-from fixvote.values import Bug
 
 _UNKNOWN_NAME = r"not defined|undefined|cannot find|undeclared|not declared|not found|missing import"
 _OWN_MEMBER = r"\b(?:self|Self|this|cls|static|%s)\s*(?:\.|->|::)\s*[$#]?(\w+)"

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fixvote.models.protocol import Message
+from fixvote.precedents.precedent import Hit, Precedent
+from fixvote.source.bug import Bug
 from fixvote.source.statements import as_statement
-from fixvote.values import Bug, Hit, Precedent
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|\n *|[!-/:-@\[-`{-~]{1,2}|\S")
 _TURN_TOKENS = 5

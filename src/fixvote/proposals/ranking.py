@@ -7,8 +7,9 @@ from dataclasses import replace
 from fixvote.errors import PromptTooLong
 from fixvote.models.protocol import Scorer
 from fixvote.proposals.prompt import Prompt, fenced
+from fixvote.source.bug import Bug
 from fixvote.source.keys import vote_key
-from fixvote.values import Bug, Candidate, Sample
+from fixvote.voting.sample import Candidate, Sample
 
 # The model reads the best few replays; those far behind the first cannot catch up.
 _RESCORED = 10

@@ -17,6 +17,7 @@ from fixvote.proposals.markdown import (
 from fixvote.proposals.needs import newly_needed
 from fixvote.proposals.omissions import is_elided, restored
 from fixvote.proposals.statements import unfenced_span, versions_of
+from fixvote.source.bug import Bug
 from fixvote.source.context import shown_constant
 from fixvote.source.files import past_limits
 from fixvote.source.functions import Function, find_functions
@@ -28,7 +29,7 @@ from fixvote.source.parsing import TooTangled, count_errors, parse_snippet
 from fixvote.source.recovery import functions_by_layout
 from fixvote.source.statements import as_statement, find_statements
 from fixvote.source.tokens import code_tokens, parses
-from fixvote.values import Bug, Rejection, Sample
+from fixvote.voting.sample import Rejection, Sample
 
 # Which of several blocks speaks for a reply: a fix, or else the nearest thing to one.
 _PREFERENCE = (None, "elided", "unparsable", "unchanged", "other_function", "no_code")

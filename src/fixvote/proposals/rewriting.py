@@ -9,9 +9,10 @@ from dataclasses import astuple, replace
 
 from fixvote.errors import PromptTooLong
 from fixvote.models.protocol import Message, Model, Request
+from fixvote.models.usage import Usage
+from fixvote.precedents.precedent import Precedent
 from fixvote.proposals.prompt import fenced
-from fixvote.storage import cache_folder, write_atomically
-from fixvote.values import Precedent, Usage
+from fixvote.support.storage import cache_folder, write_atomically
 
 _VERSION = 1
 _MAX_TOKENS = 64

@@ -5,14 +5,16 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from fixvote.method import Method
 from fixvote.models.protocol import Editor, EditRequest, Model, Replacement, Request
+from fixvote.models.usage import Usage
 from fixvote.proposals.prompt import Prompt, fence, fenced
 from fixvote.proposals.replies import read_code, read_reply
+from fixvote.source.bug import Bug
 from fixvote.source.keys import vote_key
 from fixvote.source.statements import as_statement
 from fixvote.source.tokens import CLOSERS, OPENERS, comment_openers, docstrings, lex, parses
-from fixvote.values import Bug, Sample, Usage
+from fixvote.voting.method import Method
+from fixvote.voting.sample import Sample
 
 
 def can_explore(model: Model, method: Method) -> bool:

@@ -6,14 +6,15 @@ from dataclasses import replace
 from functools import cache
 from itertools import chain, islice
 
-from fixvote.method import Method
 from fixvote.precedents.examples import choose_examples
+from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.precedents.search import Keep, Pool
-from fixvote.progress import Progress
 from fixvote.proposals.abridging import abridged
 from fixvote.proposals.prompt import build_prompt, example_turns, fit_bug, prompt_tokens
-from fixvote.secrets import mask_secrets
-from fixvote.values import Bug, Hit, Precedent
+from fixvote.source.bug import Bug
+from fixvote.support.progress import Progress
+from fixvote.support.secrets import mask_secrets
+from fixvote.voting.method import Method
 
 # A model on a CPU reads about 200 tokens a second.
 _EMBEDDED_BUDGET = 900

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.git import git
 from fixvote.source.files import decode_source
 from fixvote.source.matching import Matcher
 from fixvote.source.splice import Edit
-from fixvote.storage import write_atomically
+from fixvote.support.git import git
+from fixvote.support.storage import write_atomically
 
 _CONTEXT = 3
 _BINARY_LINE = 52  # the most bytes that one line of a binary patch holds

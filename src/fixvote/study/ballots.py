@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from fixvote.errors import BadInput
-from fixvote.method import FIXVOTE
 from fixvote.precedents.datasets import read_rows
-from fixvote.progress import SILENT, Progress
 from fixvote.proposals.replies import read_code, require_one_function
+from fixvote.source.bug import Bug
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import language_named
 from fixvote.study.statistics import LEVELS, Rate, agreement_level, grouped_rate
 from fixvote.study.tables import Table, interval, percent
-from fixvote.values import Bug, Sample
+from fixvote.support.progress import SILENT, Progress
+from fixvote.voting.method import FIXVOTE
+from fixvote.voting.sample import Sample
 from fixvote.voting.tally import Tally
 
 _REMEMBERED = 4096

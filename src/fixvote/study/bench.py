@@ -9,15 +9,18 @@ from functools import cached_property
 from fixvote.briefing import FunctionTooLong
 from fixvote.job import Job
 from fixvote.models.protocol import Editor, Model, Reply, Request, Scorer
+from fixvote.models.usage import Usage
 from fixvote.poll import Poll
+from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
-from fixvote.progress import NoteKeeper
 from fixvote.proposals.replay import MOST_REPLAYS, Replayer
 from fixvote.settings import Settings
+from fixvote.source.bug import Bug
 from fixvote.study.corpus import Corpus, Guard, is_right
 from fixvote.study.methods import NO_HISTORY, TABLE_SAMPLES, method_named, samples_for, uses_model
 from fixvote.study.records import Answer, Choice, Draw, Example, Record
-from fixvote.values import Bug, Candidate, Precedent, Sample, Usage
+from fixvote.support.progress import NoteKeeper
+from fixvote.voting.sample import Candidate, Sample
 from fixvote.voting.tally import Tally
 
 Store = Callable[[Record], None]

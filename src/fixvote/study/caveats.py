@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
+from fixvote.precedents.precedent import Precedent
 from fixvote.settings import Settings
 from fixvote.study.folder import Header
 from fixvote.study.methods import TABLE_SAMPLES, is_plain_count, method_named
 from fixvote.study.records import Answer
-from fixvote.values import Precedent
 
 
 def caveats(header: Header, answers: Mapping[str, Mapping[Precedent, Answer]]) -> Iterator[str]:

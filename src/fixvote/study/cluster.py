@@ -12,12 +12,12 @@ from distributed.comm.core import CommClosedError
 
 from fixvote.errors import BadInput, ModelFailed
 from fixvote.models.protocol import Model
-from fixvote.progress import NoteKeeper, Progress
+from fixvote.precedents.precedent import Precedent
 from fixvote.settings import Settings
 from fixvote.study.bench import Bench, Store, Task
 from fixvote.study.corpus import Corpus
 from fixvote.study.records import from_line, to_line
-from fixvote.values import Precedent
+from fixvote.support.progress import NoteKeeper, Progress
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.2

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.precedents.datasets import write_dataset
+from fixvote.precedents.precedent import Precedent
 from fixvote.source.languages import language_named
-from fixvote.values import Precedent
 
 
 def convert(buggy: Path, fixed: Path, messages: Path | None, language: str, out: Path) -> int:

@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import Literal
 
 from fixvote.errors import BadInput
-from fixvote.git import git
 from fixvote.pools import open_pool
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.history import ancestry, find_clone
+from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Keep, Pool
 from fixvote.precedents.store import update_index
-from fixvote.progress import Progress
 from fixvote.proposals.replies import require_one_function
 from fixvote.proposals.rewriting import is_uninformative
 from fixvote.settings import Settings
 from fixvote.source.tokens import code_tokens
-from fixvote.values import Precedent
+from fixvote.support.git import git
+from fixvote.support.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ import filelock
 
 from fixvote.errors import BadInput
 from fixvote.precedents.datasets import read_dataset, write_dataset
-from fixvote.progress import Progress
-from fixvote.storage import write_atomically
+from fixvote.precedents.precedent import Precedent
 from fixvote.study.methods import TABLE_SAMPLES, in_order
 from fixvote.study.records import Answer, Draw, Record, from_line, to_line
-from fixvote.values import Precedent
+from fixvote.support.progress import Progress
+from fixvote.support.storage import write_atomically
 
 VERSION = 1
 HEADER, BUGS, SAMPLES, ANSWERS = "run.json", "targets.jsonl", "samples.jsonl", "answers.jsonl"

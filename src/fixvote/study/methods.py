@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from fixvote.errors import BadInput
-from fixvote.method import FIXVOTE, Method, product_method
-from fixvote.settings import Settings
+from fixvote.settings import Settings, product_method
+from fixvote.voting.method import FIXVOTE, Method
 
 TABLE_SAMPLES = 30
 # In a backtest, this ending runs any method without the repository's own fixes.

@@ -4,7 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from fixvote.values import Sample, Usage
+from fixvote.models.usage import Usage
+from fixvote.voting.sample import Sample
 
 _SAMPLE_FIELDS = ("index", "code", "message", "origin", "imports", "rejection", "score")
 

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import jinja2
 
-from fixvote.progress import Progress
 from fixvote.source.tokens import lex
-from fixvote.storage import write_atomically
 from fixvote.study.corpus import is_right
 from fixvote.study.folder import PAGE, PLOT, PREDICTIONS, RESULTS, Folder
 from fixvote.study.methods import TABLE_SAMPLES
 from fixvote.study.plot import accuracy_plot
 from fixvote.study.results import Results, answers_in, results_of
 from fixvote.study.tables import study_tables
+from fixvote.support.progress import Progress
+from fixvote.support.storage import write_atomically
 
 _CONTEXT = 10  # tokens on each side of a change
 # Controls, direction overrides and lone surrogates would hide or disguise text.

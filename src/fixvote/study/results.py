@@ -5,8 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from fixvote.models.usage import Usage, cost
+from fixvote.precedents.precedent import Precedent
 from fixvote.result import SCHEMA
 from fixvote.settings import Settings
+from fixvote.source.bug import Bug
 from fixvote.source.tokens import code_tokens
 from fixvote.study.caveats import caveats
 from fixvote.study.corpus import is_right
@@ -22,8 +25,7 @@ from fixvote.study.methods import (
 )
 from fixvote.study.records import Answer, Record
 from fixvote.study.statistics import LEVELS, Rate, agreement_level, mcnemar, rate_of
-from fixvote.summary import cost
-from fixvote.values import Bug, Precedent, Sample, Usage
+from fixvote.voting.sample import Sample
 from fixvote.voting.tally import Tally
 
 _SETS = ("small", "medium")

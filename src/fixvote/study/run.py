@@ -10,9 +10,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from fixvote.errors import BadInput, OutOfBudget
-from fixvote.method import FIXVOTE
 from fixvote.models.protocol import Model
-from fixvote.progress import NoteKeeper, Progress
+from fixvote.precedents.precedent import Precedent
 from fixvote.settings import Settings
 from fixvote.study.bench import Bench, Store, Task
 from fixvote.study.corpus import Corpus
@@ -20,7 +19,8 @@ from fixvote.study.folder import Extent, Header, opened
 from fixvote.study.methods import NO_HISTORY, method_named, samples_for, uses_model
 from fixvote.study.report import write_report
 from fixvote.study.results import Results
-from fixvote.values import Precedent
+from fixvote.support.progress import NoteKeeper, Progress
+from fixvote.voting.method import FIXVOTE
 
 # The settings that decide what a model draws, and which of it wins.
 _DECISIVE = ("temperature", "seed", "shots", "max_tokens")

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.git import git
 from fixvote.source.languages import language_of
+from fixvote.support.git import git
 
 # Tools make these again, and most hold absolute paths into the user's tree.
 _LEFT_OUT = frozenset(

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.secrets import is_service_key
+from fixvote.support.secrets import is_service_key
 from fixvote.testing.scratch import Scratch
 
 # Each would lead a tool back to the user's repository, or to build outputs shared with it.

@@ -3,23 +3,23 @@
 import shutil
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
 import psutil
 
 from fixvote.errors import BadInput, FixvoteError
-from fixvote.progress import SILENT, Progress
 from fixvote.source.patch import Change
 from fixvote.source.targets import Target
+from fixvote.support.progress import SILENT, Progress
 from fixvote.testing.environment import refuse_installs
 from fixvote.testing.failures import Describer, Failure, refuse_broken_setup
 from fixvote.testing.process import Limits
 from fixvote.testing.reports import Report
 from fixvote.testing.tampering import MARK, broken, evasion
+from fixvote.testing.verdict import Verdict
 from fixvote.testing.workbench import OutOfTime, Run, Workbench
-from fixvote.values import Outcome
 
 __all__ = ["Failure", "Harness", "NotReproduced", "OutOfTime", "Verdict"]
 
@@ -38,16 +38,6 @@ class NotReproduced(FixvoteError):
     def __init__(self, reason: Literal["already_passing", "flaky"], message: str) -> None:
         super().__init__(message)
         self.reason = reason
-
-
-@dataclass(frozen=True)
-class Verdict:
-    outcome: Outcome
-    seconds: float = 0.0
-    output: str = ""  # trimmed
-    failing: tuple[str, ...] = ()
-    mended: tuple[str, ...] = ()  # tests that failed at first and pass now
-    broken: tuple[str, ...] = ()  # tests that passed at first and fail or are skipped now
 
 
 class Harness:

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from fixvote.errors import BadInput
 from fixvote.source.patch import Change
-from fixvote.storage import cache_folder
+from fixvote.support.storage import cache_folder
 from fixvote.testing.copying import copy_file, copy_repository, copy_tree
 
 

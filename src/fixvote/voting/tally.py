@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from fixvote.method import Method
+from fixvote.source.bug import Bug
 from fixvote.source.context import shown_constant
 from fixvote.source.keys import vote_key
 from fixvote.source.tokens import code_tokens
-from fixvote.values import Bug, Candidate, Origin, Sample
+from fixvote.voting.method import Method
+from fixvote.voting.sample import Candidate, Origin, Sample
 
 _Edit = frozenset[tuple[str, tuple[str, str]]]
 _ORIGINS: tuple[Origin, ...] = ("vote", "explored", "replay")

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fixvote.progress import Progress
+from fixvote.precedents.precedent import Precedent
 from fixvote.proposals.replay.contexts import CONTEXTS, SHAPES, Keys, context_keys
 from fixvote.proposals.replay.edits import Action, action_id, edits_of
 from fixvote.proposals.replay.layout import Gap
 from fixvote.proposals.replay.tree import Tree, token_id, word_ids
-from fixvote.values import Precedent
+from fixvote.support.progress import Progress
 
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.intp]

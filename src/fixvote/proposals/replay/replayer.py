@@ -12,19 +12,21 @@ from pathlib import Path
 
 import numpy as np
 
+from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Keep, Pool
 from fixvote.precedents.starter import starter_precedents
-from fixvote.progress import SILENT, Progress
 from fixvote.proposals.replay.evidence import Counts, Evidence, gather_evidence, tree_of
 from fixvote.proposals.replay.features import describe, untrained_scores
 from fixvote.proposals.replay.layout import Layout
 from fixvote.proposals.replay.ranker import Case, Ranker, chances, train_ranker
 from fixvote.proposals.replay.search import Search
+from fixvote.source.bug import Bug
 from fixvote.source.languages import language_named
 from fixvote.source.parsing import count_errors, parse_snippet
 from fixvote.source.tokens import parses
-from fixvote.storage import cache_folder, write_atomically
-from fixvote.values import Bug, Precedent, Sample
+from fixvote.support.progress import SILENT, Progress
+from fixvote.support.storage import cache_folder, write_atomically
+from fixvote.voting.sample import Sample
 
 # Raise it with any change to what is learned, or to the trees and tokens that it is learned from.
 FORMAT = 2

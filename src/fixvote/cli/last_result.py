@@ -1,0 +1,88 @@
+"""The last result in each project, kept so that `fixvote apply` need not run again."""
+
+import hashlib
+import json
+import os
+from base64 import b64decode, b64encode
+from bisect import bisect_left
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fixvote.errors import BadInput
+from fixvote.result import Repair, pick
+from fixvote.source.patch import Change
+from fixvote.support.git import project_root
+from fixvote.support.storage import cache_folder, write_atomically
+
+_FORMAT = 1
+
+
+def forget_result(cwd: Path) -> None:
+    """So that `apply` after a run that failed does not write an older run's patch."""
+    with suppress(OSError):
+        _file(cwd).unlink()
+
+
+def save_result(repair: Repair, cwd: Path) -> bool:
+    """False if the cache cannot be written, which must not cost the user the result."""
+    record = {
+        "format": _FORMAT,
+        "root": str(repair._root),
+        "patch": [_stored(change) for change in repair._changes],
+        "candidates": [[_stored(change) for change in fix._changes] for fix in repair.candidates],
+    }
+    try:
+        write_atomically(_file(cwd), json.dumps(record).encode())
+    except OSError:
+        return False
+    return True
+
+
+def saved_changes(cwd: Path, candidate: int | None) -> tuple[Path, tuple[Change, ...]]:
+    """The root of the project that they change, and the changes."""
+    try:
+        record = json.loads(_file(cwd).read_bytes())
+        if record["format"] != _FORMAT:
+            raise BadInput("the last result is from a newer fixvote; upgrade, or run fixvote fix again")
+        stored = pick(tuple(record["patch"]), list(map(tuple, record["candidates"])), candidate)
+        return Path(record["root"]), tuple(map(_restored, stored))
+    except FileNotFoundError:
+        raise BadInput("there is no result in this project; run fixvote fix first") from None
+    except (ValueError, KeyError, TypeError):
+        raise BadInput("the last result is damaged; run fixvote fix again") from None
+
+
+def _file(cwd: Path) -> Path:
+    root = project_root(cwd)
+    return cache_folder("results") / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:24]}.json"
+
+
+def _stored(change: Change) -> dict[str, Any]:
+    """Only the bytes that differ are kept, since a run may have hundreds of candidates for a large file."""
+    before, after = change.before, change.after
+    head = _shared(before, after)
+    tail = _shared(before[head:][::-1], after[head:][::-1])
+    return {
+        "path": str(change.path),
+        "sha256": hashlib.sha256(before).hexdigest(),
+        "start": head,
+        "end": len(before) - tail,
+        "bytes": b64encode(after[head : len(after) - tail]).decode(),
+    }
+
+
+def _shared(one: bytes, other: bytes) -> int:
+    """The length of the common prefix."""
+    lengths = range(1, min(len(one), len(other)) + 1)
+    return bisect_left(lengths, True, key=lambda length: one[:length] != other[:length])
+
+
+def _restored(stored: dict[str, Any]) -> Change:
+    path = Path(stored["path"])
+    before = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(before).hexdigest() != stored["sha256"]:
+        raise BadInput(f"{path} has changed since the result was made, so nothing was applied")
+    return Change(
+        path, before, before[: stored["start"]] + b64decode(stored["bytes"]) + before[stored["end"] :]
+    )

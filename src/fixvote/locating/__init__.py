@@ -1,0 +1,1 @@
+"""From a failure to ranked suspects."""

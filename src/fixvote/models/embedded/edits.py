@@ -1,0 +1,152 @@
+"""Decoding one edit: from where a reply departs from the buggy code until it is copying that code again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fixvote.models.embedded.checkpoint import Checkpoint
+from fixvote.models.embedded.tree import Logits, Node
+from fixvote.models.embedded.walks import Follower, Walk, log_softmax
+from fixvote.models.protocol import EditRequest, Replacement
+
+Choose = Callable[[Logits], int]
+
+# An edit has ended once the copy after it is this long, or reaches into the next line.
+_COPY = 5
+# A match further on may be a coincidence, so it must be a token longer for every few that it skips.
+_SHORTEST_COPY, _LONGEST_COPY, _SKIPPED_PER_TOKEN = 3, 12, 4
+# The rest are in nats. Once it has made one change, a small model tends to rewrite all that follows.
+_PULL = 1.0  # towards the original's next token, for each token just copied, up to three
+_RUNNER_UP = -3.0
+_UNLIKELY = 2.5
+
+
+@dataclass(frozen=True)
+class Edit:
+    """`tokens` in place of the original's tokens `start` to `end`."""
+
+    start: int
+    end: int
+    tokens: tuple[int, ...]
+
+    @property
+    def excess(self) -> float:
+        """In nats, how much less likely a fix is for removing this much. A model skips code too readily."""
+        return max(self.end - self.start - 8, 0) / 12
+
+
+@dataclass(frozen=True)
+class Decoded:
+    edit: Edit | None  # None if the reply never came back to the original
+    node: Node  # where decoding stopped
+    copied: int  # tokens of the original that lie between the edit and `node`
+    passes: int
+    likelihood: float  # log, of the tokens that were picked
+    swapped: float  # the log-likelihood that the original resumes right after the first token
+    # The next best ways on: all tokens from the departure, and the log-likelihood of those picked.
+    forks: tuple[tuple[tuple[int, ...], float], ...]
+
+
+class Original:
+    """The buggy code and its closing fence, as tokens."""
+
+    def __init__(self, checkpoint: Checkpoint, request: EditRequest) -> None:
+        self._checkpoint, self._code, self._closing = checkpoint, request.code, request.closing
+        text = request.code + request.closing
+        self.tokens = checkpoint.encode(text)
+        offsets = checkpoint.offsets(text)
+        # The character at which each token starts; None for a token that starts inside one.
+        self._cuts: list[int | None] = [
+            end if end <= start else None
+            for (_, end), (start, _) in zip([(0, 0), *offsets], [*offsets, (len(text), 0)], strict=True)
+        ]
+        self.priors = np.zeros(len(self.tokens), np.float32)  # added to the log weight of departing there
+        for place, (cut, (start, end)) in enumerate(zip(self._cuts, offsets, strict=False)):
+            if cut is None or cut > len(request.code):
+                self.priors[place] = -np.inf
+            elif any(start < last and first < end for first, last in request.unlikely):
+                self.priors[place] = -_UNLIKELY
+        self._fence_tokens = sum(end > len(request.code) + 1 for _, end in offsets)
+        pieces = checkpoint.pieces
+        self._breaks = ["\n" in pieces[token] for token in self.tokens]
+        comments = [token for token, piece in enumerate(pieces) if piece.lstrip().startswith(request.banned)]
+        self.banned = np.array(comments, dtype=np.intp)
+
+    def decode(
+        self, node: Node, start: int, first: Sequence[int], choose: Choose, passes: int, floor: float
+    ) -> Walk[Decoded]:
+        """Continue a reply that, after `node`, has `first` where the original has its token `start`.
+
+        It gives up after `passes` passes, or once the log-likelihood of what it picked is below `floor`.
+        """
+        follower, tokens = Follower(self.tokens, start), list(first)
+        for token in first:
+            follower.push(token)
+        node = node.extend(first)[-1]
+        used, likelihood, swapped, forks = 0, 0.0, 0.0, []
+        rows: dict[Node, Logits] = {}
+        while (wanted := self._still_to_copy(follower, start, tokens)) > 0:
+            if likelihood < floor:
+                forks.append((tuple(tokens), likelihood))
+                break
+            if node not in rows:
+                if used == passes:
+                    break
+                chain = node.extend(follower.guess(min(wanted - 1, follower.length if used else 1)))
+                rows = dict(zip(chain, (yield chain), strict=True))
+                used += 1
+            row = rows[node][: len(self._checkpoint.pieces)].copy()
+            copy = list(follower.guess(1))
+            row[copy] += _PULL * min(follower.length, 3)
+            row = log_softmax(row)
+            row[self.banned[~np.isin(self.banned, copy)]] = -np.inf
+            if len(tokens) == 1:
+                swapped = float(row[self.tokens[min(start + 1, len(self.tokens) - 1)]])
+            token = choose(row)
+            if token in self._checkpoint.ends:
+                break
+            picked, row[token] = float(row[token]), -np.inf
+            if row[other := int(row.argmax())] > _RUNNER_UP:
+                forks.append(((*tokens, other), likelihood + float(row[other])))
+            likelihood += picked
+            tokens.append(token)
+            follower.push(token)
+            node = node.extend([token])[-1]
+        copied = follower.length
+        edit = Edit(start, follower.place - copied, tuple(tokens[:-copied])) if wanted <= 0 else None
+        return Decoded(edit, node, copied, used, likelihood, swapped, tuple(forks))
+
+    def replacements(self, edits: Sequence[Edit]) -> tuple[Replacement, ...]:
+        """The edits in characters; nothing if one of them does not leave whole characters and the fence."""
+        found, size = [], len(self._code)
+        for edit in edits:
+            end = edit.end
+            while (last := self._cuts[end]) is None:
+                end += 1
+            first = self._cuts[edit.start]
+            [text] = self._checkpoint.fragments([(*edit.tokens, *self.tokens[edit.end : end])])
+            if last > size:
+                text += self._closing[last - size :]
+                if not text.endswith(self._closing):
+                    return ()
+                text, last = text.removesuffix(self._closing).rstrip(), size
+            if first is None or "\ufffd" in text:
+                return ()
+            found.append(Replacement(first, last, text))
+        return tuple(found)
+
+    def _still_to_copy(self, follower: Follower, start: int, written: Sequence[int]) -> int:
+        """How many more tokens must follow the original for the edit to count as ended."""
+        begin = follower.place - follower.length
+        ahead = self._breaks[begin : begin + _LONGEST_COPY]
+        enough = ahead.index(True) + 2 if True in ahead else _LONGEST_COPY
+        # A bracket that the edit opened is closed further along the line.
+        if self._depth(written) == self._depth(self.tokens[start : follower.place]):
+            enough = min(enough, _COPY)
+        enough = max(enough, min(_SHORTEST_COPY + (begin - start) // _SKIPPED_PER_TOKEN, _LONGEST_COPY))
+        return max(min(enough, len(self.tokens) - begin), self._fence_tokens, 1) - follower.length
+
+    def _depth(self, tokens: Sequence[int]) -> int:
+        text = "".join(self._checkpoint.pieces[token] for token in tokens)
+        return sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))

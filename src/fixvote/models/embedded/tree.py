@@ -1,0 +1,162 @@
+"""A prompt and its continuations as one tree of tokens: each prefix is computed and stored once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from fixvote.models.embedded.network import Network
+
+Logits = NDArray[np.float32]
+
+# A prompt is always cut at multiples of this, so that its states are the same to the bit, cached or not.
+_BLOCK = 128
+_PASS = 256
+_SPARE_SLOTS = 2048
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    token: int
+    position: int
+    parent: Node | None = None
+    slot: int | None = None  # its place in the cache, once computed
+    children: dict[int, Node] = field(default_factory=dict)
+
+    def extend(self, tokens: Iterable[int]) -> list[Node]:
+        """This node, then the nodes that spell `tokens` after it."""
+        chain = [self]
+        for token in tokens:
+            last = chain[-1]
+            if token not in last.children:
+                last.children[token] = Node(token, last.position + 1, last)
+            chain.append(last.children[token])
+        return chain
+
+
+class Tree:
+    """The prompt fills the first slots of the cache, and `root` is its last token."""
+
+    def __init__(self, network: Network, prompt: Sequence[int], others: Iterable[Tree] = ()) -> None:
+        """Reads `prompt`, but for the longest start that one of `others` has read."""
+        self.network = network
+        self.prompt = tuple(prompt)
+        self.root = Node(prompt[-1], len(prompt) - 1, slot=len(prompt) - 1)
+        self.pinned: list[Node] = []  # the paths to these are never freed
+        self._nodes: list[Node] = []  # those after the prompt, in slot order
+        self._allocate(len(prompt) + _SPARE_SLOTS)
+
+        self.reused = 0
+        if donor := max(others, key=self._shared, default=None):
+            self.reused = self._shared(donor)
+            self._copy(donor._cache, donor._states, self.reused)
+        for start in range(self.reused, len(prompt), _BLOCK):
+            end = min(start + _BLOCK, len(prompt))
+            sees = torch.ones(end - start, end, dtype=torch.bool).tril_(start)
+            self._states[start:end] = network.forward(prompt[start:end], range(start, end), sees, self._cache)
+
+    @property
+    def size(self) -> int:
+        return len(self.prompt) + len(self._nodes)
+
+    @property
+    def bytes(self) -> int:
+        return self.size * self._cache[:, :, 0].numel() * self._cache.element_size()
+
+    def logits(self, nodes: Sequence[Node]) -> Logits:
+        """What may follow each node. Computes the nodes that lead there, but logits for these alone."""
+        missing: dict[Node, None] = {}
+        for node in nodes:
+            path = []
+            while node.slot is None and node not in missing and node.parent:
+                path.append(node)
+                node = node.parent
+            missing |= dict.fromkeys(reversed(path))
+        waiting = list(missing)
+        for start in range(0, len(waiting), _PASS):
+            self._compute(waiting[start : start + _PASS])
+        return self.network.logits(self._states[torch.tensor([node.slot for node in nodes])]).numpy()
+
+    def prompt_logits(self, positions: Sequence[int]) -> Logits:
+        """What the model expected after these tokens of the prompt."""
+        return self.network.logits(self._states[torch.tensor(positions)]).numpy()
+
+    def keep(self, leaves: Iterable[Node]) -> None:
+        """Free the slots of all that does not lead to `leaves`: slots in use take memory, and slow a pass."""
+        alive = set()
+        for node in (*self.pinned, *leaves):
+            while node.parent and node not in alive:
+                alive.add(node)
+                node = node.parent
+        for node in self._nodes:
+            if node not in alive:
+                node.slot = None
+        for node in (self.root, *alive):
+            node.children = {token: child for token, child in node.children.items() if child in alive}
+
+        count = sum(node.slot is not None for node in self._nodes)
+        holes = [place for place in range(count) if self._nodes[place].slot is None]
+        moving = [node for node in self._nodes[count:] if node.slot is not None]
+        if moving:
+            old, new = torch.tensor([node.slot for node in moving]), torch.tensor(holes) + len(self.prompt)
+            self._cache[:, :, new] = self._cache[:, :, old]
+            self._states[new] = self._states[old]
+        for place, node in zip(holes, moving, strict=True):
+            self._nodes[place], node.slot = node, len(self.prompt) + place
+        del self._nodes[count:]
+
+    def shrink(self) -> None:
+        """Give back the memory of the slots that were freed. The cache grows again when it has to."""
+        if self.size < len(self._states):
+            self._resize(self.size)
+
+    def _compute(self, nodes: list[Node]) -> None:
+        start, end = self.size, self.size + len(nodes)
+        if end > len(self._states):
+            self._resize(end + _SPARE_SLOTS)
+        sees = np.zeros((len(nodes), end), dtype=bool)
+        sees[:, : len(self.prompt)] = True
+        rows: dict[Node | None, int] = {}
+        for row, node in enumerate(nodes):
+            if node.parent in rows:
+                sees[row] = sees[rows[node.parent]]
+            else:
+                above, slots = node.parent, []
+                while above:
+                    slots.append(above.slot)
+                    above = above.parent
+                sees[row, np.array(slots)] = True
+            sees[row, start + row] = True
+            rows[node] = row
+        tokens, positions = [node.token for node in nodes], [node.position for node in nodes]
+        self._states[start:end] = self.network.forward(tokens, positions, torch.from_numpy(sees), self._cache)
+        for slot, node in enumerate(nodes, start):
+            node.slot = slot
+        self._nodes += nodes
+
+    def _shared(self, other: Tree) -> int:
+        if other.network is not self.network:
+            return 0
+        if other.prompt == self.prompt:
+            return len(self.prompt)
+        length = 0
+        while self.prompt[length : length + _BLOCK] == other.prompt[length : length + _BLOCK]:
+            length += _BLOCK
+        return length
+
+    def _resize(self, slots: int) -> None:
+        cache, states = self._cache, self._states
+        self._allocate(slots)
+        self._copy(cache, states, self.size)
+
+    def _allocate(self, slots: int) -> None:
+        self._cache = self.network.new_cache(slots)
+        self._states: torch.Tensor = self._cache.new_empty((slots, self.network.width))
+
+    def _copy(self, cache: torch.Tensor, states: torch.Tensor, slots: int) -> None:
+        self._cache[:, :, :slots] = cache[:, :, :slots]
+        self._states[:slots] = states[:slots]

@@ -1,0 +1,93 @@
+"""What both samplers share: many continuations that advance together, a pass at a time.
+
+A walk is a generator. It yields a chain of nodes, which is its text so far and a guess at what follows,
+and is sent their logits. It then picks its own tokens, and uses the guess for as long as they agree.
+A guess therefore saves passes and never changes what is picked.
+"""
+
+import hashlib
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+
+from fixvote.models.embedded.tree import Logits, Node, Tree
+
+T = TypeVar("T")
+Walk = Generator[list[Node], list[Logits], T]
+
+_GROUP = 256
+
+
+def run(tree: Tree, walks: Iterable[Walk[T]], width: int) -> Iterator[T]:
+    """Advance up to `width` walks at a time and yield their results."""
+    waiting = iter(walks)
+    chains: dict[Walk[T], list[Node]] = {}
+    logits: dict[Node, Logits] = {}
+    while True:
+        for walk, chain in list(chains.items()):
+            try:
+                chains[walk] = walk.send([logits[node] for node in chain])
+            except StopIteration as end:
+                del chains[walk]
+                yield end.value
+        while fresh := list(islice(waiting, width - len(chains))):
+            for walk in fresh:
+                try:
+                    chains[walk] = next(walk)
+                except StopIteration as end:
+                    yield end.value
+        tree.keep(chain[-1] for chain in chains.values())
+        if not chains:
+            return
+        nodes = list(dict.fromkeys(node for chain in chains.values() for node in chain))
+        logits = dict(zip(nodes, tree.logits(nodes), strict=True))
+
+
+def randomness(*identity: object) -> np.random.Generator:
+    """A stream of its own for each sample, so that none depends on the others."""
+    return np.random.default_rng(int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()))
+
+
+def pick(logits: Logits, temperature: float, random: np.random.Generator) -> int:
+    """A draw from the whole of softmax(logits / temperature).
+
+    It is an exponential race, among groups of tokens and then within one. Rounding in the logits almost never
+    changes a race's winner, whereas it shifts every boundary of a cumulative sum.
+    """
+    if temperature == 0:
+        return int(logits.argmax())
+    weights = np.exp((logits - logits.max()) / max(temperature, 1e-6))
+    groups = np.add.reduceat(weights, np.arange(0, len(weights), _GROUP))
+    start = int((groups / random.standard_exponential(len(groups))).argmax()) * _GROUP
+    members = weights[start : start + _GROUP]
+    return start + int((members / random.standard_exponential(len(members))).argmax())
+
+
+def log_softmax(logits: Logits) -> Logits:
+    shifted: Logits = logits - logits.max(-1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(-1, keepdims=True))
+    return shifted
+
+
+class Follower:
+    """Tracks where in a known text a growing output is copying from."""
+
+    def __init__(self, source: Sequence[int], start: int = 0) -> None:
+        self.source = source
+        self.place = start  # of the token that a copy would take next
+        self.length = 0  # of the output's end that equals the source before `place`
+        self._runs: dict[int, int] = {}
+        self._places: dict[int, list[int]] = {}
+        for place in range(start, len(source)):
+            self._places.setdefault(source[place], []).append(place + 1)
+
+    def push(self, token: int) -> None:
+        self._runs = {place: self._runs.get(place - 1, 0) + 1 for place in self._places.get(token, ())}
+        expected = self.place + 1
+        self.place = max(self._runs, key=lambda p: (self._runs[p], -abs(p - expected)), default=expected)
+        self.length = self._runs.get(self.place, 0)
+
+    def guess(self, count: int) -> Sequence[int]:
+        return self.source[self.place : self.place + count]

@@ -1,0 +1,1 @@
+"""Models that a service runs: OpenAI, Anthropic, Ollama and those that speak their formats."""

@@ -1,0 +1,25 @@
+"""A bug, as every proposer sees it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A fix that was run and failed, shown to the model as feedback."""
+
+    code: str
+    failure: str
+
+
+@dataclass(frozen=True)
+class Bug:
+    """A function or a statement to fix, with what is known about it."""
+
+    language: str
+    code: str  # the whole function at column 0, with "\n" line ends and no final one
+    hint: str = ""
+    test: str = ""  # the failing test's source
+    failure: str = ""
+    context: tuple[str, ...] = ()  # imports and definitions that the function uses, most useful first
+    attempts: tuple[Attempt, ...] = ()
+    owner: str = ""  # the class or other scope that holds the function, as in `Function.owner`

@@ -1,0 +1,1 @@
+"""Git, storage, secrets and progress: nothing about repair."""

@@ -1,0 +1,16 @@
+"""What a trial showed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Outcome = Literal["passed", "failed", "timeout", "not_run"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    seconds: float = 0.0
+    output: str = ""  # trimmed
+    failing: tuple[str, ...] = ()
+    mended: tuple[str, ...] = ()  # tests that failed at first and pass now
+    broken: tuple[str, ...] = ()  # tests that passed at first and fail or are skipped now

@@ -1,0 +1,48 @@
+"""Samples, and the candidates that they add up to."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+# Only "vote" samples are independent draws. "explored" ones were drawn to avoid earlier candidates.
+Origin = Literal["vote", "explored", "replay"]
+Rejection = Literal["cut_off", "refused", "no_code", "other_function", "elided", "unparsable", "unchanged"]
+
+
+class PastFix(Protocol):
+    """As much of a precedent as a sample needs to cite it."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def commit(self) -> str | None: ...
+
+    @property
+    def origin(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One proposal: an explanation and code."""
+
+    index: int
+    code: str  # the whole function, in the form of `Bug.code`
+    message: str = ""
+    origin: Origin = "vote"
+    imports: tuple[str, ...] = ()  # what else of the reply the code needs: imports, helpers and constants
+    rejection: Rejection | None = None  # why it gets no vote
+    score: float = 0.0  # orders explored samples and replays; higher is better
+    precedents: tuple[PastFix, ...] = ()  # the past fixes that a replay came from
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The samples that are the same code, and their votes."""
+
+    key: str
+    code: str  # the most frequent spelling, verbatim
+    message: str
+    imports: tuple[str, ...] = ()
+    votes: int = 0
+    explored: int = 0  # further samples with this code, which were not independent draws
+    replayed: tuple[PastFix, ...] = ()  # the past fixes whose edit also gives this code

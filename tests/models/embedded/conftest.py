@@ -1,0 +1,87 @@
+import pytest
+import tokenizers
+import torch
+import transformers
+
+from fixvote.models.embedded import EmbeddedModel
+
+TEMPLATE = (
+    "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
+    "{% if add_generation_prompt %}<s>assistant\n{% endif %}"
+)
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def save_tiny(folder, kind, dtype=torch.float32):
+    """A random model whose tokens are bytes. Returns it as transformers computes it, in float32."""
+    alphabet = ["<s>", "</s>", *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({text: n for n, text in enumerate(alphabet)}, []))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    tokenizer.add_special_tokens(alphabet[:2])
+    shape = {
+        "hidden_size": 64,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "max_position_embeddings": 1024,
+    }
+    if kind != "gpt2":
+        shape |= {"intermediate_size": 128, "num_key_value_heads": 2, "tie_word_embeddings": kind == "llama"}
+    config = transformers.AutoConfig.for_model(
+        kind, vocab_size=len(alphabet), bos_token_id=0, eos_token_id=1, initializer_range=0.2, **shape
+    )
+    torch.manual_seed(0)
+    model = transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
+    for parameter in model.parameters():
+        if parameter.dim() == 1:  # biases and norms start as zeros and ones, which would hide a mistake
+            parameter += 0.2 * torch.randn_like(parameter)
+    if kind == "qwen2":
+        model.lm_head.weight[96:] *= 0.1  # so that it mostly writes ASCII
+    model.to(dtype).save_pretrained(folder)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "chat_template.jinja").write_text(TEMPLATE)
+    (folder / "tokenizer_config.json").write_text('{"eos_token": "</s>"}')
+    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).requires_grad_(
+        False
+    )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """Threads that wait for each other crawl when other tests hold the cores."""
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    made = {}
+
+    def make(kind="llama", dtype=torch.float32):
+        if (kind, dtype) not in made:
+            folder = tmp_path_factory.mktemp(kind)
+            made[kind, dtype] = str(folder), save_tiny(folder, kind, dtype)
+        return made[kind, dtype]
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def smol():
+    """The real model as users get it."""
+    return EmbeddedModel(SMOL)
+
+
+@pytest.fixture(scope="session")
+def pairs(tiny):
+    """Ours and transformers', in float32, for a kind of tiny model or for "smol"."""
+    made = {}
+
+    def make(kind):
+        if kind not in made:
+            model = EmbeddedModel(SMOL if kind == "smol" else tiny(kind)[0], precision="float32")
+            folder = model._checkpoint.folder
+            reference = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+            made[kind] = model, reference.requires_grad_(False)
+        return made[kind]
+
+    return make

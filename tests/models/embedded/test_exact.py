@@ -1,0 +1,232 @@
+"""The tuned path and the plain one, against transformers."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from scipy.stats import chisquare
+
+from fixvote.models.embedded import EmbeddedModel
+from fixvote.models.embedded.network import usable_precision
+from fixvote.models.embedded.tree import Tree
+from fixvote.models.embedded.walks import pick
+from fixvote.models.protocol import Message, Request
+from tests.support.models import Recorder
+
+CODE = "def add(a, b):\n    return a - b"
+MESSAGES = (Message("system", "Fix bugs."), Message("user", f"```python\n{CODE}\n```"))
+TUNED = ["llama", "qwen2", "smol"]
+
+
+def plain_logits(reference, tokens):
+    return reference(torch.tensor([tokens])).logits[0]
+
+
+def texts(model, request):
+    return {reply.index: reply.text for reply in model.sample(request)}
+
+
+@pytest.mark.parametrize("kind", TUNED)
+def test_tree_logits_equal_plain_logits(pairs, kind):
+    model, reference = pairs(kind)
+    prompt = model._checkpoint.prompt(MESSAGES)
+    tree = Tree(model._network("float32"), prompt)
+    doomed = tree.root.extend([90, 91, 92])
+    tree.logits(doomed)
+    branches = [[50, 51, 52, 53], [50, 51, 60], [70, 51]]
+    tree.logits([tree.root.extend(branch[:2])[-1] for branch in branches])
+    chains = [tree.root.extend(branch) for branch in branches]
+    tree.keep(chain[-1] for chain in chains)  # moves the survivors into the freed slots
+    assert tree.size == len(prompt) + 4
+    tree.logits([chain[-1] for chain in chains])
+    for branch, chain in zip(branches, chains, strict=True):
+        expected = plain_logits(reference, prompt + branch)[len(prompt) - 1 :]
+        np.testing.assert_allclose(tree.logits(chain), expected, atol=5e-4)
+
+
+@pytest.mark.parametrize("kind", TUNED)
+def test_a_wide_tree_has_the_plain_logits_too(pairs, kind, monkeypatch):
+    model, reference = pairs(kind)
+    prompt = model._checkpoint.prompt(MESSAGES)
+    tree = Tree(model._network("float32"), prompt)
+    branches = [[*range(40 + number, 48 + number)] for number in range(16)]
+    monkeypatch.delattr("fixvote.models.embedded.attention.masking")
+    monkeypatch.setattr("fixvote.models.embedded.attention._can_pick", lambda: True)
+    found = tree.logits([tree.root.extend(branch)[-1] for branch in branches])
+    for number in (0, 7, 15):
+        np.testing.assert_allclose(
+            found[number], plain_logits(reference, prompt + branches[number])[-1], atol=5e-4
+        )
+
+
+def test_the_cache_grows_when_it_is_full(pairs, monkeypatch):
+    monkeypatch.setattr("fixvote.models.embedded.tree._SPARE_SLOTS", 4)
+    model, reference = pairs("qwen2")
+    tokens = torch.randint(258, (500,), generator=torch.Generator().manual_seed(0)).tolist()
+    tree = Tree(model._network("float32"), tokens[:200])
+    found = tree.logits(tree.root.extend(tokens[200:]))
+    np.testing.assert_allclose(found, plain_logits(reference, tokens)[199:], atol=5e-4)
+
+
+@pytest.mark.parametrize("kind", [*TUNED, "gpt2"])
+def test_greedy_output_equals_transformers(pairs, kind):
+    model, reference = pairs(kind)
+    checkpoint = model._checkpoint
+    prompt = checkpoint.prompt(MESSAGES)
+    output = reference.generate(torch.tensor([prompt]), do_sample=False, max_new_tokens=20)[0, len(prompt) :]
+    expected = checkpoint.decode([token for token in output.tolist() if token not in checkpoint.ends])
+    # A draft that is right but for its middle is both accepted and refused.
+    for draft in ("", f"{expected[: len(expected) // 2]}?!{expected[len(expected) // 2 :]}"):
+        [reply] = model.sample(Request(MESSAGES, (0,), 0, 0.0, 20, draft))
+        assert (reply.text, reply.usage.completion_tokens) == (expected, len(output))
+        assert reply.finish == ("stop" if int(output[-1]) in checkpoint.ends else "length")
+
+
+def test_the_prompt_is_the_one_that_transformers_builds(smol):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(smol._checkpoint.folder)
+    for messages in (MESSAGES, (Message("user", "naïve 変数"),)):
+        expected = tokenizer.apply_chat_template(list(map(vars, messages)), add_generation_prompt=True)
+        assert smol._checkpoint.prompt(messages) == expected["input_ids"]
+
+
+@pytest.mark.parametrize("kind", TUNED)
+def test_sample_frequencies_fit_the_true_probabilities(pairs, kind):
+    model, reference = pairs(kind)
+    checkpoint = model._checkpoint
+    count, temperature = (600, 0.7) if kind == "smol" else (2000, 0.35)
+    prompt = checkpoint.prompt(MESSAGES)
+    # Bytes that are not text all decode alike, so paths with them stay among the rest, as do those that end.
+    readable = torch.tensor(["\ufffd" not in piece for piece in checkpoint.pieces])
+    readable[list(checkpoint.ends)] = False
+
+    def longer(tokens, chance):
+        chances = (plain_logits(reference, prompt + tokens)[-1] / temperature).softmax(0)
+        chances, best = (chances * readable).topk(8)
+        return [([*tokens, t], chance * p) for t, p in zip(best.tolist(), chances.tolist(), strict=True)]
+
+    paths = [([], 1.0)]
+    for _ in range(3):
+        paths = [path for start in paths[: 3 if kind == "smol" else 20] for path in longer(*start)]
+        paths.sort(key=lambda path: -path[1])
+    chances = {checkpoint.decode(tokens): chance for tokens, chance in paths if chance * count >= 5}
+    assert len(chances) >= 3
+
+    request = Request(MESSAGES, tuple(range(count)), 1, temperature, 3, draft=next(iter(chances)))
+    seen = Counter(texts(model, request).values())
+    observed, expected = [seen[text] for text in chances], [chance * count for chance in chances.values()]
+    assert chisquare([*observed, count - sum(observed)], [*expected, count - sum(expected)]).pvalue > 0.001
+
+
+def test_no_token_is_too_unlikely_to_be_drawn():
+    logits, random = np.zeros(2000, np.float32), np.random.default_rng(0)
+    logits[300] = np.log(1999)
+    drawn = [pick(logits, 1.0, random) for _ in range(4000)]
+    assert 1880 < drawn.count(300) < 2120
+    assert len(set(drawn)) > 1200
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2"])
+def test_a_sample_depends_on_its_seed_and_index_alone(tiny, kind):
+    request = Request(MESSAGES, tuple(range(6)), 5, 0.7, 8, CODE)
+    together = texts(EmbeddedModel(tiny(kind)[0]), request)
+    model = EmbeddedModel(tiny(kind)[0])
+    assert texts(model, replace(request, seed=6)) != together
+    waves = texts(model, replace(request, indices=(4, 5), draft="")) | texts(
+        model, replace(request, indices=(0, 1, 2, 3))
+    )
+    assert waves == together
+    assert len(set(together.values())) == 6
+
+
+def test_a_kept_prompt_holds_no_more_than_it_counts_and_can_be_used_again(tiny):
+    model, request = EmbeddedModel(tiny()[0]), Request(MESSAGES, (0, 1, 2), 0, 0.7, 8)
+    first = texts(model, request)
+    texts(model, replace(request, messages=MESSAGES[1:]))
+    kept = model._readings[0].tree
+    assert kept._cache.nbytes == kept.bytes
+    assert texts(model, request) == first
+
+
+def test_prompts_and_their_common_start_are_read_once(tiny):
+    model = EmbeddedModel(tiny()[0])
+
+    def read(question):
+        messages = (Message("system", "Shared examples. " * 20), Message("user", question))
+        replies = list(model.sample(Request(messages, (0, 1, 2), 0, 0.7, 4)))
+        usage = replies[0].usage + replies[1].usage + replies[2].usage
+        return usage.prompt_tokens, usage.cached_tokens, {reply.index: reply.text for reply in replies}
+
+    whole, cached, first = read("a")
+    assert (whole, cached) == (len("Shared examples. ") * 20 + 28, 0)
+    assert [read(question)[1] > whole / 2 for question in "bc"] == [True, True]
+    assert read("a") == (0, 0, first)
+    for question in "defghi":
+        read(question)
+    again, cached, same = read("a")  # no longer kept
+    assert (again, same) == (whole, first)
+    assert cached > whole / 2
+
+
+@pytest.mark.parametrize("kind", ["llama", "qwen2", "gpt2"])
+def test_scores_are_log_likelihoods(pairs, kind, monkeypatch):
+    monkeypatch.setattr("fixvote.models.embedded.scoring._TOKENS_AT_ONCE", 20)
+    model, reference = pairs(kind)
+    prompt = model._checkpoint.prompt(MESSAGES)
+    replies = [CODE, CODE.replace("-", "+"), "", CODE[:9], CODE.replace("add", "sub"), CODE]
+    expected = []
+    for tokens in map(model._checkpoint.encode, replies):
+        rows = plain_logits(reference, prompt + tokens).log_softmax(1)[len(prompt) - 1 :]
+        expected.append(sum(float(rows[place, token]) for place, token in enumerate(tokens)))
+    assert model.score(MESSAGES, replies) == pytest.approx(expected, abs=1e-2)
+
+
+def test_scores_against_a_draft_cost_less_and_stay_close(pairs, monkeypatch):
+    model, _ = pairs("smol")
+    code = (
+        "def span(values):\n    low = min(values)\n    high = max(values)\n    width = high - low\n"
+        "    middle = low + width / 2\n    return low, middle, high, width"
+    )
+    messages = (Message("user", f"Repeat this function.\n{code}"),)
+    replies = [code.replace("min(values)", "min(values, default=0)"), code.replace("min(", "sum("), code]
+    computed, compute = [], Tree._compute
+    monkeypatch.setattr(Tree, "_compute", lambda tree, nodes: computed.extend(nodes) or compute(tree, nodes))
+    exact = model.score(messages, replies)
+    whole = len(computed)
+    estimates = model.score(messages, replies, draft=code)
+    assert len(computed) - whole < 0.75 * whole
+    assert estimates == pytest.approx(exact, rel=0.25)
+    assert np.argsort(estimates).tolist() == np.argsort(exact).tolist()
+    assert estimates[2] == pytest.approx(exact[2], abs=1e-3)
+
+
+def test_packed_weights_change_nothing(tiny):
+    folder, reference = tiny("qwen2", torch.bfloat16)
+    if usable_precision("packed") != "packed":
+        pytest.skip("needs fbgemm")
+    model, tokens = EmbeddedModel(folder), list(range(40, 120))
+    found = Tree(model._network("packed"), tokens).prompt_logits(range(80))
+    np.testing.assert_allclose(found, plain_logits(reference, tokens), atol=1e-4)
+
+
+def test_int8_stays_close_to_float32(smol, pairs):
+    if usable_precision("int8") != "int8":
+        pytest.skip("needs fbgemm")
+    tokens = smol._checkpoint.prompt((*MESSAGES, Message("assistant", f"Add\n\n```python\n{CODE}\n```")))
+    found = torch.from_numpy(Tree(smol._network("int8"), tokens).prompt_logits(range(len(tokens))))
+    true = plain_logits(pairs("smol")[1], tokens).log_softmax(1)
+    assert (true.exp() * (true - found.log_softmax(1))).sum(1).mean() < 0.03
+
+
+def test_another_architecture_says_that_it_takes_the_plain_path(tiny, capfd):
+    folder, progress = tiny("gpt2")[0], Recorder()
+    capfd.readouterr()
+    model = EmbeddedModel(folder, progress=progress)
+    assert len(texts(model, Request(MESSAGES, (0, 1), 0, 0.7, 3))) == 2
+    assert not model.can_edit()
+    assert progress.notes == [
+        f"{model.name} is not a plain Llama or Qwen2 model, so it runs without the speed-ups"
+    ]
+    assert capfd.readouterr() == ("", "")
