@@ -8,13 +8,15 @@ from typing import Unpack
 from fixvote.cases import Case
 from fixvote.errors import BadInput, FixvoteError, ModelFailed, OutOfBudget
 from fixvote.job import Job
+from fixvote.locating.queue import NotLocated
+from fixvote.locating.scope import read_scope
 from fixvote.models.protocol import Model
 from fixvote.result import Repair
 from fixvote.search import Search
 from fixvote.settings import Overrides, Settings, load_settings
 from fixvote.summary import summarise
 from fixvote.support.progress import SILENT, NoteKeeper
-from fixvote.suspects import NotLocated, named_cases, open_harness, read_scope
+from fixvote.suspects import named_cases, open_harness
 from fixvote.testing.harness import NotReproduced
 
 

@@ -3,8 +3,10 @@
 from fixvote.cases import Case, Entry, joined
 from fixvote.errors import BadInput, ModelFailed, OutOfBudget
 from fixvote.job import Job
+from fixvote.locating.queue import NotLocated
+from fixvote.locating.scope import Scope
 from fixvote.rounds import Round
-from fixvote.suspects import NotLocated, Scope, Suspects
+from fixvote.suspects import Suspects
 from fixvote.testing.harness import Harness, NotReproduced
 from fixvote.trials import MOST_FUNCTIONS, Trials
 
@@ -62,7 +64,9 @@ class Search:
             raise
 
     def _headway(self, trials: Trials) -> Entry | None:
-        if len(trials.kept) + 1 >= min(MOST_FUNCTIONS, self._scope.most_targets):
+        if len(trials.kept) + 1 >= min(
+            MOST_FUNCTIONS, len(self._scope.named) + MOST_FUNCTIONS * self._scope.is_open
+        ):
             return None
         if step := trials.best_partial():
             effect = "mends some of the tests"

@@ -9,13 +9,14 @@ from pathlib import Path
 from fixvote.cases import Case, Entry, joined, ranked, siblings_in
 from fixvote.errors import FixvoteError, ModelFailed, OutOfBudget
 from fixvote.job import Job
+from fixvote.locating.queue import NotLocated
 from fixvote.models.served.cache import CachedModel
 from fixvote.models.usage import cost
 from fixvote.precedents.precedent import Hit
 from fixvote.proposals.needs import unknown_names
 from fixvote.result import Citation, Fix, Reason, Repair, Sibling, Status
 from fixvote.source.patch import unified_diff
-from fixvote.suspects import NotLocated, location
+from fixvote.suspects import location
 from fixvote.testing.harness import NotReproduced
 from fixvote.trials import Trials
 from fixvote.voting.sample import Sample

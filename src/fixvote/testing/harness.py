@@ -67,6 +67,7 @@ class Harness:
         )
         self._first: Run | None = None
         self._check_first: Run | None = None
+        self._unchanged: Run | None = None  # the command on the user's code, run past its first failure
         self._expected: dict[str, str] = {}  # outcomes that held in both first runs
         self._typical = 0.0
         self._longest_ended = 0.0
@@ -186,9 +187,9 @@ class Harness:
             return Verdict("passed")
         self._progress.step("running --check")
         if self._check_first is None:
-            self._check_first = self._run_check((), self._bench.time_left() / 2)
+            self._check_first = self._run_to_the_end(self._check, (), self._bench.time_left() / 2)
         before = self._check_first
-        after = self._run_check(changes, max(_FIRST_SILENCE, 5 * before.exit.seconds))
+        after = self._run_to_the_end(self._check, changes, max(_FIRST_SILENCE, 5 * before.exit.seconds))
         verdict = self._verdict(after, before.report.outcomes)
         new = tuple(dict.fromkeys((*(t for t in after.failing if t not in before.failing), *verdict.broken)))
         if after.passed or new or before.passed:
@@ -201,6 +202,18 @@ class Harness:
         if not worse:
             return replace(verdict, outcome="passed", output="", failing=())
         return replace(verdict, outcome="failed" if after.passed else verdict.outcome, failing=new)
+
+    def compare(self, changes: Sequence[Change]) -> Verdict:
+        """What the changes mend and break among all the tests, even if the command stops at a failure."""
+        if self._unchanged is None:
+            self._unchanged = self._run_to_the_end(self.command, (), self._bench.time_left() / 4)
+        before = self._unchanged.report.outcomes
+        limit = max(_FIRST_SILENCE, 5 * self._unchanged.exit.seconds)
+        verdict = self._verdict(self._run_to_the_end(self.command, changes, limit), before)
+        broken = (*verdict.broken, *(test for test in verdict.missing if before[test] == "passed"))
+        if self._check and (wider := self.check(changes)).outcome != "passed":
+            broken += wider.failing or (self._check,)
+        return replace(verdict, broken=tuple(dict.fromkeys(broken)))
 
     def _baseline(self) -> Run:
         if self._first is None:
@@ -241,6 +254,7 @@ class Harness:
             run.failing,
             tuple(test for test, was in before.items() if was == "failed" and now.get(test) == "passed"),
             tuple(test for test, was in before.items() if was == "passed" and now.get(test, was) != was),
+            tuple(test for test in before if test not in now),
         )
 
     def _first_limits(self) -> Limits:
@@ -259,13 +273,12 @@ class Harness:
         """A --check that cannot run is refused before any sampling, but a slow one waits for a winner."""
         if self._check and self._check_first is None:
             self._progress.step("running --check")
-            run = self._run_check((), min(5.0, self._bench.time_left() / 4))
+            run = self._run_to_the_end(self._check, (), min(5.0, self._bench.time_left() / 4))
             refuse_broken_setup(run, self._check)
             self._check_first = None if run.exit.stopped else run
 
-    def _run_check(self, changes: Sequence[Change], seconds: float) -> Run:
-        assert self._check
+    def _run_to_the_end(self, command: str, changes: Sequence[Change], seconds: float) -> Run:
         stall = max(self._timeout or 0, 4 * _FIRST_STALL)
         return self._bench.run(
-            self._check, changes, Limits(seconds, stall, seconds, self._memory), keep_going=True
+            command, changes, Limits(seconds, stall, seconds, self._memory), keep_going=True
         )

@@ -29,7 +29,7 @@ class Exit:
     output: str
 
 
-class Runner:
+class Supervisor:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self._supervisor: subprocess.Popen[str] | None = None

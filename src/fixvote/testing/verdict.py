@@ -14,3 +14,4 @@ class Verdict:
     failing: tuple[str, ...] = ()
     mended: tuple[str, ...] = ()  # tests that failed at first and pass now
     broken: tuple[str, ...] = ()  # tests that passed at first and fail or are skipped now
+    missing: tuple[str, ...] = ()  # tests that ran at first and did not run now

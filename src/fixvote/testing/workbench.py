@@ -9,7 +9,7 @@ from fixvote.errors import OutOfBudget
 from fixvote.source.patch import Change
 from fixvote.testing.environment import Setup, without_keys
 from fixvote.testing.output import clean
-from fixvote.testing.process import Exit, Limits, Runner
+from fixvote.testing.process import Exit, Limits, Supervisor
 from fixvote.testing.reports import Report, failed_in_output, read_junit, read_records, xml_files
 from fixvote.testing.sandbox import sandbox_prefix
 from fixvote.testing.scratch import Scratch
@@ -43,7 +43,7 @@ class Workbench:
         self, root: Path, cwd: Path, commands: Sequence[str], *, sandbox: bool, deadline: float
     ) -> None:
         self._deadline = deadline
-        self._runner = Runner(without_keys())
+        self._supervisor = Supervisor(without_keys())
         self.scratch = Scratch(root, self.time_left)
         try:
             self.setup = Setup(self.scratch, cwd)
@@ -57,7 +57,7 @@ class Workbench:
         self._writes_xml: dict[str, bool] = {}
 
     def close(self) -> None:
-        self._runner.close()
+        self._supervisor.close()
         self.scratch.close()
 
     def time_left(self) -> float:
@@ -83,7 +83,7 @@ class Workbench:
         # Looking for reports costs a walk of the tree, so it is done only while it may pay.
         before = xml_files(copy) if self._writes_xml.get(command, True) else None
         argv = [*self._prefix, _shell(), "-c", setup.command(command)]
-        done = self._runner.run(argv, setup.cwd, setup.environment, limits, setup.records)
+        done = self._supervisor.run(argv, setup.cwd, setup.environment, limits, setup.records)
         if done.stopped == "time":
             self.time_left()
         report = read_records(setup.records)
