@@ -1,0 +1,41 @@
+"""The one place where the bytes of a user's file become text."""
+
+import codecs
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+# The library logs a warning for every empty file, which Python would otherwise print.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class Format:
+    """How a file was saved, so that new text can be saved in the same way."""
+
+    encoding: str = "utf-8"  # as `codecs.lookup` names it
+    bom: bytes = b""
+    bare_cr: bool = False  # the lines end in "\r" alone, which the text shows as "\n"
+
+    def encode(self, text: str) -> bytes:
+        return self.bom + (text.replace("\n", "\r") if self.bare_cr else text).encode(self.encoding)
+
+
+def decode(data: bytes, declared: str = "utf-8") -> tuple[str, Format]:
+    """The text without its byte-order mark, and how it was saved. Any bytes decode; "\\r\\n" is kept.
+
+    `declared` is the encoding that the file or its format names. A byte-order mark overrides it.
+    """
+    from bs4 import UnicodeDammit  # slow to import, and `--help` reads no file
+
+    # Latin-1 takes any bytes and gives them back, so the library never reaches its statistical guess.
+    found = UnicodeDammit(data, user_encodings=[declared, "utf-8", "cp1252", "latin-1"])
+    text, encoding = str(found.unicode_markup), codecs.lookup(str(found.original_encoding)).name
+    bom = data[: len(data) - len(found.markup)]
+    bare_cr = "\n" not in text and "\r" in text
+    return text.replace("\r", "\n") if bare_cr else text, Format(encoding, bom, bare_cr)
+
+
+def read_text(path: Path) -> str:
+    """A file's text, however it was saved. Raises OSError if the file cannot be read."""
+    return decode(path.read_bytes())[0]
