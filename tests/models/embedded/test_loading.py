@@ -21,7 +21,7 @@ COMMIT = "a" * 40
 FIND = """
 import json, sys
 from fixvote.errors import ModelFailed
-from fixvote.models.embedded.hub import find_model
+from fixvote.models.embedded import EmbeddedModel
 from fixvote.support.progress import Progress
 
 class Log(Progress):
@@ -30,9 +30,12 @@ class Log(Progress):
 
 for name, offline in json.loads(sys.argv[1]):
     said = {"notes": []}
+    model = EmbeddedModel(name, offline=bool(offline), progress=Log())
     try:
-        said["name"], folder = find_model(name, offline=offline, progress=Log())
-        said["files"] = sorted(path.name for path in folder.iterdir())
+        if offline is not None:  # None only asks for the name
+            model.find()
+            said["files"] = sorted(path.name for path in model._folder.iterdir())
+        said["name"] = model.name
     except ModelFailed as error:
         said["error"] = str(error)
     print(json.dumps(said))
@@ -96,13 +99,22 @@ def hub(folder, tmp_path):
 def test_the_default_falls_back_and_is_not_asked_for_again(hub):
     (first, second, offline), asked = hub([None, False], [None, False], [None, True])
     for run in (first, second, offline):
-        assert run["name"] == FALLBACK
+        assert run["name"] == f"local:{FALLBACK}"
         assert run["notes"] == [f"{DEFAULT} cannot be downloaded; using {FALLBACK}"]
     assert first["step"] == f"downloading {FALLBACK}"
     assert "step" not in second
     assert "model.safetensors" in first["files"]
     assert "modeling.py" not in first["files"]
     assert sum(DEFAULT in path for path in asked) == 1
+
+
+def test_asking_for_the_name_reads_only_the_disk(hub):
+    [before], asked = hub([None, None])
+    assert (before["name"], asked) == (f"local:{DEFAULT}", [])
+    hub([FALLBACK, False])
+    asked.clear()
+    [after], asked = hub([None, None])
+    assert (after["name"], asked) == (f"local:{FALLBACK}", [])
 
 
 def test_a_named_model_is_never_swapped(hub):

@@ -30,6 +30,11 @@ _RETRY_SECONDS = 7 * 24 * 3600
 _ANSWER_SECONDS = 15
 
 
+def likely_default() -> str:
+    """The model that `find_model` will probably choose, judged from the disk alone."""
+    return next((name for name in (DEFAULT, FALLBACK) if _cached(name)), DEFAULT)
+
+
 def find_model(name: str | None, *, offline: bool, progress: Progress) -> tuple[str, Path]:
     """The name and folder of the model that will answer. Only the default is ever swapped."""
     if name is not None:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from fixvote.errors import BadInput, FixvoteError, ModelFailed, PromptTooLong
-from fixvote.models.embedded.hub import find_model
+from fixvote.models.embedded.hub import find_model, likely_default
 from fixvote.models.protocol import EditReply, EditRequest, Message, Reply, Request
 from fixvote.models.spec import has_local_extra
 from fixvote.models.usage import Usage
@@ -68,15 +68,20 @@ class EmbeddedModel:
             raise BadInput(
                 'an embedded model needs the "local" extra: run pip install ".[local]" in a clone of fixvote'
             )
-        self._asked, self._offline, self._progress, self._precision = name, offline, progress, precision
+        self._offline, self._progress, self._precision = offline, progress, precision
+        self._answering = name  # None until `find` has chosen between the default and its fallback
         self._networks: dict[Precision, Network] = {}
         self._readings: list[_Reading] = []  # the latest last
         self._lock = threading.Lock()
 
     @property
     def name(self) -> str:
-        """For the default, this finds out which model can be had, and so may download it."""
-        return f"local:{self._found[0] if self._asked is None else self._asked}"
+        """Never uses the network. For the default model this is a guess until `find` or the first use."""
+        return f"local:{likely_default() if self._answering is None else self._answering}"
+
+    def find(self) -> None:
+        """Settle which model will answer, and download it if necessary. This does not load it."""
+        _ = self._folder
 
     def can_edit(self) -> bool:
         return self._checkpoint.tuned
@@ -162,12 +167,13 @@ class EmbeddedModel:
         return self._networks[precision]
 
     @cached_property
-    def _found(self) -> tuple[str, Path]:
-        return find_model(self._asked, offline=self._offline, progress=self._progress)
+    def _folder(self) -> Path:
+        self._answering, folder = find_model(self._answering, offline=self._offline, progress=self._progress)
+        return folder
 
     @cached_property
     def _checkpoint(self) -> Checkpoint:
-        folder = self._found[1]
+        folder = self._folder
         with self._failing("cannot be loaded"):
             _import_torch()
             from fixvote.models.embedded.checkpoint import Checkpoint
