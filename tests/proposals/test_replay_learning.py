@@ -1,7 +1,9 @@
 """What is learned from a pool: the ranker, and the cache that holds it."""
 
 import os
+import pickle
 import random
+import re
 import subprocess
 import sys
 
@@ -12,7 +14,7 @@ import fixvote
 from fixvote.cli import run
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
-from fixvote.proposals.replay import Replayer, is_convincing, replayer
+from fixvote.proposals.replay import Replayer, cache, is_convincing, replayer
 from fixvote.proposals.replay.ranker import Case, chances, train_ranker
 from fixvote.source.bug import Bug
 from fixvote.support.storage import cache_folder
@@ -63,7 +65,7 @@ def test_the_ranker_finds_a_rule_of_two_features_and_doubts_where_none_is_right(
 
 
 def forbid_learning(monkeypatch):
-    monkeypatch.setattr(replayer, "gather_evidence", lambda *_: pytest.fail("learned again"))
+    monkeypatch.setattr(replayer, "gather_statistics", lambda *_: pytest.fail("learned again"))
 
 
 def test_what_another_process_learned_is_read_from_the_cache(monkeypatch):
@@ -80,11 +82,53 @@ def test_what_another_process_learned_is_read_from_the_cache(monkeypatch):
     assert printed.stdout == f"{samples}\n"
 
 
-@pytest.mark.parametrize("damage", [b"", b"junk", b"\x80\x04K\x01."])
+def test_a_trained_ranker_comes_back_from_the_cache(monkeypatch):
+    expected = trained(monkeypatch, doubled=True)
+    forbid_learning(monkeypatch)
+    assert trained(monkeypatch, doubled=True) == expected
+
+
+class Trap:
+    """Unpickling it creates a folder."""
+
+    def __init__(self, path):
+        self.path = str(path)
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_a_pickle_in_the_cache_never_runs(tmp_path):
+    expected, trap = Replayer(Pool([PAST])).propose(BUG), Trap(tmp_path / "ran")
+    (file,) = cache_folder("replay").iterdir()
+    arrays = dict(np.load(file))
+    file.with_name(file.name.split(".")[0] + ".v2").write_bytes(pickle.dumps(trap))
+    for plant in (
+        file.unlink,
+        lambda: file.write_bytes(pickle.dumps(trap)),
+        lambda: np.savez(file, **arrays | {"json": np.array([trap])}),
+    ):
+        plant()
+        assert Replayer(Pool([PAST])).propose(BUG) == expected
+        assert cache.load(file.name) is not None
+        assert not (tmp_path / "ran").exists()
+
+
+DAMAGE = {
+    "empty": lambda data: b"",
+    "junk": lambda data: b"junk",
+    "cut short": lambda data: data[: len(data) // 2],
+    "changed text": lambda data: data.replace(b"strip", b"split"),
+    "smaller shapes": lambda data: re.sub(rb"('shape': \()\d(\d{3},\))", rb"\1 \2", data),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_cache_is_replaced(damage, monkeypatch):
     expected = Replayer(Pool([PAST])).propose(BUG)
     (file,) = cache_folder("replay").iterdir()
-    file.write_bytes(damage)
+    file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    assert cache.load(file.name) is None
     assert Replayer(Pool([PAST])).propose(BUG) == expected
     forbid_learning(monkeypatch)
     assert Replayer(Pool([PAST])).propose(BUG) == expected
@@ -93,7 +137,7 @@ def test_a_damaged_cache_is_replaced(damage, monkeypatch):
 def test_a_changed_pool_is_learned_again_and_old_ones_are_dropped(monkeypatch):
     Replayer(Pool([PAST])).learn("python")
     (file,) = cache_folder("replay").iterdir()
-    monkeypatch.setattr(replayer, "_CACHE_BYTES", file.stat().st_size * 2.5)
+    monkeypatch.setattr(cache, "_MAX_BYTES", file.stat().st_size * 2.5)
     for method in ("lower", "upper", "title"):
         past = Precedent("past", "python", PAST.buggy, PAST.fixed.replace("strip", method))
         assert Replayer(Pool([past])).propose(BUG)[0].code.endswith(f".{method}()")

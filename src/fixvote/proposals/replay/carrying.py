@@ -1,7 +1,6 @@
-"""Carrying one function's fix over to another whose code around it is the same, up to names and types.
+"""Carrying a fix over to a sibling: a function with the same code around the bug, up to names and types.
 
-Replay offers an edit wherever it may fit, and leaves the choice to a ranker and to tests. Here nothing
-chooses afterwards, so every doubt is a no.
+No ranker or test checks a carried fix afterwards, so it is refused whenever the match is in doubt.
 """
 
 import re
@@ -11,17 +10,19 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from fixvote.proposals.replay.edits import Edit, Hunk, apply_action, edits_of
-from fixvote.proposals.replay.layout import Layout, Splice
+from fixvote.proposals.replay.layout import Layout, Splice, spliced
 from fixvote.proposals.replay.tree import Node, Tree
 from fixvote.source.matching import common_ends
 from fixvote.source.tokens import WORD_IN_NAME, parses
 
 # The tokens that must agree on each side of a change, unless both bodies end first.
 _MARGIN = 12
-# And in all. Overloads begin with the same checks, so it takes half of the body, or a long stretch of it.
-_LONG = 60
-# Short bodies agree by chance. They count only under one name, and for a fix that is shorter still.
-_SHORT = 24
+# The tokens that must agree in total: half of the body, up to this many. Fewer would match overloads that
+# merely begin with the same checks.
+_LONG_MATCH = 60
+# Shorter matches happen by chance. They count only between functions of the same name, and only if the match
+# is at least as long as the code that the fix adds.
+_SHORT_MATCH = 24
 
 _TYPE_FIELDS = ("type", "return_type", "result", "returns")
 _DOTS = (".", "->", "?->", "?.", "&.", "::")
@@ -32,7 +33,7 @@ _NAMES = (_OWN, _CALL, _MEMBER, _LOCAL, _OUTER)
 class _Unit(NamedTuple):
     """A token, or a whole type."""
 
-    mark: str  # what another must share with it: its kind if it may be spelled otherwise, or else its text
+    mark: str  # what a matching unit must equal: the kind of a name, type or string, else the text
     text: str
     start: int  # in tokens
     end: int
@@ -82,11 +83,11 @@ class _Code:
         return [unit for unit in self.units[: self.body] if unit.mark == mark]
 
     def statements(self) -> Counter[int]:
-        """Those that are too long to be there twice by chance."""
+        """The statements that are too long to occur twice by chance."""
         return Counter(n.text for n in self.tree.sites if "statement" in n.type and n.end - n.start > 5)
 
 
-_read = lru_cache(maxsize=2048)(_Code)  # each candidate is held against the same functions
+_read = lru_cache(maxsize=2048)(_Code)  # each candidate is compared with the same functions
 
 _Pairs = list[tuple[_Unit, _Unit]]
 
@@ -97,27 +98,27 @@ class Carrier:
     def __init__(self, buggy: str, fixed: str, language: str) -> None:
         self._language = language
         self._buggy, self._fixed = _read(buggy, language), _Code(fixed, language)
-        self._readings = list(self._self_contained(edits_of(self._buggy.tree, self._fixed.tree)))
+        self._edits = list(self._self_contained(edits_of(self._buggy.tree, self._fixed.tree)))
         # Up to names, `put(b, a)` is `put(a, b)`, so a function that has it right would match too.
         before, after = (sorted(code.tree.texts) for code in (self._buggy, self._fixed))
         self._is_swap = self._buggy.marks == self._fixed.marks and before == after
 
     def carry(self, code: str) -> str | None:
         """The function with the same fix, or None if it is no sibling or has the fix already."""
-        for hunks, splices in self._readings:
+        for hunks, splices in self._edits:
             if not all(text in code for splice in splices for text in self._required(splice)):
                 continue
             other = _read(code, self._language)
-            if made := self._made(hunks, splices, other):
+            if made := self._splices_in(hunks, splices, other):
                 result = Layout(other.tree).write(made, [hunk.gaps for hunk in hunks])
                 after = _Code(result, self._language)
                 is_new = after.tree.ids != other.tree.ids
-                if is_new and _repeats(other, after) <= _repeats(self._buggy, self._fixed):
+                if is_new and _duplicates_added(other, after) <= _duplicates_added(self._buggy, self._fixed):
                     return result if parses(result, self._language) else None
         return None
 
     def _self_contained(self, edits: Sequence[Edit]) -> Iterator[tuple[Sequence[Hunk], list[Splice]]]:
-        """The readings that copy nothing from outside a hunk. Names from there are found by matching."""
+        """The edits that copy nothing from outside their hunks. Outside names are mapped by the match."""
         tree = self._buggy.tree
         for hunks, _ in edits:
             splices = [splice for hunk in hunks for splice in apply_action(tree, hunk.site, hunk.action, 0)]
@@ -127,9 +128,7 @@ class Carrier:
                 for piece in splice.pieces
                 if isinstance(piece, range)
             )
-            texts = list(tree.texts)
-            for splice in reversed(splices):
-                texts[splice.start : splice.end] = _new_tokens(splice, tree)
+            texts = spliced(tree.texts, splices, str)
             if is_contained and len(splices) == len(hunks) and texts == self._fixed.tree.texts:
                 yield hunks, splices
 
@@ -141,17 +140,19 @@ class Carrier:
                 yield unit.text if not unit.text[0].isdigit() else unit.text[0]
 
     def _changed(self, splice: Splice) -> tuple[int, int]:
-        """The units that a splice changes. It may also span code that it only holds on to."""
+        """The units that a splice really changes, without those at its ends that it only copies."""
         tree = self._buggy.tree
         head, tail = common_ends(tree.texts[splice.start : splice.end], _new_tokens(splice, tree))
         return self._buggy.places[splice.start + head], self._buggy.places[splice.end - tail]
 
-    def _made(self, hunks: Sequence[Hunk], splices: Sequence[Splice], other: _Code) -> list[Splice] | None:
+    def _splices_in(
+        self, hunks: Sequence[Hunk], splices: Sequence[Splice], other: _Code
+    ) -> list[Splice] | None:
         buggy = self._buggy
         made: list[Splice] = []
         pairs: _Pairs = []
         for hunk, splice in zip(hunks, splices, strict=True):
-            shift, agreeing = self._place(splice, other, other.places[made[-1].end] if made else 0)
+            shift, agreeing = self._best_match(splice, other, other.places[made[-1].end] if made else 0)
             site = _counterpart(hunk.site, buggy, other, shift) if agreeing else None
             found = apply_action(other.tree, site, hunk.action, 0) if site else []
             if len(found) != 1:
@@ -161,18 +162,18 @@ class Carrier:
         shared = {own for own, _ in pairs if own.start >= buggy.tree.body}
         names = _renaming(pairs)
         added = sum(isinstance(piece, str) for splice in splices for piece in splice.pieces)
-        least = min(_SHORT, added) if other.tree.name == buggy.tree.name else _SHORT
-        if names is None or len(shared) < max(least, min(_LONG, (len(buggy.units) - buggy.body) // 2)):
+        least = min(_SHORT_MATCH, added) if other.tree.name == buggy.tree.name else _SHORT_MATCH
+        if names is None or len(shared) < max(least, min(_LONG_MATCH, (len(buggy.units) - buggy.body) // 2)):
             return None
-        return _Speller(buggy, self._fixed, other, pairs, names).respelled(splices, made)
+        return _Translator(buggy, self._fixed, other, pairs, names).translated(splices, made)
 
-    def _place(self, splice: Splice, other: _Code, earliest: int) -> tuple[int, _Pairs]:
-        """How many units later the splice falls in the other function, and what agrees around it there."""
+    def _best_match(self, splice: Splice, other: _Code, earliest: int) -> tuple[int, _Pairs]:
+        """The splice's offset in the other function, in units, and the pairs of units that match there."""
         buggy = self._buggy
         first, last = buggy.places[splice.start], buggy.places[splice.end - 1] + 1
         start, end = self._changed(splice)
         kept = {at for piece in splice.pieces if isinstance(piece, range) for at in piece}
-        # What the fix takes out is the bug itself, so it must be the very same.
+        # The code that the fix removes is the bug itself, so the sibling must have exactly that text.
         dropped = [n for n in range(start, end) if buggy.units[n].start not in kept]
         dropped = [n for n in dropped if buggy.marks[n] not in (_LOCAL, _OWN)]
         same = range(start, end) if self._is_swap else dropped
@@ -199,7 +200,7 @@ def _new_tokens(splice: Splice, tree: Tree) -> list[str]:
 
 
 def _agreement(own: _Code, other: _Code, first: int, shift: int) -> tuple[int, int]:
-    """How far the two agree on each side of a unit, with each name standing for one other throughout."""
+    """The range of units around `first` that match under one consistent, one-to-one renaming."""
     names: dict[tuple[bool, str, str], str] = {}
 
     def agrees(number: int) -> bool:
@@ -237,21 +238,21 @@ def _counterpart(site: Node, own: _Code, other: _Code, shift: int) -> Node | Non
     return next((node for node in other.tree.sites if (node.start, node.end, node.role) == wanted), None)
 
 
-def _repeats(before: _Code, after: _Code) -> int:
+def _duplicates_added(before: _Code, after: _Code) -> int:
     """How many statements an edit adds that were there already, as when a check is made a second time."""
     had = before.statements()
     return sum(text in had for text in after.statements() - had)
 
 
-class _Speller:
-    """Says the fix's new tokens in the other function's names and types."""
+class _Translator:
+    """Translates the fix's new tokens into the other function's names and types."""
 
     def __init__(
         self, buggy: _Code, fixed: _Code, other: _Code, pairs: _Pairs, names: dict[tuple[str, str], str]
     ) -> None:
         self._buggy, self._fixed, self._other, self._names = buggy, fixed, other, names
         free = other.locals - {text for (mark, _), text in names.items() if mark == _LOCAL}
-        # Away from the edit, a variable goes by its name, or else by its place among the parameters.
+        # A variable outside the matched range is mapped by its name, or else by its position as a parameter.
         for a, b in [*((text, text) for text in sorted(buggy.locals)), *self._parameters()]:
             if b in free and (_LOCAL, a) not in names:
                 names[_LOCAL, a] = b
@@ -266,7 +267,7 @@ class _Speller:
         names[_OWN, buggy.tree.name] = other.tree.name
         self._renamed = {old for (_, old), new in names.items() if old != new}
         # The words that tell the two functions apart.
-        self._telling = {word.lower() for word in self._retyped if len(word) > 2}.union(
+        self._distinguishing = {word.lower() for word in self._retyped if len(word) > 2}.union(
             *(_words(old) - _words(new) for (mark, old), new in names.items() if mark != _LOCAL)
         )
 
@@ -274,41 +275,41 @@ class _Speller:
         own, theirs = ([unit.text for unit in code.head(_LOCAL)] for code in (self._buggy, self._other))
         return list(zip(own, theirs, strict=True)) if len(own) == len(theirs) else []
 
-    def respelled(self, splices: Sequence[Splice], made: Sequence[Splice]) -> list[Splice] | None:
-        """`splices` make the fix in its own function, and so tell which of its tokens each piece is."""
+    def translated(self, splices: Sequence[Splice], made: Sequence[Splice]) -> list[Splice] | None:
+        """`made` with its new tokens translated. `splices` are the same edit in the original function."""
         result, growth, texts = [], 0, self._fixed.tree.texts
         for splice, theirs in zip(splices, made, strict=True):
             at = splice.start + growth
             pieces: list[str | range] = []
             for own, piece in zip(splice.pieces, theirs.pieces, strict=True):
                 # A copy of `int` may be there only because the old code happened to have one.
-                is_spelled = isinstance(own, str) or (len(own) == 1 and texts[at] in self._retyped)
-                spelled: str | range | None = self._spelled(at) if is_spelled else piece
-                if spelled is None:
+                needs_translation = isinstance(own, str) or (len(own) == 1 and texts[at] in self._retyped)
+                translation: str | range | None = self._translated(at) if needs_translation else piece
+                if translation is None:
                     return None
-                pieces.append(spelled)
+                pieces.append(translation)
                 at += 1 if isinstance(own, str) else len(own)
             growth = at - splice.end
             result.append(theirs._replace(pieces=tuple(pieces)))
         return result
 
-    def _spelled(self, at: int) -> str | None:
+    def _translated(self, at: int) -> str | None:
         fixed = self._fixed
         text, mark = fixed.tree.texts[at], fixed.marks[fixed.places[at]]
         if mark == _TYPE:
-            return self._spelled_type(at) if text in self._retyped else text
+            return self._translated_type(at) if text in self._retyped else text
         if mark == _STRING:
             return text if self._renamed.isdisjoint(re.findall(r"\w+", text)) else None
         if mark not in _NAMES or (mark, text) in self._names:
             return self._names.get((mark, text), text)
         if mark == _LOCAL or (mark != _MEMBER and text in self._buggy.locals):
-            # Only a variable that the fix brings can do without a counterpart, and it must not hide another.
+            # A variable needs no counterpart only if the fix introduces it and it shadows nothing.
             return None if text in self._buggy.locals or text in self._other.tree.texts else text
         # `Integer.compare` would be wrong for another type, and `force_readable` in `writable`.
-        return None if any(word.startswith(tuple(self._telling)) for word in _words(text)) else text
+        return None if any(word.startswith(tuple(self._distinguishing)) for word in _words(text)) else text
 
-    def _spelled_type(self, at: int) -> str | None:
-        """In the overload for `int`, a plain `int` may be an element or an index, and nothing tells which."""
+    def _translated_type(self, at: int) -> str | None:
+        """None if ambiguous: in the overload for `int`, a plain `int` may be an element or an index."""
         word, is_array = _type_key(self._fixed.tree, at)
         theirs, *more = self._types.get((word, is_array), {""})
         is_clear = is_array or self._fixed.tree.is_name[at]

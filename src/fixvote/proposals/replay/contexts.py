@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from fixvote.proposals.replay.tree import Tree, token_id, word_ids
 
 Keys = NDArray[np.int64]
+Floats = NDArray[np.float32]
 
 # "text" is the code itself, "shape" the code with names and literals blanked, "parts" its children's types.
 # "callee" is the name that it calls, or its last one, and "verb" the first word of a name.
@@ -46,7 +47,7 @@ CONTEXTS = (
     "index parent.text",
     "index parent.index grandparent.text",
 )
-# Those that hold for the same code under other names, and say more than a node's type.
+# The contexts that survive renaming, and are more specific than a node's type.
 SHAPES = [number for number, context in enumerate(CONTEXTS) if "shape" in context or "far" in context]
 
 # A key is a random linear mix of its traits, so one matrix product gives every key of a function.
@@ -94,8 +95,8 @@ def context_keys(tree: Tree) -> Keys:
     return np.array(rows, dtype=np.int64).reshape(-1, len(_MIX)) @ _MIX
 
 
-def context_breadths(tree: Tree) -> NDArray[np.float32]:
-    """For each site and context, roughly how many tokens it pins down. Exact text counts twice."""
+def context_breadths(tree: Tree) -> Floats:
+    """For each site and context, roughly how many tokens the context fixes. Exact text counts twice."""
     sizes = {"function": np.full(len(tree.sites), len(tree.ids))}
     for name, nodes in {
         "": tree.sites,

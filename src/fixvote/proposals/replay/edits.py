@@ -12,15 +12,17 @@ from zlib import crc32
 
 from fixvote.proposals.replay.layout import Gap, Splice, gap_before
 from fixvote.proposals.replay.tree import OPEN, Node, Tree
+from fixvote.source.matching import common_ends
 
 _MAX_PIECES = 80
 _MAX_HUNKS = 8
 _FROM_ROOT = -1
 
-# What becomes of names that new code shares with the rest of the function: each follows its nearest use,
-# only parameters follow, or all stay as written. One fix cannot tell which is meant, so each gets a weight.
+# New code may use a name that the rest of the function also has. In another function it can become the name
+# at the same nearest use, become the matching parameter, or stay as written. One fix cannot show which is
+# meant, so all three are learned, with these weights.
 _Names = Literal["nearest", "parameters", "written"]
-_READINGS: dict[_Names, float] = {"nearest": 1.0, "parameters": 0.875, "written": 0.625}
+_NAME_WEIGHTS: dict[_Names, float] = {"nearest": 1.0, "parameters": 0.875, "written": 0.625}
 
 
 class Copy(NamedTuple):
@@ -33,7 +35,7 @@ class Copy(NamedTuple):
 
 class Action(NamedTuple):
     before: int  # the siblings replaced before the site
-    more: int  # and after it, as in Copy
+    more: int  # the siblings replaced after the site, counted as in `Copy.more`
     outline: tuple[str, ...]  # the punctuation and keywords that the run must have; "" is any named node
     pieces: tuple[str | Copy, ...]
     everywhere: bool = False  # also wherever else the same code occurs
@@ -46,7 +48,7 @@ class Hunk(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """One reading of a fix."""
+    """One way to generalise a fix."""
 
     hunks: tuple[Hunk, ...]
     weight: float
@@ -59,13 +61,13 @@ class _Difference(NamedTuple):
 
 
 def action_id(action: Action) -> int:
-    """The same in every process, unlike the hash of a string."""
+    """A hash that is the same in every process, unlike Python's hash of a string."""
     text = repr(action).encode(errors="replace")
     return hash((crc32(text), crc32(text[::-1])))
 
 
 def edits_of(buggy: Tree, fixed: Tree) -> list[Edit]:
-    """A fix read in several ways: as small hunks or one, tied to the code before or after, and by names."""
+    """The ways to generalise a fix: as small hunks or one, anchored left or right, and by `_Names`."""
     if buggy.ids == fixed.ids or not buggy.sites or not fixed.sites:
         return []
     found: dict[tuple[tuple[int, Action], ...], Edit] = {}
@@ -73,7 +75,7 @@ def edits_of(buggy: Tree, fixed: Tree) -> list[Edit]:
         differences = list(_differences(buggy.root, fixed.root, fine, after))
         if not 0 < len(differences) <= _MAX_HUNKS:
             continue
-        for names, weight in _READINGS.items():
+        for names, weight in _NAME_WEIGHTS.items():
             hunks = tuple(_hunk(buggy, fixed, difference, names) for difference in differences)
             if any(len(hunk.gaps) > _MAX_PIECES for hunk in hunks):
                 continue
@@ -85,7 +87,7 @@ def edits_of(buggy: Tree, fixed: Tree) -> list[Edit]:
             found.setdefault(tuple((hunk.site.number, hunk.action) for hunk in hunks), Edit(hunks, weight))
             copies = [piece for hunk in hunks for piece in hunk.action.pieces if isinstance(piece, Copy)]
             if all(copy.up == 0 and copy.steps[0] == 0 for copy in copies):
-                break  # it uses nothing but the site, so the other readings are the same
+                break  # it copies only the site, so the other ways to treat names give the same edit
     return list(found.values())
 
 
@@ -104,11 +106,7 @@ def _differences(old: Node, new: Node, fine: bool, after: bool) -> Iterator[_Dif
 
 
 def _changed_runs(old: list[int], new: list[int], fine: bool) -> list[tuple[int, int, int, int]]:
-    shortest, head, tail = min(len(old), len(new)), 0, 0
-    while head < shortest and old[head] == new[head]:
-        head += 1
-    while tail < shortest - head and old[-1 - tail] == new[-1 - tail]:
-        tail += 1
+    head, tail = common_ends(old, new)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     if not fine or min(len(old), len(new)) < 1 or len(old) == len(new) == 1:
         return [(head, head + len(old), head, head + len(new))] if old or new else []
@@ -117,9 +115,9 @@ def _changed_runs(old: list[int], new: list[int], fine: bool) -> list[tuple[int,
 
 
 def _is_same_node(old: Node, new: Node, blocks: bool) -> bool:
-    """Whether the change lies within it, rather than wrapping it or putting a part in its place.
+    """Whether the change is inside the node, as opposed to wrapping it or replacing it with a part.
 
-    Wrapping a whole block is also wrapping its statements, which is how it is read with `blocks`.
+    With `blocks`, wrapping a whole block counts as wrapping its statements.
     """
     if old.type != new.type or not old.children or not new.children:
         return False
@@ -160,7 +158,7 @@ def _hunk(buggy: Tree, fixed: Tree, difference: _Difference, names: _Names) -> H
 def _cover(
     buggy: Tree, difference: _Difference, nodes: Sequence[Node], names: _Names
 ) -> Iterator[tuple[Node, list[Node]]]:
-    """New code as single tokens, and as its largest parts that the old code has, each with its source."""
+    """Split new code into the largest parts that the old code has, each with its source, and new tokens."""
     at = 0
     while at < len(nodes):
         node = nodes[at]
@@ -220,7 +218,7 @@ def _step(node: Node) -> str | int:
 
 
 def _extent(run: list[Node], *, whole: bool) -> int:
-    """How far a run goes. With `whole`, the only item of a list stands for all its items."""
+    """A run's length as `Copy.more`. With `whole`, the only item of a list stands for all its items."""
     siblings = run[0].parent.children
     to_end = not any(c.named for c in siblings[run[-1].index + 1 :]) and not run[-1].field
     alone = whole and not any(c.named for c in siblings[: run[0].index])

@@ -1,10 +1,12 @@
 """Writing an edit into a function's text, in that function's own style."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from fixvote.proposals.replay.tree import CLOSE, OPEN, Node, Tree
+from fixvote.source.indentation import indent_at
 
+T = TypeVar("T")
 _BRACKETS = frozenset("()[]{},;:.")
 
 
@@ -14,16 +16,28 @@ class Gap(NamedTuple):
     space: str  # "", " " or "\n"
     depth: float  # levels of indentation, from the line where the new code starts
     blank: bool  # whether it held an empty line
-    joint: str  # what it separates, so that a function's own habit there can overrule it
+    joint: str  # the kind of position; the target function's usual spacing there takes precedence
 
 
 class Splice(NamedTuple):
-    """The tokens from `start` to `end` give way to new tokens and to ranges of old ones."""
+    """Replaces the tokens from `start` to `end` with new tokens and with ranges of old tokens."""
 
     start: int
     end: int
     pieces: tuple[str | range, ...]
     action: int  # the number of the action that made it
+
+
+def spliced(tokens: Sequence[T], splices: Sequence[Splice], token_of: Callable[[str], T]) -> list[T]:
+    """A function's tokens after the splices, which must be in source order."""
+    result: list[T] = []
+    at = 0
+    for splice in splices:
+        result += tokens[at : splice.start]
+        for piece in splice.pieces:
+            result += (token_of(piece),) if isinstance(piece, str) else tokens[piece.start : piece.stop]
+        at = splice.end
+    return [*result, *tokens[at:]]
 
 
 def gap_before(tree: Tree, node: Node, first: int) -> Gap:
@@ -59,7 +73,7 @@ class Layout:
         for node in tree.root.walk():
             if node.index:
                 spaces.setdefault(_joint(tree, node), set()).add(_space(tree, node.start))
-        self._habits = {joint: space.pop() for joint, space in spaces.items() if len(space) == 1}
+        self._usual_spaces = {joint: space.pop() for joint, space in spaces.items() if len(space) == 1}
 
     def write(self, splices: Sequence[Splice], gaps: Sequence[Sequence[Gap]]) -> str:
         """The function after the splices. Outside them, not a character changes."""
@@ -69,13 +83,13 @@ class Layout:
                 text += code[at : self._tree.starts[splice.start]]
                 text, at = self._replace(text, splice, own)
             else:
-                start, end = self._cut(splice)
+                start, end = self._deleted_span(splice)
                 text, at = text + code[at:start], end
             text += " " if _would_fuse(text, code[at:]) else ""
         return text + code[at:]
 
-    def _cut(self, splice: Splice) -> tuple[int, int]:
-        """What goes with deleted tokens: their lines if they fill them, or else the space on one side."""
+    def _deleted_span(self, splice: Splice) -> tuple[int, int]:
+        """The characters to delete: whole lines if the tokens fill them, else the tokens and one space."""
         tree = self._tree
         start, end = tree.starts[splice.start], tree.ends[splice.end - 1]
         before = tree.ends[splice.start - 1] if splice.start else 0
@@ -90,11 +104,11 @@ class Layout:
         return (start, after) if rest is None and after - end > start - before else (before, end)
 
     def _replace(self, text: str, splice: Splice, gaps: Sequence[Gap]) -> tuple[str, int]:
-        tree, base = self._tree, _indent_of_last_line(text)
-        end, remark = tree.ends[splice.end - 1], ""
-        # A comment at the end of a line follows the code that it stood behind, once.
+        tree, base = self._tree, indent_at(text, len(text))
+        end, comment = tree.ends[splice.end - 1], ""
+        # An end-of-line comment moves with the code before it, and is written only once.
         ends_line = self._rest_of_line(splice.end) is not None
-        remarks = {
+        comments = {
             tree.ends[t]: self._rest_of_line(t + 1) for t in range(splice.start, splice.end) if ends_line
         }
         for place, (piece, gap) in enumerate(zip(splice.pieces, gaps, strict=True)):
@@ -105,26 +119,26 @@ class Layout:
                 inner = isinstance(piece, range) and splice.start < piece.start < splice.end
                 lines = _lines_above(tree, piece.start) if isinstance(piece, range) and inner else []
                 lines = lines or [""] * gap.blank
-                text += remark + "".join(f"\n{indent}{line}" if line else "\n" for line in lines)
-                space, remark = "\n" + indent, ""
+                text += comment + "".join(f"\n{indent}{line}" if line else "\n" for line in lines)
+                space, comment = "\n" + indent, ""
             text += space
             new = self._copy(piece, text) if isinstance(piece, range) else _visible(piece)
             text += " " + new if _would_fuse(text, new) else new
             if isinstance(piece, range):
-                remark += remarks.pop(tree.ends[piece.stop - 1], None) or ""
-        if ends_line and end not in remarks:
+                comment += comments.pop(tree.ends[piece.stop - 1], None) or ""
+        if ends_line and end not in comments:
             end += len(self._rest_of_line(splice.end) or "")
-        return text + remark, end
+        return text + comment, end
 
     def _space(self, gap: Gap) -> str:
-        habit = self._habits.get(gap.joint, gap.space)
+        usual = self._usual_spaces.get(gap.joint, gap.space)
         # Around braces a line break is a matter of style. Elsewhere it may end a statement.
-        return habit if "{" in gap.joint or "\n" not in (habit, gap.space) else gap.space
+        return usual if "{" in gap.joint or "\n" not in (usual, gap.space) else gap.space
 
     def _copy(self, tokens: range, text: str) -> str:
         """Old code, with its further lines indented to suit the line that it now starts on."""
         tree = self._tree
-        old, new = tree.indent(tokens.start), _indent_of_last_line(text)
+        old, new = tree.indent(tokens.start), indent_at(text, len(text))
         parts = [_visible(tree.texts[tokens.start])]
         for token in tokens[1:]:
             first, *lines = tree.code[tree.ends[token - 1] : tree.starts[token]].split("\n")
@@ -152,11 +166,6 @@ def _lines_above(tree: Tree, token: int) -> list[str]:
 
 def _visible(token: str) -> str:
     return "" if token in (OPEN, CLOSE) else token
-
-
-def _indent_of_last_line(text: str) -> str:
-    line = text.rpartition("\n")[2]
-    return line[: len(line) - len(line.lstrip())]
 
 
 def _would_fuse(left: str, right: str) -> bool:

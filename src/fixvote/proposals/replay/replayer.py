@@ -1,48 +1,36 @@
 """Learning from a pool, and proposing fixes with what was learned."""
 
-import pickle
-import sys
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from hashlib import sha256
-from importlib.metadata import version
-from itertools import accumulate
-from pathlib import Path
 
 import numpy as np
 
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Keep, Pool
 from fixvote.precedents.starter import starter_precedents
-from fixvote.proposals.replay.evidence import Counts, Evidence, gather_evidence, tree_of
+from fixvote.proposals.replay import cache
 from fixvote.proposals.replay.features import describe, untrained_scores
 from fixvote.proposals.replay.layout import Layout
 from fixvote.proposals.replay.ranker import Case, Ranker, chances, train_ranker
 from fixvote.proposals.replay.search import Search
+from fixvote.proposals.replay.statistics import Counts, Statistics, gather_statistics, tree_of
 from fixvote.source.bug import Bug
 from fixvote.source.languages import language_named
 from fixvote.source.parsing import count_errors, parse_snippet
 from fixvote.source.tokens import parses
 from fixvote.support.progress import SILENT, Progress
-from fixvote.support.storage import cache_folder, write_atomically
 from fixvote.voting.sample import Sample
 
-# Raise it with any change to what is learned, or to the trees and tokens that it is learned from.
-FORMAT = 2
 CONVINCING = 0.3
 MOST_REPLAYS = 20
 
 _NEIGHBOURS = 16
 _SOURCES = 5
 _FOLDS = 16
-# A limit on files would let a few small pools push out one that took minutes to learn.
-_CACHE_BYTES = 400 << 20
-# The ranker needs this many fixes that repeat another; with fewer, it is not worth its time.
+# The ranker is trained only if at least this many fixes repeat the edit of another fix.
 _MIN_CASES = 400
 # Training stops at this many tokens of buggy code. Unlike a time limit, that is repeatable.
 _TRAINING_TOKENS = 160_000
-# Fixes that repeat no other teach only when to doubt, so one stands for several.
+# A unique fix only teaches the ranker to answer "none", so one in this many is used, with that weight.
 _UNIQUE_STRIDE = 4
 
 
@@ -66,13 +54,13 @@ class Replayer:
         known = {past.id for past in own}
         starters = [past for past in starter_precedents(language) if past.id not in known]
         precedents = (*starters, *own)
-        path = _cache_path(self._pool.fingerprint(language), starters, language) if self._cached else None
-        stored = _load(path)
-        evidence = stored[0] if stored else gather_evidence(precedents, language, self._progress)
-        history = _History.of(self._pool, precedents, evidence)
+        name = cache.file_name(self._pool.fingerprint(language), starters, language) if self._cached else None
+        stored = cache.load(name) if name else None
+        statistics = stored[0] if stored else gather_statistics(precedents, language, self._progress)
+        history = _History(self._pool, precedents, statistics)
         ranker = stored[1] if stored else train_ranker(list(history.cases(self._progress)))
-        if path and not stored:
-            _store(path, evidence, ranker)
+        if name and not stored:
+            cache.store(name, statistics, ranker)
         self._learned[language] = history, ranker
 
     def is_trained(self, language: str) -> bool:
@@ -81,9 +69,9 @@ class Replayer:
         return self._learned[language][1] is not None
 
     def propose(self, bug: Bug, keep: Keep | None = None, limit: int = MOST_REPLAYS) -> list[Sample]:
-        """Distinct fixes that parse, best first. What `keep` refuses adds no candidate and no count.
+        """Distinct fixes that parse, best first. Precedents that `keep` rejects have no influence on counts.
 
-        A score estimates the chance that the replay is the very fix that a developer would commit.
+        A score estimates the chance that the replay is exactly the fix that a developer would commit.
         """
         self.learn(bug.language)
         history, ranker = self._learned[bug.language]
@@ -93,15 +81,16 @@ class Replayer:
             return []
         features = describe(search)
         scores = chances(ranker.scores(features) if ranker else untrained_scores(features))
-        layout, actions = Layout(search.tree), history.evidence.actions
-        # Macros and new syntax defeat a grammar; an edit to such code may keep its errors, but add none.
+        layout = Layout(search.tree)
+        # Macros and new syntax can make good code unparsable, so an edit only has to add no errors.
         tolerated = _errors(bug.code, bug.language)
         samples: dict[str, Sample] = {}
         for number in np.argsort(-scores, kind="stable").tolist():
             if len(samples) >= limit:
                 break
             result = search.results[number]
-            code = layout.write(result.splices, [actions[splice.action][1] for splice in result.splices])
+            gaps = [history.statistics.action(splice.action)[1] for splice in result.splices]
+            code = layout.write(result.splices, gaps)
             if code in samples or code == bug.code or _errors(code, bug.language) > tolerated:
                 continue
             sources = tuple(history.precedents[source] for source in search.sources(result, _SOURCES))
@@ -111,28 +100,25 @@ class Replayer:
         return list(samples.values())
 
 
-@dataclass(frozen=True)
 class _History:
-    pool: Pool
-    precedents: Sequence[Precedent]  # one for each lesson of the evidence
-    numbers: dict[int, int]  # by the identity of a precedent, since ids may repeat between files
-    evidence: Evidence
+    """The precedents that were learned from, numbered as in their statistics."""
 
-    @classmethod
-    def of(cls, pool: Pool, precedents: Sequence[Precedent], evidence: Evidence) -> "_History":
-        precedents = precedents[: len(evidence.lessons)]
-        return cls(pool, precedents, {id(past): number for number, past in enumerate(precedents)}, evidence)
+    def __init__(self, pool: Pool, precedents: Sequence[Precedent], statistics: Statistics) -> None:
+        self.pool, self.statistics = pool, statistics
+        self.precedents = precedents[: len(statistics.fixes)]
+        # Keyed by object identity, because two dataset files may use the same `Precedent.id`.
+        self.numbers = {id(past): number for number, past in enumerate(self.precedents)}
 
     def without(self, excluded: Collection[int]) -> Counts:
-        return Counts(self.evidence, self.precedents, excluded)
+        return Counts(self.statistics, self.precedents, excluded)
 
     def search(self, code: str, counts: Counts) -> Search:
         def allowed(past: Precedent) -> bool:
             return id(past) in self.numbers and bool(counts.allowed[self.numbers[id(past)]])
 
-        hits = self.pool.nearest(code, self.evidence.language, _NEIGHBOURS, allowed)
+        hits = self.pool.nearest(code, self.statistics.language, _NEIGHBOURS, allowed)
         neighbours = [(self.numbers[id(hit.precedent)], hit.score) for hit in hits]
-        return Search(tree_of(code, self.evidence.language), counts, neighbours)
+        return Search(tree_of(code, self.statistics.language), counts, neighbours)
 
     def folds(self) -> list[list[int]]:
         """The pool's own precedents in equal parts, with each commit in one part."""
@@ -144,12 +130,12 @@ class _History:
         return folds
 
     def cases(self, progress: Progress) -> Iterator[Case]:
-        """Precedents as bugs, each searched without its fold.
+        """Training cases: each precedent is searched as a bug, with its own fold hidden.
 
-        Leaving out one at a time would leak: the right edit's count is then exactly one less than the same
-        edit's count wherever it is wrong, and a ranker learns to see that.
+        Leave-one-out would leak the answer: an edit's count would be exactly one lower where it is right than
+        where it is wrong, and the ranker would learn to see that.
         """
-        repeats, tokens = self.evidence.repeats(), 0
+        repeats, tokens = self.statistics.repeats(), 0
         if sum(repeats) < _MIN_CASES:
             return
         for done, fold in enumerate(self.folds()):
@@ -173,36 +159,3 @@ def _errors(code: str, language: str) -> int:
     return (
         0 if parses(code, language) else 1 + count_errors(parse_snippet(code, language_named(language)).root)
     )
-
-
-def _cache_path(fingerprint: str, starters: Sequence[Precedent], language: str) -> Path | None:
-    # Keys are Python's hashes of tuples of numbers, which only its version and word size can change.
-    makers = (sys.version_info[:2], sys.maxsize, version("numpy"), version("fixvote"))
-    name = sha256(repr((fingerprint, starters, makers)).encode()).hexdigest()[:32]
-    try:
-        return cache_folder("replay") / f"{language}-{name}.v{FORMAT}"
-    except OSError:
-        return None
-
-
-def _load(path: Path | None) -> tuple[Evidence, Ranker | None] | None:
-    if path is None:
-        return None
-    try:
-        # Only its owner can write to the cache folder, so its pickles are as trusted as the program.
-        evidence, ranker = pickle.loads(path.read_bytes())
-    except Exception:  # a damaged pickle can raise anything, and all of it means "learn again"
-        return None
-    with suppress(OSError):
-        path.touch()
-    return evidence, ranker
-
-
-def _store(path: Path, evidence: Evidence, ranker: Ranker | None) -> None:
-    """A cache that cannot be written only costs time."""
-    with suppress(OSError):
-        write_atomically(path, pickle.dumps((evidence, ranker)))
-        files = sorted(path.parent.glob("[!.]*"), key=lambda file: -file.stat().st_mtime)
-        for file, total in zip(files, accumulate([file.stat().st_size for file in files]), strict=True):
-            if total > _CACHE_BYTES and file != path:
-                file.unlink()

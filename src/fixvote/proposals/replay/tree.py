@@ -9,6 +9,7 @@ from zlib import crc32
 
 from tree_sitter import TreeCursor
 
+from fixvote.source.indentation import indent_at
 from fixvote.source.languages import language_named
 from fixvote.source.parsing import parse_snippet
 
@@ -20,7 +21,7 @@ _MAX_DEPTH = 100  # anything deeper is one token, which keeps recursion safe
 
 @lru_cache(maxsize=1 << 16)
 def token_id(text: str) -> int:
-    """The same in every process, unlike the hash of a string."""
+    """A hash that is the same in every process, unlike Python's hash of a string."""
     return hash((crc32(text.encode(errors="replace")), len(text)))
 
 
@@ -73,7 +74,7 @@ class Node:
 
 
 class Tree:
-    """Comments are no part of it; they stay in the gaps between its tokens."""
+    """A function's tree. Comments are left out of it, and stay in the text between its tokens."""
 
     def __init__(self, code: str, language: str) -> None:
         self.code, self._language = code, language_named(language)
@@ -83,7 +84,7 @@ class Tree:
         self.starts: list[int] = []  # in characters
         self.ends: list[int] = []
         top = self._build(self._syntax.root.walk(), 0)
-        # The file and any frame around the function hold nothing else.
+        # Skip the file node, and any class that the parser wrapped around the function.
         while top and len(top.children) == 1:
             top = top.children[0]
         self.root = Node("", True, "", 0)
@@ -97,7 +98,7 @@ class Tree:
             and (leaf.type.endswith(("identifier", "variable")) or leaf.type in ("name", "constant"))
             for leaf in self.leaves
         ]
-        # The places where an edit can be tied.
+        # Sites are the nodes to which an edit can be anchored.
         self.sites = [node for node in self.root.walk() if node.type not in _PUNCTUATION][1:]
         self.by_text: dict[int, list[Node]] = {}
         for number, node in enumerate(self.sites):
@@ -158,8 +159,7 @@ class Tree:
 
     def indent(self, token: int) -> str:
         """The indentation of the line that a token is on."""
-        line = self.code[self.code.rfind("\n", 0, self.starts[token]) + 1 : self.starts[token]]
-        return line[: len(line) - len(line.lstrip())]
+        return indent_at(self.code, self.starts[token])
 
     @cached_property
     def unit(self) -> str:
