@@ -1,6 +1,8 @@
 import pytest
 
 from fixvote.locating.ranking import locate
+from fixvote.locating.signals import FOR_FUNCTIONS
+from fixvote.locating.signals.protocol import Score
 from tests.support.testing import edit
 
 SHOP = """
@@ -112,3 +114,34 @@ def test_after_a_partial_fix_what_the_failure_names_comes_first(repo, start, use
     )
     failure = harness.reproduce(edit(repo, "return 0", f"return {use}", "shop.py"))
     assert [suspect.target.function.name for suspect in locate(harness, failure)[:2]] == [other_half, "total"]
+
+
+@pytest.mark.parametrize("history", ["other files", "staged", "no commit"])
+def test_a_file_that_was_never_committed_is_an_uncommitted_change(repo, start, history):
+    if history != "no commit":
+        repo.commit("Start", {"berry.py": TWINS["berry.py"], "cherry.py": TWINS["cherry.py"]})
+    repo.write(TWINS | {"test.py": CALLS})
+    if history != "other files":
+        repo.git("add", "apple.py")
+    harness = start("python test.py")
+    suspects = locate(harness, harness.reproduce())
+    edited = [s.target.function.name for s in suspects if "has uncommitted changes" in s.reasons]
+    assert edited == (["six", "two", "one"] if history == "no commit" else ["one"])
+    assert suspects[0].target.function.name == edited[0]
+
+
+def test_the_constants_of_a_new_file_follow_its_functions(start):
+    shop = "RATE = 2\ndef tax(x):\n    return x * RATE\ndef price(x):\n    return x + tax(x)\n"
+    harness = start("python test.py", {"shop.py": shop, "test.py": "import shop\nassert not shop.price(1)\n"})
+    assert names(harness)[2:] == ["RATE"]
+
+
+def test_a_signal_is_one_class_and_one_line(start, monkeypatch):
+    class PrefersApples:
+        def scores(self, targets, clues):
+            return [Score(9, "an apple") if t.file.path.stem == "apple" else Score(0) for t in targets]
+
+    monkeypatch.setattr("fixvote.locating.ranking.FOR_FUNCTIONS", [*FOR_FUNCTIONS, PrefersApples()])
+    harness = start("python test.py", TWINS | {"test.py": CALLS})
+    first = locate(harness, harness.reproduce())[0]
+    assert (first.target.function.name, first.reasons[-1]) == ("one", "an apple")

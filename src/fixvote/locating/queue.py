@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fixvote.errors import FixvoteError
-from fixvote.locating.ranking import LISTED, Suspect, locate
+from fixvote.locating.ranking import LISTED, RankedSuspect, locate
 from fixvote.locating.scope import Scope
 from fixvote.source.targets import Target
 from fixvote.support.progress import Progress
@@ -68,7 +68,7 @@ class SuspectQueue:
         return None
 
 
-def listed_suspects(harness: Harness, failure: Failure, within: Sequence[Path]) -> list[Suspect]:
+def listed_suspects(harness: Harness, failure: Failure, within: Sequence[Path]) -> list[RankedSuspect]:
     """Those that `fixvote locate` shows. Raises NotLocated where a search would."""
     suspects = locate(harness, failure, within)[:LISTED]
     if not any(harness.reaches(suspect.target) for suspect in suspects[:_MOST_UNREACHED]):

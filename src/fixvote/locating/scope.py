@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.source.roles import is_test_path
+from fixvote.source.roles import is_test_file, without_tests
 from fixvote.source.targets import Target, resolve_target
 from fixvote.support.git import project_root
 
@@ -37,9 +37,11 @@ def read_scope(specs: Sequence[str], cwd: Path, hint: str, *, with_test: bool) -
         if not path.is_relative_to(root):
             raise BadInput(f"{path} is outside {root}; run fixvote from the project that holds it")
         relative = path.relative_to(root).as_posix()
-        if with_test and is_test_path(relative):
+        if with_test and is_test_file(root, relative):
             raise BadInput(f"{relative} is a test, and tests are never patched to make them pass")
     for number, target in enumerate(named):
+        if with_test and not without_tests([target.function], target.file):
+            raise BadInput(f"{target.function.name} is a test, and tests are never patched to make them pass")
         if any(map(target.overlaps, named[:number])):
             raise BadInput(f"{target.function.name} is named twice, or overlaps another target")
     # Under an ASCII locale, the bytes of an argument arrive undecoded.

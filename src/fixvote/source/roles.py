@@ -1,7 +1,13 @@
-"""What a file is for, judged by its path from the project's root."""
+"""Telling tests and vendored code from the project's own code. Paths are from the project's root."""
 
 import re
-from pathlib import PurePath
+from collections.abc import Iterable
+from pathlib import Path, PurePath
+
+from fixvote.source.files import SourceFile
+from fixvote.source.functions import Function
+from fixvote.support.git import git
+from fixvote.support.text import read_text
 
 _TEST_FOLDER = re.compile(
     r"(^|/)((?i:tests?|specs?|__tests__|__mocks__|testdata|test[-_]?suite|e2e|t|[^/]+[-_.]tests?|unittests?)"
@@ -24,21 +30,55 @@ _GENERATED_FILE = re.compile(
     r"|[._](generated|gen)\.\w+|\.(g|designer)\.cs)$|^zz_generated",
     re.IGNORECASE,
 )
+# Tools treat these as tests whatever they hold, or else the name says that the file serves tests.
+_ALWAYS_TEST = re.compile(
+    r"_test\.go$|\.(test|spec|cy)\.|conftest|^tests?\.|help|util|support|fixture|common|base|setup|mock|fake",
+    re.IGNORECASE,
+)
+_TEST_CODE = re.compile(
+    r"assert|\b(?:expect|describe|it|test|TEST\w*)[ .(]['\"(\w]|\b(?:def|fn|function) test"
+    r"|@Test|\[(?:test|Test|Fact)|pytest|unittest|junit|minitest|TestCase",
+)
+_TEST_FUNCTION = re.compile(r"(?:[#@].*\n\s*+)*?(?:#\[(?:\w+::)?test\b|@Test\b)|def test_\w*\((?:self)?\)")
+_RUST_TEST_MODULE = re.compile(r"#\[cfg\(test\)\]\s*+(?:pub )?mod (\w++)\s*+\{")
 
 
 def is_test_path(path: str | PurePath) -> bool:
-    text = _with_slashes(path)
+    """Judged by the name alone, as for a file in an old commit."""
+    text = PurePath(path).as_posix()
     # Maven and Gradle keep tests elsewhere, whatever a class here is called.
     if "/src/main/" in f"/{text}":
         return False
     return bool(_TEST_FOLDER.search(text) or _TEST_FILE.fullmatch(text.rpartition("/")[2]))
 
 
+def is_test_file(root: Path, path: str) -> bool:
+    """A file that is only named like a test, such as `ab_test.py`, holds no test and is imported."""
+    if not is_test_path(path):
+        return False
+    file = root / path
+    if _TEST_FOLDER.search(path) or _ALWAYS_TEST.search(file.name):
+        return True
+    try:
+        if not file.is_file() or _TEST_CODE.search(read_text(file)):
+            return True
+    except OSError:
+        return True
+    mentions = git(root, "grep", "--no-index", "--exclude-standard", "-hIwF", "-e", file.stem) or b""
+    return not re.search(rb"\b(?:import|require|require_relative|include|use|mod|new)\b", mentions)
+
+
+def without_tests(functions: Iterable[Function], file: SourceFile) -> list[Function]:
+    """Leaves out the tests that stand among a source file's functions, as Rust's do."""
+    modules = set(_RUST_TEST_MODULE.findall(file.text) if file.language == "rust" else ())
+    return [
+        function
+        for function in functions
+        if modules.isdisjoint(function.owner.split(".")) and not _TEST_FUNCTION.match(function.code)
+    ]
+
+
 def is_vendored_path(path: str | PurePath) -> bool:
     """Whether a file is not the project's own work: vendored, generated or installed."""
-    text = _with_slashes(path)
+    text = PurePath(path).as_posix()
     return bool(_VENDORED_FOLDER.search(text) or _GENERATED_FILE.search(text.rpartition("/")[2]))
-
-
-def _with_slashes(path: str | PurePath) -> str:
-    return PurePath(path).as_posix()

@@ -25,6 +25,7 @@ _FAILED_IN_OUTPUT = re.compile(
     re.MULTILINE,
 )
 _MAX_XML = 50_000_000
+OUTSIDE_TESTS = ""  # in place of a test's name: imports, shared fixtures, or a plain script
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,124 @@
+"""Which functions a failure involves, and the facts by which signals score them."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from fixvote.locating.coverage import Coverage, read_coverage
+from fixvote.locating.history import History
+from fixvote.locating.names import files_named_in, follow_names, names_in
+from fixvote.locating.project import Project
+from fixvote.source.targets import Target
+from fixvote.support.text import read_text
+from fixvote.testing.failures import Failure
+from fixvote.testing.reports import Report
+
+# Any other decorator may keep a call from running the body, as a cache or a JIT compiler does.
+_WRAPPING_DECORATOR = re.compile(
+    r"^@(?!(?:\w+\.)?(?:property|[gs]etter|deleter|\w*method|overload|override|wraps|\w*contextmanager)\b)",
+    re.MULTILINE,
+)
+_COMPILED_FOR_PYTHON = ("c", "cpp", "rust")
+_FEW_FILES = 3
+
+
+@dataclass(frozen=True)
+class Clues:
+    failure: Failure
+    history: History
+    coverage: Coverage
+    stacks: list[list[Target]]  # for each failure, innermost first
+    depths: dict[Target, int]  # calls between the failing test and the function, traced or found by name
+    untraced: dict[Target, float]  # used by the failing test without running; the score of the calling line
+    involved: list[Target]  # what the failing test runs, or seems to
+    remote: list[Target]  # might have shaped what the failing test sees, such as code run on import
+
+
+def gather_clues(project: Project, failure: Failure, traced: Report) -> Clues:
+    coverage = read_coverage(project, failure.failing, traced)
+    stacks = [project.functions_at(frames) for frames in failure.traces]
+    depths = coverage.depths if coverage.functions else _depths_by_name(project, failure)
+    untraced = _untraced(project, failure, coverage)
+    on_stack = [function for stack in stacks for function in stack]
+    involved = dict.fromkeys([*(coverage.functions or depths), *on_stack, *untraced])
+    if not involved:
+        involved = dict.fromkeys(project.functions(*_files_in_use(project, failure)))
+    remote = [f for f in dict.fromkeys(_remote(project, coverage, untraced)) if f not in involved]
+    return Clues(failure, History(project), coverage, stacks, depths, untraced, list(involved), remote)
+
+
+def _depths_by_name(project: Project, failure: Failure) -> dict[Target, int]:
+    # A test reaches a callback or a component through its file, and never by its name.
+    imported = project.functions(*files_named_in(project, _test_file(project)))
+    unnamed = [target for target in imported if _is_called_without_name(target)]
+    return follow_names(project, failure.test_source or " ".join((*failure.failing, failure.output)), unnamed)
+
+
+def _is_called_without_name(target: Target) -> bool:
+    name = target.function.bare_name
+    is_script = target.file.language in ("javascript", "typescript")
+    is_component = target.file.path.suffix in (".vue", ".svelte")
+    return is_script and (is_component or name == "default" or not re.fullmatch(r"[\w$#]+", name))
+
+
+def _files_in_use(project: Project, failure: Failure) -> list[str]:
+    """For a test that names no function, such as one that starts a program."""
+    if len(project.paths) <= _FEW_FILES:
+        return sorted(project.paths)
+    named = files_named_in(project, f"{_test_file(project)} {failure.output}")
+    imported = files_named_in(project, "\n".join(project.texts.get(path, "") for path in named))
+    return [*named, *imported]
+
+
+def _test_file(project: Project) -> str:
+    with contextlib.suppress(OSError):
+        return read_text(project.root / project.test_path)
+    return ""
+
+
+def _untraced(project: Project, failure: Failure, coverage: Coverage) -> dict[Target, float]:
+    """The functions whose result a line of the failing test uses, although the trace does not show them.
+
+    The result was cached earlier, or computed on import, or the function runs as machine code.
+    """
+    if not coverage.functions:
+        return {}
+    scores = dict.fromkeys(names_in(failure.test_source), min(coverage.functions.values()))
+    texts = {project.path_of(function): function.file.text for function in coverage.functions}
+    lines = {path: text.split("\n") for path, text in texts.items()}
+    for frame, score in coverage.lines.items():
+        for name in names_in("".join(lines.get(frame.path, [])[frame.line - 1 : frame.line])):
+            scores[name] = max(score, scores.get(name, 0))
+    for function in coverage.functions:
+        scores.pop(function.function.bare_name, None)
+
+    found = {}
+    imported = files_named_in(project, "\n".join([_test_file(project), *texts.values()]))
+    for path in dict.fromkeys([*texts, *imported]):
+        for target in project.functions(path):
+            if target.function.bare_name in scores and _WRAPPING_DECORATOR.search(target.function.code):
+                found[target] = scores[target.function.bare_name]
+        for statement in project.statements(path) if coverage.in_setup else ():
+            if score := max((scores.get(name, 0) for name in statement.function.defines), default=0):
+                names = names_in(statement.function.code)
+                found |= {f: score for f in coverage.in_setup if f.function.bare_name in names}
+    return {function: score for function, score in found.items() if function not in coverage.functions}
+
+
+def _remote(project: Project, coverage: Coverage, untraced: Iterable[Target]) -> Iterator[Target]:
+    if not coverage.functions:
+        return
+    yield from (
+        follow_names(project, "\n".join(target.function.code for target in untraced)) if untraced else ()
+    )
+    yield from coverage.in_setup
+    # What an earlier test computed may have been stored, with all that it called.
+    names = names_in("\n".join(target.function.code for target in coverage.functions))
+    waiting = coverage.in_earlier_tests
+    while called := [target for target in waiting if target.function.bare_name in names]:
+        yield from called
+        waiting = [target for target in waiting if target.function.bare_name not in names]
+        names = names_in("\n".join(target.function.code for target in called))
+    for path in files_named_in(project, "\n".join({target.file.text for target in coverage.functions})):
+        yield from (f for f in project.functions(path) if f.file.language in _COMPILED_FOR_PYTHON)
