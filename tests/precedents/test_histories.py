@@ -124,9 +124,12 @@ def test_bare_sparse_and_linked_checkouts(repo, tmp_path):
     assert (linked.new_commits, linked.languages) == (0, {"python": 1})
 
 
-def test_sha256_repository(tmp_path):
+@pytest.mark.parametrize("default", ["sha1", "sha256"])
+@pytest.mark.parametrize("algorithm", ["sha1", "sha256"])
+def test_either_hash_algorithm_whatever_git_defaults_to(tmp_path, monkeypatch, algorithm, default):
     repo = Repo(tmp_path)
-    repo.git("init", "-q", "--object-format=sha256")
+    repo.git("init", "-q", f"--object-format={algorithm}")
+    monkeypatch.setenv("GIT_DEFAULT_HASH", default)
     commit = fix(repo)
     assert commits(repo.path) == [commit]
 

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.support.git import git, git_command, git_environment
+from fixvote.support.text import decode
 
 # Real commits, since what is mined is stored under their hashes.
 _UNREPLACED = "--no-replace-objects"
+_SHA256_CONFIG = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
 
 
 class NoRepository(BadInput):
@@ -80,12 +82,15 @@ def borrowed_objects(clone: Clone) -> Iterator[Path]:
 
     In a partial clone git would try to fetch what is missing, or die. Here it is just missing.
     """
-    import tempfile  # checking an index needs none
+    import tempfile  # slow to import, and not needed while the index is up to date
 
     with tempfile.TemporaryDirectory(prefix="fixvote-") as name:
+        # Not `git init`, which would take the hash algorithm from the user's defaults.
         view = Path(name)
-        hashes = ["--object-format=sha256"] if len(clone.head or "") == 64 else []
-        git(view, "init", "--quiet", "--bare", "--template=", *hashes)
+        for folder in ("objects/info", "refs"):
+            (view / folder).mkdir(parents=True)
+        (view / "HEAD").write_text("ref: refs/heads/main\n")
+        (view / "config").write_text(_SHA256_CONFIG if len(clone.head or "") == 64 else "")
         (view / "objects/info/alternates").write_bytes(os.fsencode(clone.common / "objects") + b"\n")
         yield view
 
@@ -129,7 +134,7 @@ class Objects:
         header, _, message = self.read(name).partition(b"\n\n")
         fields = [line.partition(" ")[::2] for line in header.decode("latin-1").split("\n")]
         parents = tuple(value for field, value in fields if field == "parent")
-        return Commit(name, fields[0][1], parents, _decoded(message, dict(fields).get("encoding", "utf-8")))
+        return Commit(name, fields[0][1], parents, decode(message, dict(fields).get("encoding", "utf-8"))[0])
 
     def changed_files(self, commits: Sequence[Commit]) -> dict[str, list[ChangedFile]]:
         """The plain files that each commit changes against its first parent. Unreadable ones are left out."""
@@ -155,16 +160,9 @@ def _parse_changes(output: bytes) -> dict[str, list[ChangedFile]]:
             files = changes[field.decode()] = []
             continue
         old_mode, new_mode, old, new, _ = field[1:].decode().split()
-        path = _decoded(next(fields))
+        path = decode(next(fields))[0]
         # Other modes are links and submodules.
         before, after = (old if old_mode[:3] == "100" else None), (new if new_mode[:3] == "100" else None)
         if before != after:
             files.append(ChangedFile(path, before, after))
     return changes
-
-
-def _decoded(data: bytes, encoding: str = "utf-8") -> str:
-    try:
-        return data.decode(encoding)
-    except (UnicodeError, LookupError, ValueError):
-        return data.decode("latin-1")  # git's own guess
