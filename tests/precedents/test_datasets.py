@@ -7,6 +7,7 @@ import pytest
 from fixvote.errors import BadInput
 from fixvote.precedents.datasets import read_dataset, write_dataset
 from fixvote.precedents.precedent import Precedent
+from fixvote.study.convert import convert
 
 ROWS = [
     {
@@ -22,6 +23,10 @@ TEXT = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
 SAVED = {
     "bom, crlf and blank lines": ("\n" + TEXT.replace("\n", "\r\n \r\n")).encode("utf-8-sig"),
     "utf-16": TEXT.encode("utf-16"),
+    "utf-16 without a mark": TEXT.encode("utf-16-le"),
+    "utf-32": TEXT.encode("utf-32"),
+    "bare cr": TEXT.replace("\n", "\r").encode(),
+    "joined with cat": b"".join(line.encode("utf-8-sig") + b"\n" for line in TEXT.split("\n")),
     "gzip": gzip.compress(TEXT.encode("utf-8-sig")),
     "xz": lzma.compress(TEXT.encode()),
     "array": json.dumps(ROWS).encode(),
@@ -46,6 +51,7 @@ def test_what_is_written_reads_back(tmp_path, name):
 
 BAD = {
     "data:3: not JSON": TEXT.encode() + b'{"id": ',
+    "data:1: not JSON": b'{"id": "a"\n' + TEXT.encode(),
     "data:3: a row must be a JSON object": TEXT.encode() + b"[1]",
     "data:3: nested too deeply": TEXT.encode() + b"[" * 200_000,
     "data:3: not UTF-8": TEXT.encode() + b'{"id": "\xe9"}',
@@ -63,6 +69,22 @@ def test_a_bad_row_is_named_with_its_file_and_line(tmp_path, cause):
     (tmp_path / "data").write_bytes(BAD[cause])
     with pytest.raises(BadInput, match=cause):
         read_dataset(tmp_path / "data")
+
+
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_LINE"])
+def test_a_file_that_unpacks_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(f"fixvote.precedents.datasets.{limit}", 1000)
+    (tmp_path / "data").write_bytes(gzip.compress(b" " * 2000))
+    with pytest.raises(BadInput, match="limit of 1,000 bytes"):
+        read_dataset(tmp_path / "data")
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("cp1252", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_convert_reads_lines_however_they_were_saved(tmp_path, encoding, newline):
+    lines = tmp_path / "lines"
+    lines.write_bytes(f"a{newline}é{newline}".encode(encoding))
+    convert(lines, lines, None, "java", tmp_path / "out.jsonl")
+    assert [row.buggy for row in read_dataset(tmp_path / "out.jsonl")] == ["a", "é"]
 
 
 def test_bugs_need_no_fix(tmp_path):

@@ -150,7 +150,6 @@ def test_convert_pairs_lines(tmp_path):
         ((b"a\nb\n", b"a\n"), "buggy has 2, fixed has 1"),
         ((b"a\n", b"a\n", b"m\nn\n"), "messages has 2"),
         ((b"a\nb\n", b"a\n\n"), "fixed:2: an empty line"),
-        ((b"a\n\xe9\n", b"a\nb\n"), "buggy:2: not UTF-8"),
         ((b"", b""), "is empty"),
         ((b"a\n", b"b\n", None, "fixed"), "one of the files to read"),
     ],

@@ -8,32 +8,31 @@ import re
 import textwrap
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from fixvote.errors import BadInput
 from fixvote.precedents.precedent import Precedent
 from fixvote.source.languages import language_named
 from fixvote.support.storage import write_atomically
+from fixvote.support.text import decode
 
-MAX_LINE = 256_000_000  # characters; a whole array may stand on one line
+# Both limits count bytes after decompression. A whole array may stand on one line.
+MAX_BYTES = 4_000_000_000
+MAX_LINE = 256_000_000
 
 _DECODER = json.JSONDecoder()
-_BETWEEN_ROWS = re.compile(r"[\s,]*")
+# Files that were joined with `cat` have byte-order marks in the middle.
+_BETWEEN_ROWS = re.compile(r"[\s,\ufeff]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_rows(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object in a file, after its place ("file:line") for error messages."""
-    try:
-        with ExitStack() as stack:
-            for line, row in _values(_open_text(path, stack), path):
-                if not isinstance(row, dict):
-                    raise BadInput(f"{path}:{line}: a row must be a JSON object")
-                yield f"{path}:{line}", row
-    except (OSError, EOFError, lzma.LZMAError, zlib.error, UnicodeError) as error:
-        raise BadInput(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    """Each row of a file, with its place ("file:line") for error messages."""
+    for line, row in _values(_read_json_text(path), path):
+        if not isinstance(row, dict):
+            raise BadInput(f"{path}:{line}: a row must be a JSON object")
+        yield f"{path}:{line}", row
 
 
 def read_dataset(path: Path, *, need_fixed: bool = True) -> list[Precedent]:
@@ -65,55 +64,52 @@ def _row(past: Precedent) -> dict[str, str]:
     return row | {"commit": past.commit} if past.commit else row
 
 
-def _open_text(path: Path, stack: ExitStack) -> IO[str]:
-    file = stack.enter_context(path.open("rb"))
-    stream: io.BufferedReader | gzip.GzipFile | lzma.LZMAFile = file
-    if file.peek(6).startswith(b"\x1f\x8b"):
-        stream = stack.enter_context(gzip.GzipFile(fileobj=file))
-    elif file.peek(6).startswith(b"\xfd7zXZ"):
-        stream = stack.enter_context(lzma.LZMAFile(file))  # noqa: SIM115
-    encoding = json.detect_encoding(stream.peek(4)[:4])
-    # Bad bytes are let through here, so that `_checked` can name their line.
-    return stack.enter_context(io.TextIOWrapper(stream, encoding, errors="surrogateescape"))
-
-
-def _values(file: IO[str], path: Path) -> Iterator[tuple[int, object]]:
-    first = True
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
-        # Files that were joined with `cat` have a BOM in the middle.
-        if not (text := line.lstrip("\ufeff").strip()):
-            continue
-        if first and (text.startswith("[") or text == "{"):
-            yield from _document(_checked(line + file.read(MAX_LINE), path, number), path, number)
-            return
-        first = False
-        yield from _document(_checked(text, path, number), path, number, arrays=False)
-
-
-def _checked(text: str, path: Path, line: int) -> str:
-    if len(text) > MAX_LINE:
-        raise BadInput(f"{path}:{line}: a line or an array may hold at most {MAX_LINE:,} characters")
-    if not text.isascii() and (bad := _SURROGATE.search(text)):
-        line += text.count("\n", 0, bad.start())
+def _read_json_text(path: Path) -> str:
+    data = _read_decompressed(path)
+    required = json.detect_encoding(data)
+    text, saved = decode(data, required)
+    # JSON is Unicode by definition, so any other encoding means that the file is damaged or misread.
+    if not saved.encoding.startswith("utf"):
+        line = data.decode(required, "replace").partition("\ufffd")[0].count("\n") + 1
         raise BadInput(f"{path}:{line}: not UTF-8 text; save the file as UTF-8")
     return text
 
 
-def _document(text: str, path: Path, line: int, *, arrays: bool = True) -> Iterator[tuple[int, object]]:
-    """The values in a text that starts at `line`: one array of them, or one after another."""
-    text, first_line, position, counted = text.strip(), line, 0, 0
-    in_array = arrays and text.startswith("[")
-    if in_array:
-        text = text[1:]
+def _read_decompressed(path: Path) -> bytes:
+    data, line_start = bytearray(), 0
+    try:
+        with path.open("rb") as file:
+            stream: io.BufferedIOBase = file
+            if file.peek(6).startswith(b"\x1f\x8b"):
+                stream = gzip.GzipFile(fileobj=file)
+            elif file.peek(6).startswith(b"\xfd7zXZ"):
+                stream = lzma.LZMAFile(file)  # noqa: SIM115
+            while chunk := stream.read(1 << 20):
+                data += chunk
+                line_start = max(line_start, data.rfind(b"\n", -len(chunk)) + 1)
+                if len(data) > MAX_BYTES:
+                    raise BadInput(f"{path} holds more than the limit of {MAX_BYTES:,} bytes")
+                if len(data) - line_start > MAX_LINE:
+                    raise BadInput(f"{path} has a line longer than the limit of {MAX_LINE:,} bytes")
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise BadInput(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    return bytes(data)
+
+
+def _values(text: str, path: Path) -> Iterator[tuple[int, object]]:
+    """Each JSON value with its first line. The values follow each other, or are the items of one array."""
+    position, line, counted = _skip(text, 0), 1, 0
+    if in_array := text.startswith("[", position):
+        position += 1
     while (position := _skip(text, position)) < len(text):
-        if in_array and text[position] == "]" and position == len(text) - 1:
+        if in_array and text[position] == "]" and _skip(text, position + 1) == len(text):
             return
         line, counted = line + text.count("\n", counted, position), position
         try:
             value, position = _DECODER.raw_decode(text, position)
         except json.JSONDecodeError as error:
-            cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-            raise BadInput(f"{path}:{first_line + error.lineno - 1}: not JSON ({cause})") from None
+            cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+            raise BadInput(f"{path}:{line}: not JSON ({cause})") from None
         except (RecursionError, ValueError):
             raise BadInput(f"{path}:{line}: nested too deeply, or a number is too long") from None
         yield line, value
@@ -153,5 +149,5 @@ def _text(row: dict[str, Any], name: str, *, required: bool = True) -> str:
 
 
 def _code(text: str) -> str:
-    """In the form of `Bug.code`."""
+    """The code at column 0, without blank lines around it."""
     return (textwrap.dedent(text).lstrip("\n") if text[:1].isspace() else text).rstrip()

@@ -3,6 +3,7 @@
 import codecs
 import re
 from array import array
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path, PurePath
@@ -10,15 +11,12 @@ from pathlib import Path, PurePath
 from fixvote.errors import BadInput
 from fixvote.source.languages import LANGUAGES, language_named, language_of
 from fixvote.source.tokens import CLOSERS, DEDENT, INDENT, OPENERS, code_tokens
+from fixvote.support.text import Format, decode
 
 MAX_BYTES = 10_000_000
 MAX_LINE = 100_000
 MAX_DEPTH = 250
 
-# UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
-_BOMS = {
-    "\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
-}
 _CODING_LINE = re.compile(rb"(?:[^\n]*\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*([-\w.]+)")
 _CPP_HEADER = re.compile(
     r"^[ \t]*(?:template\s*<|namespace\s+[\w:]*\s*\{|class\s+\w[\w ]*\s*[:{;]|(?:public|private):"
@@ -36,17 +34,15 @@ class SourceFile:
     data: bytes
     text: str  # without the byte-order mark; "\r\n" is kept
     language: str
-    encoding: str = "utf-8"
-    bom: bytes = b""
-    bare_cr: bool = False  # the lines end in "\r" alone, which `text` shows as "\n"
+    format: Format
 
     def encode(self, text: str) -> bytes:
-        """Other text, saved the way this file is."""
+        """The bytes of this file with `text` as its content."""
         try:
-            return self.bom + (text.replace("\n", "\r") if self.bare_cr else text).encode(self.encoding)
+            return self.format.encode(text)
         except UnicodeEncodeError as error:
-            character = error.object[error.start]
-            raise BadInput(f"{self.path} is in {self.encoding}, which cannot hold {character!r}") from None
+            encoding, character = self.format.encoding, error.object[error.start]
+            raise BadInput(f"{self.path} is in {encoding}, which cannot hold {character!r}") from None
 
 
 def read_source(path: str | Path) -> SourceFile:
@@ -102,35 +98,23 @@ def _decode(data: bytes, path: Path, language: str | None) -> SourceFile:
         raise BadInput(f"{path}: unsupported language ({kind}); supported: {', '.join(LANGUAGES)}")
     if len(data) > MAX_BYTES:
         raise BadInput(f"{path} is larger than the limit of {MAX_BYTES // 1_000_000} MB")
-    bom = next((bom for bom in _BOMS if data.startswith(bom)), b"")
-    text, encoding = _read_text(data[len(bom) :], _BOMS.get(bom) or _declared_encoding(data, language), path)
+    declared = _declared_encoding(data, language)
+    text, saved = decode(data, declared or "utf-8")
+    # The round trip matters because Shift JIS and its like have two spellings for some characters.
+    if declared and not saved.bom and (saved.encoding != declared or saved.encode(text) != data):
+        raise BadInput(f"{path} is not valid {declared}, the encoding that it declares")
     if "\0" in text:
         raise BadInput(f"{path} is a binary file, or UTF-16 without a byte-order mark")
-    bare_cr = "\n" not in text and "\r" in text
-    if bare_cr:
-        text = text.replace("\r", "\n")
     if path.suffix.lower() == ".h" and _CPP_HEADER.search(text):
         language = "cpp"
     if problem := past_limits(text, language):
         raise BadInput(f"{path}: {problem}")
-    return SourceFile(path, data, text, language, encoding, bom, bare_cr)
+    return SourceFile(path, data, text, language, saved)
 
 
 def _declared_encoding(data: bytes, language: str) -> str | None:
-    match = _CODING_LINE.match(data) if language in ("python", "ruby") else None
-    try:
-        return codecs.lookup(match[1].decode()).name.removesuffix("-sig") if match else None
-    except LookupError:
-        return None
-
-
-def _read_text(data: bytes, declared: str | None, path: Path) -> tuple[str, str]:
-    # Latin-1 takes any bytes and gives them back, so a wrong guess garbles only what the model reads.
-    for encoding in (declared,) if declared else ("utf-8", "cp1252", "latin-1"):
-        try:
-            text = data.decode(encoding)
-            if encoding == "utf-8" or text.encode(encoding) == data:
-                return text, encoding
-        except (UnicodeError, LookupError):
-            continue
-    raise BadInput(f"{path} is not valid {declared}, the encoding that it declares")
+    """The encoding in a Python or Ruby coding line, if it is a known one."""
+    if language in ("python", "ruby") and (match := _CODING_LINE.match(data)):
+        with suppress(LookupError):
+            return codecs.lookup(match[1].decode()).name.removesuffix("-sig")
+    return None

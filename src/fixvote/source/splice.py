@@ -58,11 +58,9 @@ def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit
 
 def _without_unsavable_comments(code: str, file: SourceFile) -> str:
     """An arrow in a model's comment must not cost the fix of a Latin-1 file."""
+    encoding = file.format.encoding
     for token in reversed(lex(code, file.language)):
-        if (
-            token.kind == "comment"
-            and token.text.encode(file.encoding, "ignore").decode(file.encoding) != token.text
-        ):
+        if token.kind == "comment" and token.text.encode(encoding, "ignore").decode(encoding) != token.text:
             code = code[: token.start] + code[token.end :]
     return code
 

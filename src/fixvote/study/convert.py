@@ -6,6 +6,7 @@ from fixvote.errors import BadInput
 from fixvote.precedents.datasets import write_dataset
 from fixvote.precedents.precedent import Precedent
 from fixvote.source.languages import language_named
+from fixvote.support.text import read_text
 
 
 def convert(buggy: Path, fixed: Path, messages: Path | None, language: str, out: Path) -> int:
@@ -27,7 +28,7 @@ def convert(buggy: Path, fixed: Path, messages: Path | None, language: str, out:
             raise BadInput(f"{path}:{columns[path].index('') + 1}: an empty line where a function should be")
     if out.exists() and any(out.samefile(path) for path in columns):
         raise BadInput(f"{out} is one of the files to read; choose another --out")
-    # Ids name their file, since a precedent with a bug's id is taken for that bug's own row.
+    # Ids include the file's name, because retrieval leaves out a precedent that has the same id as the bug.
     stem = out.name.removesuffix(".gz").removesuffix(".xz").removesuffix(".jsonl")
     rows = zip(
         columns[buggy],
@@ -41,11 +42,8 @@ def convert(buggy: Path, fixed: Path, messages: Path | None, language: str, out:
 
 def _lines(path: Path) -> list[str]:
     try:
-        text = path.read_bytes().decode("utf-8-sig")
+        text = read_text(path)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
     # Not `splitlines`, which would also break at a form feed or U+2028 inside a message.
     return [line.strip() for line in text.removesuffix("\n").split("\n")] if text else []
