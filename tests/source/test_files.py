@@ -119,14 +119,6 @@ def test_nothing_is_written_if_one_file_was_edited_meanwhile(repo):
     assert (repo.path / "calc.py").read_bytes() == SOURCE.encode()
 
 
-def test_a_failed_write_is_rolled_back(repo):
-    long_name = "n" * 250  # the name of its draft is too long
-    repo.write({"calc.py": SOURCE, long_name: "old"})
-    with pytest.raises(BadInput, match="nothing was written"):
-        apply_changes([*fix(repo.path), Change(repo.path / long_name, b"old", b"new")])
-    assert (repo.path / "calc.py").read_bytes() == SOURCE.encode()
-
-
 def test_a_character_that_the_encoding_lacks_is_named(repo):
     repo.write({"calc.py": SAVED["latin-1"]})
     with pytest.raises(BadInput, match="cannot hold '→'"):

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.source.files import decode_source
+from fixvote.source.journal import replace_files
 from fixvote.source.matching import Matcher
 from fixvote.source.splice import Edit
 from fixvote.support.git import git
-from fixvote.support.storage import write_atomically
 
 _CONTEXT = 3
 _BINARY_LINE = 52  # the most bytes that one line of a binary patch holds
@@ -73,24 +73,8 @@ def unified_diff(changes: Iterable[Change], root: Path, *, utf8: bool = False) -
 
 
 def apply_changes(changes: Sequence[Change]) -> None:
-    """Write every change, or none."""
-    written: list[Change] = []
-    try:
-        for change in changes:
-            if change.path.read_bytes() != change.before:
-                raise BadInput(f"{change.path} has changed since it was read; nothing was written")
-            # Replacing a file needs no leave to write to it.
-            if not os.access(change.path, os.W_OK):
-                raise BadInput(f"{change.path} is read-only; nothing was written")
-        for change in changes:
-            write_atomically(change.path, change.after)
-            written.append(change)
-    except BaseException as error:
-        for done in written:
-            write_atomically(done.path, done.before)
-        if isinstance(error, OSError):
-            raise BadInput(f"cannot change {change.path}: {error.strerror}; nothing was written") from None
-        raise
+    """Write every change or none. After a kill, `journal.recover` completes or rolls back the patch."""
+    replace_files([(change.path, change.before, change.after) for change in changes])
 
 
 def _quoted(name: bytes) -> bytes:

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -13,7 +14,7 @@ def cache_folder(*parts: str) -> Path:
     # platformdirs reads XDG_CACHE_HOME on some systems only.
     base = os.environ.get("XDG_CACHE_HOME")
     root = Path(base, "fixvote") if base else platformdirs.user_cache_path("fixvote")
-    # It holds copies of the user's code.
+    # The cache is private, because it holds copies of the user's code.
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = root.joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
@@ -25,17 +26,36 @@ def config_folder() -> Path:
     return Path(base, "fixvote") if base else platformdirs.user_config_path("fixvote")
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace a file in one step, keeping its mode and any symlink that leads to it."""
+def write_atomically(path: Path, data: bytes, draft: Path | None = None) -> None:
+    """Replace a file in one step, keeping its metadata and any symlink that leads to it."""
     path = path.resolve()
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    draft = draft or path.with_name(f".fixvote-{secrets.token_hex(4)}.tmp")
     try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+        write_draft(draft, data, path)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_draft(draft: Path, data: bytes, original: Path) -> None:
+    """Create a file that is ready to replace `original`. An OSError names the folder."""
+    try:
+        with draft.open("xb") as file:
+            if original.exists():
+                copy_metadata(original, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(draft.parent)) from None
+
+
+def copy_metadata(original: Path, draft: Path) -> None:
+    """Copy the owner, group, mode and extended attributes, as far as the user is allowed to."""
+    status = original.stat()
+    # Only root may change the owner, but any member of a group may set that group.
+    for owner, group in ((-1, status.st_gid), (status.st_uid, -1)) if hasattr(os, "chown") else ():
+        with suppress(OSError):
+            os.chown(draft, owner, group)
+    shutil.copystat(original, draft)
+    os.utime(draft)  # build tools must see the file as new

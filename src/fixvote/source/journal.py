@@ -1,0 +1,225 @@
+"""Replacing several files as one transaction, with a journal in the user's cache.
+
+Each transaction has one record, which holds every file's bytes before and after. Its suffix is its state:
+
+- `.drafting`: the new contents are being written to drafts beside the files. No file has changed.
+- `.replacing`: the drafts are being renamed over the files. A file whose draft is gone has been replaced.
+- `.applied`: the transaction is over. The record is kept so that it can be undone.
+"""
+
+import json
+import os
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.support.progress import SILENT, Progress
+from fixvote.support.storage import cache_folder, copy_metadata, write_atomically, write_draft
+
+VERSION = 1
+_RECORDS_KEPT = 100
+_DRAFTING, _REPLACING, _APPLIED = ".drafting", ".replacing", ".applied"
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    before: bytes
+    after: bytes
+    draft: Path
+
+    @property
+    def rollback_draft(self) -> Path:
+        return self.draft.with_suffix(".old")
+
+
+@dataclass(frozen=True)
+class Transaction:
+    entries: Sequence[Entry]
+    undoes: str | None  # the name of the transaction that this one takes back
+
+    def is_under(self, places: Sequence[Path]) -> bool:
+        return any(entry.path.is_relative_to(place.resolve()) for entry in self.entries for place in places)
+
+
+def replace_files(files: Sequence[tuple[Path, bytes, bytes]], undoes: str | None = None) -> None:
+    """Change each (path, before, after), or none of them. Refuses if a file no longer holds `before`."""
+    name = f"{time.time_ns()}-{os.getpid()}"
+    entries = [
+        Entry(path.resolve(), before, after, path.resolve().with_name(f".fixvote-{name}-{number}.tmp"))
+        for number, (path, before, after) in enumerate(files)
+    ]
+    with _errors_as("nothing was written"), _locked() as folder:
+        _recover([entry.path for entry in entries], SILENT)
+        _check_unchanged(entries)
+        record = folder / f"{name}{_DRAFTING}"
+        try:
+            write_draft(record, _serialized(Transaction(entries, undoes)), record)
+            for entry in entries:
+                write_draft(entry.draft, entry.after, entry.path)
+            _check_unchanged(entries)
+            record = record.replace(record.with_suffix(_REPLACING))
+            for entry in entries:
+                entry.draft.replace(entry.path)
+        finally:
+            with _errors_as("the patch may be half applied until the next fixvote run"):
+                # An interrupt may come between renaming the record and noting its new name.
+                for unfinished in list(folder.glob(f"{name}.*")):
+                    _finish(unfinished, entries)
+        with suppress(OSError):
+            for old in _records(_APPLIED)[_RECORDS_KEPT:]:
+                old.unlink()
+
+
+def recover(root: Path, progress: Progress) -> None:
+    """Roll back or complete any transaction under `root` whose process was killed, and say so."""
+    if _records(_DRAFTING, _REPLACING):
+        with _errors_as("an interrupted apply is not cleaned up yet"), _locked():
+            _recover([root], progress)
+
+
+def undo(root: Path, progress: Progress) -> list[Path]:
+    """Restore the files of the last apply under `root` that is not undone yet, and return their paths."""
+    recover(root, progress)
+    undone = set()
+    for record in _records(_APPLIED):
+        if (transaction := _read(record)) is None:
+            progress.note(f"skipped the damaged journal record {record}")
+        elif transaction.undoes:
+            undone.add(transaction.undoes)
+        elif record.stem not in undone and transaction.is_under([root]):
+            # A file that the user has already restored is no reason to refuse.
+            patched = [entry for entry in transaction.entries if _content(entry.path) != entry.before]
+            replace_files([(entry.path, entry.after, entry.before) for entry in patched], record.stem)
+            return [entry.path for entry in transaction.entries]
+    raise BadInput(f"nothing to undo: the journal holds no applied patch for {root}")
+
+
+def _recover(places: Sequence[Path], progress: Progress) -> None:
+    """The caller holds the lock."""
+    for record in _records(_DRAFTING, _REPLACING):
+        try:
+            transaction = _read(record)
+        except BadInput as error:
+            progress.note(str(error))
+            continue
+        if transaction is None:
+            # A record is written before any draft, so one that was cut off leaves nothing behind.
+            if record.suffix == _REPLACING:
+                progress.note("an apply was interrupted, and its journal is damaged; check `git diff`")
+            record.unlink()
+        elif transaction.is_under(places):
+            progress.note(f"the last apply was interrupted; {_finish(record, transaction.entries)}")
+
+
+def _read(record: Path) -> Transaction | None:
+    """None if the record is damaged."""
+    try:
+        stored = json.loads(_content(record) or b"")
+        if stored["version"] == VERSION:
+            entries = [
+                Entry(Path(f["path"]), b64decode(f["before"]), b64decode(f["after"]), Path(f["draft"]))
+                for f in stored["files"]
+            ]
+            return Transaction(entries, stored["undoes"])
+    except (ValueError, KeyError, TypeError):
+        return None
+    raise BadInput(f"{record} is the journal of an apply by a newer fixvote; upgrade to read it")
+
+
+def _serialized(transaction: Transaction) -> bytes:
+    files = [
+        {
+            "path": str(entry.path),
+            "before": b64encode(entry.before).decode(),
+            "after": b64encode(entry.after).decode(),
+            "draft": str(entry.draft),
+        }
+        for entry in transaction.entries
+    ]
+    return json.dumps({"version": VERSION, "files": files, "undoes": transaction.undoes}).encode()
+
+
+def _finish(record: Path, entries: Sequence[Entry]) -> str:
+    """End a transaction from any state, and describe the outcome. This may itself be killed at any step."""
+    replaced = [entry for entry in entries if record.suffix == _REPLACING and not entry.draft.exists()]
+    edited = [entry for entry in replaced if _content(entry.path) not in (entry.before, entry.after)]
+    if record.suffix == _REPLACING and (edited or all(_content(e.path) == e.after for e in entries)):
+        outcome = _complete(entries, edited)
+        _remove_drafts(entries)
+        record.replace(record.with_suffix(_APPLIED))
+        return outcome
+    for entry in replaced:
+        if _content(entry.path) == entry.after:
+            entry.rollback_draft.unlink(missing_ok=True)
+            write_atomically(entry.path, entry.before, entry.rollback_draft)
+    # The state changes first, because a missing draft would otherwise mean a replaced file.
+    record = record.replace(record.with_suffix(_DRAFTING))
+    _remove_drafts(entries)
+    record.unlink()
+    return "it is rolled back"
+
+
+def _complete(entries: Sequence[Entry], edited: Sequence[Entry]) -> str:
+    """Patch the remaining files, since a rollback would overwrite the edits to files already patched."""
+    for entry in entries:
+        if _content(entry.path) == entry.before and _content(entry.draft) == entry.after:
+            copy_metadata(entry.path, entry.draft)
+            entry.draft.replace(entry.path)
+    lacking = [str(e.path) for e in entries if e not in edited and _content(e.path) != e.after]
+    if lacking:
+        return f"files were edited since, so the patch is applied except to {', '.join(lacking)}"
+    return "it is completed" + "".join(f", and your edit to {entry.path} is kept" for entry in edited)
+
+
+def _remove_drafts(entries: Sequence[Entry]) -> None:
+    for draft in (draft for entry in entries for draft in (entry.draft, entry.rollback_draft)):
+        if draft.exists():  # on a read-only file system, `unlink` fails even for a missing file
+            draft.unlink()
+
+
+def _check_unchanged(entries: Sequence[Entry]) -> None:
+    for entry in entries:
+        if _content(entry.path) != entry.before:
+            raise BadInput(f"{entry.path} has changed since it was read; nothing was written")
+        # Renaming over a file would succeed without permission to write to it.
+        if not os.access(entry.path, os.W_OK):
+            raise BadInput(f"{entry.path} is read-only; nothing was written")
+
+
+def _content(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return path.read_bytes()
+    return None
+
+
+def _records(*states: str) -> list[Path]:
+    """The records in these states, newest first."""
+    with suppress(OSError):
+        return sorted(
+            (path for path in cache_folder("journal").iterdir() if path.suffix in states), reverse=True
+        )
+    return []
+
+
+@contextmanager
+def _locked() -> Iterator[Path]:
+    """The journal's folder. The lock keeps `recover` away from a transaction that is still running."""
+    import filelock  # slow to import, and most runs have nothing to recover
+
+    folder = cache_folder("journal")
+    with filelock.FileLock(folder / "lock"):
+        yield folder
+
+
+@contextmanager
+def _errors_as(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        place = error.filename2 or error.filename
+        raise BadInput(f"cannot write to {place}: {error.strerror}; {consequence}") from None
