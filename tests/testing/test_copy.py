@@ -6,7 +6,7 @@ import pytest
 
 from fixvote.errors import BadInput
 from fixvote.source.targets import resolve_target
-from fixvote.testing import copying
+from fixvote.testing import folders
 from tests.support.testing import CALC, SCRIPT, doing, edit, fix, snapshot
 
 FINDER = """
@@ -81,7 +81,7 @@ def test_what_a_candidate_does_to_the_copy_is_undone(repo, start):
 
 
 def test_large_ignored_data_is_linked_and_a_large_build_is_left_out(repo, start, monkeypatch):
-    monkeypatch.setattr(copying, "MAX_IGNORED_FILES", 1)
+    monkeypatch.setattr(folders, "MAX_FILES", 1)
     files = {".gitignore": "data\ntarget\n", "data/a.py": "1", "data/b": "", "target/a": "", "target/b": ""}
     harness = start("test -L data && test ! -e target && echo as documented; false", files)
     assert harness.reproduce().output == "as documented"

@@ -1,4 +1,7 @@
-"""Pointing a command and its environment at the scratch copy."""
+"""Pointing a command and its environment at the scratch copy.
+
+Tests may read any variable, so the command gets the user's own, and one is added only where it is needed.
+"""
 
 import os
 import re
@@ -6,18 +9,23 @@ import shlex
 import shutil
 from pathlib import Path
 
+import psutil
+
 from fixvote.errors import BadInput
 from fixvote.support.secrets import is_service_key
+from fixvote.testing.folders import read_start
 from fixvote.testing.scratch import Scratch
 
-# Each would lead a tool back to the user's repository, or to build outputs shared with it.
+# Git sets the first group for a hook, and pytest the second for a test. Both describe fixvote's caller.
 _DROPPED = re.compile(
-    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|OBJECT_DIRECTORY)|CARGO_(BUILD_)?TARGET_DIR|TOX_WORK_DIR"
-    r"|PYTEST_(CURRENT_TEST|XDIST_\w+)|PYTHONDONTWRITEBYTECODE|FORCE_COLOR|OLDPWD"
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX|OBJECT_DIRECTORY)|PYTEST_(CURRENT_TEST|XDIST_\w+)"
 )
-_INSTALLS = re.compile(r"\b(pip3? install|uv (sync|add)|(poetry|pdm|pipenv) install|setup\.py develop)\b")
+_INSTALLS = re.compile(
+    r"\b(pip3? install|uv (sync|add)|(poetry|pdm|pipenv) install|setup\.py develop|publishToMavenLocal)\b"
+)
 _MAKES_ENVIRONMENT = re.compile(r"-m venv\b|\bvirtualenv\b|\buv venv\b|--target\b")
-_PATH_START, _PATH_END = r"(?<![\w./-])", r"(?![^/\s'\":;,)&|])"
+_MAVEN_INSTALL = re.compile(r"\bmvn[wd]?\s(?:[^\n;&|]*\s)?install(?![^\s;&|)])")
+_WATCHES_UNLESS_CI = re.compile(r"\b(react-scripts|craco|react-app-rewired) test\b(?!.*--watchAll=false)")
 
 
 def without_keys() -> dict[str, str]:
@@ -35,27 +43,20 @@ def refuse_installs(command: str) -> None:
 class Setup:
     def __init__(self, scratch: Scratch, cwd: Path) -> None:
         self._scratch = scratch
-        self._user_cwd = cwd.resolve()
-        if not self._user_cwd.is_relative_to(scratch.root):
+        if not cwd.resolve().is_relative_to(scratch.root):
             raise BadInput(f"{cwd} is outside {scratch.root}")
-        inside = self._user_cwd.relative_to(scratch.root)
-        self.cwd = scratch.copy / inside
+        self.cwd = scratch.copy / cwd.resolve().relative_to(scratch.root)
         if self.cwd.resolve() != self.cwd or not self.cwd.is_dir():
             raise BadInput(f"{cwd} is not copied for the tests; run fixvote from the project's sources")
         self.probe = scratch.folder / "probe"
         self.records = scratch.folder / "records"
-        # The shell may know the root by another name, through a symlink.
-        self._roots = {str(scratch.root)} | {
-            str(folder)
-            for spelling in (cwd, Path(os.environ.get("PWD", cwd)))
-            for folder in (spelling, *spelling.parents)
-            if folder.is_absolute() and folder.resolve() == scratch.root
-        }
         shutil.copytree(Path(__file__).with_name("probe"), self.probe, ignore=shutil.ignore_patterns("__*"))
         self.environment = self._environment()
 
     def command(self, text: str) -> str:
-        text = re.sub(r"(?<![^\s='\"])\.\./[\w./@+-]*", self._outside_path, self._moved(text))
+        text = self._scratch.mirror.moved(text)
+        # Maven would leave a candidate in the user's local repository, for other projects to build with.
+        text = _MAVEN_INSTALL.sub(r"\g<0> -Dmaven.install.skip=true", text)
         # A command's own PYTHONPATH would replace the one that loads the probe.
         return re.sub(r"(?<![^\s;&(])PYTHONPATH=", lambda m: f"{m[0]}{shlex.quote(str(self.probe))}:", text)
 
@@ -89,45 +90,25 @@ class Setup:
 
     def _environment(self) -> dict[str, str]:
         scratch = self._scratch
-        env = {
-            name: self._moved(value) for name, value in without_keys().items() if not _DROPPED.fullmatch(name)
-        }
-        env |= {
-            "PWD": str(self.cwd),
-            "NO_COLOR": "1",
-            "GIT_CEILING_DIRECTORIES": str(scratch.folder),
-            "PYTHONPATH": os.pathsep.join(filter(None, (str(self.probe), env.get("PYTHONPATH")))),
-            # Otherwise Python would write into a linked virtual environment.
-            "PYTHONPYCACHEPREFIX": str(scratch.bytecode),
-        }
-        env.setdefault("CI", "true")  # no watch mode, and no snapshot written to match a candidate
-        env.setdefault("RUST_BACKTRACE", "1")
-        env["GOFLAGS"] = f"-count=1 {env.get('GOFLAGS', '')}".strip()  # a cached pass confirms nothing
-        # uv would install the copy into the user's environment.
-        folders = [self.cwd, *(folder for folder in self.cwd.parents if folder.is_relative_to(scratch.copy))]
-        if "UV_PROJECT_ENVIRONMENT" in env or any((folder / ".venv").exists() for folder in folders):
-            env["UV_NO_SYNC"] = "1"
+        own = {name: value for name, value in without_keys().items() if not _DROPPED.fullmatch(name)}
+        # Python sets this variable for itself when it starts in the C locale.
+        if own.get("LC_CTYPE") in ("C.UTF-8", "UTF-8") and "LC_CTYPE" not in psutil.Process().environ():
+            del own["LC_CTYPE"]
+        env = {name: scratch.mirror.moved(value) for name, value in own.items()}
+        env["PWD"] = str(self.cwd)
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(self.probe), env.get("PYTHONPATH"))))
+        if not env.get("PYTHONDONTWRITEBYTECODE"):  # Python would write into a linked virtual environment
+            env["PYTHONPYCACHEPREFIX"] = str(scratch.bytecode)
+        if any((folder / ".git").exists() for folder in scratch.folder.parents):
+            env["GIT_CEILING_DIRECTORIES"] = str(scratch.folder)  # tests could commit to that repository
+        if any(name.endswith(".go") for name in scratch.inventory.sources):
+            env["GOFLAGS"] = f"-count=1 {env.get('GOFLAGS', '')}".strip()  # a cached pass confirms nothing
+        if _WATCHES_UNLESS_CI.search(read_start(f"{self.cwd}/package.json")):
+            env.setdefault("CI", "true")
+        above = (self.cwd, *self.cwd.parents)
+        if "UV_PROJECT_ENVIRONMENT" in env or any((folder / ".venv").exists() for folder in above):
+            env["UV_NO_SYNC"] = "1"  # uv would install the copy into the user's environment
         return env
-
-    def _moved(self, text: str) -> str:
-        """Absolute paths into the user's tree, turned to the copy except for Python environments."""
-        scratch = self._scratch
-        roots = "|".join(map(re.escape, sorted(self._roots - {"/"}, key=len, reverse=True))) or "(?!)"
-        linked = [name for name in scratch.inventory.dependencies if not name.endswith("node_modules")]
-        environments = [*linked, ".tox", ".nox"]
-
-        def moved(found: re.Match[str]) -> str:
-            rest = text[found.end() + 1 :] if text.startswith("/", found.end()) else ""
-            stays = any(re.match(re.escape(name) + _PATH_END, rest) for name in environments)
-            return found[0] if stays else str(scratch.copy)
-
-        return re.sub(f"{_PATH_START}(?:{roots}){_PATH_END}", moved, text)
-
-    def _outside_path(self, found: re.Match[str]) -> str:
-        path = Path(os.path.normpath(self._user_cwd / found[0]))
-        outside = not path.is_relative_to(self._scratch.root) and path.exists()
-        # After a `cd`, the path starts from some other folder.
-        return str(path) if outside and not re.search(r"\bcd\s", found.string[: found.start()]) else found[0]
 
 
 def _replace(path: Path, text: str) -> None:

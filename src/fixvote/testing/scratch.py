@@ -2,8 +2,8 @@
 
 import contextlib
 import os
+import secrets
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,24 +13,39 @@ from filelock import FileLock, Timeout
 from fixvote.errors import BadInput
 from fixvote.source.patch import Change
 from fixvote.support.storage import cache_folder
-from fixvote.testing.copying import copy_file, copy_repository, copy_tree
+from fixvote.testing.copying import copy_repository
+from fixvote.testing.mirror import Mirror
+from fixvote.testing.placement import neutral_folder
 
 
 class Scratch:
-    def __init__(self, root: Path, check_time: Callable[[], object]) -> None:
-        self.root = root
+    def __init__(
+        self,
+        root: Path,
+        check_time: Callable[[], object],
+        cwd: Path | None = None,
+        commands: Sequence[str] = (),
+    ) -> None:
+        """`commands` will run in `cwd`. What they name outside the project is copied too."""
+        self.root, cwd = root, cwd or root
         home = cache_folder("scratch").resolve()
+        # Random letters could spell a name that a tool ignores, such as "lib".
+        self._entry = home / f"run-{secrets.randbelow(10**12):012}"
         with FileLock(home / "lock"):  # a new folder must not look abandoned
-            self.folder = Path(tempfile.mkdtemp(dir=home, prefix="run-"))
             # The system frees this lock when its process dies, however that happens.
-            self._lock = FileLock(f"{self.folder}.lock", thread_local=False)
+            self._lock = FileLock(f"{self._entry}.lock", thread_local=False)
             self._lock.acquire()
             _remove_abandoned(home)
-        self.copy = self.folder / "tree" / (root.name or "root")
-        self.bytecode = self.folder / "bytecode"
         try:
-            self.copy.parent.mkdir()
-            self.inventory = copy_tree(root, self.copy, avoid=home.parent, check_time=check_time)
+            place = neutral_folder(home, root, cwd, commands)
+            self.folder = self._entry if place == home else place / f"fixvote-{self._entry.name}"
+            if self.folder != self._entry:
+                self._entry.symlink_to(self.folder)  # so that a later job finds an abandoned copy
+            self.folder.mkdir(mode=0o700)
+            self.bytecode = self.folder / "bytecode"
+            self.mirror = Mirror(root, self.folder / "fs", (home.parent, self.folder), check_time)
+            self.copy, self.inventory = Path(f"{self.mirror.top}{root}"), self.mirror.inventory
+            self.mirror.build(cwd, commands)
             copy_repository(root, self.copy)
         except BaseException:
             self.close()
@@ -42,7 +57,7 @@ class Scratch:
         self._stamp = 0
 
     def close(self) -> None:
-        _remove(self.folder)
+        _remove_entry(self._entry)
         self._lock.release()
         Path(self._lock.lock_file).unlink(missing_ok=True)
 
@@ -53,24 +68,25 @@ class Scratch:
             name = self.name_of(change.path)
             self._originals.setdefault(name, change.before)
             wanted[name] = change.after
-        self._remove_litter()
+        self._remove_new_files()
         damaged = {name for name, signature in self._signatures.items() if self._signature(name) != signature}
         for name in damaged - wanted.keys():
-            # With its old time, so that a build output that git does not ignore is made again.
+            # The file gets its old time back, so a build output that git does not ignore is made again.
             with contextlib.suppress(OSError):
-                copy_file(str(self.root / name), str(self._vacate(name)))
+                self._vacate(name)
+                self.mirror.restore(name)
             self._signatures[name] = self._signature(name)
         due = {
             name: data for name, data in wanted.items() if name in damaged or self._written.get(name) != data
         }
         if due:
-            # Later than any build output, and in a second of its own: some caches compare only whole seconds.
+            # Some caches compare only whole seconds, so each version gets a new one, later than any build.
             self._stamp = max(int(time.time()), self._stamp) + 1
         for name, data in due.items():
             self._write(name, data)
 
     def settle(self) -> None:
-        """Keep what the first runs left among the sources, such as build outputs. Later litter is removed."""
+        """Keep the files that the first runs made, such as build outputs. Later new files are removed."""
         self._listings = {name: self._listing(name) for name in self.inventory.folders}
 
     def name_of(self, path: Path) -> str:
@@ -94,7 +110,7 @@ class Scratch:
 
     def _write(self, name: str, data: bytes) -> None:
         path = self._vacate(name)
-        path.write_bytes(data)
+        path.write_bytes(self.mirror.adapted(name, data))
         with contextlib.suppress(OSError):
             shutil.copymode(self.root / name, path)
         os.utime(path, (self._stamp, self._stamp))
@@ -114,7 +130,7 @@ class Scratch:
         except OSError:
             return set()
 
-    def _remove_litter(self) -> None:
+    def _remove_new_files(self) -> None:
         for name, listing in self._listings.items():
             new = self._listing(name) - listing - {"__pycache__"}
             if new and (folder := self.copy / name).resolve() == folder:
@@ -125,8 +141,15 @@ class Scratch:
 def _remove_abandoned(home: Path) -> None:
     for folder in {path.with_suffix("") for path in home.glob("run-*")}:
         with contextlib.suppress(Timeout), FileLock(f"{folder}.lock", timeout=0):
-            _remove(folder)
+            _remove_entry(folder)
             Path(f"{folder}.lock").unlink(missing_ok=True)
+
+
+def _remove_entry(entry: Path) -> None:
+    """Remove a job's folder from the cache, or the link there and the folder that it leads to."""
+    if entry.is_symlink() and (folder := entry.readlink()).name == f"fixvote-{entry.name}":
+        _remove(folder)
+    _remove(entry)
 
 
 def _remove(path: Path) -> None:

@@ -44,10 +44,10 @@ class Workbench:
     ) -> None:
         self._deadline = deadline
         self._supervisor = Supervisor(without_keys())
-        self.scratch = Scratch(root, self.time_left)
+        self.scratch = Scratch(root, self.time_left, cwd, commands)
         try:
             self.setup = Setup(self.scratch, cwd)
-            needed = [str(root), *map(self.setup.command, commands)]
+            needed = [str(root), *self.scratch.mirror.linked, *map(self.setup.command, commands)]
             self._prefix = (
                 sandbox_prefix(self.scratch.folder, needed, self.setup.environment) if sandbox else []
             )
@@ -97,9 +97,8 @@ class Workbench:
 
     def clean(self, text: str) -> str:
         scratch = self.scratch
-        return clean(
-            text, [str(folder) for folder in (scratch.copy, scratch.folder, scratch.root) if folder.name]
-        )
+        text = text.replace(f"{scratch.mirror.top}/", "/")
+        return clean(text, [str(folder) for folder in (scratch.folder, scratch.root) if folder.name])
 
 
 def _shell() -> str:
