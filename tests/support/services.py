@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KINDS = {"/chat/completions": "openai", "/v1/messages": "anthropic", "/api/chat": "ollama"}
+KINDS["/responses"] = "responses"
 
 
 @dataclass
@@ -26,7 +27,8 @@ class Call:
 
     @property
     def prompt(self):
-        contents = [self.body.get("system", ""), *(message["content"] for message in self.body["messages"])]
+        messages = self.body.get("messages") or self.body["input"]
+        contents = [self.body.get("system", ""), *(message["content"] for message in messages)]
         return "\n".join(c if isinstance(c, str) else "".join(b["text"] for b in c) for c in contents)
 
 
@@ -132,7 +134,7 @@ class FakeService:
     def _answer(self, call):
         self.closing.wait(self.latency)
         count = 1 if self.n == "ignored" else call.body.get("n", 1)
-        cacheable = call.kind == "openai" or "cache_control" in json.dumps(call.body)
+        cacheable = call.kind in ("openai", "responses") or "cache_control" in json.dumps(call.body)
         with self._lock:
             texts = [self.replies(call, self.given + i) for i in range(count)]
             self.given += count
@@ -140,7 +142,9 @@ class FakeService:
             # As at the providers, a prompt is in the cache only once a reply to it has begun.
             if cacheable and self._read.setdefault(call.prompt, time.monotonic()) < call.time:
                 call.cached_tokens = call.prompt_tokens
-        write = {"openai": _openai, "anthropic": _anthropic, "ollama": _ollama}[call.kind]
+        write = {"openai": _openai, "anthropic": _anthropic, "ollama": _ollama, "responses": _responses}[
+            call.kind
+        ]
         return Raw(200, write(call, texts, self.streams and call.body.get("stream")))
 
 
@@ -169,6 +173,30 @@ def _openai(call, texts, stream):
     if call.body.get("stream_options", {}).get("include_usage"):
         events.append({"choices": [], "usage": usage})
     return [": keep-alive\n\n", *map(sse, events), "data: [DONE]\n\n"]
+
+
+def _responses(call, texts, stream):
+    usage = {
+        "input_tokens": call.prompt_tokens,
+        "output_tokens": call.completion_tokens,
+        "input_tokens_details": {"cached_tokens": call.cached_tokens},
+    }
+    thought = {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "Hmm"}]}
+    message = {"type": "message", "content": [{"type": "output_text", "text": texts[0]}]}
+    begun = {"object": "response", "status": "in_progress", "error": None, "output": [], "usage": None}
+    response = begun | {"status": "completed", "output": [thought, message], "usage": usage}
+    if not stream:
+        return response
+    events = [
+        {"type": "response.created", "response": begun},
+        {"type": "response.reasoning_text.delta", "delta": "Hmm"},
+        {"type": "response.output_item.done", "item": thought},
+        *({"type": "response.output_text.delta", "delta": half} for half in _halves(texts[0])),
+        {"type": "response.output_text.done", "text": texts[0]},
+        {"type": "response.output_item.done", "item": message},
+        {"type": "response.completed", "response": response},
+    ]
+    return list(map(sse, events))
 
 
 def _anthropic(call, texts, stream):

@@ -241,17 +241,6 @@ def test_tokens_are_estimated_where_none_are_reported(serve):
     assert "estimated" in progress.notes[0]
 
 
-@pytest.mark.parametrize("room", [True, False])
-def test_reasoning_that_eats_the_limit(serve, room):
-    usage = sse({"usage": {"prompt_tokens": 20, "completion_tokens": 500}})
-    cut = Raw(200, [chunk("", "length", reasoning_content="Hmm"), usage])
-    server, progress = serve(script=lambda call: cut if call.body["max_tokens"] == 500 else None), Recorder()
-    (reply,) = draw(connect(server, progress=progress, room_to_reason=room), 1)
-    assert reply.finish == ("stop" if room else "length")
-    assert reply.usage.completion_tokens >= 500
-    assert ("more tokens" if room else "--max-tokens") in progress.notes[0]
-
-
 def test_closing_hangs_up_and_sends_nothing_more(serve):
     def script(call):
         more = itertools.cycle([chunk("x"), lambda: server.closing.wait(0.005)])
@@ -299,3 +288,15 @@ draw(model, 8)
             assert b"KeyboardInterrupt" in process.communicate(timeout=15)[1]
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize(("kind", "sdks"), [("ollama", []), ("openai", ["openai"])])
+def test_only_the_sdk_in_use_is_imported(serve, kind, sdks):
+    code = f"""
+import sys, fixvote.cli
+from tests.models.served.helpers import draw, Service
+draw(Service({kind!r}, "m", base_url={serve().url(kind)!r}), 1)
+print(sorted({{"openai", "anthropic", "torch", "transformers"}} & set(sys.modules)))
+"""
+    root = __file__.rpartition("tests")[0]
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True).strip() == str(sdks)

@@ -19,7 +19,7 @@ class Provider:
     name: str
     domains: tuple[str, ...]
     variables: tuple[str, ...]
-    takes_n: bool = True  # False where asking is known to be useless
+    takes_n: bool = True  # False if it refuses or ignores `n`
 
 
 PROVIDERS = (
@@ -53,7 +53,7 @@ _KINDS = {
 }
 # People paste the address of an endpoint; each client adds that part itself.
 _ENDPOINTS = {
-    "openai": r"/chat/completions$",
+    "openai": r"/(chat/completions|responses)$",
     "anthropic": r"/v1(/messages)?$",
     "ollama": r"/(v1|api|api/chat)$",
 }
@@ -77,7 +77,7 @@ class Address:
 
     @property
     def identity(self) -> str:
-        """What tells this service from others, with no credential in it."""
+        """Identifies the service in cache keys. It holds no credential."""
         public = [pair for pair in self.query if not re.search("key|token|secret|sig|code", pair[0], re.I)]
         return f"{self.url}?{urlencode(public)}"
 

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Callable
 
-from fixvote.models.served.exchange import Json
+from fixvote.models.served.exchange import PROMPT_FIELDS, Json
 from fixvote.models.served.faults import Fault
 
-_LIMITS = ("max_tokens", "max_completion_tokens")
+_OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_LIMITS = (*_OTHER_NAME, "max_output_tokens")
 _SAMPLER = ("top_k", "min_p", "repeat_penalty", "repetition_penalty")
-# Never dropped: without `truncate`, `shift` or `plugins` a prompt could be cut silently.
-_NEEDED = ("model", "messages", "system", "options", "truncate", "shift", "plugins")
+_STREAM = ("stream", "stream_options")
+# Never dropped: without `truncate`, `shift` or `plugins` a prompt could be cut silently, and without
+# `store` the service would keep it.
+_NEEDED = ("model", *PROMPT_FIELDS, "options", "truncate", "shift", "plugins", "store")
 # Dropped only when the service names them, since they change what the user asked for.
 _ASKED_FOR = ("temperature", *_LIMITS)
 _ABOUT_N = r"n_cmpl|candidate_?count|multiple candidates|one (?:completion )?choice|number of slots"
@@ -25,7 +28,7 @@ class Dialect:
         self.answered = False
         self._note = note
         self._dropped: set[str] = set()
-        self._guessed: set[str] = set()  # dropped on trial, after a refusal that named nothing
+        self._guessed: set[str] = set()  # dropped as a guess, after a refusal that named no parameter
         self._limit_name: str | None = None
         self._limit = 2**31
         self._top_k = 0
@@ -36,13 +39,13 @@ class Dialect:
 
     def translate(self, body: Json) -> Json:
         """The body without what this service has refused."""
-        said = {}
+        accepted = {}
         for name, value in body.items():
             if name in _LIMITS:
                 name, value = self._limit_name or name, min(value, self._limit)
             if name not in self._dropped | self._guessed:
-                said[name] = self._top_k if name == "top_k" else value
-        return said
+                accepted[name] = self._top_k if name == "top_k" else value
+        return accepted
 
     def accepted(self) -> None:
         if self._guessed and not self.answered:
@@ -52,9 +55,9 @@ class Dialect:
     def adapt(self, fault: Fault, sent: Json) -> bool:
         """Learn from an error. True if the next request will differ from the one that was sent."""
         if sent.get("n", 1) > self.n or self.translate(sent) != sent:
-            return fault.cause == "refused"  # another request has taught us since this one left
+            return fault.cause == "refused"  # the dialect has changed since this request was sent
         if fault.cause != "refused":
-            # llama-server has given status 500 for this.
+            # llama-server answers a too large `n` with status 500.
             return (
                 "n" in sent and bool(re.search(_ABOUT_N, fault.message, re.I)) and self._lower_n(fault, sent)
             )
@@ -67,10 +70,8 @@ class Dialect:
             self._top_k = -1
             return True
         if name:
-            # Servers with such samplers ignore names that they don't know, so this one has none of them.
-            group = (
-                _SAMPLER if name in _SAMPLER else (name, "stream_options") if name == "stream" else (name,)
-            )
+            # Servers that have these samplers ignore unknown names. One that refuses any of them has none.
+            group = _SAMPLER if name in _SAMPLER else _STREAM if name == "stream" else (name,)
             return self._drop([each for each in group if each in sent])
         optional = set(sent) - {*_NEEDED, *_ASKED_FOR}
         if not self.answered:
@@ -91,12 +92,11 @@ class Dialect:
         return True
 
     def _change_limit(self, fault: Fault, name: str, value: int) -> bool:
-        other = _LIMITS[name == _LIMITS[0]]
         most = _largest_below(value, fault.message) if _TOO_MANY.search(fault.message) else 0
         if most >= 64:
             self._limit = most
             self._note(f"allows replies of at most {most} tokens")
-        elif self._limit_name is None:
+        elif self._limit_name is None and (other := _OTHER_NAME.get(name)):
             self._limit_name = other
             self._note(f"refuses {name}; sending {other}")
         else:
@@ -111,10 +111,8 @@ def _blamed(fault: Fault, sent: Json) -> str | None:
         return fault.parameter
     places = {}
     for name in optional:
-        pattern = rf"(?<![\w\\-]){name}(?![\w-])" + {"n": f"|{_ABOUT_N}", "stream": "|streaming"}.get(
-            name, ""
-        )
-        if found := re.search(pattern, fault.message, re.I):
+        synonyms = {"n": f"|{_ABOUT_N}", "stream": "|streaming"}.get(name, "")
+        if found := re.search(rf"(?<![\w\\-]){name}(?![\w-]){synonyms}", fault.message, re.I):
             places[found.start()] = name
     return places[min(places)] if places else None
 

@@ -17,6 +17,7 @@ from fixvote.models.usage import Usage
 
 Json = dict[str, Any]
 Finish = Literal["stop", "length", "refused", "error"]
+PROMPT_FIELDS = ("messages", "system", "input")
 
 
 @dataclass
@@ -59,7 +60,7 @@ def http_client(address: Address, timeout: float) -> httpx2.Client:
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=32),
         # A redirect would take the code, and perhaps the key, to an address that the user never gave.
         follow_redirects=False,
-        # So would a proxy variable, for a server on this machine.
+        # An explicit transport ignores the proxy variables, so a local server is reached directly.
         transport=httpx2.HTTPTransport() if address.loopback else None,
     )
 
@@ -86,12 +87,12 @@ def exchange(api: Api, body: Json, on_event: Callable[[Answer], bool]) -> Answer
         answer.fault = _broken(error)
     except api.connection_error as error:
         answer.fault = _broken(error.__cause__ or error)
-    # Whatever does not have the shape that the API promises.
+    # These all mean that the response does not have the shape that the API promises.
     except (ValueError, TypeError, AttributeError, LookupError, RecursionError, OverflowError):
-        answer.fault = Fault("passing", "its answer is not the JSON of a chat reply")
+        answer.fault = Fault("transient", "its answer is not the JSON of a chat reply")
     else:
         if not answer.choices or any(choice.finish is None for choice in answer.choices.values()):
-            answer.fault = Fault("passing", "its answer ended before a reply was complete")
+            answer.fault = Fault("transient", "its answer ended before a reply was complete")
     return answer
 
 
@@ -104,8 +105,8 @@ def _broken(error: BaseException) -> Fault:
     if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
         return Fault("unreachable", str(error) or "no connection")
     if isinstance(error, httpx2.TimeoutException):
-        return Fault("passing", "it timed out")
-    return Fault("passing", f"the connection dropped: {error}")
+        return Fault("transient", "it timed out")
+    return Fault("transient", f"the connection dropped: {error}")
 
 
 def _events(response: httpx2.Response) -> Iterator[str]:
@@ -123,8 +124,10 @@ def _events(response: httpx2.Response) -> Iterator[str]:
 
 def _lines(response: httpx2.Response) -> Iterator[str]:
     # `iter_lines` also splits at U+2028 and its like, which JSON strings may hold unescaped.
-    rest = b""
+    rest = bytearray()
     for chunk in response.iter_bytes():
-        *whole, rest = (rest + chunk).split(b"\n")
-        yield from (line.decode(errors="replace") for line in whole)
+        rest += chunk
+        if b"\n" in chunk:
+            *whole, rest = rest.split(b"\n")
+            yield from (line.decode(errors="replace") for line in whole)
     yield rest.decode(errors="replace")

@@ -1,4 +1,4 @@
-"""Telling what a service's error means: wait, change the request, shorten the prompt, or stop."""
+"""Classifying a service's error: whether to wait, change the request, shorten the prompt, or stop."""
 
 import json
 import re
@@ -12,19 +12,27 @@ Cause = Literal[
     "key",
     "quota",
     "missing",  # the model or the path
+    "not_chat",  # the model exists, but `/chat/completions` does not serve it
     "moved",
+    "cut_off",  # the output limit was spent before the reply began
     "too_long",
-    "crowded",  # a context shared by the running requests is full
+    "context_full",  # a context shared by the running requests is full
     "refused",  # the request as it was written
     "rate",
     "unreachable",
-    "passing",  # 5xx, a time-out, a dropped connection, a garbled answer
+    "transient",  # 5xx, a time-out, a dropped connection, a garbled answer
 ]
 
 # Gemini says "exceeded your current quota" of per-minute limits too, so those words prove nothing.
-_SPENT = re.compile(
+_NO_QUOTA = re.compile(
     r"insufficient[_ ](quota|balance|credits)|credit[_ ]balance|(spend|usage)[_ ]limit|hard_limit"
     r"|limit: 0\b|PerDay",
+    re.I,
+)
+_CUT_OFF = re.compile(r"could not finish the message|output limit (was |has been )?reached", re.I)
+_NOT_CHAT = re.compile(
+    r"(supported|available|served) (\w+ ){1,3}/?(v1/)?responses|use (the )?/?(v1/)?responses|not a chat model"
+    r"|chatCompletion operation does not work|unsupported_api_for_model",
     re.I,
 )
 _BAD_KEY = re.compile(r"api[_ ]key[_ ](not valid|invalid|expired)|invalid_api_key|authentication_error", re.I)
@@ -52,14 +60,14 @@ class Fault:
 
 
 def read_fault(status: int, text: str, headers: Mapping[str, str]) -> Fault:
-    """Judge an error body. A status of 200 means that the error came in place of an answer."""
+    """Classify an error body. A status of 200 means that the error came in place of an answer."""
     error = _error_in(text)
     if status == 200:
         code = str(error.get("code"))
         named = 429 if code == "rate_limit_exceeded" else _STATUS_OF_TYPE.get(str(error.get("type")), 200)
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else named
     message = str(error.get("message") or error.get("detail") or text)
-    # OpenRouter says "Provider returned error" and keeps the provider's words apart.
+    # OpenRouter says "Provider returned error" and puts the provider's own message in `metadata`.
     if isinstance(metadata := error.get("metadata"), dict) and metadata.get("raw"):
         message += f": {metadata['raw']}"
     if 300 <= status < 400:
@@ -71,17 +79,21 @@ def read_fault(status: int, text: str, headers: Mapping[str, str]) -> Fault:
 def _cause(status: int, text: str, wait: float | None) -> Cause:
     if status == 401 or _BAD_KEY.search(text):
         return "key"
-    if _SPENT.search(text) or (status == 402 and wait is None):
+    if _NO_QUOTA.search(text) or (status == 402 and wait is None):
         return "quota"
+    if 400 <= status < 500 and _CUT_OFF.search(text):
+        return "cut_off"
+    if 400 <= status < 500 and _NOT_CHAT.search(text):
+        return "not_chat"
     if status == 413 or _TOO_LONG.search(text):
-        return "crowded" if "size has been exceeded" in text else "too_long"
+        return "context_full" if "size has been exceeded" in text else "too_long"
     if status in (402, 429):
         return "rate"
     if status in (404, 405) or _NO_MODEL.search(text):
         return "missing"
     if status == 403:
         return "key"
-    return "refused" if 400 <= status < 500 and status not in (408, 409, 425) else "passing"
+    return "refused" if 400 <= status < 500 and status not in (408, 409, 425) else "transient"
 
 
 def _error_in(text: str) -> dict[str, Any]:

@@ -17,10 +17,16 @@ _FINISH: dict[str, Finish] = {
     "eos_token": "stop",
     "length": "length",
     "model_length": "length",
+    "max_tokens": "length",
     "content_filter": "refused",
 }
 # Servers that people run themselves cut the tail of the distribution unless told not to.
 _NEUTRAL = {"top_p": 1.0, "top_k": 0, "min_p": 0.0, "repeat_penalty": 1.0, "repetition_penalty": 1.0}
+
+
+def prompt_id(request: Request) -> str:
+    """Lets a provider send all requests for one prompt to the machine that has cached it."""
+    return hashlib.sha256(repr(request.messages).encode()).hexdigest()[:32]
 
 
 class OpenAiApi(SdkApi):
@@ -31,7 +37,7 @@ class OpenAiApi(SdkApi):
         self.max_n = 128 if address.provider is None or address.provider.takes_n else 1
         self._model = model
         self._provider = address.provider.name if address.provider else None
-        # Named outright, so that the SDK fills none of them from OpenAI's variables for another host.
+        # Set explicitly, or the SDK would fill them from OpenAI's variables for other hosts too.
         headers: dict[str, str | openai.Omit] = {"Authorization": f"Bearer {key}" if key else openai.omit}
         if self._provider != "OpenAI":
             headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
@@ -52,14 +58,13 @@ class OpenAiApi(SdkApi):
         }
         if n > 1:  # some models refuse even n = 1
             body["n"] = n
-        prompt_id = hashlib.sha256(repr(request.messages).encode()).hexdigest()[:32]
         match self._provider:
             case None:
                 body |= _NEUTRAL
             case "OpenAI" | "Azure":
-                body["prompt_cache_key"] = prompt_id
+                body["prompt_cache_key"] = prompt_id(request)
             case "OpenRouter":
-                body["session_id"] = prompt_id  # stay with the upstream whose cache is warm
+                body["session_id"] = prompt_id(request)  # stay with the upstream whose cache is warm
                 body["plugins"] = [{"id": "context-compression", "enabled": False}]
                 if self._model.startswith("anthropic/"):
                     last = body["messages"][-1]
@@ -73,18 +78,18 @@ class OpenAiApi(SdkApi):
         if usage := event.get("usage"):
             details = usage.get("prompt_tokens_details")
             prompt = count(usage, "prompt_tokens")
-            # llama-server reports on each choice apart; the others give a running total.
+            # llama-server reports each choice separately; the others give a running total.
             earlier = answer.usage.completion_tokens if answer.usage and "timings" in event else 0
             answer.usage = Usage(
                 prompt,
-                # Gemini and xAI bill reasoning, but count it in the total alone.
+                # The total includes any reasoning, which is billed as output.
                 earlier + max(count(usage, "completion_tokens"), count(usage, "total_tokens") - prompt),
                 count(details, "cached_tokens") or count(usage, "prompt_cache_hit_tokens"),
                 count(details, "cache_write_tokens"),
             )
         if event.get("system_fingerprint") == "fp_ollama":
             answer.warning = (
-                f"Ollama's /v1 endpoint cuts long prompts without a word: use --model ollama:{self._model}"
+                f"Ollama's /v1 endpoint cuts long prompts silently: use --model ollama:{self._model}"
             )
         for position, part in enumerate(event.get("choices") or ()):
             whole = "delta" not in part and "message" in part
@@ -92,6 +97,7 @@ class OpenAiApi(SdkApi):
             message = part.get("delta") or part.get("message") or {}
             content = message.get("content") or ""
             if isinstance(content, list):
+                choice.reasoned |= any(block.get("type") == "thinking" for block in content)  # Mistral
                 content = "".join(block["text"] for block in content if block.get("type") == "text")
             choice.text += content
             choice.reasoned |= bool(message.get("reasoning") or message.get("reasoning_content"))
@@ -99,6 +105,14 @@ class OpenAiApi(SdkApi):
                 choice.finish = "refused"
             elif (part.get("finish_reason") or whole) and choice.finish is None:
                 choice.finish = _FINISH.get(str(part.get("finish_reason")).lower(), "error")
-        if usage and count(usage.get("completion_tokens_details"), "reasoning_tokens"):
+        if usage and _reasoning_tokens(usage):
             for choice in answer.choices.values():
                 choice.reasoned = True
+
+
+def _reasoning_tokens(usage: Json) -> int:
+    """Gemini and xAI show no reasoning, and count it only in the total."""
+    unlisted = (
+        count(usage, "total_tokens") - count(usage, "prompt_tokens") - count(usage, "completion_tokens")
+    )
+    return max(count(usage.get("completion_tokens_details"), "reasoning_tokens"), unlisted)

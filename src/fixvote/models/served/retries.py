@@ -19,7 +19,7 @@ class Patience:
 
 
 class Backoff:
-    """One clock for all the requests of a wave: when one is told to wait, they all wait."""
+    """Shared by the requests of a wave, so that all of them wait when one is told to."""
 
     def __init__(self, patience: Patience) -> None:
         self.until = 0.0

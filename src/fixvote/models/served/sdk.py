@@ -1,4 +1,4 @@
-"""Sending requests through OpenAI's or Anthropic's SDK, which are made to one design."""
+"""Sending requests through OpenAI's or Anthropic's SDK, which have the same interface."""
 
 from collections.abc import Callable, Mapping
 from types import ModuleType

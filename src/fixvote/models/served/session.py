@@ -1,4 +1,4 @@
-"""What we know about one service, kept from wave to wave, and how we speak of it to the user."""
+"""What has been learned about one service, kept from wave to wave, and the messages about it."""
 
 import hashlib
 import re
@@ -37,10 +37,11 @@ class Session:
         # Thirty samples fit in one go; a rate limit halves the number, and each success adds one back.
         self.concurrency = self.most_at_once = 32
         self.reasoning_room = 0
-        self.tries_prompts = False  # whether a new prompt is first sent alone, for one token
-        self.warm: dict[int, float] = {}  # when the service last read each prompt, by its hash
+        self.uses_responses = False
+        self.probes_prompts = False  # whether a new prompt is first sent alone, for one token
+        self.warm: dict[int, float] = {}  # until when the service has each prompt cached, by its hash
         self.sent: Json = {}
-        self.owed = Usage()  # spent on prompts that proved too long
+        self.unreported = Usage()  # spent on prompts that proved too long; added to the next reply
         if self._key and address.url.startswith("http:") and not address.loopback:
             self.note(f"is sent {address.variables[0]} unencrypted, since its address is not https")
 
@@ -50,6 +51,17 @@ class Session:
         seed = 1 + int.from_bytes(digest[:8]) % (2**31 - 256)
         request = replace(request, max_tokens=request.max_tokens + self.reasoning_room if indices else 1)
         return self.dialect.translate(self.api.body(request, len(indices), seed))
+
+    def switch_to_responses(self) -> bool:
+        """Send all further requests to the Responses API. False if there is no such switch to make."""
+        if self._kind != "openai" or self.uses_responses:
+            return False
+        from fixvote.models.served.responses import ResponsesApi
+
+        self.api = ResponsesApi(self._address, self._model, self._key, self.patience.silence)
+        self.dialect, self.uses_responses = Dialect(self.api.max_n, self.note), True
+        self.note("is not served as a chat model; using the Responses API")
+        return True
 
     def note(self, text: str, *, topic: str = "") -> None:
         """Say something about the service, once for each topic."""
@@ -74,7 +86,7 @@ class Session:
         """What went wrong and what to do about it."""
         url, said, variable = self._address.url, self.quote(fault), self._address.variables[0]
         match fault.cause:
-            case "too_long" | "crowded":
+            case "too_long" | "context_full":
                 return PromptTooLong(f"the prompt is too long for {self._kind}:{self._model} ({said})")
             case "key" if self._key:
                 text = f"{url} refused the key: check {variable}, and that it may use {self._model}"
@@ -82,6 +94,11 @@ class Session:
                 text = f"{url} needs a key: set {variable}"
             case "quota":
                 text = f"the quota or credit at {url} is spent: add to it, or choose another --model"
+            case "missing" | "not_chat" if self.uses_responses:
+                text = (
+                    f"{self._model} needs the Responses API, but {url}/responses does not serve it:"
+                    " choose another --model or --base-url"
+                )
             case "missing" if self._kind == "ollama":
                 text = f"{url} has no model {self._model}: run `ollama pull {self._model}`"
             case "missing":
@@ -89,7 +106,7 @@ class Session:
                 text = f"{url} has no model {self._model}: check the name in --model, and --base-url{hint}"
             case "moved":
                 text = f"{url} redirects elsewhere: if you trust that address, give it as --base-url"
-            case "refused":
+            case "refused" | "not_chat" | "cut_off":
                 text = f"{url} refused the request"
             case "rate":
                 wait = f" for {fault.retry_after:.0f} s" if fault.retry_after else ""
@@ -97,7 +114,7 @@ class Session:
             case "unreachable":
                 start = "run `ollama serve`" if self._kind == "ollama" else "check that the server is up"
                 text = f"cannot reach {url}: {start}, or correct --base-url"
-            case "passing":
+            case "transient":
                 text = f"{url} keeps failing: check the service, then run again"
         return ModelFailed(f"{text} ({said})")
 

@@ -78,7 +78,7 @@ class Search:
         )
         scores = likeness * self.counts.allowed
         found = np.flatnonzero(scores)
-        mean = scores[found] / [len(statistics.fixes[number].rows) for number in found]
+        mean = scores[found] / [len(statistics.fixes[number].rows) for number in found.tolist()]
         return list(found[np.argsort(-mean, kind="stable")[:_MAX_SAME_SHAPE]].tolist())
 
     def _replay(self, number: int) -> None:
