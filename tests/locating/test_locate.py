@@ -145,3 +145,20 @@ def test_a_signal_is_one_class_and_one_line(start, monkeypatch):
     harness = start("python test.py", TWINS | {"test.py": CALLS})
     first = locate(harness, harness.reproduce())[0]
     assert (first.target.function.name, first.reasons[-1]) == ("one", "an apple")
+
+
+UNNAMED = {
+    "route": ("routes/a.js", "router.get('/total', (req) => {\n  return 1;\n});\n", "<line 1>"),
+    "default export": ("cart.js", "export default function price() {}\nfunction unused() {}\n", "price"),
+    "CommonJS export": ("cart.js", "module.exports = () => 1;\nfunction unused() {}\n", "module.exports"),
+    "component": ("cart.svelte", "<script>\n$: sum = a - b;\n</script>\n<p>{sum}</p>\n", "<line 2>"),
+}
+
+
+@pytest.mark.parametrize("case", UNNAMED)
+def test_code_that_a_test_reaches_without_its_name_is_suspect(start, case):
+    path, code, name = UNNAMED[case]
+    test = "import it from '../cart';\ntest('a', () => {\n  expect(get('/api/total?a=1')).toBe(2);\n});\n"
+    others = {f"other{n}.js": "router.get('/other', () => 1);\n" for n in range(4)}
+    harness = start("echo 'test/a.js:3: got 1'; false", {path: code, "test/a.js": test} | others)
+    assert names(harness) == [name]

@@ -9,6 +9,7 @@ from fixvote.locating.coverage import Coverage, read_coverage
 from fixvote.locating.history import History
 from fixvote.locating.names import files_named_in, follow_names, names_in
 from fixvote.locating.project import Project
+from fixvote.source.components import is_component
 from fixvote.source.targets import Target
 from fixvote.support.text import read_text
 from fixvote.testing.failures import Failure
@@ -19,6 +20,8 @@ _WRAPPING_DECORATOR = re.compile(
     r"^@(?!(?:\w+\.)?(?:property|[gs]etter|deleter|\w*method|overload|override|wraps|\w*contextmanager)\b)",
     re.MULTILINE,
 )
+_DEFAULT_EXPORT = r"(?:export default |module\.exports = )"
+_URL_PATH = re.compile(r"[\"'`}](/[\w/-]++)")
 _COMPILED_FOR_PYTHON = ("c", "cpp", "rust")
 _FEW_FILES = 3
 
@@ -52,14 +55,31 @@ def _depths_by_name(project: Project, failure: Failure) -> dict[Target, int]:
     # A test reaches a callback or a component through its file, and never by its name.
     imported = project.functions(*files_named_in(project, _test_file(project)))
     unnamed = [target for target in imported if _is_called_without_name(target)]
+    unnamed += _route_handlers(project, failure.test_source)
     return follow_names(project, failure.test_source or " ".join((*failure.failing, failure.output)), unnamed)
 
 
 def _is_called_without_name(target: Target) -> bool:
-    name = target.function.bare_name
-    is_script = target.file.language in ("javascript", "typescript")
-    is_component = target.file.path.suffix in (".vue", ".svelte")
-    return is_script and (is_component or name == "default" or not re.fullmatch(r"[\w$#]+", name))
+    function, file = target.function, target.file
+    if function.is_statement or is_component(file.path):
+        return True
+    # The importer chooses its own name for a default export.
+    name = re.escape(function.bare_name)
+    exported = re.compile(rf"{_DEFAULT_EXPORT}(?:(?:async )?function[ *]+)?{name}\b")
+    return file.language in ("javascript", "typescript") and (
+        function.name in ("default", "module.exports") or bool(exported.search(file.text))
+    )
+
+
+def _route_handlers(project: Project, test_source: str) -> list[Target]:
+    """The callbacks whose first line holds a part of a URL that the test requests."""
+    parts = {part for url in _URL_PATH.findall(test_source) for part in url.split("/") if part[:1].isalpha()}
+    choices = "|".join(sorted(parts)) or "(?!)"
+    route = re.compile(rf"[\"'`/](?:{choices})[\"'`/]")
+    callbacks = project.functions(*(path for path, text in project.texts.items() if route.search(text)))
+    return [
+        t for t in callbacks if t.function.is_statement and route.search(t.function.code.partition("\n")[0])
+    ]
 
 
 def _files_in_use(project: Project, failure: Failure) -> list[str]:

@@ -7,8 +7,8 @@ from functools import cache, cached_property
 from fixvote.errors import BadInput
 from fixvote.locating.project import Project
 from fixvote.source.files import decode_source
-from fixvote.source.functions import functions_in
-from fixvote.source.statements import statements_in
+from fixvote.source.functions import functions_of, parse_file
+from fixvote.source.statements import statements_of
 from fixvote.source.targets import Target
 from fixvote.support.git import git
 
@@ -61,7 +61,9 @@ class History:
     def _read_code(self, age: int, path: str, of_statements: bool) -> set[str] | None:
         try:
             file = decode_source(self._git("show", f"HEAD~{age}:./{path}"), path)
-            return {part.code for part in (statements_in if of_statements else functions_in)(file)}
+            return {
+                part.code for part in (statements_of if of_statements else functions_of)(parse_file(file))
+            }
         except BadInput:
             return None
 

@@ -7,8 +7,8 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.source.callbacks import functions_and_callbacks
 from fixvote.source.files import SourceFile, decode_source, read_source
-from fixvote.source.functions import functions_in
 from fixvote.source.languages import language_of
 from fixvote.source.patch import Change
 from fixvote.source.roles import is_test_file, is_vendored_path, without_tests
@@ -83,9 +83,9 @@ class Project:
         if not (file := self._file(path)):
             return []
         patched = self._base.get(file.path)
-        as_run = None if patched is None else functions_in(decode_source(patched, file.path))
+        as_run = None if patched is None else functions_and_callbacks(decode_source(patched, file.path))
         spans = []
-        for function in without_tests(functions_in(file), file):
+        for function in without_tests(functions_and_callbacks(file), file):
             if placed := function if as_run is None else counterpart(function, as_run):
                 spans.append((range(placed.start_line, placed.end_line + 1), Target(file, function)))
         return spans

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from fixvote.precedents.excerpts import changed_parts
+from fixvote.source.components import is_component
 from fixvote.source.files import SourceFile
 from fixvote.source.functions import Function, functions_in, functions_of, parse_file
 
@@ -40,6 +41,8 @@ def _excerpts(before: SourceFile, after: SourceFile) -> tuple[list[str], tuple[s
 
 def pair_versions(before: SourceFile, after: SourceFile) -> Pairing:
     """The changed functions of one file, found by parsing as little of it as will do."""
+    if is_component(after.path):  # an excerpt would lack the `<script>` tag
+        return pair_files([before], [after])
     sides = []
     for file, whole, part in zip((before, after), *_excerpts(before, after), strict=True):
         if file.language == "php":  # without its opening tag it would pass as HTML

@@ -9,6 +9,7 @@ from itertools import accumulate
 from pathlib import Path, PurePath
 
 from fixvote.errors import BadInput
+from fixvote.source.components import is_component, script_suffix
 from fixvote.source.languages import LANGUAGES, language_named, language_of
 from fixvote.source.tokens import CLOSERS, DEDENT, INDENT, OPENERS, code_tokens
 from fixvote.support.text import Format, decode
@@ -107,6 +108,8 @@ def _decode(data: bytes, path: Path, language: str | None) -> SourceFile:
         raise BadInput(f"{path} is a binary file, or UTF-16 without a byte-order mark")
     if path.suffix.lower() == ".h" and _CPP_HEADER.search(text):
         language = "cpp"
+    elif is_component(path):
+        language = language_of(script_suffix(text)) or language
     if problem := past_limits(text, language):
         raise BadInput(f"{path}: {problem}")
     return SourceFile(path, data, text, language, saved)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from tree_sitter import Node, Query, QueryCursor
 
 from fixvote.errors import BadInput
+from fixvote.source.components import is_component, script_suffix, scripts_only
 from fixvote.source.files import MAX_DEPTH, SourceFile
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import Language, language_named
@@ -59,9 +60,12 @@ def find_functions(text: str, language: str) -> list[Function]:
 
 def parse_file(file: SourceFile) -> Syntax:
     language = language_named(file.language)
-    grammar = dict(language.file_grammars).get(file.path.suffix.lower(), language.grammars[0])
+    text, top, suffix = file.text, 0, file.path.suffix.lower()
+    if is_component(file.path):
+        (text, top), suffix = scripts_only(file.text), script_suffix(file.text)
+    grammar = dict(language.file_grammars).get(suffix, language.grammars[0])
     try:
-        return parse(file.text, language, grammar)
+        return replace(parse(text, language, grammar), top=top)
     except TooTangled as error:
         raise BadInput(f"{file.path}: {error}") from None
 
@@ -73,11 +77,9 @@ def functions_of(syntax: Syntax) -> list[Function]:
 
 def definitions_of(syntax: Syntax) -> Iterator[tuple[Node, str, bool]]:
     """Each named function and each scope, with its qualified name and whether it is a function."""
-    cursor = QueryCursor(_query(syntax.language, syntax.grammar))
-    cursor.set_max_start_depth(8 * MAX_DEPTH)  # `a + b + ...` is as deep as it is long, and slow to search
-    captures = cursor.captures(syntax.root)
-    functions = set(captures.get("function", ()))
-    nodes = sorted({*functions, *captures.get("scope", ())}, key=lambda n: (n.start_byte, -n.end_byte))
+    found = captures(syntax, syntax.language.definitions)
+    functions = set(found.get("function", ()))
+    nodes = sorted({*functions, *found.get("scope", ())}, key=lambda n: (n.start_byte, -n.end_byte))
     around: list[tuple[Node, str]] = []
     for node in nodes:
         while around and around[-1][0].end_byte <= node.start_byte:
@@ -95,9 +97,16 @@ def definitions_of(syntax: Syntax) -> Iterator[tuple[Node, str, bool]]:
             yield node, qualified, node in functions
 
 
+def captures(syntax: Syntax, query: str) -> dict[str, list[Node]]:
+    """The nodes that a tree-sitter query captures, by the name of the capture."""
+    cursor = QueryCursor(_compiled(query, syntax.grammar))
+    cursor.set_max_start_depth(8 * MAX_DEPTH)  # `a + b + ...` is as deep as it is long, and slow to search
+    return cursor.captures(syntax.root)
+
+
 @cache
-def _query(language: Language, grammar: str) -> Query:
-    return Query(load_grammar(grammar), language.definitions)
+def _compiled(query: str, grammar: str) -> Query:
+    return Query(load_grammar(grammar), query)
 
 
 def function_of(node: Node, name: str, syntax: Syntax) -> Function:

@@ -77,10 +77,12 @@ def insertions(
     if missing and not anchors:
         start = preamble_end(syntax, position)
         rest = syntax.text[start:]
-        above = "\n" * (start > 0 and not syntax.text[:start].replace("\r", "").endswith("\n\n"))
+        above = "\n" * (start > syntax.top and not syntax.text[:start].replace("\r", "").endswith("\n\n"))
         is_definition = syntax.language.name == "python" and rest.startswith(("def ", "class "))
         below = "" if rest.startswith(("\n", "\r\n")) else "\n\n" if is_definition else "\n"
-        yield start, above + "\n".join(missing) + "\n" + below
+        # Svelte's style is to indent the whole script.
+        indent = indent_at(rest, len(rest) - len(rest.lstrip())) if syntax.top else ""
+        yield start, above + "".join(f"{indent}{text}\n" for text in missing) + below
 
 
 def preamble_end(syntax: Syntax, position: int) -> int:
@@ -98,9 +100,9 @@ def preamble_end(syntax: Syntax, position: int) -> int:
             ]
             comments = [t for t in lex(text[:top], syntax.language.name) if t.kind == "comment"]
             free = [gap for gap in gaps if not any(t.start < gap < t.end for t in comments)]
-            return end or max(free, default=0)
+            return end or max([syntax.top, *free])
         end = next_line(text, item.end)
-    return end
+    return max(end, syntax.top)
 
 
 def _leading_imports(syntax: Syntax, position: int) -> list[Item]:

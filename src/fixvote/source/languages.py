@@ -39,6 +39,7 @@ class Language:
     keywords: str
     imports: str  # matches the start of an import statement
     binders: str  # "node.field" (or "node") for each place where a local variable is declared
+    anonymous: str = ""  # the query pattern of each kind of anonymous function
     labels: str = ""  # the same, for each place where an identifier is not a variable
     operators: str = ""  # those of several characters, besides comparisons and assignments
     comments: str = _SLASHES
@@ -96,6 +97,7 @@ def _script(
         operators=f"=== !== && || ++ -- => ** **= ... ?? ??= &&= ||= {operators}",
         aliases=aliases,
         wrappers="lexical_declaration variable_declaration expression_statement export_statement",
+        anonymous=_LAMBDA[1:-1],
         leaders="decorator",
         frames=("%s", _IN_CLASS, "({\n%s\n})"),
         file_grammars=file_grammars,
@@ -124,6 +126,7 @@ _TABLE = (
         comments=_HASH,
         blocks="indentation",
         aliases="py python3",
+        anonymous="(lambda)",
         wrappers="decorated_definition",
         either_quote=True,
     ),
@@ -141,6 +144,7 @@ _TABLE = (
         binders="variable_declarator.name enhanced_for_statement.name catch_formal_parameter.name "
         "resource.name lambda_expression.parameters inferred_parameters instanceof_expression.name",
         labels="field_access.field method_invocation.name",
+        anonymous="(lambda_expression)",
         # Tokenised datasets write `->`, `::` and `...` with spaces inside, so none is one token.
         operators="&& || ++ --",
         frames=(_IN_CLASS, "%s", "enum _ {\n%s\n}"),
@@ -149,7 +153,7 @@ _TABLE = (
     ),
     _script(
         "javascript",
-        ".js .jsx .mjs .cjs",
+        ".js .jsx .mjs .cjs .vue .svelte",
         ("tree_sitter_javascript:language",),
         f"(field_definition value: {_LAMBDA}) @function",
         aliases="js jsx node",
@@ -178,6 +182,7 @@ _TABLE = (
         binders="short_var_declaration.left var_spec.name const_spec.name range_clause.left",
         operators="&& || ++ -- := <- << <<= >> >>= &^ &^= ...",
         aliases="golang",
+        anonymous="(func_literal)",
     ),
     Language(
         "rust",
@@ -194,6 +199,7 @@ _TABLE = (
         labels="scoped_identifier.name macro_invocation.macro",
         operators="&& || -> => :: .. ..= ...",
         aliases="rs",
+        anonymous="(closure_expression)",
         leaders="attribute_item",
     ),
     Language(
@@ -224,6 +230,7 @@ _TABLE = (
         labels="qualified_identifier.name",
         operators="&& || ++ -- -> :: <=> ...",
         aliases="c++ cxx cc",
+        anonymous="(lambda_expression)",
         has_macros=True,
         wrappers="template_declaration friend_declaration",
         frames=("%s", _IN_CLASS + ";"),
@@ -250,6 +257,7 @@ _TABLE = (
         labels="member_access_expression.name member_binding_expression.name argument.name",
         operators="&& || ++ -- -> => ?? ??= :: ..",
         aliases="c# cs c_sharp c-sharp",
+        anonymous="(lambda_expression) (anonymous_method_expression)",
         has_overloads=True,
         frames=(_IN_CLASS, "%s"),
         implicit_self=True,
@@ -275,6 +283,7 @@ _TABLE = (
         names=r"""(?:@@?|\$)?[^\W\d]\w*(?:[?!](?!=))?|\$\S""",
         blocks="end",
         aliases="rb",
+        anonymous="(block) (do_block)",
         either_quote=True,
         implicit_self=True,
     ),
@@ -294,6 +303,7 @@ _TABLE = (
         operators="=== !== && || ++ -- -> ?-> => :: ** << <<= >> .= ?? ??= <=> ...",
         comments=rf"{_SLASHES}|#(?!\[)[^\r\n]*",
         frames=("%s", _IN_CLASS),
+        anonymous="(anonymous_function) (arrow_function)",
         file_grammars=((".php", "tree_sitter_php:language_php"),),
         either_quote=True,
     ),

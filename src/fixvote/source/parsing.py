@@ -54,6 +54,7 @@ class Syntax:
     data: bytes  # what was parsed
     root: Node
     shift: int  # the length of the frame before the text
+    top: int = 0  # where the code begins in the text; in a component, that is after the `<script>` tag
 
     def offset(self, byte: int) -> int:
         """The character of the text at a byte of the tree."""

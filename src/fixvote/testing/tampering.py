@@ -82,7 +82,9 @@ def broken(target: Target, mark_file: Path, base: Sequence[Change] = ()) -> list
 
 def counterpart(function: Function, others: Sequence[Function]) -> Function | None:
     """The same function in another version of its file."""
-    same = [other for other in others if other.name == function.name]
+    # A statement may be named after its line, which moves.
+    same = [other for other in others if function.is_statement and other.code == function.code]
+    same = same or [other for other in others if other.name == function.name]
     return min(
         same, key=lambda f: (f.parameters != function.parameters, abs(f.start - function.start)), default=None
     )

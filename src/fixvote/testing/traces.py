@@ -10,7 +10,7 @@ from fixvote.source.languages import language_of
 
 _PYTHON = re.compile(r'File "([^"\n]+)", line (\d+)')
 _JVM = re.compile(r"\bat (?:\S*/)?((?:\w+\.)*)[\w$]+\.[\w$<>]+\((\w+\.java):(\d+)\)")
-_ANY = re.compile(r"(?<![\w./@+-])([\w./@+-]+\.[a-z]{1,4})(?::|:line |\()(\d{1,9})\b")
+_ANY = re.compile(r"(?<![\w./@+-])([\w./@+-]+\.[a-z]{1,6})(?::|:line |\()(\d{1,9})\b")
 
 
 class Frame(NamedTuple):
