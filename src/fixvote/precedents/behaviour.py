@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import compress, count, pairwise
+from itertools import compress, pairwise
 from keyword import iskeyword
-from operator import ne
 from typing import Any
 
 from fixvote.source.keys import plain_tokens, vote_key
+from fixvote.source.matching import common_ends
 from fixvote.source.parsing import python_tree
 from fixvote.source.tokens import CLOSERS, INDENT, NEWLINE, OPENERS, code_tokens
 
@@ -18,35 +18,31 @@ _LOGIC = frozenset(
     {"if", "else", "for", "while", "try", "return", "raise", "throw", "break", "continue"}
     | {"and", "or", "not", "is", "&&", "||", "==", "!=", "<=", "-", "0", "1"}
 )
-# Adding or removing one of these pleases a compiler or a linter.
+# These are added or removed to satisfy a compiler or a linter, and do not change behaviour.
 _QUALIFIERS = frozenset({"final", "const", "let", "var", "public", "protected", "private", "override", "pub"})
 _GUARDS = frozenset(
     {"if", "unless", "and", "or", "&&", "||", "?", "??", "?.", "min", "max"}
     | {"try", "catch", "except", "rescue", "finally"}
 )
-_FEW = 6  # tokens
+_SMALL_ADDITION = 6  # tokens
 _PROSE = re.compile(r"""\w*["'].*\b[a-z]+ [a-z]+ [a-z]+\b""")
-# A merge brings the same changes as the commits beside it.
-_remembered = lru_cache(maxsize=128)
+# Results are cached, because a merge repeats the changes of its branch.
+_cached = lru_cache(maxsize=128)
 
 
-@_remembered
+@_cached
 def size_of_change(buggy: str, fixed: str, language: str) -> tuple[int, int]:
     """About how many tokens are taken out, and how many put in. Layout and comments do not count."""
     before, after = _tokens(buggy, language), _tokens(fixed, language)
-    # Neighbours are counted in pairs, so one shared token stays at each end.
-    start = max(_shared_start(before, after) - 1, 0)
-    end = max(_shared_start(before[:start:-1], after[:start:-1]) - 1, 0)
+    # Pairs of adjacent tokens are counted, so one shared token is kept at each end.
+    start = max(common_ends(before, after)[0] - 1, 0)
+    end = max(common_ends(before[:start:-1], after[:start:-1])[0] - 1, 0)
     old, new = (Counter(pairwise(tokens[start : len(tokens) - end])) for tokens in (before, after))
     out = (old - new).total()
     return out, out + new.total() - old.total()
 
 
-def _shared_start(a: Sequence[str], b: Sequence[str]) -> int:
-    return next(compress(count(), map(ne, a, b)), min(len(a), len(b)))
-
-
-@_remembered
+@_cached
 def changes_behaviour(buggy: str, fixed: str, language: str) -> bool:
     """False if only layout, comments, wording, type hints, qualifiers or local names differ."""
     # Most changes are settled without a parser.
@@ -59,7 +55,7 @@ def changes_behaviour(buggy: str, fixed: str, language: str) -> bool:
         return True
     if (changed := {*before} ^ {*after}) and all(map(_PROSE.match, changed)):
         return False
-    if _essence(buggy, language) == _essence(fixed, language):
+    if _meaningful_parts(buggy, language) == _meaningful_parts(fixed, language):
         return False
     gone, new = (sum(map(str.isidentifier, {*a} - {*b})) for a, b in ((before, after), (after, before)))
     may_be_renamed = len(before) == len(after) and gone == new > 0
@@ -67,15 +63,15 @@ def changes_behaviour(buggy: str, fixed: str, language: str) -> bool:
 
 
 def adds_a_guard(buggy: str, fixed: str, language: str) -> bool:
-    """A new condition, or a few tokens put in and none taken out: a wrapping call, or one more argument."""
+    """Whether the fix adds a condition, or only inserts a few tokens, such as a call or an argument."""
     before, after = (Counter(_tokens(code, language)) for code in (buggy, fixed))
     if sum(after[guard] - before[guard] for guard in _GUARDS) > 0:
         return True
     added = after - before
-    return before <= after and added.total() <= _FEW and not added.keys() <= OPENERS | CLOSERS
+    return before <= after and added.total() <= _SMALL_ADDITION and not added.keys() <= OPENERS | CLOSERS
 
 
-@_remembered
+@_cached
 def count_parameters(parameters: str, language: str) -> int:
     depth, found, previous = 0, 0, "("
     for token in code_tokens(parameters.removeprefix("(").removesuffix(")"), language):
@@ -85,9 +81,9 @@ def count_parameters(parameters: str, language: str) -> int:
     return found
 
 
-@_remembered
+@_cached
 def _tokens(code: str, language: str) -> tuple[str, ...]:
-    """Without Python's docstring, which is the long string that starts a function's block."""
+    """The code's tokens without a Python function's docstring."""
     tokens = code_tokens(code, language)
     first = tokens.index(INDENT) + 1 if INDENT in tokens else len(tokens)
     if tokens[first + 1 : first + 2] == (NEWLINE,) and tokens[first].startswith('"""'):
@@ -100,12 +96,12 @@ def _count_calls(tokens: Sequence[str]) -> int:
     return sum(name.isidentifier() and not iskeyword(name) and name != "cast" for name in called)
 
 
-def _essence(code: str, language: str) -> Sequence[object]:
+def _meaningful_parts(code: str, language: str) -> Sequence[object]:
     if language == "python" and (tree := python_tree(code)):
         return _python_nodes(tree)
     tokens = [token for token in plain_tokens(code, language) if token not in _QUALIFIERS]
     if language == "java" and "{" in tokens:
-        # Java has no default values, so the rest of its header is the compiler's business.
+        # Java has no default arguments, so only `synchronized` in a header changes behaviour.
         return ["synchronized" in tokens, *tokens[tokens.index("{") :]]
     return tokens
 
@@ -123,7 +119,7 @@ def _python_nodes(tree: ast.AST) -> list[object]:
             flat.append(kind)
             stack += node
         elif kind is ast.Constant:
-            flat.append(repr(node.value))  # 1 == 1.0 == True
+            flat.append(repr(node.value))  # `repr` tells 1, 1.0 and True apart
         elif kind is ast.AnnAssign:
             stack += [ast.Assign([node.target], node.value)] if node.value else []
         elif kind is ast.Call and len(node.args) == 2 and "cast" in vars(node.func).values():

@@ -30,7 +30,7 @@ class Bm25:
     @classmethod
     def build(cls, corpus: Iterable[Sequence[str]]) -> "Bm25":
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        # Flat arrays: lists of lists take ten times the memory.
+        # These are flat arrays, because lists of lists take ten times the memory.
         term_of, counts, distinct, lengths = array("i"), array("f"), array("i"), array("f")
         for tokens in corpus:
             counted = Counter(tokens)
@@ -63,7 +63,7 @@ class Bm25:
 
     @classmethod
     def load(cls, path: Path) -> "Bm25":
-        """Raises ValueError if the file is damaged, which the checksums of its archive show."""
+        """Raises ValueError if the archive's checksums show that the file is damaged."""
         try:
             with path.open("rb") as file, np.load(file) as saved:
                 terms = {term: number for number, term in enumerate(json.loads(saved["terms"].tobytes()))}
@@ -81,7 +81,7 @@ class Bm25:
             if span.stop - span.start < self.size / 4:
                 np.add.at(scores, self.documents[span], self.weights[span] * repeats)
                 continue
-            # Brackets and keywords are in most documents, and whole columns add up far faster.
+            # Brackets and keywords are in most documents, and a dense column is far faster to add.
             if term not in self._columns:
                 column = np.zeros(self.size, np.float32)
                 column[self.documents[span]] = self.weights[span]

@@ -11,13 +11,13 @@ from fixvote.source.bug import Bug
 from fixvote.source.tokens import code_tokens
 from fixvote.support.progress import SILENT, Progress
 
-_LOOKED_AT = 8  # hits for each place
+_HITS_PER_SHOT = 8  # how many hits are considered for each example wanted
 _ALIKE = 0.7  # the share of token pairs that near-duplicates have in common
-_CROWD = 2  # places for one commit, or for different fixes of nearly the same code
+_MOST_ALIKE = 2  # the most examples from one commit, or with nearly the same buggy code
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _Bigrams:
     commit: str | None
     code: frozenset[tuple[str, str]]
     edit: frozenset[tuple[str, str]]
@@ -33,10 +33,10 @@ def choose_examples(
     progress: Progress = SILENT,
 ) -> list[Hit]:
     """At most `shots` hits that together cost at most `budget`: nearest first, then any starters."""
-    hits = pool.nearest(bug.code, bug.language, shots * _LOOKED_AT, keep)
-    if len(hits) == shots * _LOOKED_AT and len(_varied(hits, shots)) < shots:
-        hits = pool.nearest(bug.code, bug.language, shots * _LOOKED_AT**2, keep)
-    hits = _varied(hits, shots * _LOOKED_AT // 2)
+    hits = pool.nearest(bug.code, bug.language, shots * _HITS_PER_SHOT, keep)
+    if len(hits) == shots * _HITS_PER_SHOT and len(_varied(hits, shots)) < shots:
+        hits = pool.nearest(bug.code, bug.language, shots * _HITS_PER_SHOT**2, keep)
+    hits = _varied(hits, shots * _HITS_PER_SHOT // 2)
     chosen = _fit(hits, shots, budget, cost)
     if dropped := sum(hit not in chosen for hit in hits[:shots]):
         progress.note(
@@ -57,25 +57,25 @@ def choose_examples(
 
 
 def _varied(hits: Sequence[Hit], wanted: int) -> list[Hit]:
-    """Hits that each teach something new. The same edit to nearly the same code is shown once."""
-    kept: list[tuple[Hit, _Shape]] = []
+    """The hits without near-duplicates: the same edit to nearly the same code is shown once."""
+    kept: list[tuple[Hit, _Bigrams]] = []
     for hit in hits:
         if len(kept) == wanted:
             break
-        shape = _shape(hit.precedent)
+        shape = _bigrams(hit.precedent)
         twins = [other for _, other in kept if _overlap(shape.code, other.code) >= _ALIKE]
         siblings = sum(shape.commit is not None and other.commit == shape.commit for _, other in kept)
         repeated = any(_overlap(shape.edit, twin.edit) >= _ALIKE / 2 for twin in twins)
-        if not repeated and max(len(twins), siblings) < _CROWD:
+        if not repeated and max(len(twins), siblings) < _MOST_ALIKE:
             kept.append((hit, shape))
     return [hit for hit, _ in kept]
 
 
-def _shape(past: Precedent) -> _Shape:
+def _bigrams(past: Precedent) -> _Bigrams:
     before, after = (
         frozenset(pairwise(code_tokens(code, past.language))) for code in (past.buggy, past.fixed)
     )
-    return _Shape(past.commit, before, before ^ after)
+    return _Bigrams(past.commit, before, before ^ after)
 
 
 def _overlap(a: frozenset[tuple[str, str]], b: frozenset[tuple[str, str]]) -> float:
@@ -83,12 +83,13 @@ def _overlap(a: frozenset[tuple[str, str]], b: frozenset[tuple[str, str]]) -> fl
 
 
 def _fit(hits: Sequence[Hit], places: int, budget: int, cost: Callable[[Precedent], int]) -> list[Hit]:
-    """The nearest hits if they fit. Otherwise long ones give way, so that several short ones are shown."""
+    """The nearest hits if they fit. Otherwise long ones are dropped, so that several short ones fit."""
     costs = [cost(hit.precedent) for hit in hits]
     if sum(costs[:places]) <= budget:
         return list(hits[:places])
     chosen: set[int] = set()
-    # The nearest is worth half of the budget. The rest get twice an even share, then whatever is left.
+    # The nearest hit may take half of the budget. Each other hit may take twice an even share in the
+    # first round, and whatever is left in the second.
     for most in (2 * budget // places, budget):
         for number, price in enumerate(costs):
             allowed = max(most, budget // 2) if number == 0 else most

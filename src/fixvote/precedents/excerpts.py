@@ -72,7 +72,7 @@ def _members(piece: _Piece) -> list[_Piece]:
     preamble, body, closer = text[: head.start()], text[head.end() :], ""
     if last := re.search(rf"\n{indent}(}};?|end) *$", body[-len(indent) - 12 :]):
         body, closer = body[: -len(last[0])], last[0]
-    # With no blank line to part them, other definitions may come before it or after it.
+    # The piece stays whole if it holds other definitions that no blank line separates from the class.
     if _DEFINITION.search(preamble) or re.search(rf"\n{indent}[\w}}]", body):
         return [piece]
     return _pieces((*piece.scopes, (head[0][1:], closer)), body, head[1])

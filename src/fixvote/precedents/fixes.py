@@ -27,11 +27,11 @@ class _Limits(NamedTuple):
     lines: int  # anywhere in the source files, comments included
     functions: int  # overloads count as one
     tokens: int
-    only_guards: bool = False  # it must add a condition or a few tokens, which tidying seldom does
+    only_guards: bool = False  # the change must add a condition or a few tokens, as a clean-up seldom does
 
 
-# By what the message claims and whether a test changed too: the weaker the evidence, the smaller
-# the change must be. A revert is read only to cancel what it undoes.
+# The key is what the message claims, and whether a test changed too. The weaker that evidence, the
+# smaller the change must be. A revert is read only to cancel what it undoes.
 _LIMITS: dict[tuple[Claim, bool], _Limits] = {
     ("fix", True): _Limits(5, 200, 4, 200),
     ("fix", False): _Limits(5, 100, 4, 100),
@@ -41,7 +41,7 @@ _LIMITS: dict[tuple[Claim, bool], _Limits] = {
     ("revert", True): _Limits(10, 2000, 20, 2000),
     ("revert", False): _Limits(10, 2000, 20, 2000),
 }
-_TIDYING = 20  # tokens taken out; past this, a change that mostly deletes is seldom a fix
+_MOST_DELETED = 20  # a change that mostly deletes, and deletes more tokens than this, is seldom a fix
 MAX_FUNCTION_LINES = 300
 MAX_FUNCTION_CHARACTERS = 20_000
 
@@ -107,11 +107,11 @@ def _pairs(
     sizes = [size_of_change(*versions) for versions in codes]
     if sum(map(sum, sizes)) > most.tokens:
         raise too_large
-    if claim != "revert" and any(out > max(_TIDYING, 2 * into) for out, into in sizes):
+    if claim != "revert" and any(out > max(_MOST_DELETED, 2 * into) for out, into in sizes):
         raise _Skip("mostly deletes code")
     if most.only_guards and not all(adds_a_guard(*versions) for versions in codes):
         raise _Skip(_NO_FIX)
-    # New functions and parameters are how features arrive. The callers of a changed one would not fit either.
+    # New functions and parameters usually mean a feature. A changed signature also needs its callers changed.
     compatible = [(old, new) for old, new in pairs if _arity(old) == _arity(new)]
     helpers = 1 if claim == "symptom" and not most.only_guards else 0
     if claim in ("symptom", "neutral") and (unpaired > helpers or len(compatible) < len(pairs)):
@@ -129,6 +129,7 @@ def _pairs(
 
 
 def _without_moves(files: list[ChangedFile]) -> list[ChangedFile]:
+    """Leaves out the files that were renamed without a change."""
     moved = {file.before for file in files if not file.after} & {
         file.after for file in files if not file.before
     }
@@ -149,7 +150,7 @@ def _role(path: str) -> str | None:
 
 
 class _Reader:
-    """Pairs the functions in changed files. It remembers a little, since a merge repeats its branch."""
+    """Pairs the functions in changed files. Recent results are cached, since a merge repeats its branch."""
 
     def __init__(self, objects: Objects) -> None:
         self._objects = objects

@@ -11,7 +11,7 @@ from fixvote.errors import BadInput
 from fixvote.support.git import git, git_command, git_environment
 from fixvote.support.text import decode
 
-# Real commits, since what is mined is stored under their hashes.
+# `git replace` is ignored, because results are stored under the hashes of the real commits.
 _UNREPLACED = "--no-replace-objects"
 _SHA256_CONFIG = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
 
@@ -28,12 +28,12 @@ class Missing(Exception):
 class Clone:
     folder: Path
     own: Path  # the git folder of this work tree
-    common: Path  # the one that all of its work trees share
+    common: Path  # the git folder that all work trees share
     head: str | None
 
     @property
     def boundary(self) -> str:
-        """The commits at which a shallow clone's history is cut."""
+        """The commits at which a shallow clone's history is cut, or "" for a full clone."""
         with suppress(OSError):
             return (self.common / "shallow").read_text()
         return ""
@@ -77,10 +77,10 @@ def ancestry(clone: Clone) -> dict[str, list[str]]:
 
 
 @contextmanager
-def borrowed_objects(clone: Clone) -> Iterator[Path]:
+def isolated_view(clone: Clone) -> Iterator[Path]:
     """An empty repository that sees the clone's objects and none of its settings.
 
-    In a partial clone git would try to fetch what is missing, or die. Here it is just missing.
+    In a partial clone, git fetches a missing object or exits. Through this view it reports it as missing.
     """
     import tempfile  # slow to import, and not needed while the index is up to date
 
@@ -96,7 +96,7 @@ def borrowed_objects(clone: Clone) -> Iterator[Path]:
 
 
 class Objects:
-    """Reads from a repository that `borrowed_objects` made, through one git process."""
+    """Reads from a repository that `isolated_view` made, through one git process."""
 
     def __init__(self, view: Path, most_bytes: int) -> None:
         self._view, self._most_bytes = view, most_bytes
@@ -123,7 +123,7 @@ class Objects:
         size = int(header[2]) if header else 0
         data = self._reader.stdout.read(min(size, self._most_bytes + 1))
         if size > self._most_bytes or not self._reader.stdout.read(1):
-            # Git is still writing a huge file, or a damaged one has killed it.
+            # Git must be restarted: it is still writing a huge object, or has exited on a damaged one.
             self.close()
             self._reader = self._start()
             if size <= self._most_bytes:
@@ -144,9 +144,10 @@ class Objects:
         if output is not None:
             return _parse_changes(output)
         changes: dict[str, list[ChangedFile]] = {}
+        # One missing tree fails the whole command, so the commits are retried one at a time.
         for commit in commits if len(commits) > 1 else ():
             with suppress(Missing):
-                self.read(commit.tree)  # far cheaper than a process that fails
+                self.read(commit.tree)  # this finds most missing trees without starting a process
                 changes |= self.changed_files([commit])
         return changes
 

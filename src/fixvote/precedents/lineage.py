@@ -1,5 +1,6 @@
-"""Which of the mined fixes stand at HEAD: once each, and not if they were reverted."""
+"""Choosing the mined fixes that count at HEAD: each fix once, and none that was reverted."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -15,56 +16,53 @@ class Pair:
     language: str
     buggy: str
     fixed: str
-    edit: str  # names the changed lines, so it is the same in a cherry-pick
-    undoes: str  # the `edit` that this one is the reverse of
+    edit: str  # a hash of the changed lines, which a cherry-pick shares
+    undoes: str  # the `edit` of the opposite change
 
 
 @dataclass(frozen=True)
 class Mined:
-    """What one commit holds. It depends on nothing but the commit, so it is worked out once."""
+    """The fixes in one commit. They depend on that commit alone, so each commit is mined once."""
 
     skipped: str = ""  # why it gives no precedent, for the counts
     message: str = ""
     pairs: tuple[Pair, ...] = ()
-    reverts: tuple[str, ...] = ()
-    copy_of: tuple[str, ...] = ()
+    reverts: tuple[str, ...] = ()  # the commits that its message says it reverts
+    copy_of: tuple[str, ...] = ()  # the commits that its message says it was cherry-picked from
 
 
-def standing_fixes(
-    graph: Mapping[str, list[str]], mined: Mapping[str, Mined], skipped: dict[str, int]
-) -> list[tuple[str, Pair]]:
-    """Commits and their fixes, newest first. Those left out are counted in `skipped`."""
+def fixes_at_head(
+    graph: Mapping[str, list[str]], mined: Mapping[str, Mined]
+) -> tuple[list[tuple[str, Pair]], Counter[str]]:
+    """Each fix with its commit, newest first, and how many were skipped for each reason."""
     order = list(_parents_first(graph))
     reverted = _reverted([commit for commit, _ in order], mined)
     standing: dict[str, tuple[str, Pair]] = {}
     last_fixed: dict[tuple[str, str], int] = {}
-
-    def skip(reason: str) -> None:
-        skipped[reason] = skipped.get(reason, 0) + 1
+    skipped: Counter[str] = Counter()
 
     for position, (commit, merged_from) in enumerate(order):
         found = mined[commit]
         if found.skipped:
-            skip(found.skipped)
+            skipped[found.skipped] += 1
         if commit in reverted:
-            for _ in () if found.skipped else found.pairs:
-                skip("reverted")
+            skipped["reverted"] += 0 if found.skipped else len(found.pairs)
             continue
         originals = {pair.name for other in found.copy_of if other in graph for pair in mined[other].pairs}
         for pair in found.pairs:
             if standing.pop(pair.undoes, None):
-                skip("reverted")
+                skipped["reverted"] += 1
             if found.skipped:
                 continue
             # A merge repeats its branch, whose own commits explain the change better.
-            told = last_fixed.get((pair.path, pair.name), -1) >= merged_from
-            if told or pair.edit in standing or pair.name in originals:
-                skip("duplicate")
+            is_on_branch = last_fixed.get((pair.path, pair.name), -1) >= merged_from
+            if is_on_branch or pair.edit in standing or pair.name in originals:
+                skipped["duplicate"] += 1
             else:
                 standing[pair.edit] = commit, pair
         if not found.skipped:
             last_fixed.update(((pair.path, pair.name), position) for pair in found.pairs)
-    return list(reversed(standing.values()))
+    return list(reversed(standing.values())), +skipped
 
 
 def _parents_first(graph: Mapping[str, list[str]]) -> Iterator[tuple[str, int]]:
@@ -87,7 +85,7 @@ def _parents_first(graph: Mapping[str, list[str]]) -> Iterator[tuple[str, int]]:
 def _reverted(order: list[str], mined: Mapping[str, Mined]) -> set[str]:
     """The commits that a later message names as reverted, unless that revert was reverted too."""
     reverted: set[str] = set()
-    named: dict[str, list[str]] = {}  # by the shortest form of a hash
+    named: dict[str, list[str]] = {}  # abbreviated hashes, by their first seven digits
     for commit in reversed(order):
         if any(commit.startswith(name) for name in named.get(commit[:7], ())):
             reverted.add(commit)

@@ -1,9 +1,9 @@
-"""What a commit message says: its text without the bookkeeping, and whether it tells of a fix."""
+"""Cleaning a commit message, and judging whether it describes a fix."""
 
 import re
 from typing import Literal
 
-# A "symptom" tells of wrong behaviour without the word "fix". A "revert" is no precedent, but cancels one.
+# A "symptom" describes wrong behaviour without calling it a bug. A "revert" cancels a precedent.
 Claim = Literal["fix", "symptom", "neutral", "revert", "other"]
 
 MAX_MESSAGE = 600  # characters kept
@@ -36,11 +36,11 @@ _CONVENTIONAL = re.compile(
 
 
 def _words(patterns: str) -> re.Pattern[str]:
-    """Any of the patterns as a whole word. Spacing parts them, and "~" stands for a space."""
+    """Matches any of the patterns as a whole word. Whitespace separates them, and "~" means a space."""
     return re.compile(rf"\b({'|'.join(patterns.split()).replace('~', ' ')})\b", re.IGNORECASE)
 
 
-# "bug 1234" is how some trackers name any ticket.
+# "bug 1234" does not count, because some trackers call every ticket a bug.
 _FIX = _words(r"""
     (bug|hot)?fix(e[sd]|ing)?(?![-~](size|width|length|point)) bug(s|gy)?(?!\W*\d) repair(s|ed)? regression
     incorrect(ly)? wrong(ly)? broken correct(s|ed|ly)?
@@ -58,7 +58,7 @@ _SYMPTOM = _words(r"""
     catch(es)? escap(e|es|ing) swallow\w* (null|thread)[-~]?safe\w* add\w*~(an?~)?(\w+~)?checks?
 """)
 _ISSUE = _words(r"(close[sd]?|resolve[sd]?|issue|bug|pr):?~*(\S*#|\S+/issues/|gh-)?\d+ (?-i:[A-Z]{2,})-\d+")
-_LIFTS_A_LIMIT = _words(r"allow(s|ed)?")  # as often a fix as a feature
+_ALLOWS = _words(r"allow(s|ed)?")  # this word announces a fix about as often as a feature
 _CLOSES = _words(r"fix(es)?:?~(\S*#|gh-)\d+")
 _COSMETIC = _words(r"""
     typos? spelling grammar wording (py|es|go|ts)?lint(s|er|ing)? flake8? pyflakes ruff pep[-~]?8 clippy
@@ -81,7 +81,7 @@ _NEW_WORK = re.compile(
 
 
 def clean_message(raw: str, *, merge: bool = False) -> str:
-    """The explanation alone. Of a merge that is the pull request's title and text, or else its branch."""
+    """The message without trailers. For a merge, that is the pull request's text or the branch's name."""
     text = _NOISE.sub("", raw[: 20 * MAX_MESSAGE].replace("\r\n", "\n")).strip()
     subject, *body = text.split("\n")
     body = [line.rstrip() for line in body if not _TRAILER.fullmatch(line)]
@@ -107,9 +107,9 @@ def claim_of(message: str, fix_pattern: str | None = None) -> Claim:
     if typed := _CONVENTIONAL.match(subject):
         about_code = not re.fullmatch(r"docs?|tests?|ci|deps|types?|build", typed["scope"] or "")
         return "fix" if typed["fix"] and about_code else "other"
-    # "Fixes #12" closes a request for a feature just as well.
+    # "Fixes #12" is ignored here, because it also closes feature requests.
     if _NEW_WORK.match(subject) and not _FIX.search(_CLOSES.sub("", subject)) and not _FAULT.search(subject):
-        return "neutral" if _SYMPTOM.search(subject) or _LIFTS_A_LIMIT.search(subject) else "other"
+        return "neutral" if _SYMPTOM.search(subject) or _ALLOWS.search(subject) else "other"
     if _FIX.search(subject) or _FAULT.search(subject):
         return "fix"
     if _COSMETIC.search(message) and not _FAULT.search(message):

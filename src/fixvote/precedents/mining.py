@@ -1,11 +1,11 @@
-"""Mining many commits: in batches, on all cores."""
+"""Mining many commits in batches, on all cores."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from fixvote.precedents.history import Clone, borrowed_objects
+from fixvote.precedents.history import Clone, isolated_view
 from fixvote.precedents.lineage import NOT_IN_CLONE, Mined
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.workers import cores, on_all_cores
@@ -14,8 +14,8 @@ _SMALLEST_BATCH, _LARGEST_BATCH = 120, 500  # commits
 _FIRST, _CRASHED = "first commit", "crashed the parser"
 
 
-def is_settled(mined: Mined | None, parents: Sequence[str]) -> bool:
-    """Whether mining a commit again would give the same. A fetch may have brought its parents or files."""
+def is_final(mined: Mined | None, parents: Sequence[str]) -> bool:
+    """Whether mining a commit again would change nothing. A fetch may bring missing parents or files."""
     if mined is None:
         return False
     return not parents if mined.skipped == _FIRST else mined.skipped not in (NOT_IN_CLONE, _CRASHED)
@@ -24,7 +24,7 @@ def is_settled(mined: Mined | None, parents: Sequence[str]) -> bool:
 def mine(
     clone: Clone, commits: Mapping[str, Sequence[str]], rules: MiningRules
 ) -> Generator[dict[str, Mined], None, None]:
-    """What each of `commits`, given with its parents, holds; in batches, as they are finished."""
+    """Yield the fixes of each batch as it finishes. `commits` maps each commit to its parents."""
     if firsts := {commit: Mined(_FIRST) for commit, parents in commits.items() if not parents}:
         yield firsts
     rest = [commit for commit in commits if commit not in firsts]
@@ -32,7 +32,7 @@ def mine(
         return
     batches = list(_batches(rest))
     with (
-        borrowed_objects(clone) as view,
+        isolated_view(clone) as view,
         closing(on_all_cores(partial(mine_batch, view, rules), batches)) as done,
     ):
         for batch, mined in done:
@@ -40,7 +40,7 @@ def mine(
 
 
 def _batches(commits: list[str]) -> Iterator[list[str]]:
-    """Each batch starts git anew, so they are large at first. Small ones let the workers finish together."""
+    """Batches start large, since each starts a git process, and shrink so that workers finish together."""
     start = 0
     while start < len(commits):
         size = min(max((len(commits) - start) // (3 * cores()), _SMALLEST_BATCH), _LARGEST_BATCH)

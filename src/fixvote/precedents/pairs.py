@@ -40,14 +40,14 @@ def _excerpts(before: SourceFile, after: SourceFile) -> tuple[list[str], tuple[s
 
 
 def pair_versions(before: SourceFile, after: SourceFile) -> Pairing:
-    """The changed functions of one file, found by parsing as little of it as will do."""
+    """The changed functions of one file, found by parsing only the changed parts where possible."""
     if is_component(after.path):  # an excerpt would lack the `<script>` tag
         return pair_files([before], [after])
     sides = []
     for file, whole, part in zip((before, after), *_excerpts(before, after), strict=True):
-        if file.language == "php":  # without its opening tag it would pass as HTML
+        if file.language == "php":  # an excerpt without the opening tag would be parsed as HTML
             part = whole if "?>" in whole.rstrip()[:-2] else part if "<?" in part[:20] else f"<?php\n{part}"
-        functions = _functions_if_sound(replace(file, data=b"", text=part))
+        functions = _functions_if_parsable(replace(file, data=b"", text=part))
         if functions is None or any(part[each.start : each.end] not in whole for each in functions):
             return pair_files([before], [after])
         sides.append([Located(file, function) for function in functions])
@@ -55,7 +55,7 @@ def pair_versions(before: SourceFile, after: SourceFile) -> Pairing:
 
 
 @lru_cache(maxsize=128)  # a merge repeats its branch, and one commit's "after" is the next one's "before"
-def _functions_if_sound(excerpt: SourceFile) -> list[Function] | None:
+def _functions_if_parsable(excerpt: SourceFile) -> list[Function] | None:
     syntax = parse_file(excerpt)
     return None if syntax.root.has_error else functions_of(syntax)
 
@@ -68,11 +68,12 @@ def pair_files(before: Sequence[SourceFile], after: Sequence[SourceFile]) -> Pai
     return _pair(old, new)
 
 
+# The ways to recognise a function in the other version, from the strictest to the loosest.
 _IDENTITIES: tuple[Callable[[Function], object], ...] = (
     lambda function: (function.name, function.parameters),
     lambda function: (function.name, function.code.partition("\n")[0]),  # a getter and its setter
     lambda function: function.name,
-    lambda function: (function.name.rpartition(".")[2], function.parameters),  # in a renamed class
+    lambda function: (function.bare_name, function.parameters),  # in a renamed class
 )
 
 
@@ -85,7 +86,7 @@ def _pair(old: list[Located], new: list[Located]) -> Pairing:
         matched = earlier.keys() & later.keys()
         changed += [(earlier[key], later[key]) for key in earlier if key in matched]
         old, new = ([each for each in side if identity(each.function) not in matched] for side in (old, new))
-    # A change in a nested function changes the outer one too, which says nothing more.
+    # An outer function is dropped if its only change is inside a nested function that is kept.
     outer = [
         pair for pair in changed if any(_only_inside(pair, inner) for inner in changed if inner is not pair)
     ]

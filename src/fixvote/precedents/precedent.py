@@ -1,4 +1,4 @@
-"""A past fix, and one that a search found."""
+"""The records of a past fix and of a search result."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -9,7 +9,7 @@ from fixvote.errors import BadInput
 
 @dataclass(frozen=True)
 class MiningRules:
-    # Searched in the message, ignoring case, in place of the built-in English words.
+    # A regular expression for the messages of fixes. It ignores case, and replaces the English keywords.
     fix_pattern: str | None = None
     # Shell patterns, each matched against a path and its folders. One without "/" matches at any depth.
     exclude: tuple[str, ...] = ()

@@ -22,8 +22,8 @@ from fixvote.support.storage import cache_folder, write_atomically
 
 Keep = Callable[[Precedent], bool]
 
-_WORTH_CACHING = 100  # precedents
-_FILES_KEPT = 24  # the most recently used
+_WORTH_CACHING = 100  # fewer precedents than this are indexed anew each time
+_FILES_KEPT = 24  # the cache keeps the most recently used indexes
 
 
 class Pool:
@@ -66,7 +66,7 @@ class Pool:
         return self._precedents.get(language, ())
 
     def fingerprint(self, language: str) -> str:
-        """Names the content, for caches of what is learned from it."""
+        """A hash of one language's precedents, for use as a cache key."""
         if language not in self._fingerprints:
             digest = hashlib.sha256(language.encode())
             for past in self.precedents(language):
@@ -95,7 +95,7 @@ class Pool:
         return self._rankers[language]
 
     def _cached(self, language: str) -> Bm25:
-        # The starter set shows whether the lexer has changed since the file was written.
+        # The starter set's tokens are part of the key, so that a change to the lexer invalidates the cache.
         probe = [code_tokens(past.buggy, language) for past in starter_precedents(language)]
         name = hashlib.sha256(ascii((VERSION, probe, self.fingerprint(language))).encode()).hexdigest()[:32]
         with suppress(OSError, ValueError):
@@ -120,7 +120,7 @@ class Pool:
 
 
 def _descending(scores: NDArray[np.float32], batch: int) -> Iterator[int]:
-    """Positions by falling score, ties in order. It sorts little more than is asked for."""
+    """Positions from the highest score down, with ties in their order. They are sorted a batch at a time."""
     ceiling = np.inf
     while ceiling > 0:
         floor = np.partition(scores, -batch)[-batch] if batch < len(scores) else 0

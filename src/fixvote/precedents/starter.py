@@ -1,4 +1,4 @@
-"""A small set of fixes, written for this project, that fills in where history is thin.
+"""A small set of fixes, written for this project, for repositories with few past fixes.
 
 Each language has one file in `starter_set/`. A fix is a line "=== kind: message", then the function
 as a diff: lines that start with "-" are only in the buggy form, those with "+" only in the fixed one.

@@ -1,7 +1,7 @@
 """The index of a repository's past fixes, kept in the user's cache.
 
-Beside the journal of mined commits lies a snapshot for each work tree: the precedents that stand at its
-HEAD. While HEAD stays put that is all that is read, so this module imports the miner only when it must.
+The index is a log of mined commits, and for each work tree a snapshot of the precedents at its HEAD.
+Only the snapshot is read until HEAD moves, so the miner, which is slow to import, is imported late.
 """
 
 import hashlib
@@ -16,8 +16,8 @@ from typing import Any
 
 from fixvote.errors import BadInput
 from fixvote.precedents.history import Clone, ancestry, find_clone
-from fixvote.precedents.journal import extend_journal, read_journal, sealed, unsealed
-from fixvote.precedents.lineage import NOT_IN_CLONE, standing_fixes
+from fixvote.precedents.lineage import NOT_IN_CLONE, fixes_at_head
+from fixvote.precedents.mined_log import checked_payload, extend_log, read_log, with_checksum
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.rules import MiningRules
 from fixvote.support.progress import SILENT, Progress
@@ -33,8 +33,8 @@ class Index:
     shallow: bool
     commits: int  # in HEAD's ancestry
     new_commits: int  # mined by this call
-    languages: dict[str, int]  # precedents in each
-    skipped: dict[str, int]  # commits, or for "duplicate" and "reverted" functions, by reason
+    languages: dict[str, int]  # the number of precedents in each language
+    skipped: dict[str, int]  # counts by reason; "duplicate" and "reverted" count functions, the rest commits
     _rows: bytes = field(repr=False)
 
     def precedents(self, language: str | None = None) -> Sequence[Precedent]:
@@ -75,7 +75,7 @@ def _digest(*values: object) -> str:
 
 
 def _state(clone: Clone) -> str:
-    """Changes when other commits become readable: HEAD moves, or a fetch fills in a clone."""
+    """A digest that changes when HEAD moves, or when a fetch fills in a shallow or partial clone."""
     packs = []
     with suppress(OSError):
         packs = sorted(os.listdir(clone.common / "objects/pack"))  # noqa: PTH208
@@ -84,9 +84,9 @@ def _state(clone: Clone) -> str:
 
 def _read_snapshot(path: Path, clone: Clone) -> Index | None:
     with suppress(FileNotFoundError), path.open("rb") as file:
-        if header := unsealed(file.readline()):
+        if header := checked_payload(file.readline()):
             state, counts = json.loads(header)
-            if state == _state(clone) and (rows := unsealed(file.read())):
+            if state == _state(clone) and (rows := checked_payload(file.read())):
                 return Index(str(clone.folder), clone.head, new_commits=0, _rows=rows, **counts)
     return None
 
@@ -108,38 +108,35 @@ def _locked(folder: Path, progress: Progress) -> Iterator[None]:
 
 
 def _rebuild(snapshot: Path, clone: Clone, rules: MiningRules, progress: Progress) -> Index:
-    from fixvote.precedents.mining import is_settled, mine
+    from fixvote.precedents.mining import is_final, mine
 
     state, graph = _state(clone), ancestry(clone)
-    journal = snapshot.with_name("journal")
-    mined = read_journal(journal)
-    new = {commit: parents for commit, parents in graph.items() if not is_settled(mined.get(commit), parents)}
+    log = snapshot.with_name("journal")
+    mined = read_log(log)
+    new = {commit: parents for commit, parents in graph.items() if not is_final(mined.get(commit), parents)}
     done = fixes = 0
     with closing(mine(clone, new, rules)) as batches:
         for batch in batches:
-            extend_journal(
-                journal, {commit: found for commit, found in batch.items() if found != mined.get(commit)}
-            )
+            extend_log(log, {commit: found for commit, found in batch.items() if found != mined.get(commit)})
             mined.update(batch)
             done += len(batch)
             fixes += sum(not found.skipped for found in batch.values())
             progress.step("mining the history", done, len(new), f"{fixes:,} possible fixes")
 
-    skipped: dict[str, int] = {}
-    standing = standing_fixes(graph, mined, skipped)
+    kept, skipped = fixes_at_head(graph, mined)
     names: Counter[str] = Counter()
     rows = []
-    for commit, pair in standing:
+    for commit, pair in kept:
         name = f"{commit[:12]}:{pair.path}::{pair.name}"
         names[name] += 1
-        id_ = name if names[name] == 1 else f"{name}#{names[name]}"  # overloads
+        id_ = name if names[name] == 1 else f"{name}#{names[name]}"  # overloads share a name
         rows.append((id_, pair.language, pair.buggy, pair.fixed, mined[commit].message, commit))
     counts: dict[str, Any] = {
         "shallow": bool(clone.boundary),
         "commits": len(graph),
-        "languages": dict(Counter(pair.language for _, pair in standing).most_common()),
-        "skipped": dict(Counter(skipped).most_common()),
+        "languages": dict(Counter(pair.language for _, pair in kept).most_common()),
+        "skipped": dict(skipped.most_common()),
     }
     payload = json.dumps(rows).encode()
-    write_atomically(snapshot, sealed(json.dumps([state, counts]).encode()) + sealed(payload))
+    write_atomically(snapshot, with_checksum(json.dumps([state, counts]).encode()) + with_checksum(payload))
     return Index(str(clone.folder), clone.head, new_commits=len(new), _rows=payload, **counts)

@@ -67,14 +67,14 @@ def on_all_cores(
 
 
 def _start() -> subprocess.Popen[bytes]:
-    # Not the current folder: it is the user's project, whose modules may hide Python's own.
+    # The current folder is left out, because the user's modules there may shadow the standard library.
     paths = [path for path in sys.path if path]
     return subprocess.Popen(
         [sys.executable, "-c", _START, *paths],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        start_new_session=True,  # Ctrl-C goes to the parent alone, which ends them
+        start_new_session=True,  # only the parent gets Ctrl-C, and it kills the workers
     )
 
 
@@ -89,7 +89,7 @@ def _ask(worker: subprocess.Popen[bytes], work: object, job: object) -> Any:
 
 
 def serve() -> None:
-    """A worker's life. It ends with an EOFError when the parent goes away, however that happens."""
+    """The main loop of a worker. An EOFError ends it when the parent exits or is killed."""
     gc.set_threshold(50_000)  # jobs make many short-lived objects, and few cycles
     while True:
         work, job = pickle.load(sys.stdin.buffer)

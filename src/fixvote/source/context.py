@@ -23,7 +23,7 @@ _OWN = ("self", "this", "cls", "$this")
 
 
 def nearby_definitions(target: Target) -> tuple[str, ...]:
-    """The imports as one text, then the definitions: whole ones before excerpts, in the order of use.
+    """The imports as one text, then the definitions in the order of use, with shortened ones last.
 
     For a statement, some of the functions that use it come last.
     """
@@ -62,7 +62,7 @@ def nearby_definitions(target: Target) -> tuple[str, ...]:
 
 
 def shown_constant(definition: str, context: Sequence[str], language: str) -> str | None:
-    """The constant or field that a definition gives a value anew, if the context shows it once and whole."""
+    """The old definition of the constant that `definition` sets, if the context shows it once and whole."""
     new = as_statement(definition, language) if context and _HAS_VALUE.search(definition) else None
     if not new or not new.defines:
         return None
@@ -75,7 +75,7 @@ def shown_constant(definition: str, context: Sequence[str], language: str) -> st
 
 
 def _users(statement: Function, functions: Sequence[Function], language: str) -> list[str]:
-    """What a constant should be shows in the functions that use it: short ones whole, others by that line."""
+    """The functions that use a constant, as clues to its value. A long one is cut to the lines that do."""
     if not statement.defines:
         return []
     use = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, statement.defines))})(?!\w)")
@@ -108,7 +108,7 @@ def _used_names(function: Function, language: str) -> tuple[list[str], list[str]
 
 
 def _field_assignments(function: Function, functions: list[Function], members: list[str]) -> Iterator[str]:
-    """Where fields are not declared, the constructor's lines that set the used ones."""
+    """The constructor's lines that set the used fields, for languages that do not declare fields."""
     for other in functions:
         if other.bare_name in _CONSTRUCTORS and other.owner == function.owner and other != function:
             lines = other.code.split("\n")

@@ -72,15 +72,15 @@ def past_limits(text: str, language: str) -> str | None:
     if max(map(len, lines)) > MAX_LINE:
         number = next(number for number, line in enumerate(lines, 1) if len(line) > MAX_LINE)
         return f"line {number} is longer than the limit of {MAX_LINE:,} characters"
-    # Counting bytes is quick, but takes in the brackets of strings, so the lexer has the last word.
+    # Counting bytes is quick but includes brackets in strings, so the lexer confirms any excess.
     brackets = text.encode(errors="replace").translate(_BRACKET_STEPS, _NOT_BRACKETS)
-    # Most brackets are the innermost, and they add one level at most.
+    # Innermost pairs are dropped for speed: they are the majority, and add one level at most.
     if 1 + max(accumulate(array("b", brackets.replace(b"\x01\xff", b"")), initial=0)) > MAX_DEPTH:
         exact = ((token in OPENERS) - (token in CLOSERS) for token in code_tokens(text, language))
         if max(accumulate(exact), default=0) > MAX_DEPTH:
             return f"brackets are nested deeper than the limit of {MAX_DEPTH}"
     if language_named(language).blocks == "braces":
-        # Each `<` may open a list of type arguments, and the parser follows up every such guess.
+        # Each `<` may open a list of type arguments, and the parser explores each possibility.
         angles = text.encode(errors="replace").replace(b"<<", b"").translate(None, _NOT_ANGLES)
         if b"<" * MAX_DEPTH in angles and "<" * MAX_DEPTH in "".join(
             token for token in code_tokens(text, language) if token in "<>;{}"

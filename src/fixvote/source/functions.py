@@ -14,21 +14,21 @@ from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import Language, language_named
 from fixvote.source.parsing import Syntax, TooTangled, count_errors, load_grammar, parse, readings
 
-_TYPE_ARGUMENTS = re.compile(r"<[^<>]*>|\[[^\[\]]*\]")
+_ANGLE_OR_SQUARE = r"<[^<>]*>|\[[^\[\]]*\]"
 
 
 @dataclass(frozen=True)
 class Function:
-    """A function, or a statement outside any: a part of a file that can be repaired."""
+    """A part of a file that can be repaired: a function, or a statement outside all functions."""
 
     name: str  # with its classes and outer functions: "Class.method"
-    parameters: str  # as written, on one line; tells overloads apart
+    parameters: str  # as written, on one line, to tell overloads apart
     start_line: int  # from 1, decorators included
     end_line: int
     code: str  # in the form of `Bug.code`
     start: int = 0  # in characters of the text, from its first token to its last
     end: int = 0
-    is_statement: bool = False  # named for the first thing that it defines, or else as "<line 12>"
+    is_statement: bool = False  # a statement takes the first name that it defines, or one like "<line 12>"
     defines: tuple[str, ...] = ()  # every name that a statement defines, without its owner
 
     @property
@@ -46,7 +46,7 @@ def functions_in(file: SourceFile) -> list[Function]:
 
 
 def find_functions(text: str, language: str) -> list[Function]:
-    """The same for any text: a whole file, or a method without its class."""
+    """The functions in any text, such as a whole file or a method without its class."""
     best: tuple[tuple[bool, int], list[Function]] | None = None
     for syntax in readings(text, language_named(language)):
         found = functions_of(syntax)
@@ -84,12 +84,12 @@ def definitions_of(syntax: Syntax) -> Iterator[tuple[Node, str, bool]]:
     for node in nodes:
         while around and around[-1][0].end_byte <= node.start_byte:
             around.pop()
-        # The frame is no scope, and `a = function b() {}` is one function, known as `a`.
+        # A class that was added around a snippet is skipped. `a = function b() {}` is one function, `a`.
         if node.start_byte < syntax.shift or (around and _value_of(around[-1][0]) == node):
             continue
         name = _name_of(node, syntax)
         qualified = ".".join(filter(None, (around[-1][1] if around else "", name)))
-        # Amid errors, a parser may take `else if (a) {...}` for a function.
+        # In broken code, the parser may take `else if (a) {...}` for a function.
         if syntax.root.has_error and name in ("if", "for", "while", "switch"):
             continue
         if name or node not in functions:
@@ -136,7 +136,7 @@ def outermost(node: Node, language: Language) -> Node:
 
 
 def _extent(node: Node, language: Language) -> tuple[Node, Node]:
-    """The first and last nodes of a function, with what belongs to it."""
+    """The first and last nodes of a function, including its attributes and a trailing heredoc."""
     node, leaders = outermost(node, language), language.leaders.split()
     first, before = node, node.prev_named_sibling if leaders else None
     while before and (before.type in leaders or before.is_extra):
@@ -182,11 +182,11 @@ def _name_of(node: Node, syntax: Syntax) -> str:
     if node.type == "indexer_declaration":
         return "this[]"
     if node.type in ("operator_declaration", "conversion_operator_declaration"):
-        return _spelled("operator " + syntax.text_of(_first_field(node, "operator", "type")))
+        return _dotted_name("operator " + syntax.text_of(_first_field(node, "operator", "type")))
     if node.type == "impl_item":
         return _last_word(syntax.text_of(node.child_by_field_name("type")))
     if chain := _declarators(node):
-        return _spelled(syntax.text_of(chain[-1])) if _declares_function(chain, syntax) else ""
+        return _dotted_name(syntax.text_of(chain[-1])) if _declares_function(chain, syntax) else ""
     name = syntax.text_of(_first_field(node, "name", "key", "left", "property"))
     if name == "module.exports" and (value := _value_of(node)):
         return syntax.text_of(value.child_by_field_name("name")) or name
@@ -194,7 +194,7 @@ def _name_of(node: Node, syntax: Syntax) -> str:
         return f"{_last_word(syntax.text_of(receiver))}.{name}"
     if node.type == "destructor_declaration":
         return f"~{name}"
-    return name if name.isidentifier() else _spelled(name)
+    return name if name.isidentifier() else _dotted_name(name)
 
 
 def _declares_function(chain: list[Node], syntax: Syntax) -> bool:
@@ -204,24 +204,28 @@ def _declares_function(chain: list[Node], syntax: Syntax) -> bool:
     )
 
 
-def _without_type_arguments(text: str) -> str:
-    while (shorter := _TYPE_ARGUMENTS.sub("", text)) != text:
+def without_type_arguments(text: str, brackets: str = r"<[^<>]*>") -> str:
+    while (shorter := re.sub(brackets, "", text)) != text:
         text = shorter
     return text
 
 
 def _last_word(type_text: str) -> str:
     """`Stack` for `(s *Stack[T])` and for `&'a lib::Stack<T>`."""
-    words = re.findall(r"\w+", _without_type_arguments(type_text)) or re.findall(r"\w+", type_text)
+    words = re.findall(r"\w+", without_type_arguments(type_text, _ANGLE_OR_SQUARE)) or re.findall(
+        r"\w+", type_text
+    )
     return str(words[-1]) if words else ""
 
 
-def _spelled(name: str) -> str:
+def _dotted_name(name: str) -> str:
     """A name with dots between its parts, however the language writes them."""
     owner, operator, symbol = name.strip("'\"").partition("operator")
     if operator and not re.match(r"\w", symbol):
         symbol = re.sub(r"(?<=\w)\s*\(.*", "", symbol, flags=re.DOTALL).replace("::", " ")
-        return _spelled(owner) + re.sub(r"\s+(?=\W)|(?<=\W)\s+", "", " ".join(f"operator{symbol}".split()))
+        return _dotted_name(owner) + re.sub(
+            r"\s+(?=\W)|(?<=\W)\s+", "", " ".join(f"operator{symbol}".split())
+        )
     name = name.strip("'\"")
     if "::" in name or "." in name:
         name = re.sub(r"<.*?>(?=::)", "", name).replace("::", ".").replace(".prototype.", ".")

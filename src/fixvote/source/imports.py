@@ -11,7 +11,7 @@ from fixvote.source.languages import Language
 from fixvote.source.matching import common_ends
 from fixvote.source.outline import Item, outline
 from fixvote.source.parsing import Syntax, python_tree
-from fixvote.source.tokens import code_tokens, lex
+from fixvote.source.tokens import code_tokens, lex, without_tokens
 
 _GO_SPEC = re.compile(r'(?:([\w.]+)[ \t]+)?"([^"]+)"')
 _GROUP = re.compile(r"\{([^{}]*)\}")
@@ -26,7 +26,7 @@ class Import:
     """One imported thing, as a statement of its own."""
 
     text: str
-    name: str | None  # None where it brings in names without listing them
+    name: str | None  # None if it binds names without listing them, as `#include` does
 
 
 def is_import(statement: str, language: Language) -> bool:
@@ -36,9 +36,7 @@ def is_import(statement: str, language: Language) -> bool:
 def split_import(statement: str, language: Language) -> list[Import]:
     if language.name == "python":
         return list(_python_imports(statement))
-    for token in reversed(lex(statement, language.name)):
-        if token.kind == "comment":
-            statement = statement[: token.start] + statement[token.end :]
+    statement = without_tokens(statement, [t for t in lex(statement, language.name) if t.kind == "comment"])
     if language.name == "go":
         return [
             Import(f"import {spec[0]}", None if spec[1] in ("_", ".") else spec[1] or _go_package(spec[2]))
@@ -51,12 +49,15 @@ def split_import(statement: str, language: Language) -> list[Import]:
 def file_imports(syntax: Syntax, position: int) -> list[tuple[Item, list[Import]]]:
     """Each import statement that the code at `position` can see."""
     return [
-        (item, split_import(text, syntax.language))
+        (item, split_import(syntax.text[item.start : item.end], syntax.language))
         for item in outline(syntax, position)
-        if is_import(text := syntax.text[item.start : item.end], syntax.language)
-        # Inside a class, PHP's `use` mixes in a trait.
-        and not (syntax.language.name == "php" and indent_at(syntax.text, item.start))
+        if is_import(syntax.text[item.start : item.end], syntax.language) and not _is_trait_use(item, syntax)
     ]
+
+
+def _is_trait_use(item: Item, syntax: Syntax) -> bool:
+    """Inside a class, PHP's `use` mixes in a trait and imports nothing."""
+    return syntax.language.name == "php" and bool(indent_at(syntax.text, item.start))
 
 
 def insertions(
@@ -67,7 +68,10 @@ def insertions(
     have = [one for item, parts in present if not _is_for_typing(item, syntax) for one in parts]
     anchors = _leading_imports(syntax, position)
     missing = []
-    for wanted in sorted((one for s in statements for one in split_import(s, syntax.language)), key=_order):
+    for wanted in sorted(
+        (one for s in statements for one in split_import(s, syntax.language)),
+        key=lambda one: one.text.lower(),
+    ):
         if wanted.name not in defined and not any(_covers(one, wanted, syntax.language) for one in have):
             have.append(wanted)
             missing.append(wanted.text)
@@ -92,7 +96,7 @@ def preamble_end(syntax: Syntax, position: int) -> int:
         return next_line(text, anchors[-1].end)
     for item in outline(syntax, position):
         if not _HEADER.match(text, item.start):
-            # A comment that touches the first statement describes it; one set apart heads the file.
+            # A comment right above the first statement belongs to it. A blank line ends the file's header.
             top = text.rfind("\n", 0, item.start) + 1
             gaps = [
                 gap.end()
@@ -113,7 +117,7 @@ def _leading_imports(syntax: Syntax, position: int) -> list[Item]:
         if item.start >= position or item.conditional:
             continue
         if is_import(text, syntax.language):
-            if not (syntax.language.name == "php" and indent_at(syntax.text, item.start)):
+            if not _is_trait_use(item, syntax):
                 found.append(item)
         elif found and item.encloses and text.startswith(("mod ", "pub mod ")):
             found = []  # a Rust module does not see the imports around it
@@ -123,7 +127,7 @@ def _leading_imports(syntax: Syntax, position: int) -> list[Item]:
 
 
 def _beside(anchors: Sequence[Item], new: str, syntax: Syntax) -> tuple[int, str]:
-    """A place among the imports most like the new one, in their order if they have one."""
+    """The position and text of a new import: among the most similar imports, in alphabetical order."""
     text = syntax.text
     spans = [(item.start, item.end) for item in anchors]
     groups = [span for span in spans if re.match(r"import\s*\(\s*\n", text[span[0] : span[1]])]
@@ -160,10 +164,6 @@ def next_line(text: str, end: int) -> int:
     return text.find("\n", max(end - 1, 0)) + 1 or len(text)
 
 
-def _order(one: Import) -> str:
-    return one.text.lower()
-
-
 def _is_for_typing(item: Item, syntax: Syntax) -> bool:
     guard = re.compile(r"if (?:\w+\.)?TYPE_CHECKING:.*\n(?:[ \t].*\n|\r?\n)*")
     return item.conditional and any(m.start() < item.start < m.end() for m in guard.finditer(syntax.text))
@@ -176,7 +176,7 @@ def _covers(have: Import, wanted: Import, language: Language) -> bool:
     )
     if a == b or (a[-1:] == ["*"] and a[:-1] == b[:-1]):
         return True
-    # `import xml.dom` binds `xml`, yet does not load `xml.sax`.
+    # `import xml.dom` binds `xml`, but does not load `xml.sax`.
     is_submodule = language.name == "python" and b[0] == "import" and "." in b and "as" not in b
     return wanted.name is not None and have.name == wanted.name and not is_submodule
 

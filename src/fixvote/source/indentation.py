@@ -35,7 +35,7 @@ def map_lines(code: str, language: str, change: Callable[[str], str]) -> str:
 
 
 def _up_to_last_long_string(code: str) -> str:
-    """That is mostly the docstring, so the body of a Python function need not be lexed."""
+    """The last long string is usually the docstring, so the body of a Python function need not be lexed."""
     if "\\\n" in code or "\\\r" in code:
         return code
     end = code.find("\n", max(code.rfind('"""'), code.rfind("'''"), 0))
@@ -43,7 +43,7 @@ def _up_to_last_long_string(code: str) -> str:
 
 
 def dedent(code: str, indent: str, language: str) -> str:
-    """Code that starts at its first token, on a line indented by `indent`, in the form of `Bug.code`."""
+    """Moves code to column 0, with "\\n" line ends. `indent` was already removed from its first line."""
     code = code.replace("\r\n", "\n")
     if not indent:
         return code

@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from fixvote.source.languages import Language, language_named
 from fixvote.source.parsing import TooTangled, field_of, parse_snippet, python_tree
-from fixvote.source.tokens import CLOSERS, NEWLINE, OPENERS, code_tokens, docstrings, lex
+from fixvote.source.tokens import CLOSERS, NEWLINE, OPENERS, code_tokens, docstrings, lex, without_tokens
 
 _WORD = re.compile(r"\w+")
 _PLAIN_STRING = re.compile(r"""'[^'"\\#$]*'""")
@@ -51,7 +51,7 @@ def _words(code: str, language: str) -> frozenset[str]:
 
 
 def _python_normal_form(code: str) -> str:
-    """Python's own spelling of the code, which has no spare brackets, with the docstrings gone."""
+    """The code as `ast.unparse` writes it, without redundant brackets and docstrings."""
     tree = python_tree(code)
     if tree is not None:
         for node in ast.walk(tree):
@@ -64,13 +64,11 @@ def _python_normal_form(code: str) -> str:
             return ast.unparse(tree)
         except (RecursionError, ValueError):
             pass
-    for token in reversed(docstrings(code, lex(code, "python"), "python")):
-        code = code[: token.start] + code[token.end :]
-    return code
+    return without_tokens(code, docstrings(code, lex(code, "python"), "python"))
 
 
 def _script_statements(code: str, language: Language) -> list[str]:
-    """JavaScript's tokens with a semicolon only where it changes the meaning, be it written or implied."""
+    """JavaScript's tokens with a semicolon only where a written or implied one changes the meaning."""
     tokens = [token for token in lex(code, language.name) if token.kind != "comment"]
     texts: list[str] = []
     heads: list[str] = []  # the word before each open bracket
@@ -99,7 +97,7 @@ def _without_trailing_commas(texts: Sequence[str], language: Language) -> list[s
     if "," not in texts:
         return list(texts)
     result: list[str] = []
-    droppable: list[bool] = []  # for each open bracket; `(a,)` may be a tuple, and `x[a,]` may hold one
+    droppable: list[bool] = []  # for each open bracket; the comma matters in the tuples `(a,)` and `x[a,]`
     for text in texts:
         if text in OPENERS:
             is_call = text == "(" and bool(result) and _is_name(result[-1], language)
@@ -118,7 +116,7 @@ def _is_name(text: str, language: Language) -> bool:
 
 
 def _with_numbered_locals(code: str, language: Language, known: frozenset[str]) -> str:
-    """The code with each local variable that `known` lacks named by its order of appearance."""
+    """Renames each local variable that is not in `known` after its order of appearance."""
     new = {word for word in _WORD.findall(code) if word not in known and _is_name(word, language)}
     if not new or new.isdisjoint(_words(code, language.name)):
         return code

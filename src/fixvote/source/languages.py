@@ -1,4 +1,4 @@
-"""The one table of languages. Nothing is compiled or loaded until a language is used."""
+"""The table of languages. Nothing is compiled or loaded until a language is used."""
 
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -40,16 +40,16 @@ class Language:
     imports: str  # matches the start of an import statement
     binders: str  # "node.field" (or "node") for each place where a local variable is declared
     anonymous: str = ""  # the query pattern of each kind of anonymous function
-    labels: str = ""  # the same, for each place where an identifier is not a variable
-    operators: str = ""  # those of several characters, besides comparisons and assignments
+    labels: str = ""  # "node.field" for each place where an identifier is not a variable
+    operators: str = ""  # operators of several characters, besides comparisons and assignments
     comments: str = _SLASHES
     names: str = r"(?:[^\W\d]|\$)[\w$]*"
     blocks: Literal["braces", "indentation", "end"] = "braces"
     aliases: str = ""
     wrappers: str = ""  # parent nodes that belong to the function, such as a template header
-    leaders: str = ""  # the same for the nodes just before it, such as attributes
+    leaders: str = ""  # sibling nodes just before the function that belong to it, such as attributes
     frames: tuple[str, ...] = ("%s",)  # what a function may need around it to parse alone
-    file_grammars: tuple[tuple[str, str], ...] = ()  # by extension, where the first grammar is not the one
+    file_grammars: tuple[tuple[str, str], ...] = ()  # the extensions that need another grammar than the first
     has_macros: bool = False
     has_overloads: bool = False
     either_quote: bool = False  # 'a' and "a" are the same string
@@ -81,7 +81,7 @@ def _script(
     operators: str = "",
     file_grammars: tuple[tuple[str, str], ...] = (),
 ) -> Language:
-    """What JavaScript and TypeScript share."""
+    """A table entry with the defaults that JavaScript and TypeScript share."""
     return Language(
         name,
         extensions,

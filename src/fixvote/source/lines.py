@@ -8,8 +8,8 @@ from fixvote.source.keys import same_quotes
 from fixvote.source.languages import Language
 from fixvote.source.tokens import CLOSERS, OPENERS, Token, docstrings, lex
 
-# What a line's key overlooks. "style": quotes, trailing commas and optional semicolons. "brackets": those and
-# round brackets.
+# How lines are compared. "style" ignores the kind of quotes, trailing commas and optional semicolons.
+# "brackets" also ignores round brackets.
 Strictness = Literal["brackets", "style", "exact"]
 
 
@@ -19,17 +19,17 @@ class Line:
     lead: str  # the blank lines and comments above it
     indent: str
     code: str  # up to the end of its last token
-    remark: str  # from there to the line end
+    trailer: str  # the spaces and comment after the code
     newline: str
     key: tuple[str, ...]  # its tokens; never empty
-    depth: tuple[int, int]  # in blocks that have no braces, and in brackets
+    depth: tuple[int, int]  # the nesting of indented blocks, and of brackets
     opens_statement: bool  # it does not continue a bracketed expression
     opens_definition: bool  # it ends a header that a docstring may follow
-    docstring: str = ""  # the whole lines of one that follows
+    docstring: str = ""  # the lines of the docstring below it, if any
 
     @property
     def body(self) -> str:
-        return self.indent + self.code + self.remark + self.newline + self.docstring
+        return self.indent + self.code + self.trailer + self.newline + self.docstring
 
 
 def split_lines(text: str, language: Language, strictness: Strictness) -> tuple[list[Line], str]:
@@ -53,7 +53,7 @@ def split_lines(text: str, language: Language, strictness: Strictness) -> tuple[
         if language.blocks == "braces":
             opens_statement = brackets[-1:] in ([], ["{"])
         else:
-            opens_statement = not brackets and not (lines and lines[-1].remark.strip() == "\\")
+            opens_statement = not brackets and not (lines and lines[-1].trailer.strip() == "\\")
             if opens_statement:
                 width = max([len(indent.expandtabs()), *widths[:1]])
                 widths = [*(other for other in widths if other < width), width]
@@ -65,24 +65,24 @@ def split_lines(text: str, language: Language, strictness: Strictness) -> tuple[
             elif token.text in CLOSERS:
                 del brackets[-1:]
         rest = text[code[-1].end : end]
-        remark = rest.removesuffix("\n").removesuffix("\r")
+        trailer = rest.removesuffix("\n").removesuffix("\r")
         key = tuple(keys[token.start] for token in code if token.start in keys)
         line = Line(
             start,
             text[position:start],
             indent,
             text[row[0].start : code[-1].end],
-            remark,
-            rest[len(remark) :],
+            trailer,
+            rest[len(trailer) :],
             key or ("",),
             depth,
             opens_statement,
             in_definition and not brackets and code[-1].text == ":",
         )
-        if not key and lines:  # only overlooked tokens, such as a closing bracket: it joins the line above
+        if not key and lines:  # a line of ignored tokens, such as a closing bracket, joins the one above
             above = lines.pop()
             joined = text[above.start + len(above.indent) : code[-1].end]
-            line = replace(above, code=joined, remark=remark, newline=line.newline)
+            line = replace(above, code=joined, trailer=trailer, newline=line.newline)
         lines.append(line)
         position = end
     return lines, text[position:]
@@ -99,7 +99,7 @@ def _rows(text: str, tokens: Sequence[Token]) -> list[list[Token]]:
 
 
 def _keys(tokens: Sequence[Token], text: str, language: Language, strictness: Strictness) -> dict[int, str]:
-    """What each token is compared by, by its start. Overlooked ones are missing."""
+    """Maps each token's start to the text that it is compared by. Ignored tokens are left out."""
     keys = {}
     for token, following in zip(tokens, [*tokens[1:], None], strict=False):
         key = token.text.replace("\r\n", "\n")

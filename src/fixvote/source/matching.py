@@ -2,16 +2,17 @@
 
 from collections.abc import Hashable, Sequence
 from difflib import Match, SequenceMatcher
+from itertools import compress, count
+from operator import ne
 
-_EXACT_UP_TO = 2000  # items; past that, difflib's shortcut for frequent items keeps the time in bounds
+_EXACT_UP_TO = 2000  # longer sequences use difflib's heuristic for frequent items, to bound the time
 
 
 def common_ends(a: Sequence[object], b: Sequence[object]) -> tuple[int, int]:
     """How many items are equal at the start, and how many of the rest at the end."""
     most = min(len(a), len(b))
-    head = next((i for i in range(most) if a[i] != b[i]), most)
-    tail = next((i for i in range(most - head) if a[-1 - i] != b[-1 - i]), most - head)
-    return head, tail
+    head = next(compress(count(), map(ne, a, b)), most)
+    return head, next(compress(range(most - head), map(ne, reversed(a), reversed(b))), most - head)
 
 
 class Matcher(SequenceMatcher[Hashable]):

@@ -1,4 +1,4 @@
-"""Carrying a reply's changes over to the function as its file has it, and nothing else.
+"""Applying a reply's changes to a function while keeping the file's own layout and comments.
 
 Lines are compared by their tokens, so a line that the reply only respaced, rewrapped or stripped of its
 comment stays as it was. Every result is checked against the reply's code before it is returned.
@@ -54,7 +54,7 @@ def step_of(code: str, language: Language) -> str:
 
 
 def refit(code: str, language: Language, layout: Layout) -> str:
-    """Code at column 0, indented the file's way from its second line on."""
+    """Re-indents code from its second line on, to fit the file's layout."""
     step = step_of(code, language)
     return map_lines(
         code,
@@ -64,7 +64,7 @@ def refit(code: str, language: Language, layout: Layout) -> str:
 
 
 def _attempts(original: str, code: str, language: Language, layout: Layout) -> Iterator[str]:
-    """From keeping the most of the original to keeping none of it."""
+    """Possible merges, from the one that keeps most of the original's text to one that keeps none."""
     levels: tuple[Strictness, ...] = ("brackets", "style", "exact")
     for strictness in levels if language.blocks == "indentation" else levels[1:]:
         old, rest = split_lines(layout.indent + original + layout.newline, language, strictness)
@@ -149,7 +149,7 @@ class _Writer:
         for index, pair in enumerate(self.pairs):
             following = self.pairs[index + 1] if index + 1 < len(self.pairs) else _Pair([], [])
             if not pair.new:
-                parts += [line.lead for line in pair.old if self._outlives(line, following)]
+                parts += [line.lead for line in pair.old if self._keeps_lead(line, following)]
             elif not pair.old:
                 lead_is_written = self._takes_lead(pair, following)
                 parts.append(following.old[0].lead if lead_is_written else self._new_lead(pair.new[0]))
@@ -176,8 +176,8 @@ class _Writer:
             return False
         return (before.old or before.new)[-1].key[-1] in (")", "else") and new.opens_statement
 
-    def _outlives(self, deleted: Line, following: _Pair) -> bool:
-        """Whether the lines above a deleted one stay: they do unless the reply singled them out to go."""
+    def _keeps_lead(self, deleted: Line, following: _Pair) -> bool:
+        """Whether the comments above a deleted line stay. They go if the reply kept other comments only."""
         comments = _comments(deleted.lead)
         if comments:
             return comments[0] in self.new_comments or self.old_comments.isdisjoint(self.new_comments)
@@ -219,7 +219,7 @@ class _Writer:
 
     def _rewritten(self, pair: _Pair) -> str:
         """The reply's own lines, with the comments and docstrings of the lines that they replace."""
-        kept = [line.lead for line in pair.old[1:] if _comments(line.lead) and self._outlives(line, pair)]
+        kept = [line.lead for line in pair.old[1:] if _comments(line.lead) and self._keeps_lead(line, pair)]
         docstrings = [line.docstring for line in pair.old if line.docstring]
         parts = []
         for row, line in enumerate(pair.new):
@@ -227,10 +227,10 @@ class _Writer:
                 same = next((lead for lead in kept if _comments(lead) == _comments(line.lead)), None)
                 parts.append(kept.pop(kept.index(same)) if same else self._new_lead(line))
             text = self._from_reply(line.indent + line.code, line)
-            remark = line.remark
-            if row == len(pair.new) - 1 and pair.old and not remark.strip():
-                remark = pair.old[-1].remark.rstrip("\\ ")
-            parts.append(text + remark.rstrip().replace("\n", self.layout.newline) + self.layout.newline)
+            trailer = line.trailer
+            if row == len(pair.new) - 1 and pair.old and not trailer.strip():
+                trailer = pair.old[-1].trailer.rstrip("\\ ")
+            parts.append(text + trailer.rstrip().replace("\n", self.layout.newline) + self.layout.newline)
             if docstrings and line.opens_definition:
                 parts.append(docstrings.pop(0))
             elif line.docstring and not pair.old:
@@ -243,7 +243,7 @@ class _Writer:
         has_several = any(line.opens_statement for line in (*pair.old[1:], *pair.new[1:]))
         if has_several and self.language.blocks != "braces":
             return None
-        reply = "".join(line.indent + line.code + line.remark + "\n" for line in pair.new)
+        reply = "".join(line.indent + line.code + line.trailer + "\n" for line in pair.new)
         end = len(body) - len(pair.old[-1].docstring)
         edited = _with_token_edits(body[:end], reply, self.language)
         return edited and edited + body[end:]
@@ -266,7 +266,7 @@ def _with_token_edits(text: str, reply: str, language: Language) -> str | None:
         is_whole_line = all(map(_is_break, has if added else had)) and tag != "replace"
         if is_whole_line or "\n" in added:
             return None
-        # A token that takes the place of its like keeps the file's spacing.
+        # A token that replaces one of the same kind keeps the file's spacing.
         shapes = [
             [t.text if t.text in ".,;()[]{}" else t.kind for t in run] for run in (old[i1:i2], new[j1:j2])
         ]
@@ -289,7 +289,7 @@ def _editable(text: str, language: Language) -> list[Token]:
 
 
 def _gaps(text: str, tokens: Sequence[Token]) -> list[str]:
-    """What stands before each token, and after the last. The first is marked as a break."""
+    """The text before each token, and after the last. A NUL makes the first gap count as a line break."""
     ends, starts = [0, *(t.end for t in tokens)], [*(t.start for t in tokens), len(text)]
     gaps = [text[end:start] for end, start in zip(ends, starts, strict=True)]
     return ["\0" + gaps[0], *gaps[1:]]
@@ -301,7 +301,7 @@ def _is_break(gap: str) -> bool:
 
 
 def _spaced(added: str, tag: str, had: tuple[str, str], has: tuple[str, str]) -> str:
-    """New tokens between the reply's spaces, but the file's line ends and comments."""
+    """Spaces new tokens as the reply does, but keeps the file's line ends and comments around them."""
     left, right = (" " if _is_break(gap) else gap for gap in has)
     if tag == "delete":
         return next(filter(_is_break, had), left).lstrip("\0")

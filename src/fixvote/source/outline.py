@@ -14,7 +14,7 @@ _TRANSPARENT = re.compile(
     r"preproc_(?:if|el)|^linkage_spec|^file_scoped|^(?:if|try)_statement$|^(?:else|except)_clause$|^ERROR$"
 )
 _BODIES = re.compile(r"body|^block$|declaration_list$|^compound_statement$")
-# These stand between a declaration and its name.
+# These nodes lie between a declaration and its name.
 _DECLARES = re.compile(
     r"declarator$|_spec(?:_list)?$|_element$|^variable_declaration$|^assignment$|^expression_statement$"
     r"|^(?:decorated|function|class)_definition$|_specifier$|^(?:pattern|expression)_list$"

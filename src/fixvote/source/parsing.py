@@ -19,7 +19,7 @@ from fixvote.source.languages import Language
 
 # Recovering from errors can take quadratic time. Real code needs a tenth of this for each megabyte.
 PARSE_SECONDS = 2.0
-_ALWAYS_QUICK = 8_000  # bytes
+_UNTIMED_BYTES = 8_000  # bytes
 _CHUNK = 1024
 
 _THREAD = threading.local()  # a parser holds state, so each thread has its own
@@ -41,7 +41,7 @@ _INNER_CONDITIONAL = rb"(?m)^# *if.*\n(?:(?:[ \t].*|# *el.*|\r)?\n)++# *endif"
 
 
 class TooTangled(BadInput):
-    """The parser ran out of time."""
+    """The parser ran out of time, which happens on text that is not code."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,11 @@ class Syntax:
     text: str
     data: bytes  # what was parsed
     root: Node
-    shift: int  # the length of the frame before the text
+    shift: int  # the number of bytes that the frame puts before the text
     top: int = 0  # where the code begins in the text; in a component, that is after the `<script>` tag
 
     def offset(self, byte: int) -> int:
-        """The character of the text at a byte of the tree."""
+        """Converts a byte offset in the tree to a character offset in the text."""
         position = byte - bisect.bisect_left(self._continuation_bytes, byte)
         return min(max(position - self.shift, 0), len(self.text))
 
@@ -76,25 +76,25 @@ def load_grammar(grammar: str) -> tree_sitter.Language:
 
 
 def parse(text: str, language: Language, grammar: str, frame: str = "%s") -> Syntax:
-    # Some grammars want a final line end.
+    # Some grammars need a final line end.
     data = (frame % text + "\n").encode(errors="surrogatepass")
     root = _tree(data, grammar)
     if root.has_error and language.has_macros and (plain := _without_macros(data)) != data:
-        root = min(_tree(plain, grammar), root, key=_damage)
+        root = min(_tree(plain, grammar), root, key=_error_score)
     return Syntax(language, grammar, text, data, root, frame.index("%s"))
 
 
 def _tree(data: bytes, grammar: str) -> Node:
     parsers: dict[str, tree_sitter.Parser] = vars(_THREAD)
-    # Taken out while in use, so that a parse that was cut short never resumes.
+    # The parser is put back only after success, because one that was cut short would resume that parse.
     parser = parsers.pop(grammar, None) or tree_sitter.Parser(load_grammar(grammar))
-    if len(data) < _ALWAYS_QUICK:
+    if len(data) < _UNTIMED_BYTES:
         tree = parser.parse(data)
     else:
         deadline = time.thread_time() + PARSE_SECONDS * (1 + len(data) / 1_000_000)
 
         def read(offset: int, _: object) -> bytes:
-            # Past the deadline the text seems to end, and the parser with it.
+            # After the deadline this reports the end of the text, which stops the parser.
             return data[offset : offset + _CHUNK] if time.thread_time() < deadline else b""
 
         tree = parser.parse(read)
@@ -114,7 +114,7 @@ def _without_macros(data: bytes) -> bytes:
     return re.sub(_ATTRIBUTE_MACRO, blank, data)
 
 
-def _damage(root: Node) -> tuple[bool, int]:
+def _error_score(root: Node) -> tuple[bool, int]:
     return root.is_error, count_errors(root)
 
 
@@ -157,5 +157,5 @@ def python_tree(code: str) -> ast.Module | None:
 
 
 def field_of(node: Node, parent: Node) -> str:
-    """Where a node stands, as the language table spells it: "assignment.left"."""
+    """A node's place in its parent, in the form that the language table uses: "assignment.left"."""
     return f"{parent.type}.{parent.field_name_for_child(parent.children.index(node))}"

@@ -1,4 +1,4 @@
-"""Edits as changed files, as a diff that `git apply` takes, and written to disk."""
+"""Turning edits into changed files and into a diff for `git apply`, and applying them."""
 
 import base64
 import hashlib
@@ -53,7 +53,7 @@ def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
 def unified_diff(changes: Iterable[Change], root: Path, *, utf8: bool = False) -> bytes:
     """The patch, with paths from `root`, in the bytes of its files.
 
-    With `utf8`, as JSON needs, lines in another encoding give a binary patch, as UTF-16 always does.
+    UTF-16 files get a binary patch. With `utf8`, which JSON needs, so does any change that is not UTF-8.
     """
     parts = []
     for change in sorted(changes, key=lambda change: change.path):
@@ -101,7 +101,7 @@ def _span(start: int, count: int) -> bytes:
 
 
 def _as_comment(change: Change) -> bytes:
-    """A binary patch cannot be read, so the change stands above it, where git ignores it."""
+    """The readable change, as a comment to put above a binary patch. Git ignores it."""
     before, after = (decode_source(data, change.path).text.encode() for data in (change.before, change.after))
     return b"".join(b"# " + line + b"\n" for line in b"".join(_hunks(before, after)).splitlines())
 

@@ -17,17 +17,17 @@ _DECORATOR = re.compile(r"\s*(?:@\w|#\[|\[\w.*\]\s*$|template\s*<.*>\s*$)")
 _CONTINUES = re.compile(r"\s*(?:[)\]{}#]|//|(?:end|rescue|ensure|else|where)\b|$)")
 _CLOSES = re.compile(r"\s*(?:\}(?!.*[{(])|end\b)")
 _SCOPE = re.compile(r"\b(?:class|struct|interface|enum|trait|module|namespace|impl(?:.* for)?|def)\s+(\w+)")
-_MOST_FAILED_LINES = 5000  # bounds the time spent on text that is no code
+_MOST_FAILED_LINES = 5000  # bounds the time spent on text that is not code
 
 
 def with_recovered(functions: Sequence[Function], file: SourceFile) -> list[Function]:
-    """A broken file's functions, with those that the parser lost or misread put right."""
-    sound = [function for function in functions if parses(function.code, file.language)]
-    covered = {line for f in sound for line in range(f.start_line, f.end_line + 1)}
+    """The functions of a file with syntax errors, including those that the parser lost or misread."""
+    intact = [function for function in functions if parses(function.code, file.language)]
+    covered = {line for f in intact for line in range(f.start_line, f.end_line + 1)}
     found = list(functions_by_layout(file.text, file.language, frozenset(covered)))
     starts = {function.start_line for function in found}
     lines = file.text.split("\n")
-    # An error can also end a class early, so that sound methods lose its name.
+    # An error can also end a class early, so that intact methods lose its name.
     kept = [f for f in functions if f.start_line not in starts]
     named = [f if "." in f.name else replace(f, name=_scope(lines, f.start_line) + f.name) for f in kept]
     named += [replace(f, name=_scope(lines, f.start_line) + f.name) for f in found]
@@ -75,7 +75,7 @@ def _block_end(lines: list[str], head: int, text: str, starts: list[int], langua
         elif _CLOSES.match(line) and language != "python":
             return row + 1 if len(indent_at(line)) == width else last + 1
         elif not _CONTINUES.match(line):
-            # A string may run on at column 0.
+            # A multi-line string may continue at column 0.
             offset = starts[row] - starts[head]
             tokens = (
                 lex(text[starts[head] : starts[min(row + 200, len(lines))]], language)

@@ -17,10 +17,10 @@ from fixvote.source.merge import Layout, merge, refit, step_of
 from fixvote.source.outline import Item, outline
 from fixvote.source.parsing import Syntax, parse_snippet
 from fixvote.source.targets import Target, parameter_types
-from fixvote.source.tokens import code_tokens, lex
+from fixvote.source.tokens import code_tokens, lex, without_tokens
 
 _FIELD = re.compile(r"field|const(?!r)|^expression_statement$|^assignment$|^property_declaration$")
-# In a C++ class these would need other words, and at the top of the file they work as they are.
+# These go to the top of a C++ file, because inside a class they would need other specifiers.
 _CPP_CONSTANT = re.compile(r"#|static\b|(?:inline\s+)?const")
 
 
@@ -33,10 +33,10 @@ class Edit:
 
 
 def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit, ...]:
-    """The least edits that make the target the same code as `code`; none if it is that already.
+    """The smallest edits that turn the target into `code`. There are none if the code is the same.
 
-    `imports` is `Sample.imports`: import statements and definitions. What the file has is not added, but a
-    constant that the target uses takes the value given there.
+    `imports` holds the import statements and definitions that `code` needs. Those that the file lacks are
+    added. A constant that the file has and the target uses gets the new value.
     """
     file, function = target.file, target.function
     language = language_named(file.language)
@@ -57,12 +57,11 @@ def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit
 
 
 def _without_unsavable_comments(code: str, file: SourceFile) -> str:
-    """An arrow in a model's comment must not cost the fix of a Latin-1 file."""
+    """Drops the comments that the file's encoding cannot hold, so that the fix itself can be saved."""
     encoding = file.format.encoding
-    for token in reversed(lex(code, file.language)):
-        if token.kind == "comment" and token.text.encode(encoding, "ignore").decode(encoding) != token.text:
-            code = code[: token.start] + code[token.end :]
-    return code
+    comments = [token for token in lex(code, file.language) if token.kind == "comment"]
+    unsavable = [c for c in comments if c.text.encode(encoding, "ignore").decode(encoding) != c.text]
+    return without_tokens(code, unsavable)
 
 
 def _layout(target: Target, language: Language) -> Layout:
@@ -71,7 +70,7 @@ def _layout(target: Target, language: Language) -> Layout:
     sample = nearby if "\n" in nearby else text
     newline = "\r\n" if sample.count("\r\n") * 2 > sample.count("\n") else "\n"
     step = step_of(function.code, language)
-    if not step:  # a function on one line: the first levels elsewhere in the file tell
+    if not step:  # a one-line function shows no indentation, so the rest of the file decides
         steps = Counter(re.findall(r"(?m)^\S.*\n([ \t]+)[^\s*]", text))
         step = steps.most_common(1)[0][0] if steps else "    "
     return Layout(indent_at(text, function.start), step, newline)
@@ -89,7 +88,7 @@ def _additions(target: Target, code: str, needed: Sequence[str], layout: Layout)
     definitions = [text for text in dict.fromkeys(needed) if text not in statements]
     tokens = code_tokens("\n".join([code, *definitions]).replace(".#", "."), file.language)
     members = {name.lstrip("$") for before, name in pairwise(tokens) if before in (".", "->", "::")}
-    early: dict[bool, list[str]] = {False: [], True: []}  # at the top of the file, and of the class
+    at_top: dict[bool, list[str]] = {False: [], True: []}  # by `in_class`
     helpers = []
     for text in reversed(definitions):
         helper = next((f.bare_name for f in find_functions(text, file.language) if f.start == 0), None)
@@ -104,13 +103,13 @@ def _additions(target: Target, code: str, needed: Sequence[str], layout: Layout)
         if not names or (names & taken and not (helper and _is_new_overload(text, target, syntax))):
             yield from _redefinition(target, text, [item for item in seen if names == set(item.names)])
             continue
-        # A constant is worked out as the file loads, so a helper that it calls must be above it.
-        is_awaited = any(helper in code_tokens(other, file.language) for other in early[in_class])
-        if helper and not is_awaited and not function.is_statement and (in_class or not layout.indent):
+        # A constant is evaluated when the file loads, so a helper that it calls must be above it.
+        is_called_on_load = any(helper in code_tokens(other, file.language) for other in at_top[in_class])
+        if helper and not is_called_on_load and not function.is_statement and (in_class or not layout.indent):
             helpers.append(text)
         else:
-            early[in_class].insert(0, text)
-    for in_class, texts in early.items():
+            at_top[in_class].insert(0, text)
+    for in_class, texts in at_top.items():
         if texts:
             yield _at_top(target, syntax, texts, in_class, layout)
     yield from (_beside(target, text, layout) for text in reversed(helpers))
@@ -132,6 +131,7 @@ def _is_new_overload(text: str, target: Target, syntax: Syntax) -> bool:
 
 
 def _redefinition(target: Target, text: str, namesakes: Sequence[Item]) -> tuple[Edit, ...]:
+    """The edits that give an existing constant a new value, if the prompt showed its definition."""
     file = target.file
     if not namesakes or not shown_constant(text, nearby_definitions(target), file.language):
         return ()
@@ -158,49 +158,51 @@ def _beside(target: Target, helper: str, layout: Layout) -> Edit:
 
 
 def _at_top(target: Target, syntax: Syntax, texts: Sequence[str], in_class: bool, layout: Layout) -> Edit:
-    """Definitions below the file's imports or the class's fields, and below whatever they use."""
+    """Inserts definitions below the file's imports or the class's fields, and below what they use."""
     file, language, newline = target.file, syntax.language, layout.newline
     items = outline(syntax, target.function.start)
     around = [item for item in items if item.encloses]
-    homes = [item for item in around if item.scope == "class" and in_class]
-    homes = homes or [item for item in around if item.scope == "file"]
-    if not homes or (homes[-1].depth and not _starts_line(file.text, homes[-1].start)):
-        position = homes[-1].start if homes else target.function.start
+    holders = [item for item in around if item.scope == "class" and in_class]
+    holders = holders or [item for item in around if item.scope == "file"]
+    if not holders or (holders[-1].depth and not _starts_line(file.text, holders[-1].start)):
+        position = holders[-1].start if holders else target.function.start
         return Edit(file, position, position, "".join(text + newline for text in texts))
-    home = homes[-1]
-    peers = [item for item in items if item.depth == home.depth]
-    # C reads from the top, and a statement runs where it stands.
+    holder = holders[-1]
+    peers = [item for item in items if item.depth == holder.depth]
+    # C needs a declaration before its use, and so does a statement that runs when the file loads.
     stays_above = language.has_macros or target.function.is_statement
-    position = _top_of(syntax, peers, home, texts, stays_above)
-    inner = Layout(indent_at(file.text, home.start), layout.step, newline)
-    gap = newline * (2 if language.name == "python" and not home.depth else 1)
+    position = _top_of(syntax, peers, holder, texts, stays_above)
+    inner = Layout(indent_at(file.text, holder.start), layout.step, newline)
+    gap = newline * (2 if language.name == "python" and not holder.depth else 1)
     is_long = any("\n" in text for text in texts)
     block = (gap * is_long).join(inner.indent + refit(text, language, inner) + newline for text in texts)
     above = file.text[:position].removesuffix("\n").rpartition("\n")[2].strip()
     is_last = position > 0 and file.text[position - 1] != "\n"
-    is_apart = bool(above) and (not home.depth or is_import(above, language))
+    is_apart = bool(above) and (not holder.depth or is_import(above, language))
     below = gap * bool(file.text[position:].partition("\n")[0].strip())
     return Edit(file, position, position, newline * (is_last + is_apart) + block + below)
 
 
 def _top_of(
-    syntax: Syntax, peers: Sequence[Item], home: Item, texts: Sequence[str], stays_above: bool
+    syntax: Syntax, peers: Sequence[Item], holder: Item, texts: Sequence[str], stays_above: bool
 ) -> int:
-    """The line for new definitions among `peers`, of which `home` holds the function."""
+    """Where new definitions go among `peers`. `holder` is the peer that contains the function."""
     text, language = syntax.text, syntax.language
     used = set(code_tokens("\n".join(texts), language.name))
-    imported = {item: [one.name for one in parts] for item, parts in file_imports(syntax, home.start)}
+    imported = {item: [one.name for one in parts] for item, parts in file_imports(syntax, holder.start)}
     anchors = []
     for item in peers:
         names = used.intersection([*item.names, *imported.get(item, ())])
-        is_heading = _FIELD.search(item.kind) if home.scope == "class" else home.depth and item in imported
-        is_above = item.start < home.start
+        is_heading = (
+            _FIELD.search(item.kind) if holder.scope == "class" else holder.depth and item in imported
+        )
+        is_above = item.start < holder.start
         if (is_above and (names or is_heading)) or (names and not stays_above):
             anchors.append(item)
             used -= names
-    start = 0 if home.depth else preamble_end(syntax, home.start)
+    start = 0 if holder.depth else preamble_end(syntax, holder.start)
     if not anchors:
-        return _comments_start(text, peers[0].start, language) if home.depth else start
+        return _comments_start(text, peers[0].start, language) if holder.depth else start
     if not anchors[-1].conditional:
         return max(start, next_line(text, anchors[-1].end))
     after = next((item for item in peers if item.start > anchors[-1].start and not item.conditional), None)

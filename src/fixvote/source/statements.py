@@ -24,7 +24,7 @@ from fixvote.source.parsing import Syntax, TooTangled, parse_snippet
 
 # The children of these are statements.
 _LISTS = re.compile(r"body|block$|declaration_list$|^compound_statement$|^preproc_(?:if|el)|^file_scoped")
-# Besides classes, these only group statements.
+# Like classes, these only group statements and are not targets themselves.
 _GROUPS = re.compile(
     r"^(?:file_scoped_)?namespace_d|^preproc_(?:if|el)|^linkage_spec|^singleton_class$|^ERROR$"
     r"|^enum_body_declarations$|^body_statement$|^block_body$"
@@ -39,7 +39,7 @@ def statements_in(file: SourceFile) -> list[Function]:
 
 
 def innermost(functions: Sequence[Function], line: int) -> Function | None:
-    """The innermost of those that hold a line, but of several that begin on one line, the first."""
+    """The innermost function that holds a line. If several begin on the same line, the first wins."""
     holding = [f for f in functions if f.start_line <= line <= f.end_line]
     return max(holding, key=lambda f: f.start_line, default=None)
 
@@ -51,7 +51,7 @@ def find_statements(text: str, language: str) -> list[Function]:
 
 @lru_cache(maxsize=64)
 def as_statement(code: str, language: str) -> Function | None:
-    """The statement that a bug's code is, or None if it is a function or a fragment."""
+    """The code as one statement, or None if it is a function or a fragment."""
     try:
         if any(f.start == 0 and f.end >= len(code.rstrip(";")) for f in find_functions(code, language)):
             return None
@@ -61,7 +61,7 @@ def as_statement(code: str, language: str) -> Function | None:
 
 
 def statements_of(syntax: Syntax) -> list[Function]:
-    """A statement is taken whole. Only one that holds functions is also taken apart."""
+    """Every statement outside functions. If one holds functions, its inner statements are listed too."""
     language, definitions = syntax.language, list(definitions_of(syntax))
     scopes = {node: name for node, name, _ in definitions}
     functions = {outermost(node, language) for node, _, is_function in definitions if is_function}
@@ -105,7 +105,7 @@ def _is_code(node: Node, syntax: Syntax) -> bool:
 
 def _statement(node: Node, owner: str, syntax: Syntax, *, whole: bool) -> Function:
     found = function_of(node, "", syntax)
-    # Some grammars leave the semicolon of a field or a type to the list around it.
+    # Some grammars put the semicolon of a field or a type outside the statement's node.
     after = node.next_sibling if syntax.language.name not in ("python", "go", "ruby") else None
     if after and after.type == ";" and syntax.text.startswith(";", found.end):
         found = replace(found, code=found.code + ";", end=found.end + 1)
@@ -118,7 +118,7 @@ def _statement(node: Node, owner: str, syntax: Syntax, *, whole: bool) -> Functi
 
 
 def _defined(node: Node, syntax: Syntax) -> list[str]:
-    """An `if` or a `try` whose branches only define things is a definition. A prototype is not."""
+    """The names that a statement defines. An `if` or `try` counts if all its branches are definitions."""
     if _CONDITIONAL.search(node.type):
         parts = [p for p in node.named_children if p.type.endswith(("statement", "clause", "block"))]
         names = [_defined(part, syntax) for part in parts if _is_code(part, syntax)]

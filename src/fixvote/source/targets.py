@@ -1,4 +1,4 @@
-"""From a TARGET on the command line to a function or a statement in a file."""
+"""Resolving a TARGET on the command line to a function or a statement in a file."""
 
 import difflib
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.source.files import SourceFile, read_source
-from fixvote.source.functions import Function, functions_of, parse_file
+from fixvote.source.functions import Function, functions_of, parse_file, without_type_arguments
 from fixvote.source.recovery import with_recovered
 from fixvote.source.statements import innermost, statements_of
 from fixvote.source.tokens import lex
@@ -45,7 +45,7 @@ def resolve_target(spec: str, cwd: Path) -> Target:
     statements = statements_of(syntax)
     if not functions and not statements:
         raise BadInput(f"no function or statement found in {path}")
-    # A statement answers to each name that it defines.
+    # A statement can be selected by any name that it defines.
     constants = [
         replace(s, name=s.name.removesuffix(s.bare_name) + one) for s in statements for one in s.defines
     ]
@@ -71,7 +71,7 @@ def resolve_target(spec: str, cwd: Path) -> Target:
     if len(matches) > 1:
         raise BadInput(f"{spec} is ambiguous; choose one: {listed(matches)}")
     if not matches:
-        nearest = _near(name, named) or statements
+        nearest = _similarly_named(name, named) or statements
         raise BadInput(f"no function or constant {name!r} in {path}; nearest: {listed(nearest)}")
     return Target(file, matches[0])
 
@@ -87,14 +87,14 @@ def spell_target(path: str, function: Function, functions: Sequence[Function], l
 
 def _named(spec: str, functions: Sequence[Function], language: str) -> list[Function]:
     spec = spec.strip()
-    # A field often has the name of its getter, and then it is the function that is meant.
+    # Functions come first, because a field often has the name of its getter.
     matches = _with_name(spec, [f for f in functions if not f.is_statement]) or _with_name(spec, functions)
     if not matches and (call := re.fullmatch(r"(.*operator\(\)|[^(]+?)\s*(\(.*\))", spec, re.DOTALL)):
-        wanted = _squeezed(call[2])
+        wanted = _without_spaces(call[2])
         overloads = _with_name(call[1], [f for f in functions if not f.is_statement], exact_first=False)
         matches = [f for f in overloads if wanted in _signatures(f.parameters, language)]
         matches = _with_name(call[1], matches)
-    # A declaration without a body has no bug of its own.
+    # A definition is preferred to a declaration without a body.
     return [f for f in matches if f.is_statement or not _STUB.match(f.code)] or matches
 
 
@@ -104,17 +104,14 @@ def _with_name(name: str, functions: Sequence[Function], *, exact_first: bool = 
     return exact or [f for f in functions if f".{f.name}".endswith(f".{name}")]
 
 
-def _squeezed(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(text.split())
 
 
 def _signatures(parameters: str, language: str) -> set[str]:
-    """The ways to give a parameter list: as written, by its types, or by those without their arguments."""
-    types = _squeezed(f"({','.join(parameter_types(parameters, language))})")
-    erased = types
-    while (shorter := re.sub(r"<[^<>]*>", "", erased)) != erased:
-        erased = shorter
-    return {_squeezed(parameters), types, erased}
+    """The accepted spellings of a parameter list: as written, as types, and as types without generics."""
+    types = _without_spaces(f"({','.join(parameter_types(parameters, language))})")
+    return {_without_spaces(parameters), types, without_type_arguments(types)}
 
 
 def parameter_types(parameters: str, language: str) -> list[str]:
@@ -140,7 +137,7 @@ def parameter_types(parameters: str, language: str) -> list[str]:
     return types
 
 
-def _near(name: str, functions: Sequence[Function]) -> list[Function]:
+def _similarly_named(name: str, functions: Sequence[Function]) -> list[Function]:
     wanted = re.sub(r"::|#", ".", name.partition("(")[0]).lower()
     bare = wanted.rpartition(".")[2]
 
@@ -151,5 +148,7 @@ def _near(name: str, functions: Sequence[Function]) -> list[Function]:
         )
 
     ranked = sorted(functions, key=likeness, reverse=True)
-    members = [f for f in functions if f".{f.owner.lower()}".endswith(f".{wanted}")]  # it names a class
+    members = [
+        f for f in functions if f".{f.owner.lower()}".endswith(f".{wanted}")
+    ]  # the name is that of a class
     return [f for f in ranked if f.bare_name.lower() == bare] or members or ranked[:5]

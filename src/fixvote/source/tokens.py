@@ -1,7 +1,7 @@
 """A function's code as tokens.
 
-A regular expression does this, not the parser: it is many times faster, and a token does not depend on
-whether the code around it parses.
+The lexer is a regular expression, because that is many times faster than the parser, and also works on
+code that does not parse.
 """
 
 import re
@@ -72,8 +72,15 @@ def parses(code: str, language: str) -> bool:
         return False
 
 
+def without_tokens(code: str, tokens: Sequence[Token]) -> str:
+    """The code without some of its tokens, which must be in source order."""
+    for token in reversed(tokens):
+        code = code[: token.start] + code[token.end :]
+    return code
+
+
 def comment_openers(language: str) -> tuple[str, ...]:
-    """The first is that of a line comment."""
+    """The marks that open a comment in a language, with that of a line comment first."""
     return tuple(mark for mark in ("#", "//", "/*") if lex(f"{mark} a */", language)[0].kind == "comment")
 
 
@@ -124,6 +131,7 @@ def _scanner(language: Language) -> re.Pattern[str]:
 
 
 def _with_blocks(texts: list[str], first_indent: str) -> tuple[str, ...]:
+    """Turns Python's line starts into NEWLINE, INDENT and DEDENT."""
     result: list[str] = []
     widths: list[int] = []
     depth, line_start = 0, "\n" + first_indent
@@ -152,7 +160,7 @@ def _with_blocks(texts: list[str], first_indent: str) -> tuple[str, ...]:
 
 
 def _with_line_ends(texts: list[str]) -> tuple[str, ...]:
-    """A line end counts where it can end a statement: `a b` is a call, and two lines are not."""
+    """Keeps the line ends that end a statement, since in Ruby `a b` is a call and two lines are not."""
     result: list[str] = []
     pending = False
     for text in texts:

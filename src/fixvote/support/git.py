@@ -14,7 +14,7 @@ _SETTINGS = (
     "log.showSignature=false",
     "protocol.allow=never",
 )
-# A hook sets these, and they would point every command at its repository.
+# Git sets these inside a hook, where they would point every command at the hook's repository.
 _LOCATION = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 

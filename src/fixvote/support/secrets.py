@@ -1,7 +1,7 @@
 """Hiding keys and passwords in text that is about to leave the machine.
 
-The rules lean towards leaving ordinary code alone, since a model cannot learn from a precedent that is
-masked to pieces: a secret needs a known shape, a telling name, or a match in the environment.
+A model cannot learn from heavily masked code, so a value is masked only if it has the form of a known
+key, is assigned to a name such as `password`, or equals a secret in the environment.
 """
 
 import os
@@ -113,7 +113,7 @@ def _is_secret_literal(found: re.Match[str]) -> bool:
     value = found["value"]
     if not found["password"]:
         return _looks_random(value)
-    # A label ("Password: "), a message ("wrong password") or a field's name is about a secret, and is none.
+    # A label ("Password: "), a message ("wrong password") or a field's name only mentions a secret.
     about = re.fullmatch(r"[A-Za-z_ .:!?'-]*", value) and re.search(r"(?i)pass|secret|key", value)
     return not (about and re.search(r"[ :]|^[A-Z_]+$|^(?:password|secret|api_key)$", value))
 
@@ -124,7 +124,7 @@ def _is_secret_word(found: re.Match[str]) -> bool:
         return True
     if not found["password"]:
         return False
-    # In code the value is an expression; NAME=word, `name: word1` and --name=word1 are settings.
+    # An unquoted value in code is an expression. NAME=word, `name: word1` and --name=word1 are literals.
     separator = found.string[found.end("password") : found.start("value")]
     if separator == "=" and found["password"].isupper():
         return not value.isupper() and "." not in value
