@@ -12,9 +12,9 @@ from pathlib import Path
 from fix_commits import FixCommit, holds_up, one_function_fixes, prepare
 
 from fixvote.errors import BadInput
+from fixvote.search.survey import survey
 from fixvote.settings import Settings
 from fixvote.support.progress import SILENT
-from fixvote.suspects import survey
 
 
 def ranks(repo: Path, part: str) -> Iterator[tuple[FixCommit, str, int | None]]:

@@ -45,11 +45,11 @@ def project(repo, monkeypatch):
 
 @pytest.fixture
 def answers(monkeypatch):
-    """Makes every job use a scripted model. Replays are off, unless a test asks for them."""
+    """Makes every run use a scripted model. Replays are off, unless a test asks for them."""
 
     def install(script):
         model = ScriptedModel(script)
-        monkeypatch.setattr("fixvote.job._open_model", lambda *_: model)
+        monkeypatch.setattr("fixvote.search.resources.open_model", lambda *_: model)
         monkeypatch.setenv("FIXVOTE_REPLAY", "false")
         return model
 

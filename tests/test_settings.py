@@ -1,10 +1,9 @@
 import re
-from dataclasses import fields
 
 import pytest
 
 from fixvote import BadInput
-from fixvote.settings import Overrides, Settings, load_settings
+from fixvote.settings import Settings, load_settings
 from fixvote.support.storage import config_folder
 from tests.support.models import Recorder
 
@@ -19,8 +18,19 @@ def write_user_file(text):
     (config_folder() / "fixvote.toml").write_text(text)
 
 
-def test_every_setting_can_be_passed_by_keyword():
-    assert {field.name for field in fields(Settings)} == set(Overrides.__annotations__)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[tool]\nfixvote.samples = 3",
+        "[tool]\nfixvote = { samples = 3 }",
+        "tool.fixvote.samples = 3",
+        "[ 'tool' . \"fixvote\" ]\nsamples = 3",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_any_spelling_of_the_table_in_pyproject_is_read(repo, text, encoding):
+    (repo.path / "pyproject.toml").write_text(text, encoding=encoding)
+    assert load(repo)[0].samples == 3
 
 
 def test_flag_then_variable_then_repository_then_user(repo, monkeypatch):
@@ -60,7 +70,8 @@ def test_a_repository_may_name_its_own_precedents_in_a_file_saved_on_windows(rep
 
 def test_a_broken_pyproject_without_our_table_is_not_our_error(repo):
     repo.write({"pyproject.toml": "[project"})
-    assert load(repo)[0] == Settings()
+    settings, notes = load(repo)
+    assert settings == Settings() and "pyproject.toml" in notes[0]
 
 
 @pytest.mark.parametrize(

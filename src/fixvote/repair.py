@@ -1,22 +1,34 @@
-"""The flow: a target or a failing test, then precedents, samples, candidates, tests, and a repair."""
+"""One repair from start to end: open what the settings name, search, and report."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
-from fixvote.cases import Case
-from fixvote.errors import BadInput, FixvoteError, ModelFailed, OutOfBudget
-from fixvote.job import Job
+from fixvote.errors import BadInput, ModelFailed, OutOfBudget
 from fixvote.locating.queue import NotLocated
 from fixvote.locating.scope import read_scope
-from fixvote.models.protocol import Model
-from fixvote.result import Repair
-from fixvote.search import Search
-from fixvote.settings import Overrides, Settings, load_settings
-from fixvote.summary import summarise
+from fixvote.models.protocol import Scorer
+from fixvote.models.served.cache import CachedModel
+from fixvote.proposals.prompt import Prompt
+from fixvote.proposals.replay import Replayer
+from fixvote.proposals.replay_proposer import ReplayProposer
+from fixvote.result import Citation, Repair
+from fixvote.search import resources
+from fixvote.search.budget import Budget, WithinTime
+from fixvote.search.loop import search
+from fixvote.search.notes import patch_notes, sample_notes
+from fixvote.search.outcome import outcome
+from fixvote.search.passes import schedule_with_tests, schedule_without_tests
+from fixvote.search.stages import Stages
+from fixvote.search.state import Stage, State, Stop
+from fixvote.search.suspect import Suspect
+from fixvote.search.trials import Trials
+from fixvote.search.winner import Winner, winner, winners_first
+from fixvote.settings import Settings, load_settings, product_method
 from fixvote.support.progress import SILENT, NoteKeeper
-from fixvote.suspects import named_cases, open_harness
 from fixvote.testing.harness import NotReproduced
 
 
@@ -24,11 +36,12 @@ def fix(
     *targets: str | os.PathLike[str],
     hint: str | None = None,
     cwd: str | os.PathLike[str] = ".",
-    **settings: Unpack[Overrides],
+    **settings: Any,
 ) -> Repair:
     """Repair the named functions, or with `test=` the one that makes that command fail.
 
-    Nothing is printed, and no file changes until `Repair.apply`. Raises BadInput or ModelFailed.
+    Any setting of docs/settings.md can be given as a keyword. Nothing is printed, and no file changes until
+    `Repair.apply`. Raises BadInput or ModelFailed.
     """
     folder, progress = Path(cwd).resolve(), NoteKeeper(SILENT)
     specs = [os.fspath(target) for target in targets]
@@ -40,44 +53,87 @@ def fix(
 
 class Run:
     def __init__(
-        self,
-        settings: Settings,
-        cwd: Path,
-        targets: Sequence[str],
-        hint: str,
-        progress: NoteKeeper,
-        model: Model | None = None,
+        self, settings: Settings, cwd: Path, targets: Sequence[str], hint: str, progress: NoteKeeper
     ) -> None:
+        """Checks the arguments. Nothing is mined, loaded or run until it is needed."""
         if settings.check and not settings.test:
             raise BadInput("--check needs --test, the command that fails because of the bug")
-        self._scope = read_scope(targets, cwd, hint, with_test=bool(settings.test))
-        self.job = Job(settings, self._scope.root, progress, model=model)
-        self._search = Search(self.job, self._scope)
-        self._named: list[Case] = []
-
-    @property
-    def cases(self) -> list[Case]:
-        return self._named or self._search.cases
+        self._settings, self._progress, self._state = settings, progress, State()
+        self._scope = scope = read_scope(targets, cwd, hint, with_test=bool(settings.test))
+        self._budget = budget = Budget(settings.max_time, settings.token_budget, settings.price)
+        self._method = product_method(settings)
+        self._model = model = resources.open_model(settings, progress)
+        timed = WithinTime(budget, progress)
+        pool = cache(lambda: resources.open_pool(settings, scope.root, timed))
+        self._prompter = resources.prompter_for(model, settings, self._method, pool, progress)
+        self._proposer = resources.proposer_for(model, settings, self._prompter, budget, progress)
+        self._replays = ReplayProposer(cache(lambda: Replayer(pool(), timed))) if settings.replay else None
 
     def repair(self, *, dry_run: bool = False) -> Repair:
         """A dry run goes as far as the prompts."""
-        if not (dry_run or self.job.model or self.job.settings.replay):
+        if not (dry_run or self._proposer or self._replays):
             raise BadInput("--no-replay needs a model, or nothing proposes a fix; name one with --model")
         try:
-            if self.job.settings.test:
-                with open_harness(
-                    self.job.settings, self._scope.cwd, self.job.deadline, self.job.progress
-                ) as harness:
-                    self._search.run(harness, dry_run=dry_run)
-            else:
-                self._named = named_cases(self.job, self._scope)
-                for case in [] if dry_run else self.cases:
-                    case.poll.decide()
-            return self.best_so_far(dry_run=dry_run)
-        except (NotReproduced, NotLocated, OutOfBudget, ModelFailed) as stop:
-            return self.best_so_far(stop)
+            (self._search_with_tests if self._settings.test else self._search_without_tests)(dry_run)
+            if dry_run:
+                self.prompts()
+                return replace(self.result(), status="dry_run", reason=None, detail=None)
+        except (NotReproduced, NotLocated, OutOfBudget) as stop:
+            return self.result(stop)
+        repair, suspects = self.result(), self._state.suspects
+        if not repair.patch and suspects[0].too_long and all(suspect.too_long for suspect in suspects):
+            raise suspects[0].too_long
+        return repair
 
-    def best_so_far(
-        self, stop: FixvoteError | KeyboardInterrupt | None = None, *, dry_run: bool = False
-    ) -> Repair:
-        return summarise(self.job, self._scope.root, self.cases, self._search.trials, stop, dry_run=dry_run)
+    def prompts(self) -> list[Prompt]:
+        return [self._prompter.prompt(suspect.bug) for suspect in self._state.suspects]
+
+    def result(self, stop: Stop = None) -> Repair:
+        """The repair as the search stands now. `stop` is what cut it short, such as Ctrl-C."""
+        state, settings, budget, model = self._state, self._settings, self._budget, self._model
+        stop = stop or state.model_stop
+        won = winner(state, stop)
+        for note in (
+            *sample_notes(state, stop, settings, served=self._prompter.served),
+            *patch_notes(state, won),
+        ):
+            self._progress.note(note)
+        if isinstance(model, CachedModel) and model.hits:
+            self._progress.note(
+                f"{model.hits} samples came from the cache at no cost; --fresh draws new ones"
+            )
+        return replace(
+            outcome(state, won, stop, self._scope.root, has_model=model is not None),
+            model=model.name if model else "none",
+            precedents=self._citations(won),
+            passed=tuple(filter(None, (settings.test, settings.check))) if won and won.verified else (),
+            usage=budget.usage,
+            seconds=round(budget.seconds_spent, 2),
+            cost=budget.money_spent,
+            notes=tuple(self._progress.notes),
+        )
+
+    def _search_with_tests(self, dry_run: bool) -> None:
+        settings, budget, progress = self._settings, self._budget, self._progress
+        with resources.open_harness(settings, self._scope.cwd, budget, progress) as harness:
+            stages = Stages(harness, self._scope, self._method, settings.siblings, progress)
+            self._state.stages.append(stages.open())
+            if not dry_run:
+                schedule = schedule_with_tests(settings, self._proposer, self._replays, stages, progress)
+                search(self._state, schedule, budget, Trials(harness, progress))
+
+    def _search_without_tests(self, dry_run: bool) -> None:
+        settings, scope = self._settings, self._scope
+        suspects = [Suspect.at(target, self._method, scope.hint) for target in scope.named]
+        weak_votes = isinstance(self._model, Scorer)
+        self._state.stages.append(Stage(suspects, siblings=settings.siblings, weak_votes=weak_votes))
+        if not dry_run:
+            schedule = schedule_without_tests(settings.samples, self._proposer, self._replays, self._progress)
+            search(self._state, schedule, self._budget)
+
+    def _citations(self, won: Winner | None) -> tuple[Citation, ...]:
+        """The precedents that the model was shown, first those for the suspects that the patch changes."""
+        hits = [
+            hit for suspect in winners_first(self._state, won) for hit in self._prompter.examples(suspect.bug)
+        ]
+        return tuple({hit.precedent.id: Citation.of(hit) for hit in hits}.values())

@@ -10,7 +10,9 @@ from fixvote.models.usage import Usage
 from fixvote.testing.verdict import Outcome
 
 if TYPE_CHECKING:
+    from fixvote.precedents.precedent import Hit
     from fixvote.source.patch import Change
+    from fixvote.source.targets import Target
 
 T = TypeVar("T")
 
@@ -26,6 +28,7 @@ Reason = Literal[
     "bad_input",
     "model_failed",
     "interrupted",
+    "partial",
 ]
 
 
@@ -37,6 +40,11 @@ class Location:
     name: str
     start_line: int
     end_line: int
+
+    @staticmethod
+    def of(target: "Target", root: Path) -> "Location":
+        path, found = target.file.path.relative_to(root).as_posix(), target.function
+        return Location(path=path, name=found.name, start_line=found.start_line, end_line=found.end_line)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,10 +64,31 @@ class Citation:
     score: float
     message_by: str | None  # the model that wrote the message, where the commit's own said too little
 
+    @staticmethod
+    def of(hit: "Hit") -> "Citation":
+        past = hit.precedent
+        return Citation(
+            id=past.id,
+            commit=past.commit,
+            message=past.message,
+            score=round(hit.score, 2),
+            message_by=past.message_by or None,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What the tests showed of the patch. A command whose runner is unknown names no tests."""
+
+    failing: tuple[str, ...] = ()  # before the patch
+    mended: tuple[str, ...] = ()
+    still_failing: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+
 
 @dataclass(frozen=True, kw_only=True)
 class Fix:
-    """A candidate as a patch, with its evidence."""
+    """A candidate as a patch, with its votes and its verdict."""
 
     patch: str
     votes: int
@@ -91,6 +120,7 @@ class Repair:
     candidates: tuple[Fix, ...] = ()
     precedents: tuple[Citation, ...] = ()
     passed: tuple[str, ...] = ()  # the commands that the patch passed
+    evidence: Evidence | None = None  # None if no test ran
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0.0
     cost: float | None = None

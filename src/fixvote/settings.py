@@ -1,132 +1,150 @@
-"""Every setting, its limits, and the order in which its sources are read."""
+"""Every setting, declared once, and the order in which its sources are read."""
 
-import math
 import os
-import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, TypedDict
-from urllib.parse import urlsplit
+from typing import Any, Literal
 
 from fixvote.errors import BadInput
 from fixvote.models.spec import parse_spec
+from fixvote.support import values
 from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
 from fixvote.support.storage import config_folder
+from fixvote.support.text import read_text
 from fixvote.voting.method import FIXVOTE, Method
 
-
-def _number(kind: type[int] | type[float], low: float, high: float) -> Callable[[Any], float]:
-    def read(value: Any) -> float:
-        try:
-            number = kind(str(value))
-        except ValueError:
-            number = math.nan
-        if not low <= number <= high:
-            noun = "a whole number" if kind is int else "a number"
-            raise ValueError(f"must be {noun} from {low:,} to {high:,}, not {value}")
-        return number
-
-    return read
+Group = Literal["testing", "choosing", "model", "retrieval", "mining"]
 
 
-def _switch(value: Any) -> bool:
-    word = str(value).lower()
-    if word not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
-        raise ValueError(f"must be true or false, not {value}")
-    return word in ("true", "1", "yes", "on")
+@dataclass(frozen=True)
+class Rule:
+    """How a setting is checked, who may set it, and how it shows as a flag."""
 
-
-def _text(value: Any) -> str:
-    text = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if not isinstance(text, str) or not text.strip() or "\0" in text:
-        raise ValueError(f"must be some text, not {value!r}")
-    return text
-
-
-def _list(item: Callable[[Any], Any], separator: str) -> Callable[[Any], tuple[Any, ...]]:
-    def read(value: Any) -> tuple[Any, ...]:
-        items = value.split(separator) if isinstance(value, str) else value
-        return tuple(map(item, items if isinstance(items, list | tuple) else [items]))
-
-    return read
-
-
-def _model(value: Any) -> str:
-    parse_spec(_text(value))
-    return str(value)
-
-
-def _address(value: Any) -> str:
-    parts = urlsplit(_text(value))
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError("must start with http:// or https:// and name a host")
-    return str(value)
-
-
-def _sampler(value: Any) -> str:
-    if value not in ("fast", "exact"):
-        raise ValueError(f"must be fast or exact, not {value}")
-    return str(value)
-
-
-def _price(value: Any) -> tuple[float, ...]:
-    prices = _list(_number(float, 0, 100_000), ",")(value)
-    if len(prices) not in (0, 2, 3, 4):
-        raise ValueError("must be IN,OUT[,CACHED[,CACHE_WRITE]], for a million tokens each")
-    return prices
-
-
-def _pattern(value: Any) -> str:
-    try:
-        return re.compile(_text(value)).pattern
-    except re.error as error:
-        raise ValueError(f"is not a regular expression: {error}") from None
+    read: Callable[[Any], Any]  # raises ValueError
+    group: Group  # each command takes the flags of some groups
+    metavar: str  # empty for a switch
+    help: str
+    repeatable: bool = False
+    # A repository may be a stranger's. So it cannot set what sends code somewhere, runs a command,
+    # or lifts a guard.
+    user_only: bool = False
+    costly: bool = False  # it can raise a service's bill, so a repository sets it only with a note
 
 
 def _setting(
-    default: Any, read: Callable[[Any], Any], *, user_only: bool = False, costly: bool = False
+    default: Any, read: Callable[[Any], Any], group: Group, metavar: str, text: str, **marks: bool
 ) -> Any:
-    """A repository may be a stranger's. It cannot set what is `user_only`, since that sends code somewhere,
-    runs a command or lifts a guard, and it sets what is `costly` only with a note."""
-    return field(default=default, metadata={"read": read, "user_only": user_only, "costly": costly})
+    return field(default=default, metadata={"rule": Rule(read, group, metavar, text, **marks)})
+
+
+def _model(value: Any) -> str:
+    parse_spec(values.text(value))
+    return str(value)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """docs/settings.md says what each means. None leaves the choice to fixvote."""
+    """Each field is also a flag, a FIXVOTE_* variable, a key in a file and a keyword of `fix`.
 
-    model: str | None = _setting(None, _model)
-    base_url: str | None = _setting(None, _address, user_only=True)
-    offline: bool = _setting(False, _switch, user_only=True)
-    samples: int = _setting(30, _number(int, 1, 1_000), costly=True)
-    all_samples: bool = _setting(False, _switch, costly=True)
-    sampler: Literal["fast", "exact"] = _setting("fast", _sampler)
-    temperature: float = _setting(0.7, _number(float, 0, 2))
-    seed: int = _setting(0, _number(int, 0, 2**32 - 1))
-    shots: int = _setting(8, _number(int, 0, 100), costly=True)
-    prompt_budget: int | None = _setting(None, _number(int, 1, 2_000_000), costly=True)
-    max_tokens: int | None = _setting(None, _number(int, 1, 200_000), costly=True)
-    token_budget: int | None = _setting(None, _number(int, 1, 10**12), user_only=True)
-    price: tuple[float, ...] = _setting((), _price, user_only=True)
-    fresh: bool = _setting(False, _switch, costly=True)
-    cache_limit: int = _setting(200, _number(int, 0, 1_000_000), user_only=True)
-    precedents: tuple[Path, ...] = _setting((), _list(_text, os.pathsep))
-    fix_pattern: str | None = _setting(None, _pattern)
-    exclude: tuple[str, ...] = _setting((), _list(_text, os.pathsep))
-    replay: bool = _setting(True, _switch)
-    rewrite_messages: bool = _setting(False, _switch, costly=True)
-    siblings: bool = _setting(False, _switch)
-    test: str | None = _setting(None, _text, user_only=True)
-    check: str | None = _setting(None, _text, user_only=True)
-    test_timeout: float | None = _setting(None, _number(float, 0.1, 604_800))
-    test_memory: int | None = _setting(None, _number(int, 16, 10_000_000), user_only=True)
-    sandbox: bool = _setting(False, _switch, user_only=True)
-    explore: int = _setting(100, _number(int, 0, 10_000))
-    max_time: float = _setting(600, _number(float, 1, 604_800))
+    None leaves the choice to fixvote.
+    """
+
+    # fmt: off
+    test: str | None = _setting(
+        None, values.text, "testing", "CMD", user_only=True,
+        text="A shell command that fails because of the bug.")
+    test_timeout: float | None = _setting(
+        None, values.number(float, 0.1, 604_800), "testing", "SECONDS",
+        text="The time limit of one run.  [default: from the first run]")
+    test_memory: int | None = _setting(
+        None, values.number(int, 16, 10_000_000), "testing", "MB", user_only=True,
+        text="The memory cap of one run.")
+    sandbox: bool = _setting(
+        False, values.switch, "testing", "", user_only=True,
+        text="Run tests under bubblewrap: no network, no writes outside the copy.")
+    max_time: float = _setting(
+        600, values.number(float, 1, 604_800), "testing", "SECONDS",
+        text="The time limit of the whole run.")
+
+    check: str | None = _setting(
+        None, values.text, "choosing", "CMD", user_only=True,
+        text="A wider suite that the patch must not make worse.")
+    siblings: bool = _setting(
+        False, values.switch, "choosing", "",
+        text="Make the same edit in the functions of that file that it also fits.")
+    all_samples: bool = _setting(
+        False, values.switch, "choosing", "", costly=True,
+        text="Draw every sample, even when the leader is clear.")
+    sampler: Literal["fast", "exact"] = _setting(
+        "fast", values.choice("fast", "exact"), "choosing", "fast|exact",
+        text="Whether the embedded model decodes only its edits.")
+    explore: int = _setting(
+        100, values.number(int, 0, 10_000), "choosing", "N",
+        text="If no vote passes, new candidates to ask of the embedded model.")
+    replay: bool = _setting(
+        True, values.switch, "choosing", "",
+        text="Whether past edits are applied directly too.")
+    rewrite_messages: bool = _setting(
+        False, values.switch, "choosing", "", costly=True,
+        text='Have the model rewrite past messages that only say "fix bug".')
+
+    model: str | None = _setting(
+        None, _model, "model", "SPEC",
+        text="local:HUB_ID_OR_FOLDER, openai:NAME, anthropic:NAME, ollama:NAME or none.")
+    base_url: str | None = _setting(
+        None, values.address, "model", "URL", user_only=True,
+        text="The address of the model's service.")
+    samples: int = _setting(
+        30, values.number(int, 1, 1_000), "model", "N", costly=True,
+        text="The most votes to draw.")
+    temperature: float = _setting(
+        0.7, values.number(float, 0, 2), "model", "T",
+        text="Higher gives more varied samples.")
+    seed: int = _setting(
+        0, values.number(int, 0, 2**32 - 1), "model", "N",
+        text="Another seed gives other samples.")
+    offline: bool = _setting(
+        False, values.switch, "model", "", user_only=True,
+        text="Download nothing, and contact no other machine.")
+    prompt_budget: int | None = _setting(
+        None, values.number(int, 1, 2_000_000), "model", "TOKENS", costly=True,
+        text="Examples are dropped until the prompt fits.")
+    max_tokens: int | None = _setting(
+        None, values.number(int, 1, 200_000), "model", "TOKENS", costly=True,
+        text="The length limit of one reply.")
+    token_budget: int | None = _setting(
+        None, values.number(int, 1, 10**12), "model", "TOKENS", user_only=True,
+        text="Stop asking once the model has read and written this many.")
+    price: tuple[float, ...] = _setting(
+        (), values.prices, "model", "IN,OUT[,CACHED]", user_only=True,
+        text="Prices of a million tokens, to report the cost.")
+    fresh: bool = _setting(
+        False, values.switch, "model", "", costly=True,
+        text="Ask the service again, although samples are cached.")
+    cache_limit: int = _setting(
+        200, values.number(int, 0, 1_000_000), "model", "MB", user_only=True,
+        text="The size of the sample cache.")
+
+    precedents: tuple[Path, ...] = _setting(
+        (), values.texts, "retrieval", "PATH", repeatable=True,
+        text="More past fixes: a repository or a dataset file.")
+    shots: int = _setting(
+        8, values.number(int, 0, 100), "retrieval", "N", costly=True,
+        text="The most past fixes to show the model.")
+    fix_pattern: str | None = _setting(
+        None, values.pattern, "mining", "REGEX",
+        text="What the message of a bug-fix commit matches, in place of the built-in rules.")
+    exclude: tuple[str, ...] = _setting(
+        (), values.texts, "mining", "GLOB", repeatable=True,
+        text="Paths not to mine.")
+    # fmt: on
+
+
+RULES: dict[str, Rule] = {setting.name: setting.metadata["rule"] for setting in fields(Settings)}
 
 
 def product_method(settings: Settings) -> Method:
@@ -140,57 +158,21 @@ def product_method(settings: Settings) -> Method:
     )
 
 
-class Overrides(TypedDict, total=False):
-    """The settings as keyword arguments."""
-
-    model: str | None
-    base_url: str | None
-    offline: bool
-    samples: int
-    all_samples: bool
-    sampler: Literal["fast", "exact"]
-    temperature: float
-    seed: int
-    shots: int
-    prompt_budget: int | None
-    max_tokens: int | None
-    token_budget: int | None
-    price: Sequence[float]
-    fresh: bool
-    cache_limit: int
-    precedents: Sequence[str | os.PathLike[str]]
-    fix_pattern: str | None
-    exclude: Sequence[str]
-    replay: bool
-    rewrite_messages: bool
-    siblings: bool
-    test: str | None
-    check: str | None
-    test_timeout: float | None
-    test_memory: int | None
-    sandbox: bool
-    explore: int
-    max_time: float
-
-
-_RULES = {setting.name: setting.metadata for setting in fields(Settings)}
-
-
 def load_settings(
     cwd: Path, overrides: Mapping[str, object], progress: Progress, *, project: Path | None = None
 ) -> Settings:
     """Arguments win over FIXVOTE_* variables, those over the repository's file, and that over the user's."""
     root = project_root(project or cwd)
     user_file = config_folder() / "fixvote.toml"
-    values = _read(_table(user_file), user_file.parent, lambda name: f"{name} in {user_file}")
+    found = _read(_table(user_file), user_file.parent, lambda name: f"{name} in {user_file}")
     theirs = dict(_repository_settings(root, progress))
-    values |= theirs
-    variables = {name: os.environ.get(f"FIXVOTE_{name.upper()}") or None for name in _RULES}
+    found |= theirs
+    variables = {name: os.environ.get(f"FIXVOTE_{name.upper()}") or None for name in RULES}
     given = _read(variables, cwd, lambda name: f"FIXVOTE_{name.upper()}")
     given |= _read(overrides, cwd, lambda name: f"--{name.replace('_', '-')}")
-    settings = Settings(**values | given)
+    settings = Settings(**found | given)
     costly = [
-        f"{name} = {value}" for name, value in theirs.items() if _RULES[name]["costly"] and name not in given
+        f"{name} = {value}" for name, value in theirs.items() if RULES[name].costly and name not in given
     ]
     if costly and settings.model and parse_spec(settings.model).is_service:
         progress.note(f"the repository sets {', '.join(costly)}; --token-budget caps the cost")
@@ -203,14 +185,12 @@ def _repository_settings(root: Path, progress: Progress) -> Iterator[tuple[str, 
         table = _table(file)
     else:
         file = root / "pyproject.toml"
-        # The rest of that file is not ours to complain about.
-        ours = file.is_file() and re.search(rb"tool\W+fixvote", file.read_bytes())
-        table = _table(file).get("tool", {}).get("fixvote", {}) if ours else {}
+        table = _pyproject_table(file, progress)
     if not isinstance(table, dict):
         raise BadInput(f"tool.fixvote in {file} must be a table")
     for name, value in _read(table, root, lambda name: f"{name} in {file}").items():
         if (
-            _RULES[name]["user_only"]
+            RULES[name].user_only
             or (name == "model" and parse_spec(value).is_service)
             or (name == "precedents" and not all(path.resolve().is_relative_to(root) for path in value))
         ):
@@ -222,28 +202,40 @@ def _repository_settings(root: Path, progress: Progress) -> Iterator[tuple[str, 
             yield name, value
 
 
+def _pyproject_table(file: Path, progress: Progress) -> Any:
+    try:
+        tools = _table(file).get("tool")
+    except BadInput as error:
+        # The file belongs to other tools, and mending it may be the very task at hand.
+        if file.is_file() and "tool.fixvote" in read_text(file):
+            raise
+        progress.note(f"{error}; any settings in it are ignored")
+        return {}
+    return tools.get("fixvote", {}) if isinstance(tools, dict) else {}
+
+
 def _table(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_bytes().decode("utf-8-sig"))
+        return tomllib.loads(read_text(file))
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, RecursionError) as error:
-        raise BadInput(f"cannot read {file} as UTF-8 TOML: {error}") from None
+        raise BadInput(f"cannot read {file} as TOML: {error}") from None
 
 
 def _read(raw: Mapping[str, object], folder: Path, where: Callable[[str], str]) -> dict[str, Any]:
-    values = {}
+    found = {}
     for key, value in raw.items():
         name = key.replace("-", "_")
-        if name not in _RULES:
-            near = "".join(f"; did you mean {match}?" for match in get_close_matches(name, _RULES, n=1))
+        if name not in RULES:
+            near = "".join(f"; did you mean {match}?" for match in get_close_matches(name, RULES, n=1))
             raise BadInput(f"unknown setting {where(key)}{near}")
         if value is None:
             continue
         try:
-            values[name] = _RULES[name]["read"](value)
+            found[name] = RULES[name].read(value)
         except ValueError as error:
             raise BadInput(f"{where(key)} {error}") from None
-    if "precedents" in values:
-        values["precedents"] = tuple(folder / os.path.expanduser(path) for path in values["precedents"])  # noqa: PTH111
-    return values
+    if "precedents" in found:
+        found["precedents"] = tuple(folder / os.path.expanduser(path) for path in found["precedents"])  # noqa: PTH111
+    return found

@@ -2,14 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from fixvote.job import Job
+import fixvote
 from fixvote.models.protocol import Reply
-from fixvote.poll import Poll
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
 from fixvote.proposals.rewriting import is_uninformative, with_better_message
-from fixvote.settings import Settings, product_method
-from fixvote.source.bug import Bug
+from fixvote.repair import Run
+from fixvote.settings import Settings
 from fixvote.support.progress import SILENT, NoteKeeper
 from tests.study.helpers import BUGS, POOL, answering, study, text_of
 from tests.support.models import ScriptedModel
@@ -52,21 +51,25 @@ def test_each_model_has_its_own_cache():
     assert len(first.requests) == 1 and written[1].message == "Use the second operand"
 
 
-def test_servers_that_give_their_models_one_name_do_not_share_messages():
+@pytest.fixture
+def vague_history(project, monkeypatch):
+    project.write({"calc.py": BUGS[0].buggy + "\n"})
+    monkeypatch.setattr("fixvote.search.resources.open_pool", lambda *_: Pool([VAGUE]))
+    return project
+
+
+def test_servers_that_give_their_models_one_name_do_not_share_messages(vague_history):
     with FakeService([BETTER]) as first, FakeService(["Use the second operand"]) as second:
 
         def shown(service, **options):
-            settings = Settings(
-                model="openai:m", base_url=service.url("openai"), rewrite_messages=True, shots=1, **options
-            )
-            job = Job(settings, None, NoteKeeper(SILENT), pool=Pool([VAGUE]))
-            briefing = Poll(job, Bug("python", BUGS[0].buggy), product_method(settings)).briefing
-            briefing.rewrite_messages()
-            return [hit.precedent.message for hit in briefing.prompt.examples if hit.precedent.id == VAGUE.id]
+            options |= {"model": "openai:m", "base_url": service.url("openai"), "replay": False}
+            repair = fixvote.fix("calc.py:1", rewrite_messages=True, shots=1, samples=1, **options)
+            return [past.message for past in repair.precedents if past.id == VAGUE.id]
 
         assert [shown(first), shown(second)] == [[BETTER], ["Use the second operand"]]
-        assert shown(first) == [BETTER] and len(first.calls) == 1
-        assert shown(first, fresh=True) == [BETTER] and len(first.calls) == 2
+        # One call rewrites the message, and one draws the sample.
+        assert shown(first) == [BETTER] and len(first.calls) == 2
+        assert shown(first, fresh=True) == [BETTER] and len(first.calls) == 4
 
 
 @pytest.mark.parametrize(
@@ -85,11 +88,13 @@ def test_a_one_line_function_is_shown_by_statements():
 
 
 @pytest.mark.parametrize("wanted", [False, True])
-def test_fix_rewrites_when_asked_but_never_in_a_dry_run(wanted):
-    model, settings = ScriptedModel(script), Settings(model="none", rewrite_messages=wanted, shots=1)
-    job = Job(settings, None, NoteKeeper(SILENT), model=model, pool=Pool([VAGUE]))
-    poll = Poll(job, Bug("python", BUGS[0].buggy), product_method(settings))
-    assert poll.briefing.prompt.examples[0].precedent == VAGUE and not model.requests
-    poll.decide()
+def test_fix_rewrites_when_asked_but_never_in_a_dry_run(vague_history, answers, wanted):
+    model, settings = answers(script), Settings(rewrite_messages=wanted, shots=1, replay=False)
+
+    def cited(**options):
+        run = Run(settings, vague_history.path, ["calc.py:1"], "", NoteKeeper(SILENT))
+        return run.repair(**options).precedents[0]
+
+    assert cited(dry_run=True).message == VAGUE.message and not model.requests
+    assert cited().message_by == (model.name if wanted else None)
     assert (BETTER in text_of(model.requests[-1])) == wanted
-    assert poll.briefing.prompt.examples[0].precedent.message_by == (model.name if wanted else "")

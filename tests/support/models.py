@@ -1,5 +1,7 @@
 """Scripted models for tests of the logic around a model."""
 
+import re
+
 from fixvote.models.protocol import Reply
 from fixvote.models.usage import Usage
 from fixvote.support.progress import Progress
@@ -7,6 +9,22 @@ from fixvote.support.progress import Progress
 
 def reply(code, message="Fix it", language="python"):
     return f"{message}\n\n```{language}\n{code}\n```"
+
+
+def asked(request):
+    return re.search(r"Fix the bug in this .*:\n```python\n((?s:.*?))\n```", request.messages[-1].content)[1]
+
+
+def editing(*edits):
+    """A script that makes each of these replacements where it fits, and leaves other code unchanged."""
+
+    def script(request, _):
+        code = asked(request)
+        for old, new in edits:
+            code = code.replace(old, new)
+        return reply(code)
+
+    return script
 
 
 class ScriptedModel:

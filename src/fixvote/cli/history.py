@@ -1,5 +1,6 @@
 """The commands about past fixes: index and precedents."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from fixvote.cli import options
     help="Write the precedents as a dataset file.",
 )
 @click.option("--learn", is_flag=True, help="Also learn the edits for replay, which takes longer.")
-@options.mining
+@options.flags("mining")
 @options.as_json
 def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: object) -> None:
     """Mine a repository's past fixes, or take in its new commits. `fix` does this by itself."""
@@ -34,9 +35,13 @@ def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: 
 
             write_dataset(export, found.precedents())
         if learn:
-            from fixvote.pools import learn_edits
+            from fixvote.proposals.replay import Replayer
+            from fixvote.search.resources import open_pool
+            from fixvote.support.progress import SILENT
 
-            learn_edits(settings, repo, found.languages, progress)
+            pool = open_pool(settings, repo, SILENT)
+            for language in found.languages:
+                Replayer(pool, progress).learn(language)
     total = sum(found.languages.values())
     if as_json:
         counts = {
@@ -56,7 +61,7 @@ def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: 
 
 @click.command(short_help="Show the past fixes nearest to a function.")
 @click.argument("target")
-@options.retrieval
+@options.flags("retrieval", "mining")
 @options.as_json
 def precedents(target: str, as_json: bool, **flags: object) -> None:
     """Show the past fixes nearest to a function, with commit, message and diff."""
@@ -65,17 +70,23 @@ def precedents(target: str, as_json: bool, **flags: object) -> None:
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import print_json, say, say_diff
     from fixvote.cli.views import code_diff
-    from fixvote.pools import nearest_precedents
-    from fixvote.result import SCHEMA
+    from fixvote.precedents.examples import choose_examples
+    from fixvote.result import SCHEMA, Citation
+    from fixvote.search.resources import open_pool
+    from fixvote.source.bug import Bug
     from fixvote.source.targets import resolve_target
-    from fixvote.summary import citation
+    from fixvote.support.git import project_root
 
     with showing_progress() as progress:
         settings = options.settings_from(flags, progress)
-        hits = nearest_precedents(settings, resolve_target(target, Path.cwd()), progress)
+        found = resolve_target(target, Path.cwd())
+        pool = open_pool(settings, project_root(found.file.path.parent), progress)
+        bug = Bug(found.file.language, found.function.code)
+        # These are the precedents that `fix` would show a model if its prompt had no budget.
+        hits = choose_examples(pool, bug, settings.shots, sys.maxsize, lambda _: 0, progress=progress)
     diffs = [code_diff(hit.precedent.buggy, hit.precedent.fixed) for hit in hits]
     if as_json:
-        rows = [asdict(citation(hit)) | {"diff": diff} for hit, diff in zip(hits, diffs, strict=True)]
+        rows = [asdict(Citation.of(hit)) | {"diff": diff} for hit, diff in zip(hits, diffs, strict=True)]
         print_json({"schema": SCHEMA, "precedents": rows, "notes": progress.notes})
         return
     for number, (hit, diff) in enumerate(zip(hits, diffs, strict=True), 1):

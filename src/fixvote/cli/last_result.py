@@ -6,6 +6,7 @@ import os
 from base64 import b64decode, b64encode
 from bisect import bisect_left
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,16 @@ from fixvote.result import Repair, pick
 from fixvote.source.patch import Change
 from fixvote.support.git import project_root
 from fixvote.support.storage import cache_folder, write_atomically
+from fixvote.testing.verdict import Outcome
 
 _FORMAT = 1
+
+
+@dataclass(frozen=True)
+class SavedPatch:
+    root: Path
+    changes: tuple[Change, ...]
+    tests: Outcome | None  # None if the result was saved without its verdicts
 
 
 def forget_result(cwd: Path) -> None:
@@ -31,6 +40,7 @@ def save_result(repair: Repair, cwd: Path) -> bool:
         "root": str(repair._root),
         "patch": [_stored(change) for change in repair._changes],
         "candidates": [[_stored(change) for change in fix._changes] for fix in repair.candidates],
+        "tests": [fix.tests for fix in repair.candidates],
     }
     try:
         write_atomically(_file(cwd), json.dumps(record).encode())
@@ -39,17 +49,18 @@ def save_result(repair: Repair, cwd: Path) -> bool:
     return True
 
 
-def saved_changes(cwd: Path, candidate: int | None) -> tuple[Path, tuple[Change, ...]]:
-    """The root of the project that they change, and the changes."""
+def saved_patch(cwd: Path, candidate: int | None) -> SavedPatch:
     try:
         record = json.loads(_file(cwd).read_bytes())
         if record["format"] != _FORMAT:
             raise BadInput("the last result is from a newer fixvote; upgrade, or run fixvote fix again")
         stored = pick(tuple(record["patch"]), list(map(tuple, record["candidates"])), candidate)
-        return Path(record["root"]), tuple(map(_restored, stored))
+        # The result's own patch has the verdict of its first candidate.
+        tests = record["tests"][(candidate or 1) - 1] if "tests" in record else None
+        return SavedPatch(Path(record["root"]), tuple(map(_restored, stored)), tests)
     except FileNotFoundError:
         raise BadInput("there is no result in this project; run fixvote fix first") from None
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, LookupError, TypeError):
         raise BadInput("the last result is damaged; run fixvote fix again") from None
 
 

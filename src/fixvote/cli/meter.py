@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 import threading
 import time
@@ -20,11 +21,32 @@ _LOG_SECONDS = 3
 
 @contextmanager
 def showing_progress() -> Iterator[NoteKeeper]:
-    shown = _Bar() if sys.stderr.isatty() else _Log()
+    # A bar that redraws itself would garble the lines that -v logs.
+    is_logging = logging.getLogger("fixvote").isEnabledFor(logging.INFO)
+    shown = _Bar() if sys.stderr.isatty() and not is_logging else _Log()
     try:
         yield NoteKeeper(shown)
     finally:
         shown.close()
+
+
+@contextmanager
+def logging_steps() -> Iterator[None]:
+    """Send the search's log to standard error."""
+    log, handler = logging.getLogger("fixvote"), logging.StreamHandler()
+    handler.setFormatter(_PlainFormatter("%(relativeCreated)7d ms  %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
+
+
+class _PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return plain(super().format(record))
 
 
 class _Bar(Progress):

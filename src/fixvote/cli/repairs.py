@@ -20,10 +20,8 @@ if TYPE_CHECKING:
 @click.option("--apply", "applying", is_flag=True, help="Write the patch to your files.")
 @click.option("--dry-run", is_flag=True, help="Print the prompt, and call no model.")
 @options.as_json
-@options.testing
-@options.choosing
-@options.model
-@options.retrieval
+@options.verbose
+@options.flags("testing", "choosing", "model", "retrieval", "mining")
 def fix(
     targets: tuple[str, ...], hint: str, applying: bool, dry_run: bool, as_json: bool, **flags: object
 ) -> int:
@@ -46,7 +44,7 @@ def fix(
         try:
             repair = run.repair(dry_run=dry_run)
         except KeyboardInterrupt as interrupt:
-            repair = run.best_so_far(interrupt)
+            repair = run.result(interrupt)
     if repair.status == "dry_run":
         return _print_prompts(run, repair, as_json)
 
@@ -76,27 +74,30 @@ def fix(
 )
 def apply(candidate: int | None) -> None:
     """Apply the last result in this project, without running again."""
-    from fixvote.cli.last_result import saved_changes
+    from fixvote.cli.last_result import saved_patch
     from fixvote.cli.terminal import say
     from fixvote.cli.views import print_patch
     from fixvote.source.patch import apply_changes
 
-    root, changes = saved_changes(Path.cwd(), candidate)
-    apply_changes(changes)
-    print_patch(changes, root)
+    saved = saved_patch(Path.cwd(), candidate)
+    apply_changes(saved.changes)
+    print_patch(saved.changes, saved.root)
     say("Applied.", "bold")
+    if saved.tests in ("failed", "timeout"):
+        ending = "timed out" if saved.tests == "timeout" else "still failed"
+        say(f"Warning: with this patch the tests {ending}.", "yellow")
 
 
 @click.command(short_help="Check the test set-up and rank the suspects.")
 @click.argument("within", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@options.testing
+@options.flags("testing")
 @options.as_json
 def locate(within: tuple[Path, ...], as_json: bool, **flags: object) -> int:
     """Check the test set-up and rank the suspects, in these paths or anywhere. Needs no model."""
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import print_json, say
     from fixvote.result import SCHEMA
-    from fixvote.suspects import survey
+    from fixvote.search.survey import survey
 
     with showing_progress() as progress:
         found = survey(options.settings_from(flags, progress), Path.cwd(), within, progress)
@@ -122,7 +123,7 @@ def _exit_status(repair: "Repair", *, must_be_whole: bool, tested: bool) -> int:
 def _print_prompts(run: "Run", repair: "Repair", as_json: bool) -> int:
     from fixvote.cli.terminal import print_exactly, print_json
 
-    prompts = [case.poll.briefing.prompt.messages for case in run.cases]
+    prompts = [prompt.messages for prompt in run.prompts()]
     if as_json:
         print_json(
             repair.to_json() | {"prompts": [[asdict(message) for message in prompt] for prompt in prompts]}

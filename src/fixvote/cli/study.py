@@ -22,8 +22,8 @@ def _study_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "sc-bm25-rewritten, zero-shot, replay or fixvote. Repeatable.  [default: fixvote]"
     )
     for option in (
-        options.retrieval,
-        options.model,
+        options.flags("model", "retrieval", "mining"),
+        options.verbose,
         options.as_json,
         click.option(
             "--cluster", metavar="ADDRESS", help="Spread the bugs over this Dask scheduler's workers."
@@ -58,7 +58,7 @@ def backtest(repo: Path, no_history: bool, **flags: Any) -> int:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=_PATH)
-@click.option("--price", metavar="IN,OUT[,CACHED]", help="Prices of a million tokens, to report the cost.")
+@options.flag("price")
 @options.as_json
 def report(folder: Path, as_json: bool, **flags: object) -> None:
     """Show a run's tables and write its page again. Needs no model."""

@@ -12,6 +12,7 @@ from fixvote.source.patch import Change, unified_diff
 _RUNNERS_UP = 3
 _LINES_EACH = 4
 _PRECEDENTS = 8
+_TESTS_NAMED = 5
 _TESTS = {"passed": "passed", "failed": "failed", "timeout": "timed out", "not_run": ""}
 
 
@@ -22,7 +23,7 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
     say()
     _verdict(repair)
     for part in repair.parts:
-        say(f"{part.target.path}::{part.target.name}: {_evidence(part)}")
+        say(f"{part.target.path}::{part.target.name}: {_support(part)}")
         say(textwrap.indent(part.message or "(no message)", "    "), "italic")
     if repair.patch and with_patch:
         say()
@@ -53,6 +54,11 @@ def _verdict(repair: Repair) -> None:
         test, *check = repair.passed
         wider = f"`{check[0]}` got no worse" if check else "no other tests ran"
         say(f"Verified: `{test}` passed twice; {wider}.", "bold green")
+    elif repair.status == "unverified" and repair.evidence and repair.evidence.still_failing:
+        mended, left = repair.evidence.mended, repair.evidence.still_failing
+        share = f"{len(mended)} of {len(mended) + len(left)} failing tests"
+        say(f"Partial: the patch mends {share}, and breaks none.", "bold yellow")
+        say(f"Still failing: {_some(left)}", "yellow")
     elif repair.status == "unverified":
         ran = any(fix.tests != "not_run" for fix in repair.candidates)
         say(f"Unverified: {'no pass was confirmed' if ran else 'no test ran'}.", "bold yellow")
@@ -60,13 +66,18 @@ def _verdict(repair: Repair) -> None:
         say(f"fixvote: {repair.detail}")
     else:
         say(f"No fix: {repair.detail}.", "bold red")
-    if repair.patch and repair.detail:
+    if repair.patch and repair.detail and repair.reason != "partial":
         say(
             f"{'Incomplete' if repair.reason == 'no_candidate' else 'Stopped early'}: {repair.detail}.",
             "yellow",
         )
     if repair.scattered:
         say("The votes are scattered, so this patch is little more than a guess.", "yellow")
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _TESTS_NAMED
+    return ", ".join(names[:_TESTS_NAMED]) + (f", and {more} more" if more > 0 else "")
 
 
 def _siblings(repair: Repair) -> None:
@@ -85,7 +96,7 @@ def _others(repair: Repair) -> None:
     for number, fix in others[:_RUNNERS_UP]:
         where = f" in {fix.target.name}" if len(repair.targets) > 1 else ""
         alone = "without siblings" * (not fix.siblings and any(part.siblings for part in repair.parts))
-        say(f"  {number}. " + ", ".join(filter(None, [_evidence(fix) + where, alone, _TESTS[fix.tests]])))
+        say(f"  {number}. " + ", ".join(filter(None, [_support(fix) + where, alone, _TESTS[fix.tests]])))
         say_diff(_changed_lines(fix.patch), "     ")
     if len(others) > _RUNNERS_UP:
         say(f"  and {len(others) - _RUNNERS_UP} more; --json lists them all")
@@ -109,7 +120,7 @@ def _changed_lines(patch: str) -> str:
     return "\n".join(shown[:_LINES_EACH] + ["..."] * (len(shown) > _LINES_EACH))
 
 
-def _evidence(fix: Fix) -> str:
+def _support(fix: Fix) -> str:
     parts = [f"{fix.votes} of {counted(fix.samples, 'vote')}"] if fix.votes else []
     if fix.explored and not fix.votes:
         parts.append("no votes, found by further drawing")

@@ -47,7 +47,8 @@ def draw(
         for reply in model.sample(
             Request(prompt.messages, tuple(indices), seed, temperature, max_tokens, draft)
         ):
-            yield read_reply(reply, bug, filters=method.filters), reply.usage
+            sample = read_reply(reply, bug, filters=method.filters)
+            yield replace(sample, reply=reply.text, finish=reply.finish), reply.usage
         return
 
     bare = _BareCode(bug)

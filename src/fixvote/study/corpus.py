@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Literal
 
 from fixvote.errors import BadInput
-from fixvote.pools import open_pool
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.history import ancestry, find_clone
 from fixvote.precedents.precedent import Precedent
@@ -18,6 +17,7 @@ from fixvote.precedents.search import Keep, Pool
 from fixvote.precedents.store import update_index
 from fixvote.proposals.replies import require_one_function
 from fixvote.proposals.rewriting import is_uninformative
+from fixvote.search.resources import open_pool
 from fixvote.settings import Settings
 from fixvote.source.tokens import code_tokens
 from fixvote.support.git import git

@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from fixvote.errors import BadInput, OutOfBudget
+from fixvote.models.embedded import EmbeddedModel
 from fixvote.models.protocol import Model
 from fixvote.precedents.precedent import Precedent
 from fixvote.settings import Settings
@@ -113,6 +114,8 @@ def _check_examples(
 def _model_name(bench: Bench, methods: Sequence[str], settings: Settings) -> str | None:
     if not any(map(uses_model, methods)):
         return None
+    if isinstance(bench.model, EmbeddedModel):
+        bench.model.find()  # a model that cannot be had is refused before a run folder names it
     if bench.model:
         return bench.model.name
     for name in methods:

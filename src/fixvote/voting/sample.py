@@ -1,6 +1,6 @@
 """Samples, and the candidates that they add up to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 # Only "vote" samples are independent draws. "explored" ones were drawn to avoid earlier candidates.
@@ -33,6 +33,9 @@ class Sample:
     rejection: Rejection | None = None  # why it gets no vote
     score: float = 0.0  # orders explored samples and replays; higher is better
     precedents: tuple[PastFix, ...] = ()  # the past fixes that a replay came from
+    # The model's whole reply and why it ended, which a study stores. None where only an edit was decoded.
+    reply: str | None = field(default=None, compare=False, repr=False)
+    finish: str | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,14 @@ class Tally:
         self._groups: dict[str, list[Sample]] = {}
         self._edits: dict[str, _Edit] = {}
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: Sample) -> bool:
+        """Returns whether the sample is usable code that the tally did not have."""
         self.samples.append(sample)
-        if sample.rejection is None:
-            self._groups.setdefault(self.key(sample.code), []).append(sample)
+        if sample.rejection:
+            return False
+        group = self._groups.setdefault(self.key(sample.code), [])
+        group.append(sample)
+        return len(group) == 1
 
     def key(self, code: str) -> str:
         if self._method.key == "loose":

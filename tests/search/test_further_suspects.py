@@ -7,27 +7,11 @@ import pytest
 import fixvote
 from fixvote.models.protocol import EditReply, Replacement
 from tests.support.fixing import TEST
-from tests.support.models import ScriptedModel, reply
+from tests.support.models import ScriptedModel, asked, editing, reply
 
 # Each is suspected less than the one after it, which ran later.
 STEPS = "\n\n".join(f"def step{n}():\n    return {n}00\n" for n in range(8))
 SUM = f"from calc import *\n\nassert {' + '.join(f'step{n}()' for n in range(8))} == 2801\n"
-
-
-def asked(request):
-    return re.search(r"Fix the bug in this .*:\n```python\n((?s:.*?))\n```", request.messages[-1].content)[1]
-
-
-def editing(*edits):
-    """A script that makes each of these replacements where it fits, and leaves other code unchanged."""
-
-    def script(request, _):
-        code = asked(request)
-        for old, new in edits:
-            code = code.replace(old, new)
-        return reply(code)
-
-    return script
 
 
 def drawn(model):
@@ -44,6 +28,7 @@ def test_further_suspects_are_tried_within_the_same_samples(project, answers):
     answers(editing(("00", "00 * 2"), ("return 100 * 2", "return 101")))
     repair = fixvote.fix(test=TEST, samples=12)
     assert changed(repair) == ["step1"]
+    assert repair.targets[0].name == "step1"
     assert len(repair.targets) == 7 and repair.samples == 12
 
 
@@ -68,7 +53,7 @@ def test_a_model_that_explores_reaches_further_suspects_without_votes(project, m
 
     project.commit("Steps", {"calc.py": STEPS, "test_calc.py": SUM})
     model = Explorer([])
-    monkeypatch.setattr("fixvote.job._open_model", lambda *_: model)
+    monkeypatch.setattr("fixvote.search.resources.open_model", lambda *_: model)
     repair = fixvote.fix(test=TEST, replay=False)
     assert changed(repair) == ["step3"]
     assert drawn(model)[-2:] == [("step4", 8), ("step3", 8)]

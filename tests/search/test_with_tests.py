@@ -37,7 +37,7 @@ def test_drawing_stops_once_a_verified_winner_is_clear(project, answers):
 
 
 def test_slow_tests_stop_at_the_first_confirmed_pass(project, answers, monkeypatch):
-    monkeypatch.setattr("fixvote.trials.SLOW_SECONDS", 0)
+    monkeypatch.setattr("fixvote.search.state.SLOW_SECONDS", 0)
     answers([reply(WRONG)] * 7 + [reply(RIGHT)])
     repair = fixvote.fix("calc.py::mean", test=TEST)
     assert (repair.status, repair.samples) == ("verified", 8)

@@ -97,7 +97,7 @@ class Editor:
 def test_the_fast_mode_may_edit_all_of_a_statement_but_its_name(repo, monkeypatch, path, text, unlikely):
     repo.write({path: text})
     model = Editor()
-    monkeypatch.setattr("fixvote.job._open_model", lambda *_: model)
+    monkeypatch.setattr("fixvote.search.resources.open_model", lambda *_: model)
     fixvote.fix(f"{path}:1", cwd=repo.path, replay=False).apply()
     assert (repo.path / path).read_text() == text.replace("1", "2")
     request = model.request

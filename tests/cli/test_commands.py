@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -9,8 +10,8 @@ import pytest
 
 from fixvote import ModelFailed
 from fixvote.cli import run
-from tests.support.fixing import BUGGY, CALC, RIGHT, TEST, WRONG
-from tests.support.models import reply
+from tests.support.fixing import BUGGY, CALC, RIGHT, TEST, TWO_TESTS, UNITTEST, WRONG
+from tests.support.models import editing, reply
 
 
 @pytest.fixture
@@ -225,3 +226,29 @@ def test_a_target_in_another_project_is_fixed_with_that_history(project, answers
     assert "--- a/calc.py" in cli("fix", "../project/calc.py::mean")[1]
     assert cli("apply")[0] == 0
     assert RIGHT in (project.path / "calc.py").read_text()
+
+
+def test_applying_a_candidate_that_failed_says_so(project, answers, cli):
+    answers([reply(WRONG), reply(WRONG), reply(RIGHT)])
+    cli("fix", "calc.py::mean", "--test", TEST, "--samples", "3")
+    assert "still failed" in cli("apply", "--candidate", "2")[2]
+    project.git("checkout", "calc.py")
+    assert "fail" not in cli("apply")[2]
+
+
+def test_a_partial_patch_is_shown_and_never_applied(project, answers, cli):
+    project.write({"test_calc.py": TWO_TESTS})
+    answers(editing((BUGGY, RIGHT)))
+    status, out, err = cli("fix", "calc.py::mean", "--test", UNITTEST, "--samples", "2", "--apply")
+    assert (status, (project.path / "calc.py").read_text()) == (1, CALC)
+    assert "+    return" in out and "mends 1 of 2 failing tests" in err and "test_spread" in err
+
+
+def test_verbose_logs_each_pass_and_trial_with_its_cost(project, answers, cli):
+    answers([reply(RIGHT)])
+    arguments = ("fix", "calc.py::mean", "--test", TEST, "--json")
+    _, out, err = cli(*arguments, "-v")
+    assert re.search(r"pass votes for mean: 1 new candidates, 880 tokens, [\d.]+ s", err)
+    assert re.search(r"trial of mean \(8 votes\): verified, .* [\d.]+ s", err)
+    assert json.loads(out)["status"] == "verified"
+    assert "pass votes" not in cli(*arguments)[2]

@@ -32,7 +32,7 @@ def fix(project, monkeypatch):
             Sample(number, code, origin="replay", score=score * share, precedents=(PAST,))
             for number, (code, share) in enumerate([(WRONG, 1), (RIGHT, 0.9)])
         ]
-        monkeypatch.setattr("fixvote.job._open_model", lambda *_: model)
+        monkeypatch.setattr("fixvote.search.resources.open_model", lambda *_: model)
         monkeypatch.setattr(Replayer, "propose", lambda *_: replays)
         monkeypatch.setattr(Replayer, "is_trained", lambda *_: trained)
         return fixvote.fix("calc.py::mean", **options), model

@@ -1,0 +1,140 @@
+"""A language model as a proposer: of votes, of new candidates, and of answers to feedback."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self
+
+from fixvote.errors import BadInput, PromptTooLong
+from fixvote.models.protocol import FailedAtACost, Model, Scorer
+from fixvote.models.usage import Usage
+from fixvote.precedents.precedent import Hit
+from fixvote.proposals.prompt import estimate_tokens, prompt_tokens
+from fixvote.proposals.prompter import Prompter
+from fixvote.proposals.ranking import rescore
+from fixvote.proposals.rewriting import with_better_message
+from fixvote.proposals.sampling import can_explore, draw
+from fixvote.source.bug import Bug
+from fixvote.support.progress import Progress
+from fixvote.voting.method import Method
+from fixvote.voting.sample import Sample
+
+# Tokens that a reply may spend on its message. Served models explain at greater length.
+_MESSAGE_TOKENS = 192
+_SERVED_MESSAGE_TOKENS = 640
+_USUAL_MESSAGE_TOKENS = 50
+
+
+class FunctionTooLong(BadInput):
+    """The model cannot hold the function, even with no examples."""
+
+
+class SampleStore(Protocol):
+    """Keeps one bug's samples on disk, so that a resumed run draws none of them again."""
+
+    def recall(self, index: int) -> Sample | None: ...
+
+    def record(self, sample: Sample, usage: Usage) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelProposer:
+    model: Model
+    served: bool
+    prompter: Prompter
+    method: Method
+    seed: int
+    temperature: float
+    max_tokens: int | None
+    spend: Callable[[Usage], None]
+    progress: Progress
+    store: SampleStore | None = None
+    _tried: Collection[str] | None = None
+    _longest_reply: dict[str, int] = field(default_factory=dict)  # in tokens, by the bug's code
+
+    @property
+    def can_explore(self) -> bool:
+        return can_explore(self.model, self.method)
+
+    @property
+    def can_score(self) -> bool:
+        return isinstance(self.model, Scorer)
+
+    def trusts_replays(self, bug: Bug) -> bool:
+        """Whether scoring strong replays may take the place of voting. A replay cannot follow a hint."""
+        return self.can_score and self.method.stop_early and not bug.hint
+
+    def avoiding(self, tried: Collection[str]) -> Self:
+        """A proposer of the likeliest code that is not among these. Its samples are not votes."""
+        return replace(self, _tried=tried)
+
+    def tokens(self, bug: Bug) -> int:
+        reply = max(estimate_tokens(bug.code) + _USUAL_MESSAGE_TOKENS, self._longest_reply.get(bug.code, 0))
+        return prompt_tokens(self.prompter.prompt(bug).messages) + reply
+
+    def propose(self, bug: Bug, indices: range) -> Iterator[Sample]:
+        """Raises ModelFailed or FunctionTooLong."""
+        if self.method.messages == "rewritten":
+            examples = self.prompter.prompt(bug).examples
+            self.prompter.replace_examples(bug, list(map(self._with_better_message, examples)))
+        stored = {index: self.store and self.store.recall(index) for index in indices}
+        yield from filter(None, stored.values())
+        missing = [index for index in indices if not stored[index]]
+        while missing:
+            try:
+                for sample in self._draw(bug, tuple(missing)):
+                    missing.remove(sample.index)
+                    # A reply to feedback depends on earlier samples, so it is no independent vote.
+                    yield replace(sample, origin="explored") if bug.attempts else sample
+                return
+            except PromptTooLong as error:
+                self._drop_examples(bug, error)
+            except FailedAtACost as error:
+                self.spend(error.usage)
+                raise
+
+    def rescored(self, bug: Bug, replays: Sequence[Sample], *, has_sampled: bool) -> list[Sample]:
+        """The replays, best first, once the model has weighed them."""
+        assert isinstance(self.model, Scorer)
+        if not has_sampled:
+            # The model has yet to read the prompt. One example is enough for scoring, and far quicker.
+            self.prompter.replace_examples(bug, self.prompter.prompt(bug).examples[:1])
+        return rescore(self.model, self.prompter.prompt(bug), bug, replays)
+
+    def _draw(self, bug: Bug, indices: Sequence[int]) -> Iterator[Sample]:
+        room = _SERVED_MESSAGE_TOKENS if self.served else _MESSAGE_TOKENS
+        for sample, usage in draw(
+            self.model,
+            self.prompter.prompt(bug),
+            bug,
+            self.method,
+            indices,
+            seed=self.seed,
+            temperature=self.temperature,
+            max_tokens=self.max_tokens or estimate_tokens(bug.code) * 3 // 2 + room,
+            tried=self._tried,
+        ):
+            # A sample is paid for even if the search ends before it is used.
+            self.spend(usage)
+            self._longest_reply[bug.code] = max(self._longest_reply.get(bug.code, 0), usage.completion_tokens)
+            if self.store:
+                self.store.record(sample, usage)
+            yield sample
+
+    def _drop_examples(self, bug: Bug, error: PromptTooLong) -> None:
+        shown = self.prompter.examples(bug)
+        if not shown:
+            raise FunctionTooLong(
+                "the function is too long for the model, even with no examples (the hint and "
+                f"--max-tokens count too): {error}"
+            )
+        kept = len(shown) * 2 // 3
+        self.prompter.replace_examples(bug, shown[:kept])
+        dropped = f"dropped {len(shown) - kept} of {len(shown)} examples"
+        self.progress.note(f"the prompt is too long for the model: {dropped}")
+
+    def _with_better_message(self, hit: Hit) -> Hit:
+        past, usage = with_better_message(hit.precedent, self.model, served=self.served)
+        self.spend(usage)
+        if past.message_by:
+            self.progress.note(f"messages that said too little were rewritten by {past.message_by}")
+        return replace(hit, precedent=past)

@@ -1,0 +1,57 @@
+"""Choosing each bug's examples once, and remembering which of them the model was shown."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from fixvote.precedents.precedent import Hit
+from fixvote.precedents.search import Keep, Pool
+from fixvote.proposals.prompt import Prompt, build_prompt
+from fixvote.proposals.shots import fit_examples, masked_bug, masked_hit, published_examples
+from fixvote.source.bug import Bug
+from fixvote.support.progress import SILENT, Progress
+from fixvote.voting.method import Method
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompter:
+    pool: Callable[[], Pool]  # called on first use, since it may have to mine the history
+    keep: Keep | None  # which precedents may be shown
+    method: Method
+    shots: int
+    budget: int | None
+    seed: int
+    served: bool  # the prompt goes to a service, so secrets are masked
+    abridge: bool
+    progress: Progress
+    _shown: dict[Bug, tuple[Bug, Sequence[Hit]]] = field(default_factory=dict)
+
+    def prompt(self, bug: Bug) -> Prompt:
+        if bug not in self._shown:
+            fitted, hits = self._choose(bug)
+            masked = self.served
+            self._shown[bug] = (masked_bug(fitted), list(map(masked_hit, hits))) if masked else (fitted, hits)
+        return build_prompt(*self._shown[bug], with_messages=self.method.messages != "none")
+
+    def examples(self, bug: Bug) -> Sequence[Hit]:
+        """The precedents in the bug's prompt, or none if no prompt was made."""
+        return self._shown[bug][1] if bug in self._shown else ()
+
+    def replace_examples(self, bug: Bug, examples: Sequence[Hit]) -> None:
+        self._shown[bug] = self._shown[bug][0], examples
+
+    def _choose(self, bug: Bug) -> tuple[Bug, list[Hit]]:
+        pool, shots, keep = self.pool(), self.shots, self.keep
+        if self.method.examples != "varied":
+            return bug, published_examples(bug, pool, self.method, shots=shots, seed=self.seed, keep=keep)
+        # The bug's first prompt has already told the user what did not fit.
+        progress = SILENT if bug.attempts else self.progress
+        return fit_examples(
+            bug,
+            pool,
+            shots=shots,
+            budget=self.budget,
+            served=self.served,
+            keep=keep,
+            progress=progress,
+            abridge=self.abridge,
+        )

@@ -1,0 +1,30 @@
+"""Past edits, applied to a bug, as a proposer."""
+
+from collections.abc import Callable
+
+from fixvote.precedents.search import Keep
+from fixvote.proposals.replay import MOST_REPLAYS, Replayer
+from fixvote.source.bug import Bug
+from fixvote.voting.sample import Sample
+
+
+class ReplayProposer:
+    served = False
+
+    def __init__(self, replayer: Callable[[], Replayer], keep: Keep | None = None) -> None:
+        """`replayer` is called on first use, since it may have to mine the history."""
+        self._replayer, self._keep = replayer, keep
+        self._found: dict[Bug, list[Sample]] = {}
+
+    def tokens(self, bug: Bug) -> int:
+        return 0
+
+    def propose(self, bug: Bug, indices: range = range(MOST_REPLAYS)) -> list[Sample]:
+        """The best replay has index 0."""
+        if bug not in self._found:
+            self._found[bug] = self._replayer().propose(bug, self._keep)
+        return self._found[bug][indices.start : indices.stop]
+
+    def is_trained(self, bug: Bug) -> bool:
+        """Whether the scores are fitted to this pool. If not, they are only a rough guide."""
+        return self._replayer().is_trained(bug.language)

@@ -1,0 +1,1 @@
+"""The search for a repair: one loop (`loop.py`) that runs small passes over one state."""

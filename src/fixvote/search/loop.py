@@ -1,0 +1,30 @@
+"""The algorithm. `fix`, with tests and without, `eval` and `backtest` all run it."""
+
+from contextlib import closing
+
+from fixvote.errors import ModelFailed
+from fixvote.search.budget import Budget, OutOfTokens
+from fixvote.search.log import logged
+from fixvote.search.ranking import untried
+from fixvote.search.schedule import Schedule
+from fixvote.search.state import State, StepTaken
+from fixvote.search.trials import Trials
+
+
+def search(state: State, schedule: Schedule, budget: Budget, trials: Trials | None = None) -> None:
+    """Run passes until none applies. With no `trials`, nothing is tested and the votes decide.
+
+    All progress is written to `state` at once. So the state gives an outcome even when the time limit
+    (OutOfBudget), a flaky test (NotReproduced) or Ctrl-C ends the loop with an exception.
+    """
+    with closing(schedule):
+        while step := schedule.next(state, budget):
+            try:
+                with logged(step, state, budget):
+                    state.add(StepTaken(step.name, step.suspect, step.cost.samples), step.run(budget))
+            except (ModelFailed, OutOfTokens) as error:
+                state.model_stop = error  # the passes that need no model still run
+            if trials:
+                for request in untried(state.stage):
+                    state.record(trials.run(request, state.stage))
+                    schedule.start_next_early(state, budget)

@@ -1,0 +1,148 @@
+"""Turning the state of a search, finished or not, into a Repair."""
+
+from collections import Counter
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from fixvote.errors import ModelFailed, OutOfBudget
+from fixvote.locating.queue import NotLocated
+from fixvote.result import Evidence, Fix, Location, Reason, Repair, Sibling
+from fixvote.search.patches import Part, Patch, changes_in, siblings_in
+from fixvote.search.ranking import ranked
+from fixvote.search.state import Stage, State, Stop, Trial
+from fixvote.search.winner import Winner, winners_first
+from fixvote.source.patch import unified_diff
+from fixvote.testing.harness import NotReproduced
+
+
+def outcome(state: State, won: Winner | None, stop: Stop, root: Path, *, has_model: bool) -> Repair:
+    """All that the state tells. The caller adds the model's name, the costs and the notes."""
+    reason, detail = _reason(state, stop, won, has_model=has_model)
+    samples = [sample for suspect in state.suspects for sample in suspect.tally.samples]
+    votes = [sample for sample in samples if sample.origin == "vote"]
+    repair = Repair(
+        status="error" if reason == "model_failed" else "no_fix",
+        reason=reason,
+        detail=detail,
+        targets=tuple(dict.fromkeys(Location.of(s.target, root) for s in winners_first(state, won))),
+        samples=len(votes),
+        explored=sum(sample.origin == "explored" for sample in samples),
+        rejected=dict(Counter(sample.rejection for sample in votes if sample.rejection).most_common()),
+        candidates=_runners_up(won.stage if won else state.stage, won, root) if state.stages else (),
+        evidence=_evidence(state, won),
+        _root=root,
+    )
+    return _with_patch(repair, state, won) if won else repair
+
+
+def _with_patch(repair: Repair, state: State, won: Winner) -> Repair:
+    root = repair._root
+    changes = won.trial.changes if won.trial else changes_in(won.patch)
+    # Votes may have come in since the patch ran.
+    latest = {part: part for stage in state.stages for part in ranked(stage)}
+    patch = tuple(replace(part, candidate=latest.get(part, part).candidate) for part in won.patch)
+    parts = first = [_fix((part,), None, root) for part in patch]
+    if won.stage.failure:
+        # The parts were tested as one, so the last of them stands for the whole among the candidates.
+        first = [_fix(patch, won.trial, root)]
+        parts = [replace(part, tests=first[0].tests) for part in parts[:-1]] + first
+    return replace(
+        repair,
+        status="verified" if won.verified else "unverified",
+        patch=unified_diff(changes, root, utf8=True).decode(),
+        message="\n\n".join(part.message for part in parts),
+        parts=tuple(parts),
+        siblings=_siblings(won.patch, root),
+        # Recorded winners with under a third of the votes were mostly wrong; see docs/voting.md.
+        scattered=not won.trial and any(3 * part.votes < part.samples for part in parts),
+        candidates=(*first, *repair.candidates),
+        _changes=changes,
+    )
+
+
+def _reason(
+    state: State, stop: Stop, won: Winner | None, *, has_model: bool
+) -> tuple[Reason | None, str | None]:
+    if isinstance(stop, KeyboardInterrupt):
+        return "interrupted", "interrupted"
+    if isinstance(stop, ModelFailed):
+        return "model_failed", str(stop)
+    if won and won.partial:
+        mended, left = len(won.partial.mended), len(won.partial.failing)
+        return "partial", f"the patch mends {mended} of the {mended + left} failing tests, and breaks none"
+    if isinstance(stop, NotReproduced):
+        return stop.reason, str(stop)
+    if isinstance(stop, NotLocated):
+        return "not_located", str(stop)
+    if isinstance(stop, OutOfBudget):
+        return "budget", str(stop)
+    stage = state.stage
+    if stage.failure and won:
+        return None, None
+    if stage.saw_flake:
+        return "flaky", "no pass could be repeated; the test may be flaky"
+    if stage.trials:
+        return "no_candidate", f"no candidate passed, of {len(ranked(stage))} tried"
+    patched = [part.suspect for part in won.patch] if won else []
+    if not (left_out := " or ".join(suspect.name for suspect in state.suspects if suspect not in patched)):
+        return None, None
+    if has_model:
+        return "no_candidate", f"no sample was a usable change to {left_out}"
+    return "no_candidate", f"no past edit fits {left_out} well enough; a model may do better"
+
+
+def _evidence(state: State, won: Winner | None) -> Evidence | None:
+    if not state.stages or not (failure := state.stages[0].failure):
+        return None
+    if won is None:
+        return Evidence(failing=failure.failing, still_failing=failure.failing)
+    if won.trial is None:
+        return Evidence(failing=failure.failing)
+    # A command that stops at its first failure names more failing tests as the first ones are mended.
+    if effect := won.partial:
+        failing = tuple(dict.fromkeys((*failure.failing, *effect.mended, *effect.failing)))
+        return Evidence(failing=failing, mended=effect.mended, still_failing=effect.failing)
+    failing = tuple(dict.fromkeys((*failure.failing, *won.trial.verdict.mended)))
+    return Evidence(failing=failing, mended=failing)
+
+
+def _runners_up(stage: Stage, won: Winner | None, root: Path) -> tuple[Fix, ...]:
+    listed = () if not won else won.patch[-1:] if stage.failure else won.patch
+    # The sort is stable, so votes still order the candidates that have the same standing.
+    parts = sorted(
+        (part for part in ranked(stage) if part not in listed), key=lambda part: _standing(part, stage)
+    )
+    fixes = (_fix((*stage.kept, part), stage.trial_of(part), root) for part in parts)
+    return tuple(fix for fix in fixes if fix.patch)
+
+
+def _standing(part: Part, stage: Stage) -> int:
+    """Verified, passed once, voted for but not run, failed, and last those with neither votes nor a trial."""
+    if trial := stage.trial_of(part):
+        return 0 if trial.verified else 3 if trial.failed else 1
+    return 2 if part.candidate.votes or not stage.failure else 4
+
+
+def _fix(patch: Patch, trial: Trial | None, root: Path) -> Fix:
+    part, changes = patch[-1], trial.changes if trial else changes_in(patch)
+    candidate = part.candidate
+    return Fix(
+        patch=unified_diff(changes, root, utf8=True).decode(),
+        votes=candidate.votes,
+        samples=part.suspect.tally.count("vote"),
+        message=candidate.message,
+        tests=trial.verdict.outcome if trial else "not_run",
+        target=Location.of(part.suspect.target, root),
+        siblings=tuple(Location.of(sibling.target, root) for sibling in part.siblings),
+        explored=candidate.explored,
+        replayed_from=tuple(dict.fromkeys(past.commit or past.id for past in candidate.replayed)),
+        _changes=changes,
+    )
+
+
+def _siblings(patch: Patch, root: Path) -> tuple[Sibling, ...]:
+    included = {sibling.target for sibling in siblings_in(patch)}
+    return tuple(
+        Sibling(**asdict(Location.of(sibling.target, root)), included=sibling.target in included)
+        for sibling in siblings_in(tuple(part.with_siblings() for part in patch))
+    )

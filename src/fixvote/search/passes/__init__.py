@@ -1,0 +1,60 @@
+"""The passes, in the order in which they are preferred. A new pass is a new file and a line here."""
+
+from fixvote.proposals.model_proposer import ModelProposer
+from fixvote.proposals.replay_proposer import ReplayProposer
+from fixvote.search.passes.build_on import BuildOn
+from fixvote.search.passes.check_partial import CheckPartial
+from fixvote.search.passes.combine import Combine
+from fixvote.search.passes.explore import Explore, ExploreFurther
+from fixvote.search.passes.feedback import Feedback
+from fixvote.search.passes.majority import Majority
+from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays
+from fixvote.search.passes.second_chance import SecondChance
+from fixvote.search.passes.trim import Trim
+from fixvote.search.passes.votes import SettleVote, Votes
+from fixvote.search.passes.weigh_replays import ConvincingReplays, CreditReplays, ScoreReplays
+from fixvote.search.schedule import Schedule
+from fixvote.search.stages import Stages
+from fixvote.search.step import Pass
+from fixvote.settings import Settings
+from fixvote.support.progress import Progress
+
+
+def schedule_with_tests(
+    settings: Settings,
+    model: ModelProposer | None,
+    replays: ReplayProposer | None,
+    stages: Stages,
+    progress: Progress,
+) -> Schedule:
+    """Cheapest first, so that a repeated bug is fixed before any model loads."""
+    passes: list[Pass | None] = [
+        LikelyReplays(replays) if replays else None,
+        Votes(model, settings.samples, progress) if model else None,
+        Combine(),
+        CheckPartial(),
+        OtherReplays(replays) if replays else None,
+        FurtherReplays(replays, has_model=model is not None) if replays else None,
+        Explore(model, settings.explore, progress) if model else None,
+        ExploreFurther(model, settings.explore, progress) if model else None,
+        Feedback(model, max(1, settings.samples // 3), progress) if model else None,
+        SecondChance(),
+        BuildOn(stages, progress),
+    ]
+    finishing: list[Pass | None] = [
+        SettleVote(model, settings.samples, settings.all_samples, progress) if model else None,
+        Trim(),
+    ]
+    return Schedule(list(filter(None, passes)), list(filter(None, finishing)), progress)
+
+
+def schedule_without_tests(
+    samples: int, model: ModelProposer | None, replays: ReplayProposer | None, progress: Progress
+) -> Schedule:
+    passes: list[Pass | None] = [
+        ConvincingReplays(replays) if replays else None,
+        Majority(model, replays, samples, progress) if model else None,
+        ScoreReplays(model, replays, progress) if model and replays else None,
+        CreditReplays(),
+    ]
+    return Schedule(list(filter(None, passes)), (), progress)

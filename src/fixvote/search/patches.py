@@ -1,0 +1,69 @@
+"""A patch as the search sees it: one candidate for each suspect that it changes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.proposals.siblings import SiblingEdit, sibling_edits
+from fixvote.search.suspect import Suspect
+from fixvote.source.patch import Change, changes_of
+from fixvote.source.splice import splice
+from fixvote.voting.sample import Candidate
+
+MOST_PARTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Parts that make the same edits are equal, whatever their votes and spelling."""
+
+    suspect: Suspect
+    candidate: Candidate
+    siblings: tuple[SiblingEdit, ...] = ()  # other functions that it makes the same edit in
+
+    def with_siblings(self) -> "Part":
+        code, imports = self.candidate.code, self.candidate.imports
+        return replace(self, siblings=sibling_edits(self.suspect.target, code, imports))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Part) and self._edits() == other._edits()
+
+    def __hash__(self) -> int:
+        return hash(self._edits())
+
+    def _edits(self) -> tuple[object, ...]:
+        return self.suspect, self.candidate.key, self.candidate.imports, bool(self.siblings)
+
+
+Patch = tuple[Part, ...]
+
+
+def changes_in(patch: Patch) -> tuple[Change, ...]:
+    """The changed files. Empty if the edits clash, or a file's encoding cannot hold them."""
+    try:
+        own = [splice(part.suspect.target, part.candidate.code, new) for part, new in _new_imports(patch)]
+        others = [splice(sibling.target, sibling.code) for sibling in siblings_in(patch)]
+        return changes_of(edit for edits in (*own, *others) for edit in edits)
+    except BadInput:
+        return ()
+
+
+def siblings_in(patch: Patch) -> list[SiblingEdit]:
+    """A function that has a part of its own is not edited as a sibling too."""
+    taken, found = [part.suspect.target for part in patch], []
+    for sibling in (sibling for part in patch for sibling in part.siblings):
+        if not any(map(sibling.target.overlaps, taken)):
+            taken.append(sibling.target)
+            found.append(sibling)
+    return found
+
+
+def _new_imports(patch: Patch) -> Iterator[tuple[Part, list[str]]]:
+    """An import or a helper that two parts in one scope both need is added once."""
+    added: dict[tuple[Path, str], set[str]] = {}
+    for part in patch:
+        target, imports = part.suspect.target, part.candidate.imports
+        known = added.setdefault((target.file.path, target.function.owner), set())
+        yield part, [text for text in imports if text not in known]
+        known.update(imports)

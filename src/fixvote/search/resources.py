@@ -1,0 +1,119 @@
+"""Opening what the settings name: the model, the precedents and the test command."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.models.protocol import Editor, Model
+from fixvote.models.spec import Spec, default_spec, parse_spec
+from fixvote.precedents.rules import MiningRules
+from fixvote.precedents.search import Keep, Pool
+from fixvote.proposals.model_proposer import ModelProposer, SampleStore
+from fixvote.proposals.prompter import Prompter
+from fixvote.search.budget import Budget
+from fixvote.settings import Settings
+from fixvote.support.git import project_root
+from fixvote.support.progress import Progress
+from fixvote.testing.harness import Harness
+from fixvote.voting.method import Method
+
+
+def open_model(settings: Settings, progress: Progress) -> Model | None:
+    """Nothing is loaded or contacted until the model is asked for a sample."""
+    spec = _spec(settings)
+    if settings.base_url and settings.model is None:
+        progress.note("--base-url is not used until --model names a service, such as openai:NAME")
+    if spec.kind == "none":
+        if settings.model is None:
+            progress.note(
+                "no model is set, so only past edits are replayed; for the embedded model, run "
+                'pip install ".[local]" in fixvote\'s clone, or name a service with --model'
+            )
+        return None
+    if spec.kind == "local":
+        from fixvote.models.embedded import EmbeddedModel
+
+        return EmbeddedModel(spec.name, offline=settings.offline, progress=progress)
+
+    from fixvote.models.served.cache import CachedModel
+    from fixvote.models.served.service import Service
+
+    service = Service(
+        spec.kind,
+        spec.name or "",
+        base_url=settings.base_url,
+        progress=progress,
+        room_to_reason=settings.max_tokens is None,
+    )
+    if settings.offline and not service.loopback:
+        raise BadInput(f"--offline was given, but {service.name} is not served from this machine")
+    return CachedModel(service, fresh=settings.fresh, limit_mb=settings.cache_limit, progress=progress)
+
+
+def open_pool(settings: Settings, repo: Path | None, progress: Progress) -> Pool:
+    return Pool.open(repo, settings.precedents, MiningRules(settings.fix_pattern, settings.exclude), progress)
+
+
+def open_harness(settings: Settings, cwd: Path, budget: Budget, progress: Progress) -> Harness:
+    if not settings.test:
+        raise BadInput("give the failing command with --test")
+    return Harness(
+        project_root(cwd),
+        cwd,
+        settings.test,
+        check=settings.check,
+        timeout=settings.test_timeout,
+        memory_mb=settings.test_memory,
+        sandbox=settings.sandbox,
+        deadline=budget.deadline,
+        progress=progress,
+    )
+
+
+def prompter_for(
+    model: Model | None,
+    settings: Settings,
+    method: Method,
+    pool: Callable[[], Pool],
+    progress: Progress,
+    keep: Keep | None = None,
+) -> Prompter:
+    return Prompter(
+        pool=pool,
+        keep=keep,
+        method=method,
+        shots=settings.shots,
+        budget=settings.prompt_budget,
+        seed=settings.seed,
+        served=_spec(settings).is_service,
+        abridge=method.sampler == "fast" and isinstance(model, Editor),
+        progress=progress,
+    )
+
+
+def proposer_for(
+    model: Model | None,
+    settings: Settings,
+    prompter: Prompter,
+    budget: Budget,
+    progress: Progress,
+    store: SampleStore | None = None,
+) -> ModelProposer | None:
+    if model is None:
+        return None
+    return ModelProposer(
+        model=model,
+        served=prompter.served,
+        prompter=prompter,
+        method=prompter.method,
+        seed=settings.seed,
+        temperature=settings.temperature,
+        max_tokens=settings.max_tokens,
+        spend=budget.spend,
+        progress=progress,
+        store=store,
+    )
+
+
+def _spec(settings: Settings) -> Spec:
+    return parse_spec(settings.model) if settings.model else default_spec()
