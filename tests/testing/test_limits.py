@@ -1,7 +1,11 @@
+import contextlib
 import socket
 import subprocess
 import sys
 import time
+import venv
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
@@ -97,6 +101,20 @@ def test_the_sandbox_stops_writes_and_connections(repo, start):
         for statement in (connect, f"open('{repo.path}/new', 'x')"):
             assert inside.run(doing(repo, statement)).outcome == "failed"
             assert outside.run(doing(repo, statement)).outcome == "passed"
+
+
+@needs("bwrap")
+def test_the_sandbox_shows_the_temporary_files_that_the_command_needs_and_no_others(start):
+    with contextlib.ExitStack() as stack:
+        tools, packages, other = (stack.enter_context(TemporaryDirectory(dir="/tmp")) for _ in range(3))
+        venv.create(tools, symlinks=True)
+        next(Path(tools).glob("lib/*/site-packages")).joinpath("more.pth").write_text(packages)
+        Path(packages, "more.py").write_text(f"import os; print(os.path.exists({other!r}))")
+        try:
+            harness = start(f"{tools}/bin/python -c 'import more'; false", sandbox=True)
+        except BadInput as error:
+            pytest.skip(str(error))
+        assert harness.reproduce().output == "False"
 
 
 def test_a_sandbox_that_cannot_work_says_so(start, monkeypatch):

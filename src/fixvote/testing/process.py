@@ -14,11 +14,11 @@ from fixvote.errors import BadInput
 
 @dataclass(frozen=True)
 class Limits:
-    total: float  # seconds on the clock
-    stall: float  # busy seconds without a record from the probe
-    silence: float  # busy seconds without output, where there is no probe
-    memory: int  # resident bytes of all its processes
-    dump: bool = False  # ask for stack traces before stopping it
+    total: float  # wall-clock seconds
+    stall: float  # CPU seconds without a record from the probe
+    silence: float  # CPU seconds without output, for a command that has no probe
+    memory: int  # resident bytes of all the command's processes
+    dump: bool = False  # whether to ask for stack traces before stopping the command
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Supervisor:
                 supervisor.stdin.flush()
             answer = supervisor.stdout.readline()
         finally:
-            if not answer:  # on Ctrl-C too
+            if not answer:  # the supervisor died, or Ctrl-C interrupted the wait
                 self.close()
         if not answer:
             raise BadInput("the process that watches the tests ended early; try --sandbox if a test kills it")

@@ -5,10 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.testing.folders import read_start
 
 # These get an empty folder: tests write to the first two, and services listen on sockets in all three.
 _PRIVATE = ("/tmp", "/var/tmp", "/run")
@@ -26,13 +27,12 @@ def sandbox_prefix(writable: Path, needed: Iterable[str], env: Mapping[str, str]
     private = [folder for folder in _PRIVATE if Path(folder).is_dir() and not Path(folder).is_symlink()]
     for folder in private:
         words += ["--tmpfs", folder]
-    search_paths = [value for name, value in env.items() if re.search("PATH$|HOME$|ROOT$|_ENV$", name)]
-    top = re.compile(rf"(?<![\w./-])(?:{'|'.join(private)})/[^/\s'\":;]+")
-    for folder in sorted({found for text in (*needed, *search_paths) for found in top.findall(text)}):
-        if Path(folder).is_dir():
-            words += ["--ro-bind", folder, folder]
+    for path in sorted(_still_visible(private, [*needed], env)):
+        words += ["--ro-bind", path, path]
     words += ["--bind", str(writable), str(writable)]
-    for name in ("TMPDIR", *_CACHES):
+    # /tmp is writable. A longer path in TMPDIR could pass the limit on the length of a socket's name.
+    words += ["--setenv", "TMPDIR", "/tmp"] if "TMPDIR" in env else []
+    for name in _CACHES:  # these tools fail if they cannot write to their cache
         (writable / name).mkdir()
         words += ["--setenv", name, os.fspath(writable / name)]
     trial = subprocess.run([*words, "/bin/sh", "-c", ":"], capture_output=True, env=env, check=False)
@@ -40,3 +40,23 @@ def sandbox_prefix(writable: Path, needed: Iterable[str], env: Mapping[str, str]
         cause = trial.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise BadInput(f"--sandbox cannot work here: {cause or 'bwrap failed'}")
     return words
+
+
+def _still_visible(private: list[str], needed: list[str], env: Mapping[str, str]) -> set[str]:
+    """The entries of the private folders that hold the project, its tools or its packages."""
+    searched = [value for name, value in env.items() if re.search("PATH$|HOME$|ROOT$|_ENV$", name)]
+    paths = [path for text in (*needed, *searched) for path in (text, *re.split(r"[\s'\":;=]+", text))]
+    paths = [path for path in paths if os.path.lexists(path) and path.startswith("/")]
+    paths += [named for path in paths for named in _named_by_python_environment(path)]
+    paths += [os.path.realpath(path) for path in paths]
+    entry = re.compile(rf"(?:{'|'.join(private)})/(?!\.\.?(?:/|$))[^/]+")
+    found = {match[0] for path in paths if (match := entry.match(path))}
+    return {path for path in found if Path(path).is_dir() or Path(path).is_file()}
+
+
+def _named_by_python_environment(path: str) -> Iterator[str]:
+    """Where the virtual environment that holds `path` keeps its interpreter and its other packages."""
+    folder = Path(path.partition("/bin/")[0].removesuffix("/bin"))
+    if settings := read_start(f"{folder}/pyvenv.cfg"):
+        for text in (settings, *map(read_start, map(str, folder.glob("lib/*/site-packages/*.pth")))):
+            yield from re.findall(r"/[^\n'\"]+", text)

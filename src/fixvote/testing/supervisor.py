@@ -20,7 +20,7 @@ from typing import Any
 import psutil
 
 _POLL = 0.1
-_KEPT_BYTES = 1_000_000  # of the beginning, and again of the end
+_KEPT_BYTES = 1_000_000  # this much of the output's beginning is kept, and as much of its end
 _MAX_BYTES = 64_000_000
 _MAX_PROCESSES = 500
 # A command that uses no CPU may be waiting for a busy machine, so it gets this many times its limit.
@@ -31,9 +31,9 @@ _PR_SET_CHILD_SUBREAPER = 36
 class Run:
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
-        self.started = self.advanced = time.monotonic()
-        self.cpu_when_advanced = 0.0
-        self.mark = 0
+        self.started = self.progressed = time.monotonic()
+        self.cpu_when_progressed = 0.0
+        self.progress = 0
         self.head, self.tail, self.size = bytearray(), bytearray(), 0
         self.cpu: dict[psutil.Process, float] = {}
         self.process = subprocess.Popen(
@@ -70,7 +70,7 @@ class Run:
         }
 
     def watch(self) -> str | None:
-        """Wait for the command's end, or for the name of a limit that it passes."""
+        """Wait until the command ends or passes a limit. Return the name of that limit, if any."""
         checked = self.started
         while self.process.poll() is None:
             self.read()
@@ -85,7 +85,7 @@ class Run:
     def read(self) -> None:
         sources: list[Any] = [sys.stdin, self.pipe] if self.open else [sys.stdin]
         ready = select.select(sources, [], [], _POLL / 4 if self.open else 0.002)[0]
-        if sys.stdin in ready:  # during a run, this can only be its end: fixvote is gone
+        if sys.stdin in ready:  # no request comes during a run, so fixvote has closed the pipe or died
             raise SystemExit
         if ready:
             data = os.read(self.pipe.fileno(), 1 << 16)
@@ -95,38 +95,38 @@ class Run:
             del self.tail[:-_KEPT_BYTES]
 
     def limit_passed(self) -> str | None:
-        request, memory, family = self.request, 0, self.family()
-        for process in family:
+        request, memory, processes = self.request, 0, self.descendants()
+        for process in processes:
             with contextlib.suppress(psutil.Error):
                 memory += process.memory_info().rss
                 self.cpu[process] = sum(process.cpu_times()[:2])
-        if len(family) > _MAX_PROCESSES:
+        if len(processes) > _MAX_PROCESSES:
             return "processes"
         if memory > request["memory"]:
             return "memory"
         now, cpu = time.monotonic(), sum(self.cpu.values())
         if now - self.started > request["total"]:
             return "time"
-        # Progress is what the probe records, or where there is none, any output.
+        # A new record from the probe is progress. Without a probe, any output is.
         try:
-            mark, stall = Path(request["records"]).stat().st_size, request["stall"]
+            progress, stall = Path(request["records"]).stat().st_size, request["stall"]
         except OSError:
-            mark, stall = -self.size, request["silence"]
-        if mark != self.mark:
-            self.mark, self.advanced, self.cpu_when_advanced = mark, now, cpu
-        waited = now - self.advanced
-        if min(waited, cpu - self.cpu_when_advanced) > stall or waited > _IDLE_FACTOR * stall:
+            progress, stall = -self.size, request["silence"]
+        if progress != self.progress:
+            self.progress, self.progressed, self.cpu_when_progressed = progress, now, cpu
+        waited = now - self.progressed
+        if min(waited, cpu - self.cpu_when_progressed) > stall or waited > _IDLE_FACTOR * stall:
             return "time"
         return None
 
-    def family(self) -> list[psutil.Process]:
-        """Where orphans are not inherited, those seen earlier still count."""
+    def descendants(self) -> list[psutil.Process]:
+        """The command's processes. Only Linux hands orphans to this one, so those seen earlier are added."""
         living = [process for process in self.cpu if process.is_running()]
         return list({*psutil.Process().children(recursive=True), *living})
 
     def ask_for_stacks(self) -> None:
         """The JVM, Go and fixvote's probe answer SIGQUIT by telling where they are."""
-        for process in self.family():
+        for process in self.descendants():
             with contextlib.suppress(psutil.Error):
                 if process.name() != "bwrap":
                     process.send_signal(signal.SIGQUIT)
@@ -139,8 +139,8 @@ class Run:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
         until = time.monotonic() + 10
-        while (family := self.family()) and time.monotonic() < until:
-            for process in family:
+        while (processes := self.descendants()) and time.monotonic() < until:
+            for process in processes:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
             time.sleep(0.002)
