@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from fixvote.testing import folders, references
+from fixvote.testing.copying import replace_paths
 from tests.support.testing import SCRIPT, edit, fix, needs, snapshot
 
 CARGO = "[package]\nname = '{}'\nversion = '0.1.0'\nedition = '2021'\n"
@@ -25,12 +26,12 @@ def write(folder, files):
 def repairs(repo, start, tmp_path):
     """The user runs the command once. Then a fix passes in the copy, and none of the user's files change."""
 
-    def repairs(command, *change):
+    def repairs(command, *change, watched=tmp_path):
         assert subprocess.run(["bash", "-c", command], cwd=repo.path, capture_output=True).returncode
-        before = snapshot(tmp_path)
+        before = snapshot(watched)
         verdict = start(command).run(edit(repo, *change))
         assert verdict.outcome == "passed", verdict.output
-        assert snapshot(tmp_path) == before
+        assert snapshot(watched) == before
 
     return repairs
 
@@ -55,8 +56,7 @@ def test_cargo_never_builds_in_the_users_target_folder(repo, repairs, tmp_path, 
     if where == "linked":
         (repo.path / ".cargo").symlink_to(tmp_path / "linked")
     (tmp_path / "home").mkdir(exist_ok=True)
-    monkeypatch.setattr(f"{__name__}.snapshot", lambda _, whole=snapshot: whole(shared))  # Cargo keeps a log
-    repairs(command, "{ 3 }", "{ 2 }", "src/lib.rs")
+    repairs(command, "{ 3 }", "{ 2 }", "src/lib.rs", watched=shared)  # Cargo writes in its home
     assert (shared / "debug").is_dir()
 
 
@@ -160,6 +160,17 @@ def test_the_project_named_from_the_home_folder_is_the_copy(repo, start, tmp_pat
     monkeypatch.setenv("HOME", str(tmp_path))
     harness = start("grep -q '+ 0' ~/project/calc.py && grep -q '+ 0' $HOME/project/calc.py", SCRIPT)
     assert harness.run(fix(repo)).outcome == "passed"
+
+
+@needs("cc")
+def test_a_test_that_names_the_built_program_runs_the_candidates(repo, repairs, tmp_path):
+    repo.write({"main.c": C, "check.py": f"import subprocess\nsubprocess.check_call('{tmp_path}/app')\n"})
+    repairs(f"cc -o {tmp_path}/app main.c && python check.py", "3", "0", "main.c")
+
+
+def test_only_whole_paths_are_replaced():
+    others = "<rootDir>/app @/app ./app /apple /x/app $(TOP)/app"
+    assert replace_paths(f"-I/app/a '/app' {others}", {"/app": "/new"}) == f"-I/new/a '/new' {others}"
 
 
 def test_maven_does_not_install_a_candidate(start):

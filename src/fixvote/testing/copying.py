@@ -10,7 +10,8 @@ from pathlib import Path
 from fixvote.support.git import git
 
 # A path may follow a compiler's flag (`-I/a`) or a scheme (`file:///a`), but not a part of another path.
-_PATH_START, _PATH_END = r"(?:(?<![\w./*)}-])|(?<=-[A-Za-z])|(?<=://))", r"(?![\w.+@~-])"
+_PATH_START = r"(?:(?<![\w./*)}@~^-])(?<!<rootDir>)|(?<=-[A-Za-z])|(?<=://))"
+_PATH_END = r"(?![\w.+@~-])"
 _MAX_REWRITTEN_BYTES = 50_000_000
 
 
@@ -66,7 +67,7 @@ def replace_paths(text: str, moves: Mapping[str, str]) -> str:
 
 def rewrite_paths(path: str, moves: Mapping[str, str]) -> None:
     """Replace paths in a copied text file. The file keeps its time, so that nothing is built again."""
-    if os.path.islink(path) or not os.path.isfile(path):
+    if not moves or os.path.islink(path) or not os.path.isfile(path):
         return
     before = os.stat(path)
     text = os.fsdecode(Path(path).read_bytes()) if before.st_size <= _MAX_REWRITTEN_BYTES else ""

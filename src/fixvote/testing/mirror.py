@@ -7,7 +7,7 @@ import contextlib
 import functools
 import json
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,6 +56,8 @@ class Mirror:
         self._symlinks: list[str] = []
         self._configured: list[str] = []  # the build folders of CMake and Ninja
         self._build_files: set[str] = set()
+        self._other_texts: set[str] = set()
+        self._built: dict[str, str] = {}  # the moves of output that the user has already built outside
 
     def build(self, cwd: Path, commands: Sequence[str]) -> None:
         """Copy the project, then whatever the commands, the environment and the copied files name."""
@@ -79,8 +81,8 @@ class Mirror:
         files = list(dict.fromkeys(self._files))
         with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
             list(pool.map(self._copy, (files[at : at + 100] for at in range(0, len(files), 100))))
-        for path in self._build_files:
-            rewrite_paths(self.top + path, self._moves)
+        for path in (*self._build_files, *self._other_texts):
+            rewrite_paths(self.top + path, self._moves_in(path))
         for folder in self._configured:
             self._relocate(folder)
         for path in self._symlinks:
@@ -91,16 +93,21 @@ class Mirror:
         return replace_paths(text, self._moves)
 
     def adapted(self, name: str, data: bytes) -> bytes:
-        """What the copy holds for a version of a project's file. Only build files differ."""
-        is_build_file = os.path.join(self.root, name) in self._build_files
-        return os.fsencode(self.moved(os.fsdecode(data))) if is_build_file else data
+        """What the copy holds for a version of a project's file. Only paths in it may differ."""
+        return os.fsencode(replace_paths(os.fsdecode(data), self._moves_in(os.path.join(self.root, name))))
 
     def restore(self, name: str) -> None:
         """Copy a file of the project again."""
         path = os.path.join(self.root, name)
         copy_file(path, self.top + path)
+        rewrite_paths(self.top + path, self._moves_in(path))
+
+    def _moves_in(self, path: str) -> Mapping[str, str]:
         if path in self._build_files:
-            rewrite_paths(self.top + path, self._moves)
+            # A root such as `/app` cannot be told from the end of a longer path, or from a part of a URL.
+            return {old: new for old, new in self._moves.items() if old != self.root or old.count("/") > 1}
+        # A test that names the built program must run the candidate's.
+        return self._built if path in self._other_texts else {}
 
     def _read(self, path: str) -> None:
         self._check_time()
@@ -108,6 +115,8 @@ class Mirror:
         if references.is_build_file(path.removeprefix(f"{self.root}/")):
             self._build_files.add(path)
             folder = os.path.dirname(path).removesuffix("/.cargo")
+        else:
+            self._other_texts.add(path)
         self._follow(folders.read_start(path), path, builds_in=folder)
 
     def _follow(self, text: str, path: str, *, builds_in: str | None) -> None:
@@ -126,6 +135,8 @@ class Mirror:
             return
         if written:
             self._moves[written] = self._moves[path] = self.top + real
+            if os.path.exists(real) and not is_inside(real, self.root):
+                self._built[path] = self.top + real
         self._add(real, is_output=True)
 
     def _override_cargo_configuration(self) -> None:

@@ -13,6 +13,7 @@ from fixvote.testing.folders import read_start
 
 # These get an empty folder: tests write to the first two, and services listen on sockets in all three.
 _PRIVATE = ("/tmp", "/var/tmp", "/run")
+_TEMPORARY = "/tmp/sandboxed"
 _CACHES = ("GOCACHE", "UV_CACHE_DIR", "npm_config_cache", "CCACHE_DIR")
 
 
@@ -30,8 +31,8 @@ def sandbox_prefix(writable: Path, needed: Iterable[str], env: Mapping[str, str]
     for path in sorted(_still_visible(private, [*needed], env)):
         words += ["--ro-bind", path, path]
     words += ["--bind", str(writable), str(writable)]
-    # /tmp is writable. A longer path in TMPDIR could pass the limit on the length of a socket's name.
-    words += ["--setenv", "TMPDIR", "/tmp"] if "TMPDIR" in env else []
+    # The path is short because the name of a socket in it may have only about 100 characters.
+    words += ["--dir", _TEMPORARY, "--setenv", "TMPDIR", _TEMPORARY]
     for name in _CACHES:  # these tools fail if they cannot write to their cache
         (writable / name).mkdir()
         words += ["--setenv", name, os.fspath(writable / name)]
