@@ -4,10 +4,11 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from fixvote.precedents.precedent import Precedent
+from fixvote.source.indentation import indent_at
 from fixvote.source.tokens import comment_openers
 
-_AROUND = 2
-_WORTH_LEAVING_OUT = 3
+_CONTEXT_LINES = 2
+_MIN_OMITTED_LINES = 3
 
 
 def abridged(past: Precedent) -> Precedent:
@@ -18,10 +19,10 @@ def abridged(past: Precedent) -> Precedent:
     ends, closer = (len(old), len(new)), old[-1].strip() in ("}", "};", "end")
     runs = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     for tag, start, end, new_start, new_end in reversed(runs):
-        first = max(start + _AROUND * (start > 0), head)
-        last = end - (closer if (end, new_end) == ends else _AROUND)
-        if tag == "equal" and last - first >= _WORTH_LEAVING_OUT:
+        first = max(start + _CONTEXT_LINES * (start > 0), head)
+        last = end - (closer if (end, new_end) == ends else _CONTEXT_LINES)
+        if tag == "equal" and last - first >= _MIN_OMITTED_LINES:
             line = next(filter(str.strip, old[first:last]), "")
-            mark = f"{line[: len(line) - len(line.lstrip())]}{comment} ... {last - first} unchanged lines"
+            mark = f"{indent_at(line)}{comment} ... {last - first} unchanged lines"
             old[first:last] = new[first + new_start - start : last + new_start - start] = [mark]
     return replace(past, buggy="\n".join(old), fixed="\n".join(new))

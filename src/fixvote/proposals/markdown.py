@@ -1,21 +1,21 @@
 """The prose and the code blocks of a reply."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fixvote.source.languages import is_language
-from fixvote.source.tokens import lex
+from fixvote.source.tokens import Token, lex_from
 
 _THINKING_END = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]")
-_THINKING_START = re.compile(r"\s*(?:<(?:think|thinking|reasoning)>|\[THINK\])")
+_THINKING_START = re.compile(r"\s*+(?:<(?:think|thinking|reasoning)>|\[THINK\])")
 # A fence may follow words on its line, and the code may follow the fence.
 _OPENING = re.compile(
     r"(?:^(?P<indent>[ \t]*)(?P<fence>`{3,}|~{3,})|(?P<inline>`{3,}))"
-    r"(?:[ \t]*[\w+#.-]*(?:[ \t:]+(?:[\w./=\"'-]+))?[ \t]*\n|(?P<label>[\w+#]+[ \t]+)?)",
+    r"(?:(?:[ \t]*+[\w+#.-]++)?(?:[ \t:]++[\w./=\"'-]++)?[ \t]*+\n|(?P<label>[\w+#]++[ \t]+)?)",
     re.MULTILINE,
 )
-_LABEL = re.compile(r"\A[\s#*]*commit message[\s*]*[:\n][\s*]*", re.IGNORECASE)
+_LABEL = re.compile(r"\A[\s#*]*commit message(?:[\s*]*+:|[ \t*]*+\n)[\s*]*+", re.IGNORECASE)
 _LEAD_IN = re.compile(
     r"(?im)(?:^|(?<=\. ))[\s#*]*(?:here(?: is|'s) |below is )?(?:the )?(?:fixed|corrected|updated)\b"
     r"[^\n.]{0,40}:[\s*]*\Z"
@@ -24,8 +24,10 @@ _LEAD_IN = re.compile(
 _POINTER = re.compile(
     r"(?im)^[ #*]*(?:(?:the|this|your|code|function|method|version|line|original|buggy|current|old|new|is|was"
     r"|fixed|corrected|fix(?=:)|becomes|should|be|change|replace|it|to|with|here|before|after|instead|of)"
-    r"\b[ ,:*]*)+\Z"
+    r"\b[ ,:*]*+)+\Z"
 )
+_DOCUMENTATION = ('"""', "'''", "/*", "///")
+_LAST_SENTENCE = 300  # characters; the patterns for the end of a passage look no further back
 _THIS = r"(?:this|that|it|the following)"
 _WARNING = re.compile(
     rf"(?:do not|don.t|never|avoid|should ?n.t) (?:do|writ|us|try)\w* (?:it like )?{_THIS}\b(?!.*instead)"
@@ -40,49 +42,56 @@ _WARNING = re.compile(
 @dataclass(frozen=True)
 class Block:
     code: str
-    start: int  # of its fences
+    start: int  # the span includes the fences
     end: int
 
 
 def without_thinking(text: str, buggy: str) -> str:
-    """The answer after a model's reasoning, whose opening tag the chat template may have held."""
-    for tag in reversed(list(_THINKING_END.finditer(text))):
-        line = text[text.rfind("\n", 0, tag.start()) + 1 : tag.end()].strip()
-        # The function itself may deal with such tags.
-        if tag[0] not in buggy or line == tag[0] or _THINKING_START.match(line):
-            return text[tag.end() :]
+    """The text after a model's reasoning. The opening tag may be missing: some chat templates write it."""
+    end = len(text)
+    for line in reversed(text.split("\n")):
+        start, indent, opens = end - len(line), len(line) - len(line.lstrip()), _THINKING_START.match(line)
+        for tag in reversed(list(_THINKING_END.finditer(line))):
+            # In a function that deals with such tags, one in the middle of a line is code.
+            if tag[0] not in buggy or tag.start() == indent or opens:
+                return text[start + tag.end() :]
+        end = start - 1
     return "" if _THINKING_START.match(text) else text
 
 
-def code_blocks(text: str, language: str) -> list[Block]:
+def code_blocks(text: str, language: str) -> Iterator[Block]:
     """The fenced blocks. A fence inside a string or a comment of the code is part of the code."""
-    blocks: list[Block] = []
-    position = 0
+    position, tokens, is_first = 0, _Tokens(text, 0, language), True
     while opening := _OPENING.search(text, position):
         fence, start = opening["fence"] or opening["inline"], opening.end()
-        if not blocks and _is_inside_code(text, text.index(fence, opening.start()), language):
+        # Before the first block there may be code without a fence, whose documentation holds fences.
+        token = tokens.around(text.index(fence, opening.start())) if is_first else None
+        if token and token.text[:5].lstrip("rR").startswith(_DOCUMENTATION):
             position = start
             continue
         if opening["label"] and not is_language(opening["label"]):  # the first word of the code
             start = opening.start("label")
         end, position = _closing(text, start, fence, language)
-        blocks.append(Block(_unindented(text[start:end], opening["indent"] or ""), opening.start(), position))
-    return blocks
+        yield Block(_unindented(text[start:end], opening["indent"] or ""), opening.start(), position)
+        is_first = False
 
 
 def is_warning(prose: str, code: str) -> bool:
     """Whether the sentence before a block, or a comment that opens it, says that it is not the fix."""
-    sentence = re.split(r"\n|(?<=[.!?]) ", prose.strip()[-300:])[-1]
+    sentence = re.split(r"\n|(?<=[.!?]) ", prose.strip()[-_LAST_SENTENCE:])[-1]
     comment = re.match(r"\s*(?:#|//)(.{0,300})", code)
-    leads_in = not sentence.endswith(".")  # a full stop ends a remark on the block before
+    leads_in = not sentence.endswith(".")  # a sentence with a full stop is about the previous block
     return bool((leads_in and _WARNING.search(sentence)) or (comment and _WARNING.search(comment[1])))
 
 
 def message_of(passages: Sequence[str]) -> str:
-    """The passage labelled as the commit message, or else the first that says something."""
+    """The passage labelled as the commit message, or else the first that is more than a lead-in."""
     for passage in sorted(passages, key=lambda passage: not _LABEL.match(passage)):
-        text = _LEAD_IN.sub("", _LABEL.sub("", passage.strip())).strip()
-        if text := _POINTER.sub("", text).strip():
+        text = _LABEL.sub("", passage.strip())
+        for ending in (_LEAD_IN, _POINTER):
+            if found := ending.search(text, max(0, len(text) - _LAST_SENTENCE)):
+                text = text[: found.start()].strip()
+        if text:
             return text
     return ""
 
@@ -100,27 +109,27 @@ def _unindented(code: str, indent: str) -> str:
     return code
 
 
-def _is_inside_code(text: str, position: int, language: str) -> bool:
-    """Whether a fence stands in a docstring or a comment of code that has no fence around it."""
-    return any(
-        token.start < position < token.end and token.text.lstrip("rR").startswith(('"""', "'''", "/*", "///"))
-        for token in lex(text, language)
-    )
+class _Tokens:
+    """Finds the tokens at ascending positions of a text, in one pass."""
+
+    def __init__(self, text: str, start: int, language: str) -> None:
+        self._rest = lex_from(text, start, language)
+        self._current = next(self._rest, None)
+
+    def around(self, position: int) -> Token | None:
+        """The token that begins before a position and ends after it."""
+        while self._current and self._current.end <= position:
+            self._current = next(self._rest, None)
+        return self._current if self._current and self._current.start < position else None
 
 
 def _closing(text: str, start: int, fence: str, language: str) -> tuple[int, int]:
     """The span of the fence that closes a block; the end of the text if there is none."""
-    mark = f"{fence}{fence[0]}*"
-    fences = list(re.compile(rf"(?m)^[ \t]*{mark}(?![\w+#])|{mark}[ \t]*$").finditer(text, start))
-    if len(fences) < 2:
-        return fences[0].span() if fences else (len(text), len(text))
-    spans = [
-        (t.start + start, t.end + start)
-        for t in lex(text[start:], language)
-        if t.kind in ("string", "comment")
-    ]
-    for found in fences:
-        position = found.start() + found[0].index(fence)
-        if not any(begin < position < end for begin, end in spans):
-            return found.span()
-    return fences[-1].span()
+    mark = f"{fence}{fence[0]}*+"
+    pattern = re.compile(rf"(?m)^[ \t]*+{mark}(?![\w+#])|(?<!{fence[0]}){mark}[ \t]*+$")
+    tokens, span = _Tokens(text, start, language), (len(text), len(text))
+    for found in pattern.finditer(text, start):
+        span, token = found.span(), tokens.around(found.start() + found[0].index(fence))
+        if not token or token.kind not in ("string", "comment"):
+            break
+    return span

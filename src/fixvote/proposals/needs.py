@@ -2,6 +2,7 @@
 
 import builtins
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from fixvote.proposals.omissions import is_elided, restored
@@ -36,30 +37,38 @@ def newly_needed(
     provided = _names(bug.code, bug.language, members=False) - missing
     own_member = re.compile(_OWN_MEMBER % re.escape(chosen.owner.rpartition(".")[2] or "self"))
     known = (provided | set(own_member.findall(bug.code))) - missing
+    new_calls = _calls(chosen.code, bug.language) - _calls(bug.code, bug.language)
     helpers = {
         other.bare_name: other
         for other in reversed(others)
-        if other.bare_name not in old_names or _is_new_overload(other, chosen, bug)
+        if other.bare_name not in old_names
+        or (other.bare_name, len(parameter_types(other.parameters, bug.language))) in new_calls
     }
+    words_outside = Counter(re.findall(r"\w+", outside))
     values: dict[str, str] = {}
-    if any(name.lstrip("$") in outside for name in _names(chosen.code, bug.language)):
+    if any(word in words_outside for word in re.findall(r"\w+", chosen.code)):
         values = dict(reversed(list(_values(chosen, [text, *elsewhere], others, bug.language))))
-    added: list[str] = []
 
-    def add_needs_of(code: str, parameters: str = "") -> None:
-        # A vote key has no local variables, so one that an example shares its name with is not mistaken.
+    def needs_of(code: str, parameters: str) -> Iterator[tuple[str, str]]:
+        # A vote key renames local variables, so they cannot be mistaken for the variables of an example.
         key = vote_key(code, bug.language, bug.code) if values else ""
         arguments = re.findall(r"\b[a-z]\w*", re.sub(r"=[^,]*", "", parameters))
         outer = _names(key, bug.language, members=False).difference(arguments) | set(own_member.findall(code))
         for name in sorted(_names(code, bug.language) | outer):
             if helper := helpers.pop(name, None):
-                add_needs_of(helper.code, helper.parameters)
-                added.append(helper.code)
+                yield helper.code, helper.parameters
             elif name in outer and (value := _new_value(values.pop(name, ""), name in known, bug)):
-                add_needs_of(value)
-                added.append(value)
+                yield value, ""
 
-    add_needs_of(chosen.code, chosen.parameters)
+    # Depth first, with a stack: a chain of definitions may be longer than Python's recursion limit.
+    added: list[str] = []
+    stack = [(chosen.code, needs_of(chosen.code, chosen.parameters))]
+    while stack:
+        if need := next(stack[-1][1], None):
+            stack.append((need[0], needs_of(*need)))
+        else:
+            added.append(stack.pop()[0])
+    added.pop()  # the fix itself
     used = set().union(*(_names(code, bug.language) for code in (chosen.code, *added)))
     free = set().union(*(_names(code, bug.language, members=False) for code in (chosen.code, *added)))
     has_new_names = bool(used - old_names)
@@ -68,7 +77,7 @@ def newly_needed(
         if one.name in free:
             return one.name not in provided
         # An `#include` does not list its names, and a Rust trait is used without being named.
-        is_trait = bug.language == "rust" and len(re.findall(rf"\b{one.name}\b", outside)) == 1
+        is_trait = bug.language == "rust" and words_outside[one.name or ""] == 1
         return has_new_names and (one.name is None or is_trait)
 
     imports = [one.text for one in _imports(outside, bug.language) if is_needed(one)]
@@ -83,28 +92,25 @@ def unknown_names(code: str, bug: Bug, file_text: str) -> list[str]:
     return sorted(outer - known)
 
 
-def _is_new_overload(helper: Function, chosen: Function, bug: Bug) -> bool:
-    """Whether the fix calls it with a number of arguments that the bug never gave that name."""
-    if not language_named(bug.language).has_overloads:
-        return False
-    new, old = (set(_arities(helper.bare_name, code, bug.language)) for code in (chosen.code, bug.code))
-    return len(parameter_types(helper.parameters, bug.language)) in new - old
-
-
-def _arities(name: str, code: str, language: str) -> Iterator[int]:
-    tokens = code_tokens(code, language)
-    for start in (at + 1 for at in range(len(tokens)) if tokens[at : at + 2] == (name, "(")):
-        depth = commas = 0
-        for token in tokens[start:]:
-            depth += (token in OPENERS) - (token in CLOSERS)
-            commas += token == "," and depth == 1
-            if not depth:
-                break
-        yield commas + (tokens[start + 1 : start + 2] != (")",))
+def _calls(code: str, language: str) -> set[tuple[str, int]]:
+    """The name and the number of arguments of each call, in a language where that selects an overload."""
+    tokens = code_tokens(code, language) if language_named(language).has_overloads else ()
+    calls: set[tuple[str, int]] = set()
+    commas: dict[int, int] = {}  # for each open bracket, by its position; the innermost is last
+    for at, token in enumerate(tokens):
+        if token in OPENERS:
+            commas[at] = 0
+        elif token == "," and commas:
+            commas[next(reversed(commas))] += 1
+        elif token in CLOSERS and commas:
+            start, count = commas.popitem()
+            if start and tokens[start] == "(":
+                calls.add((tokens[start - 1], count + (at > start + 1)))
+    return calls
 
 
 def _new_value(value: str, is_known: bool, bug: Bug) -> str:
-    """A definition, unless it only repeats one that the file has, or guesses at one that was not shown."""
+    """A definition, or "" if it repeats one that the file has or guesses at one that was not shown."""
     language = bug.language
     if not value or not (old := shown_constant(value, bug.context, language)):
         return "" if is_known else value
@@ -116,7 +122,7 @@ def _new_value(value: str, is_known: bool, bug: Bug) -> str:
 def _values(
     chosen: Function, blocks: Sequence[str], others: Sequence[Function], language: str
 ) -> Iterator[tuple[str, str]]:
-    """The name and text of each constant, field or type that the fix can see. The first block holds it."""
+    """The name and text of each constant, field or type that the fix in `blocks[0]` can see."""
     table, functions = language_named(language), {other.bare_name for other in others}
     for row, block in enumerate(blocks):
         items = outline(parse_snippet(block, table), -1 if row else chosen.start)

@@ -1,4 +1,4 @@
-"""What a reply left out: putting back what it merely skipped, and noticing a body that it did not write."""
+"""Restoring the decorators and docstrings that a reply left out, and detecting a body that it skipped."""
 
 import ast
 import re
@@ -25,18 +25,18 @@ _PLACEHOLDER = re.compile(
     r"|\b(?:code|implementation) (?:goes )?here\b",
     re.IGNORECASE,
 )
-_BARE_DOTS = re.compile(r"(?m)^\s*(?:\.\.\.|…);?\s*(?:#.*|//.*)?$")
+_BARE_DOTS = re.compile(r"(?m)^[ \t]*+(?:\.\.\.|…);?[ \t]*+(?:#.*|//.*)?$")
 _MODIFIER = (
     r"public|private|protected|internal|static|final|abstract|synchronized|strictfp|default|async|override"
     r"|virtual|sealed|readonly|unsafe|partial|inline|constexpr|explicit|friend|pub(?:\([^()]*\))?"
     r'|extern(?:\s+"\w+")?|const(?=\s+(?:fn|unsafe|async|extern)\b)'
 )
 # Each group is a run of modifiers, which may be empty.
-_LEADING = re.compile(rf"((?:(?:{_MODIFIER})\s+(?![(=]))*)")
-_BOUND = re.compile(r"[^(\n]*?[=:]\s*((?:async\b\s*)?)(?=\(|function\b|\w+\s*=>)")
-_LATER = {
-    "javascript": _BOUND,
-    "typescript": _BOUND,
+_LEADING_MODIFIERS = re.compile(rf"((?:(?:{_MODIFIER})\s+(?![(=]))*)")
+_ASYNC_AFTER_BINDING = re.compile(r"[^(\n]*?[=:]\s*((?:async\b\s*)?)(?=\(|function\b|\w+\s*=>)")
+_LATER_MODIFIERS = {
+    "javascript": _ASYNC_AFTER_BINDING,
+    "typescript": _ASYNC_AFTER_BINDING,
     "ruby": re.compile(r"def\s+((?:self\.)?)"),
     "cpp": re.compile(r"[^{;]*?\)((?:\s*(?:const|noexcept|override|final))*)\s*(?:\{|->)"),
 }
@@ -60,9 +60,10 @@ def is_elided(code: str, buggy: str, language: str) -> bool:
         [line.key for line in split_lines(text + "\n", language_named(language), "style")[0]]
         for text in (buggy, code)
     )
-    lost = [key for key in old if key not in new]
+    kept = set(new)
+    lost = [key for key in old if key not in kept]
     shrank = len(plain_tokens(code, language)) < 0.9 * len(plain_tokens(buggy, language))
-    return shrank or len(lost) > 2 or (bool(lost) and (has_dots or _heads_nothing(code, language)))
+    return shrank or len(lost) > 2 or (bool(lost) and (has_dots or _has_bare_placeholder(code, language)))
 
 
 def restored(code: str, buggy: str, language: str) -> str:
@@ -71,12 +72,12 @@ def restored(code: str, buggy: str, language: str) -> str:
     if language == "python":
         code = _with_docstring(_with_type_hints(_with_annotation(code, buggy), buggy), buggy)
     full = _with_modifiers(code, buggy, language)
-    # Taking a modifier away, and nothing else, can only be the fix itself.
+    # If removing a modifier is the only change, that is the fix.
     return code if full != code and plain_tokens(full, language) == plain_tokens(buggy, language) else full
 
 
 def _with_modifiers(code: str, buggy: str, language: str) -> str:
-    for place in filter(None, (_LEADING, _LATER.get(language))):
+    for place in filter(None, (_LEADING_MODIFIERS, _LATER_MODIFIERS.get(language))):
         old, new = (place.match(text, _prefixes(text, language)[1]) for text in (buggy, code))
         if old and new and set(new[1].split()) < set(old[1].split()):
             # A function that has stopped awaiting was meant to stop being `async`.
@@ -86,7 +87,7 @@ def _with_modifiers(code: str, buggy: str, language: str) -> str:
     return code
 
 
-def _heads_nothing(code: str, language: str) -> bool:
+def _has_bare_placeholder(code: str, language: str) -> bool:
     """Whether a placeholder has no code right below it in its block."""
     lines = code.split("\n")
     for line, below in zip(lines, [*lines[1:], ""], strict=True):
@@ -146,20 +147,20 @@ def _with_prefixes(code: str, buggy: str, language: str) -> str:
     (had, old_start), (has, new_start) = _prefixes(buggy, language), _prefixes(code, language)
     if len(has) >= len(had) or any(prefix not in had for prefix in has):
         return code
-    # Taking one of several away, and nothing else, can only be the fix itself.
+    # If removing one of several prefixes is the only change, that is the fix.
     is_only_change = code_tokens(code[new_start:], language) == code_tokens(buggy[old_start:], language)
     return code if has and is_only_change else buggy[:old_start] + code[new_start:]
 
 
 def _with_annotation(code: str, buggy: str) -> str:
-    """A variable's annotation, without which a dataclass would lose the field."""
+    """Restore a variable's annotation, without which a dataclass would lose the field."""
     old = re.match(r"(\w+) *:[^=\n]+=", buggy)
     new = old and re.match(rf"{old[1]} *=", code)
     return old[0] + code[new.end() :] if old and new and parses(old[0] + " 0", "python") else code
 
 
 def _with_type_hints(code: str, buggy: str) -> str:
-    """The old header, if the new one is the same but for having no hints at all."""
+    """Restore the old header if the new one differs only by having no type hints at all."""
     before = _header(buggy)
     header = buggy[before[0] : before[1]] if before else ""
     if header in code or not re.search(r"->|:.*:", header, re.DOTALL):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import groupby, islice
 
 from fixvote.errors import BadInput
 from fixvote.models.protocol import Reply
@@ -31,7 +32,13 @@ from fixvote.source.statements import as_statement, find_statements
 from fixvote.source.tokens import code_tokens, parses
 from fixvote.voting.sample import Rejection, Sample
 
-# Which of several blocks speaks for a reply: a fix, or else the nearest thing to one.
+# A reply with more blocks is refused. Each block is read together with all the others, so this keeps the
+# work linear in the reply's length.
+MAX_BLOCKS = 32
+# A reply is also refused if, without its reasoning, it is this much longer than twice the bug. The parser
+# can take quadratic time on text that is not code.
+MAX_EXTRA_CHARACTERS = 50_000
+# Of several blocks, a valid fix is chosen first, and else the one whose rejection comes first here.
 _PREFERENCE = (None, "elided", "unparsable", "unchanged", "other_function", "no_code")
 _DEFINES = re.compile(r"=|#\s*define\b")
 
@@ -40,7 +47,7 @@ _DEFINES = re.compile(r"=|#\s*define\b")
 class _Original:
     """What every sample of a bug is compared with."""
 
-    function: Function | None  # or statement
+    function: Function | None  # may be a statement
     key: str
     parses: bool  # a macro, or syntax newer than the parser, can make good code look broken
 
@@ -50,9 +57,11 @@ def read_reply(reply: Reply, bug: Bug, *, filters: bool) -> Sample:
     if reply.finish != "stop":
         return Sample(reply.index, "", rejection="refused" if reply.finish == "refused" else "cut_off")
     text = without_thinking(reply.text.replace("\r\n", "\n"), bug.code)
-    if past_limits(text, bug.language):
+    if _is_past_limits(text, bug):
         return Sample(reply.index, "", rejection="no_code")
-    blocks = code_blocks(text, bug.language)
+    blocks = list(islice(code_blocks(text, bug.language), MAX_BLOCKS + 1))
+    if len(blocks) > MAX_BLOCKS:
+        return Sample(reply.index, "", rejection="no_code")
     if not blocks:
         return _read_unfenced(reply.index, text, bug, filters)
     codes = [block.code for block in blocks]
@@ -62,15 +71,19 @@ def read_reply(reply: Reply, bug: Bug, *, filters: bool) -> Sample:
     ]
     edges = [0, *(edge for block in blocks for edge in (block.start, block.end)), len(text)]
     prose = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-    row = _answer(samples, codes, prose, bug) if len(blocks) > 1 else 0
+    row = _answer_row(samples, codes, prose, bug) if len(blocks) > 1 else 0
     best = samples[row]
     if best.rejection in ("no_code", "other_function", "unchanged"):
         best = _with_constants_alone(best, codes, bug)
     return replace(best, message=message_of(_passages(best, row, codes, prose, bug)))
 
 
+def _is_past_limits(text: str, bug: Bug) -> bool:
+    return len(text) > 2 * len(bug.code) + MAX_EXTRA_CHARACTERS or bool(past_limits(text, bug.language))
+
+
 def _with_constants_alone(rejected: Sample, codes: Sequence[str], bug: Bug) -> Sample:
-    """A reply that finds the bug in a constant seldom repeats the function."""
+    """Accept a reply that changes only a constant, and does not repeat the function."""
     try:
         constants = [
             statement.code
@@ -84,8 +97,8 @@ def _with_constants_alone(rejected: Sample, codes: Sequence[str], bug: Bug) -> S
     return rejected if sample.rejection else sample
 
 
-def _answer(samples: Sequence[Sample], codes: Sequence[str], prose: Sequence[str], bug: Bug) -> int:
-    """A reply may quote the bug, or show a draft, an example or a mistake. Its last real fix counts."""
+def _answer_row(samples: Sequence[Sample], codes: Sequence[str], prose: Sequence[str], bug: Bug) -> int:
+    """The block with the last real fix. Others may quote the bug, or show a draft or a mistake."""
     rows = range(len(samples))
     found = {
         row: function
@@ -95,10 +108,10 @@ def _answer(samples: Sequence[Sample], codes: Sequence[str], prose: Sequence[str
     warned = {row for row in found if is_warning(prose[row], codes[row])}
     if found.keys() - warned:
         owner = _likeliest([found[row] for row in found if row not in warned], bug).owner
-        aside = warned | {row for row in found if owner and found[row].owner not in ("", owner)}
+        set_aside = warned | {row for row in found if owner and found[row].owner not in ("", owner)}
     else:
-        aside = set()
-    return min(reversed(rows), key=lambda row: (row in aside, _rank(samples[row], bug)))
+        set_aside = set()
+    return min(reversed(rows), key=lambda row: (row in set_aside, _rank(samples[row], bug)))
 
 
 def _passages(best: Sample, row: int, codes: Sequence[str], prose: Sequence[str], bug: Bug) -> list[str]:
@@ -132,9 +145,8 @@ def _versions(code: str, bug: Bug) -> list[Function]:
 
 
 def require_one_function(code: str, language: str) -> None:
-    """For code from a file of bugs. Replies are read for one function, so a fix to another would be lost."""
-    found = _functions(code, language)
-    outer = [f.name for f in found if not any(other.start < f.start < other.end for other in found)]
+    """Refuse a dataset's bug of several functions: only one is read from each reply."""
+    outer = [function.name for function in _outermost(_functions(code, language))]
     if len(outer) > 1 and parses(code, language) and not as_statement(code, language):
         raise BadInput(f'"buggy" must be one function, but holds {outer[0]} and {outer[1]}')
 
@@ -145,7 +157,7 @@ def read_code(index: int, code: str, message: str, bug: Bug, *, filters: bool) -
     With `filters`, an unchanged, unparsable, abridged or other function is rejected, and what the code merely
     left out is put back. Without, any code counts, as in the published methods.
     """
-    if past_limits(code, bug.language):
+    if _is_past_limits(code, bug):
         return Sample(index, "", message, rejection="no_code")
     return replace(_read(index, code.replace("\r\n", "\n"), bug, filters), message=message)
 
@@ -170,7 +182,7 @@ def _read_function(index: int, text: str, bug: Bug, filters: bool, elsewhere: Se
     code = chosen.code if chosen else text
     needs: tuple[str, ...] = ()
     if chosen and (code != text or elsewhere):
-        siblings = [f for f in functions if _is_beside(f, chosen, functions)]
+        siblings = [f for f in _outermost(functions) if _is_beside(f, chosen)]
         siblings += [
             f for block in elsewhere for f in find_functions(block, bug.language) if "." not in f.name
         ]
@@ -183,13 +195,13 @@ def _read_function(index: int, text: str, bug: Bug, filters: bool, elsewhere: Se
 
 
 def _function_in(text: str, bug: Bug, filters: bool) -> tuple[Function | None, list[Function]]:
-    """The fixed function, and all that the text has."""
+    """The fixed function, and all the functions in the text."""
     original = _original(bug.code, bug.language)
     functions = find_functions(text, bug.language)
     chosen = _choose(functions, bug)
     is_whole = chosen is not None and chosen.end - chosen.start == len(text)
     if not is_whole and original.parses and not parses(text, bug.language):
-        # The fault may lie outside the function. If not, the parser's guess at its extent is worth nothing.
+        # After a syntax error the parser's function boundaries are unreliable, so go by indentation.
         functions = list(functions_by_layout(text, bug.language))
         chosen = _choose(functions, bug)
     if original.function is None or (chosen is None and not filters):
@@ -223,15 +235,24 @@ def _original(code: str, language: str) -> _Original:
 
 
 def _choose(functions: Sequence[Function], bug: Bug) -> Function | None:
-    """The outermost function with the bug's name. Statements come sifted already."""
+    """The outermost function with the bug's name. `versions_of` has already filtered statements."""
     original = _original(bug.code, bug.language).function
     named = [f for f in functions if f.is_statement or (original and f.bare_name == original.bare_name)]
-    named = [f for f in named if not any(other.start < f.start < other.end for other in named)]
-    return _likeliest(named, bug) if named else None
+    return _likeliest(_outermost(named), bug) if named else None
+
+
+def _outermost(functions: Sequence[Function]) -> list[Function]:
+    """The functions that do not begin inside another."""
+    nested, reach = set(), 0
+    for start, group in groupby(sorted(functions, key=lambda f: f.start), lambda f: f.start):
+        if start < reach:
+            nested.add(start)
+        reach = max(reach, *(function.end for function in group))
+    return [function for function in functions if function.start not in nested]
 
 
 def _likeliest(named: Sequence[Function], bug: Bug) -> Function:
-    """Among namesakes, the one in the bug's class that is most like it without being a plain copy."""
+    """Of several with the bug's name, the one in its class that is most like it but no plain copy."""
     original = _original(bug.code, bug.language).function
     if len(named) < 2 or original is None:
         return named[0]
@@ -240,7 +261,7 @@ def _likeliest(named: Sequence[Function], bug: Bug) -> Function:
     shown = {
         code_tokens(f.code, bug.language) for text in bug.context for f in _functions(text, bug.language)
     }
-    owners = [f.owner for f in named]
+    owners = {name: place for place, name in enumerate(dict.fromkeys(f.owner for f in named))}
 
     def likeness(function: Function) -> tuple[int, ...]:
         new = code_tokens(function.code, bug.language)
@@ -251,7 +272,7 @@ def _likeliest(named: Sequence[Function], bug: Bug) -> Function:
             function.parameters.replace(" ", "") == original.parameters.replace(" ", ""),
             new != old and shared * 2 > len(old),
             3 * shared - len(new),
-            -owners.index(function.owner),  # a reply begins with the class that it was asked about
+            -owners[function.owner],  # a reply begins with the class that it was asked about
         )
 
     return max(reversed(named), key=likeness)
@@ -262,11 +283,10 @@ def _is_balanced(code: str, language: str) -> bool:
     return tokens.count("{") == tokens.count("}")
 
 
-def _is_beside(function: Function, chosen: Function, functions: Sequence[Function]) -> bool:
-    """Whether it is another outermost function, at the top or in the chosen one's class."""
-    is_nested = any(f.start < function.start < f.end for f in functions)
+def _is_beside(function: Function, chosen: Function) -> bool:
+    """Whether this is another function at the top level, or in the chosen one's class."""
     holds_chosen = function.start <= chosen.start < function.end
-    return not is_nested and not holds_chosen and function.owner in ("", chosen.owner)
+    return not holds_chosen and function.owner in ("", chosen.owner)
 
 
 def _rank(sample: Sample, bug: Bug) -> tuple[int, bool, bool, bool]:
@@ -282,8 +302,9 @@ def _read_unfenced(index: int, text: str, bug: Bug, filters: bool) -> Sample:
         start, end = unfenced_span(original, text, bug.language) or (len(text), len(text))
         return replace(_read(index, text[start:end], bug, filters), message=message_of([text[:start]]))
     functions = list(functions_by_layout(text, bug.language))
-    # Code that does not parse has no layout to go by, but it begins on the line that the bug began with.
-    head = re.search(rf"(?m)^.*\b{re.escape(original.bare_name)} ?\(.*[{{:;}}]$", text) if original else None
+    # Code that does not parse cannot be found by layout, so look for a header with the function's name.
+    name = re.escape(original.bare_name) if original else None
+    head = re.search(rf"(?m)^(?>.*?\b{name} ?\().*[{{:;}}]$", text) if name is not None else None
     if not functions and not head:
         return Sample(index, "", message_of([text]), rejection="no_code")
     start = functions[0].start if functions else head.start() if head else 0
@@ -295,7 +316,7 @@ def _read_unfenced(index: int, text: str, bug: Bug, filters: bool) -> Sample:
 
 
 def _constants_start(text: str, start: int, language: str) -> int:
-    """Where the paragraphs of definitions begin that stand between the prose and `start`."""
+    """The start of any constants that are defined between the prose and `start`."""
     for paragraph in reversed(re.split(r"(?<=\n\n)", text[:start])):
         if paragraph.strip() and not (_DEFINES.search(paragraph) and parses(paragraph, language)):
             break

@@ -9,24 +9,26 @@ from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.statements import find_statements
 from fixvote.source.tokens import code_tokens, lex, parses
 
+# Only the last versions in a text are considered, since each costs a pass over the text.
+_MAX_VERSIONS = 32
 _EXAMPLE = re.compile(r"(?:print|println|puts|p|echo|assert|console|System|Console|var_dump)\b")
 
 
 def versions_of(original: Function, text: str, language: str) -> list[Function]:
-    """The statements in a text that may stand for the original, each with those that carry on its work."""
+    """The statements that may replace the original, each joined with related ones on adjacent lines."""
     statements = find_statements(text, language)
-    found = [s for s in statements if _is_version(s, original, language)]
+    found = [s for s in statements if _is_version(s, original, language)][-_MAX_VERSIONS:]
     if not parses(text, language):
-        # The fault may lie elsewhere. If it is on the statement's last line, the parser ended it early.
+        # Code left over on a statement's last line means that a syntax error ended the statement early.
         found = [s for s in found if not code_tokens(text[s.end :].partition("\n")[0].lstrip(","), language)]
     return [_with_neighbours(s, statements, original, text, language) for s in found]
 
 
 def unfenced_span(original: Function, text: str, language: str) -> tuple[int, int] | None:
-    """Amid prose, the last paragraph or end of one that begins as the original does, and parses."""
+    """The last span that begins a line as the original does, ends its paragraph, and parses."""
     heads = "|".join(map(re.escape, (*code_tokens(original.code, language)[:1], *original.defines)))
     starts = [match.start() for match in re.finditer(rf"(?m)^(?:{heads})", text)]
-    spans = [(start, (text + "\n\n").index("\n\n", start)) for start in starts]
+    spans = [(start, (text + "\n\n").index("\n\n", start)) for start in starts[-_MAX_VERSIONS:]]
     return next((span for span in reversed(spans) if parses(text[span[0] : span[1]], language)), None)
 
 
@@ -50,7 +52,7 @@ def _with_neighbours(
     def belongs(other: Function) -> bool:
         if not original.defines:
             return not other.defines and not _is_example(other, original)
-        # `NAMES.sort()` does, and so does an `if` that sets it anew; a second plain definition is a quote.
+        # `NAMES.sort()` belongs, as does an `if` that sets NAMES. A second plain definition is a quote.
         head, own = (code_tokens(each.code, language)[0] for each in (other, chosen))
         return head != own and _is_version(other, original, language) if other.defines else head in names
 

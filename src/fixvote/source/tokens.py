@@ -5,7 +5,7 @@ code that does not parse.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
@@ -39,12 +39,14 @@ def lex(code: str, language: str) -> list[Token]:
 
 @lru_cache(maxsize=16)  # reading one reply looks at its code and at the bug's several times
 def _lex(code: str, language: str) -> list[Token]:
+    return list(lex_from(code, 0, language))
+
+
+def lex_from(text: str, start: int, language: str) -> Iterator[Token]:
+    """The tokens from a position on. It reads only as far as the caller asks."""
     pattern, keywords = _lexer(language_named(language))
-    return [
-        Token(text, "keyword" if text in keywords else _KINDS[match.lastgroup], *match.span())
-        for match in pattern.finditer(code)
-        for text in (match.group(),)
-    ]
+    for match in pattern.finditer(text, start):
+        yield Token(match[0], "keyword" if match[0] in keywords else _KINDS[match.lastgroup], *match.span())
 
 
 def code_tokens(code: str, language: str) -> tuple[str, ...]:
@@ -108,7 +110,8 @@ def docstrings(code: str, tokens: Sequence[Token], language: str) -> list[Token]
 
 def _symbols(language: Language) -> str:
     operators = sorted(f"{_OPERATORS} {language.operators}".split(), key=len, reverse=True)
-    return "|".join([*map(re.escape, operators), r"\S"])
+    # An escaped quote opens no string, or each one in an unclosed string would scan the rest again.
+    return "|".join([*map(re.escape, operators), r"\\[\"'`]", r"\S"])
 
 
 @cache
