@@ -20,11 +20,11 @@ from fixvote.voting.method import FIXVOTE
 from fixvote.voting.sample import Sample
 from fixvote.voting.tally import Tally
 
-_REMEMBERED = 4096
+_CACHE_SIZE = 4096
 
 
 @dataclass(frozen=True)
-class Count:
+class RowResult:
     """The outcome of one row's vote."""
 
     id: str | int
@@ -35,15 +35,15 @@ class Count:
     passed: bool | None  # None where the file does not say
     rejected: dict[str, int]
     group: str
-    verdicts: tuple[bool, ...]  # of all the samples that have one
+    verdicts: tuple[bool, ...]  # of the samples that were tested
 
     def to_json(self) -> dict[str, Any]:
         names = ("id", "code", "votes", "samples", "message", "passed", "rejected")
         return {name: getattr(self, name) for name in names}
 
 
-def count_votes(path: Path, progress: Progress = SILENT) -> list[Count]:
-    counts: list[Count] = []
+def count_votes(path: Path, progress: Progress = SILENT) -> list[RowResult]:
+    counts: list[RowResult] = []
     for where, row in read_rows(path):
         progress.step("counting", len(counts))
         try:
@@ -55,8 +55,8 @@ def count_votes(path: Path, progress: Progress = SILENT) -> list[Count]:
     return counts
 
 
-def score_tables(counts: Sequence[Count]) -> list[Table]:
-    """Empty where no winner has a verdict."""
+def score_tables(counts: Sequence[RowResult]) -> list[Table]:
+    """The pass rates. There are no tables if no winner was tested."""
     judged = [count for count in counts if count.passed is not None]
     if not judged:
         return []
@@ -92,7 +92,7 @@ def _rows(rates: dict[str, Rate | None]) -> Iterator[tuple[str, ...]]:
             yield name, f"{rate.count:,}/{rate.total:,}", percent(rate.rate), interval(rate)
 
 
-def _count(row: dict[str, Any], where: str) -> Count:
+def _count(row: dict[str, Any], where: str) -> RowResult:
     name = _field(row, "id", str, int)
     language = language_named(_field(row, "language", str).strip()).name
     buggy = _field(row, "buggy", str)
@@ -101,7 +101,7 @@ def _count(row: dict[str, Any], where: str) -> Count:
         raise BadInput('"buggy" is empty')
     require_one_function(bug.code, language)
     given = _field(row, "samples", list)
-    tally, texts, verdicts = _Tally(bug, FIXVOTE), [], []
+    tally, texts, verdicts = _CachingTally(bug, FIXVOTE), [], []
     for index, sample in enumerate(given):
         if not isinstance(sample, dict) or "code" not in sample:
             raise BadInput(f'sample {index + 1} must be an object with "code"')
@@ -126,23 +126,23 @@ def _count(row: dict[str, Any], where: str) -> Count:
         ]
         rows = [*(index for index, other in enumerate(texts) if other == text), *alike]
         passed = next((verdicts[index] for index in rows if verdicts[index] is not None), None)
-        return Count(name, text, winner.votes, len(given), winner.message, passed, rejected, group, known)
-    return Count(name, None, 0, len(given), "", False if known else None, rejected, group, known)
+        return RowResult(name, text, winner.votes, len(given), winner.message, passed, rejected, group, known)
+    return RowResult(name, None, 0, len(given), "", False if known else None, rejected, group, known)
 
 
-class _Tally(Tally):
-    """Files often hold many rows for one bug, whose samples repeat each other."""
+class _CachingTally(Tally):
+    """Shares vote keys between rows, since a file often has many rows for one bug with the same samples."""
 
     def key(self, code: str) -> str:
         return _key(code, self._bug)
 
 
-@lru_cache(maxsize=_REMEMBERED)
+@lru_cache(maxsize=_CACHE_SIZE)
 def _key(code: str, bug: Bug) -> str:
     return Tally(bug, FIXVOTE).key(code)
 
 
-@lru_cache(maxsize=_REMEMBERED)
+@lru_cache(maxsize=_CACHE_SIZE)
 def _read(text: str, bug: Bug) -> Sample:
     return read_code(0, text, "", bug, filters=True)
 

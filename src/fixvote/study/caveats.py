@@ -1,4 +1,4 @@
-"""Where a run departs from what its settings and its methods' names promise."""
+"""Warnings for a report: the ways in which a run differed from its settings or its methods."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping

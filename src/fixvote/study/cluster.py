@@ -21,11 +21,11 @@ from fixvote.support.progress import NoteKeeper, Progress
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.2
-_MOST_DEATHS = 3
+_MAX_DEATHS = 3
 
 
 class Station(WorkerPlugin):
-    """The study on a worker. The scheduler hands it to every worker, also to those that join later."""
+    """Sets up a `Bench` on every worker, including those that join later."""
 
     def __init__(self, corpus: Corpus, settings: Settings, model: Model | None) -> None:
         self._corpus, self._settings, self._model = corpus, settings, model
@@ -33,8 +33,8 @@ class Station(WorkerPlugin):
     def setup(self, worker: object) -> None:
         self.notes = NoteKeeper(Progress())
         self.bench = Bench(self._corpus, self._settings, self.notes, self._model)
-        # One bug at a time: a bench is not made for threads, and an embedded model uses every core.
-        self.turn = threading.Lock()
+        # One bug at a time: a bench is not thread-safe, and an embedded model uses every core.
+        self.lock = threading.Lock()
 
 
 def spread(
@@ -54,7 +54,9 @@ def spread(
     with client:
         try:
             client.register_plugin(station, name=name)
-        except Exception as error:  # whatever unpickling raised there
+        except (
+            Exception
+        ) as error:  # a worker with another version can raise anything while it loads the plugin
             raise BadInput(f"the scheduler and each worker need this version of fixvote: {error}") from None
         try:
             yield from _drive(client, name, bugs, task_for, store, progress)
@@ -83,10 +85,10 @@ def _drive(
         while waiting and len(running) <= threads:
             bug = waiting.popleft()
             attempt = f"{name}-{uuid.uuid4().hex}"
-            running[client.submit(_work, name, attempt, _Sealed(task_for(bug)), key=attempt)] = bug
+            running[client.submit(_work, name, attempt, _OpaqueTask(task_for(bug)), key=attempt)] = bug
         with suppress(TimeoutError):
             wait(list(running), _POLL_SECONDS, return_when="FIRST_COMPLETED")
-        # Taken before the records are, so that all of a finished task's are stored by then.
+        # List the finished tasks first, so that the queue already holds all of their records.
         finished = [future for future in running if future.done()]
         for line in lines.get(batch=True):
             store(from_line(line))
@@ -100,28 +102,29 @@ def _drive(
                 yield bug
                 continue
             deaths[bug.id] += 1
-            if deaths[bug.id] == _MOST_DEATHS:
-                raise ModelFailed(f"{_MOST_DEATHS} workers died on {bug.id}; they may need more memory")
+            if deaths[bug.id] == _MAX_DEATHS:
+                raise ModelFailed(f"{_MAX_DEATHS} workers died on {bug.id}; they may need more memory")
             progress.note(f"a worker was lost; another goes on with {bug.id}")
             waiting.appendleft(bug)
 
 
-class _Sealed:
-    """Dask would look inside a dataclass for tasks of its own."""
+class _OpaqueTask:
+    """Hides a task from Dask, which would search the fields of a dataclass for futures."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
 
 
-def _work(name: str, attempt: str, sealed: _Sealed) -> list[str] | None:
-    """Returns the notes so far."""
-    # Dask starts a dead worker's task afresh. That would redraw what was stored since, so it is handed back.
+def _work(name: str, attempt: str, opaque: _OpaqueTask) -> list[str] | None:
+    """Run a task on a worker. Returns the worker's notes, or None if this attempt was started before."""
+    # Dask restarts a dead worker's task, which would draw the stored samples again. Returning at once
+    # lets `_drive` submit only what is missing.
     started = Event(attempt)
     if started.is_set():
         return None
     started.set()
     station, lines = get_worker().plugins[name], Queue(name)
     assert isinstance(station, Station)
-    with station.turn:
-        station.bench.run(sealed.task, lambda record: lines.put(to_line(record)))
+    with station.lock:
+        station.bench.run(opaque.task, lambda record: lines.put(to_line(record)))
         return list(station.notes.notes)

@@ -27,7 +27,7 @@ PREDICTIONS, RESULTS, PLOT, PAGE = "predictions.jsonl", "report.json", "plot.svg
 
 @dataclass(frozen=True)
 class Extent:
-    """How far a method was asked to go."""
+    """How many bugs, and samples for each, a method was asked for."""
 
     bugs: int
     samples: int
@@ -35,7 +35,7 @@ class Extent:
 
 @dataclass(frozen=True)
 class Header:
-    """run.json."""
+    """The contents of run.json."""
 
     kind: str
     name: str
@@ -58,16 +58,16 @@ class Folder:
         # A run stores its answer last, so in this order every answer that is read finds its samples.
         for name in (ANSWERS, SAMPLES):
             for record in _read_records(path / name, progress):
-                self._take(record)
+                self._remember(record)
 
     def answer(self, bug: str, method: str, samples: int) -> Answer | None:
-        """The stored answer, if it rests on that many samples and all of them are here."""
+        """The stored answer, if it was made from at least that many samples and all of them are stored."""
         answer, draws = self.answers.get((bug, method)), self.draws[bug, method]
         if answer and answer.asked >= samples and all(index in draws for index in range(answer.drawn)):
             return answer
         return None
 
-    def _take(self, record: Record) -> None:
+    def _remember(self, record: Record) -> None:
         if isinstance(record, Answer):
             self.answers[record.id, record.method] = record
         else:
@@ -79,7 +79,7 @@ class OpenFolder(Folder):
 
     def __init__(self, path: Path, progress: Progress) -> None:
         for name in (ANSWERS, SAMPLES):
-            _drop_torn_line(path / name)
+            _drop_unfinished_line(path / name)
         super().__init__(path, progress)
         self._writing = threading.Lock()
         self._open = True
@@ -96,7 +96,7 @@ class OpenFolder(Folder):
             except OSError as error:
                 self._open = False
                 raise BadInput(f"cannot write {path}: {error.strerror}; the same command resumes") from None
-            self._take(record)
+            self._remember(record)
             self.has_grown = True
 
     def close(self) -> None:
@@ -118,7 +118,7 @@ def opened(path: Path, wanted: Header, bugs: Sequence[Precedent], progress: Prog
         raise BadInput(f"another run is writing to {path}") from None
     try:
         before = (path / HEADER).read_bytes() if (path / HEADER).is_file() else None
-        _settle(path, wanted, bugs)
+        _write_header(path, wanted, bugs)
         folder = OpenFolder(path, progress)
         if folder.header.fixvote != wanted.fixvote:
             progress.note(f"{path} was begun by fixvote {folder.header.fixvote}, whose prompts may differ")
@@ -127,7 +127,7 @@ def opened(path: Path, wanted: Header, bugs: Sequence[Precedent], progress: Prog
         except BaseException:
             folder.close()
             if not folder.has_grown:
-                _unsettle(path, before)
+                _restore_header(path, before)
             raise
         finally:
             folder.close()
@@ -135,12 +135,12 @@ def opened(path: Path, wanted: Header, bugs: Sequence[Precedent], progress: Prog
         lock.release()
 
 
-def _settle(path: Path, header: Header, bugs: Sequence[Precedent]) -> None:
+def _write_header(path: Path, header: Header, bugs: Sequence[Precedent]) -> None:
     if (path / HEADER).exists():
         stored = _read_header(path)
         if differences := list(_differences(stored, header)):
             raise BadInput(f"{path} holds another run ({'; '.join(differences)}); choose another --out")
-        header = _joined(stored, header)
+        header = _merged(stored, header)
     else:
         for name in (BUGS, SAMPLES, ANSWERS, PREDICTIONS, RESULTS, PLOT, PAGE):
             if (path / name).exists():
@@ -151,8 +151,8 @@ def _settle(path: Path, header: Header, bugs: Sequence[Precedent]) -> None:
     write_dataset(path / BUGS, bugs[: max(extent.bugs for extent in header.methods.values())])
 
 
-def _unsettle(path: Path, header: bytes | None) -> None:
-    """A call that stored nothing, such as one with a mistyped model, must not bind the folder."""
+def _restore_header(path: Path, header: bytes | None) -> None:
+    """Undo `_write_header` after a call that stored nothing, so that a mistyped model can be corrected."""
     with suppress(OSError):
         if header:
             write_atomically(path / HEADER, header)
@@ -186,7 +186,7 @@ def _differences(stored: Header, wanted: Header) -> Iterator[str]:
             break
 
 
-def _joined(stored: Header, wanted: Header) -> Header:
+def _merged(stored: Header, wanted: Header) -> Header:
     def widest(name: str) -> Extent:
         extents = [header.methods[name] for header in (stored, wanted) if name in header.methods]
         return Extent(max(extent.bugs for extent in extents), max(extent.samples for extent in extents))
@@ -221,7 +221,7 @@ def _read_records(path: Path, progress: Progress) -> Iterator[Record]:
                     progress.note(f"skipped {path}:{number}, which is damaged")
 
 
-def _drop_torn_line(path: Path) -> None:
+def _drop_unfinished_line(path: Path) -> None:
     with suppress(FileNotFoundError):
         with path.open("rb") as file:
             whole = sum(len(line) for line in file if line.endswith(b"\n"))

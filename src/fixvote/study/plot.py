@@ -16,7 +16,7 @@ _GREY = "#7c8590"
 
 
 def accuracy_plot(scores: Sequence[Score]) -> str | None:
-    """Methods with one answer, whatever the number of samples, are dashed levels. None without a curve."""
+    """A method that does not vote is a dashed horizontal line. None if no method has a curve."""
     samples = max((len(score.curve) for score in scores), default=0)
     if samples < 2:
         return None

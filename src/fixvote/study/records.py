@@ -44,7 +44,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Answer:
-    """What a method made of one bug. Its candidates rest on the samples that the tables use."""
+    """One method's result for one bug. The candidates come from the first `TABLE_SAMPLES` samples."""
 
     id: str
     method: str

@@ -1,7 +1,6 @@
 """Writing a run's report: predictions, figures as JSON, the plot, and one page that needs no other file."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -18,10 +17,9 @@ from fixvote.study.results import Results, answers_in, results_of
 from fixvote.study.tables import study_tables
 from fixvote.support.progress import Progress
 from fixvote.support.storage import write_atomically
+from fixvote.support.text import escape_unprintable
 
 _CONTEXT = 10  # tokens on each side of a change
-# Controls, direction overrides and lone surrogates would hide or disguise text.
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def report(path: Path, price: Sequence[float], progress: Progress) -> Results:
@@ -57,13 +55,13 @@ def write_report(folder: Folder, price: Sequence[float] = ()) -> Results:
         is_right=is_right,
         table_samples=TABLE_SAMPLES,
     )
-    write_atomically(folder.path / PAGE, _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], page).encode())
+    write_atomically(folder.path / PAGE, escape_unprintable(page).encode())
     return results
 
 
 @lru_cache(maxsize=256)
 def changes(before: str, after: str, language: str) -> tuple[tuple[str, str], ...]:
-    """Parts marked same, del, ins or gap. By tokens, since datasets may hold a function on one line."""
+    """A diff as parts marked same, del, ins or gap. It is by tokens: a function may be on one line."""
     old, new = _pieces(before, language), _pieces(after, language)
     # In Python a change of indentation is a change.
     old_keys, new_keys = (

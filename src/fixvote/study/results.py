@@ -28,7 +28,7 @@ from fixvote.study.statistics import LEVELS, Rate, agreement_level, mcnemar, rat
 from fixvote.voting.sample import Sample
 from fixvote.voting.tally import Tally
 
-_SETS = ("small", "medium")
+_MODIT_SETS = ("small", "medium")
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Results:
     methods: tuple[Score, ...]
     comparisons: tuple[Comparison, ...]
     caveats: tuple[str, ...]
-    stopped: str | None = None  # why this call ended before its work did
+    stopped: str | None = None  # why the run stopped early
 
     def to_json(self) -> dict[str, Any]:
         return {"schema": SCHEMA, **asdict(self), "citation": CITATION}
@@ -128,7 +128,7 @@ def _score(folder: Folder, name: str, answers: Mapping[Precedent, Answer], price
         unchanged=rate_of([_is_unchanged(bug, answer) for bug, answer in scored.items()]),
         curve=_curve(folder, name, scored) if is_plain_count(name) else (),
         agreement={level: rate for level, outcomes in levels.items() if (rate := rate_of(outcomes))},
-        published=dict(zip(_SETS, (round(x / 100, 3) for x in PUBLISHED[name]), strict=True))
+        published=dict(zip(_MODIT_SETS, (round(x / 100, 3) for x in PUBLISHED[name]), strict=True))
         if name in PUBLISHED
         else None,
         samples=len(draws),
@@ -147,7 +147,7 @@ def _samples(folder: Folder, answer: Answer) -> list[Sample]:
 
 
 def _any_right(folder: Folder, bug: Precedent, answer: Answer) -> bool:
-    # Under a loose key, the right spelling may lie inside a candidate that is spelled otherwise.
+    # Samples that differ only in style share a candidate, whose own code may not be the exact match.
     codes = {sample.code for sample in _samples(folder, answer)[:TABLE_SAMPLES] if not sample.rejection}
     return answer.right_rank is not None or any(is_right(code, bug) for code in codes)
 
@@ -158,7 +158,7 @@ def _is_unchanged(bug: Precedent, answer: Answer) -> bool:
 
 
 def _curve(folder: Folder, name: str, answers: Mapping[Precedent, Answer]) -> tuple[float, ...]:
-    """As far as every bug has samples."""
+    """The accuracy with the first 1, 2, ... samples, up to the fewest that any bug has."""
     length = min((answer.drawn for answer in answers.values() if not answer.error), default=0)
     method, right = method_named(name, Settings()), [0] * length
     for bug, answer in answers.items():
@@ -184,7 +184,7 @@ def _comparisons(answers: Mapping[str, Mapping[Precedent, Answer]]) -> Iterator[
         won, lost, base = pairs[True, False], pairs[False, True], pairs[True, True] + pairs[False, True]
         published = None
         if published_p:
-            figures = zip(_SETS, PUBLISHED[name], PUBLISHED[baseline], strict=True)
+            figures = zip(_MODIT_SETS, PUBLISHED[name], PUBLISHED[baseline], strict=True)
             published = {size: round(new / old - 1, 3) for size, new, old in figures}
         gain = (won - lost) / base if base else None
         yield Comparison(

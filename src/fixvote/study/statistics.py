@@ -33,18 +33,18 @@ def agreement_level(votes: int, samples: int) -> str:
 
 
 def rate_of(outcomes: Sequence[bool]) -> Rate | None:
-    """With Wilson's interval, which stays honest near 0 and on few bugs."""
+    """The share of successes with Wilson's interval, which also holds near 0 and for few bugs."""
     count, total = sum(outcomes), len(outcomes)
     if not total:
         return None
     centre = (count + _Z**2 / 2) / (total + _Z**2)
-    reach = _Z * sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
-    low, high = (centre - reach if count else 0.0), (centre + reach if count < total else 1.0)
+    half_width = _Z * sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
+    low, high = (centre - half_width if count else 0.0), (centre + half_width if count < total else 1.0)
     return Rate(count, total, count / total, low, high)
 
 
 def grouped_rate(outcomes: Iterable[tuple[Hashable, bool]]) -> Rate | None:
-    """Outcomes of one group go together, so the interval is a percentile bootstrap over whole groups."""
+    """Outcomes in a group are correlated, so the interval is a percentile bootstrap over whole groups."""
     groups: defaultdict[Hashable, list[bool]] = defaultdict(list)
     for group, outcome in outcomes:
         groups[group].append(outcome)
@@ -53,11 +53,13 @@ def grouped_rate(outcomes: Iterable[tuple[Hashable, bool]]) -> Rate | None:
     counts, totals = np.array([(sum(members), len(members)) for members in groups.values()]).T
     count, total = int(counts.sum()), int(totals.sum())
     if len(groups) == 1 or count in (0, total):
-        # Every resample would be the same. All that is known is one outcome for each group.
-        sure = rate_of([count > 0] * len(groups)) if len(groups) > 1 else None
-        return Rate(count, total, count / total, sure.low if sure else 0.0, sure.high if sure else 1.0)
-    chance = np.random.default_rng(0)
-    picks = (chance.integers(len(groups), size=(_BATCH, len(groups))) for _ in range(_RESAMPLES // _BATCH))
+        # Every resample would be the same, so use Wilson's interval with one outcome for each group.
+        wilson = rate_of([count > 0] * len(groups)) if len(groups) > 1 else None
+        return Rate(
+            count, total, count / total, wilson.low if wilson else 0.0, wilson.high if wilson else 1.0
+        )
+    random = np.random.default_rng(0)
+    picks = (random.integers(len(groups), size=(_BATCH, len(groups))) for _ in range(_RESAMPLES // _BATCH))
     low, high = np.quantile([counts[pick].sum(1) / totals[pick].sum(1) for pick in picks], [0.025, 0.975])
     return Rate(count, total, count / total, float(low), float(high))
 

@@ -39,7 +39,11 @@ def _accuracy(scores: Sequence[Score]) -> Table:
     rows = [
         (
             *(score.method, f"{rate.count:,}/{rate.total:,}", percent(rate.rate), interval(rate)),
-            *(percent(score.any_right.rate), percent(score.unchanged.rate), _both(score.published, ".1f")),
+            *(
+                percent(score.any_right.rate),
+                percent(score.unchanged.rate),
+                _small_and_medium(score.published, ".1f"),
+            ),
         )
         for score in scores
         if (rate := score.accuracy) and score.any_right and score.unchanged
@@ -63,7 +67,7 @@ def _gains(results: Results) -> Table:
             *(pair.method, pair.baseline, f"{pair.bugs:,}", f"{pair.only_method}:{pair.only_baseline}"),
             "n/a" if pair.gain is None else f"{100 * pair.gain:+.1f}%",
             "< 0.001" if pair.p < 0.001 else f"{pair.p:.3f}",
-            _both(pair.published_gain, "+.1f"),
+            _small_and_medium(pair.published_gain, "+.1f"),
             (pair.published_p or "").replace("not significant", "n.s."),
         )
         for pair in results.comparisons
@@ -114,7 +118,7 @@ def _cost(scores: Sequence[Score]) -> Table:
     return Table("Tokens and time", columns, rows, caption)
 
 
-def _both(figures: Mapping[str, float] | None, form: str) -> str:
+def _small_and_medium(figures: Mapping[str, float] | None, form: str) -> str:
     return " / ".join(format(100 * figure, form) for figure in (figures or {}).values())
 
 

@@ -2,11 +2,14 @@
 
 import codecs
 import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 # The library logs a warning for every empty file, which Python would otherwise print.
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
+# Controls other than tab and line feed, direction overrides, and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -39,3 +42,8 @@ def decode(data: bytes, declared: str = "utf-8") -> tuple[str, Format]:
 def read_text(path: Path) -> str:
     """A file's text, however it was saved. Raises OSError if the file cannot be read."""
     return decode(path.read_bytes())[0]
+
+
+def escape_unprintable(text: str) -> str:
+    """Show as escapes the characters that could drive a terminal or disguise text."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
