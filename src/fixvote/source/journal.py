@@ -94,6 +94,8 @@ def undo(root: Path, progress: Progress) -> list[Path]:
         elif record.stem not in undone and transaction.is_under([root]):
             # A file that the user has already restored is no reason to refuse.
             patched = [entry for entry in transaction.entries if _content(entry.path) != entry.before]
+            if edited := [str(entry.path) for entry in patched if _content(entry.path) != entry.after]:
+                raise BadInput(f"{edited[0]} has changed since the patch was applied; nothing was undone")
             replace_files([(entry.path, entry.after, entry.before) for entry in patched], record.stem)
             return [entry.path for entry in transaction.entries]
     raise BadInput(f"nothing to undo: the journal holds no applied patch for {root}")
