@@ -1,7 +1,10 @@
 """Anonymous functions and the scripts of components are found, read from a reply, and patched."""
 
+import shutil
+
 import pytest
 
+import fixvote
 from fixvote.models.protocol import Reply
 from fixvote.precedents.pairs import pair_versions
 from fixvote.proposals.prompt import fenced
@@ -119,3 +122,17 @@ def test_a_reply_may_keep_the_script_tags(tmp_path, name, old):
 def test_a_fix_in_a_component_is_mined():
     before, after = (decode_source(text.encode(), "A.vue") for text in (VUE, VUE.replace("n a + 7", "n a")))
     assert [new.function.name for _, new in pair_versions(before, after).changed] == ["add"]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+def test_a_failing_route_is_located_and_repaired(repo, answers):
+    handler = "route('/total', (a, b) => {\n  return a - b;\n});"
+    app = f"const {{ route }} = require('./router');\n\n{handler}\n\nroute('/ping', () => 'pong');\n"
+    router = "const table = {};\nmodule.exports = { table, route: (path, f) => { table[path] = f; } };\n"
+    test = "require('./app');\nrequire('assert').equal(require('./router').table['/total'](1, 2), 3);\n"
+    repo.commit("Start", {"app.js": app, "router.js": router, "test.js": test})
+    answers([fenced(handler.replace("-", "+"))] * 2)
+    repair = fixvote.fix(cwd=repo.path, test="node test.js", samples=2, shots=0)
+    assert repair.status == "verified"
+    repair.apply()
+    assert (repo.path / "app.js").read_text() == app.replace("-", "+")
