@@ -40,6 +40,8 @@ def fix(
 ) -> Repair:
     """Repair the named functions, or with `test=` the one that makes that command fail.
 
+    With neither, the project's own test command is found and run.
+
     Any setting of docs/settings.md can be given as a keyword. Nothing is printed, and no file changes until
     `Repair.apply`. Raises BadInput or ModelFailed.
     """
@@ -56,6 +58,9 @@ class Run:
         self, settings: Settings, cwd: Path, targets: Sequence[str], hint: str, progress: NoteKeeper
     ) -> None:
         """Checks the arguments. Nothing is mined, loaded or run until it is needed."""
+        if not targets:
+            settings, cwd = resources.with_test_command(settings, cwd, progress)
+        self.has_tests = bool(settings.test)
         if settings.check and not settings.test:
             raise BadInput("--check needs --test, the command that fails because of the bug")
         self._settings, self._progress, self._state = settings, progress, State()

@@ -56,7 +56,7 @@ class Settings:
     # fmt: off
     test: str | None = _setting(
         None, values.text, "testing", "CMD", user_only=True,
-        text="A shell command that fails because of the bug.")
+        text="A shell command that fails because of the bug.  [default: with no TARGET, the project's tests]")
     test_timeout: float | None = _setting(
         None, values.number(float, 0.1, 604_800), "testing", "SECONDS",
         text="The time limit of one run.  [default: from the first run]")

@@ -128,7 +128,6 @@ def test_ctrl_c_prints_the_best_so_far(project, answers, cli):
         (["calc.py:mean"], "path::name"),
         (["mean"], "path::name"),
         (["notes.txt::mean"], "language"),
-        ([], "--test"),
         (["calc.py::mean", "--samples", "-3"], "--samples"),
         (["calc.py::mean", "--temperature", "hot"], "--temperature"),
         (["calc.py::mean", "--model", "gpt"], "openai:NAME"),

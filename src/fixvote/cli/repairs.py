@@ -28,7 +28,8 @@ def fix(
     """Propose a patch for a function, a constant or another statement, or for a failing test.
 
     TARGET is path::name, path::Class.method or path:LINE. With --test it may be a file or a folder, or be
-    left out. The patch goes to standard output, and no file changes without --apply.
+    left out. With no TARGET and no --test, the project's own test command is found and run. The patch goes
+    to standard output, and no file changes without --apply.
     """
     from fixvote.cli.last_result import forget_result, save_result
     from fixvote.cli.meter import showing_progress
@@ -50,7 +51,7 @@ def fix(
 
     # Saved and applied first, since whatever reads the output may have gone.
     is_saved = not dry_run and save_result(repair, Path.cwd())
-    status = _exit_status(repair, must_be_whole=applying, tested=bool(settings.test))
+    status = _exit_status(repair, must_be_whole=applying, tested=run.has_tests)
     closing = "Nothing was changed." + " `fixvote apply` writes this patch." * is_saved
     if applying and status == 0:
         try:

@@ -26,8 +26,6 @@ class Scope:
 
 
 def read_scope(specs: Sequence[str], cwd: Path, hint: str, *, with_test: bool) -> Scope:
-    if not specs and not with_test:
-        raise BadInput("name a function (path::name or path:LINE), or give a failing command with --test")
     root = project_root(cwd)
     places = [(cwd / spec).resolve() for spec in specs if with_test and os.path.exists(cwd / spec)]  # noqa: PTH110
     named = [resolve_target(spec, cwd) for spec in specs if (cwd / spec).resolve() not in places]

@@ -1,6 +1,7 @@
 """Opening what the settings name: the model, the precedents and the test command."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from fixvote.errors import BadInput
@@ -14,6 +15,7 @@ from fixvote.search.budget import Budget
 from fixvote.settings import Settings
 from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
+from fixvote.testing.commands import find_command
 from fixvote.testing.harness import Harness
 from fixvote.voting.method import Method
 
@@ -52,6 +54,16 @@ def open_model(settings: Settings, progress: Progress) -> Model | None:
 
 def open_pool(settings: Settings, repo: Path | None, progress: Progress) -> Pool:
     return Pool.open(repo, settings.precedents, MiningRules(settings.fix_pattern, settings.exclude), progress)
+
+
+def with_test_command(settings: Settings, cwd: Path, progress: Progress) -> tuple[Settings, Path]:
+    """The settings with the project's own test command if they name none, and the folder to run it in."""
+    if settings.test:
+        return settings, cwd
+    found = find_command(cwd.resolve(), project_root(cwd))
+    where = "" if found.folder == cwd.resolve() else f" in {found.folder}"
+    progress.note(f"running `{found.text}`{where}, found from {found.sign}; --test names another command")
+    return replace(settings, test=found.text), found.folder
 
 
 def open_harness(settings: Settings, cwd: Path, budget: Budget, progress: Progress) -> Harness:

@@ -8,7 +8,7 @@ from fixvote.errors import OutOfBudget
 from fixvote.locating.queue import NotLocated, listed_suspects
 from fixvote.result import Location, Reason
 from fixvote.search.budget import Budget
-from fixvote.search.resources import open_harness
+from fixvote.search.resources import open_harness, with_test_command
 from fixvote.settings import Settings
 from fixvote.support.progress import Progress
 from fixvote.testing.harness import NotReproduced
@@ -31,6 +31,8 @@ class Survey:
 
 
 def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Progress) -> Survey:
+    within = [cwd / path for path in within]
+    settings, cwd = with_test_command(settings, cwd, progress)
     with open_harness(settings, cwd, Budget(settings.max_time), progress) as harness:
         try:
             failure = harness.reproduce()

@@ -1,0 +1,198 @@
+"""Finding a project's test command from its own files.
+
+The files only choose among the tools' usual commands. None of them can supply a command of its own.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.support.text import read_text
+from fixvote.testing.environment import without_keys
+
+_PYTEST_SETTINGS = {
+    "pytest.ini": "",
+    ".pytest.ini": "",
+    "pytest.toml": "",
+    "conftest.py": "",
+    "pyproject.toml": "[tool.pytest",
+    "setup.cfg": "[tool:pytest]",
+    "tox.ini": "[pytest]",
+}
+_PYTHON_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
+_PYTHON_TESTS = ("test_*.py", "*_test.py", "tests.py")
+# These tools name an environment after the project's path, so in the scratch copy they would make a new one.
+_ASK_FOR_PYTHON = {"poetry.lock": ("poetry", "env", "info", "--executable"), "Pipfile": ("pipenv", "--py")}
+_NODE_TOOLS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+_GRADLE_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+_SECONDS_TO_ASK = 30
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    folder: Path  # where it runs
+    sign: str  # the file that it was found from
+
+
+def find_command(cwd: Path, root: Path) -> Command:
+    """The command of the nearest project at or above `cwd`. Raises BadInput if it has several, or none."""
+    folders = [folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root)]
+    # A Makefile usually wraps the language's own tool, so it comes last.
+    for finders in (_MANIFESTS, (_python_tests,), (_make,)):
+        for folder in folders:
+            found = [command for finder in finders if (command := finder(folder, root))]
+            if len(found) > 1:
+                choices = " or ".join(f"--test {shlex.quote(command.text)}" for command in found)
+                where = "" if folder == cwd else f", from {folder}"
+                raise BadInput(f"this project has several test commands; pass {choices}{where}")
+            if found:
+                return found[0]
+    below = [
+        folder.name
+        for folder in sorted(cwd.glob("[!.]*/"))
+        if any(finder(folder, root) for finder in _MANIFESTS)
+    ]
+    inside = f"run fixvote in {' or '.join(below[:5])}, " if below else ""
+    raise BadInput(
+        f"found no test command in {cwd}; {inside}give a failing command with --test, "
+        "or name a function (path::name or path:LINE)"
+    )
+
+
+def _python_project(folder: Path, root: Path) -> Command | None:
+    for name, mark in _PYTEST_SETTINGS.items():
+        is_there = mark in _text(folder / name) if mark else os.path.isfile(folder / name)  # noqa: PTH113
+        if is_there and (name != "conftest.py" or folder == root):
+            return Command(f"{shlex.quote(_python(folder, root))} -m pytest", folder, name)
+    if "django" in _text(folder / "manage.py"):
+        return Command(f"{shlex.quote(_python(folder, root))} manage.py test", folder, "manage.py")
+    return _python_tests(folder, root) if _first(folder, *_PYTHON_PROJECT) else None
+
+
+def _python_tests(folder: Path, root: Path) -> Command | None:
+    if folder != root and {"test", "tests"} & set(folder.relative_to(root).parts):
+        return None  # the project is above
+    places = ("", "test*/**/", "*/tests/", "*/test/", "src/*/tests/")
+    tests = (path for place in places for name in _PYTHON_TESTS for path in sorted(folder.glob(place + name)))
+    if not (test := next(tests, None)):
+        return None
+    python, sign = _python(folder, root), test.relative_to(folder)
+    arguments = ["pytest"]
+    if "unittest" in (code := _text(test)) and "pytest" not in code and not _has_pytest(python, folder):
+        top = folder / sign.parts[0]
+        is_found = len(sign.parts) == 1 or (top / "__init__.py").exists()
+        arguments = ["unittest"] if is_found else ["unittest", "discover", "-s", top.name]
+    elif test.name == "tests.py":  # pytest does not collect a file of this name by itself
+        arguments.append(sign.as_posix())
+    return Command(shlex.join([python, "-m", *arguments]), folder, sign.as_posix())
+
+
+def _python(folder: Path, root: Path) -> str:
+    """The project's own interpreter, or else the shell's. fixvote's own may lack the project's packages."""
+    for above in (each for each in (folder, *folder.parents) if each.is_relative_to(root)):
+        for name in (".venv", "venv", "env", ".env"):
+            if (above / name / "pyvenv.cfg").is_file():
+                return os.path.relpath(above / name / "bin" / "python", folder)
+    for name, question in _ASK_FOR_PYTHON.items():
+        answer = _ask(question, folder) if _first(folder, name) else None
+        if answer and Path(answer).is_file():
+            return answer
+    return "python" if shutil.which("python") else "python3"
+
+
+def _has_pytest(python: str, folder: Path) -> bool:
+    return _ask((python, "-B", "-c", "import pytest"), folder) is not None
+
+
+def _node(folder: Path, root: Path) -> Command | None:
+    try:
+        script = json.loads(_text(folder / "package.json"))["scripts"]["test"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+    if not isinstance(script, str) or not script.strip() or "no test specified" in script:
+        return None
+    lock = _first(folder, *_NODE_TOOLS) or _first(root, *_NODE_TOOLS)
+    tool = _NODE_TOOLS[lock] if lock and shutil.which(_NODE_TOOLS[lock]) else "npm"
+    return Command("bun run test" if tool == "bun" else f"{tool} test", folder, "package.json")
+
+
+def _cargo(folder: Path, _: Path) -> Command | None:
+    return Command("cargo test", folder, sign) if (sign := _first(folder, "Cargo.toml")) else None
+
+
+def _go(folder: Path, _: Path) -> Command | None:
+    return Command("go test ./...", folder, sign) if (sign := _first(folder, "go.mod")) else None
+
+
+def _maven(folder: Path, root: Path) -> Command | None:
+    # A module's neighbours are only built from the top.
+    if not _first(folder, "pom.xml") or (folder != root and "<module>" in _text(folder.parent / "pom.xml")):
+        return None
+    return Command(f"{_wrapper(folder, 'mvnw') or 'mvn'} test", folder, "pom.xml")
+
+
+def _gradle(folder: Path, root: Path) -> Command | None:
+    is_module = folder != root and _first(folder.parent, *_GRADLE_FILES)
+    if is_module or not (sign := _first(folder, *_GRADLE_FILES)):
+        return None
+    return Command(f"{_wrapper(folder, 'gradlew') or 'gradle'} test", folder, sign)
+
+
+def _make(folder: Path, _: Path) -> Command | None:
+    sign = _first(folder, "GNUmakefile", "makefile", "Makefile")
+    for goal in ("test", "tests", "check"):
+        if sign and re.search(rf"^{goal}[ \t]*:(?!:?=)", _text(folder / sign), re.MULTILINE):
+            return Command(f"make {goal}", folder, sign)
+    return None
+
+
+_MANIFESTS: tuple[Callable[[Path, Path], Command | None], ...] = (
+    _python_project,
+    _node,
+    _cargo,
+    _go,
+    _maven,
+    _gradle,
+)
+
+
+def _wrapper(folder: Path, name: str) -> str | None:
+    if not _first(folder, name):
+        return None
+    return f"./{name}" if os.access(folder / name, os.X_OK) else f"sh {name}"
+
+
+def _first(folder: Path, *names: str) -> str | None:
+    return next((name for name in names if os.path.isfile(folder / name)), None)  # noqa: PTH113
+
+
+def _text(path: Path) -> str:
+    try:
+        return read_text(path) if path.is_file() else ""
+    except OSError:
+        return ""
+
+
+def _ask(argv: tuple[str, ...], folder: Path) -> str | None:
+    """What a program prints, or None if it is missing or fails."""
+    try:
+        done = subprocess.run(
+            argv,
+            cwd=folder,
+            env=without_keys(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS_TO_ASK,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return os.fsdecode(done.stdout).strip()
