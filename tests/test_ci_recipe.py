@@ -59,3 +59,15 @@ def test_only_a_fault_of_the_set_up_fails_the_step(clone, args, status, reason):
     found, result = run(clone, *args)
     assert (found, result["reason"]) == (status, reason)
     assert not (clone.path / "fixvote-result/fix.patch").exists()
+
+
+def test_a_models_words_stay_text_in_the_log_and_the_summary(repo, tmp_path):
+    words = "Fix it\n::error::a\r::add-mask::b\u2028::c ###[error]d ##vso[e]\n\n<img src=f> \x1b[2J [g](h)"
+    (tmp_path / "words").write_text(words)
+    (tmp_path / "result").write_text(json.dumps({"status": "verified", "message": words, "patch": ""}))
+    scripted = f"fixvote() {{ cat '{tmp_path}/result'; cat '{tmp_path}/words' >&2; }}\n"
+    command = ["sh", "-c", scripted + SCRIPT, "fixvote.sh", "false"]
+    done = subprocess.run(command, cwd=repo.path, capture_output=True, check=True)
+    for text in (done.stdout.decode(), done.stderr.decode()):
+        assert all(line.startswith("    fixvote: ") and line.isprintable() for line in text.splitlines())
+        assert "##" not in text and "::add-mask::b" in text and "<img src=f>" in text
