@@ -13,7 +13,7 @@ import pytest
 from fixvote.errors import BadInput
 from fixvote.locating.ranking import locate
 from fixvote.support.storage import cache_folder
-from fixvote.testing import harness as harness_module
+from fixvote.testing import pacing
 from fixvote.testing.harness import OutOfTime
 from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, fix, needs, snapshot
 
@@ -49,7 +49,7 @@ def test_a_daemon_does_not_outlive_its_run(repo, start, tmp_path):
 
 
 def test_a_hang_is_the_failure_and_is_located(repo, start, monkeypatch):
-    monkeypatch.setattr(harness_module, "_FIRST_STALL", 1.5)
+    monkeypatch.setattr(pacing, "_FIRST_STALL", 1.5)
     harness = start("pytest", PYTEST | {"calc.py": LOOP})
     failure = harness.reproduce()
     assert failure.timed_out and failure.failing == ("test_calc.py::test_mean",)
@@ -125,8 +125,8 @@ def test_a_sandbox_that_cannot_work_says_so(start, monkeypatch):
 
 
 def test_when_the_bug_is_a_hang_a_long_shot_is_given_up_on_sooner(repo, start, monkeypatch):
-    monkeypatch.setattr(harness_module, "_FIRST_SILENCE", 0.3)
-    monkeypatch.setattr(harness_module, "_SHORTEST_LIMIT", 30)
+    monkeypatch.setattr(pacing, "_FIRST_SILENCE", 0.3)
+    monkeypatch.setattr(pacing, "_SHORTEST_LIMIT", 30)
     harness = start("python check.py", SCRIPT | {"calc.py": LOOP})
     assert harness.run(edit(repo, "while True: pass", "return 0")).outcome == "failed"
     slow = edit(

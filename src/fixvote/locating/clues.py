@@ -1,6 +1,5 @@
 """Which functions a failure involves, and the facts by which signals score them."""
 
-import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from fixvote.locating.names import files_named_in, follow_names, names_in
 from fixvote.locating.project import Project
 from fixvote.source.components import is_component
 from fixvote.source.targets import Target
-from fixvote.support.text import read_text
 from fixvote.testing.failures import Failure
 from fixvote.testing.reports import Report
 
@@ -53,7 +51,7 @@ def gather_clues(project: Project, failure: Failure, traced: Report) -> Clues:
 
 def _depths_by_name(project: Project, failure: Failure) -> dict[Target, int]:
     # A test reaches a callback or a component through its file, and never by its name.
-    imported = project.functions(*files_named_in(project, _test_file(project)))
+    imported = project.functions(*files_named_in(project, project.test_text))
     unnamed = [target for target in imported if _is_called_without_name(target)]
     unnamed += _route_handlers(project, failure.test_source)
     return follow_names(project, failure.test_source or " ".join((*failure.failing, failure.output)), unnamed)
@@ -86,15 +84,9 @@ def _files_in_use(project: Project, failure: Failure) -> list[str]:
     """For a test that names no function, such as one that starts a program."""
     if len(project.paths) <= _FEW_FILES:
         return sorted(project.paths)
-    named = files_named_in(project, f"{_test_file(project)} {failure.output}")
+    named = files_named_in(project, f"{project.test_text} {failure.output}")
     imported = files_named_in(project, "\n".join(project.texts.get(path, "") for path in named))
     return [*named, *imported]
-
-
-def _test_file(project: Project) -> str:
-    with contextlib.suppress(OSError):
-        return read_text(project.root / project.test_path)
-    return ""
 
 
 def _untraced(project: Project, failure: Failure, coverage: Coverage) -> dict[Target, float]:
@@ -114,7 +106,7 @@ def _untraced(project: Project, failure: Failure, coverage: Coverage) -> dict[Ta
         scores.pop(function.function.bare_name, None)
 
     found = {}
-    imported = files_named_in(project, "\n".join([_test_file(project), *texts.values()]))
+    imported = files_named_in(project, "\n".join([project.test_text, *texts.values()]))
     for path in dict.fromkeys([*texts, *imported]):
         for target in project.functions(path):
             if target.function.bare_name in scores and _WRAPPING_DECORATOR.search(target.function.code):

@@ -20,19 +20,21 @@ class Coverage:
     functions: dict[Target, float]  # the score of each function's best line
     latest_first: list[list[Target]]  # for each failing test, by when a function last reached a new line
     depths: dict[Target, int]  # calls between a failing test and the function; 0 if the test calls it
-    in_setup: list[Target]  # ran during imports, or in a fixture that tests share
+    in_setup: list[Target]  # ran during imports, or in a test class's set-up
     in_earlier_tests: list[Target]
 
 
 def read_coverage(project: Project, failing: Sequence[str], traced: Report) -> Coverage:
+    failed_tests = set(failing)
+
     def runs_project_code(test: str) -> bool:
         return any(map(project.function_at, traced.lines.get(test, ())))
 
-    earlier = takewhile(lambda test: test not in failing, traced.outcomes)
+    earlier = takewhile(lambda test: test not in failed_tests, traced.outcomes)
     # A test may only inspect what was computed before it began.
     tests = [test for test in failing if runs_project_code(test)] or [OUTSIDE_TESTS]
     # Tests that -x kept from running at first may fail for other reasons, so they count on neither side.
-    passing = [test for test in traced.named("passed") if test not in failing]
+    passing = [test for test in traced.named("passed") if test not in failed_tests]
     failed = Counter(line for test in tests for line in set(traced.lines.get(test, ())))
     passed = Counter(line for test in passing for line in set(traced.lines.get(test, ())) if line in failed)
     lines = {line: n / math.sqrt(len(tests) * (n + passed[line])) for line, n in sorted(failed.items())}

@@ -15,8 +15,8 @@ from fixvote.source.roles import is_test_file, is_vendored_path, without_tests
 from fixvote.source.statements import statements_in
 from fixvote.source.targets import Target
 from fixvote.support.text import read_text
-from fixvote.testing.tampering import counterpart
 from fixvote.testing.traces import Frame
+from fixvote.testing.tripwires import counterpart
 
 _READING_SECONDS = 5
 _SEARCHED_CHARACTERS = 1_000_000
@@ -47,6 +47,13 @@ class Project:
                 with contextlib.suppress(OSError):
                     texts[path] = read_text(self.root / path)[:_SEARCHED_CHARACTERS]
         return texts
+
+    @cached_property
+    def test_text(self) -> str:
+        """The file that holds the failing test."""
+        with contextlib.suppress(OSError):
+            return read_text(self.root / self.test_path)
+        return ""
 
     def closeness_to_test(self, path: str) -> int:
         own, test = Path(path), Path(self.test_path)

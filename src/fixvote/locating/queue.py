@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
-from fixvote.errors import FixvoteError
+from fixvote.locating.dead_ends import NotLocated, known_cause, not_located
 from fixvote.locating.ranking import LISTED, RankedSuspect, locate
 from fixvote.locating.scope import Scope
 from fixvote.source.targets import Target
@@ -12,17 +12,11 @@ from fixvote.support.progress import Progress
 from fixvote.testing.failures import Failure
 from fixvote.testing.harness import Harness
 
+__all__ = ["NotLocated", "SuspectQueue", "listed_suspects"]
+
 _LEADING = 3
 _MOST_SUSPECTS = 20
-_MOST_UNREACHED = 8
-
-
-class NotLocated(FixvoteError):
-    def __init__(self) -> None:
-        super().__init__(
-            "found no function whose code the test runs, so there can be no verdict; "
-            "`fixvote fix TARGET` without --test gives an unverified patch"
-        )
+_MOST_UNNOTICED = 8
 
 
 class SuspectQueue:
@@ -32,28 +26,29 @@ class SuspectQueue:
         self, harness: Harness, failure: Failure, scope: Scope, mended: Sequence[Target], progress: Progress
     ) -> None:
         """`mended` targets hold a part of the fix already, and are left out. Raises NotLocated."""
-        self._harness, self._progress = harness, progress
-        self.leading: list[Target] = []
-        for target in (target for target in scope.named if target not in mended):
-            if harness.reaches(target):
-                self.leading.append(target)
-            else:
-                progress.note(f"the test does not notice when {target.function.name} is broken on purpose")
+        self._harness, self._failure, self._progress = harness, failure, progress
+        self._taken = 0
+        self._unnoticed: list[Target] = []
+        self._causes_noted: set[str] = set()
+        named = [target for target in scope.named if target not in mended]
+        self.leading = [target for target in named if harness.reaches(target)]
+        unnoticed = [target for target in named if target not in self.leading]
+        for target in unnoticed:
+            progress.note(f"the test does not notice when {target.function.name} is broken on purpose")
         found = locate(harness, failure, scope.places) if scope.is_open else []
         new = [suspect for suspect in found if not any(map(suspect.target.overlaps, [*scope.named, *mended]))]
         self._waiting = deque(new[:_MOST_SUSPECTS])
-        self._taken = self._unreached = 0
         while self._taken < _LEADING and (taken := self.take()):
             self.leading.append(taken)
         if not self.leading:
-            raise NotLocated
+            raise not_located(harness, failure, scope.places, [*unnoticed, *self._unnoticed])
 
     def __len__(self) -> int:
         """How many are still waiting."""
         return len(self._waiting)
 
     def take(self) -> Target | None:
-        while self._waiting:
+        while self._waiting and len(self._unnoticed) < _MOST_UNNOTICED:
             suspect = self._waiting.popleft()
             # Once one change has been seen to take effect, the trace is proof enough, and saves a run.
             if (suspect.traced and self.leading) or self._harness.reaches(suspect.target):
@@ -62,15 +57,19 @@ class SuspectQueue:
                 name, reasons = suspect.target.function.name, "; ".join(suspect.reasons)
                 self._progress.note(f"suspect {self._taken}: {path}::{name} ({reasons})")
                 return suspect.target
-            self._unreached += 1
-            if self._unreached == _MOST_UNREACHED:
-                self._waiting.clear()
+            self._unnoticed.append(suspect.target)
+            cause = known_cause(self._harness, self._failure, [suspect.target])
+            if cause and cause not in self._causes_noted:
+                self._causes_noted.add(cause)
+                self._progress.note(f"{suspect.target.function.name} cannot be tried: {cause}")
+        self._waiting.clear()
         return None
 
 
 def listed_suspects(harness: Harness, failure: Failure, within: Sequence[Path]) -> list[RankedSuspect]:
     """Those that `fixvote locate` shows. Raises NotLocated where a search would."""
     suspects = locate(harness, failure, within)[:LISTED]
-    if not any(harness.reaches(suspect.target) for suspect in suspects[:_MOST_UNREACHED]):
-        raise NotLocated
+    tried = [suspect.target for suspect in suspects[:_MOST_UNNOTICED]]
+    if not any(map(harness.reaches, tried)):
+        raise not_located(harness, failure, [place.resolve() for place in within], tried)
     return suspects

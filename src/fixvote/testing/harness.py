@@ -7,28 +7,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
-import psutil
-
 from fixvote.errors import BadInput, FixvoteError
 from fixvote.source.patch import Change
 from fixvote.source.targets import Target
 from fixvote.support.progress import SILENT, Progress
 from fixvote.testing.environment import refuse_installs
-from fixvote.testing.failures import Describer, Failure, refuse_broken_setup
+from fixvote.testing.evasion import evasion
+from fixvote.testing.failures import Describer, Failure
+from fixvote.testing.judging import Outcomes, failed_tests, is_worse, renamed, verdict_of
+from fixvote.testing.pacing import Pacing
 from fixvote.testing.process import Limits
+from fixvote.testing.refusals import refuse_broken_setup
 from fixvote.testing.reports import Report
-from fixvote.testing.tampering import MARK, broken, evasion
+from fixvote.testing.tripwires import MARK, was_noticed, with_tripwire
 from fixvote.testing.verdict import Verdict
 from fixvote.testing.workbench import OutOfTime, Run, Workbench
 
 __all__ = ["Failure", "Harness", "NotReproduced", "OutOfTime", "Verdict"]
 
-_DEFAULT_MEMORY = 4096 * 2**20
-# Before anything is known: busy seconds in one Python test, and without output from any other command.
-_FIRST_STALL = 15.0
-_FIRST_SILENCE = 60.0
-_SHORTEST_LIMIT = 1.5
-_LONG_SHOT_MARGIN = 0.25
 _REPEAT_UNDER = 20.0  # a slower first run is not repeated
 # A wrong change can fail hundreds of tests, and pytest takes far longer to word a failure than to run a test.
 _FURTHER_FAILURES = 5
@@ -60,18 +56,15 @@ class Harness:
             raise BadInput("--test needs Linux or macOS; on Windows, use WSL")
         self.root, self.cwd, self.command = root.resolve(), cwd, command
         self.base: tuple[Change, ...] = ()  # the changes with which the failure was reproduced
-        self._check, self._timeout, self._sandbox = check, timeout, sandbox
+        self._check, self._sandbox = check, sandbox
         self._deadline, self._progress = deadline, progress
-        self._memory = (
-            memory_mb * 2**20 if memory_mb else min(_DEFAULT_MEMORY, psutil.virtual_memory().total // 2)
-        )
-        self._first: Run | None = None
-        self._check_first: Run | None = None
-        self._unchanged: Run | None = None  # the command on the user's code, run past its first failure
+        self._pacing = Pacing(timeout, memory_mb, lambda: self._bench.time_left())
+        self._failed_run: Run | None = None
+        self._check_before: Run | None = None
+        self._whole_run: Run | None = None  # the command on the user's code, run past its first failure
         self._expected: dict[str, str] = {}  # outcomes that held in both first runs
-        self._typical = 0.0
-        self._longest_ended = 0.0
         self._reached: dict[tuple[Path, int], bool] = {}
+        self._has_noted_coverage = False
 
     def __enter__(self) -> Self:
         commands = [command for command in (self.command, self._check) if command]
@@ -93,19 +86,22 @@ class Harness:
         return self._bench.scratch.inventory.sources
 
     @property
-    def time_limit(self) -> float:
-        """The seconds that a candidate may run without progress."""
-        return self._timeout or max(_SHORTEST_LIMIT, 3 * self._typical + 0.5)
+    def failed_run(self) -> Run:
+        """The run in which the failure was reproduced."""
+        if self._failed_run is None:
+            self.reproduce()
+        assert self._failed_run
+        return self._failed_run
 
     def reproduce(self, base: Sequence[Change] = ()) -> Failure:
         """See the command fail. With `base`, a partial fix, go on from what still fails after it."""
         self._progress.step("running the failing test")
         self.base, self._reached = tuple(base), {}
-        limits = self._first_limits()
+        limits = self._pacing.first_run()
         first = second = self._bench.run(self.command, base, limits)
-        refuse_broken_setup(first, self.command)
+        refuse_broken_setup(first, self.command, self._describer)
         if first.passed:
-            raise NotReproduced("already_passing", f"`{self.command}` already passes")
+            raise NotReproduced("already_passing", _why_passing(first, self.command))
         self._bench.setup.probe_new_environments()
         if first.exit.stopped:
             flag = "--test-memory" if first.exit.stopped == "memory" else "--test-timeout"
@@ -114,71 +110,48 @@ class Harness:
                 f"which counts as the failure; if the test only needs more, raise {flag}"
             )
         elif first.exit.seconds < _REPEAT_UNDER:
-            # It also shows how long a run takes once caches are warm.
+            # The second run also shows how long a run takes once caches are warm.
             second = self._bench.run(self.command, base, limits)
             if second.passed:
-                raise NotReproduced("flaky", "the test is flaky: it failed, then passed with no change")
-        self._first = second
-        earlier = self._expected if base else {}
-        self._expected = {
-            test: outcome
-            for test, outcome in second.report.outcomes.items()
-            if not first.report.outcomes or first.report.outcomes.get(test) == outcome
-        }
-        # A test that the partial fix keeps from running has still to pass.
-        for test, outcome in earlier.items():
-            if outcome == "failed" and self._expected.get(test) != "passed":
-                self._expected[test] = outcome
-        self._typical = 0.5 if first.exit.stopped else second.exit.seconds
+                raise NotReproduced("flaky", _why_flaky(first))
+        self._failed_run = second
+        self._pacing.start_from(second)
+        self._expect(first.report.outcomes, second.report.outcomes)
         failure = self._describer.failure(second)
-        self._look_at_check()
+        self._refuse_broken_check()
         self._bench.scratch.settle()
         return failure
 
     def trace(self) -> Report:
         """Which lines each Python test runs."""
         self._progress.step("tracing the tests")
-        total = min(20 + 10 * self._typical, self._bench.time_left() / 4)
-        limits = Limits(total, 2 * self.time_limit + 2, total, self._memory, dump=True)
-        return self._bench.run(self.command, self.base, limits, trace=True, keep_going=True).report
+        return self._bench.run(
+            self.command, self.base, self._pacing.traced(), trace=True, keep_going=True
+        ).report
 
     def reaches(self, target: Target) -> bool:
         """Whether the command notices when the target is broken on purpose."""
-        key = (target.file.path, target.function.start)
+        key, before = (target.file.path, target.function.start), self.failed_run
         if key not in self._reached:
-            self._reached[key] = self._reaches(target)
+            self._progress.step("checking that the test runs the code", detail=target.function.name)
+            mark = self._bench.scratch.folder / MARK
+            shutil.rmtree(mark, ignore_errors=True)
+            run = self._run(with_tripwire(target, mark, self.base), self._pacing.patient())
+            # Unlike the second run, this one had to build again, as each candidate will.
+            self._pacing.learn(run, is_typical=True)
+            self._reached[key] = mark.exists() or was_noticed(target, before, run)
         return self._reached[key]
 
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
-        """With `patient`, allow as long as for the first run: for a timeout that deserves a second chance.
-
-        Where the bug is a hang, most candidates hang too, so a `long_shot` is given up on sooner.
-        """
-        limits = self._limits()
-        if patient:
-            limits = replace(self._first_limits(), dump=False)
-        elif long_shot and self._baseline().exit.stopped and self._longest_ended and not self._timeout:
-            short = min(limits.stall, 1.25 * self._longest_ended + _LONG_SHOT_MARGIN)
-            limits = replace(limits, stall=short, silence=short)
-        run = self._run(changes, limits)
+        """With `patient`, allow as long as for the first run. A `long_shot` may be given less time."""
+        before = self.failed_run
+        run = self._run(
+            changes, self._pacing.patient() if patient else self._pacing.trial(long_shot=long_shot)
+        )
         verdict = self._verdict(run, self._expected)
-        if not run.passed:
-            return verdict
-        # Status 0 is not enough: the tests that failed must be seen to pass.
-        due = [
-            test for test, outcome in self._expected.items() if outcome == "failed" and "._Failed" not in test
-        ]
-        due += [test for test in (self._baseline().report.running,) if test]
-        if unproven := (
-            *(test for test in due if run.report.outcomes.get(test) != "passed"),
-            *verdict.broken,
-        ):
-            return replace(
-                verdict, outcome="failed", failing=unproven, output=f"{unproven[0]} did not run to a pass."
-            )
-        if reason := evasion(changes, exits_allowed=bool(due)):
-            return replace(verdict, outcome="failed", output=f"Not accepted: {reason}.")
-        self._typical = max(self._typical, run.exit.seconds)
+        if run.passed:
+            verdict = self._proven(verdict, changes, before, run)
+        self._pacing.learn(run, is_typical=verdict.outcome == "passed")
         return verdict
 
     def check(self, changes: Sequence[Change]) -> Verdict:
@@ -186,99 +159,112 @@ class Harness:
         if not self._check:
             return Verdict("passed")
         self._progress.step("running --check")
-        if self._check_first is None:
-            self._check_first = self._run_to_the_end(self._check, (), self._bench.time_left() / 2)
-        before = self._check_first
-        after = self._run_to_the_end(self._check, changes, max(_FIRST_SILENCE, 5 * before.exit.seconds))
-        verdict = self._verdict(after, before.report.outcomes)
-        new = tuple(dict.fromkeys((*(t for t in after.failing if t not in before.failing), *verdict.broken)))
-        if after.passed or new or before.passed:
-            worse = bool(new) or not after.passed
-        elif after.exit.stopped or after.report.running is not None:
-            worse = (after.exit.stopped, after.report.running) != (before.exit.stopped, before.report.running)
-        else:
-            # With no names to compare, only the same failure is known to be no worse.
-            worse = not after.failing and after.exit.output != before.exit.output
-        if not worse:
+        if self._check_before is None:
+            self._check_before = self._run_unchanged(self._check, self._bench.time_left() / 2)
+        before = self._check_before
+        after = self._bench.run(self._check, changes, self._pacing.again(before), keep_going=True)
+        verdict, known = self._verdict(after, before.report.outcomes), set(before.failing)
+        new = tuple(dict.fromkeys((*(test for test in after.failing if test not in known), *verdict.broken)))
+        if not new and not is_worse(before, after):
             return replace(verdict, outcome="passed", output="", failing=())
         return replace(verdict, outcome="failed" if after.passed else verdict.outcome, failing=new)
 
     def compare(self, changes: Sequence[Change]) -> Verdict:
         """What the changes mend and break among all the tests, even if the command stops at a failure."""
-        if self._unchanged is None:
-            self._unchanged = self._run_to_the_end(self.command, (), self._bench.time_left() / 4)
-        before = self._unchanged.report.outcomes
-        limit = max(_FIRST_SILENCE, 5 * self._unchanged.exit.seconds)
-        verdict = self._verdict(self._run_to_the_end(self.command, changes, limit), before)
-        broken = (*verdict.broken, *(test for test in verdict.missing if before[test] == "passed"))
+        whole = self._whole()
+        before = whole.report.outcomes
+        run = self._bench.run(self.command, changes, self._pacing.again(whole), keep_going=True)
+        verdict, replaced = self._verdict(run, before), renamed(before, run.report.outcomes)
+        lost = (test for test in verdict.missing if before[test] == "passed" and test not in replaced)
+        broken = (*verdict.broken, *lost)
         if self._check and (wider := self.check(changes)).outcome != "passed":
             broken += wider.failing or (self._check,)
         return replace(verdict, broken=tuple(dict.fromkeys(broken)))
 
-    def _baseline(self) -> Run:
-        if self._first is None:
-            self.reproduce()
-        assert self._first
-        return self._first
+    def _expect(self, first: Outcomes, second: Outcomes) -> None:
+        earlier = self._expected if self.base else {}
+        self._expected = {test: its for test, its in second.items() if not first or first.get(test) == its}
+        # A test that the partial fix keeps from running has still to pass.
+        for test, outcome in earlier.items():
+            if outcome == "failed" and self._expected.get(test) != "passed":
+                self._expected[test] = outcome
+
+    def _proven(self, verdict: Verdict, changes: Sequence[Change], before: Run, run: Run) -> Verdict:
+        """A good exit status is not enough: the tests that failed must be seen to pass."""
+        now = run.report.outcomes
+        due = [*failed_tests(self._expected), *filter(None, [before.report.running])]
+        unproven = [test for test in due if now.get(test) != "passed"]
+        # If the failure was a hang, a whole run would only hang again.
+        if not before.exit.stopped and any(test not in now for test in unproven):
+            replaced = renamed(self._whole().report.outcomes, now)
+            verdict = replace(verdict, mended=(*verdict.mended, *(t for t in unproven if t in replaced)))
+            unproven = [test for test in unproven if test not in replaced]
+        if failing := (*unproven, *verdict.broken):
+            return replace(
+                verdict, outcome="failed", failing=failing, output=f"{failing[0]} did not run to a pass."
+            )
+        if reason := evasion(changes, exits_allowed=bool(due), runs_doctests=_runs_doctests(before)):
+            return replace(verdict, outcome="failed", output=f"Not accepted: {reason}.")
+        return verdict
+
+    def _verdict(self, run: Run, before: Outcomes) -> Verdict:
+        if run.passed and run.misses_coverage and not self._has_noted_coverage:
+            self._has_noted_coverage = True
+            self._progress.note(
+                "the tests pass but miss a coverage threshold, so the command still fails; "
+                "the tests' own verdicts decide"
+            )
+        return verdict_of(run, before, "" if run.passed else self._describer.summary(run))
 
     def _run(self, changes: Sequence[Change], limits: Limits) -> Run:
         known = sum(outcome == "failed" for outcome in self._expected.values())
-        run = self._bench.run(self.command, changes, limits, give_up_at=known + _FURTHER_FAILURES)
-        if not run.exit.stopped:
-            self._longest_ended = max(self._longest_ended, run.exit.seconds)
-        return run
+        return self._bench.run(self.command, changes, limits, give_up_at=known + _FURTHER_FAILURES)
 
-    def _reaches(self, target: Target) -> bool:
-        first = self._baseline()
-        self._progress.step("checking that the test runs the code", detail=target.function.name)
-        mark = self._bench.scratch.folder / MARK
-        shutil.rmtree(mark, ignore_errors=True)
-        changes = broken(target, mark, self.base)
-        run = self._run(changes, replace(self._first_limits(), dump=False))
-        if not run.exit.stopped:
-            # Unlike the second run, this one had to build again, as each candidate will.
-            self._typical = max(self._typical, run.exit.seconds)
-        if target.file.language == "python":
-            return mark.exists()
-        # A statement is broken by a syntax error, and a complaint about one may not quote the line.
-        signs = (MARK, target.file.path.name, "SyntaxError") if target.function.is_statement else (MARK,)
-        is_told = any(sign in run.exit.output and sign not in first.exit.output for sign in signs)
-        return is_told or (run.exit.status, run.failing) != (first.exit.status, first.failing)
+    def _whole(self) -> Run:
+        if self._whole_run is None:
+            self._whole_run = self._run_unchanged(self.command, self._bench.time_left() / 4)
+        return self._whole_run
 
-    def _verdict(self, run: Run, before: dict[str, str]) -> Verdict:
-        now = run.report.outcomes
-        return Verdict(
-            "passed" if run.passed else "timeout" if run.exit.stopped == "time" else "failed",
-            run.exit.seconds,
-            "" if run.passed else self._describer.summary(run),
-            run.failing,
-            tuple(test for test, was in before.items() if was == "failed" and now.get(test) == "passed"),
-            tuple(test for test, was in before.items() if was == "passed" and now.get(test, was) != was),
-            tuple(test for test in before if test not in now),
-        )
+    def _run_unchanged(self, command: str, seconds: float) -> Run:
+        return self._bench.run(command, (), self._pacing.whole_suite(seconds), keep_going=True)
 
-    def _first_limits(self) -> Limits:
-        if self._timeout:
-            return Limits(self._timeout, self._timeout, self._timeout, self._memory, dump=True)
-        return Limits(self._bench.time_left() / 4, _FIRST_STALL, _FIRST_SILENCE, self._memory, dump=True)
-
-    def _limits(self) -> Limits:
-        first, limit = self._baseline().report, self.time_limit
-        # A fix may let many more tests run than at first, so there is more time while they keep finishing.
-        stepwise = bool(first.outcomes or first.running)
-        total = self._timeout or (max(10 * limit, self._bench.time_left() / 4) if stepwise else 5 * limit)
-        return Limits(total, limit, limit, self._memory)
-
-    def _look_at_check(self) -> None:
+    def _refuse_broken_check(self) -> None:
         """A --check that cannot run is refused before any sampling, but a slow one waits for a winner."""
-        if self._check and self._check_first is None:
+        if self._check and self._check_before is None:
             self._progress.step("running --check")
-            run = self._run_to_the_end(self._check, (), min(5.0, self._bench.time_left() / 4))
-            refuse_broken_setup(run, self._check)
-            self._check_first = None if run.exit.stopped else run
+            run = self._run_unchanged(self._check, min(5.0, self._bench.time_left() / 4))
+            refuse_broken_setup(run, self._check, self._describer)
+            self._check_before = None if run.exit.stopped else run
 
-    def _run_to_the_end(self, command: str, changes: Sequence[Change], seconds: float) -> Run:
-        stall = max(self._timeout or 0, 4 * _FIRST_STALL)
-        return self._bench.run(
-            command, changes, Limits(seconds, stall, seconds, self._memory), keep_going=True
+
+def _runs_doctests(run: Run) -> bool:
+    texts = [run.exit.output, *(problem.message for problem in run.report.problems.values())]
+    return any(
+        sign in text for text in texts for sign in ("Failed example:", "[doctest]", "UnexpectedException")
+    )
+
+
+def _why_passing(run: Run, command: str) -> str:
+    if run.misses_coverage:
+        return (
+            f"`{command}` fails only on a coverage threshold, and all of its tests pass; "
+            "give a command in which a test fails"
         )
+    tests = [outcome for test, outcome in run.report.outcomes.items() if test not in run.report.modules]
+    passed, skipped = tests.count("passed"), tests.count("skipped")
+    seen = f"{passed} passed, {skipped} skipped" if tests else "exit status 0"
+    if skipped:
+        advice = "if the failing test is a skipped one, set what it needs in the command"
+    elif "|" in command and not tests:
+        advice = "a pipe or `||` can hide a failure, so try the command without it"
+    else:
+        advice = "give a command that fails, from the folder where you saw it fail"
+    return f"`{command}` already passes in a copy of the project ({seen}); {advice}"
+
+
+def _why_flaky(failed: Run) -> str:
+    return (
+        f"the test is flaky: {failed.failing[0] if failed.failing else 'the command'} failed, then passed "
+        "with no change; make it fail every time, for example by fixing its random seed or order, "
+        "or by removing files that its first run leaves"
+    )

@@ -5,21 +5,27 @@ from collections.abc import Sequence
 
 MAX_CHARACTERS = 600  # about 170 tokens
 _MAX_LINE = 200
+_MAX_LINE_READ = 2000
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])?")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Output is untrusted and can be long, so each pattern must take time linear in its input.
 _VARYING = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"(?m)^.*(?:Clock skew detected|has modification time .* in the future).*\n", ""),
+        (r"(?m)^.*(?:Clock skew detected|has modification time \S+ s in the future).*\n?", ""),
         (r"(?: at)? (?<![=,] )0x[0-9a-f]{7,16}(?=>)| \+0x[0-9a-f]+\b", ""),
         (r"\b0x(?:7f|55|56|c0|1[0-9a-f])[0-9a-f]{7,10}\b", "0x..."),
         (r"(?<=\w)@[0-9a-f]{6,8}\b", ""),
         (r" id='\d+'(?=>)|(?<=') \(\d+\)(?= panicked)", ""),
-        (r"(?:/[\w.-]+)*/(?:pytest-of-[^/\s]+/pytest-\d+|tmp\w{8}\b|go-build\d+)", "TMP"),
+        (r"(?<![\w./-])[\w./-]*/(?:pytest-of-[^/\s]++/pytest-\d+|tmp\w{8}\b|go-build\d+)", "TMP"),
         (r"(?m)(?:,? (?:finished )?in|, Time elapsed:|(?<=\S)\t) ?\d+(?:\.\d+)? ?(?:m?s|sec\w*)\b", ""),
         (r"(?m) \(\d+(?:\.\d+)? ?m?s\)$", ""),
-        (r"(?m)^\W*(?:duration_ms|Time:|Duration |Start at |Total time:|Finished at:|Finished in ).*\n", ""),
+        (
+            r"(?m)^[^\w\n]*+(?:duration_ms|Time:|Duration |Start at |Total time:"
+            r"|Finished (?:at:|in )).*\n",
+            "",
+        ),
     )
 ]
 _TELLING = re.compile(
@@ -35,21 +41,33 @@ _NOISE = re.compile(
     r"|Failed to execute goal|\[Help \d\]|Please refer to|[Rr]e-run Maven|For more information"
 )
 _FAILURE_STARTS = re.compile(
-    r"^(?:--- FAIL|not ok |● |✖ |---- .* ----|\d+\) |FAIL: |ERROR: |_{3,} .* _{3,}$|thread '.*panicked)"
-    r"|<<< (?:FAIL|ERR)"
+    r"^(?:--- FAIL|not ok |● |✖ |---- .* ----|\d+\) |Failed \S|FAIL: |ERROR: "
+    r"|_{3,} .* _{3,}$|thread '.*panicked)|<<< (?:FAIL|ERR)"
+)
+_WARNING = re.compile(
+    r"^(?:warning(?:\[\w+\])?: .*(?:\n(?: |\d+ +\||\.\.\.|note: |help: ).*)*+"  # rustc, with its excerpt
+    r"|\S+\.java:\d+: warning: .*(?:\n.*\n *\^$)?"  # javac
+    r"|\S+(?:\d|\d\)): (?:warning\b|note: ).*(?:\n ++\d*+ *+\|.*)*+"  # GCC, Clang, C#, Ruby
+    r"|\S+\.py:\d+: \w*Warning: .*|\[WARNING\] .*|In file included from .*)",
+    re.MULTILINE,
 )
 
 
 def clean(text: str, folders: Sequence[str]) -> str:
     """Plain text, with paths from the project's root and without timings or addresses."""
     text = _ESCAPES.sub("", text).replace("\r\n", "\n")
-    text = "\n".join(line.rpartition("\r")[2][:2000] for line in text.split("\n"))
+    text = "\n".join(line.rpartition("\r")[2][:_MAX_LINE_READ] for line in text.split("\n"))
     text = _CONTROLS.sub("", text)
     for folder in folders:
         text = text.replace(f"file://{folder}/", "").replace(f"{folder}/", "").replace(folder, ".")
     for pattern, replacement in _VARYING:
         text = pattern.sub(replacement, text)
     return text
+
+
+def without_warnings(text: str) -> str:
+    """A compiler's warning names a file and a line, as a stack trace does, but is not the failure."""
+    return _WARNING.sub("", text)
 
 
 def telling_lines(text: str) -> list[str]:

@@ -1,10 +1,10 @@
-"""What happened to each test: from the probe's records, from JUnit XML, or else from the output."""
+"""What happened to each test, as the probe's records or JUnit XML tell it."""
 
 import ast
+import contextlib
 import os
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -13,19 +13,9 @@ from xml.etree import ElementTree
 
 from fixvote.testing.traces import Frame
 
-_FAILED_IN_OUTPUT = re.compile(
-    r"^(?:FAILED|ERROR) (\S+::\S+|\S+\.py)"  # pytest
-    r"|^(?:FAIL|ERROR): (\w+ \([\w.]+\))"  # unittest
-    r"|^ *--- FAIL: (\S+)"  # Go
-    r"|^test (\S.*?) \.\.\. FAILED$|^---- (\S.*?) stdout ----$"  # cargo
-    r"|^ *not ok \d+ -? ?(.+?)(?<!# TODO)$"  # TAP
-    r"|^ *[●✖] (?!Console|failing tests)(.+)$"  # Jest, Node
-    r"|^ FAIL  (\S+ > .+)$"  # Vitest
-    r"|^ {0,2}\d+\) (.+)$",  # JUnit 4, Mocha, RSpec, PHPUnit
-    re.MULTILINE,
-)
 _MAX_XML = 50_000_000
-OUTSIDE_TESTS = ""  # in place of a test's name: imports, shared fixtures, or a plain script
+_PYTEST_FOUND_NO_TESTS = 5
+OUTSIDE_TESTS = ""  # in place of a test's name: imports, class-level set-up, or a plain script
 
 
 @dataclass(frozen=True)
@@ -38,13 +28,12 @@ class Problem:
 
 @dataclass
 class Report:
-    """Only the probe and JUnit XML name the tests that passed."""
-
     outcomes: dict[str, str] = field(default_factory=dict)  # passed, failed or skipped
-    problems: dict[str, Problem] = field(default_factory=dict)  # "" is a failure outside any test
+    problems: dict[str, Problem] = field(default_factory=dict)  # by failed test, or OUTSIDE_TESTS
     modules: set[str] = field(default_factory=set)  # outcomes that are about importing a file of tests
     running: str | None = None  # the test that began and did not end; "" for the runner itself
     no_tests: bool = False
+    shadowed: dict[str, str] = field(default_factory=dict)  # source file: the installed file imported for it
     lines: dict[str, list[Frame]] = field(default_factory=lambda: defaultdict(list))  # by test
     calls: dict[str, list[tuple[Frame, Frame]]] = field(default_factory=lambda: defaultdict(list))
 
@@ -52,37 +41,74 @@ class Report:
         return tuple(test for test, its in self.outcomes.items() if its == outcome)
 
     def add(self, test: str, outcome: str) -> None:
+        """A test is reported once for each phase and subtest, and has failed if any of them did."""
         if self.outcomes.get(test) != "failed":
             self.outcomes[test] = outcome
 
 
 def read_records(path: Path) -> Report:
-    report, sessions = Report(), 0
-    begun: dict[str, None] = {}
-    place = cache(_place)  # most tests run the same lines
-    for record in _records(path):
+    reader = _RecordReader()
+    for line in path.read_bytes().splitlines() if path.is_file() else ():
+        # A record is cut off if its process is stopped, and the next one then continues its line.
+        with contextlib.suppress(
+            SyntaxError, ValueError, TypeError, LookupError, MemoryError, RecursionError
+        ):
+            reader.add(dict(ast.literal_eval(line.decode())))
+    return reader.finish()
+
+
+class _RecordReader:
+    def __init__(self) -> None:
+        self._report = Report()
+        self._open_sessions = 0
+        self._unfinished: dict[str, None] = {}
+        self._fixtures: dict[str, list[str]] = {}
+        self._places = cache(_place)  # most tests run the same lines
+
+    def add(self, record: dict[str, Any]) -> None:
+        report = self._report
         frames = tuple(Frame(*frame) for frame in reversed(record.get("frames", record.get("stuck", ()))))
         if "test" in record:
-            report.add(record["test"], record["outcome"])
-            begun.pop(record["test"], None)
+            if "outcome" in record:
+                report.add(record["test"], record["outcome"])
+                self._unfinished.pop(record["test"], None)
             if "collecting" in record:
                 report.modules.add(record["test"])
             if "message" in record:
                 report.problems.setdefault(record["test"], Problem(record["message"], frames))
+        elif "again" in record:  # a plugin reruns the test, and only its last try counts
+            report.outcomes.pop(record["again"], None)
+            self._unfinished[record["again"]] = None
+        elif record.get("began"):
+            self._unfinished[record["began"]] = None
         elif "began" in record:
-            sessions += not record["began"]
-            begun |= {record["began"]: None} if record["began"] else {}
+            self._open_sessions += 1
         elif "finished" in record:
-            sessions -= 1
-            report.no_tests = record["finished"] == 5
+            self._open_sessions -= 1
+            report.no_tests = record["finished"] == _PYTEST_FOUND_NO_TESTS
         elif "covered" in record:
-            lines, ends = (list(map(place, record[key].split("\0")[:-1])) for key in ("lines", "calls"))
+            lines, ends = (
+                list(map(self._places, str(record[k]).split("\0")[:-1])) for k in ("lines", "calls")
+            )
             report.lines[record["covered"]] += lines
             report.calls[record["covered"]] += zip(ends[::2], ends[1::2], strict=True)
+        elif "fixtures" in record:
+            self._fixtures[record["user"]] = list(record["fixtures"])
+        elif "shadowed" in record:
+            report.shadowed[record["shadowed"]] = record["by"]
         elif frames or "uncaught" in record:
-            report.problems.setdefault("", Problem(record.get("uncaught", ""), frames))
-    report.running = next(iter(begun), "" if sessions > 0 else None)
-    return report
+            report.problems.setdefault(OUTSIDE_TESTS, Problem(record.get("uncaught", ""), frames))
+
+    def finish(self) -> Report:
+        report = self._report
+        report.running = next(iter(self._unfinished), "" if self._open_sessions > 0 else None)
+        for test in report.named("passed"):
+            report.problems.pop(test, None)
+        # The lines of a shared fixture count for every test that uses it.
+        for test, fixtures in self._fixtures.items():
+            report.lines[test][:0] = [line for name in fixtures for line in report.lines.get(name, ())]
+            report.calls[test][:0] = [call for name in fixtures for call in report.calls.get(name, ())]
+        return report
 
 
 def _place(text: str) -> Frame:
@@ -90,15 +116,8 @@ def _place(text: str) -> Frame:
     return Frame(path, int(line))
 
 
-def _records(path: Path) -> Iterator[dict[str, Any]]:
-    for line in path.read_text(errors="replace").splitlines() if path.is_file() else ():
-        try:
-            yield ast.literal_eval(line)
-        except (SyntaxError, ValueError):  # cut off when its process was stopped
-            continue
-
-
 def read_junit(files: Iterable[Path], report: Report) -> None:
+    namesakes = Namesakes()
     for path in files:
         try:
             if path.stat().st_size > _MAX_XML:
@@ -107,14 +126,26 @@ def read_junit(files: Iterable[Path], report: Report) -> None:
         except (OSError, ElementTree.ParseError, ValueError, LookupError):
             continue
         for case in top.iter("testcase") if top.tag in ("testsuite", "testsuites") else ():
-            test = ".".join(filter(None, (case.get("classname"), case.get("name"))))
+            # A failure outside any method has no name of its own.
+            name = case.get("name") or "initializationError"
+            test = namesakes.distinct(".".join(filter(None, (case.get("classname"), name))))
             fault = next((child for child in case if child.tag in ("failure", "error")), None)
             if fault is None:
                 report.add(test, "passed" if case.find("skipped") is None else "skipped")
             else:
                 report.add(test, "failed")
-                text = (fault.text or "").strip() or fault.get("message", "")
-                report.problems.setdefault(test, Problem(text))
+                report.problems[test] = Problem((fault.text or "").strip() or fault.get("message", ""))
+
+
+class Namesakes:
+    """Numbers the tests that share a name, from the second on."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+
+    def distinct(self, name: str) -> str:
+        self._seen[name] += 1
+        return name if self._seen[name] == 1 else f"{name} ({self._seen[name]})"
 
 
 def xml_files(copy: Path) -> dict[Path, int]:
@@ -125,8 +156,3 @@ def xml_files(copy: Path) -> dict[Path, int]:
         for path in (Path(folder, name) for name in names if name.endswith(".xml")):
             found[path] = path.lstat().st_mtime_ns
     return found
-
-
-def failed_in_output(output: str) -> tuple[str, ...]:
-    found = (match[match.lastindex or 0].strip() for match in _FAILED_IN_OUTPUT.finditer(output))
-    return tuple(dict.fromkeys(found))

@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from fixvote.source.languages import language_of
 
-_PYTHON = re.compile(r'File "([^"\n]+)", line (\d+)')
-_JVM = re.compile(r"\bat (?:\S*/)?((?:\w+\.)*)[\w$]+\.[\w$<>]+\((\w+\.java):(\d+)\)")
+_PYTHON = re.compile(r'File "([^"\n]+)", line (\d{1,9})\b')
+_JVM = re.compile(r"\bat (?:\S*/)?((?:\w+\.)*)[\w$]+\.[\w$<>]+\((\w+\.java):(\d{1,9})\)")
 _ANY = re.compile(r"(?<![\w./@+-])([\w./@+-]+\.[a-z]{1,6})(?::|:line |\()(\d{1,9})\b")
 
 
@@ -36,10 +37,11 @@ class FrameReader:
                     places.append((jvm[1].replace(".", "/") + jvm[2], jvm[3]))
                 else:
                     places += _ANY.findall(line)
-        found = (Frame(self._resolve(path, text), int(line)) for path, line in dict.fromkeys(places))
+        is_mentioned = cache(text.__contains__)
+        found = (Frame(self._resolve(path, is_mentioned), int(line)) for path, line in dict.fromkeys(places))
         return list(dict.fromkeys(frame for frame in found if frame.path))
 
-    def _resolve(self, written: str, text: str) -> str:
+    def _resolve(self, written: str, is_mentioned: Callable[[str], bool]) -> str:
         """Runners write paths from the root, from the working folder, from a package, or as a bare name."""
         path = PurePosixPath(written)
         if path.is_absolute() or not language_of(path):
@@ -48,6 +50,6 @@ class FrameReader:
         choices = [known for known in self._by_name.get(path.name, ()) if f"/{known}".endswith(f"/{tail}")]
 
         def likelihood(known: str) -> tuple[bool, bool, bool]:
-            return known == f"{self._cwd}/{tail}", known == tail, known.rpartition("/")[0] in text
+            return known == f"{self._cwd}/{tail}", known == tail, is_mentioned(known.rpartition("/")[0])
 
         return max(sorted(choices), key=likelihood, default="")

@@ -1,16 +1,18 @@
-"""One run of a command on one version of the code, and everything that it tells."""
+"""Running a command once in the scratch copy, on one version of the code."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from fixvote.errors import OutOfBudget
 from fixvote.source.patch import Change
 from fixvote.testing.environment import Setup, without_keys
 from fixvote.testing.output import clean
+from fixvote.testing.printed import failed_in_output, fails_only_on_coverage
 from fixvote.testing.process import Exit, Limits, Supervisor
-from fixvote.testing.reports import Report, failed_in_output, read_junit, read_records, xml_files
+from fixvote.testing.reports import Report, read_junit, read_records, xml_files
 from fixvote.testing.sandbox import sandbox_prefix
 from fixvote.testing.scratch import Scratch
 
@@ -23,14 +25,15 @@ class OutOfTime(OutOfBudget):
 class Run:
     exit: Exit  # with its output cleaned
     report: Report
+    misses_coverage: bool = False  # only a coverage threshold explains its exit status
 
     @property
     def passed(self) -> bool:
         """A pipe or `|| true` can hide the status, and a test can end the runner with status 0."""
-        ended_well = self.exit.status == 0 and not self.exit.stopped
+        ended_well = (self.exit.status == 0 or self.misses_coverage) and not self.exit.stopped
         return ended_well and not self.report.named("failed") and self.report.running is None
 
-    @property
+    @cached_property
     def failing(self) -> tuple[str, ...]:
         if self.passed:
             return ()
@@ -80,7 +83,7 @@ class Workbench:
         limits = replace(limits, total=min(limits.total, self.time_left()))
         self.scratch.hold(changes)
         setup.prepare(trace=trace, keep_going=keep_going, give_up_at=give_up_at, dump=limits.dump)
-        # Looking for reports costs a walk of the tree, so it is done only while it may pay.
+        # Looking for reports costs a walk of the tree, so it stops once the probe is known to report.
         before = xml_files(copy) if self._writes_xml.get(command, True) else None
         argv = [*self._prefix, _shell(), "-c", setup.command(command)]
         done = self._supervisor.run(argv, setup.cwd, setup.environment, limits, setup.records)
@@ -93,7 +96,9 @@ class Workbench:
             )
         elif report.outcomes:
             self._writes_xml[command] = False
-        return Run(replace(done, output=self.clean(done.output)), report)
+        output = self.clean(done.output)
+        misses_coverage = done.status != 0 and fails_only_on_coverage(command, output)
+        return Run(replace(done, output=output), report, misses_coverage)
 
     def clean(self, text: str) -> str:
         scratch = self.scratch

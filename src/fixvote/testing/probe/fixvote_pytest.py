@@ -6,18 +6,21 @@ import os
 from typing import Any
 
 import pytest
-from fixvote_probe import SETTINGS, TRACER, frames_of, is_one_too_many, message_of, name_in_copy, record
+from fixvote_errors import problem_of
+from fixvote_records import SETTINGS, name_in_copy, record, should_give_up
+from fixvote_tracer import TRACER
 
 # Programs that the tests start might not find this plugin.
 _others = [name for name in os.environ.pop("PYTEST_PLUGINS", "").split(",") if name != __name__]
 if any(_others):
     os.environ["PYTEST_PLUGINS"] = ",".join(_others)
-TRACER.stop()
+_sessions: list[Any] = []
 
 
 def pytest_sessionstart(session: Any) -> None:
     if SETTINGS["keep_going"]:
         session.config.option.maxfail = 0
+    _sessions.append(session)
     record(began="")
 
 
@@ -25,11 +28,8 @@ def pytest_sessionfinish(exitstatus: int) -> None:
     record(finished=int(exitstatus))
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_collection() -> Any:
-    """A test may only look at objects that were made when its file was imported."""
-    TRACER.start("")
-    yield
+def pytest_collection_finish() -> None:
+    """Imports were traced up to here, because a test may only inspect objects that were made on import."""
     TRACER.stop()
 
 
@@ -54,18 +54,38 @@ def pytest_runtest_setup(item: Any) -> Any:
 pytest_runtest_call = pytest_runtest_setup
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_fixture_setup(fixturedef: Any, request: Any) -> Any:
+    """A shared fixture runs once, in whichever test needs it first, so its lines are kept under its name."""
+    test = TRACER.test
+    is_shared = bool(test) and request.scope != "function"
+    if is_shared:
+        TRACER.start(f"fixture {fixturedef.argname}")
+    yield
+    if is_shared:
+        TRACER.start(test)
+
+
+def pytest_runtest_teardown(item: Any) -> None:
+    if SETTINGS["trace"]:
+        record(user=item.nodeid, fixtures=[f"fixture {name}" for name in getattr(item, "fixturenames", ())])
+
+
 def pytest_runtest_logreport(report: Any) -> None:
-    if report.outcome in ("failed", "skipped") or (report.passed and report.when == "call"):
+    if report.outcome in ("rerun", "retried"):  # as pytest-rerunfailures and pytest-retry call it
+        record(again=report.nodeid)
+    elif report.outcome in ("failed", "skipped") or (report.passed and report.when == "call"):
         record(test=report.nodeid, outcome=report.outcome)
+    if report.failed and should_give_up(report.nodeid):
+        _sessions[-1].shouldfail = "fixvote: too many tests fail"
 
 
 def pytest_exception_interact(node: Any, call: Any) -> None:
     error = call.excinfo.value
     if type(error).__name__ == "CollectError":
         error = error.__cause__ or error.__context__ or error
+    problem = problem_of(error)
     code = getattr(getattr(node, "function", None), "__code__", None)
-    name = name_in_copy(code.co_filename) if code else None
-    place = [(name, code.co_firstlineno)] if name and code else []
-    record(test=node.nodeid, outcome="failed", frames=frames_of(error) or place, message=message_of(error))
-    if is_one_too_many(node.nodeid):
-        node.session.shouldfail = "fixvote: too many tests fail"
+    if code and not problem["frames"] and name_in_copy(code.co_filename):
+        problem["frames"] = [(name_in_copy(code.co_filename), code.co_firstlineno)]
+    record(test=node.nodeid, **problem)

@@ -1,18 +1,17 @@
-"""Breaking a target on purpose, and noticing code that would end or skip a test instead of passing it."""
+"""Breaking a target on purpose, to learn whether the tests run it."""
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
-from fixvote.errors import BadInput
 from fixvote.source.files import decode_source
 from fixvote.source.functions import Function, functions_in, parse_file
 from fixvote.source.indentation import indent_at
 from fixvote.source.patch import Change
 from fixvote.source.statements import statements_of
 from fixvote.source.targets import Target
-from fixvote.source.tokens import code_tokens, lex
+from fixvote.source.tokens import lex
+from fixvote.testing.workbench import Run
 
 MARK = "fixvote_reached"
 _JAVASCRIPT = f'console.error("{MARK}"); if (Date.now()) throw new Error("{MARK}");'
@@ -30,20 +29,10 @@ _TRIPWIRES = {
     "php": f'throw new \\Error("{MARK}");',
     "ruby": f'raise Exception, "{MARK}"',
 }
-# Matched against tokens joined by spaces. An exit with a status that is plainly not 0 hides nothing.
-_EXITS = re.compile(
-    r"(?<!\S)(?:_?_?[eE]xit!?|quick_exit|reallyExit|quit|halt|die|SystemExit|Goexit|exec[lv]p?e?)"
-    r"(?!\S)(?! \( [1-9]\d? \)| =(?!=))"
-)
-_SKIPS = re.compile(
-    r"(?<!\S)(?:(?:pytest|unittest|t|this) \. (?:[sS]kip\w*|xfail|exit|importorskip)|SkipTest|skipTest"
-    r"|Skipped"
-    r"|Assume|Assumptions|AssumptionViolatedException|TestAbortedException|markTestSkipped)(?!\S)"
-)
 
 
-def broken(target: Target, mark_file: Path, base: Sequence[Change] = ()) -> list[Change]:
-    """The base, and a first statement in the target that leaves a mark and fails.
+def with_tripwire(target: Target, mark: Path, base: Sequence[Change] = ()) -> list[Change]:
+    """The base changes, plus a first statement in the target that leaves a mark and fails.
 
     Where no such statement can stand, as before a field, the file is made not to parse.
     """
@@ -61,12 +50,16 @@ def broken(target: Target, mark_file: Path, base: Sequence[Change] = ()) -> list
     texts = [token.text for token in tokens]
     position, text = len(code), f" ) {MARK} ("  # with no block to enter, only the file is shown to be used
     if file.language == "python":
-        first = tokens[0 if function.is_statement else _after_python_header(texts)]
-        own_line = not file.text[: function.start + first.start].rpartition("\n")[2].strip()
-        separator = "\n" + indent_at(file.text, function.start + first.start) if own_line else "; "
-        # A file shows the mark even if the exception is caught.
-        mark = f"__import__('os').makedirs({str(mark_file)!a}, exist_ok=True)"
-        position, text = first.start, f"{mark}; raise RuntimeError('{MARK}'){separator}"
+        # A folder shows the mark even if the exception is caught. Tests mock `os`, and not `posix` below it.
+        tripwire = f"__import__('posix').mkdir({str(mark)!a}); raise RuntimeError('{MARK}')"
+        number = 0 if function.is_statement else _after_python_header(texts)
+        first = tokens[number]
+        if number and _is_docstring(code, first.end, first.text):  # it may hold the failing doctest
+            position, text = first.end, f"; {tripwire}"
+        elif file.text[: function.start + first.start].rpartition("\n")[2].strip():
+            position, text = first.start, f"{tripwire}; "
+        else:
+            position, text = first.start, f"{tripwire}\n{indent_at(file.text, function.start + first.start)}"
     elif function.is_statement:
         position = 0
     elif file.language == "ruby":
@@ -90,6 +83,10 @@ def counterpart(function: Function, others: Sequence[Function]) -> Function | No
     )
 
 
+def _is_docstring(code: str, end: int, token: str) -> bool:
+    return token.endswith(("'", '"')) and code[end:].lstrip(" \t")[:1] in ("", "\r", "\n", "#")
+
+
 def _after_python_header(texts: Sequence[str]) -> int:
     depth = 0
     for number in range(texts.index("def") if "def" in texts else 0, len(texts) - 1):
@@ -111,22 +108,17 @@ def _body_brace(texts: Sequence[str]) -> int | None:
     return None
 
 
-def evasion(changes: Sequence[Change], *, exits_allowed: bool) -> str | None:
-    """What the changes add that could pass for success, if anything."""
-    for change in changes:
-        before, after = (_tokens(data, change.path) for data in (change.before, change.after))
-        if len(_SKIPS.findall(after)) > len(_SKIPS.findall(before)):
-            return "the new code skips the test"
-        if not exits_allowed and len(_EXITS.findall(after)) > len(_EXITS.findall(before)):
-            return "the new code ends the process, so its exit status proves nothing"
-    return None
+def was_noticed(target: Target, before: Run, after: Run) -> bool:
+    """Whether a run with a tripwire shows it, apart from the mark that Python leaves on disk."""
 
+    def told(run: Run) -> str:
+        return "\n".join([run.exit.output, *(problem.message for problem in run.report.problems.values())])
 
-@lru_cache(maxsize=8)
-def _tokens(data: bytes, path: Path) -> str:
-    try:
-        file = decode_source(data, path)
-    except BadInput:
-        return ""
-    tokens = code_tokens(file.text, file.language)
-    return " ".join(token for token in tokens if not any(map(str.isspace, token)))
+    is_python = target.file.language == "python"
+    # A statement is broken by a syntax error, and a complaint about one may not quote the line.
+    is_unparsable = target.function.is_statement and not is_python
+    signs = (MARK, target.file.path.name, "SyntaxError") if is_unparsable else (MARK,)
+    # A JIT compiler never runs Python's tripwire, but quotes it as code that it cannot compile.
+    if any(sign in told(after) and sign not in told(before) for sign in signs):
+        return True
+    return not is_python and (after.exit.status, after.failing) != (before.exit.status, before.failing)

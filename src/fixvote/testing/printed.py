@@ -1,0 +1,58 @@
+"""What a runner's output says about its tests, where no report does."""
+
+import re
+
+from fixvote.testing.reports import Namesakes
+
+# These runners may print a name twice: as the test ends, and in the summary.
+_FAILED = re.compile(
+    r"^(?:FAILED|ERROR) (\S+::\S+|\S+\.py)"  # pytest
+    r"|^(?:FAIL|ERROR): (\w+ \([\w.]+\))"  # unittest
+    r"|^ *--- FAIL: (\S+)"  # Go
+    r"|^test (\S.*?) \.\.\. FAILED$|^---- (\S.*?) stdout ----$"  # cargo
+    r"|^ *not ok \d+ -? ?(.+?)(?<!# TODO)$"  # TAP
+    r"|^ *[●✖] (?!Console|failing tests)(.+)$"  # Jest, Node
+    r"|^ FAIL  (\S+ > .+)$"  # Vitest
+    r"|^  Failed (\S.*) \[[<\d][\w .]{0,20}\]$"  # dotnet test
+    r"|^failed (\S.*) \(\d[\w .]{0,20}\)$"  # dotnet test on Microsoft.Testing.Platform
+    r"|^(?: *\d+\) )?(?:Failure|Error):\n([\w:][^\n#]*#.*?)(?: \[[^\n\[\]]*\])?:$",  # Minitest
+    re.MULTILINE,
+)
+# JUnit 4, Mocha, RSpec and PHPUnit number their failures. Mocha puts each nested title on a line of its own.
+_NUMBERED = re.compile(
+    r"^ {0,2}\d+\) (?!(?:Failure|Error|Skipped):$)(.+(?:(?<!:)\n {7,}+.+)*+)", re.MULTILINE
+)
+_MOCHA_SUMMARY = re.compile(r"^ +\d+ failing$", re.MULTILINE)
+_SOME_PASSED = re.compile(
+    r"\b[1-9]\d*+ pass(?:ed|ing)\b|^(?:#|\u2139) pass [1-9]|^OK\b|\b0 failures", re.MULTILINE
+)
+_SOME_FAILED = re.compile(r"\b[1-9]\d*+ (?:failed|failing|failures?|errors?)\b")
+_COVERAGE_THRESHOLD = re.compile(
+    r"Required test coverage of .{1,12} not reached|Coverage failure: total of"  # pytest-cov, coverage.py
+    r"|coverage threshold for .{1,40} not met"  # Jest
+    r"|Coverage for .{1,40} does not meet .{0,80}threshold"  # Vitest, c8, nyc
+    r"|is below the expected minimum coverage"  # SimpleCov
+)
+_STEP_AFTER_TESTS = re.compile(r"(?:test|jest|mocha|tox|spec).*&&(?! *(?:\S+ -m |npx )?(?:coverage|c8|nyc) )")
+
+
+def failed_in_output(output: str) -> tuple[str, ...]:
+    names = dict.fromkeys(match[match.lastindex or 0].strip() for match in _FAILED.finditer(output))
+    # Mocha lists its failures before its summary too, without their suites.
+    numbered = _NUMBERED.findall(_MOCHA_SUMMARY.split(output, maxsplit=1)[-1])
+    namesakes = Namesakes()
+    return (*names, *(namesakes.distinct(" ".join(name.split()).removesuffix(":")) for name in numbered))
+
+
+def fails_only_on_coverage(command: str, output: str) -> bool:
+    """Whether the tests passed and a coverage threshold was missed, as it is when few tests are run.
+
+    The missed threshold would keep a later step of the command from running, so no such step may follow.
+    """
+    return bool(
+        _COVERAGE_THRESHOLD.search(output)
+        and _SOME_PASSED.search(output)
+        and not _SOME_FAILED.search(output)
+        and not failed_in_output(output)
+        and not _STEP_AFTER_TESTS.search(command)
+    )

@@ -1,0 +1,100 @@
+"""Making imports of the project come from the scratch copy, even where the project is installed."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+
+from fixvote_records import COPY, FOLDER, NESTED, REAL, ROOT, SETTINGS, is_installed, read_bytes, record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+
+def in_copy(path: str) -> str:
+    """The copy's counterpart of a file or folder among the user's sources."""
+    if REAL.path.isabs(path) and not is_installed(path) and not path.startswith(COPY):
+        real = REAL.path.realpath(path) + "/"
+        if real.startswith(ROOT) and not real.startswith(FOLDER):
+            moved: str = (COPY + real[len(ROOT) :])[:-1]
+            if REAL.path.exists(moved) and REAL.path.realpath(moved) == moved:
+                return moved
+    return path
+
+
+def _source_of_installed(path: str) -> str:
+    """The copy's counterpart of an installed file, if that file is the same as one of the user's."""
+    relative = path.rpartition("-packages/")[2]
+    for folder in SETTINGS["sources"]:
+        moved = f"{folder}/{relative}"
+        try:
+            own, installed = read_bytes(ROOT + moved[len(COPY) :]), read_bytes(path)
+        except OSError:
+            continue
+        if own != installed:
+            record(shadowed=moved[len(COPY) :], by=path)
+        elif own and REAL.path.exists(moved):
+            return moved
+    return path
+
+
+def _read_with_old_bytecode(path: str, source: str) -> bytes:
+    """Bytecode is written to the scratch folder, but what is already compiled need not be compiled again."""
+    if path.endswith(".pyc") and path.startswith(sys.pycache_prefix or "\0") and not REAL.path.exists(path):
+        path = f"{source.rpartition('/')[0]}/__pycache__/{path.rpartition('/')[2]}"
+    data: bytes = read_bytes(path)
+    return data
+
+
+def _add_pytest_plugin() -> None:
+    plugins = os.environ.get("PYTEST_PLUGINS", "")
+    if "fixvote_pytest" not in plugins:
+        os.environ["PYTEST_PLUGINS"] = f"{plugins},fixvote_pytest".lstrip(",")
+
+
+class Finder:
+    """Asks the other finders, and redirects to the copy what they find in the user's tree."""
+
+    def __init__(self, after_import: dict[str, Callable[[Any], None]]) -> None:
+        """`after_import` has a function to call with each of these modules, once it is loaded."""
+        self._after_import = after_import
+        self._busy: set[str] = set()
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name == "_pytest" and not NESTED:
+            _add_pytest_plugin()
+        spec = self._ask_others(name, path, target)
+        if spec is None or type(spec.loader) is not importlib.machinery.SourceFileLoader:
+            return spec
+        loader: Any = spec.loader
+        origin = spec.origin or ""
+        moved = _source_of_installed(origin) if is_installed(origin) else in_copy(origin)
+        if moved != origin:
+            folders = spec.submodule_search_locations
+            return importlib.util.spec_from_file_location(
+                name, moved, submodule_search_locations=folders and [in_copy(folder) for folder in folders]
+            )
+        if sys.pycache_prefix and not origin.startswith(COPY):
+            loader.get_data = lambda wanted: _read_with_old_bytecode(wanted, origin)
+        if name in self._after_import and not origin.startswith(COPY):
+
+            def exec_module(module: Any) -> None:
+                type(loader).exec_module(loader, module)
+                self._after_import[name](module)
+
+            loader.exec_module = exec_module
+        return spec
+
+    def _ask_others(self, name: str, path: Any, target: Any) -> Any:
+        if name in self._busy or self not in sys.meta_path:
+            return None
+        self._busy.add(name)
+        try:
+            later = [f for f in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(f, "find_spec")]
+            return next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
+        finally:
+            self._busy.discard(name)

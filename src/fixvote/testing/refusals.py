@@ -1,0 +1,71 @@
+"""Refusing a command that does not get as far as running a test."""
+
+import re
+
+from fixvote.errors import BadInput
+from fixvote.testing.failures import Describer
+from fixvote.testing.workbench import Run
+
+_NOT_FOUND = re.compile(
+    r"^.*?(?:sh: .{0,200}not found|: No module named [\w.]+$|can't open file|Failed to spawn|Missing script"
+    r"|No rule to make target|file or directory not found|ERROR: not found|unrecognized arguments"
+    r"|Could not find or load main class|Could not read package\.json|could not find `Cargo\.toml`"
+    r"|there is no POM|cannot find main module|does not contain main module).*",
+    re.MULTILINE,
+)
+_NO_TESTS = re.compile(
+    r"^Ran 0 tests|no tests ran|No tests (?:found|to run|were executed|matching)|No test files found"
+    r"|^(?:#|\u2139) tests 0$|^ *0 passing|\[no test(?: files|s to run)\]|^running 0 tests"
+    r"|No test matches the given|^0 runs, 0 assertions",
+    re.MULTILINE,
+)
+_SOME_TESTS = re.compile(
+    r"^ok\s+\S+(?:\s+\(cached\))?$|^running [1-9]|Tests run: [1-9]|\d passed\b(?!;)", re.MULTILINE
+)
+_COMPILER_ERROR = re.compile(
+    r"^(?:\S+\.\w+:\d+(?::\d+)?: (?:fatal )?error\b|error(?:\[E\d+\]|: could not compile)|\S+\.go:\d+:\d+: "
+    r"|\[ERROR\] (?:\S+\.java:\[\d|.*(?:could not be resolved|Could not resolve))|.*\berror (?:TS|CS)\d+:"
+    r"|.*undefined reference to).*",
+    re.MULTILINE,
+)
+# An interpreter raises these when it cannot load a file, but so can a running function, such as JSON.parse.
+_LOAD_ERROR = re.compile(
+    r"^(?:\S*(?:Error(?: \[\w+\])?: )?Cannot find (?:module|package) '"
+    r"|(?:E +)?(?:Syntax|Indentation|Tab|Import|ModuleNotFound)Error: ).*",
+    re.MULTILINE,
+)
+_SHELL_CANNOT_RUN = (126, 127)
+
+
+def refuse_broken_setup(run: Run, command: str, describer: Describer) -> None:
+    """Raises BadInput. Call this while the copy still holds the code that ran."""
+    report, output = run.report, run.exit.output
+    # unittest shows a module that cannot be imported as a failed test.
+    tests = [test for test in report.outcomes if test not in report.modules and "._FailedTest." not in test]
+    if run.exit.stopped or tests or report.running:
+        return
+    is_named_in_output = run.failing and not report.outcomes
+    if not run.passed and not is_named_in_output:
+        if missing := _NOT_FOUND.search(output):
+            raise BadInput(f"`{command}` cannot run: {missing[0].strip()[:200]}")
+        if run.exit.status in _SHELL_CANNOT_RUN:
+            raise BadInput(f"`{command}` cannot run: {output.strip().rpartition(chr(10))[2][:200]}")
+        if error := _build_error(run, describer):
+            raise BadInput(
+                f"`{command}` fails before any test runs: {error.removeprefix('E ').strip()[:200]}"
+            )
+    if report.no_tests or (_NO_TESTS.search(output) and not _SOME_TESTS.search(output) and not run.failing):
+        raise BadInput(f"`{command}` collects no test")
+
+
+def _build_error(run: Run, describer: Describer) -> str:
+    problems = list(run.report.problems.values())
+    text = "\n".join([run.exit.output, *(problem.message for problem in problems)])
+    if error := _COMPILER_ERROR.search(text):
+        return error[0]
+    if not (error := _LOAD_ERROR.search(text)):
+        return ""
+    # An error raised inside a function is that function's bug, whatever its kind.
+    stack = "\n".join(re.findall(r"(?m)^ +at .*", text[error.end() :]))
+    frames = problems[0].frames[:1] if problems else describer.frames_in(stack)
+    return "" if any(map(describer.is_in_source_function, frames)) else error[0]

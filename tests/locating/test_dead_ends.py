@@ -1,0 +1,94 @@
+import pytest
+
+from fixvote.locating.queue import NotLocated, SuspectQueue, listed_suspects
+from fixvote.locating.scope import read_scope
+from fixvote.support.progress import SILENT, NoteKeeper
+from fixvote.testing.harness import NotReproduced
+from tests.support.testing import CALC, PYTEST, SCRIPT
+
+MANY = {f"m{n}.py": f"def helper{n}():\n    return {n}\n" for n in range(4)}
+BUILT = {
+    "src/calc.ts": "export function mean() {\n  return 2;\n}\n",
+    "calc.test.js": "const { mean } = require('./dist/calc');\nassert(mean() == 3);\n",
+}
+EXTENSION = {"fast.c": "int mean(void) {\n    return 2;\n}\n", "fast.py": "mean = int\n"}
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "specs", "message"),
+    [
+        ("false", {"main.zig": "pub fn main() void {}\n"}, [], r"has \.zig files, and none in a language"),
+        ("false", {"vendor/calc.py": CALC}, [], "such as vendor/calc.py, looks like a test or like vendored"),
+        ("echo boom; false", MANY, [], "fails with `boom`, which names no test.*print a stack trace"),
+        (
+            "python test.py",
+            MANY | {"test.py": "assert 1 > 2\n"},
+            [],
+            "test in test.py neither runs nor names",
+        ),
+        ("python check.py", SCRIPT | {"docs/a.txt": ""}, ["docs"], "no function that can be patched in docs"),
+        (
+            "python check.py",
+            SCRIPT,
+            ["calc.py::unused"],
+            "calc.py::unused is broken.*assert 2.0 == 3.*never runs",
+        ),
+        ("docker() { false; }; docker run tests", SCRIPT, [], "`docker` seems to run the tests outside"),
+        ("echo at calc.test.js:2; false", BUILT, [], "load built files from dist/; put the build"),
+        (
+            "python test.py",
+            EXTENSION | {"test.py": "import fast\nassert fast.mean() == 3\n"},
+            [],
+            "fast.c is compiled, and is out of reach",
+        ),
+        (
+            "PYTHONPATH=env/site-packages python tests/check.py",
+            {
+                "calc.py": CALC,
+                "env/site-packages/calc.py": f"{CALC}# old\n",
+                "tests/check.py": SCRIPT["check.py"],
+            },
+            [],
+            "import .*site-packages/calc.py, which differs from calc.py; install",
+        ),
+    ],
+)
+def test_each_cause_has_its_own_message(repo, start, command, files, specs, message):
+    harness = start(command, files)
+    scope = read_scope(specs, repo.path, "", with_test=True)
+    with pytest.raises(NotLocated, match=message):
+        SuspectQueue(harness, harness.reproduce(), scope, [], SILENT)
+
+
+def test_a_run_that_hangs_before_it_reaches_the_code(start):
+    harness = start("sleep 60", {"calc.js": "function mean() {}\n"}, timeout=0.3)
+    with pytest.raises(NotLocated, match=r"passes the time limit before.*raise --test-timeout"):
+        listed_suspects(harness, harness.reproduce(), [])
+
+
+def test_a_compiled_extension_behind_a_wrapper_gets_a_note(repo, start):
+    wrapper = "import fast\ndef average():\n    return fast.mean()\n"
+    files = EXTENSION | {"shop.py": wrapper, "test.py": "import shop\nassert shop.average() == 3\n"}
+    harness, progress = start("python test.py", files), NoteKeeper(SILENT)
+    queue = SuspectQueue(
+        harness, harness.reproduce(), read_scope([], repo.path, "", with_test=True), [], progress
+    )
+    assert [target.function.name for target in queue.leading] == ["average"]
+    assert any("fast.c is compiled" in note for note in progress.notes)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("pytest test_skip.py", r"\(0 passed, 1 skipped\); if the failing test is a skipped one"),
+        ("false | cat", r"\(exit status 0\); a pipe"),
+        (
+            "test -e seen || { touch seen; pytest test_calc.py; }",
+            "test_calc.py::test_mean failed, then passed",
+        ),
+    ],
+)
+def test_a_failure_that_does_not_show_says_what_was_seen(start, command, message):
+    skipped = "import pytest\ndef test_it():\n    pytest.skip()\n"
+    with pytest.raises(NotReproduced, match=message):
+        start(command, PYTEST | {"test_skip.py": skipped}).reproduce()
