@@ -121,4 +121,9 @@ def was_noticed(target: Target, before: Run, after: Run) -> bool:
     # A JIT compiler never runs Python's tripwire, but quotes it as code that it cannot compile.
     if any(sign in told(after) and sign not in told(before) for sign in signs):
         return True
-    return not is_python and (after.exit.status, after.failing) != (before.exit.status, before.failing)
+    return not is_python and _ending(after) != _ending(before)
+
+
+def _ending(run: Run) -> tuple[str | int, tuple[str, ...]]:
+    """The status of a run that was stopped only tells which signal ended it."""
+    return run.exit.stopped or run.exit.status, run.failing
