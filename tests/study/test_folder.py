@@ -246,3 +246,20 @@ def test_going_on_with_another_version_is_noted(tmp_path):
     header.write_text(json.dumps(json.loads(header.read_text()) | {"fixvote": "0.0.1"}))
     assert study(tmp_path, model(), "greedy", progress=progress).complete
     assert "begun by fixvote 0.0.1" in progress.notes[0]
+
+
+def test_a_run_begun_with_an_earlier_default_model_goes_on_with_it(tmp_path, monkeypatch):
+    def embedded(name, **_):
+        made = model()
+        made.name, made.find = f"local:{name}", lambda: None
+        return made
+
+    monkeypatch.setattr("fixvote.models.embedded.EmbeddedModel", embedded)
+    bugs, pool = files(tmp_path)
+    earlier = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
+    for spec, limit in ((earlier, 1), (None, 2)):
+        settings = Settings(precedents=(pool,), samples=2, model=spec)
+        results = run_study(
+            dataset_corpus(bugs, settings, SILENT), tmp_path / "run", ["sc"], settings, SILENT, limit=limit
+        )
+    assert (results.model, len(lines(tmp_path / "run" / "answers.jsonl"))) == (earlier, 2)

@@ -1,6 +1,5 @@
 """Reading a model's spec, such as "openai:NAME"."""
 
-import importlib.util
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -26,12 +25,3 @@ def parse_spec(text: str) -> Spec:
             f"must be local:HUB_ID_OR_FOLDER, openai:NAME, anthropic:NAME, ollama:NAME or none, not {text}"
         )
     return Spec(cast(Kind, kind), name)
-
-
-def default_spec() -> Spec:
-    """The embedded model where the `local` extra is installed, and no model elsewhere."""
-    return Spec("local" if has_local_extra() else "none")
-
-
-def has_local_extra() -> bool:
-    return all(map(importlib.util.find_spec, ("torch", "transformers")))

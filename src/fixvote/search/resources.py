@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.models.protocol import Editor, Model
-from fixvote.models.spec import Spec, default_spec, parse_spec
+from fixvote.models.spec import Spec, parse_spec
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Keep, Pool
 from fixvote.proposals.model_proposer import ModelProposer, SampleStore
@@ -26,16 +26,11 @@ def open_model(settings: Settings, progress: Progress) -> Model | None:
     if settings.base_url and settings.model is None:
         progress.note("--base-url is not used until --model names a service, such as openai:NAME")
     if spec.kind == "none":
-        if settings.model is None:
-            progress.note(
-                "no model is set, so only past edits are replayed; for the embedded model, run "
-                'pip install ".[local]" in fixvote\'s clone, or name a service with --model'
-            )
         return None
     if spec.kind == "local":
         from fixvote.models.embedded import EmbeddedModel
 
-        return EmbeddedModel(spec.name, offline=settings.offline, progress=progress)
+        return EmbeddedModel(spec.name, offline=settings.offline, device=settings.device, progress=progress)
 
     from fixvote.models.served.cache import CachedModel
     from fixvote.models.served.service import Service
@@ -128,4 +123,4 @@ def proposer_for(
 
 
 def _spec(settings: Settings) -> Spec:
-    return parse_spec(settings.model) if settings.model else default_spec()
+    return parse_spec(settings.model) if settings.model else Spec("local")

@@ -196,6 +196,11 @@ def _merged(stored: Header, wanted: Header) -> Header:
     return Header(stored.kind, stored.name, stored.fixvote, model, settings, stored.data, methods)
 
 
+def stored_model(path: Path) -> str | None:
+    """The model of the run in this folder, if there is such a run."""
+    return _read_header(path).model if (path / HEADER).is_file() else None
+
+
 def _read_header(path: Path) -> Header:
     try:
         row = json.loads((path / HEADER).read_bytes())

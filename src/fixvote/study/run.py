@@ -11,12 +11,13 @@ from urllib.parse import urlsplit
 
 from fixvote.errors import BadInput, OutOfBudget
 from fixvote.models.embedded import EmbeddedModel
+from fixvote.models.embedded.hub import EARLIER_DEFAULTS
 from fixvote.models.protocol import Model
 from fixvote.precedents.precedent import Precedent
 from fixvote.settings import Settings
 from fixvote.study.bench import Bench, Store, Task
 from fixvote.study.corpus import Corpus
-from fixvote.study.folder import Extent, Header, opened
+from fixvote.study.folder import Extent, Header, opened, stored_model
 from fixvote.study.methods import NO_HISTORY, method_named, samples_for, uses_model
 from fixvote.study.report import write_report
 from fixvote.study.results import Results
@@ -48,6 +49,7 @@ def run_study(
         )
     if cluster and settings.token_budget:
         raise BadInput("--token-budget cannot be kept across a cluster; --limit bounds the run")
+    settings = settings if model else _with_earlier_default(settings, out, progress)
     bench = Bench(corpus, settings, NoteKeeper(meter), model)
     model_name = _model_name(bench, methods, settings)
     header = Header(
@@ -109,6 +111,15 @@ def _check_examples(
             if lacking := sorted({bug.language for bug in bugs} - covered):
                 which = "" if plain else " with messages"
                 raise BadInput(f"{name} needs {lacking[0]} precedents{which}; name some with --precedents")
+
+
+def _with_earlier_default(settings: Settings, out: Path, progress: Progress) -> Settings:
+    """A run that an earlier release began with its default model goes on with that model."""
+    stored = None if settings.model else stored_model(out)
+    if stored not in ("none", *(f"local:{name}" for name in EARLIER_DEFAULTS)):
+        return settings
+    progress.note(f"going on with --model {stored}, with which {out} began")
+    return replace(settings, model=stored)
 
 
 def _model_name(bench: Bench, methods: Sequence[str], settings: Settings) -> str | None:

@@ -1,3 +1,7 @@
+import os
+from functools import cache
+from unittest.mock import patch
+
 import pytest
 import tokenizers
 import torch
@@ -9,7 +13,6 @@ TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
     "{% if add_generation_prompt %}<s>assistant\n{% endif %}"
 )
-SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def save_tiny(folder, kind, dtype=torch.float32):
@@ -27,6 +30,12 @@ def save_tiny(folder, kind, dtype=torch.float32):
     }
     if kind != "gpt2":
         shape |= {"intermediate_size": 128, "num_key_value_heads": 2, "tie_word_embeddings": kind == "llama"}
+    if kind.startswith("granite"):
+        shape |= {"attention_multiplier": 0.1, "embedding_multiplier": 3, "residual_multiplier": 0.6}
+        shape |= {"logits_scaling": 0.8, "tie_word_embeddings": True}
+    if kind == "granitemoehybrid":
+        shape |= {"layer_types": ["attention"] * 2, "position_embedding_type": "rope", "mamba_n_heads": 8}
+        shape |= {"num_local_experts": 0, "num_experts_per_tok": 0, "shared_intermediate_size": 96}
     config = transformers.AutoConfig.for_model(
         kind, vocab_size=len(alphabet), bos_token_id=0, eos_token_id=1, initializer_range=0.2, **shape
     )
@@ -50,6 +59,8 @@ def save_tiny(folder, kind, dtype=torch.float32):
 def one_thread():
     """Threads that wait for each other crawl when other tests hold the cores."""
     torch.set_num_threads(1)
+    with patch.dict(os.environ, OMP_NUM_THREADS="1"):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -66,22 +77,12 @@ def tiny(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def smol():
-    """The real model as users get it."""
-    return EmbeddedModel(SMOL)
+def real():
+    """The default model, as users get it."""
+    return EmbeddedModel(device="cpu")
 
 
 @pytest.fixture(scope="session")
 def pairs(tiny):
-    """Ours and transformers', in float32, for a kind of tiny model or for "smol"."""
-    made = {}
-
-    def make(kind):
-        if kind not in made:
-            model = EmbeddedModel(SMOL if kind == "smol" else tiny(kind)[0], precision="float32")
-            folder = model._checkpoint.folder
-            reference = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-            made[kind] = model, reference.requires_grad_(False)
-        return made[kind]
-
-    return make
+    """Ours and transformers', in float32, for a kind of tiny model."""
+    return cache(lambda kind: (EmbeddedModel(tiny(kind)[0], device="cpu", int8=False), tiny(kind)[1]))

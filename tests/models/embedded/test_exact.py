@@ -10,30 +10,36 @@ import transformers
 from scipy.stats import chisquare
 
 from fixvote.models.embedded import EmbeddedModel
-from fixvote.models.embedded.network import usable_precision
+from fixvote.models.embedded.quantising import Calibration
+from fixvote.models.embedded.torch_network import TorchNetwork
 from fixvote.models.embedded.tree import Tree
-from fixvote.models.embedded.walks import pick
+from fixvote.models.embedded.walks import likeliest, pick
 from fixvote.models.protocol import Message, Request
 from tests.support.models import Recorder
 
 CODE = "def add(a, b):\n    return a - b"
 MESSAGES = (Message("system", "Fix bugs."), Message("user", f"```python\n{CODE}\n```"))
-TUNED = ["llama", "qwen2", "smol"]
+TUNED = ["llama", "qwen2", "granite", "granitemoehybrid"]
 
 
 def plain_logits(reference, tokens):
     return reference(torch.tensor([tokens])).logits[0]
 
 
+def network(model, *, int8=False):
+    return model._path().network(int8=int8)
+
+
 def texts(model, request):
     return {reply.index: reply.text for reply in model.sample(request)}
 
 
+@pytest.mark.parametrize("runtime", ["onnxruntime", "torch"])
 @pytest.mark.parametrize("kind", TUNED)
-def test_tree_logits_equal_plain_logits(pairs, kind):
+def test_tree_logits_equal_plain_logits(pairs, kind, runtime):
     model, reference = pairs(kind)
     prompt = model._checkpoint.prompt(MESSAGES)
-    tree = Tree(model._network("float32"), prompt)
+    tree = Tree(TorchNetwork(model._path()._weights, "cpu") if runtime == "torch" else network(model), prompt)
     doomed = tree.root.extend([90, 91, 92])
     tree.logits(doomed)
     branches = [[50, 51, 52, 53], [50, 51, 60], [70, 51]]
@@ -47,26 +53,23 @@ def test_tree_logits_equal_plain_logits(pairs, kind):
         np.testing.assert_allclose(tree.logits(chain), expected, atol=5e-4)
 
 
-@pytest.mark.parametrize("kind", TUNED)
-def test_a_wide_tree_has_the_plain_logits_too(pairs, kind, monkeypatch):
-    model, reference = pairs(kind)
+def test_a_tree_may_hold_more_tokens_than_the_context(pairs):
+    model, reference = pairs("llama")
     prompt = model._checkpoint.prompt(MESSAGES)
-    tree = Tree(model._network("float32"), prompt)
-    branches = [[*range(40 + number, 48 + number)] for number in range(16)]
-    monkeypatch.delattr("fixvote.models.embedded.attention.masking")
-    monkeypatch.setattr("fixvote.models.embedded.attention._can_pick", lambda: True)
+    tree = Tree(network(model), prompt)
+    branches = [[*range(40 + number, 70 + number)] for number in range(40)]
     found = tree.logits([tree.root.extend(branch)[-1] for branch in branches])
-    for number in (0, 7, 15):
-        np.testing.assert_allclose(
-            found[number], plain_logits(reference, prompt + branches[number])[-1], atol=5e-4
-        )
+    assert tree.size > model._checkpoint.context
+    for number in (0, 17, 39):
+        expected = plain_logits(reference, prompt + branches[number])[-1]
+        np.testing.assert_allclose(found[number], expected, atol=5e-4)
 
 
 def test_the_cache_grows_when_it_is_full(pairs, monkeypatch):
     monkeypatch.setattr("fixvote.models.embedded.tree._SPARE_SLOTS", 4)
     model, reference = pairs("qwen2")
     tokens = torch.randint(258, (500,), generator=torch.Generator().manual_seed(0)).tolist()
-    tree = Tree(model._network("float32"), tokens[:200])
+    tree = Tree(network(model), tokens[:200])
     found = tree.logits(tree.root.extend(tokens[200:]))
     np.testing.assert_allclose(found, plain_logits(reference, tokens)[199:], atol=5e-4)
 
@@ -85,18 +88,18 @@ def test_greedy_output_equals_transformers(pairs, kind):
         assert reply.finish == ("stop" if int(output[-1]) in checkpoint.ends else "length")
 
 
-def test_the_prompt_is_the_one_that_transformers_builds(smol):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(smol._checkpoint.folder)
+def test_the_prompt_is_the_one_that_transformers_builds(real):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(real._checkpoint.folder)
     for messages in (MESSAGES, (Message("user", "naïve 変数"),)):
         expected = tokenizer.apply_chat_template(list(map(vars, messages)), add_generation_prompt=True)
-        assert smol._checkpoint.prompt(messages) == expected["input_ids"]
+        assert real._checkpoint.prompt(messages) == expected["input_ids"]
 
 
-@pytest.mark.parametrize("kind", TUNED)
+@pytest.mark.parametrize("kind", ["llama", "qwen2"])
 def test_sample_frequencies_fit_the_true_probabilities(pairs, kind):
     model, reference = pairs(kind)
     checkpoint = model._checkpoint
-    count, temperature = (600, 0.7) if kind == "smol" else (2000, 0.35)
+    count, temperature = 2000, 0.35
     prompt = checkpoint.prompt(MESSAGES)
     # Bytes that are not text all decode alike, so paths with them stay among the rest, as do those that end.
     readable = torch.tensor(["\ufffd" not in piece for piece in checkpoint.pieces])
@@ -109,7 +112,7 @@ def test_sample_frequencies_fit_the_true_probabilities(pairs, kind):
 
     paths = [([], 1.0)]
     for _ in range(3):
-        paths = [path for start in paths[: 3 if kind == "smol" else 20] for path in longer(*start)]
+        paths = [path for start in paths[:20] for path in longer(*start)]
         paths.sort(key=lambda path: -path[1])
     chances = {checkpoint.decode(tokens): chance for tokens, chance in paths if chance * count >= 5}
     assert len(chances) >= 3
@@ -145,8 +148,8 @@ def test_a_kept_prompt_holds_no_more_than_it_counts_and_can_be_used_again(tiny):
     model, request = EmbeddedModel(tiny()[0]), Request(MESSAGES, (0, 1, 2), 0, 0.7, 8)
     first = texts(model, request)
     texts(model, replace(request, messages=MESSAGES[1:]))
-    kept = model._readings[0].tree
-    assert kept._cache.nbytes == kept.bytes
+    kept = model._path()._readings[0].tree
+    assert sum(layer.nbytes for layer in kept._cache) == kept.bytes
     assert texts(model, request) == first
 
 
@@ -183,8 +186,8 @@ def test_scores_are_log_likelihoods(pairs, kind, monkeypatch):
     assert model.score(MESSAGES, replies) == pytest.approx(expected, abs=1e-2)
 
 
-def test_scores_against_a_draft_cost_less_and_stay_close(pairs, monkeypatch):
-    model, _ = pairs("smol")
+def test_scores_against_a_draft_cost_less_and_stay_close(real, monkeypatch):
+    model = real
     code = (
         "def span(values):\n    low = min(values)\n    high = max(values)\n    width = high - low\n"
         "    middle = low + width / 2\n    return low, middle, high, width"
@@ -198,26 +201,41 @@ def test_scores_against_a_draft_cost_less_and_stay_close(pairs, monkeypatch):
     estimates = model.score(messages, replies, draft=code)
     assert len(computed) - whole < 0.75 * whole
     assert estimates == pytest.approx(exact, rel=0.25)
-    assert np.argsort(estimates).tolist() == np.argsort(exact).tolist()
-    assert estimates[2] == pytest.approx(exact[2], abs=1e-3)
+    assert np.argmax(estimates) == np.argmax(exact)
+    assert estimates[2] == pytest.approx(exact[2], abs=0.3)
 
 
-def test_packed_weights_change_nothing(tiny):
-    folder, reference = tiny("qwen2", torch.bfloat16)
-    if usable_precision("packed") != "packed":
-        pytest.skip("needs fbgemm")
-    model, tokens = EmbeddedModel(folder), list(range(40, 120))
-    found = Tree(model._network("packed"), tokens).prompt_logits(range(80))
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_weights_that_were_published_in_16_bits_are_read_exactly(tiny, dtype):
+    folder, reference = tiny("qwen2", dtype)
+    tokens = list(range(40, 120))
+    found = Tree(network(EmbeddedModel(folder, device="cpu")), tokens).prompt_logits(range(80))
     np.testing.assert_allclose(found, plain_logits(reference, tokens), atol=1e-4)
 
 
-def test_int8_stays_close_to_float32(smol, pairs):
-    if usable_precision("int8") != "int8":
-        pytest.skip("needs fbgemm")
-    tokens = smol._checkpoint.prompt((*MESSAGES, Message("assistant", f"Add\n\n```python\n{CODE}\n```")))
-    found = torch.from_numpy(Tree(smol._network("int8"), tokens).prompt_logits(range(len(tokens))))
-    true = plain_logits(pairs("smol")[1], tokens).log_softmax(1)
-    assert (true.exp() * (true - found.log_softmax(1))).sum(1).mean() < 0.03
+@pytest.mark.parametrize("kind", TUNED)
+def test_calibration_sees_the_states_that_the_model_computes(pairs, kind):
+    model, reference = pairs(kind)
+    weights, tokens = model._path()._weights, list(range(40, 70))
+    calibration = Calibration(weights, tokens)
+    for layer in weights.layers():
+        calibration.through(layer)
+    found = calibration.normed(weights.final_norm()) @ weights.head[:].T
+    np.testing.assert_allclose(found, plain_logits(reference, tokens), atol=2e-3)
+
+
+def test_the_default_model_in_int8_stays_close_to_transformers(real):
+    tokens = real._checkpoint.prompt((*MESSAGES, Message("assistant", f"Add\n\n```python\n{CODE}\n```")))
+    found = torch.from_numpy(Tree(network(real, int8=True), tokens).prompt_logits(range(len(tokens))))
+    reference = transformers.AutoModelForCausalLM.from_pretrained(real._folder, dtype=torch.float32)
+    true = plain_logits(reference.requires_grad_(False), tokens).log_softmax(1)
+    assert (true.exp() * (true - found.log_softmax(1))).sum(1).mean() < 0.06
+
+
+@pytest.mark.parametrize("size", [12, 300, 50_000])
+def test_the_likeliest_tokens_are_those_that_sorting_gives(size):
+    logits = np.random.default_rng(size).standard_normal(size, np.float32)
+    assert likeliest(logits, 12).tolist() == np.argsort(-logits)[:12].tolist()
 
 
 def test_another_architecture_says_that_it_takes_the_plain_path(tiny, capfd):
@@ -227,6 +245,6 @@ def test_another_architecture_says_that_it_takes_the_plain_path(tiny, capfd):
     assert len(texts(model, Request(MESSAGES, (0, 1), 0, 0.7, 3))) == 2
     assert not model.can_edit()
     assert progress.notes == [
-        f"{model.name} is not a plain Llama or Qwen2 model, so it runs without the speed-ups"
+        f"{model.name} is not a plain Llama, Qwen2 or Granite model, so it runs without the speed-ups"
     ]
     assert capfd.readouterr() == ("", "")

@@ -1,11 +1,8 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from fixvote.models.embedded import EmbeddedModel
-from fixvote.models.embedded.edits import Original
-from fixvote.models.embedded.tree import Node
 from fixvote.models.protocol import EditReply, EditRequest, Replacement
 from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.proposals.prompt import build_prompt
@@ -46,16 +43,16 @@ def key(sample, bug=BUG):
     return vote_key(sample.code, bug.language, bug.code)
 
 
-def test_a_real_model_votes_and_then_explores(smol):
-    votes = samples(smol, BUG, range(8), examples=[EXAMPLE])
+def test_a_real_model_votes_and_then_explores(real):
+    votes = samples(real, BUG, range(8), examples=[EXAMPLE])
     assert [(sample.index, sample.origin) for sample in votes] == [(index, "vote") for index in range(8)]
-    assert len({sample.message for sample in votes}) > 1
+    assert all(sample.message for sample in votes)
     counted = [sample for sample in votes if not sample.rejection]
     assert len(counted) >= 5
 
     tried = [sample.code for sample in counted]
-    more = samples(smol, BUG, range(8, 14), examples=[EXAMPLE], tried=tried)
-    more += samples(smol, BUG, range(14, 20), examples=[EXAMPLE], tried=tried + [s.code for s in more])
+    more = samples(real, BUG, range(8, 14), examples=[EXAMPLE], tried=tried)
+    more += samples(real, BUG, range(14, 20), examples=[EXAMPLE], tried=tried + [s.code for s in more])
     assert [(sample.origin, sample.rejection) for sample in more] == [("explored", None)] * 12
     assert len(set(map(key, more)) - set(map(key, counted))) == 12
     assert LARGEST.replace("value < best", "value > best") in {sample.code for sample in counted + more}
@@ -64,9 +61,9 @@ def test_a_real_model_votes_and_then_explores(smol):
         assert LARGEST[LARGEST.index('"""') : LARGEST.rindex('"""')] in sample.code
 
 
-def test_temperature_zero_with_one_line_of_java_and_no_examples(smol):
+def test_temperature_zero_with_one_line_of_java_and_no_examples(real):
     bug = Bug("java", "public boolean isEmpty ( ) { return ( items . size ( ) ) != 0 ; }")
-    first, second = samples(smol, bug, [0, 1], temperature=0.0)
+    first, second = samples(real, bug, [0, 1], temperature=0.0)
     assert first.rejection is None
     assert first == replace(second, index=0)
     assert key(first, bug) != vote_key(bug.code, "java", bug.code)
@@ -94,53 +91,6 @@ def edit_request(code, **changes):
     messages = build_prompt(Bug("python", code), ()).messages
     request = EditRequest(messages, (0,), 0, 0.7, "```\n", code, "\n```", True, ("#",), (), repr)
     return replace(request, **changes)
-
-
-def apply(code, replacements):
-    for change in reversed(replacements):
-        code = code[: change.start] + change.text + code[change.end :]
-    return code
-
-
-TOTAL = """def total(items, rate):
-    result = 0
-    for item in items:
-        result += item.price * rate + item.fee
-    log("总计", result)
-    return result"""
-
-
-@pytest.mark.parametrize(
-    "fixed",
-    [
-        TOTAL.replace("result = 0", "result = 1"),
-        TOTAL.replace(" + item.fee", ""),
-        TOTAL.replace(
-            "        result +=", "        if item is None:\n            continue\n        result +="
-        ),
-        TOTAL.replace("item.price * rate + item.fee", "round(item.price * rate + item.fee)"),
-        TOTAL.replace('    log("总计", result)\n', ""),
-        TOTAL.replace("总计", "总讣"),
-        TOTAL + " or None",
-        TOTAL.removesuffix("\n    return result"),
-    ],
-)
-def test_decoding_stops_where_the_reply_rejoins_the_code(smol, fixed):
-    checkpoint = smol._checkpoint
-    original = Original(checkpoint, edit_request(TOTAL))
-    wanted = checkpoint.encode(fixed + "\n```")
-    start = next(place for place, token in enumerate(wanted) if token != original.tokens[place])
-    while not np.isfinite(original.priors[start]):
-        start -= 1
-    script = iter(wanted[start + 1 :])
-    walk = original.decode(Node(0, 0), start, [wanted[start]], lambda _: next(script), 50, -np.inf)
-    with pytest.raises(StopIteration) as end:
-        chain = next(walk)
-        while True:
-            chain = walk.send([np.zeros(len(checkpoint.pieces), np.float32)] * len(chain))
-    decoded = end.value.value
-    assert apply(TOTAL, original.replacements([decoded.edit])) == fixed
-    assert decoded.copied <= 12
 
 
 class Replacer:

@@ -1,46 +1,24 @@
-import hashlib
+import errno
 import json
-import os
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
+import transformers
 
 from fixvote.errors import BadInput, ModelFailed, PromptTooLong
 from fixvote.models.embedded import EmbeddedModel
-from fixvote.models.embedded.hub import DEFAULT, FALLBACK
+from fixvote.models.embedded.torch_network import TorchNetwork, number_type
 from fixvote.models.protocol import Message, Request
+from fixvote.support.storage import cache_folder
+from tests.support.models import Recorder
 
 REQUEST = Request((Message("system", "Be brief."), Message("user", "Hello")), (0,), 0, 0.7, 3)
-COMMIT = "a" * 40
-# The hub's client reads its address once, so each of these runs has a process of its own.
-FIND = """
-import json, sys
-from fixvote.errors import ModelFailed
-from fixvote.models.embedded import EmbeddedModel
-from fixvote.support.progress import Progress
-
-class Log(Progress):
-    def note(self, text): said["notes"].append(text)
-    def step(self, label, *rest): said["step"] = label
-
-for name, offline in json.loads(sys.argv[1]):
-    said = {"notes": []}
-    model = EmbeddedModel(name, offline=bool(offline), progress=Log())
-    try:
-        if offline is not None:  # None only asks for the name
-            model.find()
-            said["files"] = sorted(path.name for path in model._folder.iterdir())
-        said["name"] = model.name
-    except ModelFailed as error:
-        said["error"] = str(error)
-    print(json.dumps(said))
-assert "torch" not in sys.modules
-"""
 
 
 @pytest.fixture
@@ -48,99 +26,115 @@ def folder(tiny, tmp_path):
     return Path(shutil.copytree(tiny()[0], tmp_path / "model"))
 
 
-@pytest.fixture
-def hub(folder, tmp_path):
-    """A hub on loopback that has the fallback model and refuses every other."""
-    files = {path.name: path.read_bytes() for path in folder.iterdir()} | {"modeling.py": b"1 / 0"}
-    asked = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            if "/tree/" in self.path:
-                listing = [
-                    {"type": "file", "path": n, "size": len(d), "oid": COMMIT} for n, d in files.items()
-                ]
-            else:
-                listing = {"id": FALLBACK, "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
-            body = files.get(self.path.rsplit("/")[-1], json.dumps(listing).encode())
-            self.send_response(200 if FALLBACK in self.path else 403)
-            self.send_header("X-Repo-Commit", COMMIT)
-            self.send_header("ETag", hashlib.sha256(body).hexdigest())
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            if self.command == "GET":
-                self.wfile.write(body)
-
-        do_HEAD = do_GET
-
-        def log_message(self, *_):
-            pass
-
-    def find(*calls):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
-        environment |= {
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "HF_HOME": str(tmp_path / "hf"),
-        }
-        environment |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1", "HF_HUB_DISABLE_TELEMETRY": "1"}
-        done = subprocess.run(
-            [sys.executable, "-c", FIND, json.dumps(calls)], env=environment, capture_output=True, text=True
-        )
-        assert (done.returncode, done.stderr) == (0, "")
-        return list(map(json.loads, done.stdout.splitlines())), asked
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield find
-        server.shutdown()
-
-
-def test_the_default_falls_back_and_is_not_asked_for_again(hub):
-    (first, second, offline), asked = hub([None, False], [None, False], [None, True])
-    for run in (first, second, offline):
-        assert run["name"] == f"local:{FALLBACK}"
-        assert run["notes"] == [f"{DEFAULT} cannot be downloaded; using {FALLBACK}"]
-    assert first["step"] == f"downloading {FALLBACK}"
-    assert "step" not in second
-    assert "model.safetensors" in first["files"]
-    assert "modeling.py" not in first["files"]
-    assert sum(DEFAULT in path for path in asked) == 1
-
-
-def test_asking_for_the_name_reads_only_the_disk(hub):
-    [before], asked = hub([None, None])
-    assert (before["name"], asked) == (f"local:{DEFAULT}", [])
-    hub([FALLBACK, False])
-    asked.clear()
-    [after], asked = hub([None, None])
-    assert (after["name"], asked) == (f"local:{FALLBACK}", [])
-
-
-def test_a_named_model_is_never_swapped(hub):
-    (_, named), _ = hub([FALLBACK, False], [DEFAULT, False])
-    assert (
-        named["error"]
-        == f"{DEFAULT} cannot be downloaded: the hub has no such model, or refuses it (HTTP 403)"
-    )
-
-
-def test_offline_asks_nothing(hub):
-    runs, asked = hub([FALLBACK, True], [None, True])
-    assert all("run once without --offline" in run["error"] for run in runs)
-    assert asked == []
-
-
 def test_making_a_model_imports_nothing_heavy():
     code = "import sys, fixvote.models.embedded as m; m.EmbeddedModel('a/b').name; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"torch", "transformers", "huggingface_hub"} & set(loaded.split())
+    assert not {"torch", "onnxruntime", "numpy", "huggingface_hub"} & set(loaded.split())
 
 
-def test_without_the_extra_it_says_what_to_install(folder, monkeypatch):
+def texts(folder, **options):
+    """Some replies of a new model, and its notes."""
+    progress = Recorder()
+    replies = EmbeddedModel(str(folder), progress=progress, **options).sample(
+        replace(REQUEST, indices=(0, 1, 2))
+    )
+    return sorted((reply.index, reply.text) for reply in replies), progress.notes
+
+
+def test_the_tuned_path_needs_no_torch_and_other_architectures_say_that_they_do(folder, tiny, monkeypatch):
+    other, expected = tiny("gpt2")[0], texts(folder)
+    shutil.rmtree(cache_folder("graphs"))
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(BadInput, match=r'pip install ".\[local\]"'):
-        list(EmbeddedModel(str(folder)).sample(REQUEST))
+    assert texts(folder) == expected
+    with pytest.raises(ModelFailed, match=r'needs the "local" extra: run pip install ".\[local\]"'):
+        texts(other)
+    replies, [note] = texts(folder, device="cuda")
+    assert replies == expected[0]
+    assert note.startswith('running on the CPU, because --device cuda needs the "local" extra')
+
+
+def test_a_gpu_that_torch_does_not_find_gets_a_note(folder, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    note = "running on the CPU, because torch finds no cuda device"
+    assert texts(folder, device="cuda") == (texts(folder, device="cpu")[0], [note])
+
+
+@pytest.mark.parametrize("passes", [0, 1, 2])
+def test_a_gpu_that_runs_out_of_memory_hands_over_to_the_cpu(folder, monkeypatch, passes):
+    expected, left = texts(folder, device="cpu")[0], iter(range(passes))
+    load, forward = TorchNetwork.__init__, TorchNetwork.forward
+
+    def failing(*arguments):
+        if next(left, None) is None:
+            raise torch.OutOfMemoryError("CUDA out of memory.\nAdvice")
+        return forward(*arguments)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(TorchNetwork, "__init__", lambda self, weights, _: load(self, weights, "cpu"))
+    monkeypatch.setattr(TorchNetwork, "forward", failing)
+    note = "running on the CPU, because cuda failed: OutOfMemoryError: CUDA out of memory."
+    assert texts(folder, device="cuda") == (expected, [note])
+    assert texts(folder, device="cpu") == (expected, [])
+
+
+@pytest.mark.skipif(torch.backends.mps.is_available(), reason="needs a device that cannot be used")
+@pytest.mark.parametrize("kind", ["llama", "gpt2"])
+def test_a_gpu_that_torch_cannot_use_hands_over_to_the_cpu(tiny, monkeypatch, kind):
+    expected = texts(tiny(kind)[0], device="cpu")[0]
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    replies, notes = texts(tiny(kind)[0], device="mps")
+    assert replies == expected
+    assert any(note.startswith("running on the CPU, because mps failed") for note in notes)
+
+
+def test_no_device_computes_in_float16(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
+    assert [number_type(device) for device in ("mps", "cuda")] == [torch.bfloat16, torch.float32]
+
+
+def test_graphs_are_built_once_and_again_when_the_weights_change(folder, tiny):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(texts, [folder] * 2)
+    [built] = cache_folder("graphs").rglob("weights.bin")
+    stamp = built.stat().st_mtime_ns
+    assert texts(folder) == first == second
+    assert built.stat().st_mtime_ns == stamp
+    shutil.copytree(tiny("qwen2")[0], folder, dirs_exist_ok=True)
+    changed = texts(folder)
+    assert len(list(cache_folder("graphs").rglob("weights.bin"))) == 1
+    assert changed == texts(tiny("qwen2")[0]) != first
+
+
+@pytest.mark.parametrize("name", ["weights.bin", "body.onnx", "head.onnx", "size"])
+def test_damaged_graphs_are_built_again(folder, name, capfd):
+    expected = texts(folder)[0]
+    [path] = cache_folder("graphs").rglob(name)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    capfd.readouterr()
+    replies, [note] = texts(folder)
+    assert (replies, "is damaged" in note, capfd.readouterr()) == (expected, True, ("", ""))
+
+
+def test_a_full_disk_is_named_and_leaves_no_half_built_graph(folder, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(ModelFailed, match=r"the disk is too full to prepare the model .* XDG_CACHE_HOME"):
+        texts(folder)
+    assert not list(cache_folder("graphs").rglob("*.bin"))
+
+
+def test_templates_render_as_in_transformers(folder):
+    (folder / "chat_template.jinja").write_text(
+        "{{ strftime_now('%Y') }}{% if tools is not none %}tools{% endif %}\n{% for m in messages %}\n"
+        "  {% generation %}\n{{ m | tojson }}{{ eos_token }}\n  {% endgeneration %}\n{% endfor %}"
+    )
+    messages = [Message("user", "a < b & 'é'")]
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
+    expected = tokenizer.apply_chat_template(list(map(vars, messages)), tokenize=False)
+    checkpoint = EmbeddedModel(str(folder))._checkpoint
+    assert checkpoint.decode(checkpoint.prompt(messages)) == expected
 
 
 def test_a_folder_that_is_not_a_model(folder):

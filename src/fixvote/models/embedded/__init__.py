@@ -1,4 +1,4 @@
-"""The embedded model. Importing this package does not import torch."""
+"""The embedded model. Importing this package imports no runtime."""
 
 from fixvote.models.embedded.model import EmbeddedModel
 

@@ -2,31 +2,26 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NoReturn
+from typing import Any
 
-import jinja2.sandbox
 import tokenizers
 
-from fixvote.errors import ModelFailed
-from fixvote.models.protocol import Message
-
-# "packed" is float32 arithmetic on 16-bit weights, and "half" is for accelerators.
-Precision = Literal["float32", "packed", "int8", "half"]
+from fixvote.errors import PromptTooLong
+from fixvote.models.embedded.architecture import read_architecture
+from fixvote.models.embedded.chat import ChatTemplate
+from fixvote.models.protocol import Message, Request
 
 
 class Checkpoint:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.config = self._json("config.json")
+        config = self._json("config.json")
+        self.architecture = read_architecture(config)
         self.weight_files = sorted(folder.glob("model*.safetensors"))
-        self.rope: dict[str, Any] = {
-            "rope_theta": self.config.get("rope_theta", 10_000.0),
-            **(self.config.get("rope_scaling") or self.config.get("rope_parameters") or {}),
-        }
-        sizes = self.config.get("text_config", self.config)
+        sizes = config.get("text_config", config)
         self.context: int = sizes.get("max_position_embeddings") or sizes.get("n_positions") or 2**31
         self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_truncation()
@@ -34,13 +29,13 @@ class Checkpoint:
         self._tokenizer.post_processor = None  # it would trim spaces from offsets
 
         settings = self._json("special_tokens_map.json") | self._json("tokenizer_config.json")
-        self._special = {
+        special = {
             name: value["content"] if isinstance(value, dict) else value
             for name, value in settings.items()
             if name.endswith("_token") and isinstance(value, str | dict)
         }
         ends = self._json("generation_config.json").get("eos_token_id", sizes.get("eos_token_id"))
-        named = self._tokenizer.token_to_id(self._special.get("eos_token", ""))
+        named = self._tokenizer.token_to_id(special.get("eos_token", ""))
         self.ends: frozenset[int] = frozenset(
             token for token in [*(ends if isinstance(ends, list) else [ends]), named] if token is not None
         )
@@ -49,35 +44,22 @@ class Checkpoint:
         template = own_file.read_text("utf-8") if own_file.exists() else settings.get("chat_template")
         if isinstance(template, list):
             template = {entry["name"]: entry["template"] for entry in template}.get("default")
-        sandbox = jinja2.sandbox.ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        self._template = sandbox.from_string(template) if template else None
+        self._template = ChatTemplate(template, special)
 
-    @property
-    def tuned(self) -> bool:
-        """Whether `Network` computes this architecture."""
-        config = self.config
-        unknown = ("attention_bias", "mlp_bias", "use_sliding_window", "quantization_config")
-        return (
-            config.get("model_type") in ("llama", "qwen2")
-            and config.get("hidden_act", "silu") == "silu"
-            and self.rope.get("rope_type", self.rope.get("type", "default")) == "default"
-            and not any(config.get(setting) for setting in unknown)
-        )
+    def prompt(self, messages: Sequence[Message], reply_tokens: int = 0) -> list[int]:
+        """Raises PromptTooLong unless the prompt leaves room for the reply."""
+        prompt = self.encode(self._template.render(messages))
+        if len(prompt) + reply_tokens > self.context:
+            raise PromptTooLong(
+                f"a prompt of {len(prompt):,} tokens and a reply of {reply_tokens:,} "
+                f"exceed the {self.context:,} that the model can hold"
+            )
+        return prompt
 
-    def prompt(self, messages: Sequence[Message]) -> list[int]:
-        if self._template is None:  # a base model
-            text = "".join(f"{message.role.title()}:\n{message.content}\n\n" for message in messages)
-            return self.encode(f"{self._special.get('bos_token', '')}{text}Assistant:\n")
-        try:
-            return self.encode(self._render(self._template, messages))
-        except jinja2.TemplateError as error:
-            if len(messages) < 2 or messages[0].role != "system":
-                raise ModelFailed(f"the chat template in {self.folder} fails: {error}") from None
-        # Some templates refuse a system turn.
-        system, first, *rest = messages
-        return self.prompt([Message(first.role, f"{system.content}\n\n{first.content}"), *rest])
+    def fitted(self, request: Request) -> tuple[list[int], Request]:
+        """A request's prompt, and the request with no more tokens than the context leaves."""
+        prompt = self.prompt(request.messages, min(len(self.encode(request.draft)) + 1, request.max_tokens))
+        return prompt, replace(request, max_tokens=min(request.max_tokens, self.context - len(prompt)))
 
     def encode(self, text: str) -> list[int]:
         return list(self._encoding(text).ids)
@@ -102,15 +84,6 @@ class Checkpoint:
     def _encoding(self, text: str) -> tokenizers.Encoding:
         # A lone surrogate, from bytes that were not UTF-8, is more than the tokenizer takes.
         return self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False)
-
-    def _render(self, template: jinja2.Template, messages: Sequence[Message]) -> str:
-        def refuse(reason: str) -> NoReturn:
-            raise jinja2.TemplateError(reason)
-
-        turns = [asdict(message) for message in messages]
-        return template.render(
-            messages=turns, add_generation_prompt=True, raise_exception=refuse, **self._special
-        )
 
     def _json(self, name: str) -> dict[str, Any]:
         path = self.folder / name

@@ -6,20 +6,19 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from fixvote.models.embedded.checkpoint import Checkpoint
 from fixvote.models.embedded.edits import Original
 from fixvote.models.embedded.tree import Logits, Node, Tree
-from fixvote.models.embedded.walks import Walk, log_softmax, pick, randomness, run
+from fixvote.models.embedded.walks import Walk, likeliest, log_softmax, pick, randomness, run
 from fixvote.models.protocol import EditRequest
 
 _MESSAGES = 3
 _MESSAGE_TOKENS = 24
 _LONG_CODE = 300  # tokens, from which two messages must do: each costs a pass over the code
 _ALTERNATIVES = 12
-_ROWS_AT_ONCE = 120
+_ROWS_AT_ONCE = 32
 # Chosen by the rank of the right first token, on the tuning rows of HumanEvalFix.
 _COPYING, _READING, _SURPRISE = 0.5, 0.5, 0.1
 
@@ -35,6 +34,9 @@ class Draft:
 
 
 def write_drafts(tree: Tree, checkpoint: Checkpoint, request: EditRequest, original: Original) -> list[Draft]:
+    # Rounding depends on which slots are in use, so every request starts from the bare prompt.
+    tree.pinned = []
+    tree.keep([])
     messages = _messages(tree, checkpoint, request, _MESSAGES - (len(original.tokens) > _LONG_CODE))
     chains = []
     for message in messages:
@@ -72,7 +74,8 @@ def _departures(
     weights = _COPYING * copying + _READING * reading - _SURPRISE * np.take_along_axis(reading, written, 1)
     weights = weights[:, : len(pieces)]
     weights[:, [*original.banned, *checkpoint.ends]] = -np.inf
-    best, tokens = (found.numpy() for found in torch.from_numpy(weights).topk(_ALTERNATIVES))
+    tokens = np.stack([likeliest(row, _ALTERNATIVES) for row in weights])
+    best = np.take_along_axis(weights, tokens, 1)
     for row, (token,) in enumerate(written):
         same = [_without_layout(pieces[other]) == _without_layout(pieces[token]) for other in tokens[row]]
         best[row, same] = -np.inf

@@ -53,7 +53,7 @@ class Original:
 
     def __init__(self, checkpoint: Checkpoint, request: EditRequest) -> None:
         self._checkpoint, self._code, self._closing = checkpoint, request.code, request.closing
-        text = request.code + request.closing
+        self._text = text = request.code + request.closing
         self.tokens = checkpoint.encode(text)
         offsets = checkpoint.offsets(text)
         # The character at which each token starts; None for a token that starts inside one.
@@ -63,7 +63,8 @@ class Original:
         ]
         self.priors = np.zeros(len(self.tokens), np.float32)  # added to the log weight of departing there
         for place, (cut, (start, end)) in enumerate(zip(self._cuts, offsets, strict=False)):
-            if cut is None or cut > len(request.code):
+            # Some tokenizers end the last line with its line break, so a new last line starts after that.
+            if cut is None or cut > len(request.code) + 1:
                 self.priors[place] = -np.inf
             elif any(start < last and first < end for first, last in request.unlikely):
                 self.priors[place] = -_UNLIKELY
@@ -126,13 +127,15 @@ class Original:
                 end += 1
             first = self._cuts[edit.start]
             [text] = self._checkpoint.fragments([(*edit.tokens, *self.tokens[edit.end : end])])
-            if last > size:
-                text += self._closing[last - size :]
-                if not text.endswith(self._closing):
-                    return ()
-                text, last = text.removesuffix(self._closing).rstrip(), size
             if first is None or "\ufffd" in text:
                 return ()
+            if last > size:
+                whole = self._text[:first] + text + self._text[last:]
+                if not whole.endswith(self._closing):
+                    return ()
+                code = whole.removesuffix(self._closing).rstrip()
+                first, last = min(first, size, len(code)), size
+                text = code[first:]
             found.append(Replacement(first, last, text))
         return tuple(found)
 

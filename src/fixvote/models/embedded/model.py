@@ -1,59 +1,36 @@
-"""The embedded model: loading at first use, and the prompts that it keeps between requests.
+"""The embedded model: it is found and loaded at first use, and falls back from a GPU to the CPU.
 
-Modules that need torch are imported only when the model is first used.
+Modules that need numpy, onnxruntime or torch are imported only when the model is first used.
 """
 
 from __future__ import annotations
 
-import importlib
-import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from fixvote.errors import BadInput, FixvoteError, ModelFailed, PromptTooLong
+from fixvote.errors import FixvoteError, ModelFailed
+from fixvote.models.embedded.devices import INSTALL_LOCAL, Device, choose_device, has_local_extra
 from fixvote.models.embedded.hub import find_model, likely_default
 from fixvote.models.protocol import EditReply, EditRequest, Message, Reply, Request
-from fixvote.models.spec import has_local_extra
-from fixvote.models.usage import Usage
 from fixvote.support.progress import SILENT, Progress
 
 if TYPE_CHECKING:
-    from fixvote.models.embedded.checkpoint import Checkpoint, Precision
-    from fixvote.models.embedded.fast import FastSampler
-    from fixvote.models.embedded.network import Network
-    from fixvote.models.embedded.plain import PlainModel
-    from fixvote.models.embedded.tree import Tree
+    from fixvote.models.embedded.checkpoint import Checkpoint
+    from fixvote.models.embedded.plain import PlainPath
+    from fixvote.models.embedded.tuned import TunedPath
 
+T = TypeVar("T")
 R = TypeVar("R", Reply, EditReply)
-
-_KEPT_PROMPTS = 6  # a study has five for each bug, two of which share their start with the next bug's
-_KEPT_BYTES = 800 << 20
-_MESSAGE_AND_EDITS = 128  # tokens that a reply needs beyond the code that it copies
-
-
-@dataclass
-class _Reading:
-    """A prompt that has been read, and what fast mode has worked out from it."""
-
-    tree: Tree
-    unbilled: Usage
-    fast: FastSampler | None = None
-
-    def billed(self, reply: R) -> R:
-        """The first reply pays for the prompt."""
-        usage, self.unbilled = self.unbilled, Usage()
-        return replace(reply, usage=reply.usage + usage)
 
 
 class EmbeddedModel:
     """A model from the Hugging Face hub or a folder; None names the default.
 
-    `precision` overrides the choice: "packed" for exact mode, "int8" for fast mode and scores.
+    `int8=False` makes fast mode and scores use float32 on the CPU, as exact mode always does.
     """
 
     def __init__(
@@ -61,162 +38,142 @@ class EmbeddedModel:
         name: str | None = None,
         *,
         offline: bool = False,
+        device: Device = "auto",
         progress: Progress = SILENT,
-        precision: Precision | None = None,
+        int8: bool = True,
     ) -> None:
-        if not has_local_extra():
-            raise BadInput(
-                'an embedded model needs the "local" extra: run pip install ".[local]" in a clone of fixvote'
-            )
-        self._offline, self._progress, self._precision = offline, progress, precision
-        self._answering = name  # None until `find` has chosen between the default and its fallback
-        self._networks: dict[Precision, Network] = {}
-        self._readings: list[_Reading] = []  # the latest last
+        self._offline, self._device, self._progress, self._int8 = offline, device, progress, int8
+        self._answering = name  # None until `find` has settled which model is the default here
+        self._loaded: TunedPath | PlainPath | None = None
+        self._not_found: ModelFailed | None = None
         self._lock = threading.Lock()
 
     @property
     def name(self) -> str:
         """Never uses the network. For the default model this is a guess until `find` or the first use."""
-        return f"local:{likely_default() if self._answering is None else self._answering}"
+        return f"local:{self._answering or likely_default(offline=self._offline)}"
 
     def find(self) -> None:
         """Settle which model will answer, and download it if necessary. This does not load it."""
         _ = self._folder
 
     def can_edit(self) -> bool:
-        return self._checkpoint.tuned
+        try:
+            return self._checkpoint.architecture is not None
+        except ModelFailed:
+            return True  # the request itself reports the failure, where a search can go on without the model
 
     def sample(self, request: Request) -> Iterator[Reply]:
-        return self._guarded(self._sample(request))
+        return self._replies(lambda: self._path().sample(request))
 
     def sample_edits(self, request: EditRequest) -> Iterator[EditReply]:
-        return self._guarded(self._sample_edits(request))
+        return self._replies(lambda: self._tuned_path().sample_edits(request))
 
     def score(self, messages: Sequence[Message], texts: Sequence[str], draft: str = "") -> list[float]:
-        if not texts:
-            return []
+        return self._run(lambda: self._path().score(messages, texts, draft)) if texts else []
+
+    def _replies(self, start: Callable[[], Iterator[R]]) -> Iterator[R]:
+        """The lock is free between replies, so that a caller who stops early blocks no other."""
+        answered: set[int] = set()
+        replies: dict[Device, Iterator[R]] = {}
+
+        def take() -> R | None:
+            self._path()
+            if self._device not in replies:  # also after a GPU has failed
+                replies[self._device] = (reply for reply in start() if reply.index not in answered)
+            return next(replies[self._device], None)
+
+        while reply := self._run(take):
+            answered.add(reply.index)
+            yield reply
+
+    def _run(self, work: Callable[[], T]) -> T:
+        """Do some work with the model. If a GPU fails at it, do it again on the CPU."""
         with self._lock, self._failing("failed"):
-            checkpoint = self._checkpoint
-            from fixvote.models.embedded.scoring import log_likelihoods
+            try:
+                return work()
+            except (RuntimeError, TypeError) as error:  # torch raises TypeError for what MPS lacks
+                if self._device not in ("cuda", "mps"):
+                    raise
+                self._progress.note(
+                    f"running on the CPU, because {self._device} failed: {_first_line(error)}"
+                )
+                self._device, self._loaded = "cpu", None
+            return work()
 
-            replies = [checkpoint.encode(text) for text in texts]
-            prompt = self._prompt(messages, max(map(len, replies)))
-            if not checkpoint.tuned:
-                return self._plain.log_likelihoods(prompt, replies)
-            return log_likelihoods(self._read(prompt, "int8").tree, replies, checkpoint.encode(draft))
-
-    def _sample(self, request: Request) -> Iterator[Reply]:
+    def _path(self) -> TunedPath | PlainPath:
+        if self._loaded:
+            return self._loaded
         checkpoint = self._checkpoint
-        from fixvote.models.embedded.exact import sample_exactly
+        self._device, why_not = choose_device(self._device)
+        if why_not:
+            self._progress.note(f"running on the CPU, because {why_not}")
+        if checkpoint.architecture:
+            from fixvote.models.embedded.tuned import TunedPath
+            from fixvote.models.embedded.weights import Weights
 
-        prompt = self._prompt(
-            request.messages, min(len(checkpoint.encode(request.draft)) + 1, request.max_tokens)
-        )
-        request = replace(request, max_tokens=min(request.max_tokens, checkpoint.context - len(prompt)))
-        if checkpoint.tuned:
-            reading = self._read(prompt, "packed")
-            yield from map(reading.billed, sample_exactly(reading.tree, checkpoint, request))
-        else:
-            yield from self._plain.sample(prompt, request)
+            with self._loading():
+                weights = Weights(checkpoint.architecture, checkpoint.weight_files)
+            self._loaded = TunedPath(checkpoint, weights, self._device, self._int8, self._progress)
+            return self._loaded
+        unusual = f"{self.name} is not a plain Llama, Qwen2 or Granite model"
+        if not has_local_extra():
+            raise ModelFailed(f"{unusual}, so it needs {INSTALL_LOCAL}")
+        from fixvote.models.embedded.plain import PlainPath
 
-    def _sample_edits(self, request: EditRequest) -> Iterator[EditReply]:
-        checkpoint = self._checkpoint
-        from fixvote.models.embedded.fast import FastSampler
+        self._progress.note(f"{unusual}, so it runs without the speed-ups")
+        with self._failing("cannot be loaded"):
+            path = PlainPath(checkpoint, self._device)
+        self._loaded = path
+        return path
 
-        prompt = self._prompt(request.messages, len(checkpoint.encode(request.code)) + _MESSAGE_AND_EDITS)
-        reading = self._read(prompt, "int8")
-        if reading.fast is None or not reading.fast.serves(request):
-            reading.fast = FastSampler(reading.tree, checkpoint, request)
-        yield from map(reading.billed, reading.fast.sample(request))
+    def _tuned_path(self) -> TunedPath:
+        from fixvote.models.embedded.tuned import TunedPath
 
-    def _prompt(self, messages: Sequence[Message], reply_tokens: int) -> tuple[int, ...]:
-        prompt, context = tuple(self._checkpoint.prompt(messages)), self._checkpoint.context
-        if len(prompt) + reply_tokens > context:
-            raise PromptTooLong(
-                f"a prompt of {len(prompt):,} tokens and a reply of {reply_tokens:,} "
-                f"exceed the {context:,} that {self.name} can hold"
-            )
-        return prompt
-
-    def _read(self, prompt: tuple[int, ...], precision: Precision) -> _Reading:
-        from fixvote.models.embedded.tree import Tree
-
-        network, readings = self._network(precision), self._readings
-        reading = next((r for r in readings if r.tree.network is network and r.tree.prompt == prompt), None)
-        if reading:
-            readings.remove(reading)
-        else:
-            for other in readings:
-                other.tree.shrink()
-            tree = Tree(network, prompt, [other.tree for other in readings])
-            reading = _Reading(tree, Usage(len(prompt), cached_tokens=tree.reused))
-        readings.append(reading)
-        while readings[1:] and (
-            readings[_KEPT_PROMPTS:] or sum(r.tree.bytes for r in readings) > _KEPT_BYTES
-        ):
-            del readings[0]
-        return reading
-
-    def _network(self, wanted: Precision) -> Network:
-        from fixvote.models.embedded.network import Network, usable_precision
-
-        precision = usable_precision(self._precision or wanted)
-        if precision not in self._networks:
-            with self._failing("cannot be loaded"):
-                self._networks[precision] = Network(self._checkpoint, precision)
-        return self._networks[precision]
+        if not isinstance(path := self._path(), TunedPath):
+            raise ModelFailed(f"{self.name} can only write whole replies")
+        return path
 
     @cached_property
     def _folder(self) -> Path:
-        self._answering, folder = find_model(self._answering, offline=self._offline, progress=self._progress)
+        if self._not_found:  # one run does not wait twice for a hub that is down
+            raise self._not_found
+        try:
+            self._answering, folder = find_model(
+                self._answering, offline=self._offline, progress=self._progress
+            )
+        except ModelFailed as error:
+            self._not_found = error
+            raise
         return folder
 
     @cached_property
     def _checkpoint(self) -> Checkpoint:
-        folder = self._folder
-        with self._failing("cannot be loaded"):
-            _import_torch()
-            from fixvote.models.embedded.checkpoint import Checkpoint
+        from fixvote.models.embedded.checkpoint import Checkpoint
 
-            return Checkpoint(folder)
-
-    @cached_property
-    def _plain(self) -> PlainModel:
-        from fixvote.models.embedded.plain import PlainModel
-
-        self._progress.note(
-            f"{self.name} is not a plain Llama or Qwen2 model, so it runs without the speed-ups"
-        )
-        with self._failing("cannot be loaded"):
-            return PlainModel(self._checkpoint)
-
-    def _guarded(self, replies: Iterator[R]) -> Iterator[R]:
-        """The lock is free between replies, so that a caller who stops early blocks no other."""
-        while True:
-            with self._lock, self._failing("failed"):
-                reply = next(replies, None)
-            if reply is None:
-                return
-            yield reply
+        with self._loading():
+            return Checkpoint(self._folder)
 
     @contextmanager
-    def _failing(self, how: str) -> Iterator[None]:
+    def _loading(self) -> Iterator[None]:
+        folder = self._folder
+        downloaded = folder.parent.name == "snapshots"
+        with self._failing(
+            "cannot be loaded", f"; delete {folder.parents[1]} to download it again" if downloaded else ""
+        ):
+            yield
+
+    @contextmanager
+    def _failing(self, how: str, advice: str = "") -> Iterator[None]:
         try:
             yield
         except FixvoteError:
             raise
-        except Exception as error:  # the tokenizer raises Exception itself, and torch has no error of its own
-            reason = (str(error).strip().splitlines() or [""])[0]
-            raise ModelFailed(f"{self.name} {how}: {type(error).__name__}: {reason}") from error
+        except (
+            Exception
+        ) as error:  # the tokenizer raises Exception itself, and the runtimes have no common base
+            raise ModelFailed(f"{self.name} {how}: {_first_line(error)}{advice}") from error
 
 
-def _import_torch() -> None:
-    """With threads that soon stop spinning: while tests hold a core, long spins make a pass far slower."""
-    ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
-    if ours:
-        os.environ["GOMP_SPINCOUNT"] = "5000"
-    try:
-        importlib.import_module("torch")
-    finally:
-        if ours:  # OpenMP has read it by now, and the user's tests must not inherit it
-            os.environ.pop("GOMP_SPINCOUNT", None)
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {(str(error).strip().splitlines() or [''])[0]}"

@@ -11,22 +11,21 @@ import torch
 import transformers
 
 from fixvote.models.embedded.checkpoint import Checkpoint
-from fixvote.models.embedded.network import best_device
+from fixvote.models.embedded.torch_network import number_type
 from fixvote.models.embedded.tree import Logits
 from fixvote.models.embedded.walks import log_softmax, pick, randomness
-from fixvote.models.protocol import Reply, Request
+from fixvote.models.protocol import Message, Reply, Request
 from fixvote.models.usage import Usage
 
 
-class PlainModel:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._checkpoint = checkpoint
-        self._device, dtype = best_device()
+class PlainPath:
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        self._checkpoint, self._device = checkpoint, device
         with _quiet():
             model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-                checkpoint.folder, dtype=dtype, trust_remote_code=False, use_safetensors=True
+                checkpoint.folder, dtype=number_type(device), trust_remote_code=False, use_safetensors=True
             )
-        self._model = model.to(self._device).eval()
+        self._model = model.eval()  # it moves to the device at first use, where a failure falls back
         self._takes = inspect.signature(model.forward).parameters
         # The cache's name depends on the architecture and on the version of transformers.
         self._cache = next(
@@ -34,7 +33,8 @@ class PlainModel:
         )
         self._latest: tuple[Sequence[int], Logits, Any] | None = None
 
-    def sample(self, prompt: Sequence[int], request: Request) -> Iterator[Reply]:
+    def sample(self, request: Request) -> Iterator[Reply]:
+        prompt, request = self._checkpoint.fitted(request)
         unbilled = 0 if self._latest and self._latest[0] == prompt else len(prompt)
         for index in request.indices:
             random = randomness(request.seed, index, prompt)
@@ -51,7 +51,9 @@ class PlainModel:
             usage, unbilled = Usage(unbilled, len(tokens) + ended), 0
             yield Reply(index, self._checkpoint.decode(tokens), "stop" if ended else "length", usage)
 
-    def log_likelihoods(self, prompt: Sequence[int], replies: Sequence[Sequence[int]]) -> list[float]:
+    def score(self, messages: Sequence[Message], texts: Sequence[str], draft: str) -> list[float]:
+        replies = [self._checkpoint.encode(text) for text in texts]
+        prompt = self._checkpoint.prompt(messages, max(map(len, replies)))
         totals = []
         for reply in replies:
             first, cache = self._read(prompt)
@@ -61,6 +63,7 @@ class PlainModel:
 
     def _read(self, prompt: Sequence[int]) -> tuple[Logits, Any]:
         if not self._latest or self._latest[0] != prompt:
+            self._model.to(self._device)
             self._latest = prompt, *self._forward(prompt, 1, None)
         return self._latest[1], copy.deepcopy(self._latest[2])
 

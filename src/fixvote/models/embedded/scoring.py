@@ -8,8 +8,8 @@ from fixvote.models.embedded.walks import log_softmax
 
 # An edit's effect on what is copied after it has mostly faded after this many tokens.
 _AFTER_EDIT = 12
-_TOKENS_AT_ONCE = 1024
-_ROWS_AT_ONCE = 256
+_TOKENS_AT_ONCE = 384
+_ROWS_AT_ONCE = 64
 
 
 def log_likelihoods(tree: Tree, replies: Sequence[Sequence[int]], draft: Sequence[int] = ()) -> list[float]:

@@ -6,17 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 
+from fixvote.models.embedded.architecture import Floats
 from fixvote.models.embedded.network import Network
 
-Logits = NDArray[np.float32]
+Logits = Floats
 
 # A prompt is always cut at multiples of this, so that its states are the same to the bit, cached or not.
 _BLOCK = 128
-_PASS = 256
-_SPARE_SLOTS = 2048
+_SPARE_SLOTS = 512
 
 
 @dataclass(eq=False, slots=True)
@@ -42,21 +40,25 @@ class Tree:
     """The prompt fills the first slots of the cache, and `root` is its last token."""
 
     def __init__(self, network: Network, prompt: Sequence[int], others: Iterable[Tree] = ()) -> None:
-        """Reads `prompt`, but for the longest start that one of `others` has read."""
+        """Reads `prompt`. The longest start that one of `others` has read is copied from there."""
         self.network = network
         self.prompt = tuple(prompt)
         self.root = Node(prompt[-1], len(prompt) - 1, slot=len(prompt) - 1)
         self.pinned: list[Node] = []  # the paths to these are never freed
         self._nodes: list[Node] = []  # those after the prompt, in slot order
-        self._allocate(len(prompt) + _SPARE_SLOTS)
+        slots = len(prompt) + _SPARE_SLOTS
+        self._cache = [network.new_cache(slots) for _ in range(network.architecture.layers)]
+        self._states = np.empty((slots, network.architecture.width), np.float32)
 
-        self.reused = 0
-        if donor := max(others, key=self._shared, default=None):
-            self.reused = self._shared(donor)
-            self._copy(donor._cache, donor._states, self.reused)
+        donor = max(others, key=self._shared, default=None)
+        self.reused = reused = self._shared(donor) if donor else 0
+        if donor and reused:
+            self._states[:reused] = donor._states[:reused]
+            for ours, theirs in zip(self._cache, donor._cache, strict=True):
+                ours[:, :reused] = theirs[:, :reused]
         for start in range(self.reused, len(prompt), _BLOCK):
             end = min(start + _BLOCK, len(prompt))
-            sees = torch.ones(end - start, end, dtype=torch.bool).tril_(start)
+            sees = np.tri(end - start, end, start, dtype=bool)
             self._states[start:end] = network.forward(prompt[start:end], range(start, end), sees, self._cache)
 
     @property
@@ -65,7 +67,7 @@ class Tree:
 
     @property
     def bytes(self) -> int:
-        return self.size * self._cache[:, :, 0].numel() * self._cache.element_size()
+        return self.size * self.network.architecture.slot_bytes
 
     def logits(self, nodes: Sequence[Node]) -> Logits:
         """What may follow each node. Computes the nodes that lead there, but logits for these alone."""
@@ -77,13 +79,13 @@ class Tree:
                 node = node.parent
             missing |= dict.fromkeys(reversed(path))
         waiting = list(missing)
-        for start in range(0, len(waiting), _PASS):
-            self._compute(waiting[start : start + _PASS])
-        return self.network.logits(self._states[torch.tensor([node.slot for node in nodes])]).numpy()
+        for start in range(0, len(waiting), _BLOCK):
+            self._compute(waiting[start : start + _BLOCK])
+        return self.network.logits(self._states[np.array([node.slot for node in nodes])])
 
     def prompt_logits(self, positions: Sequence[int]) -> Logits:
         """What the model expected after these tokens of the prompt."""
-        return self.network.logits(self._states[torch.tensor(positions)]).numpy()
+        return self.network.logits(self._states[list(positions)])
 
     def keep(self, leaves: Iterable[Node]) -> None:
         """Free the slots of all that does not lead to `leaves`: slots in use take memory, and slow a pass."""
@@ -102,9 +104,10 @@ class Tree:
         holes = [place for place in range(count) if self._nodes[place].slot is None]
         moving = [node for node in self._nodes[count:] if node.slot is not None]
         if moving:
-            old, new = torch.tensor([node.slot for node in moving]), torch.tensor(holes) + len(self.prompt)
-            self._cache[:, :, new] = self._cache[:, :, old]
-            self._states[new] = self._states[old]
+            old, new = [node.slot for node in moving], [len(self.prompt) + place for place in holes]
+            self._states[new] = self._states[np.array(old)]
+            for layer in self._cache:
+                layer[:, new] = layer[:, old]
         for place, node in zip(holes, moving, strict=True):
             self._nodes[place], node.slot = node, len(self.prompt) + place
         del self._nodes[count:]
@@ -133,7 +136,7 @@ class Tree:
             sees[row, start + row] = True
             rows[node] = row
         tokens, positions = [node.token for node in nodes], [node.position for node in nodes]
-        self._states[start:end] = self.network.forward(tokens, positions, torch.from_numpy(sees), self._cache)
+        self._states[start:end] = self.network.forward(tokens, positions, sees, self._cache)
         for slot, node in enumerate(nodes, start):
             node.slot = slot
         self._nodes += nodes
@@ -149,14 +152,9 @@ class Tree:
         return length
 
     def _resize(self, slots: int) -> None:
-        cache, states = self._cache, self._states
-        self._allocate(slots)
-        self._copy(cache, states, self.size)
-
-    def _allocate(self, slots: int) -> None:
-        self._cache = self.network.new_cache(slots)
-        self._states: torch.Tensor = self._cache.new_empty((slots, self.network.width))
-
-    def _copy(self, cache: torch.Tensor, states: torch.Tensor, slots: int) -> None:
-        self._cache[:, :, :slots] = cache[:, :, :slots]
-        self._states[:slots] = states[:slots]
+        """A layer at a time, so that the cache is never in memory twice."""
+        used = self.size
+        for number, old in enumerate(self._cache):
+            self._cache[number] = self.network.new_cache(slots)
+            self._cache[number][:, :used] = old[:, :used]
+        self._states = np.pad(self._states[:used], [(0, slots - used), (0, 0)])

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fixvote.models.embedded.tree import Logits, Node, Tree
 
@@ -41,6 +42,7 @@ def run(tree: Tree, walks: Iterable[Walk[T]], width: int) -> Iterator[T]:
         tree.keep(chain[-1] for chain in chains.values())
         if not chains:
             return
+        logits.clear()  # first, because they are large
         nodes = list(dict.fromkeys(node for chain in chains.values() for node in chain))
         logits = dict(zip(nodes, tree.logits(nodes), strict=True))
 
@@ -63,6 +65,14 @@ def pick(logits: Logits, temperature: float, random: np.random.Generator) -> int
     start = int((groups / random.standard_exponential(len(groups))).argmax()) * _GROUP
     members = weights[start : start + _GROUP]
     return start + int((members / random.standard_exponential(len(members))).argmax())
+
+
+def likeliest(logits: Logits, count: int) -> NDArray[np.intp]:
+    """The tokens with the `count` highest logits, highest first."""
+    # Only a token that reaches the best of `count` groups can be among them, and few do.
+    peaks = np.maximum.reduceat(logits, np.arange(0, len(logits), _GROUP))
+    [found] = np.nonzero(logits >= (np.sort(peaks)[-count] if count <= len(peaks) else -np.inf))
+    return found[np.argsort(-logits[found], kind="stable")[:count]]
 
 
 def log_softmax(logits: Logits) -> Logits:

@@ -1,0 +1,35 @@
+"""Choosing where the model runs."""
+
+import importlib.util
+import platform
+import shutil
+import sys
+from typing import Literal
+
+Device = Literal["auto", "cpu", "cuda", "mps"]
+INSTALL_LOCAL = 'the "local" extra: run pip install ".[local]" in a clone of fixvote'
+
+
+def has_local_extra() -> bool:
+    return all(map(importlib.util.find_spec, ("torch", "transformers")))
+
+
+def choose_device(wanted: Device) -> tuple[Device, str]:
+    """The device to try, and why it is not the GPU that was asked for, if it is not."""
+    # Importing torch takes seconds and hundreds of MB, so "auto" first looks for a sign of a GPU.
+    if wanted == "cpu" or (wanted == "auto" and not (has_local_extra() and _may_have_gpu())):
+        return "cpu", ""
+    if not has_local_extra():
+        return "cpu", f"--device {wanted} needs {INSTALL_LOCAL}"
+    import torch
+
+    if wanted != "mps" and torch.cuda.is_available():
+        return "cuda", ""
+    if wanted != "cuda" and torch.backends.mps.is_available():
+        return "mps", ""
+    return "cpu", "" if wanted == "auto" else f"torch finds no {wanted} device"
+
+
+def _may_have_gpu() -> bool:
+    apple_silicon = sys.platform == "darwin" and platform.machine() == "arm64"
+    return apple_silicon or any(map(shutil.which, ("nvidia-smi", "rocm-smi", "amd-smi")))

@@ -1,0 +1,157 @@
+"""Writing a model as two ONNX graphs: the body computes the states, and the head turns them into logits."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from fixvote.models.embedded.architecture import Architecture, Floats
+from fixvote.models.embedded.quantising import INPUT_LEVELS, Calibration, quantise
+from fixvote.models.embedded.weights import Layer, StoredTensor, Weights
+
+Array = NDArray[Any]
+
+_MICROSOFT = "com.microsoft"
+_ALIGNMENT = 1 << 16
+
+
+def write_graphs(folder: Path, weights: Weights, example: Sequence[int] | None) -> None:
+    """Write body.onnx, head.onnx and the file of weights that both refer to.
+
+    With the tokens of an `example` text the matrices are int8, and otherwise float32.
+    """
+    shape = weights.architecture
+    calibration = Calibration(weights, example) if example else None
+    with (folder / "weights.bin").open("wb") as data:
+        body, x = _Graph(data), "embedded"
+        for number, layer in enumerate(weights.layers()):
+            examples = calibration.through(layer) if calibration else {}
+            x = body.op("Add", x, _attention(body, shape, layer, examples, x, number))
+            x = body.op("Add", x, _mlp(body, shape, layer, examples, x))
+        body.op("Identity", body.norm(x, weights.final_norm(), shape.epsilon), name="states")
+        caches = [f"{kind}{number}" for number in range(shape.layers) for kind in ("keys", "values")]
+        inputs = {
+            "rows": TensorProto.INT64,
+            **dict.fromkeys(["last_slot", "slots"], TensorProto.INT32),
+            **dict.fromkeys(["embedded", "cos", "sin", "mask", *caches], TensorProto.FLOAT),
+        }
+        body.save(folder / "body.onnx", inputs, ["states", *(f"new_{name}" for name in caches)])
+
+        head = _Graph(data)
+        states = calibration.normed(weights.final_norm()) if calibration else None
+        head.op("Identity", head.linear("states", weights.head, states), name="logits")
+        head.save(folder / "head.onnx", {"states": TensorProto.FLOAT}, ["logits"])
+        data.flush()
+        os.fsync(data.fileno())
+
+
+def _attention(
+    graph: "_Graph", shape: Architecture, layer: Layer, examples: dict[str, Floats], x: str, number: int
+) -> str:
+    qkv = graph.linear(graph.norm(x, layer.attention_norm, shape.epsilon), layer.qkv, examples.get("qkv"))
+    if layer.qkv_bias is not None:
+        qkv = graph.op("Add", qkv, graph.constant(layer.qkv_bias))
+    *turning, values = graph.split(qkv, np.array([shape.heads, *[shape.key_heads] * 2]) * shape.head_width)
+    queries, keys = (
+        graph.op("RotaryEmbedding", part, "rows", "cos", "sin", domain=_MICROSOFT) for part in turning
+    )
+    caches, mixed = [f"keys{number}", f"values{number}"], f"mixed{number}"
+    graph.nodes.append(
+        helper.make_node(
+            "GroupQueryAttention",
+            [queries, keys, values, *caches, "last_slot", "slots", "", "", "", "mask"],
+            [mixed, *(f"new_{name}" for name in caches)],
+            domain=_MICROSOFT,
+            num_heads=shape.heads,
+            kv_num_heads=shape.key_heads,
+            scale=shape.attention_scale,
+        )
+    )
+    return graph.linear(mixed, layer.out, examples.get("out"))
+
+
+def _mlp(graph: "_Graph", shape: Architecture, layer: Layer, examples: dict[str, Floats], x: str) -> str:
+    both = graph.linear(graph.norm(x, layer.mlp_norm, shape.epsilon), layer.gate_up, examples.get("gate_up"))
+    gate, up = graph.split(both, np.array([len(layer.gate_up) // 2] * 2))
+    silu = graph.op("QuickGelu", gate, domain=_MICROSOFT, alpha=1.0)
+    return graph.linear(graph.op("Mul", silu, up), layer.down, examples.get("down"))
+
+
+class _Graph:
+    """Each method adds nodes, and returns the name of their result."""
+
+    def __init__(self, data: BinaryIO) -> None:
+        self.nodes: list[NodeProto] = []
+        self._tensors: list[TensorProto] = []
+        self._constants: dict[object, str] = {}
+        self._data = data
+
+    def op(self, kind: str, *inputs: str, name: str = "", **attributes: Any) -> str:
+        name = name or f"n{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
+        return name
+
+    def split(self, x: str, sizes: Array) -> list[str]:
+        names = [f"n{len(self.nodes)}.{part}" for part in range(len(sizes))]
+        self.nodes.append(helper.make_node("Split", [x, self.constant(sizes)], names, axis=-1))
+        return names
+
+    def norm(self, x: str, weight: Array, epsilon: float) -> str:
+        return self.op("SimplifiedLayerNormalization", x, self.constant(weight), axis=-1, epsilon=epsilon)
+
+    def linear(self, x: str, weight: Floats | StoredTensor, examples: Floats | None) -> str:
+        """The product with a matrix that has a row for each output. With examples of `x`, it is in int8."""
+        if examples is None:
+            return self.op("MatMul", x, self.stored(weight[:].T.copy()))
+        int8 = quantise(weight, examples)
+        x = self.op("Mul", x, self.constant(int8.smoothing))
+        x = self.op("Reshape", x, self.constant([-1, len(int8.rotation)]))
+        x = self.op("MatMul", x, self.constant(int8.rotation))
+        x = self.op("Reshape", x, self.constant([1, -1, weight.shape[1]]))
+        # Each token has its own scale, so that its result does not depend on the others in the pass.
+        peaks = self.op("ReduceMax", self.op("Abs", x), self.constant([-1]))
+        peaks = self.op("Add", peaks, self.constant(np.float32(1e-20)))
+        step, zero = self.constant(np.float32(1 / INPUT_LEVELS)), self.constant(np.uint8(INPUT_LEVELS))
+        x = self.op("QuantizeLinear", self.op("Div", x, peaks), step, zero)
+        inputs = x, self.stored(int8.levels), step, self.stored(int8.scales), zero
+        return self.op("Mul", self.op("MatMulIntegerToFloat", *inputs, domain=_MICROSOFT), peaks)
+
+    def constant(self, value: Any) -> str:
+        """A small tensor, kept in the graph's own file."""
+        array = np.asarray(value)
+        key = array.dtype, array.shape, array.tobytes()
+        if key not in self._constants:
+            self._constants[key] = f"t{len(self._tensors)}"
+            self._tensors.append(numpy_helper.from_array(array, self._constants[key]))
+        return self._constants[key]
+
+    def stored(self, array: Array) -> str:
+        """A large tensor, written to the file of weights at a place from which it can be mapped."""
+        self._data.write(bytes(-self._data.tell() % _ALIGNMENT))
+        tensor = TensorProto(
+            name=f"t{len(self._tensors)}",
+            dims=array.shape,
+            data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
+            data_location=TensorProto.EXTERNAL,
+        )
+        place = {"location": Path(self._data.name).name, "offset": self._data.tell(), "length": array.nbytes}
+        for key, value in place.items():
+            tensor.external_data.add(key=key, value=str(value))
+        self._data.write(array.view(np.uint8).data)
+        self._tensors.append(tensor)
+        return tensor.name
+
+    def save(self, path: Path, inputs: dict[str, Any], outputs: Sequence[str]) -> None:
+        graph = helper.make_graph(
+            self.nodes,
+            path.stem,
+            [helper.make_tensor_value_info(name, kind, None) for name, kind in inputs.items()],
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
+            self._tensors,
+        )
+        versions = [helper.make_opsetid("", 21), helper.make_opsetid(_MICROSOFT, 1)]
+        path.write_bytes(helper.make_model(graph, opset_imports=versions, ir_version=10).SerializeToString())

@@ -1,0 +1,102 @@
+"""The tuned path: the samplers over our own forward pass, and the prompts that are kept between requests."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from fixvote.models.embedded.checkpoint import Checkpoint
+from fixvote.models.embedded.devices import Device
+from fixvote.models.embedded.exact import sample_exactly
+from fixvote.models.embedded.fast import FastSampler
+from fixvote.models.embedded.network import Network
+from fixvote.models.embedded.quantising import CALIBRATION_TEXT
+from fixvote.models.embedded.scoring import log_likelihoods
+from fixvote.models.embedded.tree import Tree
+from fixvote.models.embedded.weights import Weights
+from fixvote.models.protocol import EditReply, EditRequest, Message, Reply, Request
+from fixvote.models.usage import Usage
+from fixvote.support.progress import Progress
+
+R = TypeVar("R", Reply, EditReply)
+
+# A study has five prompts for each bug, two of which share their start with the next bug's.
+_KEPT_PROMPTS = 6
+# For each precision. Exact mode's weights are large anyway, and a study's prompts are long.
+_KEPT_BYTES = {"int8": 200 << 20, "full": 800 << 20}
+_MESSAGE_AND_EDITS = 128  # tokens that a reply needs beyond the code that it copies
+
+
+@dataclass(eq=False)
+class _Reading:
+    """A prompt that has been read, and what fast mode has worked out from it."""
+
+    tree: Tree
+    unbilled: Usage
+    fast: FastSampler | None = None
+
+    def billed(self, reply: R) -> R:
+        """The first reply pays for the prompt."""
+        usage, self.unbilled = self.unbilled, Usage()
+        return replace(reply, usage=reply.usage + usage)
+
+
+class TunedPath:
+    def __init__(
+        self, checkpoint: Checkpoint, weights: Weights, device: Device, int8: bool, progress: Progress
+    ) -> None:
+        self._checkpoint, self._weights, self._device, self._progress = checkpoint, weights, device, progress
+        self._int8 = int8 and device == "cpu"
+        self._networks: dict[bool, Network] = {}  # by whether they are int8
+        self._readings: list[_Reading] = []  # the latest last
+
+    def sample(self, request: Request) -> Iterator[Reply]:
+        prompt, request = self._checkpoint.fitted(request)
+        reading = self._read(prompt, int8=False)
+        return map(reading.billed, sample_exactly(reading.tree, self._checkpoint, request))
+
+    def sample_edits(self, request: EditRequest) -> Iterator[EditReply]:
+        checkpoint = self._checkpoint
+        prompt = checkpoint.prompt(
+            request.messages, len(checkpoint.encode(request.code)) + _MESSAGE_AND_EDITS
+        )
+        reading = self._read(prompt, int8=self._int8)
+        if reading.fast is None or not reading.fast.serves(request):
+            reading.fast = FastSampler(reading.tree, checkpoint, request)
+        return map(reading.billed, reading.fast.sample(request))
+
+    def score(self, messages: Sequence[Message], texts: Sequence[str], draft: str) -> list[float]:
+        replies = [self._checkpoint.encode(text) for text in texts]
+        prompt = self._checkpoint.prompt(messages, max(map(len, replies)))
+        return log_likelihoods(
+            self._read(prompt, int8=self._int8).tree, replies, self._checkpoint.encode(draft)
+        )
+
+    def network(self, *, int8: bool) -> Network:
+        if int8 not in self._networks:
+            if self._device == "cpu":
+                from fixvote.models.embedded.onnx_network import OnnxNetwork
+
+                example = self._checkpoint.prompt([Message("user", CALIBRATION_TEXT)]) if int8 else None
+                self._networks[int8] = OnnxNetwork(self._weights, example, self._progress)
+            else:
+                from fixvote.models.embedded.torch_network import TorchNetwork
+
+                self._networks[int8] = TorchNetwork(self._weights, self._device)
+        return self._networks[int8]
+
+    def _read(self, prompt: Sequence[int], *, int8: bool) -> _Reading:
+        network, readings, prompt = self.network(int8=int8), self._readings, tuple(prompt)
+        reading = next((r for r in readings if r.tree.network is network and r.tree.prompt == prompt), None)
+        if reading:
+            readings.remove(reading)
+        for other in readings:
+            other.tree.shrink()
+        # Room is made first, because it is the peak that counts.
+        room = _KEPT_BYTES["int8" if int8 else "full"] - len(prompt) * network.architecture.slot_bytes
+        while readings[_KEPT_PROMPTS - 1 :] or (readings and sum(r.tree.bytes for r in readings) > room):
+            del readings[0]
+        if not reading:
+            tree = Tree(network, prompt, [other.tree for other in readings])
+            reading = _Reading(tree, Usage(len(prompt), cached_tokens=tree.reused))
+        readings.append(reading)
+        return reading

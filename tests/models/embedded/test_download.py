@@ -1,0 +1,167 @@
+"""First use, against a hub on loopback."""
+
+import hashlib
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
+
+import huggingface_hub
+import pytest
+from huggingface_hub import constants
+
+from fixvote.errors import ModelFailed
+from fixvote.models.embedded import EmbeddedModel
+from fixvote.models.embedded.hub import _REVISIONS, DEFAULT, EARLIER_DEFAULTS
+from fixvote.models.protocol import Message, Request
+from fixvote.support.progress import Progress
+
+REQUEST = Request((Message("user", "Hello"),), (0,), 0, 0.7, 3)
+LATEST = "a" * 40
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub = self.server
+        model, _, rest = self.path[1:].partition("/resolve/")
+        revision, name = rest.split("/")
+        body = hub.files.get(name, b"")
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if hub.ranges else 0
+        hub.asked.append((self.command, revision, name, start))
+        self.send_response(403 if model in hub.refused else 404 if not body else 206 if start else 200)
+        self.send_header("X-Repo-Commit", LATEST if revision == "main" else revision)
+        self.send_header("ETag", hashlib.sha256(body).hexdigest())
+        self.send_header("Content-Length", str(len(body) - start))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write((hub.spoil(body) if name == "model.safetensors" else body)[start:])
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tiny, tmp_path, monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files = {path.name: path.read_bytes() for path in Path(tiny()[0]).iterdir()}
+        server.files |= {"modeling.py": b"1 / 0"}
+        server.asked, server.refused, server.ranges, server.spoil = [], [], True, bytes
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        huggingface_hub.close_session()
+        assert huggingface_hub.hf_hub_url("a/b", "c").startswith(address)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+    huggingface_hub.close_session()
+
+
+class Log(Progress):
+    def __init__(self):
+        self.said = []
+
+    def note(self, text):
+        self.said.append(text)
+
+    def step(self, *step):
+        self.said.append(step)
+
+
+def found(name=None, **options):
+    model = EmbeddedModel(name, progress=(log := Log()), **options)
+    model.find()
+    return model, log.said
+
+
+def test_the_default_is_announced_fetched_at_its_pinned_revision_and_kept(hub, tmp_path):
+    hub.files["generation_config.json"] += b" " * 3_000_000
+    assert (EmbeddedModel().name, hub.asked) == (f"local:{DEFAULT}", [])
+    model, said = found()
+    assert said[0] == f"downloading {DEFAULT} (3 MB) to {tmp_path / 'hub'}, once"
+    assert said[-1] == (f"downloading {DEFAULT}", 3, 3, "MB")
+    assert {revision for _, revision, *_ in hub.asked} == {_REVISIONS[DEFAULT]}
+    assert {path.name for path in model._folder.iterdir()} == set(hub.files) - {"modeling.py"}
+    hub.asked.clear()
+    again, said = found()
+    assert (said, hub.asked) == ([], [])
+    assert len(list(again.sample(REQUEST))) == 1
+
+
+def test_the_hubs_own_client_finds_what_was_downloaded(hub):
+    model, _ = found("some/model")
+    assert huggingface_hub.try_to_load_from_cache("some/model", "config.json") == str(
+        model._folder / "config.json"
+    )
+
+
+def test_weights_in_shards(hub, tiny, tmp_path):
+    tiny()[1].save_pretrained(tmp_path / "shards", max_shard_size="150KB")
+    hub.files |= {path.name: path.read_bytes() for path in (tmp_path / "shards").iterdir()}
+    del hub.files["model.safetensors"]
+    assert list(found("some/model")[0].sample(REQUEST)) == list(EmbeddedModel(tiny()[0]).sample(REQUEST))
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_broken_download_resumes(hub, ranges):
+    hub.spoil, hub.ranges = lambda body: body[:100_000], ranges
+    with pytest.raises(ModelFailed, match=r"cannot be reached .* the next run goes on"):
+        found()
+    hub.spoil = bytes
+    hub.asked.clear()
+    model, _ = found()
+    assert (model._folder / "model.safetensors").read_bytes() == hub.files["model.safetensors"]
+    starts = {name: start for command, _, name, start in hub.asked if command == "GET"}
+    assert (starts["model.safetensors"], "config.json" in starts) == (100_000 * ranges, False)
+
+
+def test_a_file_that_arrives_damaged_is_not_kept(hub):
+    hub.spoil = lambda body: body[::-1]
+    with pytest.raises(ModelFailed, match=r"model\.safetensors arrived damaged"):
+        found()
+    hub.spoil = bytes
+    assert (found()[0]._folder / "model.safetensors").read_bytes() == hub.files["model.safetensors"]
+
+
+def test_a_damaged_cache_says_what_to_delete(hub):
+    folder = found()[0]._folder
+    (folder / "model.safetensors").write_bytes(hub.files["model.safetensors"][:-1])
+    with pytest.raises(ModelFailed, match="is cut short; delete") as error:
+        list(found()[0].sample(REQUEST))
+    shutil.rmtree(str(error.value).partition("delete ")[2].removesuffix(" to download it again"))
+    assert len(list(found()[0].sample(REQUEST))) == 1
+
+
+def test_a_full_disk_is_seen_before_anything_is_fetched(hub, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    with pytest.raises(ModelFailed, match=r"is full \(it needs .* HF_HOME"):
+        found()
+    assert {command for command, *_ in hub.asked} == {"HEAD"}
+
+
+def test_offline_asks_nothing(hub):
+    with pytest.raises(ModelFailed, match="run once without --offline"):
+        found(offline=True)
+    assert hub.asked == []
+
+
+def test_an_earlier_default_stands_in_only_if_it_is_here_and_no_model_was_named(hub):
+    hub.refused, earlier = [DEFAULT], EARLIER_DEFAULTS[1]
+    refusal = f"{DEFAULT} cannot be downloaded: the hub has no such model, or refuses it (HTTP 403)"
+    with pytest.raises(ModelFailed, match="HTTP 403"):
+        found()
+    found(earlier)
+    model, said = found()
+    assert (model.name, said) == (f"local:{earlier}", [f"using {earlier}, because {refusal}"])
+    assert EmbeddedModel(offline=True).name == found(offline=True)[0].name == f"local:{earlier}"
+    with pytest.raises(ModelFailed, match="HTTP 403"):
+        found(DEFAULT)
