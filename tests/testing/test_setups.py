@@ -208,3 +208,14 @@ def test_a_compilers_warning_is_no_stack_trace(start):
     test = '#include <assert.h>\n#include "calc.c"\nint main(void) {\n    assert(one() == 1);\n}\n'
     failure = start("cc -Wall test.c && ./a.out", {"calc.c": calc, "test.c": test}, timeout=120).reproduce()
     assert failure.traces == ((("test.c", 4),),) and "expected" not in failure.output
+
+
+def test_a_package_with_a_vitest_setup_file_lies_inside_the_copy(start):
+    files = {
+        ".gitignore": "node_modules\n",
+        "vitest.config.js": "export default { test: { setupFiles: ['@dom/matchers/vitest'] } };\n",
+        "node_modules/@dom/matchers/vitest.js": "",
+        "node_modules/@dom/other/index.js": "",
+    }
+    command = "test -f node_modules/@dom/matchers/vitest.js && find node_modules -type l; false"
+    assert start(command, files).reproduce().output == "node_modules/@dom/other"

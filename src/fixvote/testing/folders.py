@@ -79,6 +79,15 @@ def is_large(folder: str, *, with_builds: bool) -> bool:
     return count > MAX_FILES or size > MAX_BYTES
 
 
+def setup_packages(modules: str) -> list[str]:
+    """The packages that hold Vitest's set-up files. Vite loads those only from below the project's root."""
+    project = os.path.dirname(modules)
+    settings = "".join(read_start(f"{project}/{name}") for name in glob.glob("vite*.*", root_dir=project))
+    values = " ".join(re.findall(r"setupFiles\W*?:\s*(\[[^\]]*|.*)", settings))
+    names = re.findall(r"""["'`](?:\./)?(?:node_modules/)?((?:@[\w.-]+/)?\w[\w.-]*)""", values)
+    return [path for name in names if os.path.isdir(path := f"{modules}/{name}")]
+
+
 def may_load_workspace(modules: str) -> bool:
     """Whether a package installed in this `node_modules` may load one of the workspace's own.
 

@@ -217,9 +217,13 @@ class Mirror:
         """Copy, link or leave out a folder. A `limited` one is copied only if it is not large."""
         if path.endswith("/node_modules"):
             self.inventory.dependencies.append(os.path.relpath(path, self.root))
-            if folders.may_load_workspace(path):
+            with_setup = folders.setup_packages(path)
+            # pnpm keeps a package beside its dependencies, so it cannot be copied alone.
+            if folders.may_load_workspace(path) or any(map(os.path.islink, with_setup)):
                 self._folder(path, ignored=True, is_output=False)
             else:
+                for package in with_setup:
+                    self._folder(package, ignored=True, is_output=False)
                 self._link_packages(path)
         elif folders.is_environment(path):
             if not is_output:  # tox would install the candidate into the environments in its work folder
