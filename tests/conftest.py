@@ -45,12 +45,13 @@ def project(repo, monkeypatch):
 
 @pytest.fixture
 def answers(monkeypatch):
-    """Makes every run use a scripted model. Replays are off, unless a test asks for them."""
+    """Makes every run use a scripted model. Replays and templates are off, unless a test asks."""
 
     def install(script):
         model = ScriptedModel(script)
         monkeypatch.setattr("fixvote.search.resources.open_model", lambda *_: model)
         monkeypatch.setenv("FIXVOTE_REPLAY", "false")
+        monkeypatch.setenv("FIXVOTE_TEMPLATES", "false")
         return model
 
     return install

@@ -22,6 +22,7 @@ from fixvote.search.loop import search
 from fixvote.search.notes import patch_notes, sample_notes
 from fixvote.search.outcome import outcome
 from fixvote.search.passes import schedule_with_tests, schedule_without_tests
+from fixvote.search.passes.templates import TemplateSource
 from fixvote.search.stages import Stages
 from fixvote.search.state import Stage, State, Stop
 from fixvote.search.suspect import Suspect
@@ -73,10 +74,11 @@ class Run:
         self._prompter = resources.prompter_for(model, settings, self._method, pool, progress)
         self._proposer = resources.proposer_for(model, settings, self._prompter, budget, progress)
         self._replays = ReplayProposer(cache(lambda: Replayer(pool(), timed))) if settings.replay else None
+        self._templates = TemplateSource(scope.root, pool) if settings.templates and settings.test else None
 
     def repair(self, *, dry_run: bool = False) -> Repair:
         """A dry run goes as far as the prompts."""
-        if not (dry_run or self._proposer or self._replays):
+        if not (dry_run or self._proposer or self._replays or self._templates):
             raise BadInput("--no-replay needs a model, or nothing proposes a fix; name one with --model")
         try:
             (self._search_with_tests if self._settings.test else self._search_without_tests)(dry_run)
@@ -124,7 +126,9 @@ class Run:
             stages = Stages(harness, self._scope, self._method, settings.siblings, progress)
             self._state.stages.append(stages.open())
             if not dry_run:
-                schedule = schedule_with_tests(settings, self._proposer, self._replays, stages, progress)
+                schedule = schedule_with_tests(
+                    settings, self._proposer, self._replays, self._templates, stages, progress
+                )
                 search(self._state, schedule, budget, Trials(harness, progress))
 
     def _search_without_tests(self, dry_run: bool) -> None:

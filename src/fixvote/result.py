@@ -99,6 +99,7 @@ class Fix:
     siblings: tuple[Location, ...]  # the other functions that its patch makes the same edit in
     explored: int  # further samples with this code, which were not independent draws
     replayed_from: tuple[str, ...]  # commits, or ids of other precedents, whose edit also gives this code
+    template: str | None = None  # the family of a template that gives this code
     _changes: tuple["Change", ...] = field(repr=False)
 
 

@@ -88,6 +88,9 @@ class Settings:
     replay: bool = _setting(
         True, values.switch, "choosing", "",
         text="Whether past edits are applied directly too.")
+    templates: bool = _setting(
+        True, values.switch, "choosing", "",
+        text="Whether common small edits are tried against the failing test.")
     rewrite_messages: bool = _setting(
         False, values.switch, "choosing", "", costly=True,
         text='Have the model rewrite past messages that only say "fix bug".')

@@ -54,7 +54,7 @@ def test_a_model_that_explores_reaches_further_suspects_without_votes(project, m
     project.commit("Steps", {"calc.py": STEPS, "test_calc.py": SUM})
     model = Explorer([])
     monkeypatch.setattr("fixvote.search.resources.open_model", lambda *_: model)
-    repair = fixvote.fix(test=TEST, replay=False)
+    repair = fixvote.fix(test=TEST, replay=False, templates=False)
     assert changed(repair) == ["step3"]
     assert drawn(model)[-2:] == [("step4", 8), ("step3", 8)]
     assert (repair.samples, repair.parts[0].votes) == (30, 0) and repair.explored <= 100

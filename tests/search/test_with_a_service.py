@@ -18,7 +18,9 @@ TOKEN = "ghp_" + "a1B2c3D4e5" * 4
 
 
 def fix(service, *targets, kind="openai", **settings):
-    return fixvote.fix(*targets, model=f"{kind}:m", base_url=service.url(kind), replay=False, **settings)
+    return fixvote.fix(
+        *targets, model=f"{kind}:m", base_url=service.url(kind), replay=False, templates=False, **settings
+    )
 
 
 @pytest.mark.parametrize("kind", ["openai", "anthropic", "ollama"])

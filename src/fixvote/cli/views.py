@@ -127,6 +127,8 @@ def _support(fix: Fix) -> str:
     if fix.replayed_from:
         sources = [name[:10] if len(name) in (40, 64) else name for name in fix.replayed_from[:3]]
         parts.append(f"replayed from {', '.join(sources)}")
+    if fix.template:
+        parts.append(f"from a template ({fix.template})")
     if fix.siblings:
         parts.append(f"with {counted(len(fix.siblings), 'sibling')}")
     return ", ".join(parts)

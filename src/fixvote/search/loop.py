@@ -1,5 +1,6 @@
 """The algorithm. `fix`, with tests and without, `eval` and `backtest` all run it."""
 
+import time
 from contextlib import closing
 
 from fixvote.errors import ModelFailed
@@ -19,12 +20,15 @@ def search(state: State, schedule: Schedule, budget: Budget, trials: Trials | No
     """
     with closing(schedule):
         while step := schedule.next(state, budget):
+            taken, started = StepTaken(step.name, step.suspect, step.cost.samples), time.monotonic()
             try:
                 with logged(step, state, budget):
-                    state.add(StepTaken(step.name, step.suspect, step.cost.samples), step.run(budget))
+                    state.add(taken, step.run(budget))
             except (ModelFailed, OutOfTokens) as error:
                 state.model_stop = error  # the passes that need no model still run
             if trials:
                 for request in untried(state.stage):
                     state.record(trials.run(request, state.stage))
                     schedule.start_next_early(state, budget)
+                state.stage.forget_failed_templates()
+            taken.seconds = time.monotonic() - started

@@ -82,7 +82,7 @@ def _reason(
     if stage.saw_flake:
         return "flaky", "no pass could be repeated; the test may be flaky"
     if stage.trials:
-        return "no_candidate", f"no candidate passed, of {len(ranked(stage))} tried"
+        return "no_candidate", f"no candidate passed, of {len(ranked(stage)) + stage.forgotten} tried"
     patched = [part.suspect for part in won.patch] if won else []
     if not (left_out := " or ".join(suspect.name for suspect in state.suspects if suspect not in patched)):
         return None, None
@@ -108,6 +108,13 @@ def _evidence(state: State, won: Winner | None) -> Evidence | None:
 
 def _runners_up(stage: Stage, won: Winner | None, root: Path) -> tuple[Fix, ...]:
     listed = () if not won else won.patch[-1:] if stage.failure else won.patch
+    # The rest of a batch of templates is only guesses.
+    unrun = (
+        p
+        for p in ranked(stage)
+        if p.suspect.tally.is_only_template(p.candidate.key) and not stage.trial_of(p)
+    )
+    listed = (*listed, *unrun)
     # The sort is stable, so votes still order the candidates that have the same standing.
     parts = sorted(
         (part for part in ranked(stage) if part not in listed), key=lambda part: _standing(part, stage)
@@ -136,6 +143,7 @@ def _fix(patch: Patch, trial: Trial | None, root: Path) -> Fix:
         siblings=tuple(Location.of(sibling.target, root) for sibling in part.siblings),
         explored=candidate.explored,
         replayed_from=tuple(dict.fromkeys(past.commit or past.id for past in candidate.replayed)),
+        template=candidate.template or None,
         _changes=changes,
     )
 

@@ -14,6 +14,7 @@ from fixvote.testing.verdict import Verdict
 from fixvote.voting.sample import Sample
 
 SLOW_SECONDS = 10
+_FAILED_TEMPLATES_KEPT = 10
 
 Stop = FixvoteError | KeyboardInterrupt | None  # what ended a search before its passes ran out
 
@@ -46,6 +47,7 @@ class StepTaken:
     suspect: Suspect | None
     samples: int  # asked of the model
     gain: int = 0  # new candidates
+    seconds: float = 0.0  # with the trials that followed it
 
 
 @dataclass(eq=False)
@@ -55,23 +57,31 @@ class Stage:
     leading: Sequence[Suspect]
     failure: Failure | None = None  # None in a run without tests
     kept: Patch = ()  # earlier stages' parts, which every trial of this stage includes
-    waiting: Sized = ()  # the further suspects that are not taken yet
+    queue: Sized = ()  # what `further` has left
     further: Iterator[Suspect] = field(default_factory=lambda: iter(()))
     siblings: bool = False  # whether candidates are also made in the functions that they fit
     weak_votes: bool = False  # the embedded model's votes count for less against a replay
     taken: list[Suspect] = field(default_factory=list)
+    ahead: list[Suspect] = field(default_factory=list)  # further suspects that only templates have reached
     history: list[StepTaken] = field(default_factory=list)
     requests: deque[TrialRequest] = field(default_factory=deque)
     trials: dict[Patch, Trial] = field(default_factory=dict)
+    templates_tried: int = 0
+    forgotten: int = 0  # candidates of templates that failed, and are no longer kept
 
     @property
     def suspects(self) -> list[Suspect]:
-        return [*self.leading, *self.taken]
+        return [*self.leading, *self.taken, *self.ahead]
+
+    @property
+    def waiting(self) -> int:
+        """How many further suspects are not taken yet."""
+        return len(self.ahead) + len(self.queue)
 
     @property
     def askable(self) -> list[Suspect]:
         """The suspects that fit the model."""
-        return [suspect for suspect in self.suspects if not suspect.too_long]
+        return [suspect for suspect in (*self.leading, *self.taken) if not suspect.too_long]
 
     @property
     def is_slow(self) -> bool:
@@ -84,9 +94,32 @@ class Stage:
 
     def take_suspect(self) -> Suspect | None:
         """Add the next suspect. That may cost a test run."""
+        if not (self.ahead or self.look_ahead()):
+            return None
+        self.taken.append(self.ahead.pop(0))
+        return self.taken[-1]
+
+    def look_ahead(self) -> Suspect | None:
+        """Add the next suspect, and leave its turn with the model and the replays for later."""
         if suspect := next(self.further, None):
-            self.taken.append(suspect)
+            self.ahead.append(suspect)
         return suspect
+
+    def forget_failed_templates(self) -> None:
+        """Thousands fail in a search. Only the few that came nearest stay in the ranking and the result."""
+        trials: dict[tuple[Suspect, str], list[Trial]] = {}
+        for trial in self.trials.values():
+            suspect, key = trial.patch[-1].suspect, trial.patch[-1].candidate.key
+            if suspect.tally.is_only_template(key):
+                trials.setdefault((suspect, key), []).append(trial)
+        # A flake is evidence about the tests, so it stays.
+        failed = [name for name, own in trials.items() if all(t.failed and not t.flaked for t in own)]
+        failed.sort(key=lambda name: max(map(_nearness, trials[name])), reverse=True)
+        for suspect, key in failed[_FAILED_TEMPLATES_KEPT:]:
+            suspect.tally.forget(key)
+            self.forgotten += 1
+            for trial in trials[suspect, key]:
+                del self.trials[trial.patch]
 
     def steps(self, name: str, suspect: Suspect | None = None) -> list[StepTaken]:
         """The steps that this pass has taken, for any suspect or for one."""
@@ -94,6 +127,11 @@ class Stage:
 
     def trial_of(self, part: Part) -> Trial | None:
         return self.trials.get((*self.kept, part))
+
+
+def _nearness(trial: Trial) -> tuple[int, bool]:
+    verdict = trial.comparison or trial.verdict
+    return 0 if verdict.broken or trial.passed_once else len(verdict.mended), trial.passed_once
 
 
 @dataclass(frozen=True)
@@ -131,6 +169,7 @@ class State:
             match finding:
                 case Proposal(suspect, sample):
                     step.gain += suspect.tally.add(sample)
+                    self.stage.templates_tried += sample.origin == "template"
                 case ScoredReplays(suspect, replays):
                     suspect.scored_replays = replays
                 case TrialRequest():

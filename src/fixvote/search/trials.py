@@ -23,7 +23,7 @@ class Trials:
     def run(self, request: TrialRequest, stage: Stage) -> Iterator[Trial]:
         """Yields a passing trial before and after it is confirmed, so that a time limit loses nothing."""
         names, started = " and ".join(part.suspect.name for part in request.patch), time.monotonic()
-        self._progress.step("testing", len(stage.trials), detail=names)
+        self._progress.step("testing", len(stage.trials) + stage.forgotten, detail=names)
         trial = self._first_run(request, stage)
         yield trial
         if not trial.failed:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 # Only "vote" samples are independent draws. "explored" ones were drawn to avoid earlier candidates.
-Origin = Literal["vote", "explored", "replay"]
+Origin = Literal["vote", "explored", "replay", "template"]
 Rejection = Literal["cut_off", "refused", "no_code", "other_function", "elided", "unparsable", "unchanged"]
 
 
@@ -36,6 +36,7 @@ class Sample:
     # The model's whole reply and why it ended, which a study stores. None where only an edit was decoded.
     reply: str | None = field(default=None, compare=False, repr=False)
     finish: str | None = field(default=None, compare=False, repr=False)
+    template: str = ""  # the family of the template that made it
 
 
 @dataclass(frozen=True)
@@ -49,3 +50,4 @@ class Candidate:
     votes: int = 0
     explored: int = 0  # further samples with this code, which were not independent draws
     replayed: tuple[PastFix, ...] = ()  # the past fixes whose edit also gives this code
+    template: str = ""  # the family of a template that also gives this code

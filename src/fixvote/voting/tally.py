@@ -12,7 +12,7 @@ from fixvote.voting.method import Method
 from fixvote.voting.sample import Candidate, Origin, Sample
 
 _Edit = frozenset[tuple[str, tuple[str, str]]]
-_ORIGINS: tuple[Origin, ...] = ("vote", "explored", "replay")
+_ORIGINS: tuple[Origin, ...] = ("vote", "explored", "replay", "template")
 
 
 class Tally:
@@ -24,6 +24,7 @@ class Tally:
         self._method = method
         self._groups: dict[str, list[Sample]] = {}
         self._edits: dict[str, _Edit] = {}
+        self._forgotten: set[int] = set()  # hashes of keys
 
     def add(self, sample: Sample) -> bool:
         """Returns whether the sample is usable code that the tally did not have."""
@@ -33,6 +34,18 @@ class Tally:
         group = self._groups.setdefault(self.key(sample.code), [])
         group.append(sample)
         return len(group) == 1
+
+    def has_seen(self, code: str) -> bool:
+        return (key := self.key(code)) in self._groups or hash(key) in self._forgotten
+
+    def is_only_template(self, key: str) -> bool:
+        return {sample.origin for sample in self._groups.get(key, ())} == {"template"}
+
+    def forget(self, key: str) -> None:
+        """Drop a candidate's samples. A later sample may bring it back."""
+        dropped = set(map(id, self._groups.pop(key, ())))
+        self.samples = [sample for sample in self.samples if id(sample) not in dropped]
+        self._forgotten.add(hash(key))
 
     def key(self, code: str) -> str:
         if self._method.key == "loose":
@@ -122,4 +135,5 @@ def _candidate(key: str, samples: Sequence[Sample]) -> Candidate:
         votes=_votes(samples),
         explored=sum(sample.origin == "explored" for sample in samples),
         replayed=tuple(past for sample in samples for past in sample.precedents),
+        template=next((sample.template for sample in samples if sample.template), ""),
     )

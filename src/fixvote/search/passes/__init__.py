@@ -10,6 +10,7 @@ from fixvote.search.passes.feedback import Feedback
 from fixvote.search.passes.majority import Majority
 from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays
 from fixvote.search.passes.second_chance import SecondChance
+from fixvote.search.passes.templates import TemplateSource, likely_templates, other_templates
 from fixvote.search.passes.trim import Trim
 from fixvote.search.passes.votes import SettleVote, Votes
 from fixvote.search.passes.weigh_replays import ConvincingReplays, CreditReplays, ScoreReplays
@@ -24,17 +25,20 @@ def schedule_with_tests(
     settings: Settings,
     model: ModelProposer | None,
     replays: ReplayProposer | None,
+    templates: TemplateSource | None,
     stages: Stages,
     progress: Progress,
 ) -> Schedule:
     """Cheapest first, so that a repeated bug is fixed before any model loads."""
     passes: list[Pass | None] = [
         LikelyReplays(replays) if replays else None,
+        likely_templates(templates, before_service=bool(model and model.served)) if templates else None,
         Votes(model, settings.samples, progress) if model else None,
         Combine(),
         CheckPartial(),
         OtherReplays(replays) if replays else None,
         FurtherReplays(replays, has_model=model is not None) if replays else None,
+        other_templates(templates, settings.max_time) if templates else None,
         Explore(model, settings.explore, progress) if model else None,
         ExploreFurther(model, settings.explore, progress) if model else None,
         Feedback(model, max(1, settings.samples // 3), progress) if model else None,

@@ -71,7 +71,7 @@ class ExploreFurther:
 def _further_turns_left(stage: Stage, samples: int) -> int:
     """The further suspects get at most a quarter of the samples."""
     turns = min(_MOST_FURTHER, samples // (4 * _FURTHER_WAVE))
-    return min(turns - len(stage.steps(ExploreFurther.name)), len(stage.waiting))
+    return min(turns - len(stage.steps(ExploreFurther.name)), stage.waiting)
 
 
 def _wave(model: ModelProposer, suspect: Suspect, size: int, budget: Budget, progress: Progress) -> Wave:

@@ -24,6 +24,7 @@ class Feedback:
     def plan(self, state: State) -> Step | None:
         stage = state.stage
         failures = [(part, trial) for part, trial in failed(stage) if not part.suspect.too_long]
+        failures = [(p, t) for p, t in failures if not p.suspect.tally.is_only_template(p.candidate.key)]
         if stage.steps(self.name) or not failures or not stage.failure:
             return None
         suspect = min((part.suspect for part, _ in failures), key=lambda suspect: suspect.is_cleared)

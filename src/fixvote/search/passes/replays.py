@@ -41,7 +41,7 @@ class OtherReplays:
         stage, most = state.stage, _most(state.stage)
         if stage.steps(self.name):
             return None
-        all_cleared = all(suspect.is_cleared for suspect in stage.suspects)
+        all_cleared = all(suspect.is_cleared for suspect in (*stage.leading, *stage.taken))
         suspects = [suspect for suspect in stage.leading if all_cleared or not suspect.is_cleared]
         cost = Cost(trials=most * len(suspects))
         return Step(self.name, cost, lambda _: _new(self.replays, suspects, most, likely_only=False))
@@ -60,7 +60,7 @@ class FurtherReplays:
         if stage.steps(self.name):
             return None
         is_alone = not self.has_model or state.model_stop
-        more = min(_FURTHER_WITHOUT_MODEL, len(stage.waiting)) if is_alone and not stage.is_slow else 0
+        more = min(_FURTHER_WITHOUT_MODEL, stage.waiting) if is_alone and not stage.is_slow else 0
         return Step(self.name, Cost(trials=len(stage.taken) + more), lambda _: self._run(stage, more))
 
     def _run(self, stage: Stage, more: int) -> Iterator[Proposal]:

@@ -32,7 +32,7 @@ class Votes:
             return None
         leading = [suspect for suspect in stage.leading if not suspect.too_long]
         # A model that can explore reaches the further suspects that way.
-        further = len(stage.waiting) if stage.waiting and not (leading and self.model.can_explore) else 0
+        further = stage.waiting if stage.waiting and not (leading and self.model.can_explore) else 0
         shared = self.samples - min(further, int(_FURTHER_SHARE * self.samples))
         for suspect in () if stage.taken else leading:
             owed = min(FIRST_WAVE, max(1, shared // len(leading))) - suspect.votes_asked

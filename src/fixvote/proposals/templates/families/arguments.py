@@ -1,0 +1,69 @@
+"""Arguments, or the items of a list, swapped, dropped or added."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import combinations
+
+from fixvote.proposals.templates.edit import Edit, swapped
+from fixvote.proposals.templates.scene import Scene
+from fixvote.proposals.templates.tree import Node
+
+_MOST_ITEMS = 12
+_WRONG_COUNT = (
+    r"(?i)positional argument|arguments? (?:but|were|was)|(?:few|many|enough|number of) arguments|to unpack"
+)
+_FLAGS = {"sorted": "reverse=True", "sort": "reverse=True", "enumerate": "start=1"}
+
+
+def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+    if node.kind not in ("arguments", "sequence") or len(items := node.parts) > _MOST_ITEMS:
+        return
+    noun = "argument" if node.kind == "arguments" else "item"
+    reported = float(scene.clues.mention(_WRONG_COUNT))
+    for (place, first), (other, second) in combinations(enumerate(items), 2):
+        if "keyword_argument" not in (first.type, second.type):
+            yield swapped(f"swap {noun}s", first, second, scene.code, apart=math.log(other - place))
+    for place, item in enumerate(items if len(items) > 1 or noun == "argument" else ()):
+        start = items[place - 1].end if place else item.start
+        end = item.end if place or len(items) == 1 else items[1].start
+        evidence = {"reported": reported, "last": float(item is items[-1])}
+        yield Edit(f"drop {noun}", start, end, "", f"Drop the {noun} {item.text}", evidence)
+    if noun == "argument" and node.text.endswith(")") and (callee := node.parent.callee):
+        for template, text, evidence in _further(node, callee.text, scene):
+            is_named = template == "add keyword" or text.startswith("*")
+            plain = [item for item in items if item.type not in ("keyword_argument", "dictionary_splat")]
+            named = [item for item in items if item.type != "dictionary_splat"]
+            for place in [len(named)] if is_named else range(len(plain) + 1):
+                at, added = (
+                    (items[place - 1].end, f", {text}")
+                    if place
+                    else (node.start + 1, text + ", " * bool(items))
+                )
+                more = {"reported": reported, "last": float(place >= len(plain))}
+                yield Edit(template, at, at, added, f"Pass {text} to {callee.text}", evidence | more)
+
+
+def _further(node: Node, callee: str, scene: Scene) -> Iterator[tuple[str, str, dict[str, float]]]:
+    """The arguments that a call may lack."""
+    dialect, passed = scene.dialect, set(re.findall(r"[$\w]+", node.text))
+    known = scene.file.argument_names(callee) + scene.project.argument_names(callee)
+    variables = [name for name in scene.variables_at(node) if name not in passed]
+    for name in variables:
+        if f"**{name}" in scene.code and dialect.keyword:
+            yield "add keyword", f"**{name}", {}
+        else:
+            yield "add argument", name, {"passed elsewhere": float(name in known)}
+    for text in (dialect.null, dialect.true, *dialect.empties.split()[:2], "1"):
+        yield "add constant argument", text, {}
+    if not dialect.keyword:
+        return
+    own = scene.file.members.get(dialect.own.rstrip("."), ()) if dialect.own in scene.code else ()
+    keywords = [name for name, _ in known.most_common(_MOST_ITEMS) if name.isidentifier() and name != "self"]
+    for name in dict.fromkeys([*keywords, *variables]):
+        values = [name] * (name in variables) + [dialect.own + name] * (name in own)
+        for value in [] if name in passed else values or [dialect.true, dialect.false]:
+            evidence = {"passed elsewhere": float(name in known), "same name": float(bool(values))}
+            yield "add keyword", name + dialect.keyword + value, evidence
+    if scene.language.name == "python" and callee in _FLAGS:
+        yield "add keyword", _FLAGS[callee], {"passed elsewhere": 1.0, "same name": 1.0}

@@ -1,0 +1,76 @@
+"""A call, a conversion or an `await` that was left out."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.scene import Scene
+from fixvote.proposals.templates.tree import LITERALS, Node
+
+_MOST_OWN = 12
+_NOT_AWAITED = r"(?i)coroutine|promise|future|never awaited|\bTask\b"
+_NOT_CALLED = (
+    r"bound method|built-in method|<function|'(?:\w*method|function)'|\[Function|take value of method"
+)
+_ROLES = ("argument", "result", "assigned", "operand", "compared", "iterated", "receiver", "item", "index")
+
+
+def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+    if not node.is_value or node.kind in LITERALS or node.text in ("self", "cls", "$this"):
+        return
+    if node.kind == "call":
+        yield from _awaited(node, scene)
+        if node.text.endswith("()") and node.role != "statement":
+            reported = scene.clues.mention("not callable|not a function|not a method")
+            yield replaced("do not call", node, node.text[:-2], reported=float(reported))
+    if node.kind in ("name", "member"):
+        name = re.split(r"\W", node.text)[-1]
+        is_known = (
+            name in scene.file.called or name in scene.project.called or f".{name}()" in scene.dialect.calls
+        )
+        reported = scene.clues.mention(_NOT_CALLED)
+        yield replaced(
+            "call it",
+            node,
+            f"{node.text}()",
+            f"Call {node.text}",
+            called_elsewhere=is_known,
+            reported=reported,
+        )
+    is_global = node.kind == "name" and node.text not in scene.declared
+    if node.role not in _ROLES or node.text.count("\n") > 1 or (is_global and node.role == "receiver"):
+        return
+    for form in scene.dialect.calls.split():
+        text = form.format(node.text if "({})" in form else node.operand)
+        yield replaced("common call", node, text, "", **{f"call {form}": 1.0})
+    if node.role != "receiver":
+        calls = scene.file.one_argument_calls
+        usable = [name for name in calls if "." not in name or name.partition(".")[0] in scene.words]
+        usable.sort(
+            key=lambda name: (
+                -calls[name] * (1 + 3 * ((name.rpartition(".")[2], "(", node.text) in scene.file.trigrams))
+            )
+        )
+        for name in usable[:_MOST_OWN]:
+            yield replaced("own call", node, f"{name}({node.text})", common=math.log1p(calls[name]))
+
+
+def _awaited(node: Node, scene: Scene) -> Iterator[Edit]:
+    if not scene.dialect.await_ or "async" not in scene.words or node.parent.type.startswith("await"):
+        return
+    text, name = scene.dialect.await_.format(node.text), node.callee.text if node.callee else ""
+    is_async = any(
+        run in corpus.trigrams
+        for corpus in (scene.file, scene.project)
+        for run in (
+            ("async", "def", name),
+            ("async", "function", name),
+            ("async", "fn", name),
+            ("async", name, "("),
+        )
+    )
+    if node.role == "receiver" and text.startswith("await"):
+        text = f"({text})"
+    reported = scene.clues.mention(_NOT_AWAITED)
+    yield replaced("await", node, text, f"Await {node.text}", reported=reported, telltale=is_async)

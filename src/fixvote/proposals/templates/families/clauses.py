@@ -1,0 +1,58 @@
+"""One more clause in a condition."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.scene import Scene
+from fixvote.proposals.templates.tree import Node
+
+_MOST_DONORS = 16
+NULL_FAILURE = r"NoneType|NullPointer|NullReference|of (?:undefined|null)|nil pointer|for nil|on null|`None`"
+
+
+def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+    if not node.is_value or not (node.role == "condition" or (node.role == "result" and node.is_logical)):
+        return
+    dialect = scene.dialect
+    narrowed = (
+        node.operand
+        if node.kind == "ternary" or (node.is_logical and node.operator == dialect.or_)
+        else node.text
+    )
+    for template, clause, evidence in conditions(node, scene):
+        if clause in node.text.split(f" {dialect.and_} "):
+            continue
+        inner = f"({clause})" if f" {dialect.or_} " in clause else clause
+        for form, text, summary in (
+            ("and first", f"{inner} {dialect.and_} {narrowed}", f"First require {clause}"),
+            ("and last", f"{narrowed} {dialect.and_} {inner}", f"Also require {clause}"),
+            ("or first", f"{clause} {dialect.or_} {node.text}", f"First accept {clause}"),
+            ("or last", f"{node.text} {dialect.or_} {clause}", f"Also accept {clause}"),
+        ):
+            yield replaced(form, node, text, summary, **evidence, **{f"{form}: {template}": 1.0})
+
+
+def conditions(node: Node, scene: Scene) -> Iterator[tuple[str, str, dict[str, float]]]:
+    """Tests of the values that a node reads, then of other values, then the project's own conditions."""
+    dialect, subjects = scene.dialect, scene.subjects_of(node)
+    reported = float(scene.clues.mention(NULL_FAILURE))
+    for subject in subjects:
+        evidence = {"tests what is read here": 1.0, "reported": reported}
+        yield "null", dialect.is_null.format(subject), evidence
+        yield "not null", dialect.is_not_null.format(subject), evidence
+        if dialect.is_empty:
+            yield "empty", dialect.is_empty.format(subject), {"tests what is read here": 1.0}
+    for subject in dict.fromkeys([*subjects, *scene.variables_at(node)[:8], *scene.fields[:6]]):
+        evidence = {"tests what is read here": float(subject in subjects)}
+        yield "true", subject, evidence
+        yield "false", dialect.not_ + subject, evidence
+    words = set(re.findall(r"[$@]?\w+", node.text.partition("\n")[0]))
+    donors = sorted(scene.donors("condition"), key=lambda donor: (-len(donor[1] & words), -donor[2]))
+    for text, own, count in donors[:_MOST_DONORS]:
+        if "\n" not in text:
+            evidence = {"shares words": len(own & words) / len(own), "common": math.log1p(count)}
+            yield "donor", text, evidence
+            if re.fullmatch(r"[\w.]+(?:\([^()]*\))?", text):
+                yield "negated donor", dialect.not_ + text, evidence

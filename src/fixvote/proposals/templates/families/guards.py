@@ -1,0 +1,97 @@
+"""An early exit, a condition around a statement, or a default for a missing value."""
+
+import re
+from collections.abc import Iterator
+
+from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.families.clauses import NULL_FAILURE, conditions
+from fixvote.proposals.templates.scene import Scene
+from fixvote.proposals.templates.tree import Node
+
+_EMPTY_FAILURE = r"IndexError|ZeroDivision|by zero|empty|out of (?:range|bounds)|OutOfBounds"
+_DECLARATION = re.compile(r"declaration|definition|item$|pass_statement")
+
+
+def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+    if node.is_statement and (indent := scene.indent_of(node)) is not None:
+        yield from _early_exits(node, indent, scene)
+        if "\n" not in node.text and not _DECLARATION.search(node.type):
+            for kind, condition, evidence in conditions(node, scene):
+                text, summary = (
+                    scene.conditional(condition, node.text, indent),
+                    f"Run {node.text} only if {condition}",
+                )
+                yield replaced("only if", node, text, summary, **evidence, **{f"only if: {kind}": 1.0})
+    elif node.is_value:
+        yield from _defaults(node, scene)
+    elif (
+        node.kind == "token"
+        and node.text == "."
+        and scene.dialect.fallback
+        and scene.language.name != "python"
+    ):
+        safe = "&." if scene.language.name == "ruby" else "?."
+        yield replaced("safe access", node, safe, reported=float(scene.clues.mention(NULL_FAILURE)))
+
+
+def _early_exits(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
+    dialect, clues = scene.dialect, scene.clues
+    own = [
+        n.text.rstrip(";")
+        for n in scene.nodes
+        if n.type.startswith("return") and n.children and len(n.text) < 24
+    ]
+    values = [dialect.null, dialect.false, *dialect.empties.split()[:3]]
+    exits = [dialect.skip] * node.is_in_loop + ["return", *(f"return {value}" for value in values), *own[:3]]
+    is_first = float(node.parent.parts[0] is node)
+    for subject in scene.subjects_of(node):
+        tests = {"null": dialect.is_null.format(subject), "zero": f"{subject} == 0"}
+        tests["empty"] = dialect.is_empty.format(subject) or dialect.not_ + subject
+        is_new = float(
+            subject in scene.declared
+            and not re.search(
+                rf"\b{re.escape(subject)}\b", scene.code[scene.declared[subject].end : node.start]
+            )
+        )
+        for kind, test in tests.items():
+            reported = float(clues.mention(NULL_FAILURE if kind == "null" else _EMPTY_FAILURE))
+            for leave in dict.fromkeys([*exits, f"return {subject}"]):
+                evidence = {
+                    f"exit if {kind}": 1.0,
+                    "exits with null": float(leave == f"return {dialect.null}"),
+                    "exits as elsewhere": float(leave in own or leave == dialect.skip),
+                    "first in its block": is_first,
+                    "before the first use": is_new,
+                    "reported": reported,
+                }
+                text = f"{scene.conditional(test, leave + scene.statement_end, indent)}\n{indent}"
+                yield Edit(
+                    "early exit",
+                    node.start,
+                    node.start,
+                    text,
+                    f"{leave[0].upper()}{leave[1:]} if {test}",
+                    evidence,
+                )
+
+
+def _defaults(node: Node, scene: Scene) -> Iterator[Edit]:
+    dialect, role = scene.dialect, node.role
+    if (
+        node.kind == "index"
+        and scene.language.name == "python"
+        and len(node.parts) == 2
+        and node.parts[1].is_value
+    ):
+        owner, key = (part.text for part in node.parts)
+        for default in ("", ", 0", ', ""', ", []"):
+            text, reported = f"{owner}.get({key}{default})", float(scene.clues.mention("KeyError"))
+            yield replaced("get", node, text, reported=reported, with_default=bool(default))
+    if not dialect.fallback or node.kind not in ("name", "member", "call", "index") or "\n" in node.text:
+        return
+    if role in ("assigned", "argument", "result", "iterated", "operand", "item"):
+        reported = float(scene.clues.mention(NULL_FAILURE))
+        for empty in dialect.empties.split()[:4]:
+            text = f"{node.text} {dialect.fallback} {empty}"
+            text = f"({text})" if role == "operand" else text
+            yield replaced("default", node, text, f"Default {node.text} to {empty}", reported=reported)

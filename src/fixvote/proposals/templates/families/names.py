@@ -1,0 +1,135 @@
+"""Another variable, member or function in place of this one."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.scene import Scene, similarity
+from fixvote.proposals.templates.tree import LITERALS, Node
+from fixvote.source.tokens import WORD_IN_NAME
+
+_MOST = 12
+_MOST_COMPARED = 400
+# Words that get mistaken for each other, also inside a longer name.
+_GROUPS = """
+min/max floor/ceil/round/trunc upper/lower start/end starts/ends first/last left/right any/all
+some/every keys/values/items key/value encode/decode push/pop shift/unshift/pop append/extend/insert
+add/remove/discard/update width/height row/col read/write get/set/pop before/after prev/next old/new
+strip/lstrip/rstrip split/rsplit find/rfind/index partition/rpartition ljust/rjust isupper/islower
+startswith/endswith isdigit/isalpha/isalnum match/search/fullmatch copy/deepcopy sorted/reversed
+sort/reverse int/float/str list/set/tuple sum/len load/dump loads/dumps prefix/suffix map/filter
+slice/splice front/back begin/end lower/upper/swapcase/title tolower/toupper lowercase/uppercase
+"""
+_RELATED = [group.split("/") for group in _GROUPS.split()]
+
+
+def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+    if node.kind == "label" and node.receiver:
+        yield from _other_members(node, node.receiver, scene)
+    elif node.kind == "name" and node.is_callee:
+        for name, evidence in _nearest(node.text, scene.file.functions, scene):
+            yield replaced("other function", node, name, "", **evidence)
+    elif node.kind == "name" and scene.declared.get(node.text) is not node:
+        yield from _other_variables(node, scene)
+    elif (
+        node.kind == "label"
+        and node.parent.type.endswith("argument")
+        and (call := node.parent.parent.parent.callee)
+    ):
+        known = scene.file.argument_names(call.text) + scene.project.argument_names(call.text)
+        for name, evidence in _nearest(node.text, known, scene):
+            yield replaced("other keyword", node, name, "", **evidence)
+    elif node.is_value and node.kind in ("member", "index", "call", *LITERALS) and node.role != "statement":
+        for name in scene.variables_at(node):
+            if not re.search(rf"[(\[]{re.escape(name)}\b", node.text):  # the family "excess" makes those
+                yield replaced("variable for value", node, name, similar=similarity(node.text, name))
+    if node.kind in ("name", "label") and (node.receiver or node.is_callee):
+        for name in _related(node.text):
+            yield replaced("related name", node, name)
+
+
+def _other_variables(node: Node, scene: Scene) -> Iterator[Edit]:
+    old, is_local = node.text, node.text in scene.declared
+    if old in ("self", "cls", "$this") or (
+        not is_local and old in scene.file.members and scene.file.words[old] > 2
+    ):
+        return  # a module or a class
+    related, nearby = _related(old), scene.subjects_of(node.statement)
+    for distance, name in enumerate(scene.variables_at(node)):
+        if name != old:
+            evidence = {
+                "similar": similarity(old, name),
+                "related": float(name in related),
+                "declared long ago": math.log1p(distance),
+                "read in this statement": float(name in nearby),
+            }
+            yield replaced(
+                "other variable" if is_local else "variable for global", node, name, "", **evidence
+            )
+    for text in scene.fields:
+        if node.is_value and node.role != "receiver":
+            yield replaced("field for variable", node, text, similar=similarity(old, text.rpartition(".")[2]))
+    own, bare = scene.dialect.own, old.lstrip("$")
+    if own and (bare in scene.file.members.get(own.rstrip(".->"), ()) or own + bare in scene.file.words):
+        yield replaced("own field", node, own + bare, missing=float(old in scene.clues.missing))
+    if not is_local:
+        is_constant = old.isupper()
+        known = Counter(
+            {w: n for w, n in scene.file.words.items() if w.isidentifier() and w.isupper() == is_constant}
+        )
+        for name, evidence in _nearest(old, known, scene):
+            if is_constant or evidence["similar"] > 0.4:
+                yield replaced("other global", node, name, "", **evidence)
+    if old in scene.clues.missing and scene.words[old] > 1:
+        for name in [*scene.clues.suggested, *scene.variables_at(node)]:
+            text = re.sub(rf"(?<![\w.]){re.escape(old)}\b", name, scene.code[node.start :])
+            summary = f"Use {name} in place of every {old}"
+            yield Edit(
+                "other variable",
+                node.start,
+                len(scene.code),
+                text,
+                summary,
+                {"similar": similarity(old, name)},
+            )
+
+
+def _other_members(node: Node, receiver: Node, scene: Scene) -> Iterator[Edit]:
+    owner = re.split(r"[^\w$]", receiver.text)[-1] or ")"
+    known: Counter[str] = Counter()
+    for corpus in (scene.file, scene.project):
+        known.update(corpus.members.get(owner, ()))
+    if node.text in scene.clues.missing or owner in ("self", "this", "$this"):
+        known.update(scene.file.called if node.is_callee else ())
+    if node.text in scene.clues.missing:
+        known.update(
+            name for corpus in (scene.file, scene.project) for own in corpus.members.values() for name in own
+        )
+        known.update(re.findall(r"\.(\w+)", scene.dialect.calls))
+    for name, evidence in _nearest(node.text, known, scene):
+        is_called = name in scene.file.called or name in scene.project.called
+        yield replaced(
+            "other member", node, name, "", alike_in_use=float(is_called == node.is_callee), **evidence
+        )
+
+
+def _nearest(old: str, known: Counter[str], scene: Scene) -> Iterator[tuple[str, dict[str, float]]]:
+    """The names most like the old one, and those that the failure suggests."""
+    names = [name for name, _ in known.most_common(_MOST_COMPARED)]
+    names.sort(key=lambda name: -similarity(old, name) - 0.2 * (name in scene.words))
+    suggested = scene.clues.suggested if old in scene.clues.missing else []
+    for name in dict.fromkeys([*suggested, *names[:_MOST]]):
+        if name != old:
+            yield name, {"similar": similarity(old, name), "common": math.log1p(known[name])}
+
+
+def _related(name: str) -> list[str]:
+    found = []
+    for match in WORD_IN_NAME.finditer(name):
+        word = match[0]
+        for other in (other for group in _RELATED if word.lower() in group for other in group):
+            spelled = other.upper() if word.isupper() else other.title() if word.istitle() else other
+            found.append(name[: match.start()] + spelled + name[match.end() :])
+    return [other for other in dict.fromkeys(found) if other != name]

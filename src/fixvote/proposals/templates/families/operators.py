@@ -1,0 +1,68 @@
+"""Another operator, the operands the other way round, or other brackets."""
+
+from collections.abc import Iterator
+
+from fixvote.proposals.templates.edit import Edit, replaced, swapped
+from fixvote.proposals.templates.scene import Scene
+from fixvote.proposals.templates.tree import Node
+
+# The first group that holds both operators names the template.
+_GROUPS = [
+    (template, group.split(","))
+    for template, groups in {
+        "strictness": "<,<=;>,>=",
+        "direction": "<,>;<=,>=",
+        "opposite": "==,!=;===,!==;is,is not;in,not in;<,>=;>,<=",
+        "identity": "==,is;!=,is not;==,===;!=,!==;||,??",
+        "comparison": "<,<=,>,>=,==,!=;<,<=,>,>=,===,!==",
+        "and or": "and,or;&&,||",
+        "sign": "+,-;+=,-=;++,--",
+        "division": "/,//;*,/",
+        "arithmetic": "+,-,*,/,%,//,**",
+        "bits": "&,|,^;<<,>>;|=,&=",
+        "accumulation": "=,+=,-=,*=,/=;=,|=;=,.=",
+    }.items()
+    for group in groups.split(";")
+]
+_SCRIPTS = ("javascript", "typescript", "php")
+_ONLY_IN = {
+    **dict.fromkeys(("is", "is not", "//"), ("python",)),
+    **dict.fromkeys(("===", "!==", "??"), _SCRIPTS),
+    "**": ("python", "ruby", *_SCRIPTS),
+    ".=": ("php",),
+}
+_UNORDERED = ("==", "!=", "===", "!==", "is", "is not", "*", "&", "|", "^", "<", ">", "<=", ">=")
+
+
+def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+    is_operator = node.parent.kind in ("binary", "assignment") or node.parent.type == "token_tree"
+    if node.kind == "token" and (is_operator or node.text in ("++", "--")):
+        yield from _other_operators(node, scene)
+    if node.kind == "binary" and len(node.parts) == 2:
+        left, right = node.parts
+        if node.operator not in _UNORDERED:
+            yield swapped("swap operands", left, right, scene.code)
+        if not node.is_comparison:
+            yield from _regrouped(node, left, right)
+
+
+def _other_operators(node: Node, scene: Scene) -> Iterator[Edit]:
+    offered, language = {node.text}, scene.language.name
+    is_text = any(part.kind == "string" for part in node.parent.parts) and node.parent.kind == "binary"
+    for template, group in _GROUPS:
+        if node.text not in group or (is_text and template in ("sign", "arithmetic", "division")):
+            continue
+        for other in group:
+            if other not in offered and language in _ONLY_IN.get(other, (language,)):
+                offered.add(other)
+                yield replaced(template, node, other, "", **{f"{node.text} to {other}": 1.0})
+
+
+def _regrouped(node: Node, left: Node, right: Node) -> Iterator[Edit]:
+    """`a + b * c` becomes `(a + b) * c`, and `a - b - c` becomes `a - (b - c)`."""
+    if left.kind == "binary" and not left.is_comparison and left.operator + node.operator != "++":
+        cut = left.parts[-1].start - node.start
+        yield replaced("regroup", node, f"{node.text[:cut]}({node.text[cut:]})")
+    if right.kind == "binary" and not right.is_comparison:
+        cut = right.parts[0].end - node.start
+        yield replaced("regroup", node, f"({node.text[:cut]}){node.text[cut:]}")

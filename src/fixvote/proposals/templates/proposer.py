@@ -1,0 +1,113 @@
+"""The templates' edits of one function as samples, best first."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+
+from fixvote.proposals.templates.edit import Edit
+from fixvote.proposals.templates.families import FAMILIES
+from fixvote.proposals.templates.ranking import History, Ranker, score
+from fixvote.proposals.templates.scene import Scene
+from fixvote.proposals.templates.tree import Node
+from fixvote.source.bug import Bug
+from fixvote.source.parsing import TooTangled
+from fixvote.source.tokens import code_tokens, parses
+from fixvote.voting.sample import Sample
+
+MOST_CHARACTERS = 40_000  # of a function; longer ones are generated code or tables
+_MOST_EDITS_OF_A_LINE = 3000
+_LINES_AT_ONCE = 40
+_UNRANKED = 2.0  # how far the lines that are not ranked fall behind the last that is
+_LEAD = 3.0  # how far the best edit so far is taken to be ahead of those of the unread lines
+_LONGEST_SUBJECT = 72
+
+
+class TemplateProposer:
+    """Serves one function. A sample's index is its rank."""
+
+    served = False
+
+    def __init__(
+        self,
+        name: str,
+        lines: Sequence[int] = (),
+        file_text: str = "",
+        project_text: str = "",
+        history: History | None = None,
+    ) -> None:
+        """`lines` count from 1 within the function, likeliest first. `project_text` is other files' code."""
+        self._name, self._lines, self._history = name, lines, history or History()
+        self._file_text, self._project_text = file_text, project_text
+        self._found: dict[Bug, tuple[list[Sample], Iterator[Sample]]] = {}
+
+    def tokens(self, bug: Bug) -> int:
+        return 0
+
+    def propose(self, bug: Bug, indices: range) -> list[Sample]:
+        samples, rest = self._found.setdefault(bug, ([], self._samples(bug)))
+        samples += islice(rest, max(0, indices.stop - len(samples)))
+        return samples[indices.start : indices.stop]
+
+    def _samples(self, bug: Bug) -> Iterator[Sample]:
+        if len(bug.code) > MOST_CHARACTERS:
+            return
+        try:
+            scene = Scene(bug, self._file_text, self._project_text)
+        except TooTangled:
+            return
+        # Macros make good C look broken. The compiler is then the only judge.
+        must_parse = not scene.language.has_macros or parses(bug.code, bug.language)
+        seen, indices = {hash(code_tokens(bug.code, bug.language))}, count()
+        for value, family, edit in best_first(scene, self._history, self._lines):
+            code = bug.code[: edit.start] + edit.text + bug.code[edit.end :]
+            if (key := hash(code_tokens(code, bug.language))) in seen:
+                continue
+            seen.add(key)
+            if not must_parse or parses(code, bug.language):
+                message = _message(edit, family, self._name)
+                yield Sample(next(indices), code, message, "template", score=value, template=family)
+
+
+def best_first(scene: Scene, history: History, lines: Sequence[int]) -> Iterator[tuple[float, str, Edit]]:
+    """Each edit with its score and family. Lines are read in groups, so the unlikely ones may never be."""
+    ranker, order = Ranker(scene, history), count()
+    waiting = _weighed_lines(scene, lines)
+    heap: list[tuple[float, int, str, Edit]] = []
+    good = -math.inf  # the score of a good edit, before the weight of its line
+    while waiting or heap:
+        if waiting and (not heap or waiting[0][0] + good > -heap[0][0]):
+            group, waiting = waiting[:_LINES_AT_ONCE], waiting[_LINES_AT_ONCE:]
+            for weight, nodes in group:
+                edits = (found for node in nodes for found in ranker.edits_at(node))
+                for family, edit, features in islice(edits, _MOST_EDITS_OF_A_LINE):
+                    good = max(good, (value := score(features)) - _LEAD)
+                    heapq.heappush(heap, (-value - weight, next(order), family, edit))
+        else:
+            cost, _, family, edit = heapq.heappop(heap)
+            yield -cost, family, edit
+
+
+def _weighed_lines(scene: Scene, lines: Sequence[int]) -> list[tuple[float, list[Node]]]:
+    """The nodes of each line, likeliest first. The line of rank n is taken to be n times less likely."""
+    weights = {line: -math.log(rank) for rank, line in enumerate(dict.fromkeys(lines), 1)}
+    unranked = min(weights.values(), default=_UNRANKED) - _UNRANKED
+    nodes: defaultdict[int, list[Node]] = defaultdict(list)
+    for node in scene.nodes:
+        nodes[node.line].append(node)
+    # A statement over several lines may be ranked by its first line alone.
+    weighed = [
+        (weights.get(line, weights.get(own[0].statement.line, unranked)), own) for line, own in nodes.items()
+    ]
+    # The chances add up to one, so that scores can be compared between a long function and a short one.
+    total = math.log(sum(math.exp(weight) for weight, _ in weighed) or 1)
+    return sorted(((weight - total, own) for weight, own in weighed), key=lambda pair: -pair[0])
+
+
+def _message(edit: Edit, family: str, name: str) -> str:
+    summary = " ".join(edit.summary.split())
+    subject = f"{summary} in {name}"
+    return (
+        subject if len(subject) <= _LONGEST_SUBJECT else f"{FAMILIES[family].subject} in {name}\n\n{summary}."
+    )

@@ -1,0 +1,137 @@
+"""How likely an edit is to be the fix: a sum of weights, fitted by benchmarks/templates.py."""
+
+import json
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, lru_cache
+from importlib.resources import files
+
+from fixvote.precedents.precedent import Precedent
+from fixvote.proposals.templates.corpus import tokens_of
+from fixvote.proposals.templates.edit import Edit
+from fixvote.proposals.templates.families import FAMILIES
+from fixvote.proposals.templates.scene import Scene
+from fixvote.proposals.templates.tree import Node
+from fixvote.source.tokens import lex
+
+Features = dict[str, float]
+TokenChange = tuple[tuple[str, ...], tuple[str, ...]]  # what goes, and what comes
+
+# Set by judgement. Fitting runs no tests, so it sees no failure, and a telltale slip is seldom committed.
+UNFITTED = {"reported": 2.5, "suggested": 6.0, "missing": 4.0, "telltale": 2.0}
+_PUNCTUATION = frozenset("(){},;:")
+_MOST_PRECEDENTS = 400
+
+_tokens = lru_cache(maxsize=1 << 12)(tokens_of)
+
+
+@cache
+def weights() -> Mapping[str, float]:
+    fitted = json.loads(files(__package__).joinpath("weights.json").read_text(encoding="utf-8"))
+    return {**fitted, **UNFITTED}
+
+
+def score(features: Features) -> float:
+    """The logarithm of the edit's odds against the function's other edits."""
+    table = weights()
+    return sum(table.get(name, 0.0) * value for name, value in features.items())
+
+
+def token_change(old: Iterable[str], new: Iterable[str]) -> TokenChange:
+    gone, come = list(old), []
+    for token in new:
+        if token in gone:
+            gone.remove(token)
+        elif token not in _PUNCTUATION:
+            come.append(token)
+    return tuple(sorted(token for token in gone if token not in _PUNCTUATION)), tuple(sorted(come))
+
+
+@lru_cache(maxsize=4 * _MOST_PRECEDENTS)
+def change_of(past: Precedent) -> TokenChange:
+    before, after = past.buggy.split("\n"), past.fixed.split("\n")
+    lines = (Counter(before) - Counter(after), Counter(after) - Counter(before))
+    old, new = (tokens_of("\n".join(side.elements()), past.language) for side in lines)
+    return token_change(old, new)
+
+
+class History:
+    """What the project's small fixes have changed."""
+
+    def __init__(self, precedents: Iterable[Precedent] = ()) -> None:
+        changes = (change_of(past) for past, _ in zip(precedents, range(_MOST_PRECEDENTS), strict=False))
+        self.changes = Counter(c for c in changes if 0 < len(c[0]) + len(c[1]) <= 12)
+        self.added = Counter(token for _, come in self.changes for token in set(come))
+
+
+class Ranker:
+    def __init__(self, scene: Scene, history: History) -> None:
+        self._scene, self._history = scene, history
+        self._lexed = [token for token in lex(scene.code, scene.language.name) if token.kind != "comment"]
+        self._starts = [token.start for token in self._lexed]
+
+    def edits_at(self, node: Node) -> Iterator[tuple[str, Edit, Features]]:
+        """Every edit of one node, with its family."""
+        role = node.role if node.is_value else ""
+        for family, (edits_of, _) in FAMILIES.items():
+            edits = list(edits_of(node, self._scene))
+            rivals = Counter(edit.template for edit in edits)
+            for edit in edits:
+                features = {family: 1.0, edit.template: 1.0, "rivals": math.log(rivals[edit.template])}
+                if role:
+                    features[f"{edit.template} / {role}"] = features[f"{edit.template} / {node.kind}"] = 1.0
+                yield family, edit, {**features, **edit.evidence, **self._shared(edit)}
+
+    def change(self, edit: Edit) -> TokenChange:
+        language = self._scene.language.name
+        return token_change(
+            _tokens(self._scene.code[edit.start : edit.end], language), _tokens(edit.text, language)
+        )
+
+    def _shared(self, edit: Edit) -> Features:
+        scene, (gone, come) = self._scene, (change := self.change(edit))
+        features = self._familiarity(edit)
+        if repeats := self._history.changes.get(change):
+            features["an earlier fix made this change"] = math.log1p(repeats)
+        features["tokens added"] = math.log1p(len(come))
+        features["tokens removed"] = math.log1p(len(gone))
+        for word in come:
+            if word in scene.declared and not scene.reads[word]:
+                features["reads an unread variable"] = 1.0
+            elif word not in scene.words and word[-1].isalnum():
+                features["adds a new word"] = 1.0
+                if word in scene.clues.test_words:
+                    features["adds a word of the test"] = 1.0
+                if word in self._history.added:
+                    features["adds a word that earlier fixes added"] = 1.0
+            if word in scene.clues.suggested:
+                features["suggested"] = 1.0
+        for word in gone:
+            if word in scene.declared and scene.reads[word] == 1:
+                features["leaves a variable unread"] = 1.0
+            elif word.isidentifier() and scene.file.words[word] <= 1 and word not in scene.project.words:
+                features["removes a word found nowhere else"] = 1.0
+            if word in scene.clues.missing:
+                features["missing"] = 1.0
+        return features
+
+    def _familiarity(self, edit: Edit) -> Features:
+        """How many of the runs of three tokens that the edit makes, and breaks, the project has elsewhere."""
+        scene = self._scene
+        first, last = bisect_left(self._starts, edit.start), bisect_left(self._starts, edit.end)
+        left = [token.text for token in self._lexed[max(0, first - 2) : first]]
+        right = [token.text for token in self._lexed[last : last + 2]]
+        old = _trigrams([*left, *(token.text for token in self._lexed[first:last]), *right])
+        new = _trigrams([*left, *_tokens(edit.text, scene.language.name), *right])
+        made, broken, own, others = new - old, old - new, scene.file.trigrams, scene.project.trigrams
+        return {
+            "familiar in the file": sum(run in own for run in made) / (len(made) or 1),
+            "familiar in the project": sum(run in others for run in made) / (len(made) or 1),
+            "was familiar": sum(own.get(run, 0) > 1 or run in others for run in broken) / (len(broken) or 1),
+        }
+
+
+def _trigrams(tokens: list[str]) -> set[tuple[str, str, str]]:
+    return set(zip(tokens, tokens[1:], tokens[2:], strict=False))

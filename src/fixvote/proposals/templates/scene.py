@@ -1,0 +1,125 @@
+"""All that a template may look at: the function, the code around it, and the failure."""
+
+import re
+from collections import Counter
+from difflib import SequenceMatcher
+from functools import cached_property, lru_cache
+
+from fixvote.proposals.templates.clues import Clues
+from fixvote.proposals.templates.corpus import corpus_of, tokens_of
+from fixvote.proposals.templates.dialects import DIALECTS
+from fixvote.proposals.templates.tree import LITERALS, Node, is_written, nodes_of
+from fixvote.source.bug import Bug
+from fixvote.source.languages import language_named
+
+_MOST_VARIABLES = 20
+_SELVES = ("self", "cls", "this", "$this", "_")
+_FREE_NAME = re.compile(r"(?<![\w.$@])(?<!->)(?<!::)[$@]?[^\W\d]\w*+(?!\(|=(?!=))")
+_STRING = re.compile(r"""\w?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
+
+
+class Scene:
+    def __init__(self, bug: Bug, file_text: str = "", project_text: str = "") -> None:
+        self.code, self.language = bug.code, language_named(bug.language)
+        self.dialect = DIALECTS[self.language.name]
+        self.nodes = nodes_of(bug.code, self.language)
+        self.clues = Clues(bug)
+        self.file = corpus_of(file_text or "\n".join([*bug.context, bug.code]), bug.language)
+        self.project = corpus_of(project_text, bug.language)  # the other files
+        self.words = Counter(tokens_of(bug.code, bug.language))
+        self.declared: dict[str, Node] = {}  # each variable, where it is first written
+        self.reads: Counter[str] = Counter()
+        for node in self.nodes:
+            if node.kind == "name" and not is_written(node):
+                self.reads[node.text] += 1
+            elif node.kind == "name" and node.text not in _SELVES:
+                self.declared.setdefault(node.text, node)
+        indents = re.findall(r"(?m)^[ \t]+(?=\S)", bug.code)
+        self.indent_unit = min(indents, key=len, default="    ")
+        self.statement_end = (
+            self.dialect.end if ";" in self.words or not self.language.optional_semicolons else ""
+        )
+        self._in_scope: dict[Node, list[str]] = {}
+
+    def variables_at(self, node: Node) -> list[str]:
+        """The variables that have a value there, the latest first."""
+        statement = node.statement
+        if statement not in self._in_scope:
+            # A comprehension names its variable after the first use.
+            self._in_scope[statement] = [
+                name
+                for name, first in reversed(self.declared.items())
+                if first.start < statement.start
+                or (first.statement is statement and first.parent.kind != "assignment")
+            ][:_MOST_VARIABLES]
+        return self._in_scope[statement]
+
+    def subjects_of(self, node: Node) -> list[str]:
+        """The variables and own fields that a statement or an expression reads, outside any inner block."""
+        body = next((inner.start for inner in node.walk() if inner.kind == "block"), node.end)
+        found = (
+            inner.text
+            for inner in node.walk()
+            if inner.is_value
+            and inner.start < body
+            and (inner.text in self.declared or inner.text in self.fields)
+        )
+        return list(dict.fromkeys(found))[:6]
+
+    @cached_property
+    def fields(self) -> list[str]:
+        """The members that the function reads from a plain name, such as `self.size`."""
+        plain = (
+            n.text for n in self.nodes if n.kind == "member" and n.is_value and not n.children[0].children
+        )
+        return list(dict.fromkeys(plain))[:_MOST_VARIABLES]
+
+    @cached_property
+    def literals(self) -> list[Node]:
+        found = {node.text: node for node in self.nodes if node.kind in LITERALS and len(node.text) < 60}
+        return list(found.values())[: 2 * _MOST_VARIABLES]
+
+    def donors(self, kind: str) -> list[tuple[str, frozenset[str], int]]:
+        """The statements or conditions of the project that fit this function, with their names and counts."""
+        return self._donors[kind]
+
+    @cached_property
+    def _donors(self) -> dict[str, list[tuple[str, frozenset[str], int]]]:
+        keywords = set(self.language.keywords.split()) - set(_SELVES)
+        found: dict[str, list[tuple[str, frozenset[str], int]]] = {}
+        for kind, own in self.file.donors.items():
+            found[kind] = []
+            for text, count in (own + self.project.donors[kind]).items():
+                bare = _STRING.sub("", text)
+                names = set(_FREE_NAME.findall(bare)) - keywords
+                # The file's own statements may also use its constants, classes and modules.
+                if names and all(
+                    name in self.words or (text in own and self._is_global(name)) for name in names
+                ):
+                    words = frozenset(re.findall(r"[$@]?\w+", bare)) - keywords - set(_SELVES)
+                    if any(word in self.words for word in words):
+                        found[kind].append((text, words, count))
+        return found
+
+    def _is_global(self, name: str) -> bool:
+        return name in self.file.functions or name.lstrip("_")[:1].isupper()
+
+    def indent_of(self, node: Node) -> str | None:
+        """None if the node does not start its line."""
+        before = self.code[self.code.rfind("\n", 0, node.start) + 1 : node.start]
+        return None if before.strip() else before
+
+    def conditional(self, condition: str, body: str, indent: str) -> str:
+        """An `if` around a body whose later lines are already indented by `indent`."""
+        lines = [
+            self.dialect.if_.format(condition),
+            self.indent_unit + body.replace("\n", "\n" + self.indent_unit),
+        ]
+        return f"\n{indent}".join(filter(None, [*lines, self.dialect.end_if]))
+
+
+@lru_cache(maxsize=1 << 14)
+def similarity(first: str, second: str) -> float:
+    """From 0 to 1. Only a close likeness counts, since any two names share some letters."""
+    matcher = SequenceMatcher(None, first.lower()[:60], second.lower()[:60], autojunk=False)
+    return matcher.ratio() ** 2 if matcher.real_quick_ratio() > 0.4 and matcher.quick_ratio() > 0.4 else 0.0

@@ -1,0 +1,99 @@
+"""With tests: trying the templates' edits, which need no model, in short batches across the suspects."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+from fixvote.precedents.search import Pool
+from fixvote.proposals.templates import History, TemplateProposer
+from fixvote.proposals.templates.neighbours import neighbours_text
+from fixvote.search.budget import Budget
+from fixvote.search.state import Proposal, Stage, State
+from fixvote.search.step import Cost, Step
+from fixvote.search.suspect import Suspect
+from fixvote.voting.sample import Sample
+
+_BATCH_SECONDS = 2.0
+_LARGEST_BATCH = 64
+_FEWEST = 3  # however slow the tests are
+_TRIALS_FOR_EACH_SUSPECT = 15  # before one more suspect is looked at
+
+
+class TemplateSource:
+    """Each suspect's best edit that has not been handed out."""
+
+    def __init__(self, root: Path, pool: Callable[[], Pool]) -> None:
+        self._history = cache(lambda language: History(pool().precedents(language)))
+        self._neighbours = cache(lambda path: neighbours_text(root, path))
+        self._streams: dict[tuple[Suspect, tuple[int, ...]], tuple[list[Sample], Iterator[Sample]]] = {}
+
+    def best(self, suspect: Suspect) -> Sample | None:
+        # The order starts again when more is learned of the lines.
+        head, rest = self._streams.setdefault((suspect, tuple(suspect.lines)), ([], self._samples(suspect)))
+        while not head or suspect.tally.has_seen(head[0].code):
+            if (sample := next(rest, None)) is None:
+                return None
+            head[:] = [sample]
+        return head[0]
+
+    def _samples(self, suspect: Suspect) -> Iterator[Sample]:
+        file, history = suspect.target.file, self._history(suspect.bug.language)
+        proposer = TemplateProposer(
+            suspect.name, suspect.lines, file.text, self._neighbours(file.path), history
+        )
+        for index in count():
+            if not (found := proposer.propose(suspect.bug, range(index, index + 1))):
+                return
+            yield found[0]
+
+
+@dataclass(frozen=True)
+class Templates:
+    """Batches of about two seconds each, until `seconds` or `most` candidates are spent."""
+
+    name: str
+    source: TemplateSource
+    seconds: float
+    most: int
+
+    def plan(self, state: State) -> Step | None:
+        stage = state.stage
+        steps = stage.steps(self.name)
+        tried, left = sum(step.gain for step in steps), self.seconds - sum(step.seconds for step in steps)
+        if not stage.failure or (steps and (not steps[-1].gain or left <= 0 or tried >= self.most)):
+            return None
+        each = steps[-1].seconds / steps[-1].gain if steps else stage.failure.seconds
+        affordable = int(min(_BATCH_SECONDS, left) / max(each, 0.001))
+        size = min(max(affordable, _FEWEST), _LARGEST_BATCH, self.most - tried)
+        return Step(self.name, Cost(trials=size), lambda budget: self._batch(stage, size, budget))
+
+    def _batch(self, stage: Stage, size: int, budget: Budget) -> Iterator[Proposal]:
+        if stage.templates_tried >= _TRIALS_FOR_EACH_SUSPECT * len(stage.suspects):
+            stage.look_ahead()
+        for _ in range(size):
+            budget.check_time("making templates")
+            while not (proposal := self._best(stage)):
+                if not stage.look_ahead():
+                    return
+            yield proposal
+
+    def _best(self, stage: Stage) -> Proposal | None:
+        """The suspect of rank n is taken to be n times less likely than the first."""
+        offers = [
+            (sample.score - math.log(rank), Proposal(suspect, sample))
+            for rank, suspect in enumerate(stage.suspects, 1)
+            if (sample := self.source.best(suspect))
+        ]
+        return max(offers, key=lambda offer: offer[0])[1] if offers else None
+
+
+def likely_templates(source: TemplateSource, *, before_service: bool) -> Templates:
+    """A service answers in seconds, and more often rightly than the hundredth template that passes."""
+    return Templates("likely templates", source, 8.0, 20 if before_service else 300)
+
+
+def other_templates(source: TemplateSource, max_time: float) -> Templates:
+    return Templates("other templates", source, min(60.0, max_time / 2), 5000)

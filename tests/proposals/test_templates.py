@@ -1,0 +1,141 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from fixvote.precedents.precedent import Precedent
+from fixvote.proposals.templates import History, TemplateProposer
+from fixvote.proposals.templates.neighbours import neighbours_text
+from fixvote.source.bug import Bug
+from fixvote.source.languages import LANGUAGES
+from fixvote.source.tokens import code_tokens, parses
+
+SLIPS = tomllib.loads(Path(__file__).with_name("slips.toml").read_text(encoding="utf-8"))
+SLIP = re.compile(r"«(.*?)→(.*?)»", re.DOTALL)
+
+
+def versions(code):
+    """`«a→b»` is `a` in the buggy function, and `b` in the fixed one."""
+    return SLIP.sub(r"\1", code), SLIP.sub(r"\2", code)
+
+
+def find(code, language="python", most=1000, failure="", test="", beside="", **known):
+    buggy, fixed = versions(code)
+    proposer = TemplateProposer("f", file_text=f"{beside}\n{buggy}\n", **known)
+    bug, wanted = Bug(language, buggy, failure=failure, test=test), code_tokens(fixed, language)
+    samples = (sample for index in range(most) for sample in proposer.propose(bug, range(index, index + 1)))
+    found = next((sample for sample in samples if code_tokens(sample.code, language) == wanted), None)
+    assert found, f"not among the first {most}:\n{fixed}"
+    return found
+
+
+def python(body, header="def f(items, limit):"):
+    return header + "".join(f"\n    {line}" for line in body.split("\n"))
+
+
+@pytest.mark.parametrize("slip", SLIPS["described"], ids=lambda slip: slip["message"])
+def test_a_slip_is_mended_and_described(slip):
+    sample = find(slip["code"])
+    assert (sample.template, sample.message, sample.origin) == (slip["family"], slip["message"], "template")
+
+
+FUNCTIONS = {
+    "python": "def f(a, b):\n    if a < b:\n        return g(a, b)\n    return h(b) - 1",
+    "java": "int f(int a, int b) {\n  if (a < b) {\n    return g(a, b);\n  }\n  return h(b) - 1;\n}",
+    "javascript": "function f(a, b) {\n  if (a < b) {\n    return g(a, b);\n  }\n  return h(b) - 1;\n}",
+    "typescript": "function f(a: T, b) {\n  if (a < b) {\n    return g(a, b);\n  }\n  return h(b) - 1;\n}",
+    "go": "func f(a int, b int) int {\n\tif a < b {\n\t\treturn g(a, b)\n\t}\n\treturn h(b) - 1\n}",
+    "rust": "fn f(a: i32, b: i32) -> i32 {\n  if a < b {\n    return g(a, b);\n  }\n  h(b) - 1\n}",
+    "ruby": "def f(a, b)\n  if a < b\n    return g(a, b)\n  end\n  h(b) - 1\nend",
+    "php": "function f($a, $b) {\n  if ($a < $b) {\n    return g($a, $b);\n  }\n  return h($b) - 1;\n}",
+}
+FUNCTIONS |= dict.fromkeys(("c", "cpp", "csharp"), FUNCTIONS["java"])
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_the_same_slips_are_mended_in_every_language(language):
+    a, b = ("$a", "$b") if language == "php" else "ab"
+    for right, wrong in {
+        "<": "<=",
+        f"g({a}, {b})": f"g({b}, {a})",
+        f", {b})": ")",
+        f"h({b})": f"h({a})",
+        f"h({b}) - 1": f"h({b})",
+        "- 1": "- 2",
+    }.items():
+        before, _, after = FUNCTIONS[language].rpartition(right)
+        find(f"{before}«{wrong}→{right}»{after}", language)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_candidates_are_distinct_and_parse_and_come_best_first(language):
+    bug = Bug(language, FUNCTIONS[language])
+    samples = TemplateProposer("f").propose(bug, range(10_000))
+    keys = {code_tokens(code, language) for code in (bug.code, *(sample.code for sample in samples))}
+    assert len(keys) == len(samples) + 1 > 100
+    assert all(parses(sample.code, language) for sample in samples)
+    assert [sample.index for sample in samples] == list(range(len(samples)))
+    assert [s.score for s in samples] == sorted((s.score for s in samples), reverse=True)
+    assert all(len(sample.message.partition("\n")[0]) <= 72 for sample in samples)
+    assert {"guards", "clauses", "calls"} <= {sample.template for sample in samples}
+
+
+@pytest.mark.parametrize("slip", SLIPS["reported"], ids=lambda slip: slip["failure"])
+def test_the_failure_points_to_the_fix(slip):
+    find(**slip, most=15)
+
+
+def test_the_exception_that_a_test_expects_is_raised():
+    code, test = python("if limit < 0:\n    raise «KeyError→LimitError»(limit)"), "raises(LimitError, f, -1)"
+    sample = find(code, most=5, test=test, failure="E   KeyError: -1")
+    assert sample.message == "Raise LimitError in place of KeyError in f"
+
+
+def test_an_expected_value_never_replaces_a_computation():
+    bug = Bug("python", python("return sum(items) * limit"), failure="E   assert 479 == 560")
+    assert not [s for s in TemplateProposer("f").propose(bug, range(10_000)) if "560" in s.code]
+
+
+def test_a_statement_comes_from_another_file(tmp_path):
+    (tmp_path / "b.py").write_text("def g(items):\n    items.flush()\n    other.close()\n")
+    (tmp_path / "test_b.py").write_text("def test_g(items):\n    items.cheat()\n")
+    text = neighbours_text(tmp_path, tmp_path / "a.py")
+    assert "cheat" not in text
+    sample = find(python("«→items.flush()\n»return items.size"), project_text=text)
+    assert sample.message == "Add items.flush() in f"
+
+
+LONG = python("\n".join([*(f"limit = g(limit < {n})" for n in range(60)), "return items «<→<=» limit"]))
+
+
+def test_a_ranked_line_goes_first():
+    assert find(LONG, lines=[62, 3]).index < 30 < find(LONG, lines=[3, 4, 5, 6, 7, 8], most=5000).index
+
+
+def test_an_edit_that_the_project_has_made_before_ranks_higher():
+    code = python("return g(«items→tuple(items)», limit + 1)")
+    past = [
+        Precedent(str(n), "python", "def g(a):\n    return a", "def g(a):\n    return tuple(a)")
+        for n in range(3)
+    ]
+    assert find(code, history=History(past)).index < find(code).index
+
+
+def test_text_outside_ascii_and_comments_stay_as_they_are():
+    code = python('"""Größe < 1."""\n# é < 2\nreturn "ü" + str(items «<→<=» limit)')
+    assert find(code).code == versions(code)[1]
+    samples = TemplateProposer("f").propose(Bug("python", versions(code)[0]), range(10_000))
+    assert all('"""Größe < 1."""' in sample.code and "# é < 2" in sample.code for sample in samples)
+
+
+@pytest.mark.parametrize("code", ["LIMIT = «9→10»", "TABLE = {'a': «True→False»}"])
+def test_a_statement_outside_any_function_is_mended(code):
+    find(code)
+
+
+@pytest.mark.parametrize("code", ["", "def f(:", "x = " + "1 + " * 20_000 + "1", ")]}"], ids=len)
+def test_code_that_is_broken_or_huge_gives_only_candidates_that_parse(code):
+    assert all(
+        parses(s.code, "python") for s in TemplateProposer("f").propose(Bug("python", code), range(50))
+    )
