@@ -87,8 +87,8 @@ def main():
         repo = Path(folder)
         build(repo)
         show(repo, "git --no-pager log --oneline")
-        # Replays are off so that the answer must come from the model.
-        fixed = show(repo, 'fixvote fix --test "python -m unittest" --no-replay --apply')
+        # Replays and templates are off so that the answer must come from the model.
+        fixed = show(repo, 'fixvote fix --test "python -m unittest" --no-replay --no-templates --apply')
         return fixed or show(repo, "python -m unittest")
 
 
