@@ -171,7 +171,8 @@ def test_a_commit_is_listed_once_among_the_precedents(project, answers, cli):
 def test_locate_ranks_suspects(project, cli):
     status, out, _ = cli("locate", "--test", TEST, "--json")
     assert (status, json.loads(out)["suspects"][0]["name"]) == (0, "mean")
-    assert "calc.py::mean" in cli("locate", "--test", TEST)[1]
+    shown = cli("locate", "--test", TEST)[1]
+    assert "calc.py::mean" in shown and "| return sum(values)" in shown
 
 
 def test_an_exported_index_serves_as_precedents(project, cli, tmp_path):

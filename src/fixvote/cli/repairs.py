@@ -96,6 +96,7 @@ def apply(candidate: int | None) -> None:
 def locate(within: tuple[Path, ...], as_json: bool, **flags: object) -> int:
     """Check the test set-up and rank the suspects, in these paths or anywhere. Needs no model."""
     from fixvote.cli.meter import showing_progress
+    from fixvote.cli.suspects import show_suspects
     from fixvote.cli.terminal import print_json, say
     from fixvote.result import SCHEMA
     from fixvote.search.survey import survey
@@ -106,9 +107,8 @@ def locate(within: tuple[Path, ...], as_json: bool, **flags: object) -> int:
         say(f"No suspects: {found.detail}.", "bold red")
     if as_json:
         print_json({"schema": SCHEMA, **asdict(found)})
-    for number, suspect in enumerate([] if as_json else found.suspects, 1):
-        say(f"{number:2}. {suspect.path}::{suspect.name}  line {suspect.start_line}", "bold", result=True)
-        say(f"    {'; '.join(suspect.reasons)}", result=True)
+    else:
+        show_suspects(found.suspects)
     return 0 if found.suspects else 1
 
 

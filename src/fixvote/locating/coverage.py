@@ -18,6 +18,7 @@ _DEEPEST_CALL = 20
 class Coverage:
     lines: dict[Frame, float]  # the Ochiai score of each line that a failing test ran
     functions: dict[Target, float]  # the score of each function's best line
+    orders: list[list[Frame]]  # for each failing test, its lines in the order first reached
     latest_first: list[list[Target]]  # for each failing test, by when a function last reached a new line
     depths: dict[Target, int]  # calls between a failing test and the function; 0 if the test calls it
     in_setup: list[Target]  # ran during imports, or in a test class's set-up
@@ -45,6 +46,7 @@ def read_coverage(project: Project, failing: Sequence[str], traced: Report) -> C
     return Coverage(
         lines,
         functions,
+        [list(traced.lines.get(test, ())) for test in tests],
         [project.functions_at(reversed(traced.lines.get(test, ()))) for test in tests],
         _depths(project, [call for test in tests for call in traced.calls.get(test, ())]),
         project.functions_at(traced.lines.get(OUTSIDE_TESTS, ())),

@@ -70,6 +70,13 @@ class Project:
         """The functions that hold these lines, in order, each once."""
         return list(dict.fromkeys(filter(None, map(self.function_at, frames))))
 
+    def lines_of(self, target: Target) -> range:
+        """The target's line numbers in the code that ran."""
+        spans = (
+            lines for lines, other in self._spans(self.path_of(target)) if other.function == target.function
+        )
+        return next(spans, range(target.function.start_line, target.function.end_line + 1))
+
     def _function_at(self, frame: Frame) -> Target | None:
         holding = [target for lines, target in self._spans(frame.path) if frame.line in lines]
         return holding[-1] if holding else None

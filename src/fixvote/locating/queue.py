@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fixvote.locating.dead_ends import NotLocated, known_cause, not_located
-from fixvote.locating.ranking import LISTED, RankedSuspect, locate
+from fixvote.locating.ranking import LISTED, RankedSuspect, locate, locate_lines
 from fixvote.locating.scope import Scope
 from fixvote.source.targets import Target
 from fixvote.support.progress import Progress
@@ -17,6 +17,7 @@ __all__ = ["NotLocated", "SuspectQueue", "listed_suspects"]
 _LEADING = 3
 _MOST_SUSPECTS = 20
 _MOST_UNNOTICED = 8
+_QUICK_SECONDS = 10
 
 
 class SuspectQueue:
@@ -36,6 +37,12 @@ class SuspectQueue:
         for target in unnoticed:
             progress.note(f"the test does not notice when {target.function.name} is broken on purpose")
         found = locate(harness, failure, scope.places) if scope.is_open else []
+        self.ranked = {suspect.target: suspect for suspect in found}
+        # The lines of a named target cost a traced run, which a slow test does not repay.
+        if (
+            lacking := [t for t in self.leading if t not in self.ranked]
+        ) and failure.seconds < _QUICK_SECONDS:
+            self.ranked |= {suspect.target: suspect for suspect in locate_lines(harness, failure, lacking)}
         new = [suspect for suspect in found if not any(map(suspect.target.overlaps, [*scope.named, *mended]))]
         self._waiting = deque(new[:_MOST_SUSPECTS])
         while self._taken < _LEADING and (taken := self.take()):

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from fixvote.locating.clues import Clues, gather_clues
 from fixvote.locating.constants import used_constants
+from fixvote.locating.coverage import Coverage, read_coverage
 from fixvote.locating.history import History
+from fixvote.locating.lines import RankedLine, rank_lines
 from fixvote.locating.names import blamed
 from fixvote.locating.project import Project
 from fixvote.locating.signals import FOR_CONSTANTS, FOR_FUNCTIONS
@@ -22,6 +24,7 @@ from fixvote.testing.reports import Report
 _AHEAD_OF_CONSTANTS = 10
 _SEARCHED_FOR_CONSTANTS = 40
 _CONSTANTS = 4
+_WITH_LINES = 30  # more than a search tries
 LISTED = _AHEAD_OF_CONSTANTS + _CONSTANTS  # enough suspects to show both kinds
 
 
@@ -31,14 +34,13 @@ class RankedSuspect:
     score: float  # 1 for the best; it orders suspects, and is no probability
     reasons: tuple[str, ...]
     traced: bool = False  # the failing test was seen to run its code, in the scratch copy
+    lines: Sequence[RankedLine] = ()
 
 
 def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> list[RankedSuspect]:
     """The suspects, best first; with `within`, only those in these files and folders."""
-    project = Project(harness.root, harness.sources, harness.base, failure.test_path)
-    in_python = language_of(failure.test_path) in ("python", None)
-    is_traceable = in_python and any(language_of(path) == "python" for path in project.paths)
-    clues = gather_clues(project, failure, harness.trace() if is_traceable else Report())
+    project, traced = _traced(harness, failure)
+    clues = gather_clues(project, failure, traced)
     places = [place.resolve() for place in within]
 
     def is_within(path: Path) -> bool:
@@ -62,7 +64,28 @@ def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> l
     # Before one, its caller is more often at fault.
     functions = _inserted(functions, narrowed(named), 0 if harness.base else _AHEAD_OF_CONSTANTS)
     constants = narrowed(_constants(project, involved[:_SEARCHED_FOR_CONSTANTS], clues))
-    return _with_constants(functions, constants[:_CONSTANTS], clues.history)
+    suspects = _with_constants(functions, constants[:_CONSTANTS], clues.history)
+    return [*_with_lines(suspects[:_WITH_LINES], project, failure, clues.coverage), *suspects[_WITH_LINES:]]
+
+
+def locate_lines(harness: Harness, failure: Failure, named: Sequence[Target]) -> list[RankedSuspect]:
+    """Targets that the user named, in the same order, each with its lines ranked."""
+    project, traced = _traced(harness, failure)
+    suspects = [RankedSuspect(target, 1, ("named as a target",)) for target in named]
+    return _with_lines(suspects, project, failure, read_coverage(project, failure.failing, traced))
+
+
+def _traced(harness: Harness, failure: Failure) -> tuple[Project, Report]:
+    project = Project(harness.root, harness.sources, harness.base, failure.test_path)
+    in_python = language_of(failure.test_path) in ("python", None)
+    is_traceable = in_python and any(language_of(path) == "python" for path in project.paths)
+    return project, harness.trace() if is_traceable else Report()
+
+
+def _with_lines(
+    suspects: Sequence[RankedSuspect], project: Project, failure: Failure, coverage: Coverage
+) -> list[RankedSuspect]:
+    return [replace(s, lines=rank_lines(s.target, project, failure, coverage)) for s in suspects]
 
 
 def _rank(targets: Sequence[Target], signals: Sequence[Signal], clues: Clues) -> list[RankedSuspect]:

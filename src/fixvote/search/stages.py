@@ -31,7 +31,10 @@ class Stages:
         queue = SuspectQueue(self.harness, failure, self.scope, mended, self.progress)
 
         def suspect(target: Target) -> Suspect:
-            return Suspect.at(target, self.method, self.scope.hint, failure)
+            made = Suspect.at(target, self.method, self.scope.hint, failure)
+            if located := queue.ranked.get(target):
+                made.located, made.lines = located, [line.number for line in located.lines]
+            return made
 
         leading, further = list(map(suspect, queue.leading)), map(suspect, iter(queue.take, None))
         return Stage(leading, failure, kept, queue, further, self.siblings)

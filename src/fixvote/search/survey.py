@@ -1,11 +1,12 @@
 """Reproducing a failure and ranking its suspects, with no repair: `fixvote locate`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from fixvote.errors import OutOfBudget
 from fixvote.locating.queue import NotLocated, listed_suspects
+from fixvote.locating.ranking import RankedSuspect
 from fixvote.result import Location, Reason
 from fixvote.search.budget import Budget
 from fixvote.search.resources import open_harness, with_test_command
@@ -14,10 +15,19 @@ from fixvote.support.progress import Progress
 from fixvote.testing.harness import NotReproduced
 
 
+@dataclass(frozen=True)
+class ScoredLine:
+    line: int  # in the file
+    code: str
+    score: float  # the line's share of its suspect's score, so lines of different suspects can be compared
+    reasons: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class ScoredLocation(Location):
     score: float
     reasons: tuple[str, ...]
+    lines: tuple[ScoredLine, ...] = ()  # likeliest first
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,16 @@ def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Prog
             **asdict(Location.of(suspect.target, harness.root)),
             score=round(suspect.score, 3),
             reasons=suspect.reasons,
+            lines=tuple(_scored_lines(suspect)),
         )
         for suspect in suspects
     )
     return Survey(None, None, failure.failing, ranking)
+
+
+def _scored_lines(suspect: RankedSuspect) -> Iterator[ScoredLine]:
+    function = suspect.target.function
+    texts = function.code.split("\n")
+    for line in suspect.lines:
+        number, score = function.start_line + line.number - 1, round(suspect.score * line.share, 5)
+        yield ScoredLine(number, texts[line.number - 1].strip(), score, line.reasons)

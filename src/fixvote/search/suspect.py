@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from fixvote.locating.ranking import RankedSuspect
 from fixvote.proposals.model_proposer import FunctionTooLong
 from fixvote.source.bug import Bug
 from fixvote.source.context import nearby_definitions
@@ -20,6 +21,7 @@ class Suspect:
     bug: Bug
     tally: Tally
     lines: Sequence[int] = ()  # within its code, from 1, likeliest first; empty if nothing is known
+    located: RankedSuspect | None = None  # how the failure ranked it and its lines, before any probe
     votes_asked: int = 0  # whether or not they are in yet
     next_index: int = 0  # of the model's next sample
     too_long: FunctionTooLong | None = None
