@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from fixvote.cli import run
 from tests.support.fixing import CALC, CHECK
 from tests.support.models import ScriptedModel
 from tests.support.repos import Repo
@@ -41,6 +42,15 @@ def project(repo, monkeypatch):
     repo.commit("Add calc", {"calc.py": CALC, "test_calc.py": CHECK})
     monkeypatch.chdir(repo.path)
     return repo
+
+
+@pytest.fixture
+def cli(capfd):
+    def call(*args):
+        status = run(args)
+        return (status, *capfd.readouterr())
+
+    return call
 
 
 @pytest.fixture

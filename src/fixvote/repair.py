@@ -29,6 +29,8 @@ from fixvote.search.suspect import Suspect
 from fixvote.search.trials import Trials
 from fixvote.search.winner import Winner, winner, winners_first
 from fixvote.settings import Settings, load_settings, product_method
+from fixvote.source.journal import recover
+from fixvote.support.git import project_root
 from fixvote.support.progress import SILENT, NoteKeeper
 from fixvote.testing.harness import NotReproduced
 
@@ -59,6 +61,9 @@ class Run:
         self, settings: Settings, cwd: Path, targets: Sequence[str], hint: str, progress: NoteKeeper
     ) -> None:
         """Checks the arguments. Nothing is mined, loaded or run until it is needed."""
+        # A target may be in another project.
+        for place in {project_root(cwd), *(cwd / target.partition(":")[0] for target in targets)}:
+            recover(place, progress)
         if not targets:
             settings, cwd = resources.with_test_command(settings, cwd, progress)
         self.has_tests = bool(settings.test)
@@ -91,6 +96,13 @@ class Run:
         if not repair.patch and suspects[0].too_long and all(suspect.too_long for suspect in suspects):
             raise suspects[0].too_long
         return repair
+
+    def standing(self) -> tuple[str | None, int, float]:
+        """The suspect in hand, the trials so far and the seconds left. Any thread may call this."""
+        stages = list(self._state.stages)
+        suspect = next((step.suspect for s in stages[::-1] for step in s.history[::-1] if step.suspect), None)
+        left = max(0.0, self._settings.max_time - self._budget.seconds_spent)
+        return suspect.name if suspect else None, sum(len(stage.trials) for stage in stages), left
 
     def prompts(self) -> list[Prompt]:
         return [self._prompter.prompt(suspect.bug) for suspect in self._state.suspects]

@@ -9,18 +9,8 @@ import threading
 import pytest
 
 from fixvote import ModelFailed
-from fixvote.cli import run
 from tests.support.fixing import BUGGY, CALC, RIGHT, TEST, TWO_TESTS, UNITTEST, WRONG
 from tests.support.models import editing, reply
-
-
-@pytest.fixture
-def cli(capfd):
-    def call(*args):
-        status = run(args)
-        return (status, *capfd.readouterr())
-
-    return call
 
 
 def test_standard_output_is_a_patch_that_applies_from_the_root(project, answers, cli, monkeypatch):

@@ -204,6 +204,32 @@ def test_undo_never_overwrites_an_edit(project):
     assert project.files() == OLD
 
 
+def test_undo_keeps_edits_to_other_lines(project):
+    project.write({"a.py": b"one\ntwo\nthree\n"})
+    apply_changes([Change(project.root / "a.py", b"one\ntwo\nthree\n", b"one\n2\nthree\n")])
+    project.write({"a.py": b"zero\nONE\n2\nthree\nfour\n"})
+    project.undo()
+    assert project.files()["a.py"] == b"zero\nONE\ntwo\nthree\nfour\n"
+
+
+def test_files_are_added_and_removed_whole_wherever_the_process_dies(project):
+    changes = [
+        Change(project.root / "new/d.py", b"", b"d", creates=True),
+        Change(project.root / "a.py", OLD["a.py"], b"", deletes=True),
+        Change(project.root / "lib/b.py", OLD["lib/b.py"], b"b"),
+    ]
+    patched = {"new/d.py": b"d", "lib/b.py": b"b", "lib/c.py": OLD["lib/c.py"]}
+    for step in count():
+        project.reset()
+        if not killed(lambda: apply_changes(changes), lambda at, step=step: at == step):
+            break
+        project.recover()
+        assert project.files() in (OLD, patched)
+    assert project.files() == patched
+    project.undo()
+    assert project.files() == OLD
+
+
 def test_a_kill_at_any_step_of_undo(project):
     for step in count():
         project.reset()

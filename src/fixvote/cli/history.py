@@ -74,11 +74,13 @@ def precedents(target: str, as_json: bool, **flags: object) -> None:
     from fixvote.result import SCHEMA, Citation
     from fixvote.search.resources import open_pool
     from fixvote.source.bug import Bug
+    from fixvote.source.journal import recover
     from fixvote.source.targets import resolve_target
     from fixvote.support.git import project_root
 
     with showing_progress() as progress:
         settings = options.settings_from(flags, progress)
+        recover(project_root(Path.cwd()), progress)
         found = resolve_target(target, Path.cwd())
         pool = open_pool(settings, project_root(found.file.path.parent), progress)
         bug = Bug(found.file.language, found.function.code)

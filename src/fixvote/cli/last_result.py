@@ -12,8 +12,10 @@ from typing import Any
 
 from fixvote.errors import BadInput
 from fixvote.result import Repair, pick
+from fixvote.source.journal import recover
 from fixvote.source.patch import Change
 from fixvote.support.git import project_root
+from fixvote.support.progress import Progress
 from fixvote.support.storage import cache_folder, write_atomically
 from fixvote.testing.verdict import Outcome
 
@@ -25,15 +27,21 @@ class SavedPatch:
     root: Path
     changes: tuple[Change, ...]
     tests: Outcome | None  # None if the result was saved without its verdicts
+    commit_message: str | None  # only a verified patch has one
 
 
-def forget_result(cwd: Path) -> None:
+def default_file(cwd: Path) -> Path:
+    root = project_root(cwd)
+    return cache_folder("results") / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:24]}.json"
+
+
+def forget_result(cwd: Path, file: Path | None) -> None:
     """So that `apply` after a run that failed does not write an older run's patch."""
     with suppress(OSError):
-        _file(cwd).unlink()
+        (file or default_file(cwd)).unlink()
 
 
-def save_result(repair: Repair, cwd: Path) -> bool:
+def save_result(repair: Repair, commit_message: str | None, cwd: Path, file: Path | None) -> bool:
     """False if the cache cannot be written, which must not cost the user the result."""
     record = {
         "format": _FORMAT,
@@ -41,32 +49,30 @@ def save_result(repair: Repair, cwd: Path) -> bool:
         "patch": [_stored(change) for change in repair._changes],
         "candidates": [[_stored(change) for change in fix._changes] for fix in repair.candidates],
         "tests": [fix.tests for fix in repair.candidates],
+        "commit_message": commit_message,
     }
     try:
-        write_atomically(_file(cwd), json.dumps(record).encode())
+        write_atomically(file or default_file(cwd), json.dumps(record).encode())
     except OSError:
         return False
     return True
 
 
-def saved_patch(cwd: Path, candidate: int | None) -> SavedPatch:
+def saved_patch(file: Path, candidate: int | None, progress: Progress) -> SavedPatch:
     try:
-        record = json.loads(_file(cwd).read_bytes())
+        record = json.loads(file.read_bytes())
         if record["format"] != _FORMAT:
             raise BadInput("the last result is from a newer fixvote; upgrade, or run fixvote fix again")
         stored = pick(tuple(record["patch"]), list(map(tuple, record["candidates"])), candidate)
         # The result's own patch has the verdict of its first candidate.
-        tests = record["tests"][(candidate or 1) - 1] if "tests" in record else None
-        return SavedPatch(Path(record["root"]), tuple(map(_restored, stored)), tests)
+        tests = record["tests"][(candidate or 1) - 1] if record.get("tests") else None
+        message = record.get("commit_message") if list(stored) == record["patch"] else None
+        recover(root := Path(record["root"]), progress)
+        return SavedPatch(root, tuple(map(_restored, stored)), tests, message)
     except FileNotFoundError:
         raise BadInput("there is no result in this project; run fixvote fix first") from None
     except (ValueError, LookupError, TypeError):
         raise BadInput("the last result is damaged; run fixvote fix again") from None
-
-
-def _file(cwd: Path) -> Path:
-    root = project_root(cwd)
-    return cache_folder("results") / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:24]}.json"
 
 
 def _stored(change: Change) -> dict[str, Any]:
@@ -80,6 +86,8 @@ def _stored(change: Change) -> dict[str, Any]:
         "start": head,
         "end": len(before) - tail,
         "bytes": b64encode(after[head : len(after) - tail]).decode(),
+        "creates": change.creates,
+        "deletes": change.deletes,
     }
 
 
@@ -94,6 +102,5 @@ def _restored(stored: dict[str, Any]) -> Change:
     before = path.read_bytes() if path.is_file() else b""
     if hashlib.sha256(before).hexdigest() != stored["sha256"]:
         raise BadInput(f"{path} has changed since the result was made, so nothing was applied")
-    return Change(
-        path, before, before[: stored["start"]] + b64decode(stored["bytes"]) + before[stored["end"] :]
-    )
+    after = before[: stored["start"]] + b64decode(stored["bytes"]) + before[stored["end"] :]
+    return Change(path, before, after, stored.get("creates", False), stored.get("deletes", False))

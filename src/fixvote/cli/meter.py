@@ -6,11 +6,11 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from fixvote.cli.terminal import plain, say
+from fixvote.cli.terminal import counted, plain, say
 from fixvote.support.progress import NoteKeeper, Progress
 
 if TYPE_CHECKING:
@@ -18,14 +18,16 @@ if TYPE_CHECKING:
 
 _LOG_SECONDS = 3
 
+Standing = Callable[[], tuple[str | None, int, float]]  # the suspect, the trials so far, the seconds left
+
 
 @contextmanager
-def showing_progress() -> Iterator[NoteKeeper]:
+def showing_progress() -> Iterator[Meter]:
     # A bar that redraws itself would garble the lines that -v logs.
     is_logging = logging.getLogger("fixvote").isEnabledFor(logging.INFO)
     shown = _Bar() if sys.stderr.isatty() and not is_logging else _Log()
     try:
-        yield NoteKeeper(shown)
+        yield Meter(shown)
     finally:
         shown.close()
 
@@ -49,10 +51,35 @@ class _PlainFormatter(logging.Formatter):
         return plain(super().format(record))
 
 
+class Meter(NoteKeeper):
+    def __init__(self, shown: _Bar | _Log) -> None:
+        super().__init__(shown)
+        self._overview = shown.overview
+
+    def follow(self, standing: Standing) -> None:
+        """Show, beside each step, how the whole search stands."""
+        self._overview.standing = standing
+
+
+class _Overview:
+    """Worded whenever it is drawn, so that the time counts down during a long step."""
+
+    def __init__(self) -> None:
+        self.standing: Standing | None = None
+
+    def __str__(self) -> str:
+        if self.standing is None:
+            return ""
+        suspect, trials, seconds = self.standing()
+        left = f"{int(seconds) // 60}:{int(seconds) % 60:02} left"
+        return f"({plain(suspect)}, {counted(trials, 'trial')}, {left})" if suspect else f"({left})"
+
+
 class _Bar(Progress):
     """One line that redraws itself, and is gone at the end."""
 
     def __init__(self) -> None:
+        self.overview = _Overview()
         self._lock = threading.Lock()
         self._bar: rich.progress.Progress | None = None
         self._step: tuple[str, rich.progress.TaskID] | None = None
@@ -72,7 +99,12 @@ class _Bar(Progress):
             if self._step is None or self._step[0] != label:
                 if self._step:
                     bar.remove_task(self._step[1])
-                self._step = label, bar.add_task(plain(label), total=total, completed=done, status="")
+                self._step = (
+                    label,
+                    bar.add_task(
+                        plain(label), total=total, completed=done, status="", overview=self.overview
+                    ),
+                )
             bar.update(self._step[1], completed=done, total=total, status=_status(done, total, detail))
 
     def close(self) -> None:
@@ -89,9 +121,10 @@ def _started_bar() -> rich.progress.Progress:
     bar = progress.Progress(
         progress.SpinnerColumn(),
         progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(20),
+        progress.BarColumn(10),
         progress.TextColumn("{task.fields[status]}", markup=False),
         progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.fields[overview]}", style="dim", markup=False),
         console=Console(stderr=True, soft_wrap=True, markup=False, emoji=False, highlight=False),
         transient=True,
         refresh_per_second=4,
@@ -105,6 +138,7 @@ class _Log(Progress):
     """A plain line when a step starts or ends, and every few seconds between."""
 
     def __init__(self) -> None:
+        self.overview = _Overview()
         self._said: dict[str, tuple[float, str]] = {}
         self._closed = False
 
@@ -116,7 +150,7 @@ class _Log(Progress):
         when, last = self._said.get(label, (-_LOG_SECONDS, ""))
         if line != last and (done == total or time.monotonic() - when >= _LOG_SECONDS):
             self._said[label] = time.monotonic(), line
-            self._write(line)
+            self._write(f"{line} {self.overview}".rstrip())
 
     def close(self) -> None:
         self._closed = True

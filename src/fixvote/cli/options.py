@@ -39,6 +39,16 @@ def as_json(command: F) -> F:
     return click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")(command)
 
 
+def committing(command: F) -> F:
+    text = "Apply a verified patch, and commit it alone."
+    return click.option("--commit", "committing", is_flag=True, help=text)(command)
+
+
+def result_file(command: F) -> F:
+    """Lets the MCP server keep each job's result apart from the project's last result."""
+    return click.option("--result-file", type=click.Path(path_type=Path), hidden=True)(command)
+
+
 def verbose(command: F) -> F:
     def start_logging(context: click.Context, _: click.Parameter, wanted: bool) -> None:
         if wanted:

@@ -1,4 +1,4 @@
-"""The commands that repair: fix, apply and locate."""
+"""The commands that repair: fix and locate."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -18,30 +18,44 @@ if TYPE_CHECKING:
 @click.argument("targets", metavar="[TARGET]...", nargs=-1)
 @click.option("--hint", default="", metavar="TEXT", help="What you know about the bug.")
 @click.option("--apply", "applying", is_flag=True, help="Write the patch to your files.")
+@options.committing
 @click.option("--dry-run", is_flag=True, help="Print the prompt, and call no model.")
 @options.as_json
+@options.result_file
 @options.verbose
 @options.flags("testing", "choosing", "model", "retrieval", "mining")
 def fix(
-    targets: tuple[str, ...], hint: str, applying: bool, dry_run: bool, as_json: bool, **flags: object
+    targets: tuple[str, ...],
+    hint: str,
+    applying: bool,
+    committing: bool,
+    dry_run: bool,
+    as_json: bool,
+    result_file: Path | None,
+    **flags: object,
 ) -> int:
     """Propose a patch for a function, a constant or another statement, or for a failing test.
 
     TARGET is path::name, path::Class.method or path:LINE. With --test it may be a file or a folder, or be
     left out. With no TARGET and no --test, the project's own test command is found and run. The patch goes
-    to standard output, and no file changes without --apply.
+    to standard output, and no file changes without --apply or --commit.
     """
-    from fixvote.cli.last_result import forget_result, save_result
+    from fixvote.cli.last_result import forget_result
     from fixvote.cli.meter import showing_progress
-    from fixvote.cli.terminal import print_json, say
-    from fixvote.cli.views import show_repair
     from fixvote.repair import Run
+    from fixvote.source.commit import check_can_commit
+    from fixvote.support.git import project_root
 
     with showing_progress() as progress:
         settings = options.settings_from(flags, progress)
         run = Run(settings, Path.cwd(), targets, hint, progress)
+        if committing and not run.has_tests:
+            raise BadInput("--commit takes only a verified patch, so it needs --test")
+        if committing:
+            check_can_commit(project_root(Path.cwd()))
         if not dry_run:
-            forget_result(Path.cwd())
+            forget_result(Path.cwd(), result_file)
+        progress.follow(run.standing)
         try:
             repair = run.repair(dry_run=dry_run)
         except KeyboardInterrupt as interrupt:
@@ -49,44 +63,8 @@ def fix(
     if repair.status == "dry_run":
         return _print_prompts(run, repair, as_json)
 
-    # Saved and applied first, since whatever reads the output may have gone.
-    is_saved = not dry_run and save_result(repair, Path.cwd())
     status = _exit_status(repair, must_be_whole=applying, tested=run.has_tests)
-    closing = "Nothing was changed." + " `fixvote apply` writes this patch." * is_saved
-    if applying and status == 0:
-        try:
-            repair.apply()
-            closing = "Applied."
-        except BadInput as error:
-            # The patch is still worth having, so this is not reported as other errors are.
-            closing, status = f"fixvote: {error}", 2
-            repair = replace(repair, reason="bad_input", detail=str(error))
-    show_repair(replace(repair, detail=None) if status == 2 else repair, with_patch=not as_json)
-    if repair.patch:
-        say(closing, "bold")
-    if as_json:
-        print_json(repair.to_json())
-    return status
-
-
-@click.command()
-@click.option(
-    "--candidate", type=int, metavar="N", help="Apply this runner-up, by the number that fix showed."
-)
-def apply(candidate: int | None) -> None:
-    """Apply the last result in this project, without running again."""
-    from fixvote.cli.last_result import saved_patch
-    from fixvote.cli.terminal import say
-    from fixvote.cli.views import print_patch
-    from fixvote.source.patch import apply_changes
-
-    saved = saved_patch(Path.cwd(), candidate)
-    apply_changes(saved.changes)
-    print_patch(saved.changes, saved.root)
-    say("Applied.", "bold")
-    if saved.tests in ("failed", "timeout"):
-        ending = "timed out" if saved.tests == "timeout" else "still failed"
-        say(f"Warning: with this patch the tests {ending}.", "yellow")
+    return _conclude(repair, status, applying, committing, as_json, result_file)
 
 
 @click.command(short_help="Check the test set-up and rank the suspects.")
@@ -110,6 +88,35 @@ def locate(within: tuple[Path, ...], as_json: bool, **flags: object) -> int:
     else:
         show_suspects(found.suspects)
     return 0 if found.suspects else 1
+
+
+def _conclude(
+    repair: "Repair", status: int, applying: bool, committing: bool, as_json: bool, result_file: Path | None
+) -> int:
+    """Save the result, write it if that was asked for, and show it. Returns the exit status."""
+    from fixvote.cli.applying import commit_message, write
+    from fixvote.cli.last_result import save_result
+    from fixvote.cli.terminal import print_json, say
+    from fixvote.cli.views import show_repair
+
+    # Saved and applied first, since whatever reads the output may have gone.
+    message, shown = commit_message(repair), repair
+    closing = "Nothing was changed."
+    if save_result(repair, message, Path.cwd(), result_file):
+        closing += f" To apply this patch{' anyway' * (status != 0)}, run: fixvote apply"
+    if (applying or committing) and status == 0:
+        try:
+            closing = write(repair._root, repair._changes, message if committing else None)
+        except BadInput as error:
+            # The patch is still worth having, so this is not reported as other errors are.
+            closing, status = f"fixvote: {error}", 2
+            repair = replace(repair, reason="bad_input", detail=str(error))
+    show_repair(shown, with_patch=not as_json)
+    if repair.patch:
+        say(closing, "bold")
+    if as_json:
+        print_json(repair.to_json())
+    return status
 
 
 def _exit_status(repair: "Repair", *, must_be_whole: bool, tested: bool) -> int:
@@ -136,4 +143,4 @@ def _print_prompts(run: "Run", repair: "Repair", as_json: bool) -> int:
     return 0
 
 
-COMMANDS = (fix, apply, locate)
+COMMANDS = (fix, locate)

@@ -11,6 +11,8 @@ from fixvote.result import Location, Reason
 from fixvote.search.budget import Budget
 from fixvote.search.resources import open_harness, with_test_command
 from fixvote.settings import Settings
+from fixvote.source.journal import recover
+from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
 from fixvote.testing.harness import NotReproduced
 
@@ -41,6 +43,7 @@ class Survey:
 
 
 def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Progress) -> Survey:
+    recover(project_root(cwd), progress)
     within = [cwd / path for path in within]
     settings, cwd = with_test_command(settings, cwd, progress)
     with open_harness(settings, cwd, Budget(settings.max_time), progress) as harness:

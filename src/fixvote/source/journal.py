@@ -1,6 +1,7 @@
 """Replacing several files as one transaction, with a journal in the user's cache.
 
-Each transaction has one record, which holds every file's bytes before and after. Its suffix is its state:
+Each transaction has one record, which holds every file's bytes before and after, or null where the file
+does not exist. Its suffix is its state:
 
 - `.drafting`: the new contents are being written to drafts beside the files. No file has changed.
 - `.replacing`: the drafts are being renamed over the files. A file whose draft is gone has been replaced.
@@ -17,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.source.transplant import Conflict, transplant
 from fixvote.support.progress import SILENT, Progress
 from fixvote.support.storage import cache_folder, copy_metadata, write_atomically, write_draft
 
@@ -28,13 +30,20 @@ _DRAFTING, _REPLACING, _APPLIED = ".drafting", ".replacing", ".applied"
 @dataclass(frozen=True)
 class Entry:
     path: Path
-    before: bytes
-    after: bytes
+    before: bytes | None
+    after: bytes | None
     draft: Path
 
     @property
     def rollback_draft(self) -> Path:
         return self.draft.with_suffix(".old")
+
+    def put_in_place(self) -> None:
+        if self.after is None:
+            self.draft.unlink()  # first, because only a file whose draft is gone is rolled back
+            self.path.unlink()
+        else:
+            self.draft.replace(self.path)
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,9 @@ class Transaction:
         return any(entry.path.is_relative_to(place.resolve()) for entry in self.entries for place in places)
 
 
-def replace_files(files: Sequence[tuple[Path, bytes, bytes]], undoes: str | None = None) -> None:
+def replace_files(
+    files: Sequence[tuple[Path, bytes | None, bytes | None]], undoes: str | None = None
+) -> None:
     """Change each (path, before, after), or none of them. Refuses if a file no longer holds `before`."""
     name = f"{time.time_ns()}-{os.getpid()}"
     entries = [
@@ -60,11 +71,13 @@ def replace_files(files: Sequence[tuple[Path, bytes, bytes]], undoes: str | None
         try:
             write_draft(record, _serialized(Transaction(entries, undoes)), record)
             for entry in entries:
-                write_draft(entry.draft, entry.after, entry.path)
+                if entry.before is None:
+                    entry.path.parent.mkdir(parents=True, exist_ok=True)
+                write_draft(entry.draft, entry.after or b"", entry.path)
             _check_unchanged(entries)
             record = record.replace(record.with_suffix(_REPLACING))
             for entry in entries:
-                entry.draft.replace(entry.path)
+                entry.put_in_place()
         finally:
             with _errors_as("the patch may be half applied until the next fixvote run"):
                 # An interrupt may come between renaming the record and noting its new name.
@@ -83,7 +96,7 @@ def recover(root: Path, progress: Progress) -> None:
 
 
 def undo(root: Path, progress: Progress) -> list[Path]:
-    """Restore the files of the last apply under `root` that is not undone yet, and return their paths."""
+    """Restore the lines of the last apply under `root` that is not undone yet. Returns the files' paths."""
     recover(root, progress)
     undone = set()
     for record in _records(_APPLIED):
@@ -92,13 +105,19 @@ def undo(root: Path, progress: Progress) -> list[Path]:
         elif transaction.undoes:
             undone.add(transaction.undoes)
         elif record.stem not in undone and transaction.is_under([root]):
-            # A file that the user has already restored is no reason to refuse.
-            patched = [entry for entry in transaction.entries if _content(entry.path) != entry.before]
-            if edited := [str(entry.path) for entry in patched if _content(entry.path) != entry.after]:
-                raise BadInput(f"{edited[0]} has changed since the patch was applied; nothing was undone")
-            replace_files([(entry.path, entry.after, entry.before) for entry in patched], record.stem)
+            files = map(_reverted, transaction.entries)
+            replace_files([(path, now, wanted) for path, now, wanted in files if now != wanted], record.stem)
             return [entry.path for entry in transaction.entries]
     raise BadInput(f"nothing to undo: the journal holds no applied patch for {root}")
+
+
+def _reverted(entry: Entry) -> tuple[Path, bytes | None, bytes | None]:
+    """The file, its content, and its content without the patch. Edits to other lines are kept."""
+    now = _content(entry.path)
+    try:
+        return entry.path, now, transplant(entry.after, entry.before, now)
+    except Conflict:
+        raise BadInput(f"{entry.path} has changed in the lines of the patch; nothing was undone") from None
 
 
 def _recover(places: Sequence[Path], progress: Progress) -> None:
@@ -124,7 +143,7 @@ def _read(record: Path) -> Transaction | None:
         stored = json.loads(_content(record) or b"")
         if stored["version"] == VERSION:
             entries = [
-                Entry(Path(f["path"]), b64decode(f["before"]), b64decode(f["after"]), Path(f["draft"]))
+                Entry(Path(f["path"]), _decoded(f["before"]), _decoded(f["after"]), Path(f["draft"]))
                 for f in stored["files"]
             ]
             return Transaction(entries, stored["undoes"])
@@ -137,13 +156,21 @@ def _serialized(transaction: Transaction) -> bytes:
     files = [
         {
             "path": str(entry.path),
-            "before": b64encode(entry.before).decode(),
-            "after": b64encode(entry.after).decode(),
+            "before": _encoded(entry.before),
+            "after": _encoded(entry.after),
             "draft": str(entry.draft),
         }
         for entry in transaction.entries
     ]
     return json.dumps({"version": VERSION, "files": files, "undoes": transaction.undoes}).encode()
+
+
+def _encoded(data: bytes | None) -> str | None:
+    return None if data is None else b64encode(data).decode()
+
+
+def _decoded(text: str | None) -> bytes | None:
+    return None if text is None else b64decode(text)
 
 
 def _finish(record: Path, entries: Sequence[Entry]) -> str:
@@ -156,7 +183,11 @@ def _finish(record: Path, entries: Sequence[Entry]) -> str:
         record.replace(record.with_suffix(_APPLIED))
         return outcome
     for entry in replaced:
-        if _content(entry.path) == entry.after:
+        if _content(entry.path) != entry.after:
+            continue
+        if entry.before is None:
+            entry.path.unlink()
+        else:
             entry.rollback_draft.unlink(missing_ok=True)
             write_atomically(entry.path, entry.before, entry.rollback_draft)
     # The state changes first, because a missing draft would otherwise mean a replaced file.
@@ -169,9 +200,10 @@ def _finish(record: Path, entries: Sequence[Entry]) -> str:
 def _complete(entries: Sequence[Entry], edited: Sequence[Entry]) -> str:
     """Patch the remaining files, since a rollback would overwrite the edits to files already patched."""
     for entry in entries:
-        if _content(entry.path) == entry.before and _content(entry.draft) == entry.after:
-            copy_metadata(entry.path, entry.draft)
-            entry.draft.replace(entry.path)
+        if _content(entry.path) == entry.before and _content(entry.draft) == (entry.after or b""):
+            if entry.before is not None:
+                copy_metadata(entry.path, entry.draft)
+            entry.put_in_place()
     lacking = [str(e.path) for e in entries if e not in edited and _content(e.path) != e.after]
     if lacking:
         return f"files were edited since, so the patch is applied except to {', '.join(lacking)}"
@@ -189,7 +221,7 @@ def _check_unchanged(entries: Sequence[Entry]) -> None:
         if _content(entry.path) != entry.before:
             raise BadInput(f"{entry.path} has changed since it was read; nothing was written")
         # Renaming over a file would succeed without permission to write to it.
-        if not os.access(entry.path, os.W_OK):
+        if entry.path.exists() and not os.access(entry.path, os.W_OK):
             raise BadInput(f"{entry.path} is read-only; nothing was written")
 
 

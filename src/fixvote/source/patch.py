@@ -25,6 +25,17 @@ class Change:
     path: Path  # absolute
     before: bytes
     after: bytes
+    # Only a diff given to `verify` adds or removes a file. The missing side is empty.
+    creates: bool = False
+    deletes: bool = False
+
+    @property
+    def old(self) -> bytes | None:
+        return None if self.creates else self.before
+
+    @property
+    def new(self) -> bytes | None:
+        return None if self.deletes else self.after
 
 
 def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
@@ -74,7 +85,7 @@ def unified_diff(changes: Iterable[Change], root: Path, *, utf8: bool = False) -
 
 def apply_changes(changes: Sequence[Change]) -> None:
     """Write every change or none. After a kill, `journal.recover` completes or rolls back the patch."""
-    replace_files([(change.path, change.before, change.after) for change in changes])
+    replace_files([(change.path, change.old, change.new) for change in changes])
 
 
 def _quoted(name: bytes) -> bytes:

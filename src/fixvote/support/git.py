@@ -22,9 +22,12 @@ def git_command(repo: Path, *args: str) -> list[str]:
     return ["git", "-C", str(repo), *(word for setting in _SETTINGS for word in ("-c", setting)), *args]
 
 
+def environment_outside_hooks() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATION}
+
+
 def git_environment() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if name not in _LOCATION}
-    return kept | {
+    return environment_outside_hooks() | {
         "GIT_NO_LAZY_FETCH": "1",
         "GIT_ALLOW_PROTOCOL": "",
         "GIT_OPTIONAL_LOCKS": "0",
