@@ -66,6 +66,9 @@ class Settings:
     sandbox: bool = _setting(
         False, values.switch, "testing", "", user_only=True,
         text="Run tests under bubblewrap: no network, no writes outside the copy.")
+    cold: bool = _setting(
+        False, values.switch, "testing", "",
+        text="Start the whole test command afresh for every trial.")
     max_time: float = _setting(
         600, values.number(float, 1, 604_800), "testing", "SECONDS",
         text="The time limit of the whole run.")

@@ -72,6 +72,7 @@ def open_harness(settings: Settings, cwd: Path, budget: Budget, progress: Progre
         timeout=settings.test_timeout,
         memory_mb=settings.test_memory,
         sandbox=settings.sandbox,
+        cold=settings.cold,
         deadline=budget.deadline,
         progress=progress,
     )

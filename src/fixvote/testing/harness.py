@@ -2,8 +2,9 @@
 
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
@@ -19,8 +20,11 @@ from fixvote.testing.pacing import Pacing
 from fixvote.testing.process import Limits
 from fixvote.testing.refusals import refuse_broken_setup
 from fixvote.testing.reports import Report
+from fixvote.testing.runner import Entry
 from fixvote.testing.tripwires import MARK, was_noticed, with_tripwire
 from fixvote.testing.verdict import Verdict
+from fixvote.testing.warm.baseline import Baseline
+from fixvote.testing.warm.sifter import Sifter
 from fixvote.testing.workbench import OutOfTime, Run, Workbench
 
 __all__ = ["Failure", "Harness", "NotReproduced", "OutOfTime", "Verdict"]
@@ -49,6 +53,7 @@ class Harness:
         timeout: float | None = None,
         memory_mb: int | None = None,
         sandbox: bool = False,
+        cold: bool = False,
         deadline: float,
         progress: Progress = SILENT,
     ) -> None:
@@ -56,7 +61,8 @@ class Harness:
             raise BadInput("--test needs Linux or macOS; on Windows, use WSL")
         self.root, self.cwd, self.command = root.resolve(), cwd, command
         self.base: tuple[Change, ...] = ()  # the changes with which the failure was reproduced
-        self._check, self._sandbox = check, sandbox
+        self._check, self._sandbox, self._cold = check, sandbox, cold
+        self._sifter: Sifter | None = None
         self._deadline, self._progress = deadline, progress
         self._pacing = Pacing(timeout, memory_mb, lambda: self._bench.time_left())
         self._failed_run: Run | None = None
@@ -71,14 +77,20 @@ class Harness:
         for command in commands:
             refuse_installs(command)
         self._progress.step("copying the project")
-        self._bench = Workbench(self.root, self.cwd, commands, sandbox=self._sandbox, deadline=self._deadline)
+        self._open_bench = partial(
+            Workbench, self.root, self.cwd, commands, sandbox=self._sandbox, deadline=self._deadline
+        )
+        self._bench = self._open_bench()
         self._describer = Describer(self._bench)
         for name in self._bench.scratch.inventory.large:
             self._progress.note(f"{name} is too large to copy, so it is linked: tests can write to it")
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._bench.close()
+        try:
+            self._close_sifter()
+        finally:
+            self._bench.close()
 
     @property
     def sources(self) -> Sequence[str]:
@@ -97,6 +109,7 @@ class Harness:
         """See the command fail. With `base`, a partial fix, go on from what still fails after it."""
         self._progress.step("running the failing test")
         self.base, self._reached = tuple(base), {}
+        self._close_sifter()
         limits = self._pacing.first_run()
         first = second = self._bench.run(self.command, base, limits)
         refuse_broken_setup(first, self.command, self._describer)
@@ -142,6 +155,14 @@ class Harness:
             self._reached[key] = mark.exists() or was_noticed(target, before, run)
         return self._reached[key]
 
+    @property
+    def trial_seconds(self) -> float:
+        return self._open_sifter().trial_seconds
+
+    def sift(self, entries: Iterable[Entry], *, confirm: bool = True) -> Generator[Verdict, None, None]:
+        """Quick verdicts for many candidates: see `Runner.sift`."""
+        return self._open_sifter().sift(entries, confirm=confirm)
+
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
         """With `patient`, allow as long as for the first run. A `long_shot` may be given less time."""
         before = self.failed_run
@@ -180,6 +201,23 @@ class Harness:
         if self._check and (wider := self.check(changes)).outcome != "passed":
             broken += wider.failing or (self._check,)
         return replace(verdict, broken=tuple(dict.fromkeys(broken)))
+
+    def _open_sifter(self) -> Sifter:
+        def run_cold(entry: Entry) -> Verdict:
+            return self.run(entry.changes, long_shot=entry.long_shot)
+
+        if self._sifter is None:
+            run, limits = self.failed_run, partial(self._pacing.trial, long_shot=False)
+            baseline = Baseline(self.command, self.base, run, self._expected, limits)
+            self._sifter = Sifter(
+                baseline, run_cold, self._bench, self._open_bench, self._progress, cold=self._cold
+            )
+        return self._sifter
+
+    def _close_sifter(self) -> None:
+        sifter, self._sifter = self._sifter, None
+        if sifter:
+            sifter.close()
 
     def _expect(self, first: Outcomes, second: Outcomes) -> None:
         earlier = self._expected if self.base else {}

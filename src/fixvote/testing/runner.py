@@ -1,17 +1,38 @@
 """What a search needs from whatever runs the tests."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from fixvote.source.patch import Change
 from fixvote.testing.verdict import Verdict
 
 
+@dataclass(frozen=True)
+class Entry:
+    """One version of the code to try."""
+
+    changes: Sequence[Change]
+    long_shot: bool = False  # it is unlikely to pass, so it may be given less time
+
+
 class Runner(Protocol):
     """Changes are always given against the user's files."""
 
+    @property
+    def trial_seconds(self) -> float:
+        """What one entry of `sift` has lately cost. It drops once trials run warm."""
+
+    def sift(self, entries: Iterable[Entry], *, confirm: bool = True) -> Generator[Verdict, None, None]:
+        """A verdict for each entry, in order, by the quickest way that agrees with `run`.
+
+        It reads a few entries ahead, to use every core. A trial may end at its first failure, and then
+        `missing` names the tests that did not run. A pass comes from `run`, unless `confirm` is false:
+        that suits probes, which are never offered as patches.
+        """
+
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
-        """One run of the failing command. A `patient` run may take longer, and a `long_shot` less long."""
+        """One cold run of the user's command. A `patient` run may take longer, and a `long_shot` less."""
 
     def check(self, changes: Sequence[Change]) -> Verdict:
         """Whether the wider suite is no worse for the changes. `failing` holds what is newly wrong."""

@@ -85,8 +85,7 @@ class Workbench:
         setup.prepare(trace=trace, keep_going=keep_going, give_up_at=give_up_at, dump=limits.dump)
         # Looking for reports costs a walk of the tree, so it stops once the probe is known to report.
         before = xml_files(copy) if self._writes_xml.get(command, True) else None
-        argv = [*self._prefix, _shell(), "-c", setup.command(command)]
-        done = self._supervisor.run(argv, setup.cwd, setup.environment, limits, setup.records)
+        done = self._supervisor.run(self.argv(command), setup.cwd, setup.environment, limits, setup.records)
         if done.stopped == "time":
             self.time_left()
         report = read_records(setup.records)
@@ -99,6 +98,9 @@ class Workbench:
         output = self.clean(done.output)
         misses_coverage = done.status != 0 and fails_only_on_coverage(command, output)
         return Run(replace(done, output=output), report, misses_coverage)
+
+    def argv(self, command: str) -> list[str]:
+        return [*self._prefix, _shell(), "-c", self.setup.command(command)]
 
     def clean(self, text: str) -> str:
         scratch = self.scratch

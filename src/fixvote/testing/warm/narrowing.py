@@ -1,0 +1,60 @@
+"""Trials that run only the failing tests, for runners that cannot be forked."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from fixvote.source.roles import is_test_path
+from fixvote.testing.failures import Describer
+from fixvote.testing.judging import verdict_of
+from fixvote.testing.runner import Entry
+from fixvote.testing.verdict import Verdict
+from fixvote.testing.warm.baseline import Baseline
+from fixvote.testing.warm.filters import narrowed
+from fixvote.testing.workbench import Run, Workbench
+
+
+class Narrowing:
+    """It runs in the copy of the cold runs, whose build caches are already warm."""
+
+    def __init__(self, baseline: Baseline, bench: Workbench, run_cold: Callable[[Entry], Verdict]) -> None:
+        self._baseline, self._bench, self._run_cold = baseline, bench, run_cold
+        self._describer = Describer(bench)
+        self._true_failures: set[object] = set()
+        self._is_misleading = False
+
+    def run(self, entry: Entry) -> Verdict:
+        """A candidate that mends any of the failing tests is then run cold, which shows what it breaks."""
+        baseline = self._baseline
+        if self._is_misleading or not self._command:
+            return self._run_cold(entry)
+        run = self._bench.run(self._command, entry.changes, baseline.limits())
+        still_failing = set(run.failing) & set(baseline.run.failing)
+        if run.passed or (run.failing and still_failing != set(baseline.run.failing)):
+            return self._run_cold(entry)
+        place = self._place(run)
+        if place in self._true_failures:
+            return verdict_of(run, baseline.expected, self._describer.summary(run))
+        # Without the tests before it, a test may fail where it would otherwise pass.
+        cold = self._run_cold(entry)
+        self._is_misleading = cold.outcome == "passed" or not still_failing <= set(cold.failing)
+        self._true_failures.add(place)
+        return cold
+
+    @cached_property
+    def _command(self) -> str | None:
+        """None unless the narrower command fails exactly as the user's does."""
+        baseline, cold = self._baseline, self._baseline.run
+        command = narrowed(baseline.command, self._bench.setup.cwd, cold.failing, cold.exit.output)
+        if not command or cold.exit.stopped:
+            return None
+        run = self._bench.run(command, baseline.base, baseline.limits())
+        if set(run.failing) != set(cold.failing):
+            return None
+        self._true_failures.add(self._place(run))
+        return command
+
+    def _place(self, run: Run) -> object:
+        """Where the first test failed. Nowhere stands for a candidate that did not build, or hung."""
+        frames = self._describer.failure(run).traces[0] if run.failing else ()
+        in_tests = tuple(frame for frame in frames if is_test_path(frame.path))
+        return bool(run.failing), run.exit.stopped, in_tests or frames[-1:]
