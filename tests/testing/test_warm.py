@@ -118,7 +118,8 @@ ON_IMPORT = {
     "docstring": "def f():\n    '2'\ndef value():\n    f()\n    return int(f.__doc__)",
     "annotation": "def f(x: 2): pass\ndef value(): return f.__annotations__['x']",
     "generator": "def numbers():\n    while True: yield 2\nG = numbers()\ndef value(): return next(G)",
-    "compiled anew": "import inspect\ndef f(): return 2\nS = {}\nexec(inspect.getsource(f), S)\nvalue = S['f']",
+    "compiled anew": "import inspect\ndef f(): return 2\nS = {}\n"
+    "exec(inspect.getsource(f), S)\nvalue = S['f']",
     "private name": "class B:\n    def f(self): return 0\nclass A(B):\n    __n = 0\n"
     "    def f(self): return super().f() + self.__n + 2\nvalue = A().f",
     "lambdas on one line": "a, value = (lambda: 0), (lambda: 2)",
@@ -226,7 +227,8 @@ def test_subprocesses_and_late_imports_see_the_candidate(repo, warm):
         def test():
             import calc
             code = "import calc; print(calc.mean([2, 4]))"
-            assert (calc.mean([2, 4]), subprocess.check_output([sys.executable, "-c", code])) == (3, b"3.0\\n")
+            printed = subprocess.check_output([sys.executable, "-c", code])
+            assert (calc.mean([2, 4]), float(printed)) == (3, 3)
         """
     tests = warm("pytest", {"calc.py": CALC, "test_calc.py": check})
     assert tests.outcomes(wrong(repo), fix(repo)) == ["failed", "passed"] and tests.cold_runs == 0
@@ -331,7 +333,8 @@ def test_trials_that_share_a_file_run_one_at_a_time(repo, warm, monkeypatch, tmp
 
 
 def test_a_flaky_test_cannot_make_a_fix_fail_for_good(repo, warm, tmp_path):
-    flaky = f"import os\ndef test_flaky():\n    p = '{tmp_path}/bad'\n    if os.path.exists(p): os.remove(p); 1 / 0\n"
+    flaky = f"import os\ndef test_flaky():\n    p = '{tmp_path}/bad'\n"
+    flaky += "    if os.path.exists(p): os.remove(p); 1 / 0\n"
     (tmp_path / "bad").touch()
     tests = warm("pytest", PYTEST | {"test_flaky.py": flaky})
     tests.verdicts(wrong(repo))
@@ -370,7 +373,8 @@ def other_pythons():
 @pytest.mark.parametrize("python", other_pythons())
 def test_other_versions_of_python(repo, warm, tmp_path, python):
     calc = "import math\nclass A:\n    def mean(self, xs):\n        '''Doc.'''\n"
-    calc += f"        return math.fsum(x for x in xs) / (len(xs) + 1)\nmean = A().mean\nopen('{tmp_path}/n', 'a').write('x')\n"
+    calc += "        return math.fsum(x for x in xs) / (len(xs) + 1)\nmean = A().mean\n"
+    calc += f"open('{tmp_path}/n', 'a').write('x')\n"
     tests = warm(f"{python} -m unittest", UNITTEST | {"calc.py": calc})
     (tmp_path / "n").unlink()
     assert tests.outcomes(wrong(repo), fix(repo)) == ["failed", "passed"]

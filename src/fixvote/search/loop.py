@@ -6,7 +6,6 @@ from contextlib import closing
 from fixvote.errors import ModelFailed
 from fixvote.search.budget import Budget, OutOfTokens
 from fixvote.search.log import logged
-from fixvote.search.ranking import untried
 from fixvote.search.schedule import Schedule
 from fixvote.search.state import State, StepTaken
 from fixvote.search.trials import Trials
@@ -26,9 +25,9 @@ def search(state: State, schedule: Schedule, budget: Budget, trials: Trials | No
                     state.add(taken, step.run(budget))
             except (ModelFailed, OutOfTokens) as error:
                 state.model_stop = error  # the passes that need no model still run
-            if trials:
-                for request in untried(state.stage):
-                    state.record(trials.run(request, state.stage))
+            for trial in trials.run(state.stage) if trials else ():
+                state.record(trial)
+                if trial.failed:
                     schedule.start_next_early(state, budget)
                 state.stage.forget_failed_templates()
             taken.seconds = time.monotonic() - started

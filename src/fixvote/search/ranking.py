@@ -4,8 +4,8 @@ import heapq
 from collections.abc import Iterator
 
 from fixvote.proposals.ranking import rank
-from fixvote.search.patches import Part
-from fixvote.search.state import Stage, Trial, TrialRequest
+from fixvote.search.patches import Part, Patch
+from fixvote.search.state import Stage, Trial
 from fixvote.search.suspect import Suspect
 
 
@@ -15,14 +15,13 @@ def ranked(stage: Stage) -> list[Part]:
     return [part for _, part in heapq.merge(*orders, key=lambda pair: (-pair[1].candidate.votes, pair[0]))]
 
 
-def untried(stage: Stage) -> Iterator[TrialRequest]:
-    """What passes asked for, then the candidates that have not run. None behind a verified one could win."""
-    while stage.requests:
-        yield stage.requests.popleft()
+def untried(stage: Stage) -> Iterator[Patch]:
+    """The candidates that have not run, best first. None behind a verified one could win."""
+    verified = {trial.patch[-1] for trial in stage.trials.values() if trial.verified}
     for part in ranked(stage):
         if not stage.trial_of(part):
-            yield TrialRequest((*stage.kept, part))
-        if any(trial.verified and trial.patch[-1] == part for trial in stage.trials.values()):
+            yield (*stage.kept, part)
+        if part in verified:
             return
 
 

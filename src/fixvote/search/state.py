@@ -68,6 +68,11 @@ class Stage:
     trials: dict[Patch, Trial] = field(default_factory=dict)
     templates_tried: int = 0
     forgotten: int = 0  # candidates of templates that failed, and are no longer kept
+    trial_seconds: float = 0.0  # what a trial has lately cost; it drops once trials run warm
+
+    def __post_init__(self) -> None:
+        if self.failure and not self.trial_seconds:
+            self.trial_seconds = self.failure.seconds
 
     @property
     def suspects(self) -> list[Suspect]:
@@ -177,6 +182,5 @@ class State:
                 case Stage():
                     self.stages.append(finding)
 
-    def record(self, trials: Iterable[Trial]) -> None:
-        for trial in trials:
-            self.stage.trials[trial.patch] = trial
+    def record(self, trial: Trial) -> None:
+        self.stage.trials[trial.patch] = trial

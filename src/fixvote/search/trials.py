@@ -1,15 +1,17 @@
 """Running a patch, and confirming a pass."""
 
-import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
+from itertools import groupby, tee
 
 from fixvote.search.log import log
-from fixvote.search.patches import changes_in
-from fixvote.search.state import Stage, Trial, TrialRequest
+from fixvote.search.patches import Patch, changes_in
+from fixvote.search.ranking import untried
+from fixvote.search.state import Stage, Trial
 from fixvote.support.progress import Progress
 from fixvote.testing.harness import NotReproduced
-from fixvote.testing.runner import Runner
+from fixvote.testing.runner import Entry, Runner
 from fixvote.testing.verdict import Verdict
 
 # Once a pass has failed to repeat, two passes in a row prove little.
@@ -20,36 +22,61 @@ class Trials:
     def __init__(self, runner: Runner, progress: Progress) -> None:
         self._runner, self._progress = runner, progress
 
-    def run(self, request: TrialRequest, stage: Stage) -> Iterator[Trial]:
-        """Yields a passing trial before and after it is confirmed, so that a time limit loses nothing."""
-        names, started = " and ".join(part.suspect.name for part in request.patch), time.monotonic()
-        self._progress.step("testing", len(stage.trials) + stage.forgotten, detail=names)
-        trial = self._first_run(request, stage)
+    def run(self, stage: Stage) -> Iterator[Trial]:
+        """What passes asked for, then the candidates that have not run, until one of those is verified.
+
+        The caller records each trial before it takes the next. A passing trial comes before and after it is
+        confirmed, so that a time limit loses nothing.
+        """
+        asked = list(stage.requests)
+        stage.requests.clear()
+        for mode, requests in groupby(asked, key=lambda request: request.mode):
+            patches = [request.patch for request in requests]
+            for trial in (
+                self._sifted(patches, stage) if mode == "usual" else self._again(patches, mode, stage)
+            ):
+                yield from self._settled(trial, stage)
+        with closing(self._sifted(untried(stage), stage)) as trials:
+            for trial in trials:
+                yield from self._settled(trial, stage)
+                if stage.trials[trial.patch].verified:
+                    return
+
+    def _sifted(self, patches: Iterable[Patch], stage: Stage) -> Generator[Trial, None, None]:
+        own, ahead = tee((patch, changes_in(patch)) for patch in patches)
+        entries = (Entry(changes, _is_long_shot(patch, stage)) for patch, changes in ahead if changes)
+        with closing(self._runner.sift(entries)) as verdicts:
+            for patch, changes in own:
+                self._progress.step("testing", len(stage.trials) + stage.forgotten, detail=_names(patch))
+                verdict = next(verdicts) if changes else Verdict("failed")
+                stage.trial_seconds = self._runner.trial_seconds
+                yield Trial(patch, changes, verdict, passed_once=verdict.outcome == "passed")
+
+    def _again(self, patches: Iterable[Patch], mode: str, stage: Stage) -> Iterator[Trial]:
+        """A patient run, or a comparison of all the tests. Both are cold."""
+        for trial in (stage.trials[patch] for patch in patches):
+            self._progress.step("testing", len(stage.trials) + stage.forgotten, detail=_names(trial.patch))
+            if mode == "compare":
+                yield replace(trial, comparison=self._runner.compare(trial.changes))
+            else:
+                verdict = self._runner.run(trial.changes, patient=True)
+                yield Trial(trial.patch, trial.changes, verdict, passed_once=verdict.outcome == "passed")
+
+    def _settled(self, trial: Trial, stage: Stage) -> Iterator[Trial]:
         yield trial
         if not trial.failed:
             trial = self._confirmed(trial, stage)
             yield trial
-        verdict, seconds = trial.comparison or trial.verdict, time.monotonic() - started
+        verdict = trial.comparison or trial.verdict
         log.info(
             "trial of %s (%d votes): %s, %d mended, %d broken, %.2f s",
-            names,
-            request.patch[-1].candidate.votes,
+            _names(trial.patch),
+            trial.patch[-1].candidate.votes,
             "verified" if trial.verified else verdict.outcome,
             len(verdict.mended),
             len(verdict.broken),
-            seconds,
+            verdict.seconds,
         )
-
-    def _first_run(self, request: TrialRequest, stage: Stage) -> Trial:
-        patch = request.patch
-        if request.mode == "compare":
-            trial = stage.trials[patch]
-            return replace(trial, comparison=self._runner.compare(trial.changes))
-        if not (changes := changes_in(patch)):
-            return Trial(patch, changes, Verdict("failed"))
-        is_long_shot = not patch[-1].candidate.votes and patch[:-1] == stage.kept
-        verdict = self._runner.run(changes, patient=request.mode == "patient", long_shot=is_long_shot)
-        return Trial(patch, changes, verdict, passed_once=verdict.outcome == "passed")
 
     def _confirmed(self, trial: Trial, stage: Stage) -> Trial:
         self._progress.step("confirming a pass")
@@ -66,3 +93,11 @@ class Trials:
             self._progress.note(f"a candidate passed the test, but made --check worse: {broken}")
             return replace(trial, verdict=verdict)
         return replace(trial, verified=True)
+
+
+def _is_long_shot(patch: Patch, stage: Stage) -> bool:
+    return not patch[-1].candidate.votes and patch[:-1] == stage.kept
+
+
+def _names(patch: Patch) -> str:
+    return " and ".join(part.suspect.name for part in patch)

@@ -68,7 +68,8 @@ class _Server:
         from fixvote_swap import Swapper
 
         self._files = _open_files()
-        self._ran, self._reached = CALLS.take(), set()
+        self._ran = CALLS.take()
+        self._reached: set[object] = set()
         self._swapper = Swapper(self._ran, self._reached) if swaps_code else None
         self._temporary = set(REAL.listdir(SERVER["folder"] + "/tmp"))
 

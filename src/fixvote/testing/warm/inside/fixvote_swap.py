@@ -123,7 +123,7 @@ class _Module:
                 self._survey(node, [*classes, node] if isinstance(node, ast.ClassDef) else classes)
 
     def _function(self, lines: list[str], start: int, column: int, classes: list[Any]) -> CodeType | None:
-        """A module with this one function in its place and classes, or None if the lines hold anything else."""
+        """A module of this one function, inside its classes. None if the lines hold anything else."""
         padding = "\n" * (start - 2) + "if 1:\n" if column else "\n" * (start - 1)
         try:
             tree: Any = ast.parse(padding + "\n".join(lines) + "\n")
