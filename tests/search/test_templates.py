@@ -47,6 +47,11 @@ class Scripted:
     def __init__(self, wanted):
         self.wanted, self.seen = wanted, []
 
+    trial_seconds = 0.01
+
+    def sift(self, entries):
+        return (self.run(entry.changes) for entry in entries)
+
     def run(self, changes, **_):
         self.seen += [change.after for change in changes]
         return Verdict("passed" if changes and self.wanted in changes[0].after else "failed")

@@ -25,8 +25,7 @@ class Trials:
     def run(self, stage: Stage) -> Iterator[Trial]:
         """What passes asked for, then the candidates that have not run, until one of those is verified.
 
-        The caller records each trial before it takes the next. A passing trial comes before and after it is
-        confirmed, so that a time limit loses nothing.
+        A passing trial comes before and after it is confirmed, so that a time limit loses nothing.
         """
         asked = list(stage.requests)
         stage.requests.clear()
@@ -38,8 +37,9 @@ class Trials:
                 yield from self._settled(trial, stage)
         with closing(self._sifted(untried(stage), stage)) as trials:
             for trial in trials:
-                yield from self._settled(trial, stage)
-                if stage.trials[trial.patch].verified:
+                for settled in self._settled(trial, stage):
+                    yield settled
+                if settled.verified:
                     return
 
     def _sifted(self, patches: Iterable[Patch], stage: Stage) -> Generator[Trial, None, None]:
