@@ -15,10 +15,9 @@ from functools import partial
 from pathlib import Path
 
 import sampler_peers as peers
-import torch
 
 from fixvote.models.embedded.checkpoint import Checkpoint
-from fixvote.models.embedded.hub import FALLBACK, find_model
+from fixvote.models.embedded.hub import DEFAULT, find_model
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Pool
@@ -116,20 +115,22 @@ def measure(case, sample):
 
 def report(row, cases, results):
     print(f"\n{row}: mean seconds over {', '.join(case.id for case in cases)}\n")
-    print("| peer | precision | prompt | decoding | total | ratio | tokens | distinct | fixed | products |")
+    print(
+        "| peer | precision | prompt | decoding | total | ratio | tokens | distinct | fixed | in the network |"
+    )
     print("| --- " * 10 + "|")
     base = None
     for peer in ROWS[row]:
         own = [results.get((row, case.id, peer)) for case in cases]
         if not all(own):
             continue
-        names = ("prompt", "seconds", "tokens", "distinct", "products", "attention")
-        prompt, total, tokens, distinct, products, attention = (
+        names = ("prompt", "seconds", "tokens", "distinct", "network")
+        prompt, total, tokens, distinct, network = (
             sum(result.get(name, 0) for result in own) / len(own) for name in names
         )
         base = base or total
         fixed = f"{sum(result['fixed'] for result in own)} of {len(own)}" if cases[0].program else ""
-        share = f"{products / total:.0%} weights, {attention / total:.0%} attention" if products else ""
+        share = f"{network / total:.0%}" if network else ""
         print(
             f"| {peer} | {own[0]['precision']} | {prompt:.1f} | {total - prompt:.1f} | {total:.1f} "
             f"| {total / base:.1f} | {tokens:.0f} | {distinct:.0f} | {fixed} | {share} |"
@@ -146,7 +147,7 @@ def arguments():
     parser.add_argument("--gguf", type=Path, help="the same model, converted to Q8_0")
     parser.add_argument("--llama-flags", default="--kv-unified --flash-attn off --cache-ram 0")
     parser.add_argument("--peer", action="append", help="run only these peers")
-    parser.add_argument("--model", default=FALLBACK)
+    parser.add_argument("--model", default=DEFAULT)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--samples", type=int, default=30)
     parser.add_argument("--bugs", type=int, default=12)
@@ -159,7 +160,7 @@ def arguments():
 
 def main():
     args = arguments()
-    torch.set_num_threads(args.threads)
+    os.environ["OMP_NUM_THREADS"] = str(args.threads)
     checkpoint = Checkpoint(find_model(args.model, offline=False, progress=SILENT)[1])
     starters = {
         "fast": partial(peers.fixvote, args, "fast"),

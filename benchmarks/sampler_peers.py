@@ -10,18 +10,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from unittest.mock import patch
 
-import torch
-
-from fixvote.models.embedded import EmbeddedModel, attention, linear
-from fixvote.models.embedded.network import usable_precision
+from fixvote.models.embedded import EmbeddedModel
+from fixvote.models.embedded.onnx_network import OnnxNetwork
 from fixvote.models.embedded.tree import Tree
-from fixvote.models.protocol import Message, Reply, Request
+from fixvote.models.protocol import Reply
 from fixvote.proposals.replies import read_reply
 from fixvote.proposals.sampling import draw
 from fixvote.voting.method import FIXVOTE
 
 TEMPERATURE = 0.7
-PRECISIONS = {"packed": "float32 on 16-bit weights", "int8": "int8 weights and inputs"}
 
 
 @contextmanager
@@ -37,10 +34,8 @@ def fixvote(args, sampler):
 
         return call
 
-    precision = usable_precision("int8" if sampler == "fast" else "packed")
-    kind = precision if precision in PRECISIONS else "dense"
-    make, plan = getattr(linear, kind), attention.plan
-    model = EmbeddedModel(args.model, precision=precision)
+    model = EmbeddedModel(args.model, device="cpu")
+    model._path().network(int8=sampler == "fast")
 
     def sample(case):
         spent.clear()
@@ -51,12 +46,11 @@ def fixvote(args, sampler):
         return [sample for sample, _ in drawn], {**spent, "tokens": tokens}
 
     with (
-        patch.object(linear, kind, lambda *given, **named: timed("products", make(*given, **named))),
-        patch.object(attention, "plan", lambda *given: timed("attention", plan(*given))),
+        patch.object(OnnxNetwork, "forward", timed("network", OnnxNetwork.forward)),
+        patch.object(OnnxNetwork, "logits", timed("network", OnnxNetwork.logits)),
         patch.object(Tree, "__init__", timed("prompt", Tree.__init__)),
     ):
-        list(model.sample(Request((Message("user", "Hello"),), (0,), 0, 0.0, 2)))
-        yield PRECISIONS.get(precision, precision), sample
+        yield "int8" if sampler == "fast" else "float32", sample
 
 
 @contextmanager
@@ -112,8 +106,10 @@ def llama_server(args, checkpoint):
 @contextmanager
 def generate(args, checkpoint, *, share_prompt):
     """transformers' `generate`. As it comes, it computes the prompt once for each sequence."""
+    import torch
     import transformers
 
+    torch.set_num_threads(args.threads)
     transformers.logging.disable_progress_bar()
     # bfloat16 is several times slower on processors that lack instructions for it.
     model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint.folder, dtype=torch.float32)

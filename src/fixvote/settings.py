@@ -88,6 +88,9 @@ class Settings:
     explore: int = _setting(
         100, values.number(int, 0, 10_000), "choosing", "N",
         text="If no vote passes, new candidates to ask of the embedded model.")
+    fill: int = _setting(
+        300, values.number(int, 0, 10_000), "choosing", "N",
+        text="If exploring finds nothing, new lines to ask of the embedded model.")
     replay: bool = _setting(
         True, values.switch, "choosing", "",
         text="Whether past edits are applied directly too.")

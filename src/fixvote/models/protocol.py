@@ -106,3 +106,35 @@ class Editor(Protocol):
 
     def sample_edits(self, request: EditRequest) -> Iterator[EditReply]:
         """Yield one reply for each index. With `avoid`, fewer once there is nothing new to find."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A place for new lines of code. `before` ends with a line break."""
+
+    before: str
+    old: str  # the line that they replace, without its line break; empty if they are inserted
+    after: str
+    # In nats, how much less likely a text is than the model thinks. It is also asked about unfinished texts.
+    penalty: Callable[[str], float]
+
+
+@dataclass(frozen=True)
+class Fillings:
+    """What one step of the search for a gap's text has found. A cost is in nats, and lower is likelier."""
+
+    found: tuple[tuple[float, str], ...]  # each with its cost, in no order
+    reach: float  # the next step looks for texts of up to this cost
+    usage: Usage = field(default_factory=Usage)
+
+
+@runtime_checkable
+class Filler(Protocol):
+    def can_fill(self) -> bool:
+        """Whether the model that answers was trained to fill in the middle."""
+
+    def fill(self, gap: Gap) -> Iterator[Fillings]:
+        """Search in short steps, from the likeliest texts to ever less likely ones."""
+
+    def surprise(self, before: str, code: str) -> list[float]:
+        """For each line of `code`, the cost of its least expected token."""

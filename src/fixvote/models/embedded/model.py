@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, TypeVar
 from fixvote.errors import FixvoteError, ModelFailed
 from fixvote.models.embedded.devices import INSTALL_LOCAL, Device, choose_device, has_local_extra
 from fixvote.models.embedded.hub import find_model, likely_default
-from fixvote.models.protocol import EditReply, EditRequest, Message, Reply, Request
+from fixvote.models.protocol import EditReply, EditRequest, Fillings, Gap, Message, Reply, Request
 from fixvote.support.progress import SILENT, Progress
 
 if TYPE_CHECKING:
@@ -62,6 +62,24 @@ class EmbeddedModel:
             return self._checkpoint.architecture is not None
         except ModelFailed:
             return True  # the request itself reports the failure, where a search can go on without the model
+
+    def can_fill(self) -> bool:
+        from fixvote.models.embedded.filling import has_marks
+
+        try:
+            return self.can_edit() and has_marks(self._checkpoint)
+        except ModelFailed:
+            return True
+
+    def fill(self, gap: Gap) -> Iterator[Fillings]:
+        from fixvote.models.embedded.filling import GapSearch
+
+        search = GapSearch(self._checkpoint, gap)
+        while fillings := self._run(lambda: self._tuned_path().fill(search)):
+            yield fillings
+
+    def surprise(self, before: str, code: str) -> list[float]:
+        return self._run(lambda: self._tuned_path().surprise(before, code))
 
     def sample(self, request: Request) -> Iterator[Reply]:
         return self._replies(lambda: self._path().sample(request))

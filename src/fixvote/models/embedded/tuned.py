@@ -8,19 +8,21 @@ from fixvote.models.embedded.checkpoint import Checkpoint
 from fixvote.models.embedded.devices import Device
 from fixvote.models.embedded.exact import sample_exactly
 from fixvote.models.embedded.fast import FastSampler
+from fixvote.models.embedded.filling import GapSearch, line_surprises, surprise_prompt
 from fixvote.models.embedded.network import Network
 from fixvote.models.embedded.quantising import CALIBRATION_TEXT
 from fixvote.models.embedded.scoring import log_likelihoods
 from fixvote.models.embedded.tree import Tree
 from fixvote.models.embedded.weights import Weights
-from fixvote.models.protocol import EditReply, EditRequest, Message, Reply, Request
+from fixvote.models.protocol import EditReply, EditRequest, Fillings, Message, Reply, Request
 from fixvote.models.usage import Usage
 from fixvote.support.progress import Progress
 
-R = TypeVar("R", Reply, EditReply)
+R = TypeVar("R", Reply, EditReply, Fillings)
 
 # A study has five prompts for each bug, two of which share their start with the next bug's.
 _KEPT_PROMPTS = 6
+_KEPT_BRIEF = 3
 # For each precision. Exact mode's weights are large anyway, and a study's prompts are long.
 _KEPT_BYTES = {"int8": 200 << 20, "full": 800 << 20}
 _MESSAGE_AND_EDITS = 128  # tokens that a reply needs beyond the code that it copies
@@ -32,6 +34,7 @@ class _Reading:
 
     tree: Tree
     unbilled: Usage
+    brief: bool  # one of many short prompts, which must not push out the others
     fast: FastSampler | None = None
 
     def billed(self, reply: R) -> R:
@@ -71,6 +74,15 @@ class TunedPath:
             self._read(prompt, int8=self._int8).tree, replies, self._checkpoint.encode(draft)
         )
 
+    def fill(self, search: GapSearch) -> Fillings | None:
+        reading = self._read(search.prompt, int8=self._int8, brief=True)
+        fillings = search.step(reading.tree)
+        return fillings and reading.billed(fillings)
+
+    def surprise(self, before: str, code: str) -> list[float]:
+        reading = self._read(surprise_prompt(self._checkpoint, before), int8=self._int8, brief=True)
+        return line_surprises(reading.tree, self._checkpoint, code)
+
     def network(self, *, int8: bool) -> Network:
         if int8 not in self._networks:
             if self._device == "cpu":
@@ -84,11 +96,13 @@ class TunedPath:
                 self._networks[int8] = TorchNetwork(self._weights, self._device)
         return self._networks[int8]
 
-    def _read(self, prompt: Sequence[int], *, int8: bool) -> _Reading:
+    def _read(self, prompt: Sequence[int], *, int8: bool, brief: bool = False) -> _Reading:
         network, readings, prompt = self.network(int8=int8), self._readings, tuple(prompt)
         reading = next((r for r in readings if r.tree.network is network and r.tree.prompt == prompt), None)
         if reading:
             readings.remove(reading)
+        for other in [r for r in readings if r.brief][: 1 - _KEPT_BRIEF if brief else None]:
+            readings.remove(other)
         for other in readings:
             other.tree.shrink()
         # Room is made first, because it is the peak that counts.
@@ -97,6 +111,6 @@ class TunedPath:
             del readings[0]
         if not reading:
             tree = Tree(network, prompt, [other.tree for other in readings])
-            reading = _Reading(tree, Usage(len(prompt), cached_tokens=tree.reused))
+            reading = _Reading(tree, Usage(len(prompt), cached_tokens=tree.reused), brief)
         readings.append(reading)
         return reading

@@ -7,6 +7,7 @@ from fixvote.search.passes.check_partial import CheckPartial
 from fixvote.search.passes.combine import Combine
 from fixvote.search.passes.explore import Explore, ExploreFurther
 from fixvote.search.passes.feedback import Feedback
+from fixvote.search.passes.fill_lines import FillLines
 from fixvote.search.passes.majority import Majority
 from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays
 from fixvote.search.passes.second_chance import SecondChance
@@ -40,6 +41,7 @@ def schedule_with_tests(
         FurtherReplays(replays, has_model=model is not None) if replays else None,
         other_templates(templates, settings.max_time) if templates else None,
         Explore(model, settings.explore, progress) if model else None,
+        FillLines(model, settings.fill, progress) if model and settings.explore else None,
         ExploreFurther(model, settings.explore, progress) if model else None,
         Feedback(model, max(1, settings.samples // 3), progress) if model else None,
         SecondChance(),

@@ -1,0 +1,59 @@
+"""The search for a gap's text, against transformers and with the default model."""
+
+import math
+from itertools import islice
+
+import pytest
+import torch
+
+from fixvote.models.embedded import filling
+from fixvote.models.protocol import Gap
+
+
+def search(model, gap, steps):
+    found = {}
+    for fillings in islice(model.fill(gap), steps):
+        for cost, text in fillings.found:
+            found[text] = min(cost, found.get(text, math.inf))
+    return found
+
+
+def test_every_text_within_reach_is_found_with_its_own_cost(pairs, monkeypatch):
+    monkeypatch.setattr(filling, "_PER_TOKEN", 0)
+    monkeypatch.setattr(filling, "_BRANCHES", 258)
+    model, reference = pairs("llama")
+    checkpoint, letters = model._checkpoint, "abc"
+    gap = Gap(
+        "x = 1\n", "", "y = 2\n", lambda text: 0 if len(text) <= 2 and set(text) <= set(letters) else math.inf
+    )
+    monkeypatch.setattr(filling, "_OUT_OF_SIGHT", 100)
+    found, prompt = search(model, gap, 100), filling.GapSearch(checkpoint, gap).prompt
+    texts = [f"{first}{second}\n" for first in letters for second in ("", *letters)]
+    assert set(found) == {"\n", *texts}
+    for text in texts:
+        tokens = checkpoint.encode(text)
+        rows = reference(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 :].log_softmax(1)
+        assert found[text] == pytest.approx(-float(rows[range(len(tokens)), tokens].sum()), abs=1e-2)
+
+
+def test_surprise_is_the_cost_of_a_lines_least_expected_token(pairs):
+    model, reference = pairs("llama")
+    lines = ["def f(a):\n", "    b = a + 1 + a * 2 - 3 * a + a\n", "    return b"]
+    prompt, tokens = (
+        filling.surprise_prompt(model._checkpoint, "x\n"),
+        model._checkpoint.encode("".join(lines)),
+    )
+    rows = reference(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 :].log_softmax(1)
+    costs = (-rows[range(len(tokens)), tokens]).split(list(map(len, lines)))
+    assert model.surprise("x\n", "".join(lines)) == pytest.approx([float(c.max()) for c in costs], abs=1e-2)
+
+
+def test_only_a_model_with_the_marks_can_fill(pairs, real):
+    assert (pairs("llama")[0].can_fill(), real.can_fill()) == (False, True)
+
+
+def test_the_default_model_rewrites_one_part_of_a_line(real):
+    before = "def largest(values):\n    best = values[0]\n    for value in values:\n"
+    gap = Gap(before, "        if value < best:", "            best = value\n    return best\n", lambda _: 0)
+    found = search(real, gap, 2)
+    assert min(found, key=found.get) == "        if value > best:\n"
