@@ -14,10 +14,9 @@ PROGRAM = """
 import os, sys
 try:
     from fixvote.models.embedded import EmbeddedModel
-    from fixvote.models.protocol import Message
 except ImportError:  # release 1dc3d10
-    from fixvote.local import LocalModel as EmbeddedModel
-    from fixvote.model import Message
+    from fixvote.models.local import LocalModel as EmbeddedModel
+from fixvote.models.protocol import Message
 EmbeddedModel(sys.argv[1], offline=True).score([Message("user", "Hello")], ["Hi"])
 os._exit(0)
 """

@@ -115,9 +115,7 @@ def measure(case, sample):
 
 def report(row, cases, results):
     print(f"\n{row}: mean seconds over {', '.join(case.id for case in cases)}\n")
-    print(
-        "| peer | precision | prompt | decoding | total | ratio | tokens | distinct | fixed | in the network |"
-    )
+    print("| peer | precision | prompt | decoding | total | ratio | tokens | distinct | fixed | network |")
     print("| --- " * 10 + "|")
     base = None
     for peer in ROWS[row]:

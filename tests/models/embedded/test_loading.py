@@ -32,6 +32,19 @@ def test_making_a_model_imports_nothing_heavy():
     assert not {"torch", "onnxruntime", "numpy", "huggingface_hub"} & set(loaded.split())
 
 
+def test_onnxruntimes_telemetry_is_off_and_the_environment_is_left_as_it_was(folder, tmp_path):
+    """With telemetry on, it keeps a device's identifier and a queue of events in the user's folders."""
+    code = (
+        "import os, sys; from fixvote.models.embedded import EmbeddedModel; before = dict(os.environ); "
+        "EmbeddedModel(sys.argv[1], device='cpu').surprise('a', 'b'); assert os.environ == before"
+    )
+    home = tmp_path / "home"
+    environment = {"HOME": str(home), "XDG_CACHE_HOME": str(home), "OMP_NUM_THREADS": "1"}
+    home.mkdir()
+    subprocess.run([sys.executable, "-c", code, folder], env=environment, check=True)
+    assert [path.name for path in home.iterdir()] == ["fixvote"]
+
+
 def texts(folder, **options):
     """Some replies of a new model, and its notes."""
     progress = Recorder()

@@ -2,15 +2,16 @@
 
 import errno
 import hashlib
+import importlib
 import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 import psutil
 from filelock import FileLock
 
@@ -89,6 +90,7 @@ class OnnxNetwork:
         # Reading past the end of a mapped file would kill the process.
         if (folder / "size").read_text() != str((folder / "weights.bin").stat().st_size):
             raise ValueError("the file of weights is cut short")
+        onnxruntime = _onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = _threads()
         options.log_severity_level = 4  # errors are raised, and need not be printed too
@@ -123,6 +125,22 @@ def _build(folder: Path, weights: Weights, example: Sequence[int] | None) -> Non
         ) from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@cache
+def _onnxruntime() -> Any:
+    """The module, with its telemetry off. By default it sends usage events to Microsoft."""
+    switch = "ORT_DISABLE_TELEMETRY"
+    theirs, os.environ[switch] = os.environ.get(switch), "1"
+    try:
+        module = importlib.import_module("onnxruntime")
+        module.disable_telemetry_events()  # for builds that do not read the variable
+        return module
+    finally:  # it has been read by now, and the user's tests must not inherit it
+        if theirs is None:
+            del os.environ[switch]
+        else:
+            os.environ[switch] = theirs
 
 
 def _threads() -> int:
