@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -11,6 +12,7 @@ import huggingface_hub
 import pytest
 from huggingface_hub import constants
 
+from fixvote import fix
 from fixvote.errors import ModelFailed
 from fixvote.models.embedded import EmbeddedModel
 from fixvote.models.embedded.hub import _REVISIONS, DEFAULT, EARLIER_DEFAULTS
@@ -165,3 +167,15 @@ def test_an_earlier_default_stands_in_only_if_it_is_here_and_no_model_was_named(
     assert EmbeddedModel(offline=True).name == found(offline=True)[0].name == f"local:{earlier}"
     with pytest.raises(ModelFailed, match="HTTP 403"):
         found(DEFAULT)
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_the_passes_that_need_no_model_run_when_it_cannot_be_had(hub, project, monkeypatch, offline):
+    hub.refused = [DEFAULT]
+    # Without the first batch of templates, only a pass that comes after the model's votes can find the fix.
+    monkeypatch.setattr("fixvote.search.passes.likely_templates", lambda *_, **__: None)
+    repair = fix(test=f"{sys.executable} test_calc.py", offline=offline)
+    reason = "run once without --offline" if offline else "HTTP 403"
+    assert repair.status == "verified"
+    assert any(reason in note for note in repair.notes)
+    assert len(hub.asked) == (not offline)

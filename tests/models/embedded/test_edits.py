@@ -91,6 +91,15 @@ def test_any_edit_of_lines_can_be_produced(checkpoint, body, from_the_end, remov
     assert decode(checkpoint, code, fixed)[0] == fixed
 
 
+def test_a_fence_in_other_tokens_closes_the_reply(checkpoint):
+    request = EditRequest(
+        (), (0,), 0, 0.7, "", "def f():\n    items.clear()", CLOSING, True, ("#",), (), repr
+    )
+    original, [line_end], [space] = Original(checkpoint, request), *map(checkpoint.encode, "\n ")
+    [two], [three] = map(checkpoint.encode, ("``", "```"))
+    assert (original.usual_spelling(line_end, two), original.usual_spelling(space, two)) == (three, two)
+
+
 @pytest.mark.parametrize(("old", "new"), [(0, 6), (2, 3), (4, 5), (8, 9), (8, 10)])
 def test_decoding_stops_soon_after_the_reply_rejoins_the_code(checkpoint, old, new):
     code = "\n    ".join(["def total(items, rate):", *(STATEMENTS[n] for n in (0, 1, 2, 4, 7, 8))])

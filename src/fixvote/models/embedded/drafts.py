@@ -1,4 +1,8 @@
-"""Drafts: replies with a sampled message and the buggy code unchanged, and where they may depart from it."""
+"""Drafts, from which fast mode's samples start.
+
+A draft is a reply with a sampled message and the buggy code unchanged. A departure is a token that a sample
+writes in place of one of the draft's.
+"""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +20,7 @@ from fixvote.models.protocol import EditRequest
 
 _MESSAGES = 3
 _MESSAGE_TOKENS = 24
-_LONG_CODE = 300  # tokens, from which two messages must do: each costs a pass over the code
+_LONG_CODE = 300  # tokens; longer code gets a message fewer, since each costs a pass over the code
 _ALTERNATIVES = 12
 _ROWS_AT_ONCE = 32
 # Chosen by the rank of the right first token, on the tuning rows of HumanEvalFix.
@@ -26,11 +30,11 @@ _COPYING, _READING, _SURPRISE = 0.5, 0.5, 0.1
 @dataclass(frozen=True)
 class Draft:
     message: str
-    nodes: list[Node]  # the one that each token of the original follows
+    nodes: list[Node]  # for each token of the original, the node before it
     # A row for each token of the original: what else might stand there, and the log of its weight.
     tokens: NDArray[np.int64]
     weights: Logits
-    chances: Logits  # that the model, left to itself, writes one of those
+    chances: Logits  # for each token, the probability that the model writes one of those alternatives
 
 
 def write_drafts(tree: Tree, checkpoint: Checkpoint, request: EditRequest, original: Original) -> list[Draft]:
@@ -65,10 +69,10 @@ def write_drafts(tree: Tree, checkpoint: Checkpoint, request: EditRequest, origi
 def _departures(
     copying: Logits, reading: Logits, rows: slice, original: Original, checkpoint: Checkpoint
 ) -> tuple[NDArray[np.int64], Logits, Logits]:
-    """Weigh the alternatives to each token by two opinions.
+    """Weigh the alternatives to each token by two sets of log-probabilities.
 
-    In its reply the model mostly copies, bug and all. While it read the prompt it had nothing to copy yet,
-    so what it expected there is its own idea of the code, and a token that surprised it is suspect.
+    `copying` is from the reply, where the model mostly copies the code, bug included. `reading` is from the
+    prompt, where it had nothing to copy yet. A token that surprised it there is more likely to be wrong.
     """
     pieces, written = checkpoint.pieces, np.array(original.tokens[rows])[:, None]
     weights = _COPYING * copying + _READING * reading - _SURPRISE * np.take_along_axis(reading, written, 1)
@@ -77,6 +81,8 @@ def _departures(
     tokens = np.stack([likeliest(row, _ALTERNATIVES) for row in weights])
     best = np.take_along_axis(weights, tokens, 1)
     for row, (token,) in enumerate(written):
+        previous = original.tokens[max(rows.start + row - 1, 0)]
+        tokens[row] = [original.usual_spelling(previous, other) for other in tokens[row]]
         same = [_without_layout(pieces[other]) == _without_layout(pieces[token]) for other in tokens[row]]
         best[row, same] = -np.inf
     best += original.priors[rows, None]
@@ -91,7 +97,7 @@ def _without_layout(piece: str) -> str:
 
 
 def _places_in_prompt(tokens: list[int], prompt: tuple[int, ...]) -> list[int | None]:
-    """For each token, the position in the prompt that it followed there."""
+    """For each token, the position of the token before it in the prompt's copy of the code."""
     places: list[int | None] = [None] * len(tokens)
     # Backwards, so that of equal matches the last wins: an example may hold the same code.
     matcher = SequenceMatcher(None, tokens[::-1], list(prompt[:0:-1]), autojunk=False)
@@ -102,7 +108,7 @@ def _places_in_prompt(tokens: list[int], prompt: tuple[int, ...]) -> list[int | 
 
 
 def _messages(tree: Tree, checkpoint: Checkpoint, request: EditRequest, count: int) -> list[str]:
-    """Up to `count` distinct subject lines: the first to finish, of a few more that are begun."""
+    """Up to `count` distinct subject lines. A few more are begun, and the first to finish are kept."""
     if not request.with_message:
         return [""]
     pieces = checkpoint.pieces

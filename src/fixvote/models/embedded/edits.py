@@ -16,10 +16,12 @@ Choose = Callable[[Logits], int]
 _COPY = 5
 # A match further on may be a coincidence, so it must be a token longer for every few that it skips.
 _SHORTEST_COPY, _LONGEST_COPY, _SKIPPED_PER_TOKEN = 3, 12, 4
-# The rest are in nats. Once it has made one change, a small model tends to rewrite all that follows.
-_PULL = 1.0  # towards the original's next token, for each token just copied, up to three
-_RUNNER_UP = -3.0
-_UNLIKELY = 2.5
+# The rest are in nats.
+# Once it has made one change, a small model tends to rewrite all that follows. So the original's next token
+# gets this bonus for each token just copied, up to three.
+_PULL = 1.0
+_RUNNER_UP = -3.0  # a second-best token that is likelier than this is kept for exploring
+_UNLIKELY = 2.5  # the penalty for departing within one of the request's unlikely ranges
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,9 @@ class Decoded:
     node: Node  # where decoding stopped
     copied: int  # tokens of the original that lie between the edit and `node`
     passes: int
-    likelihood: float  # log, of the tokens that were picked
+    likelihood: float  # the log-likelihood of the tokens that were picked
     swapped: float  # the log-likelihood that the original resumes right after the first token
-    # The next best ways on: all tokens from the departure, and the log-likelihood of those picked.
+    # Other ways to go on. Each has its tokens from the departure, and their log-likelihood.
     forks: tuple[tuple[tuple[int, ...], float], ...]
 
 
@@ -104,10 +106,10 @@ class Original:
             row[self.banned[~np.isin(self.banned, copy)]] = -np.inf
             if len(tokens) == 1:
                 swapped = float(row[self.tokens[min(start + 1, len(self.tokens) - 1)]])
-            token = choose(row)
+            token = self.usual_spelling(tokens[-1], chosen := choose(row))
             if token in self._checkpoint.ends:
                 break
-            picked, row[token] = float(row[token]), -np.inf
+            picked, row[[chosen, token]] = float(row[chosen]), -np.inf
             if row[other := int(row.argmax())] > _RUNNER_UP:
                 forks.append(((*tokens, other), likelihood + float(row[other])))
             likelihood += picked
@@ -118,8 +120,14 @@ class Original:
         edit = Edit(start, follower.place - copied, tuple(tokens[:-copied])) if wanted <= 0 else None
         return Decoded(edit, node, copied, used, likelihood, swapped, tuple(forks))
 
+    def usual_spelling(self, previous: int, token: int) -> int:
+        """A model that means to write on after the closing fence starts that fence with another token."""
+        pieces = self._checkpoint.pieces
+        is_fence = pieces[previous].endswith("\n") and pieces[token].startswith("``")
+        return self.tokens[-self._fence_tokens] if is_fence else token
+
     def replacements(self, edits: Sequence[Edit]) -> tuple[Replacement, ...]:
-        """The edits in characters; nothing if one of them does not leave whole characters and the fence."""
+        """The edits in characters. There are none if an edit splits a character or breaks the fence."""
         found, size = [], len(self._code)
         for edit in edits:
             end = edit.end

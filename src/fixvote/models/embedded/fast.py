@@ -1,4 +1,4 @@
-"""Fast mode: a few messages, and for each, fixes of which only the edits are decoded."""
+"""Fast mode: samples share a few commit messages, and only their edits are decoded."""
 
 import heapq
 from collections.abc import Iterator, Sequence
@@ -14,21 +14,21 @@ from fixvote.models.embedded.walks import Walk, pick, randomness, run
 from fixvote.models.protocol import EditReply, EditRequest
 from fixvote.models.usage import Usage
 
-# Votes are always computed in the same company, 0-7, 8-29, 30-59 and so on, whichever of them are asked for:
-# 8-bit rounding would turn the last bits that a pass's shape changes into different samples.
+# Votes are always computed in the same batches (0-7, 8-29, 30-59 and so on), whichever of them are asked for.
+# A batch changes the last bits of a sum, and rounding to 8 bits could turn that into another sample.
 _FIRST_BATCH, _BATCH = 8, 30
-_PASSES = 24  # for one sample, all its attempts together; none begins in the second half
+_PASSES = 24  # for all the attempts of one sample; no attempt begins in the second half
 _HOPELESS = -5.0  # the log-likelihood at which an attempt is given up
 _EDITS = 3
-_ANOTHER_EDIT = 0.2  # the most that its chance can be; a small model departs from long code all too often
+_ANOTHER_EDIT = 0.2  # the highest chance of a further edit; a small model edits long code too often
 _IN_SIGHT = 48  # tokens; an edit further on is decoded as if the one before had not been made
 
 # Exploring is a best-first search. Costs are in nats.
 _ROUND = 24  # leads that are decoded together
-_ENDING = 0.7  # how much an edit's later tokens count beside its departure
+_ENDING = 0.7  # the weight of an edit's later tokens, where its first has 1
 _PER_TOKEN = 0.06
-_USUAL_ENDING = 1.0  # what those two add to a lead's cost
-_SET_ASIDE = -2.5  # a lead whose tokens have become this unlikely waits for its turn again
+_USUAL_ENDING = 1.0  # what the later tokens usually add to a lead's cost
+_SET_ASIDE = -2.5  # a lead whose tokens have become this unlikely goes back into the queue
 _BARE_SWAP = 0.5  # for cutting an edit short after its first token
 _LEADS_PER_CANDIDATE = 1.5
 _PAIRED = 6  # the best edits, which are also tried together with each other edit
@@ -46,6 +46,8 @@ class _Lead:
 
 @dataclass(frozen=True, order=True)
 class _Find:
+    """Edits that have been decoded."""
+
     cost: float
     draft: int
     edits: tuple[Edit, ...] = field(compare=False)
@@ -92,7 +94,7 @@ class FastSampler:
         return self._votes[index]
 
     def _draw(self, index: int) -> Walk[EditReply]:
-        """Draw a departure and decode its edit, again if that changes nothing or breaks the code."""
+        """Draw a departure and decode its edit. Try again if that changes nothing or breaks the code."""
         request, original = self._request, self._original
         random = randomness(request.seed, index, self._tree.prompt)
         draft = self._drafts[index % len(self._drafts)]
@@ -125,9 +127,9 @@ class FastSampler:
         return EditReply(index, draft.message, original.replacements(edits))
 
     def _explore(self, index: int, avoid: frozenset[str]) -> EditReply | None:
-        """The best candidate that is new. Leads are followed only while they promise more than it."""
-        barren = 0
-        while self._finds or (self._leads and barren < _ROUND):
+        """The best new candidate. More leads are followed only while they promise a better one."""
+        rounds = 0
+        while self._finds or (self._leads and rounds < _ROUND):
             promising = (
                 self._leads and self._finds and self._leads[0].cost + _USUAL_ENDING < self._finds[0].cost
             )
@@ -135,7 +137,7 @@ class FastSampler:
             if not self._finds or (promising and affordable):
                 leads = [heapq.heappop(self._leads) for _ in range(min(_ROUND, len(self._leads)))]
                 self._followed += len(leads)
-                barren += 1
+                rounds += 1
                 list(run(self._tree, map(self._follow, leads), _ROUND))
                 continue
             find = heapq.heappop(self._finds)

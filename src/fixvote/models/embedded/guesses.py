@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 _CONTEXT = 8
-_DOUBT = 2  # as if this many other tokens had followed a context of one token, and fewer a longer one
+_SMOOTHING = 2  # counts added for unseen tokens after a context of one token; a longer context gets fewer
 # Reading the weights for one more pass costs about as much as computing this many tokens.
 _PASS_COST = 3
 _LONGEST = 48
@@ -25,7 +25,7 @@ class Guesser:
             self._following[context[start:]][token] += 1
 
     def guess(self, before: Sequence[int], replies: int) -> list[int]:
-        """As far as it pays: a wrong token wastes its work, and a right one saves a share of a pass."""
+        """Guess while the tokens are likely enough: a wrong one wastes work, a right one saves passes."""
         context, chance, needed = tuple(before[-_CONTEXT:]), 1.0, replies / (replies + _PASS_COST)
         tokens: list[int] = []
         while len(tokens) < _LONGEST:
@@ -35,7 +35,7 @@ class Guesser:
                 break
             counts = self._following[known]
             [(token, count)] = counts.most_common(1)
-            chance *= count / (counts.total() + _DOUBT / len(known))
+            chance *= count / (counts.total() + _SMOOTHING / len(known))
             if chance < needed:
                 break
             tokens.append(token)

@@ -25,7 +25,7 @@ class PlainPath:
             model: Any = transformers.AutoModelForCausalLM.from_pretrained(
                 checkpoint.folder, dtype=number_type(device), trust_remote_code=False, use_safetensors=True
             )
-        self._model = model.eval()  # it moves to the device at first use, where a failure falls back
+        self._model = model.eval()  # it is moved at first use, when a failure can fall back to the CPU
         self._takes = inspect.signature(model.forward).parameters
         # The cache's name depends on the architecture and on the version of transformers.
         self._cache = next(

@@ -13,7 +13,7 @@ _ROWS_AT_ONCE = 64
 
 
 def log_likelihoods(tree: Tree, replies: Sequence[Sequence[int]], draft: Sequence[int] = ()) -> list[float]:
-    """Each reply borrows from `draft` the likelihood of the end that they share, but for its first tokens."""
+    """Where a reply ends as `draft` does, most of that end is taken to be as likely as in the draft."""
     borrowed = [max(_shared_end(reply, draft) - _AFTER_EDIT, 0) for reply in replies]
     own = [tuple(reply[: len(reply) - count]) for reply, count in zip(replies, borrowed, strict=True)]
     chains = {tokens: tree.root.extend(tokens) for tokens in (tuple(draft), *sorted(own))}
@@ -43,7 +43,7 @@ def log_likelihoods(tree: Tree, replies: Sequence[Sequence[int]], draft: Sequenc
 
 
 def _shared_end(reply: Sequence[int], draft: Sequence[int]) -> int:
-    """How many last tokens they have in common, after the first that differs."""
+    """The length of their common end, not counting tokens of their common start."""
 
     def common(pairs: Iterable[tuple[int, int]]) -> int:
         return next((count for count, (a, b) in enumerate(pairs) if a != b), shorter)

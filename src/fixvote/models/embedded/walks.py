@@ -1,4 +1,4 @@
-"""What both samplers share: many continuations that advance together, a pass at a time.
+"""What exact and fast mode share: many continuations that advance together, a pass at a time.
 
 A walk is a generator. It yields a chain of nodes, which is its text so far and a guess at what follows,
 and is sent their logits. It then picks its own tokens, and uses the guess for as long as they agree.
@@ -55,8 +55,8 @@ def randomness(*identity: object) -> np.random.Generator:
 def pick(logits: Logits, temperature: float, random: np.random.Generator) -> int:
     """A draw from the whole of softmax(logits / temperature).
 
-    It is an exponential race, among groups of tokens and then within one. Rounding in the logits almost never
-    changes a race's winner, whereas it shifts every boundary of a cumulative sum.
+    The token with the highest weight divided by exponential noise wins, first among groups and then within
+    one. Rounding in the logits almost never changes that winner, but would shift a whole cumulative sum.
     """
     if temperature == 0:
         return int(logits.argmax())
