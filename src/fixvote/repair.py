@@ -70,7 +70,8 @@ class Run:
         if settings.check and not settings.test:
             raise BadInput("--check needs --test, the command that fails because of the bug")
         self._settings, self._progress, self._state = settings, progress, State()
-        self._scope = scope = read_scope(targets, cwd, hint, with_test=bool(settings.test))
+        scope = read_scope(targets, cwd, hint, with_test=self.has_tests)
+        self._scope = resources.with_history(scope, settings)
         self._budget = budget = Budget(settings.max_time, settings.token_budget, settings.price)
         self._method = product_method(settings)
         self._model = model = resources.open_model(settings, progress)

@@ -29,6 +29,7 @@ Reason = Literal[
     "model_failed",
     "interrupted",
     "partial",
+    "revert",
 ]
 
 

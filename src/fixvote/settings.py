@@ -69,6 +69,12 @@ class Settings:
     cold: bool = _setting(
         False, values.switch, "testing", "",
         text="Start the whole test command afresh for every trial.")
+    since: str | None = _setting(
+        None, values.text, "testing", "REF",
+        text="The last revision known to work.  [default: found by running older ones]")
+    look_back: bool = _setting(
+        True, values.switch, "testing", "",
+        text="Whether to find the last version that worked, and suspect what changed.")
     max_time: float = _setting(
         600, values.number(float, 1, 604_800), "testing", "SECONDS",
         text="The time limit of the whole run.")

@@ -231,7 +231,7 @@ def test_a_partial_patch_is_shown_and_never_applied(project, answers, cli):
     answers(editing((BUGGY, RIGHT)))
     status, out, err = cli("fix", "calc.py::mean", "--test", UNITTEST, "--samples", "2", "--apply")
     assert (status, (project.path / "calc.py").read_text()) == (1, CALC)
-    assert "+    return" in out and "mends 1 of 2 failing tests" in err and "test_spread" in err
+    assert "+    return" in out and "mends 1 of the 2 failing tests" in err and "test_spread" in err
 
 
 def test_verbose_logs_each_pass_and_trial_with_its_cost(project, answers, cli):

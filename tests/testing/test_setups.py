@@ -4,7 +4,6 @@ import importlib.util
 
 import pytest
 
-from fixvote.errors import BadInput
 from fixvote.locating.ranking import locate
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT, NoteKeeper
@@ -184,8 +183,8 @@ def test_a_syntax_error_is_a_bug_only_if_a_function_throws_it(start):
     test = {"test.js": "require('./calc').read('[1]');\n"}
     read = "exports.read = function (text) {\n  return JSON.parse(text.slice(1));\n};\n"
     assert "SyntaxError" in start("node test.js", test | {"calc.js": read}).reproduce().output
-    with pytest.raises(BadInput, match="before any test runs: SyntaxError"):
-        start("node test.js", {"calc.js": read.replace("1))", "1)")}).reproduce()
+    assert not start("node test.js").reproduce().is_early
+    assert start("node test.js", {"calc.js": read.replace("1))", "1)")}).reproduce().is_early
 
 
 def test_a_source_file_that_is_named_like_a_test_is_a_suspect(start):

@@ -62,9 +62,10 @@ def test_from_failure_to_pass(repo, start, monkeypatch, command, files, told):
 
 
 @needs("make", "cc")
-def test_a_broken_build_is_refused(start):
-    with pytest.raises(BadInput, match=r"before any test runs: calc\.c"):
-        start("make", C | {"calc.c": "int mean( {"}).reproduce()
+def test_a_broken_build_is_a_failure_only_if_its_error_has_a_place(start):
+    assert start("make", C | {"calc.c": "int mean( {"}).reproduce().errors[0].path == "calc.c"
+    with pytest.raises(BadInput, match=r"before any test runs: .*undefined reference"):
+        start("make", C | {"calc.c": "int other;"}).reproduce()
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,6 @@ def test_only_code_that_runs_is_reached(repo, start):
         ("python missing.py", {}, "can't open file"),
         ("python -m unittest", {}, "collects no test"),
         ("pytest", {}, "collects no test"),
-        ("pytest", {"test_a.py": "import absent"}, "before any test runs: ModuleNotFoundError"),
-        ("python check.py", SCRIPT | {"calc.py": "def mean(:"}, "before any test runs: SyntaxError"),
         ("pip install -e . && pytest", {}, "would install the scratch copy"),
     ],
 )

@@ -23,7 +23,7 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
     say()
     _verdict(repair)
     for part in repair.parts:
-        say(f"{part.target.path}::{part.target.name}: {_support(part)}")
+        say(f"{part.target.path}::{part.target.name}: {_support(part)}".removesuffix(": "))
         say(textwrap.indent(part.message or "(no message)", "    "), "italic")
     if repair.patch and with_patch:
         say()
@@ -54,10 +54,13 @@ def _verdict(repair: Repair) -> None:
         test, *check = repair.passed
         wider = f"`{check[0]}` got no worse" if check else "no other tests ran"
         say(f"Verified: `{test}` passed twice; {wider}.", "bold green")
+    elif repair.reason == "revert":
+        say(f"Not a fix: {repair.detail}.", "bold yellow")
     elif repair.status == "unverified" and repair.evidence and repair.evidence.still_failing:
         mended, left = repair.evidence.mended, repair.evidence.still_failing
         share = f"{len(mended)} of {len(mended) + len(left)} failing tests"
-        say(f"Partial: the patch mends {share}, and breaks none.", "bold yellow")
+        effect = repair.detail if repair.reason == "partial" else f"the patch mends {share}, and breaks none"
+        say(f"Partial: {effect}.", "bold yellow")
         say(f"Still failing: {_some(left)}", "yellow")
     elif repair.status == "unverified":
         ran = any(fix.tests != "not_run" for fix in repair.candidates)
@@ -66,7 +69,7 @@ def _verdict(repair: Repair) -> None:
         say(f"fixvote: {repair.detail}")
     else:
         say(f"No fix: {repair.detail}.", "bold red")
-    if repair.patch and repair.detail and repair.reason != "partial":
+    if repair.patch and repair.detail and repair.reason not in ("partial", "revert"):
         say(
             f"{'Incomplete' if repair.reason == 'no_candidate' else 'Stopped early'}: {repair.detail}.",
             "yellow",

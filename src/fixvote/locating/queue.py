@@ -1,7 +1,7 @@
 """Handing out suspects, best first, each only once the test is shown to run its code."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from fixvote.locating.dead_ends import NotLocated, known_cause, not_located
@@ -19,12 +19,20 @@ _MOST_SUSPECTS = 20
 _MOST_UNNOTICED = 8
 _QUICK_SECONDS = 10
 
+Reorder = Callable[[Sequence[RankedSuspect]], list[RankedSuspect]]  # may also add suspects
+
 
 class SuspectQueue:
     """The named targets and the best few suspects are `leading`. Each further one may cost a test run."""
 
     def __init__(
-        self, harness: Harness, failure: Failure, scope: Scope, mended: Sequence[Target], progress: Progress
+        self,
+        harness: Harness,
+        failure: Failure,
+        scope: Scope,
+        mended: Sequence[Target],
+        progress: Progress,
+        reorder: Reorder = list,
     ) -> None:
         """`mended` targets hold a part of the fix already, and are left out. Raises NotLocated."""
         self._harness, self._failure, self._progress = harness, failure, progress
@@ -32,16 +40,18 @@ class SuspectQueue:
         self._unnoticed: list[Target] = []
         self._causes_noted: set[str] = set()
         named = [target for target in scope.named if target not in mended]
-        self.leading = [target for target in named if harness.reaches(target)]
+        self.leading = [target for target in named if failure.is_early or harness.reaches(target)]
         unnoticed = [target for target in named if target not in self.leading]
         for target in unnoticed:
             progress.note(f"the test does not notice when {target.function.name} is broken on purpose")
-        found = locate(harness, failure, scope.places) if scope.is_open else []
+        found = _ranked(harness, failure, scope.places, reorder) if scope.is_open else []
         self.ranked = {suspect.target: suspect for suspect in found}
         # The lines of a named target cost a traced run, which a slow test does not repay.
         if (
-            lacking := [t for t in self.leading if t not in self.ranked]
-        ) and failure.seconds < _QUICK_SECONDS:
+            (lacking := [t for t in self.leading if t not in self.ranked])
+            and failure.seconds < _QUICK_SECONDS
+            and not failure.is_early
+        ):
             self.ranked |= {suspect.target: suspect for suspect in locate_lines(harness, failure, lacking)}
         new = [suspect for suspect in found if not any(map(suspect.target.overlaps, [*scope.named, *mended]))]
         self._waiting = deque(new[:_MOST_SUSPECTS])
@@ -58,7 +68,7 @@ class SuspectQueue:
         while self._waiting and len(self._unnoticed) < _MOST_UNNOTICED:
             suspect = self._waiting.popleft()
             # Once one change has been seen to take effect, the trace is proof enough, and saves a run.
-            if (suspect.traced and self.leading) or self._harness.reaches(suspect.target):
+            if suspect.proven or (suspect.traced and self.leading) or self._harness.reaches(suspect.target):
                 self._taken += 1
                 path = suspect.target.file.path.relative_to(self._harness.root).as_posix()
                 name, reasons = suspect.target.function.name, "; ".join(suspect.reasons)
@@ -73,10 +83,18 @@ class SuspectQueue:
         return None
 
 
-def listed_suspects(harness: Harness, failure: Failure, within: Sequence[Path]) -> list[RankedSuspect]:
+def listed_suspects(
+    harness: Harness, failure: Failure, within: Sequence[Path], reorder: Reorder = list
+) -> list[RankedSuspect]:
     """Those that `fixvote locate` shows. Raises NotLocated where a search would."""
-    suspects = locate(harness, failure, within)[:LISTED]
+    suspects = _ranked(harness, failure, within, reorder)[:LISTED]
     tried = [suspect.target for suspect in suspects[:_MOST_UNNOTICED]]
-    if not any(map(harness.reaches, tried)):
+    if not any(suspect.proven for suspect in suspects) and not any(map(harness.reaches, tried)):
         raise not_located(harness, failure, [place.resolve() for place in within], tried)
     return suspects
+
+
+def _ranked(
+    harness: Harness, failure: Failure, within: Sequence[Path], reorder: Reorder
+) -> list[RankedSuspect]:
+    return reorder([] if failure.is_early else locate(harness, failure, within))

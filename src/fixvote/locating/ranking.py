@@ -34,6 +34,7 @@ class RankedSuspect:
     score: float  # 1 for the best; it orders suspects, and is no probability
     reasons: tuple[str, ...]
     traced: bool = False  # the failing test was seen to run its code, in the scratch copy
+    proven: bool = False  # a tool reported an error in it, or a change to it was seen to matter
     lines: Sequence[RankedLine] = ()
 
 

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.source.imports import is_import
+from fixvote.source.languages import language_named
 from fixvote.source.roles import is_test_file, without_tests
+from fixvote.source.snapshot import line_at
+from fixvote.source.splice import Edit
 from fixvote.source.targets import Target, resolve_target
 from fixvote.support.git import project_root
 
@@ -18,6 +22,17 @@ class Scope:
     named: Sequence[Target]
     places: Sequence[Path]  # files and folders to search
     hint: str
+    looks_back: bool = True  # for the last version that worked
+    since: str | None = None  # a revision that is known to work
+
+    def covers(self, edit: Edit) -> bool:
+        """Whether the edit is where the user allows a patch. A named function's file may gain an import."""
+        if not (self.places or self.named) or any(map(edit.file.path.is_relative_to, self.places)):
+            return True
+        own = [target.function for target in self.named if target.file.path == edit.file.path]
+        first, last = line_at(edit.file, edit.start), line_at(edit.file, max(edit.start, edit.end - 1))
+        is_inside = any(function.start_line <= first and last <= function.end_line for function in own)
+        return is_inside or bool(own and is_import(edit.text.strip(), language_named(edit.file.language)))
 
     @property
     def is_open(self) -> bool:

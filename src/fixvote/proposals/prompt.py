@@ -63,6 +63,8 @@ def fit_bug(bug: Bug, budget: int) -> Bug:
     while prompt_tokens(build_prompt(bug, ()).messages) > budget:
         if bug.context:
             bug = replace(bug, context=bug.context[:-1])
+        elif bug.before:
+            bug = replace(bug, before="")
         elif bug.test:
             bug = replace(bug, test="")
         elif len(bug.attempts) > 1:
@@ -79,6 +81,9 @@ def _question(bug: Bug, *, is_statement: bool = False) -> str:
         parts.append(f"{heading}:\n" + fenced("\n\n".join(bug.context), bug.language))
     noun = "statement" if is_statement else "function"
     parts.append(f"Fix the bug in this {noun}:\n" + fenced(bug.code, bug.language))
+    if bug.before:
+        heading = "It worked before a recent edit. Keep what the edit was meant to add. Before the edit:\n"
+        parts.append(heading + fenced(bug.before, bug.language))
     if bug.test:
         parts.append("This test fails:\n" + fenced(bug.test, bug.language))
     if bug.failure:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fixvote.proposals.needs import unknown_names
+from fixvote.search.own_work import work_notes
 from fixvote.search.patches import siblings_in
 from fixvote.search.ranking import ranked
 from fixvote.search.state import State, Stop
@@ -27,6 +28,7 @@ def patch_notes(state: State, won: Winner | None) -> Iterator[str]:
     if won:
         yield from _of_support(state, won)
         yield from _of_siblings(won)
+        yield from work_notes(state, won)
     elif state.stages and state.stage.failure and not state.stage.siblings:
         leaders = [part for part in ranked(state.stage)[:1] if part.candidate.votes]
         if any(part.with_siblings().siblings for part in leaders):
@@ -35,7 +37,7 @@ def patch_notes(state: State, won: Winner | None) -> Iterator[str]:
 
 def _of_support(state: State, won: Winner) -> Iterator[str]:
     voted = {part for stage in state.stages for part in ranked(stage) if part.candidate.votes}
-    for part in (part for part in won.patch if part not in voted):
+    for part in (part for part in won.patch if part not in voted and not part.candidate.edits):
         if won.verified:
             yield "no vote backs this patch: it was found by trying many, and may fit only the test"
         elif part.candidate.replayed:

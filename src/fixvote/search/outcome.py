@@ -7,7 +7,8 @@ from pathlib import Path
 from fixvote.errors import ModelFailed, OutOfBudget
 from fixvote.locating.queue import NotLocated
 from fixvote.result import Evidence, Fix, Location, Reason, Repair, Sibling
-from fixvote.search.patches import Part, Patch, changes_in, siblings_in
+from fixvote.search.own_work import conflict, only_a_revert
+from fixvote.search.patches import Part, Patch, changes_in, messages_of, siblings_in
 from fixvote.search.ranking import ranked
 from fixvote.search.state import Stage, State, Stop, Trial
 from fixvote.search.winner import Winner, winners_first
@@ -50,7 +51,7 @@ def _with_patch(repair: Repair, state: State, won: Winner) -> Repair:
         repair,
         status="verified" if won.verified else "unverified",
         patch=unified_diff(changes, root, utf8=True).decode(),
-        message="\n\n".join(part.message for part in parts),
+        message="\n\n".join(messages_of(patch)),
         parts=tuple(parts),
         siblings=_siblings(won.patch, root),
         # Recorded winners with under a third of the votes were mostly wrong; see docs/voting.md.
@@ -67,8 +68,12 @@ def _reason(
         return "interrupted", "interrupted"
     if isinstance(stop, ModelFailed):
         return "model_failed", str(stop)
+    if revert := only_a_revert(state, won):
+        return "revert", revert
     if won and won.partial:
         mended, left = len(won.partial.mended), len(won.partial.failing)
+        if won.stage.failure and won.stage.failure.is_early:
+            return "partial", f"the patch mends {mended} of the errors, but the command still fails"
         return "partial", f"the patch mends {mended} of the {mended + left} failing tests, and breaks none"
     if isinstance(stop, NotReproduced):
         return stop.reason, str(stop)
@@ -81,6 +86,8 @@ def _reason(
         return None, None
     if stage.saw_flake:
         return "flaky", "no pass could be repeated; the test may be flaky"
+    if out_of_date := conflict(state):
+        return "no_candidate", out_of_date
     if stage.trials:
         return "no_candidate", f"no candidate passed, of {len(ranked(stage)) + stage.forgotten} tried"
     patched = [part.suspect for part in won.patch] if won else []

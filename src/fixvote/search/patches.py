@@ -8,7 +8,8 @@ from fixvote.errors import BadInput
 from fixvote.proposals.siblings import SiblingEdit, sibling_edits
 from fixvote.search.suspect import Suspect
 from fixvote.source.patch import Change, changes_of
-from fixvote.source.splice import splice
+from fixvote.source.snapshot import lies_in
+from fixvote.source.splice import Edit, splice
 from fixvote.voting.sample import Candidate
 
 MOST_PARTS = 3
@@ -23,6 +24,8 @@ class Part:
     siblings: tuple[SiblingEdit, ...] = ()  # other functions that it makes the same edit in
 
     def with_siblings(self) -> "Part":
+        if self.candidate.edits:
+            return self
         code, imports = self.candidate.code, self.candidate.imports
         return replace(self, siblings=sibling_edits(self.suspect.target, code, imports))
 
@@ -41,12 +44,28 @@ Patch = tuple[Part, ...]
 
 def changes_in(patch: Patch) -> tuple[Change, ...]:
     """The changed files. Empty if the edits clash, or a file's encoding cannot hold them."""
+    spliced = tuple(part for part in _in_effect(patch) if not part.candidate.edits)
+    # A later part's code was proposed with the exact edits inside it already made.
+    exact = [e for e in exact_edits(patch) if not any(lies_in(e, part.suspect.target) for part in spliced)]
     try:
-        own = [splice(part.suspect.target, part.candidate.code, new) for part, new in _new_imports(patch)]
+        own = [splice(part.suspect.target, part.candidate.code, new) for part, new in _new_imports(spliced)]
         others = [splice(sibling.target, sibling.code) for sibling in siblings_in(patch)]
-        return changes_of(edit for edits in (*own, *others) for edit in edits)
+        return changes_of(edit for edits in (exact, *own, *others) for edit in edits)
     except BadInput:
         return ()
+
+
+def exact_edits(patch: Patch) -> tuple[Edit, ...]:
+    return _in_effect(patch)[0].candidate.edits if patch else ()
+
+
+def messages_of(patch: Patch) -> list[str]:
+    return [part.candidate.message for part in _in_effect(patch)]
+
+
+def _in_effect(patch: Patch) -> Patch:
+    """Exact edits include all that the parts before them do."""
+    return patch[max((place for place, part in enumerate(patch) if part.candidate.edits), default=0) :]
 
 
 def siblings_in(patch: Patch) -> list[SiblingEdit]:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.locating.scope import Scope
+from fixvote.locating.versions import resolve_revision
 from fixvote.models.protocol import Editor, Model
 from fixvote.models.spec import Spec, parse_spec
 from fixvote.precedents.rules import MiningRules
@@ -59,6 +61,12 @@ def with_test_command(settings: Settings, cwd: Path, progress: Progress) -> tupl
     where = "" if found.folder == cwd.resolve() else f" in {found.folder}"
     progress.note(f"running `{found.text}`{where}, found from {found.sign}; --test names another command")
     return replace(settings, test=found.text), found.folder
+
+
+def with_history(scope: Scope, settings: Settings) -> Scope:
+    if settings.since:
+        resolve_revision(scope.root, settings.since)
+    return replace(scope, looks_back=settings.look_back or bool(settings.since), since=settings.since)
 
 
 def open_harness(settings: Settings, cwd: Path, budget: Budget, progress: Progress) -> Harness:

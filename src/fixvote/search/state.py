@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from fixvote.errors import FixvoteError
+from fixvote.locating.leads import Leads
 from fixvote.search.patches import Part, Patch
 from fixvote.search.suspect import Suspect
 from fixvote.source.patch import Change
@@ -34,6 +35,7 @@ class Trial:
     passed_once: bool = False
     flaked: bool = False  # it passed, and then failed
     verified: bool = False
+    undoes: str = ""  # what of the user's recent work it loses; such a patch is never verified
     comparison: Verdict | None = None  # against the user's code, from a "compare" request
 
     @property
@@ -61,6 +63,7 @@ class Stage:
     further: Iterator[Suspect] = field(default_factory=lambda: iter(()))
     siblings: bool = False  # whether candidates are also made in the functions that they fit
     weak_votes: bool = False  # the embedded model's votes count for less against a replay
+    leads: Leads | None = None
     taken: list[Suspect] = field(default_factory=list)
     ahead: list[Suspect] = field(default_factory=list)  # further suspects that only templates have reached
     history: list[StepTaken] = field(default_factory=list)
@@ -173,6 +176,8 @@ class State:
         for finding in findings:
             match finding:
                 case Proposal(suspect, sample):
+                    if sample.edits and suspect not in self.stage.suspects:  # exact edits may lie anywhere
+                        self.stage.leading = [*self.stage.leading, suspect]
                     step.gain += suspect.tally.add(sample)
                     self.stage.templates_tried += sample.origin == "template"
                 case ScoredReplays(suspect, replays):

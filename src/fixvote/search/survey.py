@@ -5,11 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from fixvote.errors import OutOfBudget
+from fixvote.locating.leads import find_leads
 from fixvote.locating.queue import NotLocated, listed_suspects
 from fixvote.locating.ranking import RankedSuspect
+from fixvote.locating.scope import Scope
 from fixvote.result import Location, Reason
 from fixvote.search.budget import Budget
-from fixvote.search.resources import open_harness, with_test_command
+from fixvote.search.resources import open_harness, with_history, with_test_command
 from fixvote.settings import Settings
 from fixvote.source.journal import recover
 from fixvote.support.git import project_root
@@ -46,10 +48,12 @@ def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Prog
     recover(project_root(cwd), progress)
     within = [cwd / path for path in within]
     settings, cwd = with_test_command(settings, cwd, progress)
+    scope = with_history(Scope(project_root(cwd), cwd, (), [p.resolve() for p in within], ""), settings)
     with open_harness(settings, cwd, Budget(settings.max_time), progress) as harness:
         try:
             failure = harness.reproduce()
-            suspects = listed_suspects(harness, failure, within)
+            leads = find_leads(harness, failure, scope, progress)
+            suspects = listed_suspects(harness, failure, within, leads.put_first)
         except NotLocated as stop:
             return Survey("not_located", str(stop), failure.failing)
         except NotReproduced as stop:

@@ -79,6 +79,8 @@ class Trials:
         )
 
     def _confirmed(self, trial: Trial, stage: Stage) -> Trial:
+        if stage.leads and stage.leads.recent and (lost := stage.leads.recent.undone_by(trial.changes)):
+            return replace(trial, undoes=lost)
         self._progress.step("confirming a pass")
         # A test that fails only now and then would verify any patch, so the failure must show once more.
         is_quick = stage.failure and not stage.failure.timed_out and not stage.is_slow

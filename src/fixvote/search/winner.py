@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fixvote.search.fewer_errors import fewest_errors
 from fixvote.search.partial import best_partial
 from fixvote.search.patches import Patch, changes_in
 from fixvote.search.ranking import ranked, verified_trial
@@ -31,7 +32,7 @@ def winner(state: State, stop: Stop) -> Winner | None:
         return _by_votes(stage)
     if trial := verified_trial(stage) or next((t for t in stage.trials.values() if not t.failed), None):
         return Winner(stage, trial.patch, trial)
-    if found := best_partial(state):
+    if found := best_partial(state) or fewest_errors(state):
         stage, trial, effect = found
         return Winner(stage, trial.patch, trial, effect)
     # A replay or an explored candidate is a long shot until it has run. Only votes make one worth offering.

@@ -23,3 +23,4 @@ class Bug:
     context: tuple[str, ...] = ()  # imports and definitions that the function uses, most useful first
     attempts: tuple[Attempt, ...] = ()
     owner: str = ""  # the class or other scope that holds the function, as in `Function.owner`
+    before: str = ""  # the function in the last version that worked, if it has changed since

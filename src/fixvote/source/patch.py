@@ -38,6 +38,10 @@ class Change:
         return None if self.deletes else self.after
 
 
+class Removal(Change):
+    """The file is not there at all. Only an earlier version of a project has these, and never a patch."""
+
+
 def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
     """One change for each file that differs. An edit that comes twice, such as an import, is made once."""
     by_path: dict[Path, dict[tuple[int, int, str], Edit]] = {}

@@ -11,7 +11,9 @@ from fixvote.source.files import SourceFile, read_source
 from fixvote.source.functions import Function, functions_in
 from fixvote.source.languages import language_of
 from fixvote.source.roles import is_test_path
+from fixvote.source.snapshot import is_sound
 from fixvote.source.tokens import lex
+from fixvote.testing.diagnostics import Diagnostic, raised_error, reported_errors
 from fixvote.testing.output import fit, telling_lines, without_warnings
 from fixvote.testing.reports import Problem
 from fixvote.testing.traces import Frame, FrameReader
@@ -36,6 +38,8 @@ class Failure:
     timed_out: bool = False
     traces: tuple[tuple[Frame, ...], ...] = ()  # the project's frames for each failure, innermost first
     test_path: str = ""
+    errors: tuple[Diagnostic, ...] = ()  # of syntax, names and types, as a tool reported them
+    is_early: bool = False  # the errors ended the command before any test ran
 
 
 class Describer:
@@ -57,9 +61,33 @@ class Describer:
             run.exit.stopped == "time",
             traces,
             place.path if place else "",
+            self.errors(run),
+            self.is_early(run),
         )
 
+    def errors(self, run: Run) -> tuple[Diagnostic, ...]:
+        if run.passed or run.exit.stopped:
+            return ()
+        problems = list(run.report.problems.values())[:_MOST_PROBLEMS]
+        texts = [(self._bench.clean(problem.message), problem.frames) for problem in problems]
+        raised = (raised_error(*text, self._reader) for text in texts or [(run.exit.output, ())])
+        reported = [] if run.has_tests else reported_errors(run.exit.output, self._reader)
+        return tuple(reported or dict.fromkeys(filter(None, raised)))
+
+    def is_early(self, run: Run) -> bool:
+        """An error that a running function raised is that function's bug, whatever its kind."""
+        errors = () if run.has_tests else self.errors(run)
+        return any(not error.raised or self._stops_loading(error) for error in errors)
+
+    def _stops_loading(self, error: Diagnostic) -> bool:
+        if error.kind == "syntax":
+            return bool((file := _Files(self._bench).read(error.path)) and not is_sound(file))
+        is_import = error.kind == "module" or error.message.startswith(("ImportError", "SyntaxError"))
+        return is_import and not self.is_in_source_function(Frame(error.path, error.line))
+
     def summary(self, run: Run) -> str:
+        if self.is_early(run):
+            return fit(list(map(str, self.errors(run))))
         problem, files = self._problems(run)[0], _Files(self._bench)
         test = _test_frame(problem.frames, files)
         lines = [files.statement(test)] if test else []

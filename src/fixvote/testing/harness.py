@@ -71,6 +71,7 @@ class Harness:
         self._expected: dict[str, str] = {}  # outcomes that held in both first runs
         self._reached: dict[tuple[Path, int], bool] = {}
         self._has_noted_coverage = False
+        self._is_early = False  # no test has run yet, so there is nothing to fork or to time a trial by
 
     def __enter__(self) -> Self:
         commands = [command for command in (self.command, self._check) if command]
@@ -131,6 +132,7 @@ class Harness:
         self._pacing.start_from(second)
         self._expect(first.report.outcomes, second.report.outcomes)
         failure = self._describer.failure(second)
+        self._is_early = failure.is_early
         self._refuse_broken_check()
         self._bench.scratch.settle()
         return failure
@@ -166,14 +168,26 @@ class Harness:
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
         """With `patient`, allow as long as for the first run. A `long_shot` may be given less time."""
         before = self.failed_run
+        patient |= self._is_early
         run = self._run(
             changes, self._pacing.patient() if patient else self._pacing.trial(long_shot=long_shot)
         )
         verdict = self._verdict(run, self._expected)
         if run.passed:
             verdict = self._proven(verdict, changes, before, run)
-        self._pacing.learn(run, is_typical=verdict.outcome == "passed")
+        self._pacing.learn(run, is_typical=patient or verdict.outcome == "passed")
         return verdict
+
+    def works_with(self, changes: Sequence[Change]) -> bool:
+        """Whether another version of the project passes, or at least passes a test that fails now."""
+        limits = (
+            self._pacing.trial(long_shot=False) if self.failed_run.exit.stopped else self._pacing.patient()
+        )
+        try:
+            run = self._run(changes, limits)
+        except BadInput:  # it differs in a folder that is not copied
+            return False
+        return run.passed or bool(verdict_of(run, self._expected, "").mended)
 
     def check(self, changes: Sequence[Change]) -> Verdict:
         """Whether the wider suite is no worse for the changes. `failing` holds what is newly wrong."""
@@ -210,7 +224,12 @@ class Harness:
             run, limits = self.failed_run, partial(self._pacing.trial, long_shot=False)
             baseline = Baseline(self.command, self.base, run, self._expected, limits)
             self._sifter = Sifter(
-                baseline, run_cold, self._bench, self._open_bench, self._progress, cold=self._cold
+                baseline,
+                run_cold,
+                self._bench,
+                self._open_bench,
+                self._progress,
+                cold=self._cold or self._is_early,
             )
         return self._sifter
 
@@ -252,7 +271,8 @@ class Harness:
                 "the tests pass but miss a coverage threshold, so the command still fails; "
                 "the tests' own verdicts decide"
             )
-        return verdict_of(run, before, "" if run.passed else self._describer.summary(run))
+        verdict = verdict_of(run, before, "" if run.passed else self._describer.summary(run))
+        return replace(verdict, errors=self._describer.errors(run))
 
     def _run(self, changes: Sequence[Change], limits: Limits) -> Run:
         known = sum(outcome == "failed" for outcome in self._expected.values())

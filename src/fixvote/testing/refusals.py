@@ -40,9 +40,7 @@ _SHELL_CANNOT_RUN = (126, 127)
 def refuse_broken_setup(run: Run, command: str, describer: Describer) -> None:
     """Raises BadInput. Call this while the copy still holds the code that ran."""
     report, output = run.report, run.exit.output
-    # unittest shows a module that cannot be imported as a failed test.
-    tests = [test for test in report.outcomes if test not in report.modules and "._FailedTest." not in test]
-    if run.exit.stopped or tests or report.running:
+    if run.exit.stopped or run.has_tests or describer.is_early(run):
         return
     is_named_in_output = run.failing and not report.outcomes
     if not run.passed and not is_named_in_output:

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fixvote.errors import BadInput
-from fixvote.source.patch import Change
+from fixvote.source.patch import Change, Removal
 from fixvote.support.storage import cache_folder
 from fixvote.testing.copying import copy_repository
 from fixvote.testing.mirror import Mirror
@@ -51,8 +51,8 @@ class Scratch:
             self.close()
             raise
         self._signatures = {name: self._signature(name) for name in self.inventory.sources}
-        self._originals: dict[str, bytes] = {}
-        self._written: dict[str, bytes] = {}
+        self._originals: dict[str, bytes | None] = {}
+        self._written: dict[str, bytes | None] = {}
         self._listings: dict[str, set[str]] = {}
         self._stamp = 0
 
@@ -66,8 +66,8 @@ class Scratch:
         wanted = dict(self._originals)
         for change in changes:
             name = self.name_of(change.path)
-            self._originals.setdefault(name, change.before)
-            wanted[name] = change.after
+            self._originals.setdefault(name, change.before if change.path.exists() else None)
+            wanted[name] = None if isinstance(change, Removal) else change.after
         self._remove_new_files()
         damaged = {name for name, signature in self._signatures.items() if self._signature(name) != signature}
         for name in damaged - wanted.keys():
@@ -77,7 +77,9 @@ class Scratch:
                 self.mirror.restore(name)
             self._signatures[name] = self._signature(name)
         due = {
-            name: data for name, data in wanted.items() if name in damaged or self._written.get(name) != data
+            name: data
+            for name, data in wanted.items()
+            if name in damaged or self._written.get(name, ()) != data
         }
         if due:
             # Some caches compare only whole seconds, so each version gets a new one, later than any build.
@@ -108,12 +110,14 @@ class Scratch:
         _remove(path)
         return path
 
-    def _write(self, name: str, data: bytes) -> None:
+    def _write(self, name: str, data: bytes | None) -> None:
+        """None removes the file."""
         path = self._vacate(name)
-        path.write_bytes(self.mirror.adapted(name, data))
-        with contextlib.suppress(OSError):
-            shutil.copymode(self.root / name, path)
-        os.utime(path, (self._stamp, self._stamp))
+        if data is not None:
+            path.write_bytes(self.mirror.adapted(name, data))
+            with contextlib.suppress(OSError):
+                shutil.copymode(self.root / name, path)
+            os.utime(path, (self._stamp, self._stamp))
         self._written[name] = data
         self._signatures[name] = self._signature(name)
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from fixvote.testing.diagnostics import Diagnostic
+
 Outcome = Literal["passed", "failed", "timeout", "not_run"]
 
 
@@ -15,3 +17,4 @@ class Verdict:
     mended: tuple[str, ...] = ()  # tests that failed at first and pass now
     broken: tuple[str, ...] = ()  # tests that passed at first and fail or are skipped now
     missing: tuple[str, ...] = ()  # tests that ran at first and did not run now
+    errors: tuple[Diagnostic, ...] = ()

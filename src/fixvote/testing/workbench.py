@@ -28,6 +28,15 @@ class Run:
     misses_coverage: bool = False  # only a coverage threshold explains its exit status
 
     @property
+    def has_tests(self) -> bool:
+        """Whether any test was seen to run. unittest shows a module that cannot be imported as a test."""
+        report = self.report
+        tests = (
+            test for test in report.outcomes if test not in report.modules and "._FailedTest." not in test
+        )
+        return any(tests) or bool(report.running)
+
+    @property
     def passed(self) -> bool:
         """A pipe or `|| true` can hide the status, and a test can end the runner with status 0."""
         ended_well = (self.exit.status == 0 or self.misses_coverage) and not self.exit.stopped

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from fixvote.source.splice import Edit
+
 # Only "vote" samples are independent draws. "explored" ones were drawn to avoid earlier candidates.
-Origin = Literal["vote", "explored", "replay", "template"]
+Origin = Literal["vote", "explored", "replay", "template", "exact"]
 Rejection = Literal["cut_off", "refused", "no_code", "other_function", "elided", "unparsable", "unchanged"]
 
 
@@ -37,6 +39,8 @@ class Sample:
     reply: str | None = field(default=None, compare=False, repr=False)
     finish: str | None = field(default=None, compare=False, repr=False)
     template: str = ""  # the family of the template that made it
+    # An "exact" sample is these edits of the user's files, wherever they lie. Its `code` is only shown.
+    edits: tuple[Edit, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -51,3 +55,4 @@ class Candidate:
     explored: int = 0  # further samples with this code, which were not independent draws
     replayed: tuple[PastFix, ...] = ()  # the past fixes whose edit also gives this code
     template: str = ""  # the family of a template that also gives this code
+    edits: tuple[Edit, ...] = field(default=(), repr=False)  # of an "exact" sample, made in place of `code`

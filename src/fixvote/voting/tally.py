@@ -12,7 +12,7 @@ from fixvote.voting.method import Method
 from fixvote.voting.sample import Candidate, Origin, Sample
 
 _Edit = frozenset[tuple[str, tuple[str, str]]]
-_ORIGINS: tuple[Origin, ...] = ("vote", "explored", "replay", "template")
+_ORIGINS: tuple[Origin, ...] = ("vote", "explored", "exact", "replay", "template")
 
 
 class Tally:
@@ -31,7 +31,8 @@ class Tally:
         self.samples.append(sample)
         if sample.rejection:
             return False
-        group = self._groups.setdefault(self.key(sample.code), [])
+        exact = [(str(edit.file.path), edit.start, edit.end, edit.text) for edit in sample.edits]
+        group = self._groups.setdefault(repr(exact) if exact else self.key(sample.code), [])
         group.append(sample)
         return len(group) == 1
 
@@ -136,4 +137,5 @@ def _candidate(key: str, samples: Sequence[Sample]) -> Candidate:
         explored=sum(sample.origin == "explored" for sample in samples),
         replayed=tuple(past for sample in samples for past in sample.precedents),
         template=next((sample.template for sample in samples if sample.template), ""),
+        edits=samples[0].edits,
     )

@@ -9,8 +9,11 @@ from fixvote.search.passes.explore import Explore, ExploreFurther
 from fixvote.search.passes.feedback import Feedback
 from fixvote.search.passes.fill_lines import FillLines
 from fixvote.search.passes.majority import Majority
+from fixvote.search.passes.mend_errors import MendErrors
+from fixvote.search.passes.past_errors import PastErrors
 from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays
 from fixvote.search.passes.second_chance import SecondChance
+from fixvote.search.passes.take_back import TakeBack
 from fixvote.search.passes.templates import TemplateSource, likely_templates, other_templates
 from fixvote.search.passes.trim import Trim
 from fixvote.search.passes.votes import SettleVote, Votes
@@ -32,6 +35,9 @@ def schedule_with_tests(
 ) -> Schedule:
     """Cheapest first, so that a repeated bug is fixed before any model loads."""
     passes: list[Pass | None] = [
+        MendErrors(stages),
+        TakeBack(stages),
+        PastErrors(stages),
         LikelyReplays(replays) if replays else None,
         likely_templates(templates, before_service=bool(model and model.served)) if templates else None,
         Votes(model, settings.samples, progress) if model else None,

@@ -10,7 +10,7 @@ class Trim:
 
     def plan(self, state: State) -> Step | None:
         stage = state.stage
-        if trial := verified_trial(stage):
+        if (trial := verified_trial(stage)) and not trial.patch[-1].candidate.edits:
             for kept in stage.kept:
                 if (rest := tuple(part for part in trial.patch if part != kept)) not in stage.trials:
                     return trial_step(self.name, TrialRequest(rest))

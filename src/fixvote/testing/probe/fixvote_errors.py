@@ -35,6 +35,9 @@ def _frames_of(error: BaseException) -> list[tuple[str, int]]:
         for trace in _walk(cause.__traceback__):
             name = name_in_copy(trace.tb_frame.f_code.co_filename)
             frames += [(name, trace.tb_lineno or 0)] if name else []
+        # A file that does not parse never ran, so it has no frame of its own.
+        if isinstance(cause, SyntaxError) and (name := name_in_copy(str(cause.filename))):
+            frames.append((name, cause.lineno or 1))
         cause = cause.__cause__ or cause.__context__
     return frames if len(frames) <= 60 else frames[:30] + frames[-30:]
 

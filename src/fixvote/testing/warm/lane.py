@@ -90,7 +90,9 @@ class Lane:
                 self._restarts += 1
                 self._servers.pop(point).server.close()
         verdict = verdict_of(fork.run, self._baseline.expected, summary)
-        verdict = replace(verdict, seconds=time.monotonic() - started)
+        verdict = replace(
+            verdict, seconds=time.monotonic() - started, errors=self._describer.errors(fork.run)
+        )
         return WarmTrial(fork.run, verdict, fork.shares, reorders, hurried)
 
     def _server_at(self, point: ForkPoint) -> Calibrated:

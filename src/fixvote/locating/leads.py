@@ -1,0 +1,114 @@
+"""What needs no guessing: the places of the errors, and the user's recent edit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from fixvote.errors import BadInput
+from fixvote.locating.ranking import RankedSuspect
+from fixvote.locating.recent import RecentEdit, recent_edit
+from fixvote.locating.scope import Scope
+from fixvote.proposals.remedies import Site, remedies
+from fixvote.source.snapshot import Snapshot
+from fixvote.source.splice import Edit
+from fixvote.source.targets import Target
+from fixvote.support.progress import Progress
+from fixvote.testing.diagnostics import Diagnostic
+from fixvote.testing.failures import Failure
+from fixvote.testing.harness import Harness
+from fixvote.testing.tripwires import counterpart
+
+_MOST_PLACES = 50
+
+
+@dataclass(frozen=True)
+class Leads:
+    failure: Failure
+    project: Snapshot
+    scope: Scope
+    recent: RecentEdit | None
+
+    def put_first(self, located: Sequence[RankedSuspect]) -> list[RankedSuspect]:
+        """The suspects that are proven to matter, then those that the user has edited, then the rest."""
+        proven: dict[Target, RankedSuspect] = {}
+        for path, line, reason in self._proven_places():
+            file = self.project.saved(path)
+            if file and (target := self.project.target_at(file, line)) not in proven:
+                start, end = target.function.start, target.function.end
+                if self.may_make(Edit(file, start, end, "")):
+                    proven[target] = RankedSuspect(target, 1, (reason,), proven=True)
+        for suspect in (suspect for suspect in located if suspect.target in proven):
+            reasons = (*proven[suspect.target].reasons, *suspect.reasons)
+            proven[suspect.target] = replace(suspect, score=1, reasons=reasons, proven=True)
+        rest = [suspect for suspect in located if suspect.target not in proven]
+        return [*proven.values(), *sorted(rest, key=lambda suspect: not self._edited_lines(suspect.target))]
+
+    def lines(self, target: Target, ranked: Sequence[int]) -> list[int]:
+        """Within the target's code, from 1: the proven lines, the edited ones, and the rest of `ranked`."""
+        proven = _within(target, self.project, [(path, line) for path, line, _ in self._proven_places()])
+        edited = self._edited_lines(target)
+        return list(dict.fromkeys((*proven, *(line for line in ranked if line in edited), *edited, *ranked)))
+
+    def before(self, target: Target) -> str:
+        """The target's code in the last version that worked. Empty if it is unchanged or new."""
+        old = self.recent and self.recent.earlier.get(self.project.name_of(target.file))
+        same = (
+            old and self._edited_lines(target) and counterpart(target.function, self.project.functions(old))
+        )
+        return same.code if same else ""
+
+    def may_make(self, edit: Edit) -> bool:
+        return self.scope.covers(edit) and self.project.may_change(edit.file, edit.start, edit.end)
+
+    def site(self, error: Diagnostic, project: Snapshot) -> Site | None:
+        file = project.read(error.path) if error.path else None
+        return Site(error, file, project, self.recent.earlier if self.recent else {}) if file else None
+
+    def _proven_places(self) -> Iterator[tuple[str, int, str]]:
+        recent, project = self.recent, self.project
+        for error in self.failure.errors[:_MOST_PLACES] if self.failure.is_early else ():
+            if error.path:
+                yield error.path, project.saved_line(error.path, error.line), error.message[:80]
+        if recent and recent.culprit:
+            for path, line in recent.places(recent.culprit.edits)[:_MOST_PLACES]:
+                yield path, line, f"broken since {recent.version.name}"
+        elif recent and self.failure.is_early:  # nothing has run, so nothing else points at a function
+            for path, line in recent.places([hunk[0] for hunk in recent.hunks])[:_MOST_PLACES]:
+                yield path, line, f"changed since {recent.version.name}"
+
+    def _edited_lines(self, target: Target) -> list[int]:
+        if not self.recent or not self.recent.is_relevant:
+            return []
+        edits = [edit for hunk in self.recent.hunks for edit in hunk if edit.file.path == target.file.path]
+        return _within(target, self.project, self.recent.places(edits))
+
+
+def find_leads(harness: Harness, failure: Failure, scope: Scope, progress: Progress) -> Leads:
+    """Raises BadInput if no patch to the project's code can mend the failure."""
+    project = Snapshot(harness.root, harness.sources, harness.base)
+    recent = recent_edit(harness, failure, project, scope, progress) if scope.looks_back else None
+    leads = Leads(failure, project, scope, recent)
+    if failure.is_early and (cause := _out_of_reach(leads)):
+        raise BadInput(f"`{harness.command}` fails before any test runs: {cause}")
+    if recent and not failure.errors:  # an error has quicker remedies
+        recent.narrow(progress)
+    return leads
+
+
+def _out_of_reach(leads: Leads) -> str | None:
+    errors = leads.failure.errors
+    for error in (error for error in errors[:_MOST_PLACES] if error.kind == "module"):
+        site = leads.site(error, leads.project)
+        if not site or not any(remedy.edits for remedy in remedies(site)):
+            if error.name.startswith((".", "/")):
+                return f"{error}; the project has no such file"
+            return f"{error}; {error.name} is missing from the environment, so install it, or activate yours"
+    first = errors[0]
+    is_in_test = (site := leads.site(first, leads.project)) and not leads.project.may_change(site.file, 0, 0)
+    if is_in_test and (first.kind == "syntax" or not leads.put_first([])):
+        return f"{first}; that is in a test, and tests are never patched"
+    return None if leads.put_first([]) else f"{first}; that is outside the code that may be patched"
+
+
+def _within(target: Target, project: Snapshot, places: Sequence[tuple[str, int]]) -> list[int]:
+    name, first, last = project.name_of(target.file), target.function.start_line, target.function.end_line
+    return [line - first + 1 for path, line in places if path == name and first <= line <= last]

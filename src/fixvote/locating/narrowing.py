@@ -1,0 +1,77 @@
+"""Narrowing the user's change to the hunks, and then the tokens, that cause the failure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from fixvote.errors import BadInput
+from fixvote.locating.hunks import Piece, tokens_of
+from fixvote.source.files import decode_source
+from fixvote.source.patch import changes_of
+from fixvote.source.snapshot import is_sound
+from fixvote.source.splice import Edit
+from fixvote.testing.verdict import Verdict
+
+_TRIED_ALONE_FIRST = 3
+
+
+@dataclass(frozen=True)
+class Culprit:
+    edits: tuple[Edit, ...]  # the least that was found to mend failing tests, when taken back
+    verdict: Verdict
+
+
+def narrow(
+    hunks: Sequence[Piece], run: Callable[[Sequence[Edit]], Verdict], has_time: Callable[[], bool]
+) -> Culprit | None:
+    """`hunks` come likeliest first. None if taking back no part of them mends a test."""
+    verdicts: dict[frozenset[Piece], Verdict] = {}
+    best: Sequence[Piece] = ()
+    verdict = Verdict("failed")
+
+    def improves(pieces: Sequence[Piece]) -> bool:
+        """Keeps the pieces if they do better than the best so far, or as well with less."""
+        nonlocal best, verdict
+        edits, key = [edit for piece in pieces for edit in piece], frozenset(pieces)
+        if key not in verdicts:
+            if not has_time() or not _still_parses(edits):
+                return False
+            verdicts[key] = run(edits)
+        new, old = _merit(verdicts[key]), _merit(verdict)
+        if is_better := new > old or (new == old and len(pieces) < len(best)):
+            best, verdict = pieces, verdicts[key]
+        return is_better
+
+    def shrink() -> None:
+        """Delta debugging: leave out halves, then quarters, and so on down to single pieces."""
+        size = len(best) // 2
+        while size and has_time():
+            parts = [best[start : start + size] for start in range(0, len(best), size)]
+            rests = ([piece for piece in best if piece not in part] for part in reversed(parts))
+            size = min(size, len(best) // 2) if any(map(improves, filter(None, rests))) else size // 2
+
+    alone = [[hunk] for hunk in hunks]
+    # New tests may need a part of the change just to load, so taking back all of it can show nothing.
+    for pieces in (*alone[:_TRIED_ALONE_FIRST], hunks, *alone[_TRIED_ALONE_FIRST:]):
+        if pieces and improves(pieces):
+            shrink()
+        if verdict.outcome == "passed":
+            break
+    best = [token for hunk in best for token in tokens_of(hunk)]
+    shrink()
+    return Culprit(tuple(edit for piece in best for edit in piece), verdict) if best else None
+
+
+def _merit(verdict: Verdict) -> tuple[bool, int, int]:
+    if verdict.outcome == "passed":
+        return True, 0, 0
+    return False, len(verdict.mended), -len(verdict.broken) if verdict.mended else 0
+
+
+def _still_parses(edits: Sequence[Edit]) -> bool:
+    try:
+        return all(
+            is_sound(decode_source(c.after, c.path)) or not is_sound(decode_source(c.before, c.path))
+            for c in changes_of(edits)
+        )
+    except BadInput:
+        return False

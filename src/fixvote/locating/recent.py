@@ -1,0 +1,152 @@
+"""What the user has changed since the project last worked, and which part of that causes the failure."""
+
+import time
+from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.locating.hunks import Piece, hunks_of
+from fixvote.locating.narrowing import Culprit, narrow
+from fixvote.locating.reverts import work_lost
+from fixvote.locating.scope import Scope
+from fixvote.locating.versions import Version, files_of, last_working
+from fixvote.source.files import SourceFile, decode_source
+from fixvote.source.languages import language_of
+from fixvote.source.patch import Change, Removal, changes_of
+from fixvote.source.roles import is_test_path
+from fixvote.source.snapshot import Snapshot, line_at, lines_of
+from fixvote.source.splice import Edit
+from fixvote.support.progress import Progress
+from fixvote.testing.failures import Failure
+from fixvote.testing.harness import Harness
+from fixvote.testing.verdict import Verdict
+
+# Each of the two searches, for the version and for the hunks, may take this long, or this many runs.
+_SECONDS, _RUNS = 20.0, 5
+_MOST_NARROWING_RUNS = 40
+_NEEDS_NO_BUILD = ("python", "javascript", "ruby", "php")
+
+
+class RecentEdit:
+    def __init__(
+        self, version: Version, project: Snapshot, harness: Harness, failure: Failure, scope: Scope
+    ) -> None:
+        self.version, self.project = version, project
+        self._harness, self._failure = harness, failure
+        self.earlier = _earlier_files(version, project)
+        self.culprit: Culprit | None = None
+        self.is_narrowed = False
+        guilty = files_of(project.root, version.broken_by) if version.broken_by else None
+        pieces = [
+            piece
+            for name, old in self.earlier.items()
+            if (file := project.read(name)) and (guilty is None or file.path in guilty)
+            for piece in hunks_of(file, old.text)
+            if all(project.may_change(file, e.start, e.end) and scope.covers(e) for e in piece)
+        ]
+        self.hunks = sorted(pieces, key=self._innocence)
+
+    def narrow(self, progress: Progress) -> None:
+        """Finds the culprit, if there is one. That takes several runs."""
+        if self.is_narrowed:
+            return
+        self.is_narrowed, runs, in_time = True, 0, _timer(self._failure)
+
+        def run(edits: Sequence[Edit]) -> Verdict:
+            nonlocal runs
+            progress.step("narrowing down your change", runs := runs + 1)
+            is_built = any(edit.file.language not in _NEEDS_NO_BUILD for edit in edits)
+            patient = is_built and not self._failure.timed_out
+            return self._harness.run(changes_of(self.project.with_edits(edits)), patient=patient)
+
+        # A new file is one hunk, and emptying it mends nothing.
+        hunks = [hunk for hunk in self.hunks if self.earlier[self.project.name_of(hunk[0].file)].text]
+        self.culprit = narrow(hunks, run, lambda: runs < _MOST_NARROWING_RUNS and in_time())
+        if self.culprit:
+            commit = self.version.broken_by and f"; commit {self.version.broken_by[:8]} broke it"
+            progress.note(f"since {self.version.name}, the change that fails is at {self.where}{commit}")
+
+    @property
+    def is_relevant(self) -> bool:
+        """Uncommitted work always counts. Committed work counts once it is shown to cause the failure."""
+        return bool(self.culprit or not self.version.broken_by)
+
+    @property
+    def where(self) -> str:
+        places = [f"{path}:{line}" for path, line in self.places(self.culprit.edits if self.culprit else ())]
+        return ", ".join(places[:3]) + f" and {len(places) - 3} more lines" * (len(places) > 3)
+
+    def places(self, edits: Sequence[Edit]) -> list[tuple[str, int]]:
+        """The lines of the saved files that these edits touch."""
+        found = []
+        for edit in edits:
+            name, last = self.project.name_of(edit.file), max(edit.start, edit.end - 1)
+            lines = range(line_at(edit.file, edit.start), line_at(edit.file, last) + 1)
+            found += [(name, self.project.saved_line(name, line)) for line in lines]
+        return list(dict.fromkeys(found))
+
+    def undone_by(self, changes: Sequence[Change]) -> str | None:
+        """What of the user's work the changes lose, if they are a revert and no repair."""
+        edited = {
+            now.path: (old, now) for name, old in self.earlier.items() if (now := self.project.saved(name))
+        }
+        # Deleting a line also silences its error, which is right only where the tool itself suggests it.
+        is_strict = any(not error.diffs for error in self._failure.errors)
+        return work_lost(changes, edited, may_delete=not is_strict) if self.is_relevant else None
+
+    def is_all_of(self, changes: Sequence[Change]) -> bool:
+        """Whether the changes put every edited source file back as it was."""
+        after = {change.path: change.after for change in changes}
+        return all(after.get(self.project.root / name) == old.data for name, old in self.earlier.items())
+
+    def _innocence(self, hunk: Piece) -> tuple[bool, bool, int]:
+        """A small change to old code, on a line that the failure names, is the likeliest slip."""
+        named = {(frame.path, frame.line) for trace in self._failure.traces for frame in trace}
+        named |= {(error.path, error.line) for error in self._failure.errors}
+        size = sum(abs(edit.end - edit.start - len(edit.text)) for edit in hunk)
+        return named.isdisjoint(self.places(hunk)), not any(edit.text for edit in hunk), size
+
+
+def recent_edit(
+    harness: Harness, failure: Failure, project: Snapshot, scope: Scope, progress: Progress
+) -> RecentEdit | None:
+    def works(version: Version) -> bool:
+        if all(is_test_path(change.path.relative_to(project.root)) for change in version.changes):
+            return False  # it has the same code, and at most lacks the test that shows the bug
+        removed = {change.path for change in version.changes if isinstance(change, Removal)}
+        # If a package is missing no version works, and the latest change is all that is needed.
+        if project.root / failure.test_path in removed or any(e.kind == "module" for e in failure.errors):
+            return True
+        progress.step("looking for the last version that worked", detail=version.name)
+        return harness.works_with(version.changes)
+
+    version = last_working(project.root, works, _timer(failure), scope.since)
+    return RecentEdit(version, project, harness, failure, scope) if version else None
+
+
+def _timer(failure: Failure) -> Callable[[], bool]:
+    deadline = time.monotonic() + max(_SECONDS, 0 if failure.timed_out else _RUNS * failure.seconds)
+    return lambda: time.monotonic() < deadline
+
+
+def _earlier_files(version: Version, project: Snapshot) -> dict[str, SourceFile]:
+    """By today's names. A file that was moved is paired with the one that it came from."""
+    old: dict[Path, SourceFile] = {}
+    for change in (change for change in version.changes if language_of(change.path)):
+        try:
+            old[change.path] = decode_source(change.after, change.path)
+        except BadInput:
+            continue
+    gone = [file for path, file in old.items() if not path.exists()]
+    found = {}
+    for path, file in old.items():
+        name = path.relative_to(project.root).as_posix()
+        if (now := project.saved(name)) and not is_test_path(name):
+            origins = (other for other in gone if not file.text and _is_moved(other, now))
+            found[name] = next(origins, file)
+    return found
+
+
+def _is_moved(old: SourceFile, new: SourceFile) -> bool:
+    return SequenceMatcher(None, lines_of(old.text), lines_of(new.text)).quick_ratio() >= 0.5

@@ -1,0 +1,131 @@
+"""Finding the last version of the project that worked: the index, HEAD, or an earlier commit."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.source.languages import language_of
+from fixvote.source.patch import Change, Removal
+from fixvote.source.roles import is_vendored_path
+from fixvote.support.git import git
+
+MOST_COMMITS = 64
+_MOST_FILES = 1000  # a version that differs in more is not a recent one
+_STRIDE = 4
+_RAW = re.compile(rb":(\d+) (\d+) (\w+) \w+ \w+\0([^\0]+)\0")
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str  # for the user
+    changes: tuple[Change, ...]  # that turn the user's files into it
+    broken_by: str = ""  # the commit after it, where that is known to fail
+
+
+def resolve_revision(root: Path, revision: str) -> str:
+    found = git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+    if not found:
+        raise BadInput(f"--since {revision} is not a commit in {root}")
+    return found.decode().strip()
+
+
+def last_working(
+    root: Path, works: Callable[[Version], bool], has_time: Callable[[], bool], since: str | None = None
+) -> Version | None:
+    """The newest version that works, or `since` if no later one does.
+
+    Older commits are tried in growing strides, and then the gap is halved while there is time.
+    """
+    span = [f"^{resolve_revision(root, since)}"] if since else []
+    log = git(root, "rev-list", "--first-parent", f"--max-count={MOST_COMMITS}", "HEAD", *span, "--")
+    revisions = ["", *(log or b"").decode().split()]  # the index comes first
+    tried: dict[tuple[Change, ...], bool] = {(): False}
+
+    def working(number: int) -> Version | None:
+        if version := _version(root, revisions[number], ("the index", "HEAD")[number] if number < 2 else ""):
+            if version.changes not in tried:
+                tried[version.changes] = works(version)
+            return version if tried[version.changes] else None
+        return None
+
+    bad, good, found = -1, len(revisions), _version(root, since, since) if since else None
+    for number in _strides(len(revisions), has_time, known_end=found is not None):
+        if version := working(number):
+            good, found = number, version
+            break
+        bad = number
+    while found and good - bad > 1 and has_time():
+        middle = (good + bad) // 2
+        if version := working(middle):
+            good, found = middle, version
+        else:
+            bad = middle
+    if found and good - bad == 1 and bad > 0:
+        return Version(found.name, found.changes, revisions[bad])
+    return found
+
+
+def files_of(root: Path, commit: str) -> set[Path]:
+    """Those that a commit changed."""
+    names = git(root, "diff-tree", "-r", "--name-only", "--no-renames", "-z", f"{commit}^", commit) or b""
+    return {root / os.fsdecode(name) for name in names.split(b"\0") if name}
+
+
+def _strides(count: int, has_time: Callable[[], bool], *, known_end: bool) -> Iterator[int]:
+    yield from range(min(count, 2))
+    back = 1
+    while not known_end and count > 2 and has_time():
+        yield min(1 + back, count - 1)
+        if 1 + back >= count - 1:
+            return
+        back *= _STRIDE
+
+
+def _version(root: Path, revision: str, name: str) -> Version | None:
+    """An empty revision is the index. None if git cannot give the version, as in a partial clone."""
+    flags = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules")
+    raw = git(root, "diff", *flags, *filter(None, [revision]), "--")
+    untracked = (git(root, "ls-files", "--others", "--exclude-standard", "-z") or b"").split(b"\0")
+    # Links and submodules stay as they are.
+    entries = [
+        entry for entry in _RAW.findall(raw or b"") if {entry[0][:3], entry[1][:3]} <= {b"100", b"000"}
+    ]
+    blobs = {path: blob for mode, _, blob, path in entries if int(mode)}
+    added = {*(path for mode, _, _, path in entries if not int(mode)), *filter(_may_be_run, untracked)}
+    if raw is None or len(blobs) + len(added) > _MOST_FILES:
+        return None
+    if (contents := _read_blobs(root, list(blobs.values()))) is None:
+        return None
+    changes: list[Change] = []
+    for written, old in {**dict.fromkeys(sorted(added)), **dict(zip(blobs, contents, strict=True))}.items():
+        path = root / os.fsdecode(written)
+        if path.resolve() != path or path.is_dir():
+            continue
+        now = path.read_bytes() if path.is_file() else b""
+        # Git may hold the file with other line ends than it was checked out with.
+        if old is not None and b"\r\n" in now and b"\r" not in old and b"\0" not in old:
+            old = old.replace(b"\n", b"\r\n")
+        if old is None:
+            changes.append(Removal(path, now, b""))
+        elif old != now:
+            changes.append(Change(path, now, old))
+    return Version(name or f"commit {revision[:8]}", tuple(changes))
+
+
+def _may_be_run(path: bytes) -> bool:
+    """Other untracked files, such as data and local settings, may be needed by every version."""
+    return language_of(os.fsdecode(path)) is not None and not is_vendored_path(os.fsdecode(path))
+
+
+def _read_blobs(root: Path, blobs: Sequence[bytes]) -> list[bytes] | None:
+    data = git(root, "cat-file", "--batch", stdin=b"".join(blob + b"\n" for blob in blobs)) or b""
+    contents, position = [], 0
+    for _ in blobs:
+        if not (header := re.compile(rb"\w+ blob (\d+)\n").match(data, position)):
+            return None
+        position = header.end() + int(header[1]) + 1
+        contents.append(data[header.end() : position - 1])
+    return contents

@@ -1,0 +1,143 @@
+"""A project's source files with some changes made, and the way back to the files as the user saved them."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.source.files import SourceFile, decode_source, read_source
+from fixvote.source.functions import Function, functions_of, parse_file
+from fixvote.source.indentation import dedent, indent_at
+from fixvote.source.languages import language_of
+from fixvote.source.matching import Matcher, common_ends
+from fixvote.source.parsing import python_tree
+from fixvote.source.patch import Change, changes_of
+from fixvote.source.recovery import with_recovered
+from fixvote.source.roles import is_test_file, is_vendored_path, without_tests
+from fixvote.source.splice import Edit
+from fixvote.source.statements import innermost, statements_of
+from fixvote.source.targets import Target
+
+
+class Snapshot:
+    """Files are named by their paths from the root."""
+
+    def __init__(self, root: Path, names: Sequence[str], changes: Sequence[Change] = ()) -> None:
+        self.root, self.changes = root, tuple(changes)
+        self.names = [name for name in names if language_of(name) and not is_vendored_path(name)]
+        self.saved, self.read = cache(self._saved), cache(self._read)
+        self.functions = cache(_functions)
+        self._is_test = cache(lambda name: is_test_file(root, name))
+
+    def name_of(self, file: SourceFile) -> str:
+        return file.path.relative_to(self.root).as_posix()
+
+    def mentioning(self, word: str) -> Iterator[SourceFile]:
+        return (file for name in self.names if (file := self.read(name)) and word in file.text)
+
+    def may_change(self, file: SourceFile, start: int, end: int) -> bool:
+        """Tests are never patched, whether they have their own file or stand among the code."""
+        name = self.name_of(file)
+        if is_vendored_path(name) or self._is_test(name):
+            return False
+        if file.language == "rust" and (inline := re.search(r"#\[(?:test|cfg\(test\))\]", file.text[:end])):
+            # Inline tests follow the code, so below the first only a function that is no test may change.
+            own = without_tests(self.functions(file), file)
+            return start < inline.start() or any(f.start <= start and end <= f.end for f in own)
+        return True
+
+    def target_at(self, file: SourceFile, line: int) -> Target:
+        """The function or statement at a line, or else the line itself, such as an import."""
+        found = innermost(self.functions(file), line) or innermost(statements_of(parse_file(file)), line)
+        if not found:
+            rows = lines_of(file.text) or [""]
+            line = min(max(line, 1), len(rows))
+            code, start = rows[line - 1].strip(), sum(map(len, rows[: line - 1]))
+            start += rows[line - 1].find(code)
+            found = Function(f"<line {line}>", "", line, line, code, start, start + len(code), True)
+        return Target(file, found)
+
+    def saved_line(self, name: str, line: int) -> int:
+        """Where a line of the changed file is in the saved one."""
+        saved, changed = self.saved(name), self.read(name)
+        if saved and changed and saved is not changed:
+            for _, i, i_end, j, j_end in Matcher(lines_of(saved.text), lines_of(changed.text)).get_opcodes():
+                if j < line <= j_end:
+                    return max(1, min(i + line - j, i_end))
+        return line
+
+    def with_edits(self, edits: Iterable[Edit]) -> tuple[Edit, ...]:
+        """The changes and then these edits, as edits of the saved files. Raises BadInput if they clash."""
+        found: list[Edit] = []
+        for path, data in {c.path: c.after for c in (*self.changes, *changes_of(edits))}.items():
+            if saved := self.saved(path.relative_to(self.root).as_posix()):
+                found += edits_between(saved, decode_source(data, path).text)
+        return tuple(found)
+
+    def _saved(self, name: str) -> SourceFile | None:
+        try:
+            file = read_source(self.root / name)
+        except BadInput:
+            return None
+        return file if file.path == self.root / name else None  # a link is read by its real name
+
+    def _read(self, name: str) -> SourceFile | None:
+        change = next((change for change in self.changes if change.path == self.root / name), None)
+        return decode_source(change.after, change.path) if change else self.saved(name)
+
+
+def is_sound(file: SourceFile) -> bool:
+    """Whether the whole file parses."""
+    return bool(python_tree(file.text)) if file.language == "python" else not parse_file(file).root.has_error
+
+
+def lines_of(text: str) -> list[str]:
+    """With their ends. Unlike `splitlines`, this counts lines as compilers do."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def line_at(file: SourceFile, position: int) -> int:
+    return file.text.count("\n", 0, position) + 1
+
+
+def newline_of(file: SourceFile) -> str:
+    return "\r\n" if file.text.count("\r\n") * 2 > file.text.count("\n") else "\n"
+
+
+def edits_between(file: SourceFile, text: str) -> Iterator[Edit]:
+    """The edits that give the file this text, one for each run of changed lines."""
+    old, new = lines_of(file.text), lines_of(text)
+    starts = [0, *accumulate(map(len, old))]
+    for tag, i, i_end, j, j_end in Matcher(old, new).get_opcodes():
+        if tag != "equal":
+            before, after = "".join(old[i:i_end]), "".join(new[j:j_end])
+            head, tail = common_ends(before, after)
+            yield Edit(file, starts[i] + head, starts[i_end] - tail, after[head : len(after) - tail])
+
+
+def edited(text: str, edits: Iterable[Edit], offset: int = 0) -> str:
+    """The text after edits that do not overlap. It begins at `offset` in their file."""
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end), reverse=True):
+        text = text[: edit.start - offset] + edit.text + text[edit.end - offset :]
+    return text
+
+
+def lies_in(edit: Edit, target: Target) -> bool:
+    function = target.function
+    return edit.file.path == target.file.path and function.start <= edit.start <= edit.end <= function.end
+
+
+def code_after(target: Target, edits: Iterable[Edit]) -> str:
+    """The target's code with those of the edits that lie in it."""
+    file, function = target.file, target.function
+    if not (inside := [edit for edit in edits if lies_in(edit, target)]):
+        return function.code
+    text = edited(file.text[function.start : function.end], inside, function.start)
+    return dedent(text, indent_at(file.text, function.start), file.language)
+
+
+def _functions(file: SourceFile) -> list[Function]:
+    syntax = parse_file(file)
+    return with_recovered(functions_of(syntax), file) if syntax.root.has_error else functions_of(syntax)
