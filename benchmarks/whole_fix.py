@@ -25,7 +25,7 @@ def measure(repo, command, cache):
     cited = sum(past["commit"] is not None for past in result["precedents"])
     print(result["patch"], file=sys.stderr)
     return (
-        f"{seconds:.0f} s, {usage.ru_maxrss / 2**20:.1f} GB, {result['samples']} samples of "
+        f"{seconds:.0f} s, {usage.ru_maxrss * 1024 / 10**6:.0f} MB, {result['samples']} samples of "
         f"{result['model']}, "
         f"{cited} commits cited, git apply {'takes' if applies else 'refuses'} the patch"
     )
