@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from fixvote.cli import applying, history, repairs, study
+from fixvote.cli import agents, applying, history, repairs, study
 from fixvote.errors import FixvoteError, ModelFailed
 
 
@@ -24,7 +24,7 @@ def fixvote() -> None:
     """
 
 
-for command in (*repairs.COMMANDS, *applying.COMMANDS, *history.COMMANDS, *study.COMMANDS):
+for command in (*repairs.COMMANDS, *applying.COMMANDS, *history.COMMANDS, *agents.COMMANDS, *study.COMMANDS):
     fixvote.add_command(command)
 
 

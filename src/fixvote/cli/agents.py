@@ -1,0 +1,42 @@
+"""The command that serves coding agents."""
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from fixvote.cli import history, options, repairs
+from fixvote.errors import BadInput
+
+
+@click.command(short_help="Serve coding agents over the Model Context Protocol.")
+@options.flags("testing", "choosing", "model", "retrieval", "mining")
+def mcp(**flags: object) -> None:
+    """Run an MCP server for this project on standard input and output. The flags apply to every job."""
+    from fixvote.support.progress import SILENT
+
+    options.settings_from(flags, SILENT)  # a bad setting is reported now, and not by each job
+    if find_spec("mcp") is None or find_spec("mcp.server.mcpserver") is None:
+        raise BadInput(
+            'the MCP server needs version 2 of its SDK; run pip install ".[mcp]" in fixvote\'s clone'
+        )
+    from fixvote.integrations.mcp_server import serve
+
+    commands = (*repairs.COMMANDS, *history.COMMANDS)
+    serve(Path.cwd(), {str(command.name): _arguments(command, flags) for command in commands})
+
+
+def _arguments(command: click.Command, flags: Mapping[str, object]) -> list[str]:
+    """Those of the flags that the command takes, as they were typed."""
+    words = []
+    for option in command.params:
+        value = flags.get(str(option.name))
+        if isinstance(value, bool):
+            words += option.opts if value else option.secondary_opts
+        elif value is not None:
+            words += [f"{option.opts[0]}={one}" for one in (value if isinstance(value, tuple) else [value])]
+    return words
+
+
+COMMANDS = (mcp,)

@@ -1,0 +1,61 @@
+"""`pytest --fixvote`, from the wheel."""
+
+import pytest
+
+from tests.support.fixing import BUGGY, CALC, RIGHT
+
+PATCHED = "+    return sum(values) / len(values)"
+
+
+def section(done):
+    return done.stdout.partition("= fixvote =")[2]
+
+
+# xdist reports a stop at the first failure as an interruption, with status 2.
+@pytest.mark.parametrize(("flags", "status"), [([], 1), (["-n2", "-x"], 2)], ids=["plain", "xdist"])
+def test_a_failing_run_keeps_its_status_and_shows_a_patch(project, shell, monkeypatch, flags, status):
+    project.commit("Add settings", {"pytest.ini": "", "docs/index.md": ""})
+    monkeypatch.chdir("docs")
+    done = shell("pytest", "--fixvote", "../test_calc.py", *flags)
+    assert (done.returncode, done.stdout.count("= fixvote =")) == (status, 1)
+    assert all(text in section(done) for text in ("Verified", PATCHED, "Mended: test_calc.py::test_mean"))
+    assert " ../test_calc.py::test_mean\n" in section(done)
+    assert project.git("status", "--porcelain") == ""
+    assert shell("fixvote", "apply").returncode == 0
+    assert (project.path / "calc.py").read_text() == CALC.replace(BUGGY, RIGHT)
+
+
+@pytest.mark.parametrize("test", ["pytest", "python -E -m pytest"], ids=["probed", "without the probe"])
+def test_it_does_not_start_itself_in_a_trial(project, shell, tmp_path, test):
+    project.write({"pytest.ini": "[pytest]\naddopts = --fixvote\n"})
+    # If a search did start, this setting would end it at once.
+    shell("fixvote", "locate", "--test", f"FIXVOTE_SAMPLES=0 {test} >> {tmp_path}/log")
+    log = (tmp_path / "log").read_text()
+    assert "1 failed" in log and "= fixvote =" not in log
+
+
+def test_a_test_that_fails_only_after_another_is_repaired_with_the_whole_command(project, shell):
+    tests = "import calc\nseen = []\n\ndef test_a():\n    seen.append(4)\n\ndef test_b():\n"
+    project.write({"test_calc.py": tests + "    assert not seen or calc.mean(seen) == 4\n"})
+    assert PATCHED in section(shell("python", "-m", "pytest", "--fixvote"))
+
+
+def test_a_passing_or_interrupted_run_starts_no_search(project, shell):
+    passing = shell("pytest", "--fixvote", "-k", "spread")
+    project.write({"test_last.py": "def test_stop():\n    raise KeyboardInterrupt\n"})
+    stopped = shell("pytest", "--fixvote")
+    assert (passing.returncode, stopped.returncode, section(passing), section(stopped)) == (0, 2, "", "")
+
+
+def test_without_the_flag_nothing_more_is_imported(project, shell):
+    listing = "def pytest_unconfigure():\n    print(*(m for m in sys.modules if m.startswith('fixvote')))\n"
+    project.write({"conftest.py": f"import sys\n\n{listing}"})
+    done = shell("pytest")
+    loaded = {"fixvote", "fixvote.errors", "fixvote.integrations", "fixvote.integrations.pytest_plugin"}
+    assert (done.returncode, section(done), set(done.stdout.splitlines()[-1].split())) == (1, "", loaded)
+
+
+def test_bad_input_gets_the_error_of_the_command_line(shell):
+    error = shell("fixvote", "fix", FIXVOTE_SAMPLES="0").stderr
+    done = shell("pytest", "--fixvote", FIXVOTE_SAMPLES="0")
+    assert (done.returncode, "FIXVOTE_SAMPLES" in error, error in section(done)) == (1, True, True)
