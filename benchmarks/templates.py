@@ -29,6 +29,7 @@ from fixvote.source.bug import Bug
 from fixvote.source.functions import find_functions
 from fixvote.source.keys import plain_tokens
 from fixvote.source.roles import is_test_path
+from fixvote.source.tokens import parses
 from fixvote.support.git import git
 
 MOST_LINES = 5
@@ -152,7 +153,7 @@ def reachable(rows, totals):
     for row in rows:
         totals[row.source] += 1
         scene = Scene(row.bug, row.file_text, row.project_text)
-        if right := right_edits(row, scene):
+        if parses(row.fixed, row.bug.language) and (right := right_edits(row, scene)):
             yield row, scene, right
 
 
@@ -190,12 +191,13 @@ def fit(rows):
         ranker, edits = ranking.Ranker(scene, History(row.earlier)), {True: [], False: []}
         for node in scene.nodes:
             for _, edit, features in ranker.edits_at(node):
-                edits[(edit.template, edit.start, edit.text) in right].append(features)
+                edits[(edit.template, edit.start, edit.text) in right].append((edit, features))
         found.update({template for template, _, _ in right})
         wrong = sampler.sample(edits[False], min(WRONG_EDITS_KEPT, len(edits[False])))
         starts.append(len(offsets))
         weights.append(row.weight)
-        for features in (*edits[True], *wrong):
+        for edit, features in (*edits[True], *wrong):
+            features |= ranker.token_features(edit)
             fitted = (
                 (name, value) for name, value in features.items() if value and name not in ranking.UNFITTED
             )

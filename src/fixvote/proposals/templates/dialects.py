@@ -24,6 +24,7 @@ class Dialect:
     fallback: str = ""  # the operator that gives a default for a missing value
     keyword: str = ""  # between the name of an argument and its value
     await_: str = ""
+    at_least_zero: str = ""
     empties: str = '"" 0'  # these and the rest are lists, split at spaces
     calls: str = ""  # the calls that are most often forgotten
     errors: str = ""
@@ -33,6 +34,7 @@ _SCRIPT = Dialect(
     is_null="{} === undefined",
     is_not_null="{} !== undefined",
     is_empty="{}.length === 0",
+    at_least_zero="Math.max(0, {})",
     own="this.",
     fallback="||",
     await_="await {}",
@@ -47,6 +49,7 @@ _C = Dialect(null="NULL", is_null="{} == NULL", is_not_null="{} != NULL", calls=
 DIALECTS = {
     "python": Dialect(
         *("None", "True", "False", "not ", "and", "or", "{} is None", "{} is not None"),
+        at_least_zero="max(0, {})",
         if_="if {}:",
         end_if="",
         end="",
@@ -63,6 +66,7 @@ DIALECTS = {
     ),
     "java": Dialect(
         is_empty="{}.isEmpty()",
+        at_least_zero="Math.max(0, {})",
         own="this.",
         calls="Math.abs({}) String.valueOf({}) {}.trim() {}.toLowerCase() {}.toUpperCase() {}.toString() "
         "{}.size() {}.length() {}.clone()",

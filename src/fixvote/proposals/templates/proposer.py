@@ -82,7 +82,8 @@ def best_first(scene: Scene, history: History, lines: Sequence[int]) -> Iterator
             for weight, nodes in group:
                 edits = (found for node in nodes for found in ranker.edits_at(node))
                 for family, edit, features in islice(edits, _MOST_EDITS_OF_A_LINE):
-                    good = max(good, (value := score(features)) - _LEAD)
+                    value = score(features | ranker.token_features(edit))
+                    good = max(good, value - _LEAD)
                     heapq.heappush(heap, (-value - weight, next(order), family, edit))
         else:
             cost, _, family, edit = heapq.heappop(heap)

@@ -73,7 +73,7 @@ class Ranker:
         self._starts = [token.start for token in self._lexed]
 
     def edits_at(self, node: Node) -> Iterator[tuple[str, Edit, Features]]:
-        """Every edit of one node, with its family."""
+        """Every edit of one node, with its family and what is known of its template there."""
         role = node.role if node.is_value else ""
         for family, (edits_of, _) in FAMILIES.items():
             edits = list(edits_of(node, self._scene))
@@ -82,16 +82,17 @@ class Ranker:
                 features = {family: 1.0, edit.template: 1.0, "rivals": math.log(rivals[edit.template])}
                 if role:
                     features[f"{edit.template} / {role}"] = features[f"{edit.template} / {node.kind}"] = 1.0
-                yield family, edit, {**features, **edit.evidence, **self._shared(edit)}
+                yield family, edit, {**features, **edit.evidence}
 
-    def change(self, edit: Edit) -> TokenChange:
+    def _change(self, edit: Edit) -> TokenChange:
         language = self._scene.language.name
         return token_change(
             _tokens(self._scene.code[edit.start : edit.end], language), _tokens(edit.text, language)
         )
 
-    def _shared(self, edit: Edit) -> Features:
-        scene, (gone, come) = self._scene, (change := self.change(edit))
+    def token_features(self, edit: Edit) -> Features:
+        """What speaks for the tokens that an edit removes and adds, whichever template made it."""
+        scene, (gone, come) = self._scene, (change := self._change(edit))
         features = self._familiarity(edit)
         if repeats := self._history.changes.get(change):
             features["an earlier fix made this change"] = math.log1p(repeats)

@@ -13,6 +13,7 @@ from fixvote.source.bug import Bug
 from fixvote.source.languages import language_named
 
 _MOST_VARIABLES = 20
+_MOST_FIELDS = 30
 _SELVES = ("self", "cls", "this", "$this", "_")
 _FREE_NAME = re.compile(r"(?<![\w.$@])(?<!->)(?<!::)[$@]?[^\W\d]\w*+(?!\(|=(?!=))")
 _STRING = re.compile(r"""\w?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
@@ -73,6 +74,22 @@ class Scene:
             n.text for n in self.nodes if n.kind == "member" and n.is_value and not n.children[0].children
         )
         return list(dict.fromkeys(plain))[:_MOST_VARIABLES]
+
+    @cached_property
+    def own_fields(self) -> list[str]:
+        """The fields of the function's own object that only the rest of the file reads, commonest first."""
+        own = self.dialect.own
+        members = (
+            self.file.members.get(own.rstrip(".->"), Counter()) if own and own in self.code else Counter()
+        )
+        found = (own + name for name, _ in members.most_common() if name not in self.file.called)
+        return [text for text in found if text not in self.fields][:_MOST_FIELDS]
+
+    @cached_property
+    def functions(self) -> Counter[str]:
+        """What the file calls, and what it imports that other files call."""
+        imported = Counter({name: 1 for name in self.project.functions if name in self.file.words})
+        return self.file.functions + imported
 
     @cached_property
     def literals(self) -> list[Node]:

@@ -33,6 +33,8 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
             "bounds a range": float(bool(call and call.text in ("range", "slice", "substring", "substr"))),
             "reported": reported * (node.role in ("index", "compared")),
         }
+        if node.kind == "binary" and node.operator == "-" and scene.dialect.at_least_zero:
+            yield replaced("at least zero", node, scene.dialect.at_least_zero.format(node.text))
         is_bound_tighter = node.parent.kind == "binary" and node.role == "operand"
         for sign, template in (("+", "plus one"), ("-", "minus one")):
             text = f"({node.text} {sign} 1)" if is_bound_tighter else f"{node.text} {sign} 1"

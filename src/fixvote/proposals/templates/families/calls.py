@@ -44,7 +44,7 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
     for form in scene.dialect.calls.split():
         text = form.format(node.text if "({})" in form else node.operand)
         yield replaced("common call", node, text, "", **{f"call {form}": 1.0})
-    if node.role != "receiver":
+    if node.role != "receiver" or node.kind == "name":
         calls = scene.file.one_argument_calls
         usable = [name for name in calls if "." not in name or name.partition(".")[0] in scene.words]
         usable.sort(

@@ -71,7 +71,10 @@ def _strings(old: str, scene: Scene) -> Iterator[tuple[str, str, dict[str, float
         for text in scene.file.words
         if text[-1] in "\"'" and len(text) < 40 and (m := _QUOTED.fullmatch(text))
     ]
-    alike = [text for text in alike[:300] if similarity(old, text) > 0.5]
+    alike = sorted(
+        (text for text in alike[:2000] if abs(len(text) - len(old)) < 4 and similarity(old, text) > 0.5),
+        key=lambda text: -similarity(old, text),
+    )
     for new in dict.fromkeys([*clues.reported_strings, *clues.test_strings, *own[:12], *alike[:5]]):
         evidence = {
             "similar": similarity(old, new),

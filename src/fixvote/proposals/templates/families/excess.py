@@ -21,6 +21,8 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         summary = f"Drop the call of {callee.text}"
         if callee.receiver and callee.receiver.text not in ("self", "this"):
             yield replaced("drop method", node, callee.receiver.text, summary)
+        if callee.receiver and (callee.text in scene.declared or callee.text in scene.file.functions):
+            yield replaced("drop receiver", node, scene.code[callee.start : node.end])
         for argument in arguments.parts[:2]:
             text = argument.operand if node.role in ("operand", "receiver") else argument.text
             yield replaced("unwrap", node, text, summary, only=float(len(arguments.parts) == 1))

@@ -9,6 +9,7 @@ from fixvote.proposals.templates.tree import Node
 
 _NO_RESULT = r"\bNone\b|NoneType|undefined|\bnil\b|\bnull\b|[Mm]issing return"
 _JUMPS = ("break", "continue", "next", "return")
+_IN_PLACE = ("append", "extend", "insert", "sort", "reverse", "update", "add", "remove", "push")
 _BRANCHES = {"if": ("elif", "while"), "elif": ("if",), "while": ("if",)}
 
 
@@ -27,9 +28,19 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
                 yield replaced(
                     "keep the result", node, f"{target.text} = {node.text}", summary, telltale=is_pure
                 )
+    if node.kind == "assignment" and node.operator == "=":
+        yield from _without_assignment(node)
     if node.is_statement and (indent := scene.indent_of(node)) is not None:
         yield from _jumps(node, indent, scene)
         yield from _moves(node, indent, scene)
+
+
+def _without_assignment(node: Node) -> Iterator[Edit]:
+    """`items = items.sort()` loses the list."""
+    target, value = node.parts[0], node.parts[-1]
+    if (callee := value.callee) and callee.receiver and callee.receiver.text == target.text:
+        summary = f"Do not keep the result of {callee.text}"
+        yield replaced("drop the result", node, value.text, summary, telltale=callee.text in _IN_PLACE)
 
 
 def _jumps(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
@@ -38,6 +49,9 @@ def _jumps(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
     if re.split(r"\W", node.text)[0] in _JUMPS:
         if node.text.rstrip(";") in _JUMPS and loop_jumps:
             yield from (replaced("other jump", node, word + end) for word in (*loop_jumps, "return"))
+        if node.text.rstrip(";") == "return":
+            values = (*scene.dialect.empties.split(), scene.dialect.false, *scene.variables_at(node))
+            yield from (replaced("return a value", node, f"return {value}{end}") for value in values)
         return
     if not is_last:
         return

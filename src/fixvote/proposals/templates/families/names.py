@@ -4,13 +4,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import combinations
 
-from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.edit import Edit, replaced, swapped
 from fixvote.proposals.templates.scene import Scene, similarity
 from fixvote.proposals.templates.tree import LITERALS, Node
 from fixvote.source.tokens import WORD_IN_NAME
 
-_MOST = 12
+_MOST = 16
 _MOST_COMPARED = 400
 # Words that get mistaken for each other, also inside a longer name.
 _GROUPS = """
@@ -29,7 +30,7 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
     if node.kind == "label" and node.receiver:
         yield from _other_members(node, node.receiver, scene)
     elif node.kind == "name" and node.is_callee:
-        for name, evidence in _nearest(node.text, scene.file.functions, scene):
+        for name, evidence in _nearest(node.text, scene.functions, scene):
             yield replaced("other function", node, name, "", **evidence)
     elif node.kind == "name" and scene.declared.get(node.text) is not node:
         yield from _other_variables(node, scene)
@@ -45,6 +46,11 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         for name in scene.variables_at(node):
             if not re.search(rf"[(\[]{re.escape(name)}\b", node.text):  # the family "excess" makes those
                 yield replaced("variable for value", node, name, similar=similarity(node.text, name))
+    if node.is_statement and "\n" not in node.text:
+        read = [inner for inner in node.walk() if inner.is_value and inner.text in scene.declared]
+        for first, second in combinations(read[:6], 2):
+            if first.text != second.text and first.parent is not second.parent:
+                yield swapped("swap variables", first, second, scene.code)
     if node.kind in ("name", "label") and (node.receiver or node.is_callee):
         for name in _related(node.text):
             yield replaced("related name", node, name)
@@ -74,6 +80,8 @@ def _other_variables(node: Node, scene: Scene) -> Iterator[Edit]:
     own, bare = scene.dialect.own, old.lstrip("$")
     if own and (bare in scene.file.members.get(own.rstrip(".->"), ()) or own + bare in scene.file.words):
         yield replaced("own field", node, own + bare, missing=float(old in scene.clues.missing))
+    if old in scene.clues.missing:
+        yield from (replaced("other global", node, name) for name in scene.clues.suggested)
     if not is_local:
         is_constant = old.isupper()
         known = Counter(
