@@ -101,7 +101,8 @@ def test_a_further_suspect_is_reached_and_keeps_its_turn_with_the_model(tmp_path
 def test_a_batch_is_sized_by_what_trials_cost(tmp_path):
     state, each = opened(tmp_path, seconds=1.5), templates(tmp_path, seconds=8)
     assert each.plan(state).cost.trials == 3
-    state.stage.history.append(StepTaken("templates", None, 0, gain=4, seconds=0.25))
+    state.stage.history.append(StepTaken("templates", None, 0, gain=4, seconds=30))
+    state.stage.trial_seconds = 1 / 16
     assert each.plan(state).cost.trials == 32
     state.stage.history.append(StepTaken("templates", None, 0, gain=32, seconds=8))
     assert each.plan(state) is None

@@ -45,7 +45,7 @@ def schedule_with_tests(
         CheckPartial(),
         OtherReplays(replays) if replays else None,
         FurtherReplays(replays, has_model=model is not None) if replays else None,
-        other_templates(templates, settings.max_time) if templates else None,
+        other_templates(templates, settings.max_time, has_model=bool(model)) if templates else None,
         Explore(model, settings.explore, progress) if model else None,
         FillLines(model, settings.fill, progress) if model and settings.explore else None,
         ExploreFurther(model, settings.explore, progress) if model else None,

@@ -19,7 +19,7 @@ from fixvote.voting.sample import Sample
 _BATCH_SECONDS = 2.0
 _LARGEST_BATCH = 64
 _FEWEST = 3  # however slow the tests are
-_TRIALS_FOR_EACH_SUSPECT = 15  # before one more suspect is looked at
+_TRIALS_FOR_EACH_SUSPECT = (8, 40)  # before one more joins: with slow trials, and with quick ones
 
 
 class TemplateSource:
@@ -62,16 +62,20 @@ class Templates:
     def plan(self, state: State) -> Step | None:
         stage = state.stage
         steps = stage.steps(self.name)
-        tried, left = sum(step.gain for step in steps), self.seconds - sum(step.seconds for step in steps)
+        tried = sum(step.gain for step in steps)
+        # The first batch also pays for what any pass would need, such as starting the warm runner.
+        first = sum(step.gain * stage.trial_seconds for step in steps[:1])
+        left = self.seconds - first - sum(step.seconds for step in steps[1:])
         if not stage.failure or (steps and (not steps[-1].gain or left <= 0 or tried >= self.most)):
             return None
-        each = steps[-1].seconds / steps[-1].gain if steps else stage.failure.seconds
-        affordable = int(min(_BATCH_SECONDS, left) / max(each, 0.001))
+        affordable = int(min(_BATCH_SECONDS, left) / max(stage.trial_seconds, 0.001))
         size = min(max(affordable, _FEWEST), _LARGEST_BATCH, self.most - tried)
         return Step(self.name, Cost(trials=size), lambda budget: self._batch(stage, size, budget))
 
     def _batch(self, stage: Stage, size: int, budget: Budget) -> Iterator[Proposal]:
-        if stage.templates_tried >= _TRIALS_FOR_EACH_SUSPECT * len(stage.suspects):
+        # Reading a suspect costs about as much as a slow trial, or a few dozen quick ones.
+        fewest, most = _TRIALS_FOR_EACH_SUSPECT
+        if stage.templates_tried >= min(max(size, fewest), most) * len(stage.suspects):
             stage.look_ahead()
         for _ in range(size):
             budget.check_time("making templates")
@@ -95,5 +99,7 @@ def likely_templates(source: TemplateSource, *, before_service: bool) -> Templat
     return Templates("likely templates", source, 8.0, 20 if before_service else 300)
 
 
-def other_templates(source: TemplateSource, max_time: float) -> Templates:
-    return Templates("other templates", source, min(60.0, max_time / 2), 5000)
+def other_templates(source: TemplateSource, max_time: float, *, has_model: bool) -> Templates:
+    """Time is left for the passes that follow, which need less of it if there is no model."""
+    seconds = min(60.0, max_time / 2) if has_model else min(120.0, max_time * 0.8)
+    return Templates("other templates", source, seconds, 5000)

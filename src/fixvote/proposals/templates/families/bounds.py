@@ -34,7 +34,8 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
             "reported": reported * (node.role in ("index", "compared")),
         }
         if node.kind == "binary" and node.operator == "-" and scene.dialect.at_least_zero:
-            yield replaced("at least zero", node, scene.dialect.at_least_zero.format(node.text))
+            whole = node.parent if node.parent.kind == "group" and node.parent.is_value else node
+            yield replaced("at least zero", whole, scene.dialect.at_least_zero.format(node.text))
         is_bound_tighter = node.parent.kind == "binary" and node.role == "operand"
         for sign, template in (("+", "plus one"), ("-", "minus one")):
             text = f"({node.text} {sign} 1)" if is_bound_tighter else f"{node.text} {sign} 1"

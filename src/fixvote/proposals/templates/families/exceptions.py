@@ -22,7 +22,7 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
     # A handler should catch what got through. A test names what should be raised.
     shown = clues.reported_errors if is_caught else clues.test_errors
     for name in dict.fromkeys([*shown, *own, *scene.dialect.errors.split()]):
-        if name == node.text:
+        if name == node.text or name in (other.text for other in node.parent.parts):
             continue
         evidence = {
             "reported": float(name in shown and bool(clues.report)),
