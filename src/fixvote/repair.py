@@ -33,6 +33,7 @@ from fixvote.source.journal import recover
 from fixvote.support.git import project_root
 from fixvote.support.progress import SILENT, NoteKeeper
 from fixvote.testing.harness import NotReproduced
+from fixvote.testing.proof import Prover
 
 
 def fix(
@@ -126,7 +127,7 @@ class Run:
             outcome(state, won, stop, self._scope.root, has_model=model is not None),
             model=model.name if model else "none",
             precedents=self._citations(won),
-            passed=tuple(filter(None, (settings.test, settings.check))) if won and won.verified else (),
+            passed=won.trial.proof.passed if won and won.trial and won.trial.proof else (),
             usage=budget.usage,
             seconds=round(budget.seconds_spent, 2),
             cost=budget.money_spent,
@@ -137,12 +138,20 @@ class Run:
         settings, budget, progress = self._settings, self._budget, self._progress
         with resources.open_harness(settings, self._scope.cwd, budget, progress) as harness:
             stages = Stages(harness, self._scope, self._method, settings.siblings, progress)
-            self._state.stages.append(stages.open())
+            self._state.stages.append(stage := stages.open())
             if not dry_run:
+                assert stage.failure
+                prover = Prover(harness, stage.failure, progress, guard=settings.guard)
                 schedule = schedule_with_tests(
-                    settings, self._proposer, self._replays, self._templates, stages, progress
+                    settings,
+                    self._proposer,
+                    self._replays,
+                    self._templates,
+                    stages,
+                    prover.observer,
+                    progress,
                 )
-                search(self._state, schedule, budget, Trials(harness, progress))
+                search(self._state, schedule, budget, Trials(harness, prover, progress))
 
     def _search_without_tests(self, dry_run: bool) -> None:
         settings, scope = self._settings, self._scope

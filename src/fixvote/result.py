@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from fixvote.errors import BadInput
 from fixvote.models.usage import Usage
+from fixvote.testing.behaviour import Difference
+from fixvote.testing.doubts.doubt import Doubt
 from fixvote.testing.verdict import Outcome
 
 if TYPE_CHECKING:
@@ -30,6 +32,7 @@ Reason = Literal[
     "interrupted",
     "partial",
     "revert",
+    "suspicious",
 ]
 
 
@@ -84,7 +87,12 @@ class Evidence:
     failing: tuple[str, ...] = ()  # before the patch
     mended: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
+    guarded: int = 0  # other tests that passed before and after
     broken: tuple[str, ...] = ()
+    rivals: int = 0  # other patches that also hold up, and behave differently
+    difference: Difference | None = None  # a call on which the patch and its nearest rival disagree
+    doubts: tuple[Doubt, ...] = ()
+    not_shown: tuple[str, ...] = ()  # what did not run, and why
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +108,7 @@ class Fix:
     siblings: tuple[Location, ...]  # the other functions that its patch makes the same edit in
     explored: int  # further samples with this code, which were not independent draws
     replayed_from: tuple[str, ...]  # commits, or ids of other precedents, whose edit also gives this code
+    doubts: tuple[Doubt, ...] = ()  # looked for only once it has passed
     template: str | None = None  # the family of a template that gives this code
     _changes: tuple["Change", ...] = field(repr=False)
 

@@ -82,6 +82,9 @@ class Settings:
     check: str | None = _setting(
         None, values.text, "choosing", "CMD", user_only=True,
         text="A wider suite that the patch must not make worse.")
+    guard: bool = _setting(
+        True, values.switch, "choosing", "", user_only=True,
+        text="Whether the project's other tests must still pass too.")
     siblings: bool = _setting(
         False, values.switch, "choosing", "",
         text="Make the same edit in the functions of that file that it also fits.")

@@ -65,10 +65,10 @@ def test_a_failed_model_skips_no_pass_that_is_free(project, answers):
 def time_runs_out_at_the_second_trial(monkeypatch):
     run = Trials.run
 
-    def limited(self, request, stage):
-        if stage.trials:
+    def limited(self, stage):
+        for trial in run(self, stage):
+            yield trial
             raise OutOfBudget
-        return run(self, request, stage)
 
     monkeypatch.setattr(Trials, "run", limited)
 

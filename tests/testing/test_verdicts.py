@@ -2,6 +2,8 @@ import pytest
 
 from fixvote.errors import BadInput
 from fixvote.source.targets import resolve_target
+from fixvote.support.progress import SILENT
+from fixvote.testing.guard.suites import Suites
 from fixvote.testing.harness import NotReproduced
 from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, fix
 
@@ -106,9 +108,10 @@ def test_check_forgives_only_what_failed_already(repo, start):
     )
     harness = start("python check.py", SCRIPT | {"test_wide.py": wide}, check="pytest -x")
     harness.reproduce()
-    assert harness.check(fix(repo)).outcome == "passed"
-    verdict = harness.check(doing(repo, "return 3"))
-    assert (verdict.outcome, verdict.failing) == ("failed", ("test_wide.py::test_zero",))
+    suites = Suites(harness, SILENT, guard=True)
+    holding = suites.test(fix(repo), None)
+    assert (holding.broken, holding.guarded, holding.check_passed) == ((), 1, False)
+    assert suites.test(doing(repo, "return 3"), None).broken == ("test_wide.py::test_zero",)
 
 
 def test_a_check_that_cannot_run_is_refused_at_once(start):

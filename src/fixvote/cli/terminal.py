@@ -41,7 +41,7 @@ def print_json(value: object) -> None:
 
 
 def counted(count: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith("x") else "s")
+    plural = noun + ("es" if noun.endswith(("x", "ch")) else "s")
     return f"{count:,} {noun if count == 1 else plural}"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fixvote.cli.terminal import counted, print_exactly, rejections, say, say_diff
-from fixvote.result import Fix, Repair
+from fixvote.result import Evidence, Fix, Repair
 from fixvote.source.patch import Change, unified_diff
 
 _RUNNERS_UP = 3
@@ -51,11 +51,12 @@ def headline(message: str) -> str:
 
 def _verdict(repair: Repair) -> None:
     if repair.status == "verified":
-        test, *check = repair.passed
-        wider = f"`{check[0]}` got no worse" if check else "no other tests ran"
-        say(f"Verified: `{test}` passed twice; {wider}.", "bold green")
+        assert repair.evidence
+        _verified(repair.passed, repair.evidence)
     elif repair.reason == "revert":
         say(f"Not a fix: {repair.detail}.", "bold yellow")
+    elif repair.reason == "suspicious":
+        say("Suspicious: this patch passes only by gaming the test, and no honest one was found.", "bold red")
     elif repair.status == "unverified" and repair.evidence and repair.evidence.still_failing:
         mended, left = repair.evidence.mended, repair.evidence.still_failing
         share = f"{len(mended)} of {len(mended) + len(left)} failing tests"
@@ -69,13 +70,38 @@ def _verdict(repair: Repair) -> None:
         say(f"fixvote: {repair.detail}")
     else:
         say(f"No fix: {repair.detail}.", "bold red")
-    if repair.patch and repair.detail and repair.reason not in ("partial", "revert"):
+    if repair.evidence:
+        show_reservations(repair.evidence)
+    if repair.patch and repair.detail and repair.reason not in ("partial", "suspicious", "revert"):
         say(
             f"{'Incomplete' if repair.reason == 'no_candidate' else 'Stopped early'}: {repair.detail}.",
             "yellow",
         )
     if repair.scattered:
         say("The votes are scattered, so this patch is little more than a guess.", "yellow")
+
+
+def _verified(passed: Sequence[str], evidence: Evidence) -> None:
+    test, *check = passed
+    mended = f"mends {_some(evidence.mended)}; " if evidence.mended else ""
+    say(f"Verified: {mended}`{test}` passed twice.", "bold green")
+    others = (
+        f"{counted(evidence.guarded, 'other test')} still {'passes' if evidence.guarded == 1 else 'pass'}"
+    )
+    wider = [others] * bool(evidence.guarded) + [f"`{command}` passes" for command in check]
+    say(f"{', and '.join(wider) or 'No other test is known to have run'}.", "green" if wider else "yellow")
+
+
+def show_reservations(evidence: Evidence) -> None:
+    for doubt in evidence.doubts:
+        say(f"Doubt: {doubt.path}:{doubt.line}: {doubt.detail}.", "yellow")
+    for sentence in evidence.not_shown:
+        say(f"Not shown: {sentence}.", "yellow")
+    if evidence.rivals:
+        hold = "holds" if evidence.rivals == 1 else "hold"
+        apart = evidence.difference
+        where = f": {apart.call} gives {apart.result} here, and {apart.rival_result} there" if apart else ""
+        say(f"{counted(evidence.rivals, 'different patch')} also {hold} up{where}.", "yellow")
 
 
 def _some(names: Sequence[str]) -> str:
@@ -99,10 +125,14 @@ def _others(repair: Repair) -> None:
     for number, fix in others[:_RUNNERS_UP]:
         where = f" in {fix.target.name}" if len(repair.targets) > 1 else ""
         alone = "without siblings" * (not fix.siblings and any(part.siblings for part in repair.parts))
-        say(f"  {number}. " + ", ".join(filter(None, [_support(fix) + where, alone, _TESTS[fix.tests]])))
+        say(f"  {number}. " + ", ".join(filter(None, [_support(fix) + where, alone, _tests(fix)])))
         say_diff(_changed_lines(fix.patch), "     ")
     if len(others) > _RUNNERS_UP:
         say(f"  and {len(others) - _RUNNERS_UP} more; --json lists them all")
+
+
+def _tests(fix: Fix) -> str:
+    return "games the test" if any(doubt.is_gaming for doubt in fix.doubts) else _TESTS[fix.tests]
 
 
 def _precedents(repair: Repair) -> None:

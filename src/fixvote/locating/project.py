@@ -11,12 +11,12 @@ from fixvote.source.callbacks import functions_and_callbacks
 from fixvote.source.files import SourceFile, decode_source, read_source
 from fixvote.source.languages import language_of
 from fixvote.source.patch import Change
+from fixvote.source.revision import counterpart
 from fixvote.source.roles import is_test_file, is_vendored_path, without_tests
 from fixvote.source.statements import statements_in
 from fixvote.source.targets import Target
 from fixvote.support.text import read_text
 from fixvote.testing.traces import Frame
-from fixvote.testing.tripwires import counterpart
 
 _READING_SECONDS = 5
 _SEARCHED_CHARACTERS = 1_000_000

@@ -37,7 +37,7 @@ def patch_notes(state: State, won: Winner | None) -> Iterator[str]:
 
 def _of_support(state: State, won: Winner) -> Iterator[str]:
     voted = {part for stage in state.stages for part in ranked(stage) if part.candidate.votes}
-    for part in (part for part in won.patch if part not in voted and not part.candidate.edits):
+    for part in (p for p in won.patch if not (p in voted or p.candidate.votes or p.candidate.edits)):
         if won.verified:
             yield "no vote backs this patch: it was found by trying many, and may fit only the test"
         elif part.candidate.replayed:

@@ -10,9 +10,11 @@ from fixvote.result import Evidence, Fix, Location, Reason, Repair, Sibling
 from fixvote.search.own_work import conflict, only_a_revert
 from fixvote.search.patches import Part, Patch, changes_in, messages_of, siblings_in
 from fixvote.search.ranking import ranked
+from fixvote.search.standing import difference, rivals_of
 from fixvote.search.state import Stage, State, Stop, Trial
 from fixvote.search.winner import Winner, winners_first
 from fixvote.source.patch import unified_diff
+from fixvote.testing.guard.suites import Holding
 from fixvote.testing.harness import NotReproduced
 
 
@@ -75,6 +77,8 @@ def _reason(
         if won.stage.failure and won.stage.failure.is_early:
             return "partial", f"the patch mends {mended} of the errors, but the command still fails"
         return "partial", f"the patch mends {mended} of the {mended + left} failing tests, and breaks none"
+    if won and won.trial and won.trial.is_suspicious:
+        return "suspicious", f"the only patch that passes games the test: {won.trial.doubts[0].detail}"
     if isinstance(stop, NotReproduced):
         return stop.reason, str(stop)
     if isinstance(stop, NotLocated):
@@ -110,7 +114,17 @@ def _evidence(state: State, won: Winner | None) -> Evidence | None:
         failing = tuple(dict.fromkeys((*failure.failing, *effect.mended, *effect.failing)))
         return Evidence(failing=failing, mended=effect.mended, still_failing=effect.failing)
     failing = tuple(dict.fromkeys((*failure.failing, *won.trial.verdict.mended)))
-    return Evidence(failing=failing, mended=failing)
+    holding = won.trial.proof.holding if won.trial.proof else Holding()
+    rivals = rivals_of(won.stage, won.trial) if won.verified else []
+    return Evidence(
+        failing=failing,
+        mended=failing,
+        guarded=holding.guarded,
+        rivals=len(rivals),
+        difference=difference(won.stage, won.trial, rivals[0]) if rivals else None,
+        doubts=won.trial.doubts,
+        not_shown=holding.not_shown,
+    )
 
 
 def _runners_up(stage: Stage, won: Winner | None, root: Path) -> tuple[Fix, ...]:
@@ -144,8 +158,9 @@ def _fix(patch: Patch, trial: Trial | None, root: Path) -> Fix:
         patch=unified_diff(changes, root, utf8=True).decode(),
         votes=candidate.votes,
         samples=part.suspect.tally.count("vote"),
-        message=candidate.message,
-        tests=trial.verdict.outcome if trial else "not_run",
+        message=part.message,
+        tests="not_run" if not trial else "passed" if trial.is_suspicious else trial.verdict.outcome,
+        doubts=trial.doubts if trial else (),
         target=Location.of(part.suspect.target, root),
         siblings=tuple(Location.of(sibling.target, root) for sibling in part.siblings),
         explored=candidate.explored,

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.proposals.rewriting import is_uninformative
 from fixvote.proposals.siblings import SiblingEdit, sibling_edits
 from fixvote.search.suspect import Suspect
+from fixvote.source.edits import summary_of
 from fixvote.source.patch import Change, changes_of
 from fixvote.source.snapshot import lies_in
 from fixvote.source.splice import Edit, splice
@@ -22,6 +24,14 @@ class Part:
     suspect: Suspect
     candidate: Candidate
     siblings: tuple[SiblingEdit, ...] = ()  # other functions that it makes the same edit in
+
+    @property
+    def message(self) -> str:
+        """A message such as "Fix the test" says nothing, so the change itself is described in its place."""
+        bug, candidate = self.suspect.bug, self.candidate
+        if candidate.edits or not is_uninformative(candidate.message):
+            return candidate.message
+        return summary_of(bug.code, candidate.code, bug.language, self.suspect.name)
 
     def with_siblings(self) -> "Part":
         if self.candidate.edits:
@@ -60,7 +70,7 @@ def exact_edits(patch: Patch) -> tuple[Edit, ...]:
 
 
 def messages_of(patch: Patch) -> list[str]:
-    return [part.candidate.message for part in _in_effect(patch)]
+    return [part.message for part in _in_effect(patch)]
 
 
 def _in_effect(patch: Patch) -> Patch:

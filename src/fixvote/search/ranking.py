@@ -25,13 +25,6 @@ def untried(stage: Stage) -> Iterator[Patch]:
             return
 
 
-def verified_trial(stage: Stage) -> Trial | None:
-    """Of the verified patches, the one whose candidate ranks first, with the fewest other parts."""
-    verified = [trial for trial in stage.trials.values() if trial.verified]
-    places = {part: place for place, part in enumerate(ranked(stage) if len(verified) > 1 else ())}
-    return min(verified, key=lambda t: (places.get(t.patch[-1], len(places)), len(t.patch)), default=None)
-
-
 def failed(stage: Stage) -> list[tuple[Part, Trial]]:
     """The candidates that failed, best first. Each part has its votes as they stand now."""
     return [(part, trial) for part in ranked(stage) if (trial := stage.trial_of(part)) and trial.failed]

@@ -1,5 +1,6 @@
 """The search's only memory: suspects, their samples, the trials, and the steps taken."""
 
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field
@@ -10,11 +11,17 @@ from fixvote.locating.leads import Leads
 from fixvote.search.patches import Part, Patch
 from fixvote.search.suspect import Suspect
 from fixvote.source.patch import Change
+from fixvote.testing.behaviour import Behaviour
+from fixvote.testing.doubts.doubt import Doubt
 from fixvote.testing.failures import Failure
+from fixvote.testing.proof import Proof
 from fixvote.testing.verdict import Verdict
 from fixvote.voting.sample import Sample
 
 SLOW_SECONDS = 10
+# Once a patch is verified, the search for a better one may add this share of the time that it took.
+_SPARE_SHARE = 0.25
+_LEAST_SPARE_SECONDS = 1.0
 _FAILED_TEMPLATES_KEPT = 10
 
 Stop = FixvoteError | KeyboardInterrupt | None  # what ended a search before its passes ran out
@@ -24,7 +31,9 @@ Stop = FixvoteError | KeyboardInterrupt | None  # what ended a search before its
 class TrialRequest:
     patch: Patch
     # "patient" allows more time. "compare" runs all the tests on a failed patch, to see what it mends.
-    mode: Literal["usual", "patient", "compare"] = "usual"
+    # "prove" confirms a patch that has passed once.
+    mode: Literal["usual", "patient", "compare", "prove"] = "usual"
+    trims: Patch = ()  # the verified patch of which this one is a smaller version
 
 
 @dataclass(frozen=True)
@@ -33,14 +42,27 @@ class Trial:
     changes: tuple[Change, ...]
     verdict: Verdict
     passed_once: bool = False
-    flaked: bool = False  # it passed, and then failed
-    verified: bool = False
+    doubts: tuple[Doubt, ...] = ()
+    proof: Proof | None = None
     undoes: str = ""  # what of the user's recent work it loses; such a patch is never verified
+    trims: Patch = ()
     comparison: Verdict | None = None  # against the user's code, from a "compare" request
 
     @property
     def failed(self) -> bool:
         return self.verdict.outcome != "passed"
+
+    @property
+    def verified(self) -> bool:
+        return self.proof is not None and not self.failed
+
+    @property
+    def flaked(self) -> bool:
+        return self.proof is not None and self.proof.flaked
+
+    @property
+    def is_suspicious(self) -> bool:
+        return self.proof is not None and self.proof.is_suspicious
 
 
 @dataclass
@@ -69,6 +91,9 @@ class Stage:
     history: list[StepTaken] = field(default_factory=list)
     requests: deque[TrialRequest] = field(default_factory=deque)
     trials: dict[Patch, Trial] = field(default_factory=dict)
+    behaviours: dict[Patch, Behaviour] = field(default_factory=dict)  # () stands for the user's code
+    opened_at: float = field(default_factory=time.monotonic)
+    verified_at: float | None = None  # when the first patch was verified
     templates_tried: int = 0
     forgotten: int = 0  # candidates of templates that failed, and are no longer kept
     trial_seconds: float = 0.0  # what a trial has lately cost; it drops once trials run warm
@@ -100,6 +125,12 @@ class Stage:
     def saw_flake(self) -> bool:
         return any(trial.flaked for trial in self.trials.values())
 
+    def has_spare_time(self, times: float = 1) -> bool:
+        """Whether to go on although a patch is verified. `times` stretches the allowance."""
+        found = self.verified_at or time.monotonic()
+        allowed = max(_LEAST_SPARE_SECONDS, _SPARE_SHARE * (found - self.opened_at))
+        return time.monotonic() - found < times * allowed
+
     def take_suspect(self) -> Suspect | None:
         """Add the next suspect. That may cost a test run."""
         if not (self.ahead or self.look_ahead()):
@@ -120,8 +151,12 @@ class Stage:
             suspect, key = trial.patch[-1].suspect, trial.patch[-1].candidate.key
             if suspect.tally.is_only_template(key):
                 trials.setdefault((suspect, key), []).append(trial)
-        # A flake is evidence about the tests, so it stays.
-        failed = [name for name, own in trials.items() if all(t.failed and not t.flaked for t in own)]
+        # A flake is evidence about the tests, and a suspicious patch may be the result, so they stay.
+        failed = [
+            name
+            for name, own in trials.items()
+            if all(t.failed and not (t.flaked or t.is_suspicious) for t in own)
+        ]
         failed.sort(key=lambda name: max(map(_nearness, trials[name])), reverse=True)
         for suspect, key in failed[_FAILED_TEMPLATES_KEPT:]:
             suspect.tally.forget(key)
@@ -154,7 +189,13 @@ class ScoredReplays:
     replays: Sequence[Sample]
 
 
-Finding = Proposal | ScoredReplays | TrialRequest | Stage
+@dataclass(frozen=True)
+class Observed:
+    patch: Patch
+    behaviour: Behaviour
+
+
+Finding = Proposal | ScoredReplays | Observed | TrialRequest | Stage
 
 
 @dataclass
@@ -182,6 +223,8 @@ class State:
                     self.stage.templates_tried += sample.origin == "template"
                 case ScoredReplays(suspect, replays):
                     suspect.scored_replays = replays
+                case Observed(patch, behaviour):
+                    self.stage.behaviours[patch] = behaviour
                 case TrialRequest():
                     self.stage.requests.append(finding)
                 case Stage():
@@ -189,3 +232,5 @@ class State:
 
     def record(self, trial: Trial) -> None:
         self.stage.trials[trial.patch] = trial
+        if trial.verified and not self.stage.verified_at:
+            self.stage.verified_at = time.monotonic()

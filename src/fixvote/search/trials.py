@@ -8,19 +8,16 @@ from itertools import groupby, tee
 from fixvote.search.log import log
 from fixvote.search.patches import Patch, changes_in
 from fixvote.search.ranking import untried
-from fixvote.search.state import Stage, Trial
+from fixvote.search.state import Stage, Trial, TrialRequest
 from fixvote.support.progress import Progress
-from fixvote.testing.harness import NotReproduced
+from fixvote.testing.proof import Prover
 from fixvote.testing.runner import Entry, Runner
 from fixvote.testing.verdict import Verdict
 
-# Once a pass has failed to repeat, two passes in a row prove little.
-_REPEATS_WHEN_FLAKY = 8
-
 
 class Trials:
-    def __init__(self, runner: Runner, progress: Progress) -> None:
-        self._runner, self._progress = runner, progress
+    def __init__(self, runner: Runner, prover: Prover, progress: Progress) -> None:
+        self._runner, self._prover, self._progress = runner, prover, progress
 
     def run(self, stage: Stage) -> Iterator[Trial]:
         """What passes asked for, then the candidates that have not run, until one of those is verified.
@@ -29,12 +26,13 @@ class Trials:
         """
         asked = list(stage.requests)
         stage.requests.clear()
-        for mode, requests in groupby(asked, key=lambda request: request.mode):
+        for is_new, group in groupby(asked, key=lambda request: request.mode == "usual"):
+            requests = list(group)
             patches = [request.patch for request in requests]
-            for trial in (
-                self._sifted(patches, stage) if mode == "usual" else self._again(patches, mode, stage)
-            ):
-                yield from self._settled(trial, stage)
+            trials = self._sifted(patches, stage) if is_new else (self._again(r, stage) for r in requests)
+            for trial, request in zip(trials, requests, strict=True):
+                must_prove = request.mode == "prove" or bool(request.trims)
+                yield from self._settled(replace(trial, trims=request.trims), stage, must_prove=must_prove)
         with closing(self._sifted(untried(stage), stage)) as trials:
             for trial in trials:
                 for settled in self._settled(trial, stage):
@@ -52,21 +50,28 @@ class Trials:
                 stage.trial_seconds = self._runner.trial_seconds
                 yield Trial(patch, changes, verdict, passed_once=verdict.outcome == "passed")
 
-    def _again(self, patches: Iterable[Patch], mode: str, stage: Stage) -> Iterator[Trial]:
-        """A patient run, or a comparison of all the tests. Both are cold."""
-        for trial in (stage.trials[patch] for patch in patches):
-            self._progress.step("testing", len(stage.trials) + stage.forgotten, detail=_names(trial.patch))
-            if mode == "compare":
-                yield replace(trial, comparison=self._runner.compare(trial.changes))
-            else:
-                verdict = self._runner.run(trial.changes, patient=True)
-                yield Trial(trial.patch, trial.changes, verdict, passed_once=verdict.outcome == "passed")
+    def _again(self, request: TrialRequest, stage: Stage) -> Trial:
+        """More of a patch that has run. These runs are cold."""
+        trial = stage.trials[request.patch]
+        self._progress.step("testing", len(stage.trials) + stage.forgotten, detail=_names(trial.patch))
+        if request.mode == "compare":
+            return replace(trial, comparison=self._prover.compare(trial.changes))
+        if request.mode == "patient":
+            verdict = self._runner.run(trial.changes, patient=True)
+            return Trial(trial.patch, trial.changes, verdict, passed_once=verdict.outcome == "passed")
+        return trial
 
-    def _settled(self, trial: Trial, stage: Stage) -> Iterator[Trial]:
+    def _settled(self, trial: Trial, stage: Stage, *, must_prove: bool = False) -> Iterator[Trial]:
+        """Once a patch is verified, a proof costs too much to give to every rival that passes."""
         yield trial
-        if not trial.failed:
-            trial = self._confirmed(trial, stage)
-            yield trial
+        recent = stage.leads.recent if stage.leads and not trial.failed else None
+        if recent and (lost := recent.undone_by(trial.changes)):
+            yield replace(trial, undoes=lost)
+        elif not trial.failed and (must_prove or not stage.verified_at):
+            proof = self._prover.prove(trial.changes)
+            yield (trial := replace(trial, verdict=proof.verdict, doubts=proof.doubts, proof=proof))
+        elif not trial.failed:
+            yield replace(trial, doubts=self._prover.reviewer.doubts(trial.changes))
         verdict = trial.comparison or trial.verdict
         log.info(
             "trial of %s (%d votes): %s, %d mended, %d broken, %.2f s",
@@ -77,24 +82,6 @@ class Trials:
             len(verdict.broken),
             verdict.seconds,
         )
-
-    def _confirmed(self, trial: Trial, stage: Stage) -> Trial:
-        if stage.leads and stage.leads.recent and (lost := stage.leads.recent.undone_by(trial.changes)):
-            return replace(trial, undoes=lost)
-        self._progress.step("confirming a pass")
-        # A test that fails only now and then would verify any patch, so the failure must show once more.
-        is_quick = stage.failure and not stage.failure.timed_out and not stage.is_slow
-        if is_quick and self._runner.run(changes_in(stage.kept)).outcome == "passed":
-            raise NotReproduced("flaky", "the test is flaky: it failed at first, then passed with no change")
-        for _ in range(_REPEATS_WHEN_FLAKY if stage.saw_flake else 1):
-            if (verdict := self._runner.run(trial.changes)).outcome != "passed":
-                self._progress.note("a candidate passed and then failed; the test may be flaky")
-                return replace(trial, verdict=verdict, flaked=True)
-        if (verdict := self._runner.check(trial.changes)).outcome != "passed":
-            broken = ", ".join(verdict.failing[:3]) or "its command"
-            self._progress.note(f"a candidate passed the test, but made --check worse: {broken}")
-            return replace(trial, verdict=verdict)
-        return replace(trial, verified=True)
 
 
 def _is_long_shot(patch: Patch, stage: Stage) -> bool:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from fixvote.search.fewer_errors import fewest_errors
 from fixvote.search.partial import best_partial
 from fixvote.search.patches import Patch, changes_in
-from fixvote.search.ranking import ranked, verified_trial
+from fixvote.search.ranking import ranked
+from fixvote.search.standing import verified_trial
 from fixvote.search.state import Stage, State, Stop, Trial
 from fixvote.search.suspect import Suspect
 from fixvote.testing.harness import NotReproduced
@@ -35,6 +36,9 @@ def winner(state: State, stop: Stop) -> Winner | None:
     if found := best_partial(state) or fewest_errors(state):
         stage, trial, effect = found
         return Winner(stage, trial.patch, trial, effect)
+    for each in state.stages:
+        if trial := next((trial for trial in each.trials.values() if trial.is_suspicious), None):
+            return Winner(each, trial.patch, trial)
     # A replay or an explored candidate is a long shot until it has run. Only votes make one worth offering.
     for part in ranked(stage) if stop else ():
         if part.candidate.votes and not stage.trial_of(part) and changes_in((*stage.kept, part)):

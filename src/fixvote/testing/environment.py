@@ -26,6 +26,16 @@ _INSTALLS = re.compile(
 _MAKES_ENVIRONMENT = re.compile(r"-m venv\b|\bvirtualenv\b|\buv venv\b|--target\b")
 _MAVEN_INSTALL = re.compile(r"\bmvn[wd]?\s(?:[^\n;&|]*\s)?install(?![^\s;&|)])")
 _WATCHES_UNLESS_CI = re.compile(r"\b(react-scripts|craco|react-app-rewired) test\b(?!.*--watchAll=false)")
+_PROBE_DEFAULTS = {
+    "trace": False,  # True for the lines that each test runs, "entries" for its functions, or "calls"
+    "observe": None,  # the functions whose calls are recorded, and the failing tests
+    "dump": False,  # record the stack if the run is stopped
+    "keep_going": False,  # lift the options that stop at a failure, or run only the last failures
+    "give_up_at": None,  # end the run once this many tests have failed
+    "widen": False,  # run the tests that pytest collects by default
+    "first": (),  # lists of words; the test files that hold a word of the first list run first, and so on
+    "only": None,  # the names of the tests to run
+}
 
 
 def without_keys() -> dict[str, str]:
@@ -60,7 +70,7 @@ class Setup:
         # A command's own PYTHONPATH would replace the one that loads the probe.
         return re.sub(r"(?<![^\s;&(])PYTHONPATH=", lambda m: f"{m[0]}{shlex.quote(str(self.probe))}:", text)
 
-    def prepare(self, *, trace: bool, keep_going: bool, give_up_at: int | None, dump: bool) -> None:
+    def prepare(self, **wanted: object) -> None:
         """Tell the probe about the next run. It reads a file, because tox passes on few variables."""
         scratch = self._scratch
         settings = {
@@ -72,10 +82,8 @@ class Setup:
                 for top in (self.cwd, scratch.copy)
                 for name in ("src", "lib", ".")
             ],
-            "trace": trace,
-            "dump": dump,
-            "keep_going": keep_going,
-            "give_up_at": give_up_at,
+            **_PROBE_DEFAULTS,
+            **wanted,
         }
         self.records.unlink(missing_ok=True)
         _replace(self.probe / "settings.txt", ascii(settings))

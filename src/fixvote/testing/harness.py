@@ -15,7 +15,8 @@ from fixvote.support.progress import SILENT, Progress
 from fixvote.testing.environment import refuse_installs
 from fixvote.testing.evasion import evasion
 from fixvote.testing.failures import Describer, Failure
-from fixvote.testing.judging import Outcomes, failed_tests, is_worse, renamed, verdict_of
+from fixvote.testing.guard.commands import to_the_end
+from fixvote.testing.judging import Outcomes, failed_tests, renamed, verdict_of
 from fixvote.testing.pacing import Pacing
 from fixvote.testing.process import Limits
 from fixvote.testing.refusals import refuse_broken_setup
@@ -61,12 +62,13 @@ class Harness:
             raise BadInput("--test needs Linux or macOS; on Windows, use WSL")
         self.root, self.cwd, self.command = root.resolve(), cwd, command
         self.base: tuple[Change, ...] = ()  # the changes with which the failure was reproduced
-        self._check, self._sandbox, self._cold = check, sandbox, cold
+        self.check_command, self._sandbox, self._cold = check, sandbox, cold
         self._sifter: Sifter | None = None
         self._deadline, self._progress = deadline, progress
-        self._pacing = Pacing(timeout, memory_mb, lambda: self._bench.time_left())
+        self.pacing = Pacing(timeout, memory_mb, lambda: self.bench.time_left())
         self._failed_run: Run | None = None
-        self._check_before: Run | None = None
+        self.last_run: Run | None = None  # of a candidate
+        self.check_run: Run | None = None  # of --check on the user's code, if it is quick
         self._whole_run: Run | None = None  # the command on the user's code, run past its first failure
         self._expected: dict[str, str] = {}  # outcomes that held in both first runs
         self._reached: dict[tuple[Path, int], bool] = {}
@@ -74,16 +76,16 @@ class Harness:
         self._is_early = False  # no test has run yet, so there is nothing to fork or to time a trial by
 
     def __enter__(self) -> Self:
-        commands = [command for command in (self.command, self._check) if command]
+        commands = [command for command in (self.command, self.check_command) if command]
         for command in commands:
             refuse_installs(command)
         self._progress.step("copying the project")
         self._open_bench = partial(
             Workbench, self.root, self.cwd, commands, sandbox=self._sandbox, deadline=self._deadline
         )
-        self._bench = self._open_bench()
-        self._describer = Describer(self._bench)
-        for name in self._bench.scratch.inventory.large:
+        self.bench = self._open_bench()
+        self.describer = Describer(self.bench)
+        for name in self.bench.scratch.inventory.large:
             self._progress.note(f"{name} is too large to copy, so it is linked: tests can write to it")
         return self
 
@@ -91,12 +93,12 @@ class Harness:
         try:
             self._close_sifter()
         finally:
-            self._bench.close()
+            self.bench.close()
 
     @property
     def sources(self) -> Sequence[str]:
         """The files that git does not ignore, by paths from the root."""
-        return self._bench.scratch.inventory.sources
+        return self.bench.scratch.inventory.sources
 
     @property
     def failed_run(self) -> Run:
@@ -111,12 +113,12 @@ class Harness:
         self._progress.step("running the failing test")
         self.base, self._reached = tuple(base), {}
         self._close_sifter()
-        limits = self._pacing.first_run()
-        first = second = self._bench.run(self.command, base, limits)
-        refuse_broken_setup(first, self.command, self._describer)
+        limits = self.pacing.first_run()
+        first = second = self.bench.run(self.command, base, limits)
+        refuse_broken_setup(first, self.command, self.describer)
         if first.passed:
             raise NotReproduced("already_passing", _why_passing(first, self.command))
-        self._bench.setup.probe_new_environments()
+        self.bench.setup.probe_new_environments()
         if first.exit.stopped:
             flag = "--test-memory" if first.exit.stopped == "memory" else "--test-timeout"
             self._progress.note(
@@ -125,23 +127,23 @@ class Harness:
             )
         elif first.exit.seconds < _REPEAT_UNDER:
             # The second run also shows how long a run takes once caches are warm.
-            second = self._bench.run(self.command, base, limits)
+            second = self.bench.run(self.command, base, limits)
             if second.passed:
-                raise NotReproduced("flaky", _why_flaky(first))
+                raise NotReproduced("flaky", why_flaky(first))
         self._failed_run = second
-        self._pacing.start_from(second)
+        self.pacing.start_from(second)
         self._expect(first.report.outcomes, second.report.outcomes)
-        failure = self._describer.failure(second)
+        failure = self.describer.failure(second)
         self._is_early = failure.is_early
         self._refuse_broken_check()
-        self._bench.scratch.settle()
+        self.bench.scratch.settle()
         return failure
 
     def trace(self) -> Report:
         """Which lines each Python test runs."""
         self._progress.step("tracing the tests")
-        return self._bench.run(
-            self.command, self.base, self._pacing.traced(), trace=True, keep_going=True
+        return self.bench.run(
+            self.command, self.base, self.pacing.traced(), trace=True, keep_going=True
         ).report
 
     def reaches(self, target: Target) -> bool:
@@ -149,11 +151,11 @@ class Harness:
         key, before = (target.file.path, target.function.start), self.failed_run
         if key not in self._reached:
             self._progress.step("checking that the test runs the code", detail=target.function.name)
-            mark = self._bench.scratch.folder / MARK
+            mark = self.bench.scratch.folder / MARK
             shutil.rmtree(mark, ignore_errors=True)
-            run = self._run(with_tripwire(target, mark, self.base), self._pacing.patient())
+            run = self._run(with_tripwire(target, mark, self.base), self.pacing.patient())
             # Unlike the second run, this one had to build again, as each candidate will.
-            self._pacing.learn(run, is_typical=True)
+            self.pacing.learn(run, is_typical=True)
             self._reached[key] = mark.exists() or was_noticed(target, before, run)
         return self._reached[key]
 
@@ -169,51 +171,31 @@ class Harness:
         """With `patient`, allow as long as for the first run. A `long_shot` may be given less time."""
         before = self.failed_run
         patient |= self._is_early
-        run = self._run(
-            changes, self._pacing.patient() if patient else self._pacing.trial(long_shot=long_shot)
-        )
+        run = self._run(changes, self.pacing.patient() if patient else self.pacing.trial(long_shot=long_shot))
         verdict = self._verdict(run, self._expected)
         if run.passed:
             verdict = self._proven(verdict, changes, before, run)
-        self._pacing.learn(run, is_typical=patient or verdict.outcome == "passed")
+        self.pacing.learn(run, is_typical=patient or verdict.outcome == "passed")
+        self.last_run = run
         return verdict
 
     def works_with(self, changes: Sequence[Change]) -> bool:
         """Whether another version of the project passes, or at least passes a test that fails now."""
-        limits = (
-            self._pacing.trial(long_shot=False) if self.failed_run.exit.stopped else self._pacing.patient()
-        )
+        limits = self.pacing.trial(long_shot=False) if self.failed_run.exit.stopped else self.pacing.patient()
         try:
             run = self._run(changes, limits)
         except BadInput:  # it differs in a folder that is not copied
             return False
         return run.passed or bool(verdict_of(run, self._expected, "").mended)
 
-    def check(self, changes: Sequence[Change]) -> Verdict:
-        """Whether the wider suite is no worse for the changes. `failing` holds what is newly wrong."""
-        if not self._check:
-            return Verdict("passed")
-        self._progress.step("running --check")
-        if self._check_before is None:
-            self._check_before = self._run_unchanged(self._check, self._bench.time_left() / 2)
-        before = self._check_before
-        after = self._bench.run(self._check, changes, self._pacing.again(before), keep_going=True)
-        verdict, known = self._verdict(after, before.report.outcomes), set(before.failing)
-        new = tuple(dict.fromkeys((*(test for test in after.failing if test not in known), *verdict.broken)))
-        if not new and not is_worse(before, after):
-            return replace(verdict, outcome="passed", output="", failing=())
-        return replace(verdict, outcome="failed" if after.passed else verdict.outcome, failing=new)
-
     def compare(self, changes: Sequence[Change]) -> Verdict:
         """What the changes mend and break among all the tests, even if the command stops at a failure."""
         whole = self._whole()
         before = whole.report.outcomes
-        run = self._bench.run(self.command, changes, self._pacing.again(whole), keep_going=True)
+        run = self.bench.run(self.command, changes, self.pacing.again(whole), keep_going=True)
         verdict, replaced = self._verdict(run, before), renamed(before, run.report.outcomes)
         lost = (test for test in verdict.missing if before[test] == "passed" and test not in replaced)
         broken = (*verdict.broken, *lost)
-        if self._check and (wider := self.check(changes)).outcome != "passed":
-            broken += wider.failing or (self._check,)
         return replace(verdict, broken=tuple(dict.fromkeys(broken)))
 
     def _open_sifter(self) -> Sifter:
@@ -221,12 +203,12 @@ class Harness:
             return self.run(entry.changes, long_shot=entry.long_shot)
 
         if self._sifter is None:
-            run, limits = self.failed_run, partial(self._pacing.trial, long_shot=False)
+            run, limits = self.failed_run, partial(self.pacing.trial, long_shot=False)
             baseline = Baseline(self.command, self.base, run, self._expected, limits)
             self._sifter = Sifter(
                 baseline,
                 run_cold,
-                self._bench,
+                self.bench,
                 self._open_bench,
                 self._progress,
                 cold=self._cold or self._is_early,
@@ -271,28 +253,28 @@ class Harness:
                 "the tests pass but miss a coverage threshold, so the command still fails; "
                 "the tests' own verdicts decide"
             )
-        verdict = verdict_of(run, before, "" if run.passed else self._describer.summary(run))
-        return replace(verdict, errors=self._describer.errors(run))
+        verdict = verdict_of(run, before, "" if run.passed else self.describer.summary(run))
+        return replace(verdict, errors=self.describer.errors(run))
 
     def _run(self, changes: Sequence[Change], limits: Limits) -> Run:
         known = sum(outcome == "failed" for outcome in self._expected.values())
-        return self._bench.run(self.command, changes, limits, give_up_at=known + _FURTHER_FAILURES)
+        return self.bench.run(self.command, changes, limits, give_up_at=known + _FURTHER_FAILURES)
 
     def _whole(self) -> Run:
         if self._whole_run is None:
-            self._whole_run = self._run_unchanged(self.command, self._bench.time_left() / 4)
+            self._whole_run = self._run_unchanged(self.command, self.bench.time_left() / 4)
         return self._whole_run
 
     def _run_unchanged(self, command: str, seconds: float) -> Run:
-        return self._bench.run(command, (), self._pacing.whole_suite(seconds), keep_going=True)
+        return self.bench.run(command, (), self.pacing.whole_suite(seconds), keep_going=True)
 
     def _refuse_broken_check(self) -> None:
         """A --check that cannot run is refused before any sampling, but a slow one waits for a winner."""
-        if self._check and self._check_before is None:
+        if self.check_command and self.check_run is None:
             self._progress.step("running --check")
-            run = self._run_unchanged(self._check, min(5.0, self._bench.time_left() / 4))
-            refuse_broken_setup(run, self._check, self._describer)
-            self._check_before = None if run.exit.stopped else run
+            run = self._run_unchanged(to_the_end(self.check_command), min(5.0, self.bench.time_left() / 4))
+            refuse_broken_setup(run, self.check_command, self.describer)
+            self.check_run = None if run.exit.stopped else run
 
 
 def _runs_doctests(run: Run) -> bool:
@@ -320,7 +302,7 @@ def _why_passing(run: Run, command: str) -> str:
     return f"`{command}` already passes in a copy of the project ({seen}); {advice}"
 
 
-def _why_flaky(failed: Run) -> str:
+def why_flaky(failed: Run) -> str:
     return (
         f"the test is flaky: {failed.failing[0] if failed.failing else 'the command'} failed, then passed "
         "with no change; make it fail every time, for example by fixing its random seed or order, "

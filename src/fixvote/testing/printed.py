@@ -18,6 +18,17 @@ _FAILED = re.compile(
     r"|^(?: *\d+\) )?(?:Failure|Error):\n([\w:][^\n#]*#.*?)(?: \[[^\n\[\]]*\])?:$",  # Minitest
     re.MULTILINE,
 )
+_PASSED = re.compile(
+    r"^ *--- PASS: (\S+)"  # Go
+    r"|^(?:ok  |FAIL)\t(?P<package>\S+)\t"
+    r"|^test (\S.*) \.\.\. ok$"  # cargo
+    r"|^ {3,5}(?:Running (?:unittests )?(?=\S+\.rs )|Doc-tests )(?P<target>\S+)"
+    r"|^ *ok \d+ -? ?(?!.*# (?i:skip|todo))(.+)$"  # TAP
+    r"|^ *[✓✔√] (.+)$",  # Jest, Mocha, Vitest, Node
+    re.MULTILINE,
+)
+# A test's time, and the line of a Rust doctest, may differ between two runs of the same test.
+_VARYING = re.compile(r" \(?[\d.]{1,12} ?m?s\)?$| \(line \d+\)")
 # JUnit 4, Mocha, RSpec and PHPUnit number their failures. Mocha puts each nested title on a line of its own.
 _NUMBERED = re.compile(
     r"^ {0,2}\d+\) (?!(?:Failure|Error|Skipped):$)(.+(?:(?<!:)\n {7,}+.+)*+)", re.MULTILINE
@@ -42,6 +53,24 @@ def failed_in_output(output: str) -> tuple[str, ...]:
     numbered = _NUMBERED.findall(_MOCHA_SUMMARY.split(output, maxsplit=1)[-1])
     namesakes = Namesakes()
     return (*names, *(namesakes.distinct(" ".join(name.split()).removesuffix(":")) for name in numbered))
+
+
+def passed_in_output(output: str) -> tuple[str, ...]:
+    """Tests of different cargo targets or Go packages may share a name, so each is given its group's."""
+    names: list[str] = []
+    target, package_start = "", 0
+    for match in _PASSED.finditer(output):
+        if match.lastgroup == "target":
+            target = f"{match['target']}: "
+        elif match.lastgroup == "package":
+            names[package_start:] = [f"{match['package']}: {name}" for name in names[package_start:]]
+            package_start = len(names)
+        else:
+            names.append(target + _VARYING.sub("", match[match.lastindex or 0].strip()))
+    if " Test Files " in output:
+        # Vitest lists single tests only for the files that fail, unless it is verbose and gives whole names.
+        names = [name for name in names if " > " in name]
+    return tuple(map(Namesakes().distinct, names))
 
 
 def fails_only_on_coverage(command: str, output: str) -> bool:

@@ -33,6 +33,11 @@ class Report:
     modules: set[str] = field(default_factory=set)  # outcomes that are about importing a file of tests
     running: str | None = None  # the test that began and did not end; "" for the runner itself
     no_tests: bool = False
+    narrowed: bool | None = (
+        None  # whether pytest was told to run fewer tests than by default; None without it
+    )
+    collected: int = 0
+    observed: list[dict[str, Any]] = field(default_factory=list)  # see `behaviour.py`
     shadowed: dict[str, str] = field(default_factory=dict)  # source file: the installed file imported for it
     lines: dict[str, list[Frame]] = field(default_factory=lambda: defaultdict(list))  # by test
     calls: dict[str, list[tuple[Frame, Frame]]] = field(default_factory=lambda: defaultdict(list))
@@ -92,6 +97,12 @@ class _RecordReader:
             )
             report.lines[record["covered"]] += lines
             report.calls[record["covered"]] += zip(ends[::2], ends[1::2], strict=True)
+        elif "called" in record:
+            report.observed.append(record)
+        elif "narrowed" in record:
+            report.narrowed = bool(report.narrowed or record["narrowed"])
+        elif "collected" in record:
+            report.collected = int(record["collected"])
         elif "fixtures" in record:
             self._fixtures[record["user"]] = list(record["fixtures"])
         elif "shadowed" in record:

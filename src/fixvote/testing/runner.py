@@ -33,9 +33,3 @@ class Runner(Protocol):
 
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
         """One cold run of the user's command. A `patient` run may take longer, and a `long_shot` less."""
-
-    def check(self, changes: Sequence[Change]) -> Verdict:
-        """Whether the wider suite is no worse for the changes. `failing` holds what is newly wrong."""
-
-    def compare(self, changes: Sequence[Change]) -> Verdict:
-        """What the changes mend and break among all the tests, even if the command stops at a failure."""

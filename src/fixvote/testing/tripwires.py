@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fixvote.source.files import decode_source
-from fixvote.source.functions import Function, functions_in, parse_file
+from fixvote.source.functions import functions_in, parse_file
 from fixvote.source.indentation import indent_at
 from fixvote.source.patch import Change
+from fixvote.source.revision import counterpart
 from fixvote.source.statements import statements_of
 from fixvote.source.targets import Target
 from fixvote.source.tokens import lex
@@ -17,7 +18,7 @@ MARK = "fixvote_reached"
 _JAVASCRIPT = f'console.error("{MARK}"); if (Date.now()) throw new Error("{MARK}");'
 _C = f'__builtin_printf("{MARK}"); __builtin_exit(97);'
 # The conditions keep compilers from refusing the rest of the body as unreachable.
-_TRIPWIRES = {
+TRIPWIRES = {
     "java": f'System.err.println("{MARK}"); if (true) throw new Error("{MARK}");',
     "javascript": _JAVASCRIPT,
     "typescript": _JAVASCRIPT,
@@ -65,22 +66,12 @@ def with_tripwire(target: Target, mark: Path, base: Sequence[Change] = ()) -> li
     elif file.language == "ruby":
         header = re.search(r"def\s+[^\s(]+(?:\s*\([^)]*\))?[^\n;=]*[\n;]", code)
         if header:
-            position, text = header.end(), f"{_TRIPWIRES['ruby']};"
+            position, text = header.end(), f"{TRIPWIRES['ruby']};"
     elif (brace := _body_brace(texts)) is not None:
-        position, text = tokens[brace].end, f" {_TRIPWIRES.get(file.language, text)} "
+        position, text = tokens[brace].end, f" {TRIPWIRES.get(file.language, text)} "
     position += function.start
     after = file.encode(file.text[:position] + text + file.text[position:])
     return [*others, Change(file.path, target.file.data, after)]
-
-
-def counterpart(function: Function, others: Sequence[Function]) -> Function | None:
-    """The same function in another version of its file."""
-    # A statement may be named after its line, which moves.
-    same = [other for other in others if function.is_statement and other.code == function.code]
-    same = same or [other for other in others if other.name == function.name]
-    return min(
-        same, key=lambda f: (f.parameters != function.parameters, abs(f.start - function.start)), default=None
-    )
 
 
 def _is_docstring(code: str, end: int, token: str) -> bool:

@@ -1,7 +1,7 @@
 """Running a command once in the scratch copy, on one version of the code."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from fixvote.errors import OutOfBudget
 from fixvote.source.patch import Change
 from fixvote.testing.environment import Setup, without_keys
 from fixvote.testing.output import clean
-from fixvote.testing.printed import failed_in_output, fails_only_on_coverage
+from fixvote.testing.printed import failed_in_output, fails_only_on_coverage, passed_in_output
 from fixvote.testing.process import Exit, Limits, Supervisor
 from fixvote.testing.reports import Report, read_junit, read_records, xml_files
 from fixvote.testing.sandbox import sandbox_prefix
@@ -49,6 +49,18 @@ class Run:
         unfinished = (self.report.running,) if self.report.running else ()
         return (*self.report.named("failed"), *unfinished) or failed_in_output(self.exit.output)
 
+    @cached_property
+    def outcomes(self) -> Mapping[str, str]:
+        """From the runner's report, or else from what it printed, which may leave out the tests that pass."""
+        printed = () if self.report.outcomes else passed_in_output(self.exit.output)
+        return self.report.outcomes or dict.fromkeys(self.failing, "failed") | dict.fromkeys(
+            printed, "passed"
+        )
+
+    @cached_property
+    def passed_tests(self) -> frozenset[str]:
+        return frozenset(test for test, its in self.outcomes.items() if its == "passed") - self.report.modules
+
 
 class Workbench:
     def __init__(
@@ -86,12 +98,14 @@ class Workbench:
         trace: bool = False,
         keep_going: bool = False,
         give_up_at: int | None = None,
+        probe: Mapping[str, object] | None = None,
     ) -> Run:
-        """`keep_going` lifts a runner's stop at the first failure; `give_up_at` failed tests end its run."""
+        """The keywords, and any more in `probe`, are the probe's settings: see `environment.py`."""
         setup, copy = self.setup, self.scratch.copy
         limits = replace(limits, total=min(limits.total, self.time_left()))
         self.scratch.hold(changes)
-        setup.prepare(trace=trace, keep_going=keep_going, give_up_at=give_up_at, dump=limits.dump)
+        wanted = {"trace": trace, "keep_going": keep_going, "give_up_at": give_up_at, "dump": limits.dump}
+        setup.prepare(**{**wanted, **(probe or {})})
         # Looking for reports costs a walk of the tree, so it stops once the probe is known to report.
         before = xml_files(copy) if self._writes_xml.get(command, True) else None
         done = self._supervisor.run(self.argv(command), setup.cwd, setup.environment, limits, setup.records)

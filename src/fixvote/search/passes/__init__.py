@@ -12,7 +12,10 @@ from fixvote.search.passes.majority import Majority
 from fixvote.search.passes.mend_errors import MendErrors
 from fixvote.search.passes.past_errors import PastErrors
 from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays
+from fixvote.search.passes.retry import Retry
+from fixvote.search.passes.rivals import Rivals
 from fixvote.search.passes.second_chance import SecondChance
+from fixvote.search.passes.second_opinion import SecondOpinion
 from fixvote.search.passes.take_back import TakeBack
 from fixvote.search.passes.templates import TemplateSource, likely_templates, other_templates
 from fixvote.search.passes.trim import Trim
@@ -23,6 +26,7 @@ from fixvote.search.stages import Stages
 from fixvote.search.step import Pass
 from fixvote.settings import Settings
 from fixvote.support.progress import Progress
+from fixvote.testing.observer import Observer
 
 
 def schedule_with_tests(
@@ -31,6 +35,7 @@ def schedule_with_tests(
     replays: ReplayProposer | None,
     templates: TemplateSource | None,
     stages: Stages,
+    observer: Observer,
     progress: Progress,
 ) -> Schedule:
     """Cheapest first, so that a repeated bug is fixed before any model loads."""
@@ -41,6 +46,7 @@ def schedule_with_tests(
         LikelyReplays(replays) if replays else None,
         likely_templates(templates, before_service=bool(model and model.served)) if templates else None,
         Votes(model, settings.samples, progress) if model else None,
+        Retry(),
         Combine(),
         CheckPartial(),
         OtherReplays(replays) if replays else None,
@@ -55,6 +61,8 @@ def schedule_with_tests(
     ]
     finishing: list[Pass | None] = [
         SettleVote(model, settings.samples, settings.all_samples, progress) if model else None,
+        SecondOpinion(model, settings.samples, progress) if model and model.served else None,
+        Rivals(observer),
         Trim(),
     ]
     return Schedule(list(filter(None, passes)), list(filter(None, finishing)), progress)

@@ -26,7 +26,7 @@ class BuildOn:
 
     def plan(self, state: State) -> Step | None:
         stage = state.stage
-        if stage.steps(self.name) or len(stage.kept) + 1 >= MOST_PARTS:
+        if stage.verified_at or stage.steps(self.name) or len(stage.kept) + 1 >= MOST_PARTS:
             return None
         if part := _mends_most(stage):
             effect = "mends some of the tests"

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from fixvote.proposals.model_proposer import ModelProposer
 from fixvote.search.budget import Budget
-from fixvote.search.ranking import ranked, verified_trial
+from fixvote.search.ranking import ranked
+from fixvote.search.standing import verified_trial
 from fixvote.search.state import Proposal, Stage, State
 from fixvote.search.step import Cost, Step
 from fixvote.search.suspect import Suspect

@@ -52,6 +52,8 @@ if SETTINGS["dump"]:
     import signal
 
     signal.signal(signal.SIGQUIT, _on_quit)
+if SETTINGS["observe"]:
+    import fixvote_observing  # noqa: F401
 if SETTINGS["trace"]:
     TRACER.start(TRACER.test)
     TRACER.is_eager = NESTED

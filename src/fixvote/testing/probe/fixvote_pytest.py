@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 import pytest
+from fixvote_choosing import choose_tests, order_tests
 from fixvote_errors import problem_of
 from fixvote_records import SETTINGS, name_in_copy, record, should_give_up
 from fixvote_tracer import TRACER
@@ -17,9 +18,21 @@ if any(_others):
 _sessions: list[Any] = []
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: Any) -> None:
+    choose_tests(config)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    order_tests(items)
+
+
 def pytest_sessionstart(session: Any) -> None:
-    if SETTINGS["keep_going"]:
-        session.config.option.maxfail = 0
+    # With --lf or --sw, what one run stored would change which tests the next run takes.
+    if cache := getattr(session.config, "cache", None):
+        store = cache.set
+        cache.set = lambda key, value: None if key.startswith("cache/") else store(key, value)
     _sessions.append(session)
     record(began="")
 

@@ -27,6 +27,9 @@ class Tracer:
         self._calls: dict[tuple[str, int, str, int], None] = {}
         self._counts: dict[CodeType, int] = {}
         self._making_message: FrameType | None = None
+        self._entered: dict[int, CodeType] = {}
+        modes = {"entries": self._on_entry, "calls": self._on_watched_call}
+        self._hook = modes.get(SETTINGS["trace"], self._on_call)
 
     def start(self, test: str) -> None:
         self._flush()
@@ -34,8 +37,8 @@ class Tracer:
         if SETTINGS["trace"]:
             import threading
 
-            threading.settrace(self._on_call)
-            sys.settrace(self._on_call)
+            threading.settrace(self._hook)
+            sys.settrace(self._hook)
 
     def stop(self) -> None:
         if SETTINGS["trace"]:
@@ -47,6 +50,10 @@ class Tracer:
         self._lines, self._calls, self.is_eager = {}, {}, True
 
     def _flush(self) -> None:
+        entered, self._entered = self._entered, {}
+        for code in list(entered.values()):
+            if code.co_flags & _IS_FUNCTION and (name := self._name_of_code(code)):
+                self._lines[name, code.co_firstlineno] = None
         lines, calls, self._lines, self._calls, self._counts = self._lines, self._calls, {}, {}, {}
         if lines:
             # These are joined into text, because long lists of literals take seconds to read back.
@@ -57,10 +64,21 @@ class Tracer:
             )
 
     def _name_of(self, frame: FrameType) -> str | None:
-        path = frame.f_code.co_filename
+        return self._name_of_code(frame.f_code)
+
+    def _name_of_code(self, code: CodeType) -> str | None:
+        path = code.co_filename
         if path not in self._names:
             self._names[path] = name_in_copy(path)
         return self._names[path]
+
+    def _on_entry(self, frame: FrameType, event: str, argument: object) -> None:
+        """Notes only which functions a test enters, which slows a suite far less than tracing its lines."""
+        self._entered[id(frame.f_code)] = frame.f_code
+
+    def _on_watched_call(self, frame: FrameType, event: str, argument: object) -> None:
+        if frame.f_code.co_name in SETTINGS["observe"]["functions"]:
+            sys.modules["fixvote_observing"].observe(frame, self.test)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
         name, code = self._name_of(frame), frame.f_code

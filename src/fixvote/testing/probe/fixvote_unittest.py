@@ -58,6 +58,8 @@ def watch_unittest(module: Any) -> None:
     def watched(case: Any, result: Any = None) -> Any:
         if running or "_pytest" in sys.modules or not hasattr(result, "__dict__"):
             return run(case, result)
+        if SETTINGS["only"] and case.id() not in SETTINGS["only"]:
+            return result
         running.append(case)
         test, listener = case.id(), _Listener(result)
         if SETTINGS["keep_going"]:

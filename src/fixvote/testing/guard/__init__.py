@@ -1,0 +1,1 @@
+"""The guard: the project's other tests, which a patch must not break."""

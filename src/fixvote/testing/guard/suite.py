@@ -1,0 +1,109 @@
+"""Running a wider suite with and without a patch, and telling what the patch broke."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from fixvote.source.patch import Change
+from fixvote.source.revision import revisions_of
+from fixvote.testing.judging import is_worse, renamed
+from fixvote.testing.reports import OUTSIDE_TESTS
+from fixvote.testing.workbench import Run
+
+# Runs the suite on some changes. For Python, it runs only the named tests, if any are named.
+RunSuite = Callable[[Sequence[Change], Collection[str] | None], Run]
+
+_QUICK_SECONDS = 5  # a quicker suite is always run whole
+_REPEATS = 2
+
+
+@dataclass(frozen=True)
+class Showing:
+    """What a suite showed of a patch."""
+
+    held: frozenset[str] = frozenset()  # tests that passed before and after
+    broken: tuple[str, ...] = ()  # or the command itself, if it names no tests
+    flaky: tuple[str, ...] = ()
+    after: Run | None = None
+
+
+class Suite:
+    def __init__(
+        self, command: str, before: Run, run: RunSuite, name_of: Callable[[Change], str], mending: int
+    ) -> None:
+        """`mending` is how many failing tests a fix makes pass."""
+        self._mending = mending
+        self.command, self.before, self._run, self._name_of = command, before, run, name_of
+        self._steady: set[str] = (
+            set()
+        )  # tests that a patch was shown to break; their next failure is believed
+        self._flaky: set[str] = set()
+
+    def test(self, changes: Sequence[Change], after: Run | None = None) -> Showing:
+        """`after` is a run of this suite with the changes, if the caller has one."""
+        is_slow = self.before.exit.seconds > _QUICK_SECONDS and bool(self.before.report.lines)
+        if is_slow and self._steady:
+            # Wrong patches tend to break the same tests, and a few tests run far sooner than all.
+            sample = self._run(changes, self._steady)
+            if broken := self._broken(sample, self._steady):
+                return Showing(broken=broken, after=sample)
+        only = self._reaching(changes) if is_slow else None
+        if only is not None and not only:
+            return Showing()  # no test runs the changed code
+        after = after or self._run(changes, only)
+        broken = self._broken(after, only)
+        if broken and not self._steady.intersection(broken):
+            broken = self._repeatedly_broken(changes, broken, broken if is_slow else only)
+        was_passing = self.before.passed_tests
+        held = was_passing & after.passed_tests - self._flaky
+        return Showing(frozenset(held), broken, tuple(sorted(self._flaky)), after)
+
+    def entering(self, places: Collection[tuple[str, int]]) -> list[str]:
+        """The Python tests that entered a function which starts at one of these paths and lines."""
+        entered = self.before.report.lines
+        return [
+            test for test in entered if any((frame.path, frame.line) in places for frame in entered[test])
+        ]
+
+    def _broken(self, after: Run, only: Collection[str] | None) -> tuple[str, ...]:
+        before = self.before
+        due = [test for test in before.outcomes if test in before.passed_tests and (not only or test in only)]
+        gone = renamed(before.outcomes, after.outcomes) if not only else set()
+        # A mended test may be printed under a new name too, and is no replacement for one that is gone.
+        if not before.report.outcomes and len(after.passed_tests) < len(before.passed_tests) + self._mending:
+            gone = set()
+        broken = [test for test in due if after.outcomes.get(test) != "passed" and test not in gone]
+        if not before.report.outcomes:  # the output may name only the tests that fail
+            named = [test for test in after.failing if test not in before.failing and not before.exit.stopped]
+            broken = named or broken
+        is_whole = not only and not before.exit.stopped and (before.passed or not due)
+        if not broken and is_whole and is_worse(before, after):
+            broken = [*after.failing] or [self.command]
+        return tuple(test for test in broken if test not in self._flaky)
+
+    def _repeatedly_broken(
+        self, changes: Sequence[Change], broken: tuple[str, ...], only: Collection[str] | None
+    ) -> tuple[str, ...]:
+        """A test condemns a patch only if it keeps passing without the patch, and keeps failing with it."""
+        left = set(broken)
+        for _ in range(_REPEATS if self.before.exit.seconds <= _QUICK_SECONDS or only else 1):
+            left = left and left - set(self._broken(self._run((), only), only))
+            left = left and left & set(self._broken(self._run(changes, only), only))
+        self._flaky |= set(broken) - left
+        self._steady |= left
+        return tuple(test for test in broken if test in left)
+
+    def _reaching(self, changes: Sequence[Change]) -> set[str]:
+        """The tests that entered a changed function. All of them, if it can reach tests in other ways."""
+        revisions = revisions_of(changes)
+        if len(revisions) < len(changes) or not all(revision.is_within_functions for revision in revisions):
+            return set(self.before.passed_tests)
+        places = {
+            (self._name_of(change), line)
+            for change, revision in zip(changes, revisions, strict=True)
+            for was, _ in revision.functions
+            for line in range(was.start_line, was.end_line + 1)
+        }
+        tests = set(self.entering(places))
+        # What ran on import, or was cached, is used by tests that never enter the function.
+        is_shared = OUTSIDE_TESTS in tests or any("cache" in r.before.text for r in revisions)
+        return set(self.before.passed_tests) if is_shared else tests & self.before.passed_tests

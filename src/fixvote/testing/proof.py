@@ -1,0 +1,123 @@
+"""What "verified" means: the steps that a patch must go through once it has passed the command."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from fixvote.errors import BadInput
+from fixvote.source.patch import Change
+from fixvote.source.roles import is_test_path
+from fixvote.support.progress import Progress
+from fixvote.testing.assertion import with_tripwire_after
+from fixvote.testing.doubts.doubt import Doubt
+from fixvote.testing.doubts.review import Reviewer
+from fixvote.testing.failures import Failure
+from fixvote.testing.guard.suites import Holding, Suites
+from fixvote.testing.harness import Harness, NotReproduced, why_flaky
+from fixvote.testing.observer import Observer, changed_functions
+from fixvote.testing.verdict import Verdict
+
+# Once a pass has failed to repeat, two passes in a row prove little.
+_REPEATS_WHEN_FLAKY = 8
+_RETRIES_FOR_OTHER_TESTS = 3
+_QUICK_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Proof:
+    verdict: Verdict  # "passed" only if the patch is verified
+    flaked: bool = False  # it passed, and then failed
+    passed: tuple[str, ...] = ()  # the user's commands that a verified patch passed
+    holding: Holding = Holding()  # noqa: RUF009
+    doubts: tuple[Doubt, ...] = ()
+
+    @property
+    def is_suspicious(self) -> bool:
+        """It held up in every test, by gaming one."""
+        return any(doubt.is_gaming for doubt in self.doubts)
+
+
+class Prover:
+    def __init__(self, harness: Harness, failure: Failure, progress: Progress, *, guard: bool) -> None:
+        """Call this when the failure has just been reproduced, with no changes."""
+        self._harness, self._failure, self._progress = harness, failure, progress
+        self._names_tests = bool(harness.failed_run.report.outcomes)
+        self._suites = Suites(harness, progress, guard=guard)
+        self.reviewer = Reviewer(harness.root, failure)
+        self.observer = Observer(harness, failure, self._suites)
+        self._saw_flake = self._failure_repeated = False
+
+    def prove(self, changes: Sequence[Change]) -> Proof:
+        """For changes that have just passed the command once. Raises NotReproduced if the test is flaky."""
+        self._progress.step("confirming a pass")
+        verdict = self._repeated(changes)
+        if verdict.outcome != "passed":
+            self._saw_flake = True
+            self._progress.note("a candidate passed and then failed; the test may be flaky")
+            return Proof(verdict, flaked=True)
+        holding = self._suites.test(changes, self._harness.last_run)
+        if holding.broken:
+            self._progress.note(f"a candidate passed the test, but broke {', '.join(holding.broken[:3])}")
+            failed = replace(verdict, outcome="failed", failing=holding.broken, broken=holding.broken)
+            return Proof(replace(failed, output=holding.output), holding=holding)
+        self._require_failure()
+        if not self._reaches_assertion(changes):
+            return Proof(_refused(verdict, "the test ends without reaching the assertion that failed"))
+        self._progress.step("reviewing the patch")
+        watched = changed_functions(changes)
+        after = self.observer.behaviour(changes, watched)
+        doubts = self.reviewer.doubts(
+            changes, self.observer.behaviour((), watched) if after.calls else after, after
+        )
+        if gaming := next((doubt for doubt in doubts if doubt.is_gaming), None):
+            self._progress.note(f"a candidate passed by gaming the test: {gaming.detail}")
+            return Proof(_refused(verdict, gaming.detail), holding=holding, doubts=doubts)
+        check = [self._harness.check_command] if self._harness.check_command and holding.check_passed else []
+        return Proof(verdict, passed=(self._harness.command, *check), holding=holding, doubts=doubts)
+
+    def compare(self, changes: Sequence[Change]) -> Verdict:
+        """What a patch that fails the command mends and breaks, among all the tests."""
+        verdict = self._harness.compare(changes)
+        if any(doubt.is_gaming for doubt in self.reviewer.doubts(changes)):
+            return replace(verdict, mended=())
+        return verdict if verdict.broken else replace(verdict, broken=self._suites.test(changes, None).broken)
+
+    def _repeated(self, changes: Sequence[Change]) -> Verdict:
+        passes, retries = _REPEATS_WHEN_FLAKY if self._saw_flake else 1, _RETRIES_FOR_OTHER_TESTS
+        while True:
+            verdict = self._harness.run(changes)
+            if verdict.outcome == "passed":
+                passes -= 1
+            elif retries and verdict.failing and set(verdict.failing).isdisjoint(self._failure.failing):
+                retries -= 1  # a test that has passed with this patch is flaky, and says nothing about it
+            else:
+                return verdict
+            if not passes:
+                return verdict
+
+    def _require_failure(self) -> None:
+        """A test that fails only now and then would verify any patch, so the failure must show once more."""
+        if self._failure_repeated or self._failure.timed_out or self._failure.seconds > _QUICK_SECONDS:
+            return
+        if self._harness.run(self._harness.base).outcome == "passed":
+            raise NotReproduced("flaky", why_flaky(self._harness.failed_run))
+        self._failure_repeated = True
+
+    def _reaches_assertion(self, changes: Sequence[Change]) -> bool:
+        """A loop over nothing, or a callback that is never called, lets a test pass without checking."""
+        harness, frames = self._harness, self._failure.traces[0] if self._failure.traces else ()
+        frame = next((frame for frame in frames if is_test_path(frame.path)), None)
+        with suppress(BadInput):
+            names = self._names_tests or bool(self._failure.failing)
+            tripwire = frame and with_tripwire_after(
+                harness.root / frame.path, frame.line, runner_names_tests=names
+            )
+            if tripwire and all(change.path != tripwire.path for change in changes):
+                return not harness.bench.run(
+                    harness.command, [*changes, tripwire], harness.pacing.patient()
+                ).passed
+        return True
+
+
+def _refused(verdict: Verdict, reason: str) -> Verdict:
+    return replace(verdict, outcome="failed", output=f"Not accepted: {reason}.")
