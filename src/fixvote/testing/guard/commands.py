@@ -88,10 +88,8 @@ def wider_command(command: str, cwd: Path, changed: Sequence[str]) -> Wider | No
         if found := _find(runner, command):
             kept, dropped = _sorted(runner, found[1])
             start = command[: found.start(1)]
-            if name == "mocha" and _find(runner, own := _script(cwd, "test")) and dropped:
-                return wider_command(
-                    "npm test", cwd, changed
-                )  # the script names the files of the whole suite
+            if name == "mocha" and (whole := _find(runner, _script(cwd, "test"))):
+                start += whole[1]  # the package's script names the files of the whole suite
             if name == "unittest":
                 start, kept = start.removesuffix(" discover") + " discover", _discovery(kept, dropped, cwd)
             is_wider = bool(set(dropped) - {"./...", "run", "--run", "-v", "-q", "--quiet", "--no-fail-fast"})
