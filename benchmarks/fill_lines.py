@@ -7,6 +7,7 @@ Loading is not timed. Results are appended to a file, so a stopped run resumes.
 import argparse
 import json
 import math
+import re
 import statistics
 import time
 from itertools import islice
@@ -50,7 +51,10 @@ def nats(model: EmbeddedModel, fix: OneLineFix) -> dict:
     copied = "\n".join(["```python", *above])
     # The indentation is given. Its last space is a part of the first word's token.
     start = copied + "\n" + fix.text.removesuffix(fix.text.lstrip())[:-1]
-    whole, given = model.score(messages, [f"{copied}\n{fix.text}", start])
+    # A text that stopped at the line's end would split one of Granite's tokens, so the next word counts too.
+    rest = "\n".join(["", *lines[fix.line - fix.inserts :], "```"])
+    next_word = re.match(r"\s*(\w+|```)?", rest)[0].removesuffix(" ")
+    whole, given = model.score(messages, [f"{copied}\n{fix.text}{next_word}", start])
     return {"nats": round(given - whole, 1)}
 
 
