@@ -39,7 +39,8 @@ def last_working(
 
     Older commits are tried in growing strides, and then the gap is halved while there is time.
     """
-    span = [f"^{resolve_revision(root, since)}"] if since else []
+    oldest = resolve_revision(root, since) if since else None
+    span = [f"^{oldest}"] if oldest else []
     log = git(root, "rev-list", "--first-parent", f"--max-count={MOST_COMMITS}", "HEAD", *span, "--")
     revisions = ["", *(log or b"").decode().split()]  # the index comes first
     tried: dict[tuple[Change, ...], bool] = {(): False}
@@ -51,7 +52,7 @@ def last_working(
             return version if tried[version.changes] else None
         return None
 
-    bad, good, found = -1, len(revisions), _version(root, since, since) if since else None
+    bad, good, found = -1, len(revisions), _version(root, oldest, since or "") if oldest else None
     for number in _strides(len(revisions), has_time, known_end=found is not None):
         if version := working(number):
             good, found = number, version
@@ -102,7 +103,7 @@ def _version(root: Path, revision: str, name: str) -> Version | None:
     changes: list[Change] = []
     for written, old in {**dict.fromkeys(sorted(added)), **dict(zip(blobs, contents, strict=True))}.items():
         path = root / os.fsdecode(written)
-        if path.resolve() != path or path.is_dir():
+        if path.resolve() != path or path.is_dir() or (path.exists() and not os.access(path, os.R_OK)):
             continue
         now = path.read_bytes() if path.is_file() else b""
         # Git may hold the file with other line ends than it was checked out with.

@@ -69,7 +69,7 @@ def _oddness(site: Site, edit: Edit) -> tuple[bool, int, int]:
         unknown = sum(len(re.findall(rf"\b{re.escape(name)}\b", text)) < 2 for name in names)
         return not is_restored, unknown, -len(right) if right.startswith((",", *CLOSERS)) else 0
     is_rare = edit.text in ("(", "[") or (edit.text in (":", ";", "{") and bool(right.strip()))
-    return not is_restored, 0, is_rare or not line or (edit.text == "{" and left.endswith((";", "}")))
+    return not is_restored, 0, is_rare or not line or (edit.text == " {" and left.endswith((";", "}")))
 
 
 def _damage(file: SourceFile, text: str) -> tuple[int, int] | None:
@@ -138,7 +138,7 @@ def _at_the_end(file: SourceFile, start: int, row: str, marks: list[str]) -> Ite
         ):
             yield "correct the indentation", start, start + len(indent), level
     end = start + tokens[-1].end
-    yield from ((f"add the missing {mark}", end, end, mark) for mark in marks)
+    yield from ((f"add the missing {mark}", end, end, " {" if mark == "{" else mark) for mark in marks)
 
 
 def _within(file: SourceFile, start: int, row: str, marks: list[str]) -> Iterator[_Try]:
