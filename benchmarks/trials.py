@@ -3,8 +3,8 @@
     python benchmarks/trials.py CLONES [--seconds 6] [--only NAME]
 
 CLONES is a folder with a clone of each tuning project. The bug is the first commit of that project in
-end_to_end_commits.txt, and the command runs the test files that the commit changes. The candidates are
-one-token mutants of the functions that the maintainer changed, in a seeded order, each distinct.
+end_to_end_commits.txt that gives 100 candidates, and the command runs the test files that the commit changes.
+The candidates are one-token mutants of the functions that the maintainer changed, in a seeded order.
 
 Warm trials run for a fixed time, after a lead-in in which the servers start. Then cold trials run for as
 long: first the maintainer's fix, then by turns one candidate of each warm outcome. So the cold sample holds
@@ -32,16 +32,25 @@ from fixvote.testing.harness import Harness
 from fixvote.testing.runner import Entry
 
 OPERATORS = [["==", "!=", "<", "<=", ">", ">="], ["+", "-", "*"], ["and", "or"], ["True", "False", "None"]]
+FEWEST_MUTANTS = 100
 LEAD_IN = 6  # trials, and then as long again, for the other cores to start
 
 
-def first_commits():
+def first_commits(clones):
     found = {}
     for line in Path(__file__).with_name("end_to_end_commits.txt").read_text().splitlines():
         if line and not line.startswith("#"):
             address, commit = line.split()
-            found.setdefault(address.rpartition("/")[2], commit)
+            name = address.rpartition("/")[2]
+            if name not in found and (clones / name).is_dir():
+                fix = read_commit(clones / name, commit)
+                if len(all_mutants(fix, clones / name)) >= FEWEST_MUTANTS:
+                    found[name] = fix
     return found
+
+
+def all_mutants(fix, folder):
+    return [each for path in fix.code_paths for each in mutants(folder / path, *fix.versions(path))]
 
 
 def changed_functions(before, after):
@@ -52,10 +61,9 @@ def changed_functions(before, after):
     return [node for node in functions(before) if ast.dump(node) not in kept]
 
 
-def mutants(path, after):
+def mutants(path, text, after):
     """Every replacement of one operator, number or local name in the bodies of the changed functions."""
-    data = path.read_bytes()
-    text = data.decode()
+    data = text.encode()
     lines, found = text.split("\n"), {}
     tokens = list(tokenize.generate_tokens(io.StringIO(text).readline))
     for function in changed_functions(text, after):
@@ -111,12 +119,11 @@ def cold_trials(harness, verdicts, seconds):
     return agreed, count, 1 / statistics.fmean(times)
 
 
-def measure(clone, commit, folder, seconds):
-    fix, progress = read_commit(clone, commit), NoteKeeper(SILENT)
-    command = prepare(fix, folder)
+def measure(fix, folder, seconds):
+    command, progress = prepare(fix, folder), NoteKeeper(SILENT)
     after = {folder / path: fix.versions(path)[1] for path in fix.code_paths}
     right = tuple(Change(path, path.read_bytes(), text.encode()) for path, text in after.items())
-    candidates = itertools.cycle([each for path, text in after.items() for each in mutants(path, text)])
+    candidates = itertools.cycle(all_mutants(fix, folder))
     with Harness(folder, folder, command, deadline=time.monotonic() + 3600, progress=progress) as harness:
         harness.reproduce()
         _, rate = warm_trials(harness, itertools.islice(candidates, LEAD_IN), float("inf"))
@@ -143,13 +150,11 @@ def main():
     print("| project | warm trials | warm a second | cold a second | times as fast | verdicts that agree |")
     print("| --- | --- | --- | --- | --- | --- |")
     ratios, agreement = [], []
-    for name, commit in first_commits().items():
+    for name, fix in first_commits(options.clones).items():
         if options.only in (None, name):
             with tempfile.TemporaryDirectory() as top:
                 folder = Path(top).resolve() / name
-                trials, warm, cold, agreed, count = measure(
-                    options.clones / name, commit, folder, options.seconds
-                )
+                trials, warm, cold, agreed, count = measure(fix, folder, options.seconds)
             ratios.append(warm / cold)
             agreement.append((agreed, count))
             print(
