@@ -15,6 +15,7 @@ import argparse
 import ast
 import io
 import itertools
+import os
 import random
 import statistics
 import tempfile
@@ -147,6 +148,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=6, help="for each project, warm and again cold")
     parser.add_argument("--only", help="one project's name")
     options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # it would slow only the cold trials
     print("| project | warm trials | warm a second | cold a second | times as fast | verdicts that agree |")
     print("| --- | --- | --- | --- | --- | --- |")
     ratios, agreement = [], []

@@ -64,7 +64,7 @@ GO = {
     "go.mod": "module calc\n",
     "calc.go": "package calc\nfunc Add(a, b int) int { return a + b + 1 }\n",
     "calc_test.go": 'package calc\nimport ("os"; "testing")\n'
-    'func TestLogs(t *testing.T) { f, _ := os.OpenFile("LOG", os.O_APPEND|os.O_WRONLY, 0); f.WriteString("x") }\n'
+    'func TestLogs(t *testing.T) { os.WriteFile("LOG", []byte("x"), 0o600) }\n'
     'func TestAdd(t *testing.T) { if Add(1, 2) != 3 { t.Errorf("got %d", Add(1, 2)) } }\n',
 }
 VITEST = javascript("import { describe, it } from 'vitest';\n")

@@ -55,6 +55,7 @@ class Warm:
 
 @pytest.fixture
 def warm(start, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setattr(sifter, "_COLD_AT_FIRST", 0)
     monkeypatch.setattr(sifter, "_further_lanes", lambda: 0)
 
@@ -145,6 +146,23 @@ def test_new_imports_and_test_ids_made_from_the_code(repo, warm):
     assert tests.outcomes(wrong(repo), importing, fix(repo)) == ["failed", "passed", "passed"]
     assert tests.cold_runs == 0
     assert tests.outcomes(edit(repo, "return sum", "return ((sum")) == ["failed"]
+
+
+def test_a_fork_that_imports_collects_other_tests_only_for_a_candidate_that_mends(repo, warm, tmp_path):
+    other = f"import calc\nopen('{tmp_path}/n', 'a').write('x')\ndef test(): assert calc.unused() == 1\n"
+    check = "import calc, pytest\nclass TestA:\n    @pytest.mark.parametrize('n', [3])\n"
+    check += "    def test(self, n): assert calc.MEAN == n\n"
+    tests = warm(
+        "pytest", {"calc.py": CALC + "MEAN = mean([2, 4])\n", "test_a.py": check, "test_z.py": other}
+    )
+    (tmp_path / "n").write_text("")
+    assert tests.outcomes(wrong(repo), wrong(repo, 3)) == ["failed", "failed"]
+    assert (tmp_path / "n").read_text() == "x"  # by the server that forks before the first test
+    harmful, right = tests.verdicts(
+        edit(repo, "return 1\nMEAN = mean([2, 4])", "return 2\nMEAN = 3"), fix(repo)
+    )
+    assert (harmful.mended, harmful.broken) == (("test_a.py::TestA::test[3]",), ("test_z.py::test",))
+    assert right.outcome == "passed" and tests.cold_runs == 0
 
 
 def test_lines_below_a_longer_candidate_keep_their_numbers(repo, warm):

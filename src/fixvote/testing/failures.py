@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from fixvote.errors import BadInput
 from fixvote.source.files import SourceFile, read_source
@@ -27,6 +27,8 @@ _STOPPED = {
     "processes": "was stopped for starting too many processes",
 }
 _MOST_PROBLEMS = 20
+# Parsing a file of tests takes longer than a warm trial.
+_functions_in = lru_cache(maxsize=16)(functions_in)
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ class _Files:
         return file.text.replace("\r\n", "\n") if (file := self.read(path)) else ""
 
     def _functions(self, path: str) -> list[Function]:
-        return functions_in(file) if (file := self.read(path)) else []
+        return _functions_in(file) if (file := self.read(path)) else []
 
     def functions_around(self, frame: Frame) -> list[Function]:
         """Outermost first."""

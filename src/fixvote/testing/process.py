@@ -19,6 +19,7 @@ class Limits:
     silence: float  # CPU seconds without output, for a command that has no probe
     memory: int  # resident bytes of all the command's processes
     dump: bool = False  # whether to ask for stack traces before stopping the command
+    poll: float = 0.1  # seconds between looks at its processes
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,7 @@ class Run:
             self.read()
             if self.size > _MAX_BYTES:
                 return "output"
-            if time.monotonic() - checked >= _POLL:
+            if time.monotonic() - checked >= self.request["poll"]:
                 if stopped := self.limit_passed():
                     return stopped
                 checked = time.monotonic()

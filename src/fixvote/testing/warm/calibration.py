@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from fixvote.source.patch import Change
 from fixvote.testing.warm.baseline import Baseline, Lessons, way_of_failing
-from fixvote.testing.warm.server import Fork, NeedsCold, Server
+from fixvote.testing.warm.server import Fork, NeedsCold, Server, ServerEnded
 from fixvote.testing.workbench import Run, Workbench
 
 # A long shot may take this many times as long as the failing tests did, plus a margin in seconds.
@@ -36,11 +36,17 @@ class Calibrated:
     def run(self, changes: Sequence[Change], files: Collection[str], *, hurried: bool) -> Fork:
         """`files` differ from what the server loaded. A `hurried` trial gets little time for the screen."""
         request = self._request(files=sorted(files))
+        first_try = self._collecting(self._screen)
         # The screen was timed in the order that calibration chose.
         if hurried and self.reorders == self._reorders:
-            request["screen_cpu"] = min(self._limit(), _SLOWER * self._cpu + _CPU_MARGIN)
-            request["screen_idle"] = _SLOWER * self._idle + _IDLE_MARGIN
-        fork = self.server.run(changes, request)
+            first_try["screen_cpu"] = min(self._limit(), _SLOWER * self._cpu + _CPU_MARGIN)
+            first_try["screen_idle"] = _SLOWER * self._idle + _IDLE_MARGIN
+        fork = self.server.run(changes, request | first_try)
+        has_mended = fork.run.passed or not self._failing.isdisjoint(fork.run.report.named("passed"))
+        if "collects" in first_try and has_mended and not fork.run.exit.stopped:
+            if not self.server.is_serving:
+                raise ServerEnded("a candidate left a process behind")
+            fork = self.server.run(changes, request)
         self._lessons.passing.update(fork.run.report.named("passed"))
         return fork
 
@@ -51,7 +57,8 @@ class Calibrated:
             if self._baseline.expected.get(test) == "passed" and test not in lessons.tried_early:
                 lessons.tried_early.add(test)
                 tests = [*self._screen, test]
-                if self._run_base(first=tests, screen=tests).run.report.outcomes.get(test) == "passed":
+                early = self._run_base(first=tests, screen=tests, collects=tests).run
+                if early.report.outcomes.get(test) == "passed":
                     lessons.passing.add(test)
                     lessons.promote(test)
 
@@ -74,10 +81,10 @@ class Calibrated:
 
     def _calibrate_hang(self) -> None:
         """A test that hangs has no time of its own, so the other tests and the imports set the limit."""
-        cold, screen = self._baseline.run, self._screen
-        self._screen = [test for test in screen if test != cold.report.running]
-        fork = self._run_base(screen_only=True)
-        self._cpu, self._idle, self._screen = fork.cpu, fork.idle, screen
+        cold = self._baseline.run
+        others = [test for test in self._screen if test != cold.report.running]
+        fork = self._run_base(first=others, screen=others, screen_only=True)
+        self._cpu, self._idle = fork.cpu, fork.idle
         limit = _SLOWER * fork.cpu + 2 * _CPU_MARGIN
         run = self._run_base(logs_calls=True, screen_cpu=limit, screen_idle=limit + _SLOWER * fork.idle).run
         if not run.exit.stopped or run.report.running != cold.report.running:
@@ -103,7 +110,13 @@ class Calibrated:
 
     def _run_base(self, **changed: object) -> Fork:
         """With no test named as failing, as when a class's set-up fails, the tests run up to a failure."""
-        return self.server.run(self._baseline.base, self._request(screen_only=bool(self._screen)) | changed)
+        request = self._request(screen_only=bool(self._screen)) | self._collecting(self._screen)
+        return self.server.run(self._baseline.base, request | changed)
+
+    def _collecting(self, tests: Sequence[str]) -> dict[str, object]:
+        """Where each fork collects the tests, it first collects and runs only these."""
+        is_worth_it = tests and self.server.collects_in_forks and self.reorders
+        return {"collects": tests, "screen_only": True} if is_worth_it else {}
 
     def _limit(self) -> float:
         return self._baseline.limits().stall

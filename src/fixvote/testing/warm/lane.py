@@ -45,7 +45,7 @@ class Lane:
         self._cancelled = cancelled
         self._servers: dict[ForkPoint, Calibrated] = {}
         self._refusals: dict[ForkPoint, str] = {}
-        self._trials = self._restarts = 0
+        self._trials = self._restarts = self._last_start = 0
         self.seconds_starting = 0.0
 
     @cached_property
@@ -100,8 +100,10 @@ class Lane:
             raise NeedsCold(self._refusals[point])
         if point not in self._servers:
             if len(self._servers) == _MOST_SERVERS:
-                self._restarts += 1
+                if point and self._trials < self._last_start + _TRIALS_FOR_A_RESTART:
+                    raise NeedsCold("candidates change what many files do on import")
                 self._servers.pop(next(filter(None, self._servers))).server.close()
+            self._last_start = self._trials
             started = time.monotonic()
             try:
                 self._servers[point] = self._start(point)

@@ -21,6 +21,7 @@ from fixvote.testing.workbench import Run, Workbench
 
 _KEPT_BYTES = 20_000  # of the end of a fork's output
 _SECONDS_TO_TIDY = 3
+_POLL = 0.3  # a look at all processes costs a few milliseconds, for each server
 
 
 class NeedsCold(Exception):
@@ -53,6 +54,7 @@ class Server:
         self._supervisor = Supervisor(without_keys())
         self._thread: threading.Thread | None = None
         self._first_records = b""
+        self.collects_in_forks = bool(before)
         self.is_serving = False
 
     def start(self, command: str, base: Sequence[Change], memory: int, seconds: float) -> None:
@@ -64,7 +66,7 @@ class Server:
         invitation.write_text(ascii(self._settings))
         # The supervisor limits memory and processes, and ends them all. Each fork has its own time limit.
         left = bench.time_left()
-        arguments = (bench.argv(command), Limits(left, left, left, memory))
+        arguments = (bench.argv(command), Limits(left, left, left, memory, poll=_POLL))
         self._supervisor.start()
         self._thread = threading.Thread(target=self._supervise, args=arguments, daemon=True)
         self._thread.start()

@@ -12,6 +12,7 @@ from statistics import fmean
 
 import psutil
 
+from fixvote.errors import BadInput
 from fixvote.support.progress import Progress
 from fixvote.testing.runner import Entry
 from fixvote.testing.verdict import Verdict
@@ -95,6 +96,9 @@ class Sifter:
         except NeedsCold as reason:
             self._note(f"some trials run cold, which is slower: {reason}")
             return self._cold_only(entry)
+        except (BadInput, OSError) as error:  # such as a disk with no room for another copy
+            self._stay_cold(str(error))
+            return self._cold_only(entry)
         self._shares |= trial.shares
         if trial.shares and not alone:  # another lane may have held the same port or file
             self._wait_for_lanes()
@@ -130,11 +134,14 @@ class Sifter:
         elif trial.was_reordered:
             self._lessons.keeps_order = True
         else:
-            self._is_warm = False
-            self._recent.clear()
             test = next(iter(warm.failing), "the run")
-            self._note(f"trials run cold, which is slower: {test} failed in a fork, but not in a new process")
+            self._stay_cold(f"{test} failed in a fork, but not in a new process")
         return cold
+
+    def _stay_cold(self, reason: str) -> None:
+        self._is_warm = False
+        self._recent.clear()
+        self._note(f"trials run cold, which is slower: {reason}")
 
     def _cold_only(self, entry: Entry) -> Verdict:
         self._wait_for_lanes()
@@ -152,7 +159,7 @@ class Sifter:
 
     def _submit(self, entry: Entry) -> Future[WarmTrial] | None:
         self._count += 1
-        is_python = all(change.path.suffix == ".py" for change in entry.changes)
+        is_python = {change.path.suffix for change in entry.changes} == {".py"}
         if not (self._is_warm and is_python) or self._count <= _COLD_AT_FIRST:
             return None
         if not self._lanes:

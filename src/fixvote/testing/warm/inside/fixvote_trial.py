@@ -31,6 +31,12 @@ class Trial:
         # This timer counts CPU time, and its signal ends the process even inside a call to C.
         setitimer(ITIMER_PROF, request["screen_cpu"])
 
+    def collects(self, name: str) -> bool:
+        """Whether pytest needs to look into this file, class or function."""
+        wanted = self._request.get("collects")
+        inner = (f"{name}::", f"{name}[")
+        return not wanted or any(test == name or test.startswith(inner) for test in wanted)
+
     def ordered(self, tests: list[Any], name_of: Callable[[Any], str]) -> list[Any]:
         places = {name: place for place, name in enumerate(self._request["first"])}
         self._screen.intersection_update(map(name_of, tests))
