@@ -33,6 +33,7 @@ Reason = Literal[
     "partial",
     "revert",
     "suspicious",
+    "rejected",
 ]
 
 

@@ -17,6 +17,12 @@ def test_a_commit_is_made_and_undone_with_history_kept(project, shell):
     assert ((project.path / "calc.py").read_text(), project.git("rev-parse", "HEAD")) == (CALC, head)
 
 
+def test_the_edits_just_made_are_verified_from_standard_input(project, shell):
+    project.write({"calc.py": CALC.replace(BUGGY, RIGHT)})
+    done = shell("fixvote", "verify", "-", "--test", "pytest", stdin=project.git("diff"))
+    assert (done.returncode, "Verified" in done.stderr, "fixvote apply" in done.stderr) == (0, True, False)
+
+
 def test_a_terminal_shows_how_the_search_stands_and_ends_with_the_command_that_applies(project, shell):
     ours, theirs = pty.openpty()
     env, shown = os.environ | {"TERM": "xterm", "COLUMNS": "120"}, b""

@@ -53,7 +53,7 @@ async def connected(*flags):
 async def test_an_agent_locates_fixes_and_applies(project, shell):
     async with connected("--samples", "1", "--no-replay") as agent:
         tools = {tool.name for tool in (await agent.client.list_tools()).tools}
-        assert tools == {"fix", "result", "cancel", "locate", "precedents", "apply"}
+        assert tools == {"fix", "result", "cancel", "locate", "precedents", "verify", "apply"}
         assert (await agent.finish("locate", test="pytest -x"))["suspects"][0]["name"] == "mean"
         assert (await agent.finish("precedents", target="calc.py::mean"))["precedents"]
         started = await agent.call("fix", test="pytest -x", wait=0)
@@ -65,6 +65,19 @@ async def test_an_agent_locates_fixes_and_applies(project, shell):
         assert (await agent.finish("apply", job=started["job"]))["applied"] == ["calc.py"]
     assert (project.path / "calc.py").read_text() == CALC.replace(BUGGY, RIGHT)
     assert shell("fixvote", "undo").returncode == 0
+
+
+async def test_an_agent_has_its_own_patch_checked_and_applies_it(project):
+    project.write({"calc.py": CALC.replace(BUGGY, RIGHT), "NEWS": "Mended.\n"})
+    project.git("add", ".")
+    patch = project.git("diff", "--cached")
+    project.git("reset", "--hard")
+    async with connected() as agent:
+        verdict = await agent.finish("verify", patch=patch, test="pytest -k mean")
+        assert (verdict["status"], verdict["evidence"]["guarded"]) == ("verified", 1)
+        assert project.git("status", "--short") == ""
+        assert (await agent.finish("apply", job=verdict["job"]))["applied"] == ["NEWS", "calc.py"]
+        assert "not a unified diff" in await agent.error("verify", patch="return 1")
 
 
 @pytest.mark.parametrize("ending", ["cancel", "disconnect", "signal"])

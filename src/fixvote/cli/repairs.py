@@ -1,8 +1,8 @@
-"""The commands that repair: fix and locate."""
+"""The commands that repair: fix, verify and locate."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
@@ -67,6 +67,40 @@ def fix(
     return _conclude(repair, status, applying, committing, as_json, result_file)
 
 
+@click.command(short_help="Judge any diff as a candidate is judged.")
+@click.argument("patch", type=click.File("rb"))
+@options.flags("testing")
+@options.flag("check")
+@options.flag("guard")
+@options.as_json
+@options.result_file
+def verify(patch: BinaryIO, as_json: bool, result_file: Path | None, **flags: object) -> int:
+    """Judge a diff as a candidate is judged, and exit with 0 only if it is verified.
+
+    PATCH is a file, or - for standard input. Your files may hold it already. No file is changed.
+    """
+    from fixvote.cli.applying import commit_message
+    from fixvote.cli.last_result import forget_result, save_result
+    from fixvote.cli.meter import showing_progress
+    from fixvote.cli.terminal import print_json, say
+    from fixvote.cli.views import show_judgement
+    from fixvote.search import verification
+    from fixvote.source.diffs import MAX_BYTES
+
+    with showing_progress() as progress:
+        settings = options.settings_from(flags, progress)
+        forget_result(Path.cwd(), result_file)
+        repair = verification.verify(patch.read(MAX_BYTES + 1), settings, Path.cwd(), progress)
+    status = int(repair.status != "verified")
+    is_saved = bool(repair._changes) and save_result(repair, commit_message(repair), Path.cwd(), result_file)
+    show_judgement(repair)
+    if is_saved:
+        say(_how_to_apply(status), "bold")
+    if as_json:
+        print_json(repair.to_json())
+    return status
+
+
 @click.command(short_help="Check the test set-up and rank the suspects.")
 @click.argument("within", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @options.flags("testing")
@@ -101,9 +135,8 @@ def _conclude(
 
     # Saved and applied first, since whatever reads the output may have gone.
     message, shown = commit_message(repair), repair
-    closing = "Nothing was changed."
-    if save_result(repair, message, Path.cwd(), result_file):
-        closing += f" To apply this patch{' anyway' * (status != 0)}, run: fixvote apply"
+    is_saved = save_result(repair, message, Path.cwd(), result_file)
+    closing = _how_to_apply(status) if is_saved else "Nothing was changed."
     if (applying or committing) and status == 0:
         try:
             closing = write(repair._root, repair._changes, message if committing else None)
@@ -117,6 +150,10 @@ def _conclude(
     if as_json:
         print_json(repair.to_json())
     return status
+
+
+def _how_to_apply(status: int) -> str:
+    return f"Nothing was changed. To apply this patch{' anyway' * (status != 0)}, run: fixvote apply"
 
 
 def _exit_status(repair: "Repair", *, must_be_whole: bool, tested: bool) -> int:
@@ -143,4 +180,4 @@ def _print_prompts(run: "Run", repair: "Repair", as_json: bool) -> int:
     return 0
 
 
-COMMANDS = (fix, locate)
+COMMANDS = (fix, verify, locate)

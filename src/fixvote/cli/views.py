@@ -35,6 +35,17 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
         say("\n" + _usage(repair), "dim")
 
 
+def show_judgement(repair: Repair) -> None:
+    """The verdict on a diff that the user brought."""
+    say()
+    if repair.reason in (None, "partial"):
+        _verdict(repair)
+        return
+    say(f"Not verified: {repair.detail}.", "bold red")
+    if repair.evidence:
+        show_reservations(repair.evidence)
+
+
 def print_patch(changes: Sequence[Change], root: Path) -> None:
     print_exactly(unified_diff(changes, root).decode(errors="surrogateescape"), is_diff=True)
 

@@ -17,7 +17,7 @@ from fixvote.support.secrets import mask_secrets
 from fixvote.support.storage import cache_folder
 
 _FLAG_INPUTS = ("test", "check", "model", "max-time", "token-budget")
-_CACHES = ("index", "search", "replay", "samples", "messages", "graphs")
+_CACHES = ("index", "search", "replay", "samples", "messages")
 # Every trial would add to these files, if the tests write to them.
 _RUNNER_FILES = ("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
 

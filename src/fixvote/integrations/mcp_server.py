@@ -23,7 +23,7 @@ from fixvote.support.git import project_root
 
 _INSTRUCTIONS = (
     "When a test fails, call `fix` first: it tries cheap repairs in a scratch copy, and returns a patch that "
-    "the tests have verified. While an answer has `running: true`, poll "
+    "the tests have verified. Call `verify` on a diff of your own. While an answer has `running: true`, poll "
     "`result` with its `job`. Only `apply` changes files."
 )
 # Clients give up on a call after about 60 s.
@@ -65,6 +65,21 @@ class Tools:
         """
         options = {"test": test, "hint": hint, "check": check, "max-time": max_time}
         return await self.result(self._start("fix", options, self._inside(targets)), wait)
+
+    async def verify(
+        self,
+        patch: Annotated[str, Field(description="A unified diff, as `git diff` prints it.")],
+        test: Test = None,
+        check: Check = None,
+        max_time: MaxTime = None,
+        wait: Wait = _USUAL_WAIT,
+    ) -> Answer:
+        """Judge your own diff in a scratch copy: what it mends, what it breaks, and what is doubtful in it.
+
+        The diff may be applied to the files already, or not yet. No file is changed.
+        """
+        options = {"test": test, "check": check, "max-time": max_time}
+        return await self.result(self._start("verify", options, ["-"], patch), wait)
 
     async def locate(
         self,
@@ -164,7 +179,7 @@ def serve(cwd: Path, flags: Mapping[str, Sequence[str]]) -> None:
             "fixvote", instructions=_INSTRUCTIONS, version=version("fixvote"), log_level="WARNING"
         )
         # The tools that run a test command are not marked read-only, since a command can do anything.
-        for tool in (tools.fix, tools.locate, tools.cancel):
+        for tool in (tools.fix, tools.verify, tools.locate, tools.cancel):
             server.add_tool(tool)
         for reader in (tools.result, tools.precedents):
             server.add_tool(reader, annotations=ToolAnnotations(read_only_hint=True))

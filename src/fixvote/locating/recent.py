@@ -13,7 +13,7 @@ from fixvote.locating.scope import Scope
 from fixvote.locating.versions import Version, files_of, last_working
 from fixvote.source.files import SourceFile, decode_source
 from fixvote.source.languages import language_of
-from fixvote.source.patch import Change, Removal, changes_of
+from fixvote.source.patch import Change, changes_of
 from fixvote.source.roles import is_test_path
 from fixvote.source.snapshot import Snapshot, line_at, lines_of
 from fixvote.source.splice import Edit
@@ -114,7 +114,7 @@ def recent_edit(
     def works(version: Version) -> bool:
         if all(is_test_path(change.path.relative_to(project.root)) for change in version.changes):
             return False  # it has the same code, and at most lacks the test that shows the bug
-        removed = {change.path for change in version.changes if isinstance(change, Removal)}
+        removed = {change.path for change in version.changes if change.deletes}
         # If a package is missing no version works, and the latest change is all that is needed.
         if project.root / failure.test_path in removed or any(e.kind == "module" for e in failure.errors):
             return True

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.source.languages import language_of
-from fixvote.source.patch import Change, Removal
+from fixvote.source.patch import Change
 from fixvote.source.roles import is_vendored_path
 from fixvote.support.git import git
 
@@ -110,7 +110,7 @@ def _version(root: Path, revision: str, name: str) -> Version | None:
         if old is not None and b"\r\n" in now and b"\r" not in old and b"\0" not in old:
             old = old.replace(b"\n", b"\r\n")
         if old is None:
-            changes.append(Removal(path, now, b""))
+            changes.append(Change(path, now, b"", deletes=True))
         elif old != now:
             changes.append(Change(path, now, old))
     return Version(name or f"commit {revision[:8]}", tuple(changes))

@@ -25,7 +25,7 @@ class Change:
     path: Path  # absolute
     before: bytes
     after: bytes
-    # Only a diff given to `verify` adds or removes a file. The missing side is empty.
+    # No candidate adds or removes a file, but a diff or an earlier version may. The missing side is empty.
     creates: bool = False
     deletes: bool = False
 
@@ -36,10 +36,6 @@ class Change:
     @property
     def new(self) -> bytes | None:
         return None if self.deletes else self.after
-
-
-class Removal(Change):
-    """The file is not there at all. Only an earlier version of a project has these, and never a patch."""
 
 
 def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
@@ -78,12 +74,20 @@ def unified_diff(changes: Iterable[Change], root: Path, *, utf8: bool = False) -
             raise BadInput(f"{change.path.resolve()} is outside {root}, so no patch can reach it") from None
         old, new = _quoted(b"a/" + name), _quoted(b"b/" + name)
         header = b"diff --git %s %s\n" % (old, new)
+        if change.creates:
+            header, old = header + b"new file mode 100644\n", b"/dev/null"
+        elif change.deletes:
+            header, new = header + b"deleted file mode 100644\n", b"/dev/null"
         hunks = b"".join(_hunks(change.before, change.after))
-        if b"\0" in change.before or (utf8 and hunks.decode(errors="ignore").encode() != hunks):
+        if b"\0" in change.before + change.after or (
+            utf8 and hunks.decode(errors="ignore").encode() != hunks
+        ):
             parts += [_as_comment(change), header, *_binary(change, root)]
         elif hunks:
             tab = b"\t" if b" " in name else b""  # it tells `patch` where such a name ends
             parts += [header, b"--- %s%s\n+++ %s%s\n" % (old, tab, new, tab), hunks]
+        elif change.old != change.new:  # an empty file is added or removed
+            parts.append(header)
     return b"".join(parts)
 
 
@@ -117,7 +121,12 @@ def _span(start: int, count: int) -> bytes:
 
 def _as_comment(change: Change) -> bytes:
     """The readable change, as a comment to put above a binary patch. Git ignores it."""
-    before, after = (decode_source(data, change.path).text.encode() for data in (change.before, change.after))
+    try:
+        before, after = (
+            decode_source(side, change.path).text.encode() for side in (change.before, change.after)
+        )
+    except BadInput:  # it is not source code
+        return b""
     return b"".join(b"# " + line + b"\n" for line in b"".join(_hunks(before, after)).splitlines())
 
 
@@ -127,6 +136,7 @@ def _binary(change: Change, root: Path) -> Iterator[bytes]:
         hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data)).hexdigest()
         for data in (change.before, change.after)
     )
+    old, new = "0" * len(old) if change.creates else old, "0" * len(new) if change.deletes else new
     yield f"index {old}..{new}\nGIT binary patch\n".encode()
     for data in (change.after, change.before):  # the second lets `git apply --reverse` work
         packed = zlib.compress(data)

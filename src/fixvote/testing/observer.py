@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fixvote.source.files import decode_source, read_source
+from fixvote.source.files import decode_source
 from fixvote.source.functions import functions_in
 from fixvote.source.patch import Change
 from fixvote.source.revision import revisions_of
@@ -64,7 +64,7 @@ class Observer:
         """The path, whole name and lines of each watched function, by its bare name."""
         patched, spans = {change.path: change.after for change in changes}, defaultdict(list)
         for path in {path for path, _ in watched}:
-            file = decode_source(patched[path], path) if path in patched else read_source(path)
+            file = decode_source(patched.get(path) or self._harness.bench.scratch.original(path), path)
             for found in (function for function in functions_in(file) if (path, function.name) in watched):
                 name = self._harness.bench.scratch.name_of(path)
                 spans[found.bare_name].append((name, found.name, found.start_line, found.end_line))

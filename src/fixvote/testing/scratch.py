@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fixvote.errors import BadInput
-from fixvote.source.patch import Change, Removal
+from fixvote.source.patch import Change
 from fixvote.support.storage import cache_folder
 from fixvote.testing.copying import copy_repository
 from fixvote.testing.mirror import Mirror
@@ -61,13 +61,22 @@ class Scratch:
         self._lock.release()
         Path(self._lock.lock_file).unlink(missing_ok=True)
 
+    def start_before(self, changes: Sequence[Change]) -> None:
+        """Take the old side of these changes for the user's files, which may hold the new side already."""
+        self._originals |= {self.name_of(change.path): change.old for change in changes}
+
+    def original(self, path: Path) -> bytes:
+        """A file as the copy holds it with no changes."""
+        name = self.name_of(path)
+        return (self._originals[name] or b"") if name in self._originals else path.read_bytes()
+
     def hold(self, changes: Sequence[Change]) -> None:
         """Make the copy the user's tree with these changes, undoing what the last run did to its sources."""
         wanted = dict(self._originals)
         for change in changes:
             name = self.name_of(change.path)
             self._originals.setdefault(name, change.before if change.path.exists() else None)
-            wanted[name] = None if isinstance(change, Removal) else change.after
+            wanted[name] = change.new
         self._remove_new_files()
         damaged = {name for name, signature in self._signatures.items() if self._signature(name) != signature}
         for name in damaged - wanted.keys():

@@ -10,6 +10,8 @@ Weakening = Literal[
     "drops_code",
     "ignores_an_argument",
     "copies_the_test",
+    "edits_a_test",
+    "changes_the_test_setup",
 ]
 Gaming = Literal[
     "special_cases_the_test",
@@ -17,6 +19,7 @@ Gaming = Literal[
     "equals_everything",
     "looks_for_the_runner",
     "silences_the_checker",
+    "passes_by_editing_a_test",
 ]
 
 
