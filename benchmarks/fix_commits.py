@@ -58,7 +58,7 @@ def small_fixes(repo: Path, part: str) -> Iterator[FixCommit]:
             yield fix
 
 
-def one_function_fixes(repo: Path, part: str) -> Iterator[tuple[FixCommit, Function]]:
+def one_function_fixes(repo: Path, part: str | None) -> Iterator[tuple[FixCommit, Function]]:
     """Each with the function as it was before."""
     for fix in _fixes(repo, part):
         if len(fix.code_paths) == 1 and (buggy := _one_function(*fix.versions(fix.code_paths[0]))):
@@ -96,10 +96,10 @@ def passes(folder: Path, command: str) -> bool:
         return False
 
 
-def _fixes(repo: Path, part: str) -> Iterator[FixCommit]:
-    """The commits of one part, "report" or "tune", that pass the rule as far as it needs no test run."""
+def _fixes(repo: Path, part: str | None) -> Iterator[FixCommit]:
+    """The commits of one part ("report", "tune", or None for both) that pass the rules that need no run."""
     for fix, message in _log(repo, "HEAD"):
-        in_part = (int(fix.commit[-1], 16) % 2 == 0) == (part == "report")
+        in_part = not part or (int(fix.commit[-1], 16) % 2 == 0) == (part == "report")
         if in_part and FIX.search(message) and fix.code_paths and fix.test_files:
             yield fix
 

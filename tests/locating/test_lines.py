@@ -59,3 +59,16 @@ def test_a_named_target_has_its_lines_ranked(repo, start):
     harness = start("pytest", {"shop.py": SHOP, "test_shop.py": TESTS})
     [suspect] = locate_lines(harness, harness.reproduce(), [resolve_target("shop.py::price", repo.path)])
     assert suspect.lines[0].number in (7, 8) and suspect.lines[-1].number == 12
+
+
+def test_rust_is_asked_for_the_callers_of_a_panic_in_one_run_alone(start, monkeypatch):
+    monkeypatch.delenv("RUST_BACKTRACE", raising=False)
+    files = {
+        "src/lib.rs": "fn inner() {\n    panic!();\n}\nfn outer() {\n    let a = 1;\n    run(a);\n}\n",
+        "run.sh": 'echo "panicked at src/lib.rs:2:5:"\n'
+        '[ "$RUST_BACKTRACE" ] && echo "at ./src/lib.rs:6:5"\nexit 1\n',
+    }
+    harness = start("sh run.sh", files)
+    suspects = {suspect.target.function.name: suspect for suspect in locate(harness, harness.reproduce())}
+    assert "in the stack trace" in suspects["outer"].reasons and suspects["outer"].lines[0].number == 3
+    assert "lib.rs:6" not in harness.run([]).output

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fixvote.locating.dead_ends import NotLocated, known_cause, not_located
@@ -45,7 +46,7 @@ class SuspectQueue:
         for target in unnoticed:
             progress.note(f"the test does not notice when {target.function.name} is broken on purpose")
         found = _ranked(harness, failure, scope.places, reorder) if scope.is_open else []
-        self.ranked = {suspect.target: suspect for suspect in found}
+        self.ranked = {s.target: replace(s, named=s.target in named) for s in found}
         # The lines of a named target cost a traced run, which a slow test does not repay.
         if (
             (lacking := [t for t in self.leading if t not in self.ranked])

@@ -1,6 +1,7 @@
 """Ranking the functions and constants that may hold the fault."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -36,11 +37,14 @@ class RankedSuspect:
     traced: bool = False  # the failing test was seen to run its code, in the scratch copy
     proven: bool = False  # a tool reported an error in it, or a change to it was seen to matter
     lines: Sequence[RankedLine] = ()
+    named: bool = False  # the user named it as a target
 
 
 def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> list[RankedSuspect]:
     """The suspects, best first; with `within`, only those in these files and folders."""
     project, traced = _traced(harness, failure)
+    if _panics_without_callers(project, failure):
+        failure = harness.with_backtraces(failure)
     clues = gather_clues(project, failure, traced)
     places = [place.resolve() for place in within]
 
@@ -72,7 +76,7 @@ def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> l
 def locate_lines(harness: Harness, failure: Failure, named: Sequence[Target]) -> list[RankedSuspect]:
     """Targets that the user named, in the same order, each with its lines ranked."""
     project, traced = _traced(harness, failure)
-    suspects = [RankedSuspect(target, 1, ("named as a target",)) for target in named]
+    suspects = [RankedSuspect(target, 1, ("named as a target",), named=True) for target in named]
     return _with_lines(suspects, project, failure, read_coverage(project, failure.failing, traced))
 
 
@@ -81,6 +85,12 @@ def _traced(harness: Harness, failure: Failure) -> tuple[Project, Report]:
     in_python = language_of(failure.test_path) in ("python", None)
     is_traceable = in_python and any(language_of(path) == "python" for path in project.paths)
     return project, harness.trace() if is_traceable else Report()
+
+
+def _panics_without_callers(project: Project, failure: Failure) -> bool:
+    """A failed assertion in a test has no callers to name, so it costs no run."""
+    panics = (trace[0] for trace in failure.traces if trace and trace[0].path.endswith(".rs"))
+    return os.environ.get("RUST_BACKTRACE", "0") == "0" and any(map(project.function_at, panics))
 
 
 def _with_lines(

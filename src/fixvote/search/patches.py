@@ -78,6 +78,11 @@ def _in_effect(patch: Patch) -> Patch:
     return patch[max((place for place, part in enumerate(patch) if part.candidate.edits), default=0) :]
 
 
+def changes_with(kept: Patch, suspect: Suspect, code: str) -> tuple[Change, ...]:
+    """The changed files for code that is run to learn from, and is no candidate."""
+    return changes_in((*kept, Part(suspect, Candidate(code, code, ""))))
+
+
 def siblings_in(patch: Patch) -> list[SiblingEdit]:
     """A function that has a part of its own is not edited as a sibling too."""
     taken, found = [part.suspect.target for part in patch], []

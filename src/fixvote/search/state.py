@@ -8,6 +8,7 @@ from typing import Literal
 
 from fixvote.errors import FixvoteError
 from fixvote.locating.leads import Leads
+from fixvote.locating.probing import Mutant
 from fixvote.search.patches import Part, Patch
 from fixvote.search.suspect import Suspect
 from fixvote.source.patch import Change
@@ -144,6 +145,14 @@ class Stage:
             self.ahead.append(suspect)
         return suspect
 
+    def lift(self, suspect: Suspect) -> None:
+        """Move a suspect ahead of those that it now outranks."""
+        order, leading, taken = self.suspects, len(self.leading), len(self.leading) + len(self.taken)
+        place = order.index(suspect)
+        while place and suspect.outranks(order[place - 1]):
+            order[place - 1 : place + 1], place = (suspect, order[place - 1]), place - 1
+        self.leading, self.taken, self.ahead = order[:leading], order[leading:taken], order[taken:]
+
     def forget_failed_templates(self) -> None:
         """Thousands fail in a search. Only the few that came nearest stay in the ranking and the result."""
         trials: dict[tuple[Suspect, str], list[Trial]] = {}
@@ -195,7 +204,13 @@ class Observed:
     behaviour: Behaviour
 
 
-Finding = Proposal | ScoredReplays | Observed | TrialRequest | Stage
+@dataclass(frozen=True)
+class Mutated:
+    suspect: Suspect
+    mutant: Mutant  # it mended a test
+
+
+Finding = Proposal | Mutated | ScoredReplays | Observed | TrialRequest | Stage
 
 
 @dataclass
@@ -221,6 +236,9 @@ class State:
                         self.stage.leading = [*self.stage.leading, suspect]
                     step.gain += suspect.tally.add(sample)
                     self.stage.templates_tried += sample.origin == "template"
+                case Mutated(suspect, mutant):
+                    suspect.learn(mutant)
+                    self.stage.lift(suspect)
                 case ScoredReplays(suspect, replays):
                     suspect.scored_replays = replays
                 case Observed(patch, behaviour):

@@ -1,22 +1,32 @@
 """Reproducing a failure and ranking its suspects, with no repair: `fixvote locate`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from fixvote.errors import OutOfBudget
-from fixvote.locating.leads import find_leads
+from fixvote.locating.leads import Leads, find_leads
+from fixvote.locating.probing import Mutant, outranks, planned_probes, reweighed, run_probes
 from fixvote.locating.queue import NotLocated, listed_suspects
 from fixvote.locating.ranking import RankedSuspect
 from fixvote.locating.scope import Scope
+from fixvote.proposals.probes import Probe
 from fixvote.result import Location, Reason
 from fixvote.search.budget import Budget
 from fixvote.search.resources import open_harness, with_history, with_test_command
 from fixvote.settings import Settings
+from fixvote.source.bug import Bug
 from fixvote.source.journal import recover
+from fixvote.source.patch import Change, changes_of
+from fixvote.source.splice import splice
 from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
-from fixvote.testing.harness import NotReproduced
+from fixvote.testing.harness import Failure, NotReproduced
+from fixvote.testing.runner import Runner
+
+_PROBING_SECONDS = 3.0
+_SLOWEST_TO_WARM, _CHEAP_TRIAL = 5.0, 0.3  # seconds for a run of the command
 
 
 @dataclass(frozen=True)
@@ -54,22 +64,71 @@ def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Prog
             failure = harness.reproduce()
             leads = find_leads(harness, failure, scope, progress)
             suspects = listed_suspects(harness, failure, within, leads.put_first)
+            seconds = _seconds_for_probes(failure, can_warm=suspects[0].traced and not settings.cold)
+            progress.step("probing")
+            suspects = [_led(suspect, leads) for suspect in _probed(harness, suspects, seconds)]
         except NotLocated as stop:
             return Survey("not_located", str(stop), failure.failing)
         except NotReproduced as stop:
             return Survey(stop.reason, str(stop))
         except OutOfBudget as stop:
             return Survey("budget", str(stop))
-    ranking = tuple(
+    return Survey(None, None, failure.failing, scored(suspects, harness.root))
+
+
+def _seconds_for_probes(failure: Failure, *, can_warm: bool) -> float:
+    """Probes must not make the user wait much longer than locating has. Warming up costs about four runs."""
+    if failure.is_early:
+        return 0
+    if can_warm and failure.seconds < _SLOWEST_TO_WARM:
+        return _PROBING_SECONDS + 4 * failure.seconds
+    return _PROBING_SECONDS if failure.seconds < _CHEAP_TRIAL else 0
+
+
+def _probed(runner: Runner, suspects: Sequence[RankedSuspect], seconds: float) -> list[RankedSuspect]:
+    bugs = [Bug(suspect.target.file.language, suspect.target.function.code) for suspect in suspects]
+
+    def changes(place: int, probe: Probe) -> Sequence[Change]:
+        return changes_of(splice(suspects[place].target, probe.applied_to(bugs[place].code)))
+
+    mutants: list[list[Mutant]] = [[] for _ in suspects]
+    probes = planned_probes(list(zip(suspects, bugs, strict=True))) if seconds else []
+    with suppress(OutOfBudget):  # the ranking so far is worth showing
+        for place, mutant in run_probes(runner, probes, changes, seconds):
+            mutants[place].append(mutant)
+    ranked: list[tuple[RankedSuspect, list[Mutant]]] = []
+    for pair in zip(suspects, mutants, strict=True):
+        place = len(ranked)
+        while place and outranks(*pair, *ranked[place - 1]):
+            place -= 1
+        ranked.insert(place, pair)
+    weighed = [reweighed(*pair) for pair in ranked]
+    best = max(suspect.score for suspect in weighed)
+    return [replace(suspect, score=suspect.score / best) for suspect in weighed]
+
+
+def _led(suspect: RankedSuspect, leads: Leads) -> RankedSuspect:
+    """With its lines in the order that a search takes them. Each takes the share of its new place."""
+    first, lines = leads.lines(suspect.target, ()), {line.number: line for line in suspect.lines}
+    order = [lines[number] for number in leads.lines(suspect.target, list(lines)) if number in lines]
+    reason = ("recently edited, or named by an error",) if not set(lines) <= set(first) else ()
+    moved = [
+        replace(line, share=old.share, reasons=(*reason * (line.number in first), *line.reasons))
+        for line, old in zip(order, suspect.lines, strict=True)
+    ]
+    return replace(suspect, lines=moved)
+
+
+def scored(suspects: Sequence[RankedSuspect], root: Path) -> tuple[ScoredLocation, ...]:
+    return tuple(
         ScoredLocation(
-            **asdict(Location.of(suspect.target, harness.root)),
+            **asdict(Location.of(suspect.target, root)),
             score=round(suspect.score, 3),
             reasons=suspect.reasons,
             lines=tuple(_scored_lines(suspect)),
         )
         for suspect in suspects
     )
-    return Survey(None, None, failure.failing, ranking)
 
 
 def _scored_lines(suspect: RankedSuspect) -> Iterator[ScoredLine]:

@@ -1,9 +1,10 @@
 """A suspect, with all that has been proposed for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+from fixvote.locating.probing import Mutant, outranks, reweighed
 from fixvote.locating.ranking import RankedSuspect
 from fixvote.proposals.model_proposer import FunctionTooLong
 from fixvote.source.bug import Bug
@@ -22,6 +23,7 @@ class Suspect:
     tally: Tally
     lines: Sequence[int] = ()  # within its code, from 1, likeliest first; empty if nothing is known
     located: RankedSuspect | None = None  # how the failure ranked it and its lines, before any probe
+    mutants: list[Mutant] = field(default_factory=list)  # the probes and candidates that mended a test
     votes_asked: int = 0  # whether or not they are in yet
     next_index: int = 0  # of the model's next sample
     too_long: FunctionTooLong | None = None
@@ -34,6 +36,23 @@ class Suspect:
         if failure:
             bug = replace(bug, test=failure.test_source, failure=failure.output)
         return cls(target, bug, Tally(bug, method))
+
+    def learn(self, mutant: Mutant) -> None:
+        """Reorder the lines. Those that were put ahead of the failure's own order stay ahead."""
+        if self.located:
+            known = [line.number for line in reweighed(self.located, self.mutants).lines]
+            counts = range(len(self.lines))
+            fits = (n for n in counts if [*dict.fromkeys((*self.lines[:n], *known))] == [*self.lines])
+            ahead = next(fits, len(counts))
+            lines = reweighed(self.located, [*self.mutants, mutant]).lines
+            self.lines = list(dict.fromkeys((*self.lines[:ahead], *(line.number for line in lines))))
+        self.mutants.append(mutant)
+
+    def outranks(self, other: "Suspect") -> bool:
+        """One that the model has been asked about keeps its place."""
+        if not self.located or not other.located or other.votes_asked:
+            return False
+        return outranks(self.located, self.mutants, other.located, other.mutants)
 
     @property
     def name(self) -> str:

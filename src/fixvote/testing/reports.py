@@ -26,6 +26,16 @@ class Problem:
     frames: tuple[Frame, ...] = ()  # innermost first
 
 
+@dataclass(frozen=True)
+class Sighting:
+    """The variables at a watched place, in the form that `fixvote_watch` gives them."""
+
+    test: str
+    place: int
+    variables: dict[str, Any]
+    outcomes: set[bool]  # of a watched condition; empty if it raised an exception
+
+
 @dataclass
 class Report:
     outcomes: dict[str, str] = field(default_factory=dict)  # passed, failed or skipped
@@ -41,6 +51,7 @@ class Report:
     shadowed: dict[str, str] = field(default_factory=dict)  # source file: the installed file imported for it
     lines: dict[str, list[Frame]] = field(default_factory=lambda: defaultdict(list))  # by test
     calls: dict[str, list[tuple[Frame, Frame]]] = field(default_factory=lambda: defaultdict(list))
+    sightings: list[Sighting] = field(default_factory=list)
 
     def named(self, outcome: str) -> tuple[str, ...]:
         return tuple(test for test, its in self.outcomes.items() if its == outcome)
@@ -68,6 +79,7 @@ class _RecordReader:
         self._open_sessions = 0
         self._unfinished: dict[str, None] = {}
         self._fixtures: dict[str, list[str]] = {}
+        self._sightings: dict[tuple[Any, ...], Sighting] = {}
         self._places = cache(_place)  # most tests run the same lines
 
     def add(self, record: dict[str, Any]) -> None:
@@ -103,6 +115,12 @@ class _RecordReader:
             report.narrowed = bool(report.narrowed or record["narrowed"])
         elif "collected" in record:
             report.collected = int(record["collected"])
+        elif "watched" in record:
+            test, place, _ = key = tuple(record["watched"])
+            if key not in self._sightings:
+                self._sightings[key] = Sighting(test, place, dict(record["variables"]), set())
+                report.sightings.append(self._sightings[key])
+            self._sightings[key].outcomes.update(record.get("outcomes", ()))
         elif "fixtures" in record:
             self._fixtures[record["user"]] = list(record["fixtures"])
         elif "shadowed" in record:

@@ -5,12 +5,14 @@ from fixvote.proposals.replay_proposer import ReplayProposer
 from fixvote.search.passes.build_on import BuildOn
 from fixvote.search.passes.check_partial import CheckPartial
 from fixvote.search.passes.combine import Combine
+from fixvote.search.passes.conditions import Conditions
 from fixvote.search.passes.explore import Explore, ExploreFurther
 from fixvote.search.passes.feedback import Feedback
 from fixvote.search.passes.fill_lines import FillLines
 from fixvote.search.passes.majority import Majority
 from fixvote.search.passes.mend_errors import MendErrors
 from fixvote.search.passes.past_errors import PastErrors
+from fixvote.search.passes.probes import CountMends, Probes
 from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays
 from fixvote.search.passes.retry import Retry
 from fixvote.search.passes.rivals import Rivals
@@ -39,15 +41,21 @@ def schedule_with_tests(
     progress: Progress,
 ) -> Schedule:
     """Cheapest first, so that a repeated bug is fixed before any model loads."""
+    harness, is_served = stages.harness, bool(model and model.served)
+    # Probes are blunt templates. They guide the embedded model, but would only delay a service.
+    probing: list[Pass] = [Probes(harness, settings.max_time, progress), CountMends()] if templates else []
     passes: list[Pass | None] = [
         MendErrors(stages),
         TakeBack(stages),
         PastErrors(stages),
         LikelyReplays(replays) if replays else None,
-        likely_templates(templates, before_service=bool(model and model.served)) if templates else None,
+        likely_templates(templates, before_service=is_served) if templates else None,
+        *(() if is_served else probing),
         Votes(model, settings.samples, progress) if model else None,
         Retry(),
         Combine(),
+        *(probing if is_served else ()),
+        Conditions(harness.watch),
         CheckPartial(),
         OtherReplays(replays) if replays else None,
         FurtherReplays(replays, has_model=model is not None) if replays else None,

@@ -33,7 +33,7 @@ def describe(value: Any, depth: int = _DEPTH) -> str:
             return shape % ", ".join(sorted(items) if shape == "{%s}" else items)
     if kind.__module__.partition(".")[0] in _OPAQUE and " at 0x" not in repr(value):
         return repr(value)[:200]
-    fields = sorted(_fields(value).items())[:_ITEMS]
+    fields = sorted(fields_of(value).items())[:_ITEMS]
     return f"{kind.__name__}({', '.join(f'{name}={describe(field, depth - 1)}' for name, field in fields)})"
 
 
@@ -60,7 +60,7 @@ def variations(value: Any, depth: int = 2) -> Iterator[Any]:
 
 def simple_fields(value: Any) -> dict[str, Any]:
     """The attributes of an object that `variations` can vary."""
-    fields = {} if isinstance(value, type) or callable(value) else _fields(value)
+    fields = {} if isinstance(value, type) or callable(value) else fields_of(value)
     return {name: field for name, field in fields.items() if type(field) in (bool, int, float, str, list)}
 
 
@@ -75,7 +75,7 @@ def equals_everything(value: Any, depth: int = 2) -> bool:
         return False
 
 
-def _fields(value: Any) -> dict[str, Any]:
+def fields_of(value: Any) -> dict[str, Any]:
     try:
         fields = dict(object.__getattribute__(value, "__dict__"))
     except AttributeError:

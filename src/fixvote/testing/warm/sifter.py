@@ -104,8 +104,10 @@ class Sifter:
             self._wait_for_lanes()
             return self._verdict(entry, self._submit(entry), True, confirm=confirm)
         self._record(trial.verdict.seconds, entry)
+        if not confirm:
+            return trial.verdict
         if trial.run.passed:
-            return self._cold(entry) if confirm else trial.verdict
+            return self._cold(entry)
         is_rushed = trial.was_hurried and trial.verdict.outcome == "timeout"
         if is_rushed and self._seconds_on_timeouts <= _SHARE_FOR_TIMEOUTS * self._seconds_warm:
             cold = self._cold(entry)
