@@ -42,12 +42,15 @@ class Definition:
 
 
 class Maintainer:
-    def __init__(self, fix: FixCommit) -> None:
+    def __init__(self, fix: FixCommit, *, whole: bool = False) -> None:
+        """With `whole`, it answers every prompt with all of the fix."""
+        self._whole = whole
+        self.requests: list[tuple[str, str, int]] = []  # each prompt, its answer and the samples asked for
         old: list[Definition] = []
         new: list[Definition] = []
         for path in fix.code_paths:
             for found, text in zip((old, new), fix.versions(path), strict=True):
-                found += _definitions(ast.parse(text), text.replace("\r\n", "\n").split("\n"), path, "")
+                found += definitions(text, path)
         places = {definition.place for definition in old}
         self.added = [definition for definition in new if definition.place not in places]
         self.changed: dict[Definition, Definition] = {}
@@ -59,6 +62,8 @@ class Maintainer:
                 self.changed[before] = after
 
     def answer(self, prompt: str) -> str:
+        if self._whole:
+            return self._whole_fix()
         asked = _ASKED.findall(prompt)[0][1]
         tokens = tuple(code_tokens(asked, "python"))
         fixed = next((after for before, after in self.changed.items() if before.tokens == tokens), None)
@@ -68,8 +73,20 @@ class Maintainer:
         parts = [definition.code for definition in (*self.needs(fixed), fixed)]
         return "Fix the bug.\n\n" + fenced("\n\n\n".join(parts), "python")
 
-    def needs(self, fixed: Definition) -> list[Definition]:
-        """What the commit adds and this code uses. A new helper in another file is written out."""
+    def _whole_fix(self) -> str:
+        classes = {new.name for new in self.added if new.kind == "class"}
+        blocks = ["Fix the bug."]
+        for each in (*self.changed.values(), *self.added):
+            if each.kind != "import" and classes.isdisjoint(each.owner.split(".")):
+                imports = [
+                    need.code for need in self.needs(each, imports_first=True) if need.kind == "import"
+                ]
+                name = f"{each.owner}.{each.name}".lstrip(".")
+                blocks.append(f"{each.path}::{name}\n" + fenced("\n".join([*imports, each.code]), "python"))
+        return "\n\n".join(blocks)
+
+    def needs(self, fixed: Definition, *, imports_first: bool = False) -> list[Definition]:
+        """What the commit adds and this code uses. Another file's new helper is copied or imported."""
         needed, waiting = set(), [fixed]
         while waiting:
             user = waiting.pop()
@@ -81,13 +98,21 @@ class Maintainer:
                     and definition.owner in ("", user.owner)
                     and (definition.kind != "import" or definition.path == user.path)
                 ]
-                best = min(visible, key=lambda d: (d.kind == "import", d.path != user.path), default=None)
+                best = min(
+                    visible,
+                    key=lambda d: ((d.kind == "import") != imports_first, d.path != user.path),
+                    default=None,
+                )
                 if best and best not in needed:
                     needed.add(best)
                     waiting.append(best)
         return sorted(
             needed, key=lambda d: (d.kind != "import", d.path == fixed.path, d.path, d.line, d.name)
         )
+
+
+def definitions(text: str, path: str) -> Iterator[Definition]:
+    return _definitions(ast.parse(text), text.replace("\r\n", "\n").split("\n"), path, "")
 
 
 def _definitions(parent: ast.AST, lines: Sequence[str], path: str, owner: str) -> Iterator[Definition]:
@@ -123,7 +148,9 @@ def serving(maintainer: Maintainer) -> Iterator[list[str]]:
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            message = {"role": "assistant", "content": maintainer.answer(request["messages"][-1]["content"])}
+            turns = [turn["content"] for turn in request["messages"]]
+            message = {"role": "assistant", "content": (answer := maintainer.answer(turns[-1]))}
+            maintainer.requests.append(("\n".join(turns), answer, request.get("n", 1)))
             choices = [
                 {"index": index, "message": message, "finish_reason": "stop"}
                 for index in range(request.get("n", 1))

@@ -73,7 +73,7 @@ class Run:
         self._settings, self._progress, self._state = settings, progress, State()
         scope = read_scope(targets, cwd, hint, with_test=self.has_tests)
         self._scope = resources.with_history(scope, settings)
-        self._budget = budget = Budget(settings.max_time, settings.token_budget, settings.price)
+        self._budget = budget = Budget(settings.max_time, settings.token_budget, settings.price, settings.max_cost)
         self._method = product_method(settings)
         self._model = model = resources.open_model(settings, progress)
         timed = WithinTime(budget, progress)
@@ -137,9 +137,13 @@ class Run:
     def _search_with_tests(self, dry_run: bool) -> None:
         settings, budget, progress = self._settings, self._budget, self._progress
         with resources.open_harness(settings, self._scope.cwd, budget, progress) as harness:
-            stages = Stages(harness, self._scope, self._method, settings.siblings, progress)
+            stages = Stages(
+                harness, self._scope, self._method, settings.siblings, progress, self._prompter.served
+            )
             self._state.stages.append(stage := stages.open())
-            if not dry_run:
+            if dry_run:
+                self.prompts()  # a service's prompt needs one more test run
+            else:
                 assert stage.failure
                 prover = Prover(harness, stage.failure, progress, guard=settings.guard)
                 schedule = schedule_with_tests(

@@ -133,7 +133,7 @@ class Settings:
         text="Where the embedded model runs.")
     prompt_budget: int | None = _setting(
         None, values.number(int, 1, 2_000_000), "model", "TOKENS", costly=True,
-        text="Examples are dropped until the prompt fits.")
+        text="The size of a prompt; what is least useful is dropped until it fits.")
     max_tokens: int | None = _setting(
         None, values.number(int, 1, 200_000), "model", "TOKENS", costly=True,
         text="The length limit of one reply.")
@@ -143,6 +143,9 @@ class Settings:
     price: tuple[float, ...] = _setting(
         (), values.prices, "model", "IN,OUT[,CACHED]", user_only=True,
         text="Prices of a million tokens, to report the cost.")
+    max_cost: float | None = _setting(
+        None, values.number(float, 0, 1_000_000), "model", "MONEY", user_only=True,
+        text="Stop asking before the cost, by --price, would pass this.")
     fresh: bool = _setting(
         False, values.switch, "model", "", costly=True,
         text="Ask the service again, although samples are cached.")

@@ -13,6 +13,7 @@ from fixvote.support.progress import SILENT, Progress
 
 _HITS_PER_SHOT = 8  # how many hits are considered for each example wanted
 _ALIKE = 0.7  # the share of token pairs that near-duplicates have in common
+_CLOSE = 0.3  # the same share, for a precedent that is worth a place in a briefing
 _MOST_ALIKE = 2  # the most examples from one commit, or with nearly the same buggy code
 
 
@@ -54,6 +55,13 @@ def choose_examples(
     if not dropped and len(filling) < min(shots - len(chosen), len(spare)):
         progress.note(f"{len(chosen) + len(filling)} of {shots} precedents fit --prompt-budget")
     return chosen + filling
+
+
+def close_examples(pool: Pool, bug: Bug, shots: int, keep: Keep | None = None) -> list[Hit]:
+    """Only the precedents whose code is much like the bug's. A capable model needs no others."""
+    own = frozenset(pairwise(code_tokens(bug.code, bug.language)))
+    hits = pool.nearest(bug.code, bug.language, shots * _HITS_PER_SHOT, keep)
+    return _varied([hit for hit in hits if _overlap(own, _bigrams(hit.precedent).code) >= _CLOSE], shots)
 
 
 def _varied(hits: Sequence[Hit], wanted: int) -> list[Hit]:

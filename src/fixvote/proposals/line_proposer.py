@@ -79,8 +79,8 @@ class LineProposer:
         waiting = self._found[0][0] if self._found else math.inf
         return min((place.next_cost for place in self._places), default=waiting)
 
-    def tokens(self, bug: Bug) -> int:
-        return estimate_tokens(bug.code) // len(self._lines) + 1
+    def usage(self, bug: Bug) -> Usage:
+        return Usage(completion_tokens=estimate_tokens(bug.code) // len(self._lines) + 1)
 
     def propose(self, bug: Bug, indices: range) -> Iterator[Sample]:
         """Search for about a second, then give the likeliest new code. There may be none yet."""

@@ -21,6 +21,7 @@ from fixvote.voting.sample import Sample
 # Tokens that a reply may spend on its message. Served models explain at greater length.
 _MESSAGE_TOKENS = 192
 _SERVED_MESSAGE_TOKENS = 640
+_BRIEFED_TOKENS = 3_000  # for the message, and for other definitions than the suspect
 _USUAL_MESSAGE_TOKENS = 50
 
 
@@ -67,13 +68,13 @@ class ModelProposer:
         """A proposer of the likeliest code that is not among these. Its samples are not votes."""
         return replace(self, _tried=tried)
 
-    def tokens(self, bug: Bug) -> int:
+    def usage(self, bug: Bug) -> Usage:
         reply = max(estimate_tokens(bug.code) + _USUAL_MESSAGE_TOKENS, self._longest_reply.get(bug.code, 0))
-        return prompt_tokens(self.prompter.prompt(bug).messages) + reply
+        return Usage(prompt_tokens(self.prompter.prompt(bug).messages), reply)
 
     def propose(self, bug: Bug, indices: range) -> Iterator[Sample]:
         """Raises ModelFailed or FunctionTooLong."""
-        if self.method.messages == "rewritten":
+        if self.method.messages == "rewritten" and not bug.briefing:
             examples = self.prompter.prompt(bug).examples
             self.prompter.replace_examples(bug, list(map(self._with_better_message, examples)))
         stored = {index: self.store and self.store.recall(index) for index in indices}
@@ -87,7 +88,7 @@ class ModelProposer:
                     yield replace(sample, origin="explored") if bug.attempts else sample
                 return
             except PromptTooLong as error:
-                self._drop_examples(bug, error)
+                self._shorten(bug, error)
             except FailedAtACost as error:
                 self.spend(error.usage)
                 raise
@@ -101,7 +102,7 @@ class ModelProposer:
         return rescore(self.model, self.prompter.prompt(bug), bug, replays)
 
     def _draw(self, bug: Bug, indices: Sequence[int]) -> Iterator[Sample]:
-        room = _SERVED_MESSAGE_TOKENS if self.served else _MESSAGE_TOKENS
+        room = _BRIEFED_TOKENS if bug.briefing else _SERVED_MESSAGE_TOKENS if self.served else _MESSAGE_TOKENS
         for sample, usage in draw(
             self.model,
             self.prompter.prompt(bug),
@@ -120,8 +121,13 @@ class ModelProposer:
                 self.store.record(sample, usage)
             yield sample
 
-    def _drop_examples(self, bug: Bug, error: PromptTooLong) -> None:
-        shown = self.prompter.examples(bug)
+    def _shorten(self, bug: Bug, error: PromptTooLong) -> None:
+        if bug.briefing and self.prompter.shrink(bug, bug.briefing):
+            self.progress.note(
+                "the prompt is too long for the model, so it is cut; --prompt-budget sets its size"
+            )
+            return
+        shown = () if bug.briefing else self.prompter.examples(bug)
         if not shown:
             raise FunctionTooLong(
                 "the function is too long for the model, even with no examples (the hint and "

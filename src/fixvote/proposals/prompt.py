@@ -7,18 +7,21 @@ from dataclasses import dataclass, replace
 
 from fixvote.models.protocol import Message
 from fixvote.precedents.precedent import Hit, Precedent
-from fixvote.source.bug import Bug
+from fixvote.source.bug import Attempt, Bug
 from fixvote.source.statements import as_statement
+from fixvote.source.targets import Target
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|\n *|[!-/:-@\[-`{-~]{1,2}|\S")
 _TURN_TOKENS = 5
 _MESSAGE_LENGTH = 400
+_TESTS_NAMED = 5
 
 
 @dataclass(frozen=True)
 class Prompt:
     messages: tuple[Message, ...]
     examples: tuple[Hit, ...]  # nearest first
+    shown: tuple[Target, ...] = ()  # of a briefing: the definitions that a reply may change
 
 
 def estimate_tokens(text: str) -> int:
@@ -74,6 +77,18 @@ def fit_bug(bug: Bug, budget: int) -> Bug:
     return bug
 
 
+def attempt_text(attempt: Attempt, language: str) -> str:
+    code = fenced(attempt.diff, "diff") if attempt.diff else fenced(attempt.code, language)
+    lines = [f"This fix was tried:\n{code}"]
+    for effect, tests in (
+        ("It mended", attempt.mended),
+        ("It broke tests that passed before", attempt.broken),
+    ):
+        more = f", and {len(tests) - _TESTS_NAMED} more" * (len(tests) > _TESTS_NAMED)
+        lines += [f"{effect}: {', '.join(tests[:_TESTS_NAMED])}{more}"] if tests else []
+    return "\n".join([*lines, f"It failed:\n{fenced(attempt.failure)}"])
+
+
 def _question(bug: Bug, *, is_statement: bool = False) -> str:
     parts = []
     if bug.context:
@@ -88,10 +103,7 @@ def _question(bug: Bug, *, is_statement: bool = False) -> str:
         parts.append("This test fails:\n" + fenced(bug.test, bug.language))
     if bug.failure:
         parts.append("The failure:\n" + fenced(bug.failure))
-    parts.extend(
-        f"This fix was tried:\n{fenced(attempt.code, bug.language)}\nIt failed:\n{fenced(attempt.failure)}"
-        for attempt in bug.attempts
-    )
+    parts.extend(attempt_text(attempt, bug.language) for attempt in bug.attempts)
     if bug.hint:
         parts.append(f"Hint: {bug.hint}")
     return "\n\n".join(parts)

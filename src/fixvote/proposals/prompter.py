@@ -3,13 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from fixvote.precedents.examples import close_examples
 from fixvote.precedents.precedent import Hit
 from fixvote.precedents.search import Keep, Pool
-from fixvote.proposals.prompt import Prompt, build_prompt
+from fixvote.proposals.full_prompt import build_full_prompt
+from fixvote.proposals.prompt import Prompt, build_prompt, prompt_tokens
 from fixvote.proposals.shots import fit_examples, masked_bug, masked_hit, published_examples
+from fixvote.source.briefing import Briefing
 from fixvote.source.bug import Bug
 from fixvote.support.progress import SILENT, Progress
 from fixvote.voting.method import Method
+
+_CLOSE_EXAMPLES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +29,12 @@ class Prompter:
     abridge: bool
     progress: Progress
     _shown: dict[Bug, tuple[Bug, Sequence[Hit]]] = field(default_factory=dict)
+    _full: dict[Bug, Prompt] = field(default_factory=dict)  # for the bugs that have a briefing
+    _smaller: list[int] = field(default_factory=list)  # budgets that the model's window has forced
 
     def prompt(self, bug: Bug) -> Prompt:
+        if bug.briefing:
+            return self._full_prompt(bug, bug.briefing)
         if bug not in self._shown:
             fitted, hits = self._choose(bug)
             masked = self.served
@@ -34,7 +43,30 @@ class Prompter:
 
     def examples(self, bug: Bug) -> Sequence[Hit]:
         """The precedents in the bug's prompt, or none if no prompt was made."""
+        if bug in self._full:
+            return self._full[bug].examples
         return self._shown[bug][1] if bug in self._shown else ()
+
+    def shrink(self, bug: Bug, briefing: Briefing) -> bool:
+        """Make this and every later briefing a third shorter. False if nothing more can be left out."""
+        before = prompt_tokens(self.prompt(bug).messages)
+        budget = min([before, *self._smaller]) * 2 // 3
+        shorter = self._build(bug, briefing, budget)
+        if prompt_tokens(shorter.messages) >= before:
+            return False
+        self._smaller.append(budget)
+        self._full[bug] = shorter
+        return True
+
+    def _full_prompt(self, bug: Bug, briefing: Briefing) -> Prompt:
+        if bug not in self._full:
+            self._full[bug] = self._build(bug, briefing, min(self._smaller, default=self.budget))
+        return self._full[bug]
+
+    def _build(self, bug: Bug, briefing: Briefing, budget: int | None) -> Prompt:
+        most = min(self.shots, _CLOSE_EXAMPLES)
+        near = close_examples(self.pool(), bug, most, self.keep) if most else []
+        return build_full_prompt(bug, briefing, list(map(masked_hit, near)), budget)
 
     def replace_examples(self, bug: Bug, examples: Sequence[Hit]) -> None:
         self._shown[bug] = self._shown[bug][0], examples

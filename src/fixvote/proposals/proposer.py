@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Protocol
 
+from fixvote.models.usage import Usage
 from fixvote.source.bug import Bug
 from fixvote.voting.sample import Sample
 
@@ -12,7 +13,7 @@ class Proposer(Protocol):
     def served(self) -> bool:
         """Whether a service does the work, which leaves this machine free to run tests."""
 
-    def tokens(self, bug: Bug) -> int:
+    def usage(self, bug: Bug) -> Usage:
         """About how many tokens one sample costs."""
 
     def propose(self, bug: Bug, indices: range) -> Iterable[Sample]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from fixvote.models.usage import Usage
 from fixvote.precedents.search import Keep
 from fixvote.proposals.replay import MOST_REPLAYS, Replayer
 from fixvote.source.bug import Bug
@@ -16,8 +17,8 @@ class ReplayProposer:
         self._replayer, self._keep = replayer, keep
         self._found: dict[Bug, list[Sample]] = {}
 
-    def tokens(self, bug: Bug) -> int:
-        return 0
+    def usage(self, bug: Bug) -> Usage:
+        return Usage()
 
     def propose(self, bug: Bug, indices: range = range(MOST_REPLAYS)) -> list[Sample]:
         """The best replay has index 0."""

@@ -9,6 +9,7 @@ from itertools import groupby, islice
 from fixvote.errors import BadInput
 from fixvote.models.protocol import Reply
 from fixvote.proposals.markdown import (
+    Block,
     announces_message,
     code_blocks,
     is_warning,
@@ -57,10 +58,7 @@ def read_reply(reply: Reply, bug: Bug, *, filters: bool) -> Sample:
     if reply.finish != "stop":
         return Sample(reply.index, "", rejection="refused" if reply.finish == "refused" else "cut_off")
     text = without_thinking(reply.text.replace("\r\n", "\n"), bug.code)
-    if _is_past_limits(text, bug):
-        return Sample(reply.index, "", rejection="no_code")
-    blocks = list(islice(code_blocks(text, bug.language), MAX_BLOCKS + 1))
-    if len(blocks) > MAX_BLOCKS:
+    if (blocks := blocks_of(text, bug)) is None:
         return Sample(reply.index, "", rejection="no_code")
     if not blocks:
         return _read_unfenced(reply.index, text, bug, filters)
@@ -76,6 +74,14 @@ def read_reply(reply: Reply, bug: Bug, *, filters: bool) -> Sample:
     if best.rejection in ("no_code", "other_function", "unchanged"):
         best = _with_constants_alone(best, codes, bug)
     return replace(best, message=message_of(_passages(best, row, codes, prose, bug)))
+
+
+def blocks_of(text: str, bug: Bug) -> list[Block] | None:
+    """None if the reply is past a limit."""
+    if _is_past_limits(text, bug):
+        return None
+    blocks = list(islice(code_blocks(text, bug.language), MAX_BLOCKS + 1))
+    return blocks if len(blocks) <= MAX_BLOCKS else None
 
 
 def _is_past_limits(text: str, bug: Bug) -> bool:
@@ -151,15 +157,17 @@ def require_one_function(code: str, language: str) -> None:
         raise BadInput(f'"buggy" must be one function, but holds {outer[0]} and {outer[1]}')
 
 
-def read_code(index: int, code: str, message: str, bug: Bug, *, filters: bool) -> Sample:
-    """The bug's function among some code, with what it newly needs.
+def read_code(
+    index: int, code: str, message: str, bug: Bug, *, filters: bool, elsewhere: Sequence[str] = ()
+) -> Sample:
+    """The bug's function among some code, with what it newly needs from there or from `elsewhere`.
 
     With `filters`, an unchanged, unparsable, abridged or other function is rejected, and what the code merely
     left out is put back. Without, any code counts, as in the published methods.
     """
     if _is_past_limits(code, bug):
         return Sample(index, "", message, rejection="no_code")
-    return replace(_read(index, code.replace("\r\n", "\n"), bug, filters), message=message)
+    return replace(_read(index, code.replace("\r\n", "\n"), bug, filters, elsewhere), message=message)
 
 
 def _read(index: int, text: str, bug: Bug, filters: bool, elsewhere: Sequence[str] = ()) -> Sample:

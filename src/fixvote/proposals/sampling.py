@@ -9,6 +9,7 @@ from fixvote.models.protocol import Editor, EditRequest, Model, Replacement, Req
 from fixvote.models.usage import Usage
 from fixvote.proposals.prompt import Prompt, fence, fenced
 from fixvote.proposals.replies import read_code, read_reply
+from fixvote.proposals.rewrites import read_rewrites
 from fixvote.source.bug import Bug
 from fixvote.source.keys import vote_key
 from fixvote.source.statements import as_statement
@@ -47,7 +48,10 @@ def draw(
         for reply in model.sample(
             Request(prompt.messages, tuple(indices), seed, temperature, max_tokens, draft)
         ):
-            sample = read_reply(reply, bug, filters=method.filters)
+            if bug.briefing:
+                sample = read_rewrites(reply, bug, bug.briefing, prompt.shown)
+            else:
+                sample = read_reply(reply, bug, filters=method.filters)
             yield replace(sample, reply=reply.text, finish=reply.finish), reply.usage
         return
 

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 
-from fixvote.errors import OutOfBudget
+from fixvote.errors import BadInput, OutOfBudget
 from fixvote.models.usage import Usage, cost
 from fixvote.support.progress import Progress
 
@@ -14,11 +14,19 @@ class OutOfTokens(OutOfBudget):
 
 
 class Budget:
-    def __init__(self, seconds: float, tokens: int | None = None, price: Sequence[float] = ()) -> None:
+    def __init__(
+        self,
+        seconds: float,
+        tokens: int | None = None,
+        price: Sequence[float] = (),
+        money: float | None = None,
+    ) -> None:
+        if money is not None and not price:
+            raise BadInput("--max-cost needs --price, to know what a token costs")
         self.usage = Usage()
         self._started = time.monotonic()
         self.deadline = self._started + seconds
-        self._tokens, self._price = tokens, price
+        self._tokens, self._price, self._money = tokens, price, money
         self._lock = threading.Lock()
 
     @property
@@ -42,8 +50,20 @@ class Budget:
         if time.monotonic() > self.deadline:
             raise OutOfBudget("the time limit (--max-time) was reached" + (doing and f" while {doing}"))
 
-    def affordable(self, samples: int, tokens_each: int) -> int:
+    def affordable(self, samples: int, each: Usage) -> int:
         """How many of these samples can be paid for: at least one, or OutOfTokens."""
+        samples = self._within_tokens(samples, each.prompt_tokens + each.completion_tokens)
+        if self._money is None or not (price := cost(each, self._price)):
+            return samples
+        spent = self.money_spent or 0
+        if count := int(max(0, self._money - spent) / price):
+            return min(samples, count)
+        raise OutOfTokens(
+            f"the cost limit (--max-cost) was reached: {spent:.4f} of {self._money:g} is spent, "
+            f"and a sample costs about {price:.4f}"
+        )
+
+    def _within_tokens(self, samples: int, tokens_each: int) -> int:
         if self._tokens is None or not tokens_each:
             return samples
         if count := max(0, self._tokens - self.tokens_spent) // tokens_each:

@@ -54,13 +54,20 @@ def _with_patch(repair: Repair, state: State, won: Winner) -> Repair:
         status="verified" if won.verified else "unverified",
         patch=unified_diff(changes, root, utf8=True).decode(),
         message="\n\n".join(messages_of(patch)),
-        parts=tuple(parts),
+        parts=tuple(
+            each for part, fix in zip(patch, parts, strict=True) for each in _each_place(part, fix, root)
+        ),
         siblings=_siblings(won.patch, root),
         # Recorded winners with under a third of the votes were mostly wrong; see docs/voting.md.
         scattered=not won.trial and any(3 * part.votes < part.samples for part in parts),
         candidates=(*first, *repair.candidates),
         _changes=changes,
     )
+
+
+def _each_place(part: Part, fix: Fix, root: Path) -> list[Fix]:
+    """One reply may change several functions. Each is listed, with the reply's votes."""
+    return [fix, *(replace(fix, target=Location.of(target, root)) for target in part.targets[1:])]
 
 
 def _reason(

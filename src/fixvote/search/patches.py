@@ -11,7 +11,8 @@ from fixvote.search.suspect import Suspect
 from fixvote.source.edits import summary_of
 from fixvote.source.patch import Change, changes_of
 from fixvote.source.snapshot import lies_in
-from fixvote.source.splice import Edit, splice
+from fixvote.source.splice import Edit, insert_below, splice
+from fixvote.source.targets import Target
 from fixvote.voting.sample import Candidate
 
 MOST_PARTS = 3
@@ -33,6 +34,11 @@ class Part:
             return candidate.message
         return summary_of(bug.code, candidate.code, bug.language, self.suspect.name)
 
+    @property
+    def targets(self) -> list[Target]:
+        """Its suspect, and whatever else the same reply changes."""
+        return [self.suspect.target, *(other.target for other in self.candidate.others if not other.is_new)]
+
     def with_siblings(self) -> "Part":
         if self.candidate.edits:
             return self
@@ -46,7 +52,13 @@ class Part:
         return hash(self._edits())
 
     def _edits(self) -> tuple[object, ...]:
-        return self.suspect, self.candidate.key, self.candidate.imports, bool(self.siblings)
+        return (
+            self.suspect,
+            self.candidate.key,
+            self.candidate.imports,
+            len(self.candidate.others),
+            bool(self.siblings),
+        )
 
 
 Patch = tuple[Part, ...]
@@ -60,6 +72,8 @@ def changes_in(patch: Patch) -> tuple[Change, ...]:
     try:
         own = [splice(part.suspect.target, part.candidate.code, new) for part, new in _new_imports(spliced)]
         others = [splice(sibling.target, sibling.code) for sibling in siblings_in(patch)]
+        for other in (other for part in spliced for other in part.candidate.others):
+            others.append((insert_below if other.is_new else splice)(other.target, other.code, other.imports))
         return changes_of(edit for edits in (exact, *own, *others) for edit in edits)
     except BadInput:
         return ()
@@ -85,7 +99,7 @@ def changes_with(kept: Patch, suspect: Suspect, code: str) -> tuple[Change, ...]
 
 def siblings_in(patch: Patch) -> list[SiblingEdit]:
     """A function that has a part of its own is not edited as a sibling too."""
-    taken, found = [part.suspect.target for part in patch], []
+    taken, found = [target for part in patch for target in part.targets], []
     for sibling in (sibling for part in patch for sibling in part.siblings):
         if not any(map(sibling.target.overlaps, taken)):
             taken.append(sibling.target)

@@ -6,6 +6,7 @@ from fixvote.locating.leads import Leads, find_leads
 from fixvote.locating.queue import SuspectQueue
 from fixvote.locating.ranking import RankedSuspect
 from fixvote.locating.scope import Scope
+from fixvote.search.briefings import brief
 from fixvote.search.patches import Patch, changes_in, exact_edits
 from fixvote.search.state import Stage
 from fixvote.search.suspect import Suspect
@@ -23,6 +24,7 @@ class Stages:
     method: Method
     siblings: bool
     progress: Progress
+    briefs: bool = False  # whether the model is a service
 
     def has_suspects_after(self, kept: Patch) -> bool:
         return self.scope.is_open or len(kept) < len(self.scope.named)
@@ -31,13 +33,17 @@ class Stages:
         """The stage for what fails once `kept` is applied. Raises NotReproduced, NotLocated or BadInput."""
         failure = self.harness.reproduce(changes_in(kept))
         leads = find_leads(self.harness, failure, self.scope, self.progress)
-        mended = [part.suspect.target for part in kept if not part.candidate.edits]
+        mended = [target for part in kept if not part.candidate.edits for target in part.targets]
         queue = SuspectQueue(self.harness, failure, self.scope, mended, self.progress, leads.put_first)
-        leading = [self.suspect(target, leads, kept, queue.ranked.get(target)) for target in queue.leading]
-        further = (
-            self.suspect(target, leads, kept, queue.ranked.get(target)) for target in iter(queue.take, None)
-        )
-        return Stage(leading, failure, kept, queue, further, self.siblings, leads=leads)
+
+        def suspect(target: Target) -> Suspect:
+            return self.suspect(target, leads, kept, queue.ranked.get(target))
+
+        leading, further = list(map(suspect, queue.leading)), map(suspect, iter(queue.take, None))
+        stage = Stage(leading, failure, kept, queue, further, siblings=self.siblings, leads=leads)
+        if self.briefs:
+            brief(stage, list(queue.ranked), suspect, self.harness, self.scope.places, self.progress)
+        return stage
 
     def suspect(
         self, target: Target, leads: Leads, kept: Patch, located: RankedSuspect | None = None

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,6 +12,7 @@ from fixvote.locating.probing import Mutant
 from fixvote.search.patches import Part, Patch
 from fixvote.search.suspect import Suspect
 from fixvote.source.patch import Change
+from fixvote.source.targets import Target
 from fixvote.testing.behaviour import Behaviour
 from fixvote.testing.doubts.doubt import Doubt
 from fixvote.testing.failures import Failure
@@ -84,6 +85,7 @@ class Stage:
     kept: Patch = ()  # earlier stages' parts, which every trial of this stage includes
     queue: Sized = ()  # what `further` has left
     further: Iterator[Suspect] = field(default_factory=lambda: iter(()))
+    new_suspect: Callable[[Target], Suspect] | None = None  # for code that a reply changes unasked
     siblings: bool = False  # whether candidates are also made in the functions that they fit
     weak_votes: bool = False  # the embedded model's votes count for less against a replay
     leads: Leads | None = None
@@ -141,7 +143,8 @@ class Stage:
 
     def look_ahead(self) -> Suspect | None:
         """Add the next suspect, and leave its turn with the model and the replays for later."""
-        if suspect := next(self.further, None):
+        known = [suspect.target for suspect in self.suspects]
+        if suspect := next((suspect for suspect in self.further if suspect.target not in known), None):
             self.ahead.append(suspect)
         return suspect
 
@@ -152,6 +155,14 @@ class Stage:
         while place and suspect.outranks(order[place - 1]):
             order[place - 1 : place + 1], place = (suspect, order[place - 1]), place - 1
         self.leading, self.taken, self.ahead = order[:leading], order[leading:taken], order[taken:]
+
+    def suspect_at(self, target: Target) -> Suspect:
+        """Code that a reply changes becomes a suspect, if it was none."""
+        suspect = next((suspect for suspect in self.suspects if suspect.target == target), None)
+        if suspect is None:
+            assert self.new_suspect
+            self.taken.append(suspect := self.new_suspect(target))
+        return suspect
 
     def forget_failed_templates(self) -> None:
         """Thousands fail in a search. Only the few that came nearest stay in the ranking and the result."""
@@ -232,6 +243,7 @@ class State:
         for finding in findings:
             match finding:
                 case Proposal(suspect, sample):
+                    suspect = self.stage.suspect_at(sample.target) if sample.target else suspect
                     if sample.edits and suspect not in self.stage.suspects:  # exact edits may lie anywhere
                         self.stage.leading = [*self.stage.leading, suspect]
                     step.gain += suspect.tally.add(sample)

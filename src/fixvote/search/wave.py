@@ -6,11 +6,24 @@ from dataclasses import replace
 from fixvote.proposals.model_proposer import FunctionTooLong
 from fixvote.proposals.proposer import Proposer
 from fixvote.search.budget import Budget
-from fixvote.search.state import Proposal
+from fixvote.search.state import Proposal, Stage
 from fixvote.search.suspect import Suspect
 from fixvote.source.bug import Attempt
 from fixvote.support.background import Background
 from fixvote.support.progress import Progress
+
+ROUNDS_OF_REQUESTS = 3
+
+
+def requests_in(stage: Stage) -> tuple[str, ...]:
+    """What the model has asked to see. Only the first few replies that ask for something new are heeded."""
+    names: dict[str, None] = {}
+    rounds = 0
+    for suspect in stage.suspects:
+        for sample in sorted(suspect.tally.samples, key=lambda sample: sample.index):
+            if rounds < ROUNDS_OF_REQUESTS and not names.keys() >= set(sample.requests):
+                names, rounds = names | dict.fromkeys(sample.requests), rounds + 1
+    return tuple(names)
 
 
 class Wave:
@@ -26,11 +39,12 @@ class Wave:
         *,
         votes_in_all: int | None = None,
         attempts: tuple[Attempt, ...] = (),
+        requests: tuple[str, ...] = (),
     ) -> None:
         """The samples are votes if `votes_in_all` is given. `attempts` are shown to the model as feedback."""
         self._suspect, self._progress, self._total, self._attempts = suspect, progress, votes_in_all, attempts
-        bug = replace(suspect.bug, attempts=attempts)
-        size = budget.affordable(size, proposer.tokens(bug))
+        bug = replace(suspect.bug, attempts=attempts, requests=requests)
+        size = budget.affordable(size, proposer.usage(bug))
         indices = range(suspect.next_index, suspect.next_index + size)
         suspect.next_index += size
         suspect.votes_asked += size if votes_in_all else 0

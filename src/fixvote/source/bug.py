@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from fixvote.source.briefing import Briefing
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -9,6 +11,9 @@ class Attempt:
 
     code: str
     failure: str
+    mended: tuple[str, ...] = ()  # names of tests
+    broken: tuple[str, ...] = ()
+    diff: str = ""  # shown in place of the code, if there is one
 
 
 @dataclass(frozen=True)
@@ -22,5 +27,7 @@ class Bug:
     failure: str = ""
     context: tuple[str, ...] = ()  # imports and definitions that the function uses, most useful first
     attempts: tuple[Attempt, ...] = ()
+    briefing: Briefing | None = None  # only for a service, and only when a test fails
+    requests: tuple[str, ...] = ()  # the names of the definitions that the model has asked to see
     owner: str = ""  # the class or other scope that holds the function, as in `Function.owner`
     before: str = ""  # the function in the last version that worked, if it has changed since

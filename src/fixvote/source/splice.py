@@ -56,6 +56,12 @@ def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit
     return tuple(edits)
 
 
+def insert_below(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit, ...]:
+    """The edits that add a new definition next to the target, with what it needs."""
+    layout = _layout(target, language_named(target.file.language))
+    return (*_additions(target, code, imports, layout), _beside(target, code, layout))
+
+
 def _without_unsavable_comments(code: str, file: SourceFile) -> str:
     """Drops the comments that the file's encoding cannot hold, so that the fix itself can be saved."""
     encoding = file.format.encoding
@@ -148,6 +154,8 @@ def _defined_by(text: str, language: Language) -> set[str]:
 def _beside(target: Target, helper: str, layout: Layout) -> Edit:
     file, function, language = target.file, target.function, language_named(target.file.language)
     gap = layout.newline * (3 if language.name == "python" and not layout.indent else 2)
+    if function.is_statement and "\n" not in helper:  # one more constant or field
+        gap = layout.newline
     text = layout.indent + refit(helper, language, layout)
     if language.name in ("c", "cpp"):  # it must be declared before its use
         position = _comments_start(file.text, function.start, language)

@@ -55,7 +55,7 @@ class Bench:
     def __init__(self, corpus: Corpus, settings: Settings, progress: NoteKeeper, model: Model | None) -> None:
         """`model` stands in for the one that the settings give."""
         self._corpus, self._settings, self._progress, self._stand_in = corpus, settings, progress, model
-        self._budget = Budget(math.inf, settings.token_budget)
+        self._budget = Budget(math.inf, settings.token_budget, settings.price, settings.max_cost)
         self._pools: dict[str | None, tuple[Pool, Replayer]] = {}
 
     @cached_property

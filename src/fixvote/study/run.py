@@ -47,8 +47,10 @@ def run_study(
         raise BadInput(
             '--cluster needs the "cluster" extra: run pip install ".[cluster]" in fixvote\'s clone'
         )
-    if cluster and settings.token_budget:
-        raise BadInput("--token-budget cannot be kept across a cluster; --limit bounds the run")
+    if cluster and (settings.token_budget or settings.max_cost is not None):
+        raise BadInput(
+            "--token-budget cannot be kept across a cluster, nor --max-cost; --limit bounds the run"
+        )
     settings = settings if model else _with_earlier_default(settings, out, progress)
     bench = Bench(corpus, settings, NoteKeeper(meter), model)
     model_name = _model_name(bench, methods, settings)

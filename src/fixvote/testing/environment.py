@@ -27,7 +27,8 @@ _MAKES_ENVIRONMENT = re.compile(r"-m venv\b|\bvirtualenv\b|\buv venv\b|--target\
 _MAVEN_INSTALL = re.compile(r"\bmvn[wd]?\s(?:[^\n;&|]*\s)?install(?![^\s;&|)])")
 _WATCHES_UNLESS_CI = re.compile(r"\b(react-scripts|craco|react-app-rewired) test\b(?!.*--watchAll=false)")
 _PROBE_DEFAULTS = {
-    "trace": False,  # True for the lines that each test runs, "entries" for its functions, or "calls"
+    "trace": False,  # True for each test's lines, "entries" for its functions, "calls" or "values"
+    "watch": None,  # one test, and the names of the functions whose values are recorded in it
     "observe": None,  # the functions whose calls are recorded, and the failing tests
     "dump": False,  # record the stack if the run is stopped
     "keep_going": False,  # lift the options that stop at a failure, or run only the last failures

@@ -13,6 +13,7 @@ from fixvote.source.languages import language_of
 from fixvote.source.roles import is_test_path
 from fixvote.source.snapshot import is_sound
 from fixvote.source.tokens import lex
+from fixvote.support.secrets import mask_secrets
 from fixvote.testing.diagnostics import Diagnostic, raised_error, reported_errors
 from fixvote.testing.output import fit, telling_lines, without_warnings
 from fixvote.testing.reports import Problem
@@ -27,6 +28,10 @@ _STOPPED = {
     "processes": "was stopped for starting too many processes",
 }
 _MOST_PROBLEMS = 20
+_MOST_DETAILED = 3
+_DETAILED_FRAMES = 8
+_DETAILED_CHARACTERS = 2400  # for the first failure; each later one gets a third
+_MOST_NAMED = 10
 # Parsing a file of tests takes longer than a warm trial.
 _functions_in = lru_cache(maxsize=16)(functions_in)
 
@@ -42,6 +47,8 @@ class Failure:
     test_path: str = ""
     errors: tuple[Diagnostic, ...] = ()  # of syntax, names and types, as a tool reported them
     is_early: bool = False  # the errors ended the command before any test ran
+    details: str = ""  # the first few failures at length, for a model that has the room
+    test_places: tuple[Frame, ...] = ()  # a line in each of those tests
 
 
 class Describer:
@@ -65,6 +72,8 @@ class Describer:
             place.path if place else "",
             self.errors(run),
             self.is_early(run),
+            self._details(run, files),
+            tuple(filter(None, [place, *(_test_frame(trace, files) for trace in traces[1:_MOST_DETAILED])])),
         )
 
     def errors(self, run: Run) -> tuple[Diagnostic, ...]:
@@ -110,6 +119,26 @@ class Describer:
 
     def is_in_source_function(self, frame: Frame) -> bool:
         return not is_test_path(frame.path) and bool(_Files(self._bench).functions_around(frame))
+
+    def _details(self, run: Run, files: "_Files") -> str:
+        if run.exit.stopped or not (problems := run.report.problems):
+            output = "" if run.exit.stopped else without_warnings(run.exit.output)
+            return f"{self.summary(run)}\n\n{_both_ends(output, _DETAILED_CHARACTERS)}".strip()
+        texts: list[str] = []
+        for (test, whole), problem in zip(
+            problems.items(), self._problems(run)[:_MOST_DETAILED], strict=False
+        ):
+            most, frames = _DETAILED_CHARACTERS // (3 if texts else 1), list(dict.fromkeys(problem.frames))
+            # The test's own frame and the innermost ones say the most.
+            frames[1 if texts else _DETAILED_FRAMES - 1 : -1] = []
+            lines = [
+                f"  {frame.path}:{frame.line}: {files.statement(frame)[:200]}" for frame in reversed(frames)
+            ]
+            message = _both_ends(self._bench.clean(whole.message), most)
+            texts.append("\n".join(filter(None, [test, *lines, message])))
+        others = [test for test in run.failing if test not in list(problems)[:_MOST_DETAILED]]
+        names = ", ".join(test[:200] for test in others[:_MOST_NAMED])
+        return "\n\n".join([*texts, *([f"{len(others)} more fail: {names}"] if others else [])])
 
     def _problems(self, run: Run) -> list[Problem]:
         problems = []
@@ -172,6 +201,13 @@ class _Files:
     def statement(self, frame: Frame) -> str:
         lines, start, end = self.span(frame)
         return " ".join(line.strip() for line in lines[start:end])
+
+
+def _both_ends(text: str, most: int) -> str:
+    """Masking comes first, since a secret that is cut short is no longer recognised."""
+    text = text if len(text) <= 20 * most else f"{text[: 10 * most]}\n{text[-10 * most :]}"
+    text = mask_secrets(text).strip()
+    return text if len(text) <= most else f"{text[: most * 2 // 3]}\n...\n{text[-most // 3 :]}"
 
 
 def _test_frame(frames: Sequence[Frame], files: _Files) -> Frame | None:

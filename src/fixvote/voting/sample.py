@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from fixvote.source.splice import Edit
+from fixvote.source.targets import Target
 
 # Only "vote" samples are independent draws. "explored" ones were drawn to avoid earlier candidates.
 Origin = Literal["vote", "explored", "replay", "template", "exact"]
-Rejection = Literal["cut_off", "refused", "no_code", "other_function", "elided", "unparsable", "unchanged"]
+Rejection = Literal[
+    "cut_off", "refused", "no_code", "other_function", "elided", "unparsable", "unchanged", "asked_to_see"
+]
 
 
 class PastFix(Protocol):
@@ -24,6 +27,16 @@ class PastFix(Protocol):
 
 
 @dataclass(frozen=True)
+class Rewrite:
+    """New code for a definition, or with `is_new` a definition to add below it."""
+
+    target: Target
+    code: str
+    imports: tuple[str, ...] = ()
+    is_new: bool = False
+
+
+@dataclass(frozen=True)
 class Sample:
     """One proposal: an explanation and code."""
 
@@ -35,6 +48,9 @@ class Sample:
     rejection: Rejection | None = None  # why it gets no vote
     score: float = 0.0  # orders explored samples and replays; higher is better
     precedents: tuple[PastFix, ...] = ()  # the past fixes that a replay came from
+    others: tuple[Rewrite, ...] = ()  # what else the same reply changes or adds
+    target: Target | None = None  # what `code` replaces, if that is not the suspect that was asked about
+    requests: tuple[str, ...] = ()  # the names of the definitions that the reply asks to see
     # The model's whole reply and why it ended, which a study stores. None where only an edit was decoded.
     reply: str | None = field(default=None, compare=False, repr=False)
     finish: str | None = field(default=None, compare=False, repr=False)
@@ -51,6 +67,7 @@ class Candidate:
     code: str  # the most frequent spelling, verbatim
     message: str
     imports: tuple[str, ...] = ()
+    others: tuple[Rewrite, ...] = ()
     votes: int = 0
     explored: int = 0  # further samples with this code, which were not independent draws
     replayed: tuple[PastFix, ...] = ()  # the past fixes whose edit also gives this code

@@ -31,8 +31,7 @@ class Tally:
         self.samples.append(sample)
         if sample.rejection:
             return False
-        exact = [(str(edit.file.path), edit.start, edit.end, edit.text) for edit in sample.edits]
-        group = self._groups.setdefault(repr(exact) if exact else self.key(sample.code), [])
+        group = self._groups.setdefault(self._key_of(sample), [])
         group.append(sample)
         return len(group) == 1
 
@@ -52,6 +51,16 @@ class Tally:
         if self._method.key == "loose":
             return vote_key(code, self._bug.language, self._bug.code)
         return "\0".join(code_tokens(code, self._bug.language))
+
+    def _key_of(self, sample: Sample) -> str:
+        if sample.edits:
+            return repr([(str(edit.file.path), edit.start, edit.end, edit.text) for edit in sample.edits])
+        keys = [self.key(sample.code)]
+        for other in sample.others:
+            file, old = other.target.file, other.target.function
+            keys.append(f"{file.path}:{old.start}")
+            keys += (vote_key(text, file.language, old.code) for text in (other.code, *other.imports))
+        return "\n".join(keys)
 
     def count(self, origin: Origin) -> int:
         """How many samples came from there, rejected ones included."""
@@ -133,6 +142,7 @@ def _candidate(key: str, samples: Sequence[Sample]) -> Candidate:
         code=code,
         message=message,
         imports=next((sample.imports for sample in [*spelled, *samples] if sample.imports), ()),
+        others=spelled[0].others,
         votes=_votes(samples),
         explored=sum(sample.origin == "explored" for sample in samples),
         replayed=tuple(past for sample in samples for past in sample.precedents),

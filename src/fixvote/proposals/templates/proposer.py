@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 
+from fixvote.models.usage import Usage
 from fixvote.proposals.templates.edit import Edit
 from fixvote.proposals.templates.families import FAMILIES
 from fixvote.proposals.templates.ranking import History, Ranker, score
@@ -42,8 +43,8 @@ class TemplateProposer:
         self._file_text, self._project_text = file_text, project_text
         self._found: dict[Bug, tuple[list[Sample], Iterator[Sample]]] = {}
 
-    def tokens(self, bug: Bug) -> int:
-        return 0
+    def usage(self, bug: Bug) -> Usage:
+        return Usage()
 
     def propose(self, bug: Bug, indices: range) -> list[Sample]:
         samples, rest = self._found.setdefault(bug, ([], self._samples(bug)))

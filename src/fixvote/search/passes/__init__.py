@@ -9,10 +9,12 @@ from fixvote.search.passes.conditions import Conditions
 from fixvote.search.passes.explore import Explore, ExploreFurther
 from fixvote.search.passes.feedback import Feedback
 from fixvote.search.passes.fill_lines import FillLines
+from fixvote.search.passes.if_quick import IfQuick
 from fixvote.search.passes.majority import Majority
 from fixvote.search.passes.mend_errors import MendErrors
 from fixvote.search.passes.past_errors import PastErrors
 from fixvote.search.passes.probes import CountMends, Probes
+from fixvote.search.passes.purchases import Alternatives, Purchases
 from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays
 from fixvote.search.passes.retry import Retry
 from fixvote.search.passes.rivals import Rivals
@@ -30,6 +32,8 @@ from fixvote.settings import Settings
 from fixvote.support.progress import Progress
 from fixvote.testing.observer import Observer
 
+_VOTES_BEFORE_FEEDBACK = 4
+
 
 def schedule_with_tests(
     settings: Settings,
@@ -41,35 +45,42 @@ def schedule_with_tests(
     progress: Progress,
 ) -> Schedule:
     """Cheapest first, so that a repeated bug is fixed before any model loads."""
-    harness, is_served = stages.harness, bool(model and model.served)
+    service, embedded = (model, None) if model and model.served else (None, model)
+    feedback = Feedback(model, max(1, settings.samples // 3), progress) if model else None
     # Probes are blunt templates. They guide the embedded model, but would only delay a service.
-    probing: list[Pass] = [Probes(harness, settings.max_time, progress), CountMends()] if templates else []
+    probes = Probes(stages.harness, settings.max_time, progress)
+    probing: list[Pass] = [probes, CountMends()] if templates else []
     passes: list[Pass | None] = [
         MendErrors(stages),
         TakeBack(stages),
         PastErrors(stages),
         LikelyReplays(replays) if replays else None,
-        likely_templates(templates, before_service=is_served) if templates else None,
-        *(() if is_served else probing),
-        Votes(model, settings.samples, progress) if model else None,
+        likely_templates(templates, before_service=bool(service)) if templates else None,
+        *(() if service else probing),
+        IfQuick(OtherReplays(replays)) if replays and service else None,
+        Votes(embedded, settings.samples, progress) if embedded else None,
+        Purchases(service, settings.samples, progress, until=_VOTES_BEFORE_FEEDBACK) if service else None,
         Retry(),
         Combine(),
-        *(probing if is_served else ()),
-        Conditions(harness.watch),
+        *(probing if service else ()),
+        Conditions(stages.harness.watch),
         CheckPartial(),
+        feedback if service else None,
+        Purchases(service, settings.samples, progress) if service else None,
         OtherReplays(replays) if replays else None,
         FurtherReplays(replays, has_model=model is not None) if replays else None,
         other_templates(templates, settings.max_time, has_model=bool(model)) if templates else None,
         Explore(model, settings.explore, progress) if model else None,
         FillLines(model, settings.fill, progress) if model and settings.explore else None,
         ExploreFurther(model, settings.explore, progress) if model else None,
-        Feedback(model, max(1, settings.samples // 3), progress) if model else None,
+        feedback if embedded else None,
         SecondChance(),
         BuildOn(stages, progress),
     ]
     finishing: list[Pass | None] = [
-        SettleVote(model, settings.samples, settings.all_samples, progress) if model else None,
-        SecondOpinion(model, settings.samples, progress) if model and model.served else None,
+        SettleVote(embedded, settings.samples, settings.all_samples, progress) if embedded else None,
+        Alternatives(service, settings.samples, settings.all_samples, progress) if service else None,
+        SecondOpinion(service, settings.samples, progress) if service else None,
         Rivals(observer),
         Trim(),
     ]

@@ -61,5 +61,6 @@ def _changes_the_failure(stage: Stage) -> Part | None:
         if 2 * part.candidate.votes > max(2, part.suspect.votes_asked)
         and changed_the_failure(stage, trial)
         and not trial.passed_once
+        and not trial.verdict.broken
     ]
     return min(found, key=lambda pair: promise(stage, pair[1]))[0] if found else None

@@ -41,6 +41,10 @@ def _smaller(patch: Patch, kept: int) -> Iterator[Patch]:
 def _smaller_parts(part: Part) -> Iterator[Part]:
     """The part keeps its votes and its message, since it is the same fix."""
     bug, candidate, key_of = part.suspect.bug, part.candidate, part.suspect.tally.key
+    for other in candidate.others:
+        rest = tuple(each for each in candidate.others if each is not other)
+        key = f"{candidate.key}\nwithout {other.target.file.path} {other.code}"
+        yield replace(part, candidate=replace(candidate, key=key, others=rest))
     known = _names(bug.code, bug.language)
     for code in with_one_edit_undone(bug.code, candidate.code):
         if (key := key_of(code)) not in (candidate.key, key_of(bug.code)) and parses(code, bug.language):

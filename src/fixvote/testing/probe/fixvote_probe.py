@@ -54,6 +54,8 @@ if SETTINGS["dump"]:
     signal.signal(signal.SIGQUIT, _on_quit)
 if SETTINGS["observe"]:
     import fixvote_observing  # noqa: F401
+if SETTINGS["watch"]:
+    import fixvote_watching  # noqa: F401
 if SETTINGS["trace"]:
     TRACER.start(TRACER.test)
     TRACER.is_eager = NESTED

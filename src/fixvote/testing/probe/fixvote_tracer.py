@@ -28,7 +28,11 @@ class Tracer:
         self._counts: dict[CodeType, int] = {}
         self._making_message: FrameType | None = None
         self._entered: dict[int, CodeType] = {}
-        modes = {"entries": self._on_entry, "calls": self._on_watched_call}
+        modes = {
+            "entries": self._on_entry,
+            "calls": self._on_watched_call,
+            "values": self._on_call_with_values,
+        }
         self._hook = modes.get(SETTINGS["trace"], self._on_call)
 
     def start(self, test: str) -> None:
@@ -50,6 +54,8 @@ class Tracer:
         self._lines, self._calls, self.is_eager = {}, {}, True
 
     def _flush(self) -> None:
+        if SETTINGS["watch"]:
+            sys.modules["fixvote_watching"].flush()
         entered, self._entered = self._entered, {}
         for code in list(entered.values()):
             if code.co_flags & _IS_FUNCTION and (name := self._name_of_code(code)):
@@ -79,6 +85,9 @@ class Tracer:
     def _on_watched_call(self, frame: FrameType, event: str, argument: object) -> None:
         if frame.f_code.co_name in SETTINGS["observe"]["functions"]:
             sys.modules["fixvote_observing"].observe(frame, self.test)
+
+    def _on_call_with_values(self, frame: FrameType, event: str, argument: object) -> Any:
+        return sys.modules["fixvote_watching"].on_call(frame, self.test)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
         name, code = self._name_of(frame), frame.f_code
