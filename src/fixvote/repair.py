@@ -73,7 +73,9 @@ class Run:
         self._settings, self._progress, self._state = settings, progress, State()
         scope = read_scope(targets, cwd, hint, with_test=self.has_tests)
         self._scope = resources.with_history(scope, settings)
-        self._budget = budget = Budget(settings.max_time, settings.token_budget, settings.price, settings.max_cost)
+        self._budget = budget = Budget(
+            settings.max_time, settings.token_budget, settings.price, settings.max_cost
+        )
         self._method = product_method(settings)
         self._model = model = resources.open_model(settings, progress)
         timed = WithinTime(budget, progress)

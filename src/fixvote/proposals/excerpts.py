@@ -61,7 +61,9 @@ def _companions(briefing: Briefing, target: Target) -> list[Target]:
     """Its overloads and its class's constructor, which a fix often has to change with it."""
     function, definitions = target.function, briefing.definitions
     names = (function.bare_name, function.owner.rpartition(".")[2], *_CONSTRUCTORS)
-    peers = [t for t in definitions.in_file(definitions.path_of(target)) if t.function.owner == function.owner]
+    peers = [
+        t for t in definitions.in_file(definitions.path_of(target)) if t.function.owner == function.owner
+    ]
     return [peer for peer in peers if peer.function.bare_name in names][:_MOST_COMPANIONS]
 
 
