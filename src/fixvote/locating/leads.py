@@ -8,6 +8,7 @@ from fixvote.locating.ranking import RankedSuspect
 from fixvote.locating.recent import RecentEdit, recent_edit
 from fixvote.locating.scope import Scope
 from fixvote.proposals.remedies import Site, remedies
+from fixvote.source.revision import counterpart
 from fixvote.source.snapshot import Snapshot
 from fixvote.source.splice import Edit
 from fixvote.source.targets import Target
@@ -15,7 +16,6 @@ from fixvote.support.progress import Progress
 from fixvote.testing.diagnostics import Diagnostic
 from fixvote.testing.failures import Failure
 from fixvote.testing.harness import Harness
-from fixvote.testing.tripwires import counterpart
 
 _MOST_PLACES = 50
 

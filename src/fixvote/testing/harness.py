@@ -149,14 +149,14 @@ class Harness:
     def with_backtraces(self, failure: Failure) -> Failure:
         """Rust names the callers of a panic only if asked. Tests may read the variable, so trials lack it."""
         self._progress.step("tracing the tests")
-        run = self._bench.run(f"export RUST_BACKTRACE=1; {self.command}", self.base, self._pacing.traced())
+        run = self.bench.run(f"export RUST_BACKTRACE=1; {self.command}", self.base, self.pacing.traced())
         is_same = set(run.failing) == set(failure.failing) and not run.passed
-        return replace(failure, traces=self._describer.failure(run).traces) if is_same else failure
+        return replace(failure, traces=self.describer.failure(run).traces) if is_same else failure
 
     def watch(self, changes: Sequence[Change]) -> Report:
         """What all the tests record, with changes that only watch the code."""
         self._progress.step("watching the values")
-        return self._bench.run(self.command, changes, self._pacing.traced(), keep_going=True).report
+        return self.bench.run(self.command, changes, self.pacing.traced(), keep_going=True).report
 
     def reaches(self, target: Target) -> bool:
         """Whether the command notices when the target is broken on purpose."""
