@@ -50,7 +50,7 @@ def build_full_prompt(bug: Bug, briefing: Briefing, near: Sequence[Hit], budget:
         tests[:0] = room.take(_titled("This test fails:", bug.test, bug.language))
     code = room.excerpts(suspect_excerpts(briefing))
     values = room.take(_titled("Values in the failing test:", "\n".join(_values(briefing))))
-    edit = _diff(before, bug.code) if (before := getattr(bug, "before", "")) else ""
+    edit = _diff(bug.before, bug.code) if bug.before else ""
     recent = room.take(
         _titled("It worked before this recent edit. Keep what the edit was meant to add:", edit, "diff")
     )

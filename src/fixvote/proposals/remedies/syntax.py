@@ -69,7 +69,7 @@ def _oddness(site: Site, edit: Edit) -> tuple[bool, int, int]:
         unknown = sum(len(re.findall(rf"\b{re.escape(name)}\b", text)) < 2 for name in names)
         return not is_restored, unknown, -len(right) if right.startswith((",", *CLOSERS)) else 0
     is_rare = edit.text in ("(", "[") or (edit.text in (":", ";", "{") and bool(right.strip()))
-    return not is_restored, 0, is_rare or not line or (edit.text == " {" and left.endswith((";", "}")))
+    return not is_restored, 0, is_rare or not line or (edit.text.strip() == "{" and left.endswith((";", "}")))
 
 
 def _damage(file: SourceFile, text: str) -> tuple[int, int] | None:

@@ -31,6 +31,8 @@ class Reviewer:
     ) -> tuple[Doubt, ...]:
         """Gaming comes first. Without behaviours, only the patch's text is judged, and no test runs."""
         found = [doubt for revision in revisions_of(changes) for doubt in self._of(revision, before, after)]
+        if any(doubt.kind in ("special_cases_the_test", "returns_the_expected_value") for doubt in found):
+            found = [doubt for doubt in found if doubt.kind != "copies_the_test"]  # it would say the same
         distinct = {(doubt.kind, doubt.path): doubt for doubt in reversed(found)}
         return tuple(
             sorted(distinct.values(), key=lambda doubt: (not doubt.is_gaming, doubt.path, doubt.line))
