@@ -1,0 +1,87 @@
+"""A project's checkout as its developer has it: work left uncommitted, and an environment that imports it."""
+
+import os
+import shutil
+import subprocess
+import venv
+from dataclasses import dataclass
+from pathlib import Path
+
+from fixvote.support.git import git
+
+# These need a submodule, and a service on the network.
+LEFT_OUT = {"tomlkit": "--ignore=tests/test_toml_tests.py", "apispec": "-k 'not openapi_tools_validate'"}
+# ufo's own `test` script runs its linters first, through pnpm.
+VITEST = "node_modules/.bin/vitest run"
+
+
+@dataclass(frozen=True)
+class Tools:
+    python: Path  # a virtual environment with pytest, and what the projects' tests import
+    node_modules: Path  # holds vitest
+
+
+@dataclass(frozen=True)
+class Workplace:
+    folder: Path
+
+    def git(self, *args: str, stdin: bytes = b"") -> str:
+        output = git(self.folder, "-c", "user.name=a", "-c", "user.email=a@example.com", *args, stdin=stdin)
+        if output is None:
+            raise SystemExit(f"git {' '.join(args)} failed in {self.folder}")
+        return output.decode(errors="replace")
+
+    def start(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir(parents=True)
+        self.git("init", "-q", "-b", "main")
+        (self.folder / ".git/info/exclude").write_text(".venv\nnode_modules\n_version.py\n")
+
+    def check_out(self, repo: Path, commit: str) -> None:
+        """HEAD is the commit's parent, the files are the commit's, and no ref leads to later history."""
+        self.start()
+        objects = Workplace(repo).git("rev-parse", "--path-format=absolute", "--git-path", "objects")
+        (self.folder / ".git/objects/info/alternates").write_text(objects)
+        self.git("reset", "-q", "--hard", commit)
+        self.git("reset", "-q", f"{commit}^")
+
+    def install(self, tools: Tools) -> None:
+        """Leave what an editable install leaves, without the seconds that pip would take for each commit."""
+        if self.suite == VITEST:
+            (self.folder / "node_modules").symlink_to(tools.node_modules)
+        elif not (self.folder / "Cargo.toml").exists():
+            name = self.folder.name.removeprefix("python-")
+            source = self.folder / "src" if (self.folder / "src").is_dir() else self.folder
+            venv.create(self.folder / ".venv", symlinks=True)
+            site = next(self.folder.glob(".venv/lib/*/site-packages"))
+            (site / "editable.pth").write_text(
+                f"{source}\n{next(tools.python.glob('lib/*/site-packages'))}\n"
+            )
+            (site / f"{name}-1.0.dist-info").mkdir()
+            (site / f"{name}-1.0.dist-info/METADATA").write_text(
+                f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
+            )
+            if name == "humanize" and source != self.folder:
+                (source / "humanize/_version.py").write_text('__version__ = "1.0"\n')
+
+    @property
+    def suite(self) -> str:
+        if (self.folder / "package.json").exists():
+            return VITEST
+        return "cargo test -q" if (self.folder / "Cargo.toml").exists() else ".venv/bin/python -m pytest -qx"
+
+    @property
+    def environment(self) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
+        return inherited | {"PYTEST_ADDOPTS": LEFT_OUT.get(self.folder.name, "")}
+
+    def passes(self, *tests: str) -> bool:
+        """Whether the whole suite passes, or these files of it."""
+        # Python would take an edit of the same size, made within a second, for no edit.
+        env = self.environment | {"PYTHONDONTWRITEBYTECODE": "1"}
+        try:
+            argv = [*self.suite.split(), *tests]
+            done = subprocess.run(argv, cwd=self.folder, env=env, capture_output=True, timeout=300)
+        except subprocess.TimeoutExpired:
+            return False
+        return done.returncode == 0
