@@ -1,18 +1,17 @@
 """Writing to the terminal. Results go to standard output, and all else to standard error."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Mapping
 
-# Controls, direction overrides, and the stand-ins for bytes that are not UTF-8.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from fixvote.support.text import escape_unprintable
+
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def plain(text: str) -> str:
     """Text from a model, a commit or a test, made unable to drive the terminal."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    return escape_unprintable(text.replace("\r\n", "\n"))
 
 
 def say(text: str = "", style: str = "", *, result: bool = False) -> None:

@@ -2,13 +2,13 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from tree_sitter import Node
 
 from fixvote.source.languages import Language, language_named
-from fixvote.source.parsing import TooTangled, field_of, parse_snippet, python_tree
+from fixvote.source.parsing import TooTangled, parse_snippet, python_tree
 from fixvote.source.tokens import CLOSERS, NEWLINE, OPENERS, code_tokens, docstrings, lex, without_tokens
 
 _WORD = re.compile(r"\w+")
@@ -18,8 +18,9 @@ _HOLDS_VARIABLES = re.compile(
     r"pattern|(?:init|pointer|array|reference|binding)_declarator|(?:expression|assignment)_list|^pair$"
     r"|^variable_name$|^destructured"
 )
+_ONLY_READ = (".size", ".right", ".condition", ".key", "declarator.value", "as_pattern.None")
 _ENDED_BY_LINE = ("return", "break", "continue", "yield")
-_VARIABLES = ("identifier", "implicit_parameter", "name")
+_VARIABLES = ("identifier", "implicit_parameter")
 
 
 @lru_cache(maxsize=256)  # samples repeat, and the filters and the tally both ask
@@ -124,25 +125,23 @@ def _with_numbered_locals(code: str, language: Language, known: frozenset[str]) 
         syntax = parse_snippet(code, language)
     except TooTangled:
         return code
-    labels, binders = language.labels.split(), language.binders.split()
+    variables = dict(_variables(syntax.root, language))
     uses: list[tuple[str, int]] = []
     declared, pinned = set(), set()
     for match in re.finditer(rb"[\w\x80-\xff]+", syntax.data):
-        word = match[0].decode(errors="replace")
-        node = syntax.root.descendant_for_byte_range(*match.span()) if word in new else None
-        if node is None or (parent := node.parent) is None:
+        if (word := match[0].decode(errors="replace")) not in new:
             continue
-        if node.type in _VARIABLES and node.byte_range == match.span():
-            if field_of(node, parent) in labels or (node.type == "name" and parent.type != "variable_name"):
-                continue
+        if match.span() in variables:
             uses.append((word, syntax.offset(match.start())))
-            if _is_declared(node, binders):
+            if variables[match.span()]:
                 declared.add(word)
-        # In `{name}`, as an object or inside a format string, the name itself is part of the meaning.
-        elif "shorthand" in node.type or ("string" in node.type and syntax.data[match.start() - 1] in b"{$"):
-            pinned.add(word)
+        elif node := syntax.root.descendant_for_byte_range(*match.span()):
+            # In `{name}`, as an object or inside a format string, the name itself is part of the meaning.
+            is_in_format = "string" in node.type and syntax.data[match.start() - 1] in b"{$"
+            if is_in_format or "shorthand" in node.type:
+                pinned.add(word)
     if language.name == "python":
-        pinned.update(_WORD.findall(" ".join(re.findall(r"(?m)^\s*(?:global|nonlocal) ([\w, ]*)", code))))
+        pinned.update(_WORD.findall(" ".join(re.findall(r"(?m)^[ \t]*(?:global|nonlocal) ([\w, ]*)", code))))
     numbers: dict[str, int] = {}
     pieces, position = [], 0
     for word, start in uses:
@@ -153,16 +152,28 @@ def _with_numbered_locals(code: str, language: Language, known: frozenset[str]) 
     return "".join([*pieces, code[position:]])
 
 
-def _is_declared(node: Node, binders: Sequence[str]) -> bool:
-    while parent := node.parent:
-        place = field_of(node, parent)
-        if place in binders or (parent.type in binders and place.endswith(".None") and node.prev_sibling):
-            # In PHP's `foreach ($items as $item)`, the first is only read.
-            return parent.type != "foreach_statement" or parent.named_children[0] != node
-        is_read = place.endswith(
-            (".size", ".right", ".condition", ".key", "declarator.value", "as_pattern.None")
-        )
-        if is_read or not _HOLDS_VARIABLES.search(parent.type):
-            return False
-        node = parent
-    return False
+def _variables(root: Node, language: Language) -> Iterator[tuple[tuple[int, int], bool]]:
+    """The bytes of each variable, and whether it is declared there.
+
+    This is one walk from the top, because asking a node for its parent or its field searches the tree.
+    """
+    labels, binders = language.labels.split(), language.binders.split()
+    stack = [(root, False)]
+    while stack:
+        parent, is_in_declaration = stack.pop()
+        kind, cursor = parent.type, parent.walk()
+        passes_on = is_in_declaration and bool(_HOLDS_VARIABLES.search(kind))
+        # In PHP's `foreach ($items as $item)`, the first is only read.
+        collection = parent.named_child(0) if kind == "foreach_statement" else None
+        has_child, is_first = cursor.goto_first_child(), True
+        while has_child and (node := cursor.node):
+            place = f"{kind}.{cursor.field_name}"
+            if place in binders or (kind in binders and not cursor.field_name and not is_first):
+                is_declared = node != collection
+            else:
+                is_declared = passes_on and not place.endswith(_ONLY_READ)
+            if node.child_count:
+                stack.append((node, is_declared))
+            elif place not in labels and (node.type in _VARIABLES or place == "variable_name.None"):
+                yield node.byte_range, is_declared
+            has_child, is_first = cursor.goto_next_sibling(), False

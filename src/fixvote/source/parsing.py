@@ -154,8 +154,3 @@ def python_tree(code: str) -> ast.Module | None:
             return ast.parse(code, "<fixvote>")
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None
-
-
-def field_of(node: Node, parent: Node) -> str:
-    """A node's place in its parent, in the form that the language table uses: "assignment.left"."""
-    return f"{parent.type}.{parent.field_name_for_child(parent.children.index(node))}"
