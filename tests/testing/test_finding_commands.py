@@ -12,7 +12,7 @@ from fixvote.testing.commands import find_command
 from tests.support.fixing import CALC, RIGHT
 
 NODE = '{"scripts": {"test": "jest"}}'
-UNITTEST = "import unittest\n"
+UNITTEST = "import unittest\n... def test_a\n"
 
 
 def write(root, files):
@@ -41,6 +41,14 @@ def tools(tmp_path, monkeypatch):
         ({"pytest.ini": "", ".venv/pyvenv.cfg": ""}, ".venv/bin/python -m pytest"),
         ({"test_a.py": UNITTEST}, "python -m unittest"),
         ({"tests/test_a.py": UNITTEST}, "python -m unittest discover -s tests"),
+        ({"test.py": UNITTEST, "pyproject.toml": "[tool.pytest.ini_options]"}, "python -m unittest"),
+        ({"test.py": "def test_a(): ..."}, "python -m pytest test.py"),
+        ({"test.py": "print(1)", "Makefile": "test:\n"}, "make test"),
+        ({"Rakefile": "Rake::TestTask.new(:test)", "Gemfile": ""}, "rake test"),
+        ({"Rakefile": "Rake::TestTask.new", ".rspec": "", "Gemfile.lock": ""}, "bundle exec rspec"),
+        ({"Rakefile": "task :docs", "go.mod": ""}, "go test ./..."),
+        ({"phpunit.xml.dist": "", "vendor/bin/phpunit": ""}, "vendor/bin/phpunit"),
+        ({"Shop.sln": '"Shop.csproj"'.encode("utf-8-sig")}, "dotnet test"),
         ({"manage.py": "import django", "app/tests.py": ""}, "python manage.py test"),
         ({"package.json": NODE}, "npm test"),
         ({"package.json": NODE.encode("utf-16")}, "npm test"),

@@ -1,4 +1,5 @@
 import contextlib
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,6 +16,10 @@ from fixvote.locating.ranking import locate
 from fixvote.support.storage import cache_folder
 from fixvote.testing import pacing
 from fixvote.testing.harness import OutOfTime
+from fixvote.testing.process import Exit
+from fixvote.testing.reports import Report
+from fixvote.testing.sandbox import denial_in
+from fixvote.testing.workbench import Run
 from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, fix, needs, snapshot
 
 LOOP = "def mean(xs):\n    while True: pass\n"
@@ -115,6 +120,47 @@ def test_the_sandbox_shows_the_temporary_files_that_the_command_needs_and_no_oth
         except BadInput as error:
             pytest.skip(str(error))
         assert harness.reproduce().output == "False"
+
+
+@needs("bwrap")
+@pytest.mark.parametrize("command", ["pytest", "python test_calc.py"])
+def test_a_failure_that_the_sandbox_causes_is_named(repo, start, command):
+    # The path is put together while the test runs, so it still leads to the user's tree.
+    test = f"def test_it():\n    open({str(repo.path / 'new')[::-1]!r}[::-1], 'w')\n"
+    files = {"test_calc.py": f"{test}if __name__ == '__main__': test_it()\n"}
+    try:
+        harness = start(command, files, sandbox=True)
+    except BadInput as error:
+        pytest.skip(str(error))
+    with pytest.raises(BadInput, match=r"because of the sandbox, which lets tests write only .*Read-only"):
+        harness.reproduce()
+
+
+def test_signs_that_have_other_causes_too_only_hint_at_the_sandbox():
+    assert "has no network" in denial_in("ok\nError: getaddrinfo EAI_AGAIN")
+    with TemporaryDirectory(dir="/tmp") as folder:
+        for line in ("ConnectionRefusedError: Connection refused", f"No such file or directory: '{folder}'"):
+            assert not denial_in(line) and line in denial_in(line, or_likely=True)
+        assert not denial_in(f"No such file or directory: '{folder}/missing'", or_likely=True)
+
+
+def test_a_build_is_not_taken_for_a_hang(start, monkeypatch, tmp_path):
+    monkeypatch.setattr(pacing, "_FIRST_SILENCE", 0.2)
+    (tmp_path / "rustc").symlink_to(shutil.which("sleep"))
+    assert not start(f"{tmp_path}/rustc 1.5; exit 1").reproduce().timed_out
+    assert start("sleep 300; exit 1").reproduce().timed_out
+
+
+@pytest.mark.parametrize(("quiet", "timeout", "is_slow"), [(1, None, True), (20, None, False), (1, 9, False)])
+def test_a_suite_that_is_still_advancing_is_slow_and_does_not_hang(quiet, timeout, is_slow):
+    run = Run(Exit(-9, "time", 150, "", quiet), Report({"test_a": "passed"}, running="test_b"))
+    assert pacing.Pacing(timeout, None, lambda: 450).is_only_slow(run) == is_slow
+
+
+def test_a_slow_suite_is_refused_with_the_name_of_a_test_to_run_alone(start, monkeypatch):
+    monkeypatch.setattr(pacing.Pacing, "is_only_slow", lambda *_: True)
+    with pytest.raises(BadInput, match=r"only the failing tests, such as test_calc\.py::test_mean"):
+        start("pytest", PYTEST).reproduce()
 
 
 def test_a_sandbox_that_cannot_work_says_so(start, monkeypatch):

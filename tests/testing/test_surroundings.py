@@ -18,7 +18,9 @@ def test_the_copys_path_adds_no_name_that_a_tool_may_ignore(repo, tmp_path, monk
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / cache))
     repo.write({"package.json": json.dumps({"jest": {"testPathIgnorePatterns": [ignored]}})})
     scratch = Scratch(repo.path, time.monotonic)
+    mode = scratch.folder.stat().st_mode
     scratch.close()
+    assert mode & 0o077 == 0  # the folder above it may be open to everyone
     added = set(scratch.copy.parts) - set(repo.path.parts)
     assert not added & {cache, ignored.strip("/")}
     assert not scratch.folder.exists() and not list(cache_folder("scratch").glob("run-*"))

@@ -148,7 +148,8 @@ class _Log(Progress):
     def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
         line = f"{plain(label)}: {_status(done, total, detail)}".removesuffix(": ")
         when, last = self._said.get(label, (-_LOG_SECONDS, ""))
-        if line != last and (done == total or time.monotonic() - when >= _LOG_SECONDS):
+        is_due = line != last if done == total else time.monotonic() - when >= _LOG_SECONDS
+        if is_due:
             self._said[label] = time.monotonic(), line
             self._write(f"{line} {self.overview}".rstrip())
 
@@ -162,4 +163,4 @@ class _Log(Progress):
 
 def _status(done: int, total: int | None, detail: str) -> str:
     count = f"{done:,}/{total:,}" if total else f"{done:,}" if done else ""
-    return f"{count} {plain(detail)}".strip()
+    return ", ".join(filter(None, [count, plain(detail)]))

@@ -95,6 +95,12 @@ def _why_no_suspect(harness: Harness, project: Project, failure: Failure, places
             f"every source file, such as {example}, looks like a test or like vendored or generated code; "
             "name the function with `fixvote fix PATH::NAME`, after moving it out of the tests if it is there"
         )
+    if failure.timed_out and not failure.test_path:
+        return (
+            f"the command was stopped after {failure.seconds:.0f} s, at no known place in the project; "
+            "if it is only slow, raise --max-time or --test-timeout; "
+            "if it hangs, name a function, file or folder to search"
+        )
     if not failure.test_path:
         return (
             f"the command fails with {_seen(failure)}, which names no test and no line of the project; "

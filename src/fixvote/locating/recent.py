@@ -55,7 +55,8 @@ class RecentEdit:
 
         def run(edits: Sequence[Edit]) -> Verdict:
             nonlocal runs
-            progress.step("narrowing down your change", runs := runs + 1)
+            runs += 1
+            progress.step("narrowing down your change", detail=f"run {runs}")
             is_built = any(edit.file.language not in _NEEDS_NO_BUILD for edit in edits)
             patient = is_built and not self._failure.timed_out
             return self._harness.run(changes_of(self.project.with_edits(edits)), patient=patient)

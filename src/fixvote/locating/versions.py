@@ -45,8 +45,11 @@ def last_working(
     revisions = ["", *(log or b"").decode().split()]  # the index comes first
     tried: dict[tuple[Change, ...], bool] = {(): False}
 
+    has_staged = git(root, "diff", "--cached", "--quiet") is None
+    names = {0: "the staged version" if has_staged else "the last commit", 1: "the last commit"}
+
     def working(number: int) -> Version | None:
-        if version := _version(root, revisions[number], ("the index", "HEAD")[number] if number < 2 else ""):
+        if version := _version(root, revisions[number], names.get(number, "")):
             if version.changes not in tried:
                 tried[version.changes] = works(version)
             return version if tried[version.changes] else None

@@ -45,7 +45,7 @@ class Trials:
         entries = (Entry(changes, _is_long_shot(patch, stage)) for patch, changes in ahead if changes)
         with closing(self._runner.sift(entries)) as verdicts:
             for patch, changes in own:
-                self._progress.step("testing", len(stage.trials) + stage.forgotten, detail=_names(patch))
+                self._progress.step("testing", detail=_names(patch))
                 verdict = next(verdicts) if changes else Verdict("failed")
                 stage.trial_seconds = self._runner.trial_seconds
                 yield Trial(patch, changes, verdict, passed_once=verdict.outcome == "passed")
@@ -53,7 +53,7 @@ class Trials:
     def _again(self, request: TrialRequest, stage: Stage) -> Trial:
         """More of a patch that has run. These runs are cold."""
         trial = stage.trials[request.patch]
-        self._progress.step("testing", len(stage.trials) + stage.forgotten, detail=_names(trial.patch))
+        self._progress.step("testing", detail=_names(trial.patch))
         if request.mode == "compare":
             return replace(trial, comparison=self._prover.compare(trial.changes))
         if request.mode == "patient":

@@ -27,7 +27,7 @@ _PYTEST_SETTINGS = {
     "tox.ini": "[pytest]",
 }
 _PYTHON_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
-_PYTHON_TESTS = ("test_*.py", "*_test.py", "tests.py")
+_PYTHON_TESTS = ("test_*.py", "*_test.py", "tests.py", "test.py")
 # These tools name an environment after the project's path, so in the scratch copy they would make a new one.
 _ASK_FOR_PYTHON = {"poetry.lock": ("poetry", "env", "info", "--executable"), "Pipfile": ("pipenv", "--py")}
 _NODE_TOOLS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
@@ -71,7 +71,12 @@ def _python_project(folder: Path, root: Path) -> Command | None:
     for name, mark in _PYTEST_SETTINGS.items():
         is_there = mark in _text(folder / name) if mark else os.path.isfile(folder / name)  # noqa: PTH113
         if is_there and (name != "conftest.py" or folder == root):
-            return Command(f"{shlex.quote(_python(folder, root))} -m pytest", folder, name)
+            python = _python(folder, root)
+            # Settings for pytest do not mean that it is installed, and unittest may run the same tests.
+            plain = None if _has_pytest(python, folder) else _python_tests(folder, root)
+            if plain and "-m unittest" in plain.text:
+                return plain
+            return Command(f"{shlex.quote(python)} -m pytest", folder, name)
     if "django" in _text(folder / "manage.py"):
         return Command(f"{shlex.quote(_python(folder, root))} manage.py test", folder, "manage.py")
     return _python_tests(folder, root) if _first(folder, *_PYTHON_PROJECT) else None
@@ -82,6 +87,8 @@ def _python_tests(folder: Path, root: Path) -> Command | None:
         return None  # the project is above
     places = ("", "test*/**/", "*/tests/", "*/test/", "src/*/tests/")
     tests = (path for place in places for name in _PYTHON_TESTS for path in sorted(folder.glob(place + name)))
+    # A `test.py` is often only a script for trying things out.
+    tests = (path for path in tests if path.name != "test.py" or "def test" in _text(path))
     if not (test := next(tests, None)):
         return None
     python, sign = _python(folder, root), test.relative_to(folder)
@@ -90,7 +97,7 @@ def _python_tests(folder: Path, root: Path) -> Command | None:
         top = folder / sign.parts[0]
         is_found = len(sign.parts) == 1 or (top / "__init__.py").exists()
         arguments = ["unittest"] if is_found else ["unittest", "discover", "-s", top.name]
-    elif test.name == "tests.py":  # pytest does not collect a file of this name by itself
+    elif "_" not in test.name:  # pytest does not collect such a file by itself
         arguments.append(sign.as_posix())
     return Command(shlex.join([python, "-m", *arguments]), folder, sign.as_posix())
 
@@ -146,6 +153,27 @@ def _gradle(folder: Path, root: Path) -> Command | None:
     return Command(f"{_wrapper(folder, 'gradlew') or 'gradle'} test", folder, sign)
 
 
+def _ruby(folder: Path, _: Path) -> Command | None:
+    bundle = "bundle exec " if _first(folder, "Gemfile.lock") else ""
+    if sign := _first(folder, ".rspec", "spec/spec_helper.rb"):
+        return Command(f"{bundle}rspec", folder, sign)
+    has_task = re.search(r"TestTask|task[ (]+:?test\b|load_tasks", _text(folder / "Rakefile"))
+    return Command(f"{bundle}rake test", folder, "Rakefile") if has_task else None
+
+
+def _php(folder: Path, _: Path) -> Command | None:
+    if not (sign := _first(folder, "phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")):
+        return None
+    return Command(_first(folder, "vendor/bin/pest", "vendor/bin/phpunit") or "phpunit", folder, sign)
+
+
+def _dotnet(folder: Path, _: Path) -> Command | None:
+    solutions = sorted((*folder.glob("*.sln"), *folder.glob("*.slnx")))
+    # Visual Studio's solutions for C++ have the same name.
+    sign = next((path.name for path in solutions if ".csproj" in _text(path)), None)
+    return Command("dotnet test", folder, sign) if sign else None
+
+
 def _make(folder: Path, _: Path) -> Command | None:
     sign = _first(folder, "GNUmakefile", "makefile", "Makefile")
     for goal in ("test", "tests", "check"):
@@ -161,6 +189,9 @@ _MANIFESTS: tuple[Callable[[Path, Path], Command | None], ...] = (
     _go,
     _maven,
     _gradle,
+    _ruby,
+    _php,
+    _dotnet,
 )
 
 

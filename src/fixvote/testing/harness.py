@@ -17,11 +17,13 @@ from fixvote.testing.evasion import evasion
 from fixvote.testing.failures import Describer, Failure
 from fixvote.testing.guard.commands import to_the_end
 from fixvote.testing.judging import Outcomes, failed_tests, renamed, verdict_of
+from fixvote.testing.output import telling_lines
 from fixvote.testing.pacing import Pacing
 from fixvote.testing.process import Limits
 from fixvote.testing.refusals import refuse_broken_setup
 from fixvote.testing.reports import Report
 from fixvote.testing.runner import Entry
+from fixvote.testing.sandbox import denial_in
 from fixvote.testing.tripwires import MARK, was_noticed, with_tripwire
 from fixvote.testing.verdict import Verdict
 from fixvote.testing.warm.baseline import Baseline
@@ -115,7 +117,11 @@ class Harness:
         self._close_sifter()
         limits = self.pacing.first_run()
         first = second = self.bench.run(self.command, base, limits)
+        if self._sandbox and not base:
+            self._blame_sandbox(first)
         refuse_broken_setup(first, self.command, self.describer)
+        if not base and self.pacing.is_only_slow(first):
+            raise BadInput(_why_too_slow(first, self.command))
         if first.passed:
             raise NotReproduced("already_passing", _why_passing(first, self.command))
         self.bench.setup.probe_new_environments()
@@ -232,6 +238,19 @@ class Harness:
         if sifter:
             sifter.close()
 
+    def _blame_sandbox(self, run: Run) -> None:
+        """A patch could pass such a test only by leaving out what the sandbox forbids."""
+        if run.passed:
+            return
+        messages = [problem.message for problem in run.report.problems.values()]
+        if denial := denial_in("\n".join(messages or telling_lines(run.exit.output))):
+            raise BadInput(
+                f"`{self.command}` fails because of the sandbox, {denial}; "
+                "leave that test or step out of --test, or run without --sandbox"
+            )
+        if hint := denial_in("\n".join([*messages, run.exit.output]), or_likely=True):
+            self._progress.note(f"the failure may be caused by the sandbox, {hint}")
+
     def _expect(self, first: Outcomes, second: Outcomes) -> None:
         earlier = self._expected if self.base else {}
         self._expected = {test: its for test, its in second.items() if not first or first.get(test) == its}
@@ -312,6 +331,15 @@ def _why_passing(run: Run, command: str) -> str:
     else:
         advice = "give a command that fails, from the folder where you saw it fail"
     return f"`{command}` already passes in a copy of the project ({seen}); {advice}"
+
+
+def _why_too_slow(run: Run, command: str) -> str:
+    failed = run.report.named("failed")
+    seen = f", such as {failed[0]}" if failed else ""
+    return (
+        f"`{command}` was still running tests after {run.exit.seconds:.0f} s, a quarter of the time allowed; "
+        f"give --test a command that runs only the failing tests{seen}, or raise --max-time"
+    )
 
 
 def why_flaky(failed: Run) -> str:

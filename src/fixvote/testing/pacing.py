@@ -46,7 +46,14 @@ class Pacing:
     def patient(self) -> Limits:
         if self._timeout:
             return Limits(self._timeout, self._timeout, self._timeout, self._memory)
-        return Limits(self._time_left() / 4, _FIRST_STALL, _FIRST_SILENCE, self._memory)
+        # A new copy may have to be built from nothing, and that is no hang.
+        left = self._time_left()
+        return Limits(left / 4, _FIRST_STALL, _FIRST_SILENCE, self._memory, building=left * 3 / 4)
+
+    def is_only_slow(self, first: Run) -> bool:
+        """Whether its share of the time ended a run whose tests were still finishing."""
+        is_advancing = first.report.outcomes and first.exit.quiet < min(_FIRST_STALL, first.exit.seconds / 4)
+        return first.exit.stopped == "time" and bool(is_advancing) and not self._timeout
 
     def trial(self, *, long_shot: bool) -> Limits:
         """Where the bug is a hang, most candidates hang too, so a `long_shot` is given up on sooner."""

@@ -20,6 +20,7 @@ class Limits:
     memory: int  # resident bytes of all the command's processes
     dump: bool = False  # whether to ask for stack traces before stopping the command
     poll: float = 0.1  # seconds between looks at its processes
+    building: float = 0.0  # up to this many seconds in which a compiler runs count towards no limit
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Exit:
     stopped: Literal["time", "memory", "output", "processes"] | None
     seconds: float
     output: str
+    quiet: float = 0.0  # the seconds since it last made progress
 
 
 class Supervisor:

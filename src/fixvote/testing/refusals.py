@@ -35,6 +35,7 @@ _LOAD_ERROR = re.compile(
     re.MULTILINE,
 )
 _SHELL_CANNOT_RUN = (126, 127)
+_HOW_TO_RUN = "install what is missing, activate the project's environment, or give --test another command"
 
 
 def refuse_broken_setup(run: Run, command: str, describer: Describer) -> None:
@@ -45,15 +46,16 @@ def refuse_broken_setup(run: Run, command: str, describer: Describer) -> None:
     is_named_in_output = run.failing and not report.outcomes
     if not run.passed and not is_named_in_output:
         if missing := _NOT_FOUND.search(output):
-            raise BadInput(f"`{command}` cannot run: {missing[0].strip()[:200]}")
+            raise BadInput(f"`{command}` cannot run: {missing[0].strip()[:200]}; {_HOW_TO_RUN}")
         if run.exit.status in _SHELL_CANNOT_RUN:
-            raise BadInput(f"`{command}` cannot run: {output.strip().rpartition(chr(10))[2][:200]}")
+            last_line = output.strip().rpartition("\n")[2]
+            raise BadInput(f"`{command}` cannot run: {last_line[:200]}; {_HOW_TO_RUN}")
         if error := _build_error(run, describer):
             raise BadInput(
                 f"`{command}` fails before any test runs: {error.removeprefix('E ').strip()[:200]}"
             )
     if report.no_tests or (_NO_TESTS.search(output) and not _SOME_TESTS.search(output) and not run.failing):
-        raise BadInput(f"`{command}` collects no test")
+        raise BadInput(f"`{command}` collects no test; give --test a command that runs the failing one")
 
 
 def _build_error(run: Run, describer: Describer) -> str:

@@ -15,6 +15,19 @@ from fixvote.testing.folders import read_start
 _PRIVATE = ("/tmp", "/var/tmp", "/run")
 _TEMPORARY = "/tmp/sandboxed"
 _CACHES = ("GOCACHE", "UV_CACHE_DIR", "npm_config_cache", "CCACHE_DIR")
+_DENIALS = {
+    "which lets tests write only to the project's copy and the temporary folder": re.compile(
+        r"read-only file system|\bEROFS\b", re.IGNORECASE
+    ),
+    "which has no network": re.compile(
+        r"[Nn]etwork is unreachable|failure in name resolution|Could(?: not|n't) resolve host"
+        r"|\b(?:ENETUNREACH|EAI_AGAIN|UnknownHostException)\b"
+    ),
+}
+# A test's own server may refuse a connection too, so this is no proof.
+_REFUSED = re.compile(r"connection refused|\bECONNREFUSED\b", re.IGNORECASE)
+_MISSING = re.compile(r"no such file|not found|\bENOENT\b", re.IGNORECASE)
+_PRIVATE_PATH = re.compile(rf"(?<![\w./-])(?:{'|'.join(_PRIVATE)})/[\w./-]*\w")
 
 
 def sandbox_prefix(writable: Path, needed: Iterable[str], env: Mapping[str, str]) -> list[str]:
@@ -41,6 +54,20 @@ def sandbox_prefix(writable: Path, needed: Iterable[str], env: Mapping[str, str]
         cause = trial.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise BadInput(f"--sandbox cannot work here: {cause or 'bwrap failed'}")
     return words
+
+
+def denial_in(text: str, *, or_likely: bool = False) -> str | None:
+    """What the sandbox forbids, with the first line of the text that shows it. It follows "the sandbox,"."""
+    for line in text.split("\n"):
+        rule = next((rule for rule, sign in _DENIALS.items() if sign.search(line)), None)
+        if or_likely and not rule and _REFUSED.search(line):
+            rule = "from which this machine's services are out of reach"
+        if or_likely and not rule and _MISSING.search(line):
+            hidden = filter(os.path.exists, _PRIVATE_PATH.findall(line))
+            rule = next((f"which hides {path}" for path in hidden), None)
+        if rule:
+            return f"{rule}: {line.strip()[:200]}"
+    return None
 
 
 def _still_visible(private: list[str], needed: list[str], env: Mapping[str, str]) -> set[str]:

@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import resource
 import select
 import signal
@@ -25,14 +26,15 @@ _MAX_BYTES = 64_000_000
 _MAX_PROCESSES = 500
 # A command that uses no CPU may be waiting for a busy machine, so it gets this many times its limit.
 _IDLE_FACTOR = 3
+_COMPILERS = re.compile(r"compile|link|asm|vet|cgo|rustc|cc1(plus)?|clang(\+\+)?(-\d+)?|ld(\.\w+)?|javac")
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 class Run:
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
-        self.started = self.progressed = time.monotonic()
-        self.cpu_when_progressed = 0.0
+        self.started = self.progressed = self.checked = time.monotonic()
+        self.cpu_when_progressed = self.building = 0.0
         self.progress = 0
         self.head, self.tail, self.size = bytearray(), bytearray(), 0
         self.cpu: dict[psutil.Process, float] = {}
@@ -52,7 +54,7 @@ class Run:
     def finish(self) -> dict[str, Any]:
         try:
             stopped = self.watch()
-            seconds = time.monotonic() - self.started
+            seconds, quiet = time.monotonic() - self.started, time.monotonic() - self.progressed
             if stopped and self.request["dump"]:
                 self.ask_for_stacks()
         finally:
@@ -66,20 +68,20 @@ class Run:
             "status": self.process.returncode,
             "stopped": stopped,
             "seconds": seconds,
+            "quiet": quiet,
             "output": (self.head + gap + self.tail).decode(errors="replace"),
         }
 
     def watch(self) -> str | None:
         """Wait until the command ends or passes a limit. Return the name of that limit, if any."""
-        checked = self.started
         while self.process.poll() is None:
             self.read()
             if self.size > _MAX_BYTES:
                 return "output"
-            if time.monotonic() - checked >= self.request["poll"]:
+            if time.monotonic() - self.checked >= self.request["poll"]:
                 if stopped := self.limit_passed():
                     return stopped
-                checked = time.monotonic()
+                self.checked = time.monotonic()
         return None
 
     def read(self) -> None:
@@ -96,8 +98,10 @@ class Run:
 
     def limit_passed(self) -> str | None:
         request, memory, processes = self.request, 0, self.descendants()
+        may_build, is_building = self.building < request["building"], False
         for process in processes:
             with contextlib.suppress(psutil.Error):
+                is_building |= may_build and bool(_COMPILERS.fullmatch(process.name()))
                 memory += process.memory_info().rss
                 self.cpu[process] = sum(process.cpu_times()[:2])
         if len(processes) > _MAX_PROCESSES:
@@ -105,14 +109,15 @@ class Run:
         if memory > request["memory"]:
             return "memory"
         now, cpu = time.monotonic(), sum(self.cpu.values())
-        if now - self.started > request["total"]:
+        self.building += is_building * (now - self.checked)
+        if now - self.started - self.building > request["total"]:
             return "time"
         # A new record from the probe is progress. Without a probe, any output is.
         try:
             progress, stall = Path(request["records"]).stat().st_size, request["stall"]
         except OSError:
             progress, stall = -self.size, request["silence"]
-        if progress != self.progress:
+        if progress != self.progress or is_building:
             self.progress, self.progressed, self.cpu_when_progressed = progress, now, cpu
         waited = now - self.progressed
         if min(waited, cpu - self.cpu_when_progressed) > stall or waited > _IDLE_FACTOR * stall:

@@ -86,7 +86,7 @@ class Workbench:
 
     def time_left(self) -> float:
         if (left := self._deadline - time.monotonic()) <= 0:
-            raise OutOfTime("the time allowed by --max-time ran out")
+            raise OutOfTime
         return left
 
     def run(
