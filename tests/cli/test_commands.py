@@ -242,3 +242,9 @@ def test_verbose_logs_each_pass_and_trial_with_its_cost(project, answers, cli):
     assert re.search(r"trial of mean \(8 votes\): verified, .* [\d.]+ s", err)
     assert json.loads(out)["status"] == "verified"
     assert "pass votes" not in cli(*arguments)[2]
+
+
+def test_a_run_that_is_out_of_time_says_what_to_try(project, answers, cli):
+    answers([reply(RIGHT)])
+    status, _, err = cli("fix", "--test", "sleep 300", "--test-timeout", "300", "--max-time", "1")
+    assert (status, "Raise --max-time" in err, "Precedents" in err) == (1, True, False)

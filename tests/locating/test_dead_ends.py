@@ -66,6 +66,12 @@ def test_a_run_that_hangs_before_it_reaches_the_code(start):
         listed_suspects(harness, harness.reproduce(), [])
 
 
+def test_a_command_that_is_stopped_at_no_known_place(repo, start):
+    harness = start("sleep 300", MANY, timeout=0.2)
+    with pytest.raises(NotLocated, match=r"was stopped after .* if it is only slow, raise --max-time"):
+        SuspectQueue(harness, harness.reproduce(), read_scope([], repo.path, "", with_test=True), [], SILENT)
+
+
 def test_a_compiled_extension_behind_a_wrapper_gets_a_note(repo, start):
     wrapper = "import fast\ndef average():\n    return fast.mean()\n"
     files = EXTENSION | {"shop.py": wrapper, "test.py": "import shop\nassert shop.average() == 3\n"}

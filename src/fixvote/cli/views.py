@@ -12,7 +12,7 @@ from fixvote.source.patch import Change, unified_diff
 _RUNNERS_UP = 3
 _LINES_EACH = 4
 _PRECEDENTS = 8
-_TESTS_NAMED = 5
+_TESTS_NAMED = 3
 _TESTS = {"passed": "passed", "failed": "failed", "timeout": "timed out", "not_run": ""}
 
 
@@ -30,7 +30,8 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
         print_patch(repair._changes, repair._root)
     _siblings(repair)
     _others(repair)
-    _precedents(repair)
+    if repair.samples or repair.explored:  # otherwise no reply came of the precedents
+        _precedents(repair)
     if repair.samples:
         say("\n" + _usage(repair), "dim")
 
@@ -81,6 +82,8 @@ def _verdict(repair: Repair) -> None:
         say(f"fixvote: {repair.detail}")
     else:
         say(f"No fix: {repair.detail}.", "bold red")
+        if repair.reason == "budget" and "--max-time" in (repair.detail or ""):
+            say("Raise --max-time, name the function, or give --test a command that runs fewer tests.")
     if repair.evidence:
         show_reservations(repair.evidence)
     if repair.patch and repair.detail and repair.reason not in ("partial", "suspicious", "revert"):

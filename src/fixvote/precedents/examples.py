@@ -52,8 +52,8 @@ def choose_examples(
         found = f"only {len(chosen)}" if chosen else "no"
         reason = "short enough" if dropped else "usable"
         progress.note(f"{found} {reason} past {bug.language} fixes; the starter set adds {len(filling)}")
-    if not dropped and len(filling) < min(shots - len(chosen), len(spare)):
-        progress.note(f"{len(chosen) + len(filling)} of {shots} precedents fit --prompt-budget")
+    elif spare and not dropped:
+        progress.note(f"{len(chosen)} of {shots} precedents fit --prompt-budget")
     return chosen + filling
 
 
