@@ -85,7 +85,8 @@ def test_a_kept_change_that_proves_needless_is_dropped(project, answers):
 
     def script(request, index):
         sees_step = "assert 2 == 5" in request.messages[-1].content
-        return editing(("inner(1)", "inner(2)"), *[("return x", "return 5")] * sees_step)(request, index)
+        second = [("return x", "return (x - 1) * (x - 2) + 5")] * sees_step
+        return editing(("inner(1)", "inner(2)"), *second)(request, index)
 
     answers(script)
     repair = fixvote.fix(test=TEST)

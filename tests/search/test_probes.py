@@ -12,9 +12,9 @@ from fixvote.search.loop import search
 from fixvote.search.passes.conditions import Conditions
 from fixvote.search.passes.probes import CountMends, Probes
 from fixvote.search.patches import Part
-from fixvote.search.ranking import verified_trial
 from fixvote.search.schedule import Schedule
 from fixvote.search.stages import Stages
+from fixvote.search.standing import verified_trial
 from fixvote.search.state import Stage, State, Trial
 from fixvote.search.survey import survey
 from fixvote.search.suspect import Suspect
@@ -23,6 +23,7 @@ from fixvote.settings import Settings
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT
 from fixvote.testing.failures import Failure
+from fixvote.testing.proof import Prover
 from fixvote.testing.verdict import Verdict
 from fixvote.voting.method import FIXVOTE
 from fixvote.voting.sample import Candidate
@@ -124,7 +125,8 @@ def test_a_condition_is_built_from_the_values_seen(repo, start, patient):
     harness = start("pytest", {"shop.py": SHOP, "test_shop.py": ORDERS})
     stage = Stages(harness, read_scope((), repo.path, "", with_test=True), FIXVOTE, False, SILENT).open()
     passes = [Probes(harness, 2000, SILENT), Conditions(harness.watch)]
-    search(State([stage]), Schedule(passes, (), SILENT), Budget(600), Trials(harness, SILENT))
+    trials = Trials(harness, Prover(harness, stage.failure, SILENT, guard=False), SILENT)
+    search(State([stage]), Schedule(passes, (), SILENT), Budget(600), trials)
     candidate = verified_trial(stage).patch[-1].candidate
     assert "if order.is_far and order.gift is None:" in candidate.code
     assert (candidate.votes, candidate.template) == (0, "conditions")

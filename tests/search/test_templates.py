@@ -15,6 +15,7 @@ from fixvote.settings import Settings, product_method
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT
 from fixvote.testing.failures import Failure
+from fixvote.testing.proof import Proof
 from fixvote.testing.verdict import Verdict
 from tests.support.fixing import CALC, RIGHT, TEST
 
@@ -56,8 +57,8 @@ class Scripted:
         self.seen += [change.after for change in changes]
         return Verdict("passed" if changes and self.wanted in changes[0].after else "failed")
 
-    def check(self, changes):
-        return Verdict("passed")
+    def prove(self, changes):
+        return Proof(Verdict("passed"))
 
 
 def opened(folder, seconds=0.02):
@@ -76,7 +77,7 @@ def templates(folder, seconds=1e6, most=5000):
 
 def searched(folder, wanted):
     state, runner = opened(folder), Scripted(wanted)
-    search(state, Schedule([templates(folder)], [], SILENT), Budget(1e6), Trials(runner, SILENT))
+    search(state, Schedule([templates(folder)], [], SILENT), Budget(1e6), Trials(runner, runner, SILENT))
     return state, runner
 
 

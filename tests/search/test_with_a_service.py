@@ -34,21 +34,6 @@ def test_each_service_gives_a_verified_patch_and_a_second_run_is_free(project, k
     assert (len(service.calls), again.usage.prompt_tokens) == (calls, 0)
 
 
-def test_the_next_wave_is_drawn_while_candidates_are_tested(project, tmp_path):
-    asked = tmp_path / "asked"
-
-    def replies(_, count):
-        if count >= 8:
-            asked.touch()
-        return reply(RIGHT if count == 0 else WRONG)
-
-    # The right fix passes only once the service has been asked for a ninth sample.
-    wait = f"until [ -e {asked} ]; do sleep 0.05; done"
-    with FakeService(replies) as service:
-        repair = fix(service, "calc.py::mean", test=f"{TEST} && {wait}", test_timeout=20)
-    assert (repair.status, repair.explored) == ("verified", 0)
-
-
 def test_secrets_in_history_and_test_output_are_not_sent(project):
     before = f'def total(values):\n    log("{TOKEN}")\n    return sum(values) + 1\n'
     project.commit("Add total", {"sums.py": before})

@@ -33,9 +33,7 @@ class Suite:
         """`mending` is how many failing tests a fix makes pass."""
         self._mending = mending
         self.command, self.before, self._run, self._name_of = command, before, run, name_of
-        self._steady: set[str] = (
-            set()
-        )  # tests that a patch was shown to break; their next failure is believed
+        self._steady: set[str] = set()  # a patch was shown to break these, so their next failure is believed
         self._flaky: set[str] = set()
 
     def test(self, changes: Sequence[Change], after: Run | None = None) -> Showing:
@@ -84,10 +82,12 @@ class Suite:
         self, changes: Sequence[Change], broken: tuple[str, ...], only: Collection[str] | None
     ) -> tuple[str, ...]:
         """A test condemns a patch only if it keeps passing without the patch, and keeps failing with it."""
-        left = set(broken)
-        for _ in range(_REPEATS if self.before.exit.seconds <= _QUICK_SECONDS or only else 1):
-            left = left and left - set(self._broken(self._run((), only), only))
+        left, repeats = set(broken), _REPEATS if self.before.exit.seconds <= _QUICK_SECONDS or only else 1
+        # The two sides do not take turns, or a test that fails on every other run would condemn the patch.
+        for _ in range(repeats):
             left = left and left & set(self._broken(self._run(changes, only), only))
+        for _ in range(repeats):
+            left = left and left - set(self._broken(self._run((), only), only))
         self._flaky |= set(broken) - left
         self._steady |= left
         return tuple(test for test in broken if test in left)

@@ -99,7 +99,9 @@ class Suites:
         guard = self._guards[command]
         if guard.before.passed or guard.before.passed_tests:
             return guard
-        not_shown.append(f"the guard showed nothing: {_why_empty(guard.before)}")
+        has_no_others = guard.before.outcomes and guard.before.outcomes == self._own.before.outcomes
+        if guard.before.exit.stopped or not has_no_others:
+            not_shown.append(f"the guard showed nothing: {_why_empty(guard.before)}")
         return None
 
     def _first_run(self, command: str, seconds: float, probe: Mapping[str, object]) -> Run:
