@@ -1,4 +1,4 @@
-"""Ordinary ways to set up a project's tests. In each, the fault is located and the right fix passes."""
+"""Ordinary test set-ups. In each, the fault is located and the right fix passes, warm and cold."""
 
 import importlib.util
 
@@ -8,6 +8,8 @@ from fixvote.locating.ranking import locate
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT, NoteKeeper
 from fixvote.testing.harness import NotReproduced
+from fixvote.testing.runner import Entry
+from fixvote.testing.warm import sifter
 from tests.support.testing import CALC, PYTEST, doing, edit, fix, needs
 
 # With this many files, a function is not a suspect merely because there is nowhere else to look.
@@ -66,6 +68,17 @@ TRACED = {
 }
 
 
+@pytest.fixture(autouse=True)
+def warm_from_the_first_trial(monkeypatch):
+    monkeypatch.setattr(sifter, "_COLD_AT_FIRST", 0)
+
+
+def passes(harness, changes):
+    """Warm wherever the set-up allows it, and then cold."""
+    [warm] = harness.sift([Entry(changes, False)], confirm=False)
+    return warm.outcome == harness.run(changes).outcome == "passed"
+
+
 @pytest.mark.parametrize("setup", TRACED)
 def test_the_fault_is_traced_and_its_fix_passes(repo, start, setup):
     if setup == "xdist" and not importlib.util.find_spec("xdist"):
@@ -76,7 +89,7 @@ def test_the_fault_is_traced_and_its_fix_passes(repo, start, setup):
     first = next(s for s in locate(harness, harness.reproduce()) if not s.target.function.is_statement)
     assert (first.target.function.name, first.traced) == ("mean", True)
     assert harness.reaches(first.target)
-    assert harness.run(fix(repo)).outcome == "passed"
+    assert passes(harness, fix(repo))
 
 
 def test_a_function_whose_result_an_earlier_test_cached_is_a_suspect(start):
@@ -114,7 +127,7 @@ def test_a_doctest_is_passed_by_fixing_the_code_and_not_the_example(repo, start,
     failure = harness.reproduce()
     assert "3.0" in failure.output and "2.0" in failure.output
     assert harness.reaches(locate(harness, failure)[0].target)
-    assert harness.run(fix(repo)).outcome == "passed"
+    assert passes(harness, fix(repo))
     assert "doctest" in harness.run(edit(repo, "3.0", "2.0")).output
 
 
@@ -136,7 +149,7 @@ def pytest_runtest_protocol(item, nextitem):
     harness = start("pytest", PYTEST | {"conftest.py": plugin, "test_a.py": settles})
     failure = harness.reproduce()
     assert failure.failing == ("test_calc.py::test_mean",) and "TRIES" not in failure.output
-    assert harness.run(fix(repo)).outcome == "passed"
+    assert passes(harness, fix(repo))
 
 
 def test_a_case_may_be_renamed_by_the_fix_but_not_removed(repo, start):
@@ -146,6 +159,7 @@ def test_a_case_may_be_renamed_by_the_fix_but_not_removed(repo, start):
     failing = harness.reproduce().failing
     verdict = harness.run(edit(repo, "'m '", "'m'"))
     assert (verdict.outcome, verdict.mended) == ("passed", failing)
+    assert passes(harness, edit(repo, "'m '", "'m'"))
     assert harness.run(edit(repo, "'m ', ", "")).outcome == "failed"
 
 
@@ -157,7 +171,7 @@ cases = '<testcase classname="cart" name="adds"/>' + hook * (calc.mean([2, 4]) !
 open("report.xml", "w").write(f"<testsuite>{cases}</testsuite>")
 """
     harness = start("python run.py", {"calc.py": CALC, "run.py": runner})
-    assert harness.run(fix(repo)).outcome == "passed"
+    assert passes(harness, fix(repo))
 
 
 THRESHOLD = """
@@ -171,7 +185,7 @@ def test_the_tests_decide_where_a_coverage_threshold_is_missed(repo, start):
     progress = NoteKeeper(SILENT)
     harness = start("pytest", PYTEST | {"conftest.py": THRESHOLD}, progress=progress)
     assert harness.run(doing(repo, "return 4")).outcome == "failed"
-    assert harness.run(fix(repo)).outcome == "passed"
+    assert passes(harness, fix(repo))
     assert any("coverage threshold" in note for note in progress.notes)
     assert start("pytest && false").run(fix(repo)).outcome == "failed"
     with pytest.raises(NotReproduced, match="fails only on a coverage threshold"):
