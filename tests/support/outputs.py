@@ -48,6 +48,7 @@ DOTNET = """
   Failed Shop.TaxTests.Adds [< 1 ms]
 Failed!  - Failed:     2, Passed:     0, Skipped:     0, Total:     2, Duration: 30 ms
 """
+TEST_UNIT = "Failure: test_total(CartTest)\nError: test_tax(Shop::TaxTest): NameError: no\n"
 RSPEC = "  1) Cart adds\n     Failure/Error:\n       expect(1).to eq 2\n"
 WARNINGS = """warning: unused variable: `a`
  --> src/lib.rs:2:9
@@ -88,7 +89,7 @@ JUNIT = """<?xml version="1.0" encoding="UTF-8"?><testsuite>
 <testcase classname="cart" name="adds"/>
 <testcase classname="cart" name="adds"><failure message="no">at a.js:1</failure></testcase>
 </testsuite>"""
-SAMPLES = [MOCHA, MINITEST, DOTNET, RSPEC, WARNINGS, OTHERS, RECORDS, JUNIT]
+SAMPLES = [MOCHA, MINITEST, DOTNET, TEST_UNIT, RSPEC, WARNINGS, OTHERS, RECORDS, JUNIT]
 READER = FrameReader(
     ["a/m.py", "src/lib.rs", "b/Util.java", "test/cart.js", "a.c", "a.py", "A.java", "A.cs"], "."
 )

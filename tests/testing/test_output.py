@@ -53,3 +53,13 @@ def test_frames_are_the_projects_own_innermost_first(text, frames):
         "src/lib.rs",
     ]
     assert FrameReader(sources, ".").frames(text) == frames
+
+
+def test_a_test_that_fails_in_a_helper_is_found_by_its_name(start):
+    files = {
+        "common_test.go": 'package a\nfunc check(t *T, ok bool) {\n\tt.Error("wrong")\n}\n',
+        "mean_test.go": "package a\nfunc TestMean(t *T) {\n\tcheck(t, Mean(2, 4) == 3)\n}\n",
+    }
+    command = "echo '--- FAIL: TestMean/pair (0.00s)'; echo '    common_test.go:3: wrong'; false"
+    failure = start(command, files).reproduce()
+    assert failure.test_path == "mean_test.go" and "Mean(2, 4)" in failure.test_source

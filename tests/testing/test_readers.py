@@ -7,7 +7,17 @@ import pytest
 from fixvote.testing.output import clean, without_warnings
 from fixvote.testing.printed import failed_in_output
 from fixvote.testing.reports import Report, read_junit, read_records
-from tests.support.outputs import DOTNET, JUNIT, MINITEST, MOCHA, RSPEC, SAMPLES, WARNINGS, read_as_output
+from tests.support.outputs import (
+    DOTNET,
+    JUNIT,
+    MINITEST,
+    MOCHA,
+    RSPEC,
+    SAMPLES,
+    TEST_UNIT,
+    WARNINGS,
+    read_as_output,
+)
 
 
 @pytest.mark.parametrize(
@@ -16,9 +26,10 @@ from tests.support.outputs import DOTNET, JUNIT, MINITEST, MOCHA, RSPEC, SAMPLES
         (MOCHA, ("cart when empty adds", "alone", "alone (2)")),
         (MINITEST, ("CartTest#test_total", "Shop::TaxTest#test_total")),
         (DOTNET, ("Shop.CartTests.Adds(n: 2)", "Shop.TaxTests.Adds")),
+        (TEST_UNIT, ("test_total(CartTest)", "test_tax(Shop::TaxTest)")),
         (RSPEC, ("Cart adds",)),
     ],
-    ids=["mocha", "minitest", "dotnet", "rspec"],
+    ids=["mocha", "minitest", "dotnet", "test-unit", "rspec"],
 )
 def test_each_failed_test_has_a_name_of_its_own(text, names):
     assert failed_in_output(clean(text, [])) == names

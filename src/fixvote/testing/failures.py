@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -61,7 +61,7 @@ class Describer:
         """Call this while the copy still holds the code that ran."""
         traces = tuple(problem.frames for problem in self._problems(run))
         files = _Files(self._bench)
-        place = _test_frame(traces[0], files) or self._find_test(run.failing[:1], files)
+        place = self._test_place(run.failing[0] if run.failing else "", traces[0], files)
         return Failure(
             run.exit.seconds,
             run.failing,
@@ -152,16 +152,19 @@ class Describer:
         output = without_warnings(run.exit.output)
         return [Problem("\n".join(telling_lines(output)), tuple(self._reader.frames(output)))]
 
-    def _find_test(self, failing: Iterable[str], files: "_Files") -> Frame | None:
-        """Finds by its name a test that left no frame."""
-        for test in failing:
-            name = re.split(r"::|\.", re.split(r"[\[(/](?!.*::)", test)[0].strip())[-1]
-            for path in self._bench.scratch.inventory.sources if name else ():
-                mentions = is_test_path(path) and language_of(path) and name in files.text(path)
-                for function in files.functions(path) if mentions else ():
-                    if function.bare_name == name:
-                        return Frame(path, function.start_line)
-        return None
+    def _test_place(self, test: str, frames: Sequence[Frame], files: "_Files") -> Frame | None:
+        """A test may leave no frame, or, as in Go, only that of a helper. It is then found by its name."""
+        name = re.split(r"::|\.|#", re.split(r"[\[(/](?!.*::)", test)[0].strip())[-1]
+        place = _test_frame(frames, files)
+        is_seen = any(f.bare_name == name for frame in frames for f in files.functions_around(frame))
+        if not name or is_seen or (place and not _named_around(place, files)):
+            return place
+        for path in self._bench.scratch.inventory.sources:
+            mentions = is_test_path(path) and language_of(path) and name in files.text(path)
+            for function in files.functions(path) if mentions else ():
+                if function.bare_name == name:
+                    return Frame(path, function.start_line)
+        return place
 
 
 class _Files:
@@ -220,11 +223,14 @@ def _test_frame(frames: Sequence[Frame], files: _Files) -> Frame | None:
     return tests[0] if tests else None
 
 
+def _named_around(frame: Frame, files: _Files) -> list[Function]:
+    return [f for f in files.functions_around(frame) if re.fullmatch(r"[\w$]+", f.bare_name)]
+
+
 def _test_source(frame: Frame, files: _Files) -> str:
     lines, start, end = files.span(frame)
     # A runner's callback may lie inside another, such as `describe`, so it is found by its first line.
-    named = [f for f in files.functions_around(frame) if re.fullmatch(r"[\w$]+", f.bare_name)]
-    if named:
+    if named := _named_around(frame, files):
         first, last = named[0].start_line - 1, named[0].end_line
         name = re.compile(rf"\b{re.escape(named[0].bare_name)}\b")
         header = next((n for n in range(first, start) if name.search(lines[n])), first)

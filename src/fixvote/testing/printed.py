@@ -15,6 +15,7 @@ _FAILED = re.compile(
     r"|^ FAIL  (\S+ > .+)$"  # Vitest
     r"|^  Failed (\S.*) \[[<\d][\w .]{0,20}\]$"  # dotnet test
     r"|^failed (\S.*) \(\d[\w .]{0,20}\)$"  # dotnet test on Microsoft.Testing.Platform
+    r"|^(?:Failure|Error): (test[^\n(]*\([A-Z][\w:]*\))"  # Ruby's test-unit
     r"|^(?: *\d+\) )?(?:Failure|Error):\n([\w:][^\n#]*#.*?)(?: \[[^\n\[\]]*\])?:$",  # Minitest
     re.MULTILINE,
 )

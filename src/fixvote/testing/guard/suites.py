@@ -80,7 +80,7 @@ class Suites:
         wider = None if narrowed is not None else wider_command(harness.command, harness.cwd, paths)
         if narrowed is None and wider is None:
             if not harness.check_command:
-                not_shown.append("fixvote knows no other tests for this command; name them with --check")
+                not_shown.append("any tests that this command leaves out; if there are some, give --check")
             return None
         if not (wider.is_wider if wider else narrowed):
             return None
