@@ -4,8 +4,11 @@ import json
 
 import pytest
 
+from fixvote.support.progress import SILENT
 from fixvote.testing.guard.commands import to_the_end, wider_command
+from fixvote.testing.guard.suites import Suites
 from fixvote.testing.printed import passed_in_output
+from tests.support.testing import CALC, fix
 
 
 @pytest.mark.parametrize(
@@ -90,3 +93,17 @@ def test_a_check_is_made_to_reach_its_end():
 )
 def test_passing_tests_have_the_same_names_in_every_run(output, names):
     assert passed_in_output(output) == names
+
+
+GO = """#!/bin/sh
+case "$*" in *-v*) echo '--- PASS: TestOther';; esac
+if grep -q '+ 1' calc.py; then echo '--- FAIL: TestMean'; exit 1; fi
+"""
+
+
+def test_a_whole_suite_that_names_only_its_failures_is_asked_for_the_rest(repo, start, tmp_path):
+    (tmp_path / "go").write_text(GO)
+    (tmp_path / "go").chmod(0o755)
+    harness = start(f"{tmp_path}/go test ./...", {"calc.py": CALC})
+    assert harness.run(fix(repo)).outcome == "passed"
+    assert Suites(harness, SILENT, guard=True).test(fix(repo), harness.last_run).guarded == 1

@@ -62,6 +62,7 @@ def test_only_code_that_runs_is_reached(repo, start):
 @pytest.mark.parametrize(
     ("command", "files", "message"),
     [
+        (f"echo '[ERROR] Failed to run {'a' * 300}: b could not be resolved'; false", {}, "b could not be"),
         ("no-such-runner", {}, "cannot run: .*not found"),
         ("python missing.py", {}, "can't open file"),
         ("python -m unittest", {}, "collects no test"),

@@ -60,19 +60,26 @@ class Meter(NoteKeeper):
         """Show, beside each step, how the whole search stands."""
         self._overview.standing = standing
 
+    def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
+        self._overview.said = detail
+        super().step(label, done, total, detail)
+
 
 class _Overview:
     """Worded whenever it is drawn, so that the time counts down during a long step."""
 
     def __init__(self) -> None:
         self.standing: Standing | None = None
+        self.said = ""  # by the step, and so not repeated
 
     def __str__(self) -> str:
         if self.standing is None:
             return ""
         suspect, trials, seconds = self.standing()
         left = f"{int(seconds) // 60}:{int(seconds) % 60:02} left"
-        return f"({plain(suspect)}, {counted(trials, 'trial')}, {left})" if suspect else f"({left})"
+        name = plain(suspect) if suspect and suspect != self.said else ""
+        count = counted(trials, "trial") if trials or suspect else ""
+        return f"({', '.join(filter(None, [name, count, left]))})"
 
 
 class _Bar(Progress):

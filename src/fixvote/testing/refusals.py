@@ -4,6 +4,7 @@ import re
 
 from fixvote.errors import BadInput
 from fixvote.testing.failures import Describer
+from fixvote.testing.output import fit
 from fixvote.testing.workbench import Run
 
 _NOT_FOUND = re.compile(
@@ -51,8 +52,9 @@ def refuse_broken_setup(run: Run, command: str, describer: Describer) -> None:
             last_line = output.strip().rpartition("\n")[2]
             raise BadInput(f"`{command}` cannot run: {last_line[:200]}; {_HOW_TO_RUN}")
         if error := _build_error(run, describer):
+            # Maven gives the cause at the end of a long line.
             raise BadInput(
-                f"`{command}` fails before any test runs: {error.removeprefix('E ').strip()[:200]}"
+                f"`{command}` fails before any test runs: {fit([error.removeprefix('E ').strip()])}"
             )
     if report.no_tests or (_NO_TESTS.search(output) and not _SOME_TESTS.search(output) and not run.failing):
         raise BadInput(f"`{command}` collects no test; give --test a command that runs the failing one")

@@ -82,7 +82,10 @@ class Suites:
             if not harness.check_command:
                 not_shown.append("any tests that this command leaves out; if there are some, give --check")
             return None
-        if not (wider.is_wider if wider else narrowed):
+        # `go test` and Jest name the tests that pass only if asked, as the wider command does.
+        is_terse = not (self._own.before.report.outcomes or self._own.before.passed_tests)
+        shows_more = wider and (wider.is_wider or (is_terse and wider.command != harness.command))
+        if not (shows_more or narrowed):
             return None
         command = wider.command if wider else harness.command
         if command not in self._guards:
