@@ -169,7 +169,7 @@ def test_lines_below_a_longer_candidate_keep_their_numbers(repo, warm):
     calc = "def mean(xs):\n    return share(xs, 1)\n\ndef share(xs, n):\n    return sum(xs) / (len(xs) + n)\n"
     tests = warm("pytest", PYTEST | {"calc.py": calc})
     changes = edit(repo, "return share(xs, 1)", "n = 2\n    n = -n\n    return share(xs, n)")
-    _, verdict = tests.verdicts(changes, changes)
+    _, verdict = tests.verdicts(changes, changes, confirm=True)
     assert "calc.py: return sum(xs) / (len(xs) + n)" in verdict.output and tests.cold_runs == 1
 
 
@@ -211,7 +211,7 @@ def test_a_thread_that_the_changed_file_starts_is_started_in_each_fork(repo, war
 def test_a_test_that_needs_the_one_before_it(repo, warm, second):
     check = f"import calc\nSEEN = []\ndef test_a(): SEEN.extend([2, 4])\ndef test_b():\n    {second}\n"
     tests = warm("pytest", {"calc.py": CALC, "test_calc.py": check})
-    assert tests.outcomes(wrong(repo), fix(repo)) == ["failed", "passed"]
+    assert tests.outcomes(wrong(repo), fix(repo), confirm=True) == ["failed", "passed"]
     cold_runs = tests.cold_runs
     assert tests.outcomes(wrong(repo, 3), doing(repo, "pass")) == ["failed", "passed"]
     assert tests.cold_runs == cold_runs
@@ -220,7 +220,7 @@ def test_a_test_that_needs_the_one_before_it(repo, warm, second):
 def test_a_test_that_fails_only_in_a_fork_ends_the_warm_trials(repo, warm):
     check = "import calc, os\nPID = os.getpid()\ndef test():\n    assert calc.mean([2, 4]) == 3\n"
     tests = warm("pytest", {"calc.py": CALC, "test_calc.py": check + "    assert os.getpid() == PID\n"})
-    assert tests.outcomes(fix(repo), doing(repo, "pass"), doing(repo, "0")) == ["passed"] * 3
+    assert tests.outcomes(fix(repo), doing(repo, "pass"), doing(repo, "0"), confirm=True) == ["passed"] * 3
     assert "failed in a fork" in tests.notes[0]
 
 
@@ -287,14 +287,14 @@ def test_unruly_candidates_fail_and_the_next_still_runs(repo, warm):
 def test_a_slow_fix_is_not_taken_for_a_hang(repo, warm):
     tests = warm("pytest", PYTEST, timeout=20)
     slow = doing(repo, "import time\n    while time.process_time() < 0.8: pass")
-    assert tests.outcomes(slow, slow, long_shot=True) == ["passed", "passed"]
+    assert tests.outcomes(slow, slow, long_shot=True, confirm=True) == ["passed", "passed"]
 
 
 def test_a_bug_that_hangs(repo, warm):
     tests = warm("pytest", PYTEST | {"calc.py": "def mean(xs):\n    while True: pass\n"}, timeout=4)
     candidates = (edit(repo, "while True: pass", code) for code in ("return 2", "return 2.5", "return 3"))
     assert tests.outcomes(*candidates, long_shot=True) == ["failed", "failed", "passed"]
-    assert tests.cold_runs == 1
+    assert tests.cold_runs == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="orphans are inherited only on Linux")
@@ -357,8 +357,8 @@ def test_a_flaky_test_cannot_make_a_fix_fail_for_good(repo, warm, tmp_path):
     tests = warm("pytest", PYTEST | {"test_flaky.py": flaky})
     tests.verdicts(wrong(repo))
     (tmp_path / "bad").touch()
-    assert tests.outcomes(fix(repo), doing(repo, "pass")) == ["passed", "passed"]
-    assert tests.cold_runs == 1 and not tests.notes
+    assert tests.outcomes(fix(repo), doing(repo, "pass"), confirm=True) == ["passed", "passed"]
+    assert tests.cold_runs == 2 and not tests.notes
 
 
 def test_xdist_and_doctests(repo, warm):
