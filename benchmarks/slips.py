@@ -1,7 +1,7 @@
 """Slips in uncommitted features, and SWE-smith's bugs, through a bare `fixvote fix`.
 
 python benchmarks/slips.py CLONES --part tune --out results.jsonl     or --part report, or --part smith
-python benchmarks/slips.py CLONES --part tune --check                 each passes without its slip, fails with it
+python benchmarks/slips.py CLONES --part tune --check                 each fails, and passes without its slip
 python benchmarks/slips.py CLONES --pick PROJECT N                    commits or branches, by the stated rules
 
 CLONES holds a clone of each project under its name, and SWE-smith's as swesmith-NAME (`git clone --mirror`).

@@ -9,8 +9,12 @@ from pathlib import Path
 
 from fixvote.support.git import git
 
-# These need a submodule, and a service on the network.
-LEFT_OUT = {"tomlkit": "--ignore=tests/test_toml_tests.py", "apispec": "-k 'not openapi_tools_validate'"}
+LEFT_OUT = {"tomlkit": "--ignore=tests/test_toml_tests.py"}  # it needs a submodule
+# For what humanize's build writes, and for the folders of that submodule, which tomlkit's conftest.py lists.
+STAND_INS = {
+    "humanize": {"src/humanize/_version.py": '__version__ = "1.0"\n'},
+    "tomlkit": {"tests/toml-test/tests/valid/a.txt": "", "tests/toml-test/tests/invalid/a.txt": ""},
+}
 # ufo's own `test` script runs its linters first, through pnpm.
 VITEST = "node_modules/.bin/vitest run"
 
@@ -61,8 +65,9 @@ class Workplace:
             (site / f"{name}-1.0.dist-info/METADATA").write_text(
                 f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
             )
-            if name == "humanize" and source != self.folder:
-                (source / "humanize/_version.py").write_text('__version__ = "1.0"\n')
+            for path, text in STAND_INS.get(name, {}).items():
+                (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+                (self.folder / path).write_text(text)
 
     @property
     def suite(self) -> str:
