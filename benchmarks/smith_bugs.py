@@ -1,6 +1,6 @@
 """SWE-smith's model-written bugs, each in a new repository of one commit, so that no history holds the fix.
 
-Branches are taken in the order of the random suffix of their names. A bug must be of a kind that a model wrote
+Branches are taken in the order of the random suffix of their names. A bug must be one that a model wrote
 into one function (`func_basic`), and fail the suite, which must pass without it. Comments that the bug added
 are stripped, since some say what is wrong.
 """

@@ -9,7 +9,10 @@ from pathlib import Path
 
 from fixvote.support.git import git
 
-LEFT_OUT = {"tomlkit": "--ignore=tests/test_toml_tests.py"}  # it needs a submodule
+LEFT_OUT = {
+    "sqlparse": "--ignore=tests/test_cli.py",  # it needs an older pytest
+    "tomlkit": "--ignore=tests/test_toml_tests.py",  # it needs a submodule
+}
 # For what humanize's build writes, and for the folders of that submodule, which tomlkit's conftest.py lists.
 STAND_INS = {
     "humanize": {"src/humanize/_version.py": '__version__ = "1.0"\n'},

@@ -139,3 +139,8 @@ def test_code_that_is_broken_or_huge_gives_only_candidates_that_parse(code):
     assert all(
         parses(s.code, "python") for s in TemplateProposer("f").propose(Bug("python", code), range(50))
     )
+
+
+def test_a_misspelt_string_is_corrected_to_a_word_of_the_test():
+    test = "def test_f():\n    assert f('class Invoice: pass')"
+    find(python("return «'Invioce'→'Invoice'» in items"), test=test, most=5)

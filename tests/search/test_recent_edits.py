@@ -1,9 +1,12 @@
 """Failures that the user's own recent edit caused, mended with no model and no templates."""
 
+import time
+
 import pytest
 
 import fixvote
 from fixvote.errors import BadInput
+from fixvote.testing.harness import Harness
 from tests.support.fixing import PYTHON
 from tests.support.models import reply
 from tests.support.testing import needs
@@ -191,3 +194,37 @@ def test_a_compilers_errors_are_mended(repo):
     code = "int main(int count, char **words) {\n    int left = count - 1;\n    return left;\n}\n"
     repo.write({"a.c": code.replace("1;", "1").replace("return left", "return lefft")})
     assert mended(repo, "a.c", test="cc a.c -o a.out && ./a.out") == code
+
+
+def test_new_work_meets_the_templates_before_any_of_it_is_taken_back(taxi, caplog):
+    taxi.write(with_slips(("return flat", "return -flat")))
+    with caplog.at_level("INFO", "fixvote.search"):
+        assert mended(taxi, templates=True) == NEW
+    passes = [record.args[0] for record in caplog.records if record.msg.startswith("pass")]
+    assert passes[0] == "templates for your edit"
+    assert "take back a slip" not in passes
+
+
+@pytest.mark.parametrize("needs_others", [False, True])
+def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(repo, tmp_path_factory, needs_others):
+    log = tmp_path_factory.mktemp("log") / "runs"
+    many = (
+        "import pytest\nimport taxi\n\n@pytest.mark.parametrize('n', range(250))\ndef test_many(n):\n"
+        f"    taxi.seen = True\n    if not n:\n        open({str(log)!r}, 'a').write('.')\n"
+    )
+    repo.commit("Add fares", {"taxi.py": OLD, "test_many.py": many})
+    guard = "not hasattr(taxi, 'seen') or " * needs_others
+    test = f"import taxi\n\ndef test_flat():\n    assert {guard}taxi.fare(9, True, flat=1000) == 1000\n"
+    repo.write({"taxi.py": NEW.replace("return flat", "return -flat"), "test_taxi.py": test})
+    with Harness(repo.path, repo.path, f"{PYTHON} -m pytest", deadline=time.monotonic() + 600) as harness:
+        harness.reproduce()
+        harness.may_sample = True
+        assert harness.trace().named("failed") == ("test_taxi.py::test_flat",)
+        assert not harness.run_sample(()).passed
+    assert len(log.read_text()) == (4 if needs_others else 2)
+
+
+def test_an_edited_function_is_a_suspect_even_if_the_failure_points_nowhere(taxi, monkeypatch):
+    monkeypatch.setattr("fixvote.locating.queue.locate", lambda *_: [])
+    taxi.write(with_slips(("return flat", "return -flat")))
+    assert mended(taxi, templates=True) == NEW

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from fixvote.errors import BadInput
 from fixvote.locating.ranking import RankedSuspect
@@ -18,6 +19,7 @@ from fixvote.testing.failures import Failure
 from fixvote.testing.harness import Harness
 
 _MOST_PLACES = 50
+_MOST_UNLOCATED = 3
 
 
 @dataclass(frozen=True)
@@ -40,20 +42,26 @@ class Leads:
             reasons = (*proven[suspect.target].reasons, *suspect.reasons)
             proven[suspect.target] = replace(suspect, score=1, reasons=reasons, proven=True)
         rest = [suspect for suspect in located if suspect.target not in proven]
-        return [*proven.values(), *sorted(rest, key=lambda suspect: not self._edited_lines(suspect.target))]
+        if not proven and not any(self.edited_lines(suspect.target) for suspect in rest):
+            rest += islice(self._edited_suspects(), _MOST_UNLOCATED)
+        return [*proven.values(), *sorted(rest, key=lambda suspect: not self.edited_lines(suspect.target))]
 
     def lines(self, target: Target, ranked: Sequence[int]) -> list[int]:
         """Within the target's code, from 1: the proven lines, the edited ones, and the rest of `ranked`."""
         proven = _within(target, self.project, [(path, line) for path, line, _ in self._proven_places()])
-        edited = self._edited_lines(target)
+        edited = self.edited_lines(target)
         return list(dict.fromkeys((*proven, *(line for line in ranked if line in edited), *edited, *ranked)))
+
+    def edited_lines(self, target: Target) -> list[int]:
+        if not self.recent or not self.recent.is_relevant:
+            return []
+        edits = [edit for hunk in self.recent.hunks for edit in hunk if edit.file.path == target.file.path]
+        return _within(target, self.project, self.recent.places(edits))
 
     def before(self, target: Target) -> str:
         """The target's code in the last version that worked. Empty if it is unchanged or new."""
         old = self.recent and self.recent.earlier.get(self.project.name_of(target.file))
-        same = (
-            old and self._edited_lines(target) and counterpart(target.function, self.project.functions(old))
-        )
+        same = old and self.edited_lines(target) and counterpart(target.function, self.project.functions(old))
         return same.code if same else ""
 
     def may_make(self, edit: Edit) -> bool:
@@ -63,23 +71,26 @@ class Leads:
         file = project.read(error.path) if error.path else None
         return Site(error, file, project, self.recent.earlier if self.recent else {}) if file else None
 
+    def _edited_suspects(self) -> Iterator[RankedSuspect]:
+        """The failure may point at no edit, as when tracing runs out of time."""
+        if recent := self.recent:
+            places = recent.places([hunk[0] for hunk in recent.hunks])[:_MOST_PLACES]
+            files = ((self.project.saved(path), line) for path, line in places)
+            for target in dict.fromkeys(self.project.target_at(file, line) for file, line in files if file):
+                if self.edited_lines(target):
+                    yield RankedSuspect(target, 1, (f"changed since {recent.version.name}",))
+
     def _proven_places(self) -> Iterator[tuple[str, int, str]]:
         recent, project = self.recent, self.project
         for error in self.failure.errors[:_MOST_PLACES] if self.failure.is_early else ():
             if error.path:
                 yield error.path, project.saved_line(error.path, error.line), error.message[:80]
-        if recent and recent.culprit:
+        if recent and recent.culprit and recent.culprit.explains_most:
             for path, line in recent.places(recent.culprit.edits)[:_MOST_PLACES]:
                 yield path, line, f"broken since {recent.version.name}"
         elif recent and self.failure.is_early:  # nothing has run, so nothing else points at a function
             for path, line in recent.places([hunk[0] for hunk in recent.hunks])[:_MOST_PLACES]:
                 yield path, line, f"changed since {recent.version.name}"
-
-    def _edited_lines(self, target: Target) -> list[int]:
-        if not self.recent or not self.recent.is_relevant:
-            return []
-        edits = [edit for hunk in self.recent.hunks for edit in hunk if edit.file.path == target.file.path]
-        return _within(target, self.project, self.recent.places(edits))
 
 
 def find_leads(harness: Harness, failure: Failure, scope: Scope, progress: Progress) -> Leads:
@@ -90,7 +101,8 @@ def find_leads(harness: Harness, failure: Failure, scope: Scope, progress: Progr
     if failure.is_early and (cause := _out_of_reach(leads)):
         raise BadInput(f"`{harness.command}` fails before any test runs: {cause}")
     if recent and not failure.errors:  # an error has quicker remedies
-        recent.narrow(progress)
+        recent.narrow_if_likely(progress)
+    harness.may_sample = bool(recent and recent.is_relevant)
     return leads
 
 

@@ -11,13 +11,18 @@ from fixvote.source.snapshot import is_sound
 from fixvote.source.splice import Edit
 from fixvote.testing.verdict import Verdict
 
-_TRIED_ALONE_FIRST = 3
+TRIED_ALONE_FIRST = 3
 
 
 @dataclass(frozen=True)
 class Culprit:
     edits: tuple[Edit, ...]  # the least that was found to mend failing tests, when taken back
     verdict: Verdict
+
+    @property
+    def explains_most(self) -> bool:
+        """Taking back sound work can mend the odd test by chance."""
+        return len(self.verdict.mended) >= len(set(self.verdict.failing) - set(self.verdict.broken))
 
 
 def narrow(
@@ -33,7 +38,7 @@ def narrow(
         nonlocal best, verdict
         edits, key = [edit for piece in pieces for edit in piece], frozenset(pieces)
         if key not in verdicts:
-            if not has_time() or not _still_parses(edits):
+            if not has_time() or not still_parses(edits):
                 return False
             verdicts[key] = run(edits)
         new, old = _merit(verdicts[key]), _merit(verdict)
@@ -51,7 +56,7 @@ def narrow(
 
     alone = [[hunk] for hunk in hunks]
     # New tests may need a part of the change just to load, so taking back all of it can show nothing.
-    for pieces in (*alone[:_TRIED_ALONE_FIRST], hunks, *alone[_TRIED_ALONE_FIRST:]):
+    for pieces in (*alone[:TRIED_ALONE_FIRST], hunks, *alone[TRIED_ALONE_FIRST:]):
         if pieces and improves(pieces):
             shrink()
         if verdict.outcome == "passed":
@@ -67,7 +72,7 @@ def _merit(verdict: Verdict) -> tuple[bool, int, int]:
     return False, len(verdict.mended), -len(verdict.broken) if verdict.mended else 0
 
 
-def _still_parses(edits: Sequence[Edit]) -> bool:
+def still_parses(edits: Sequence[Edit]) -> bool:
     try:
         return all(
             is_sound(decode_source(c.after, c.path)) or not is_sound(decode_source(c.before, c.path))

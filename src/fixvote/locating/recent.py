@@ -1,5 +1,6 @@
 """What the user has changed since the project last worked, and which part of that causes the failure."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.locating.hunks import Piece, hunks_of
-from fixvote.locating.narrowing import Culprit, narrow
+from fixvote.locating.narrowing import TRIED_ALONE_FIRST, Culprit, narrow, still_parses
 from fixvote.locating.reverts import work_lost
 from fixvote.locating.scope import Scope
 from fixvote.locating.versions import Version, files_of, last_working
@@ -20,12 +21,14 @@ from fixvote.source.splice import Edit
 from fixvote.support.progress import Progress
 from fixvote.testing.failures import Failure
 from fixvote.testing.harness import Harness
+from fixvote.testing.runner import Entry
 from fixvote.testing.verdict import Verdict
 
 # Each of the two searches, for the version and for the hunks, may take this long, or this many runs.
 _SECONDS, _RUNS = 20.0, 5
 _MOST_NARROWING_RUNS = 40
 _NEEDS_NO_BUILD = ("python", "javascript", "ruby", "php")
+_WORD = re.compile(rb"\w+")
 
 
 class RecentEdit:
@@ -37,6 +40,10 @@ class RecentEdit:
         self.earlier = _earlier_files(version, project)
         self.culprit: Culprit | None = None
         self.is_narrowed = False
+        # Uncommitted work that comes with tests of its own seldom passes them once a part is taken back.
+        paths = (change.path.relative_to(project.root) for change in version.changes)
+        self.is_new_work = not version.broken_by and any(map(is_test_path, paths))
+        self._verdicts: dict[frozenset[Edit], Verdict] = {}
         guilty = files_of(project.root, version.broken_by) if version.broken_by else None
         pieces = [
             piece
@@ -47,23 +54,27 @@ class RecentEdit:
         ]
         self.hunks = sorted(pieces, key=self._innocence)
 
+    def narrow_if_likely(self, progress: Progress) -> None:
+        """In new work, only if an old test fails, and taking back one change to an old line mends it."""
+        if not self.is_new_work:
+            self.narrow(progress)
+        elif not _lacks_failing_tests(self.version, self._failure, self.project.root):
+            likely = [hunk for hunk in self.hunks if any(edit.text for edit in hunk)][:TRIED_ALONE_FIRST]
+            if any(still_parses(hunk) and self._run(hunk, progress).outcome == "passed" for hunk in likely):
+                self.narrow(progress)
+
     def narrow(self, progress: Progress) -> None:
         """Finds the culprit, if there is one. That takes several runs."""
         if self.is_narrowed:
             return
-        self.is_narrowed, runs, in_time = True, 0, _timer(self._failure)
-
-        def run(edits: Sequence[Edit]) -> Verdict:
-            nonlocal runs
-            runs += 1
-            progress.step("narrowing down your change", detail=f"run {runs}")
-            is_built = any(edit.file.language not in _NEEDS_NO_BUILD for edit in edits)
-            patient = is_built and not self._failure.timed_out
-            return self._harness.run(changes_of(self.project.with_edits(edits)), patient=patient)
-
+        self.is_narrowed, in_time = True, _timer(self._failure)
         # A new file is one hunk, and emptying it mends nothing.
         hunks = [hunk for hunk in self.hunks if self.earlier[self.project.name_of(hunk[0].file)].text]
-        self.culprit = narrow(hunks, run, lambda: runs < _MOST_NARROWING_RUNS and in_time())
+        self.culprit = narrow(
+            hunks,
+            lambda edits: self._run(edits, progress),
+            lambda: len(self._verdicts) < _MOST_NARROWING_RUNS and in_time(),
+        )
         if self.culprit:
             commit = self.version.broken_by and f"; commit {self.version.broken_by[:8]} broke it"
             progress.note(f"since {self.version.name}, the change that fails is at {self.where}{commit}")
@@ -101,6 +112,16 @@ class RecentEdit:
         after = {change.path: change.after for change in changes}
         return all(after.get(self.project.root / name) == old.data for name, old in self.earlier.items())
 
+    def _run(self, edits: Sequence[Edit], progress: Progress) -> Verdict:
+        if (key := frozenset(edits)) not in self._verdicts:
+            progress.step("narrowing down your change", detail=f"run {len(self._verdicts) + 1}")
+            changes = changes_of(self.project.with_edits(edits))
+            if all(edit.file.language in _NEEDS_NO_BUILD for edit in edits):
+                (self._verdicts[key],) = self._harness.sift([Entry(changes)], confirm=False)
+            else:
+                self._verdicts[key] = self._harness.run(changes, patient=not self._failure.timed_out)
+        return self._verdicts[key]
+
     def _innocence(self, hunk: Piece) -> tuple[bool, bool, int]:
         """A small change to old code, on a line that the failure names, is the likeliest slip."""
         named = {(frame.path, frame.line) for trace in self._failure.traces for frame in trace}
@@ -115,15 +136,26 @@ def recent_edit(
     def works(version: Version) -> bool:
         if all(is_test_path(change.path.relative_to(project.root)) for change in version.changes):
             return False  # it has the same code, and at most lacks the test that shows the bug
-        removed = {change.path for change in version.changes if change.deletes}
         # If a package is missing no version works, and the latest change is all that is needed.
-        if project.root / failure.test_path in removed or any(e.kind == "module" for e in failure.errors):
+        is_missing = any(error.kind == "module" for error in failure.errors)
+        if is_missing or _lacks_failing_tests(version, failure, project.root):
             return True
         progress.step("looking for the last version that worked", detail=version.name)
         return harness.works_with(version.changes)
 
     version = last_working(project.root, works, _timer(failure), scope.since)
     return RecentEdit(version, project, harness, failure, scope) if version else None
+
+
+def _lacks_failing_tests(version: Version, failure: Failure, root: Path) -> bool:
+    """Whether the tests that fail were all written since, so that the version cannot fail them."""
+    if any(change.deletes and change.path == root / failure.test_path for change in version.changes):
+        return True
+    new: set[bytes] = set()
+    for change in (change for change in version.changes if language_of(change.path)):
+        new |= set(_WORD.findall(change.before)) - set(_WORD.findall(change.after))
+    names = (test.partition("[")[0].replace("::", ".").rpartition(".")[2] for test in failure.failing)
+    return bool(failure.failing) and all(name.encode() in new for name in names)
 
 
 def _timer(failure: Failure) -> Callable[[], bool]:

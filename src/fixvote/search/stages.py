@@ -54,4 +54,5 @@ class Stages:
         suspect.target, suspect.bug = target, replace(suspect.bug, before=leads.before(target))
         ranked = [line.number for line in located.lines] if located else []
         suspect.located, suspect.lines = located, leads.lines(target, ranked)
+        suspect.edited = leads.edited_lines(target)
         return suspect

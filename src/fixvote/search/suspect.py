@@ -22,6 +22,7 @@ class Suspect:
     bug: Bug
     tally: Tally
     lines: Sequence[int] = ()  # within its code, from 1, likeliest first; empty if nothing is known
+    edited: Sequence[int] = ()  # those of them that the user has changed since the project worked
     located: RankedSuspect | None = None  # how the failure ranked it and its lines, before any probe
     mutants: list[Mutant] = field(default_factory=list)  # the probes and candidates that mended a test
     votes_asked: int = 0  # whether or not they are in yet

@@ -35,6 +35,7 @@ __all__ = ["Failure", "Harness", "NotReproduced", "OutOfTime", "Verdict"]
 _REPEAT_UNDER = 20.0  # a slower first run is not repeated
 # A wrong change can fail hundreds of tests, and pytest takes far longer to word a failure than to run a test.
 _FURTHER_FAILURES = 5
+_SAMPLED_TESTS = 50
 
 
 class NotReproduced(FixvoteError):
@@ -74,6 +75,8 @@ class Harness:
         self._whole_run: Run | None = None  # the command on the user's code, run past its first failure
         self._expected: dict[str, str] = {}  # outcomes that held in both first runs
         self._reached: dict[tuple[Path, int], bool] = {}
+        self.may_sample = False  # whether a few passing tests are enough to rank the suspects
+        self._sample: list[str] | None = None  # the tests for runs that only ask about the failing ones
         self._has_noted_coverage = False
         self._is_early = False  # no test has run yet, so there is nothing to fork or to time a trial by
 
@@ -113,7 +116,7 @@ class Harness:
     def reproduce(self, base: Sequence[Change] = ()) -> Failure:
         """See the command fail. With `base`, a partial fix, go on from what still fails after it."""
         self._progress.step("running the failing test")
-        self.base, self._reached = tuple(base), {}
+        self.base, self._reached, self._sample = tuple(base), {}, None
         self._close_sifter()
         limits = self.pacing.first_run()
         first = second = self.bench.run(self.command, base, limits)
@@ -148,9 +151,17 @@ class Harness:
     def trace(self) -> Report:
         """Which lines each Python test runs."""
         self._progress.step("tracing the tests")
-        return self.bench.run(
-            self.command, self.base, self.pacing.traced(), trace=True, keep_going=True
-        ).report
+        traced = partial(self.bench.run, self.command, self.base, trace=True, keep_going=True)
+        if sample := self.may_sample and _sample_of(self.failed_run):
+            run = traced(self.pacing.traced(), probe={"only": sample})
+            if set(run.failing) == set(self.failed_run.failing):  # or else a test needs those before it
+                self._sample = sample
+                return run.report
+        return traced(self.pacing.traced()).report
+
+    def run_sample(self, changes: Sequence[Change]) -> Run:
+        """A run that shows how the failing tests fare, and perhaps no more."""
+        return self._run(changes, self.pacing.patient(), self._sample)
 
     def with_backtraces(self, failure: Failure) -> Failure:
         """Rust names the callers of a panic only if asked. Tests may read the variable, so trials lack it."""
@@ -171,7 +182,7 @@ class Harness:
             self._progress.step("checking that the test runs the code", detail=target.function.name)
             mark = self.bench.scratch.folder / MARK
             shutil.rmtree(mark, ignore_errors=True)
-            run = self._run(with_tripwire(target, mark, self.base), self.pacing.patient())
+            run = self.run_sample(with_tripwire(target, mark, self.base))
             # Unlike the second run, this one had to build again, as each candidate will.
             self.pacing.learn(run, is_typical=True)
             self._reached[key] = mark.exists() or was_noticed(target, before, run)
@@ -287,9 +298,11 @@ class Harness:
         verdict = verdict_of(run, before, "" if run.passed else self.describer.summary(run))
         return replace(verdict, errors=self.describer.errors(run))
 
-    def _run(self, changes: Sequence[Change], limits: Limits) -> Run:
+    def _run(self, changes: Sequence[Change], limits: Limits, only: Sequence[str] | None = None) -> Run:
         known = sum(outcome == "failed" for outcome in self._expected.values())
-        return self.bench.run(self.command, changes, limits, give_up_at=known + _FURTHER_FAILURES)
+        return self.bench.run(
+            self.command, changes, limits, give_up_at=known + _FURTHER_FAILURES, probe={"only": only}
+        )
 
     def _whole(self) -> Run:
         if self._whole_run is None:
@@ -306,6 +319,15 @@ class Harness:
             run = self._run_unchanged(to_the_end(self.check_command), min(5.0, self.bench.time_left() / 4))
             refuse_broken_setup(run, self.check_command, self.describer)
             self.check_run = None if run.exit.stopped else run
+
+
+def _sample_of(run: Run) -> list[str] | None:
+    """The failing tests of a large suite, and a few others of their files. Only pytest counts its tests."""
+    if run.report.collected <= 4 * _SAMPLED_TESTS or run.exit.stopped:
+        return None
+    files = {test.partition("::")[0] for test in run.failing}
+    others = sorted(test for test in run.passed_tests if test.partition("::")[0] in files)
+    return [*run.failing, *others[:: len(others) // _SAMPLED_TESTS + 1]]
 
 
 def _runs_doctests(run: Run) -> bool:

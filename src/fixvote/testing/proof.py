@@ -99,7 +99,7 @@ class Prover:
         """A test that fails only now and then would verify any patch, so the failure must show once more."""
         if self._failure_repeated or self._failure.timed_out or self._failure.seconds > _QUICK_SECONDS:
             return
-        if self._harness.run(self._harness.base).outcome == "passed":
+        if self._harness.run_sample(self._harness.base).passed:
             raise NotReproduced("flaky", why_flaky(self._harness.failed_run))
         self._failure_repeated = True
 
@@ -113,9 +113,7 @@ class Prover:
                 harness.root / frame.path, frame.line, runner_names_tests=names
             )
             if tripwire and all(change.path != tripwire.path for change in changes):
-                return not harness.bench.run(
-                    harness.command, [*changes, tripwire], harness.pacing.patient()
-                ).passed
+                return not harness.run_sample([*changes, tripwire]).passed
         return True
 
 

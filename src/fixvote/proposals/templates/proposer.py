@@ -37,10 +37,12 @@ class TemplateProposer:
         file_text: str = "",
         project_text: str = "",
         history: History | None = None,
+        *,
+        only_lines: bool = False,
     ) -> None:
         """`lines` count from 1 within the function, likeliest first. `project_text` is other files' code."""
         self._name, self._lines, self._history = name, lines, history or History()
-        self._file_text, self._project_text = file_text, project_text
+        self._file_text, self._project_text, self._only_lines = file_text, project_text, only_lines
         self._found: dict[Bug, tuple[list[Sample], Iterator[Sample]]] = {}
 
     def usage(self, bug: Bug) -> Usage:
@@ -61,7 +63,7 @@ class TemplateProposer:
         # Macros make good C look broken. The compiler is then the only judge.
         must_parse = not scene.language.has_macros or parses(bug.code, bug.language)
         seen, indices = {hash(code_tokens(bug.code, bug.language))}, count()
-        for value, family, edit in best_first(scene, self._history, self._lines):
+        for value, family, edit in best_first(scene, self._history, self._lines, self._only_lines):
             code = bug.code[: edit.start] + edit.text + bug.code[edit.end :]
             if (key := hash(code_tokens(code, bug.language))) in seen:
                 continue
@@ -71,10 +73,12 @@ class TemplateProposer:
                 yield Sample(next(indices), code, message, "template", score=value, template=family)
 
 
-def best_first(scene: Scene, history: History, lines: Sequence[int]) -> Iterator[tuple[float, str, Edit]]:
+def best_first(
+    scene: Scene, history: History, lines: Sequence[int], only_lines: bool = False
+) -> Iterator[tuple[float, str, Edit]]:
     """Each edit with its score and family. Lines are read in groups, so the unlikely ones may never be."""
     ranker, order = Ranker(scene, history), count()
-    waiting = _weighed_lines(scene, lines)
+    waiting = _weighed_lines(scene, lines, only_lines)
     heap: list[tuple[float, int, str, Edit]] = []
     good = -math.inf  # the score of a good edit, before the weight of its line
     while waiting or heap:
@@ -91,13 +95,14 @@ def best_first(scene: Scene, history: History, lines: Sequence[int]) -> Iterator
             yield -cost, family, edit
 
 
-def _weighed_lines(scene: Scene, lines: Sequence[int]) -> list[tuple[float, list[Node]]]:
+def _weighed_lines(scene: Scene, lines: Sequence[int], only_lines: bool) -> list[tuple[float, list[Node]]]:
     """The nodes of each line, likeliest first. The line of rank n is taken to be n times less likely."""
     weights = {line: -math.log(rank) for rank, line in enumerate(dict.fromkeys(lines), 1)}
     unranked = min(weights.values(), default=_UNRANKED) - _UNRANKED
     nodes: defaultdict[int, list[Node]] = defaultdict(list)
     for node in scene.nodes:
-        nodes[node.line].append(node)
+        if not only_lines or node.line in weights:
+            nodes[node.line].append(node)
     # A statement over several lines may be ranked by its first line alone.
     weighed = [
         (weights.get(line, weights.get(own[0].statement.line, unranked)), own) for line, own in nodes.items()

@@ -21,7 +21,12 @@ from fixvote.search.passes.rivals import Rivals
 from fixvote.search.passes.second_chance import SecondChance
 from fixvote.search.passes.second_opinion import SecondOpinion
 from fixvote.search.passes.take_back import TakeBack
-from fixvote.search.passes.templates import TemplateSource, likely_templates, other_templates
+from fixvote.search.passes.templates import (
+    TemplateSource,
+    likely_templates,
+    other_templates,
+    templates_for_edits,
+)
 from fixvote.search.passes.trim import Trim
 from fixvote.search.passes.votes import SettleVote, Votes
 from fixvote.search.passes.weigh_replays import ConvincingReplays, CreditReplays, ScoreReplays
@@ -54,6 +59,8 @@ def schedule_with_tests(
         MendErrors(stages),
         TakeBack(stages),
         PastErrors(stages),
+        templates_for_edits(templates, before_service=bool(service)) if templates else None,
+        TakeBack(stages, in_new_work=True),
         LikelyReplays(replays) if replays else None,
         likely_templates(templates, before_service=bool(service)) if templates else None,
         *(() if service else probing),

@@ -16,6 +16,7 @@ from fixvote.source.patch import changes_of
 @dataclass(frozen=True)
 class TakeBack:
     stages: Stages
+    in_new_work: bool = False  # also where the work came with tests, and no culprit has shown itself yet
     name = "take back a slip"
 
     def plan(self, state: State) -> Step | None:
@@ -23,6 +24,8 @@ class TakeBack:
         recent = stage.leads and stage.leads.recent
         # Once the errors are mended, the next stage narrows down what still fails.
         if not recent or stage.steps(self.name) or cleared(stage):
+            return None
+        if recent.is_new_work and not recent.culprit and not self.in_new_work:
             return None
         return Step(self.name, Cost(trials=1), lambda _: self._run(stage, recent))
 

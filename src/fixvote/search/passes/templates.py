@@ -18,6 +18,7 @@ from fixvote.voting.sample import Sample
 
 _BATCH_SECONDS = 2.0
 _LARGEST_BATCH = 64
+_UNEDITED_LINES = 5
 _FEWEST = 3  # however slow the tests are
 _TRIALS_FOR_EACH_SUSPECT = (8, 40)  # before one more joins: with slow trials, and with quick ones
 
@@ -25,12 +26,19 @@ _TRIALS_FOR_EACH_SUSPECT = (8, 40)  # before one more joins: with slow trials, a
 class TemplateSource:
     """Each suspect's best edit that has not been handed out."""
 
-    def __init__(self, root: Path, pool: Callable[[], Pool]) -> None:
-        self._history = cache(lambda language: History(pool().precedents(language)))
+    def __init__(self, root: Path, pool: Callable[[], Pool], *, only_edited: bool = False) -> None:
+        """With `only_edited`, it keeps to the user's changed lines and a few more, and mines no history."""
+        self._root, self._pool, self.only_edited = root, pool, only_edited
+        self._history = cache(lambda language: History(() if only_edited else pool().precedents(language)))
         self._neighbours = cache(lambda path: neighbours_text(root, path))
         self._streams: dict[tuple[Suspect, tuple[int, ...]], tuple[list[Sample], Iterator[Sample]]] = {}
 
+    def for_edited_lines(self) -> "TemplateSource":
+        return TemplateSource(self._root, self._pool, only_edited=True)
+
     def best(self, suspect: Suspect) -> Sample | None:
+        if self.only_edited and not suspect.edited:
+            return None
         # The order starts again when more is learned of the lines.
         head, rest = self._streams.setdefault((suspect, tuple(suspect.lines)), ([], self._samples(suspect)))
         while not head or suspect.tally.has_seen(head[0].code):
@@ -41,8 +49,12 @@ class TemplateSource:
 
     def _samples(self, suspect: Suspect) -> Iterator[Sample]:
         file, history = suspect.target.file, self._history(suspect.bug.language)
+        lines = suspect.lines
+        if self.only_edited:  # a step that was forgotten leaves its line as it was
+            others = [line for line in lines if line not in suspect.edited][_UNEDITED_LINES:]
+            lines = [line for line in lines if line not in others]
         proposer = TemplateProposer(
-            suspect.name, suspect.lines, file.text, self._neighbours(file.path), history
+            suspect.name, lines, file.text, self._neighbours(file.path), history, only_lines=self.only_edited
         )
         for index in count():
             if not (found := proposer.propose(suspect.bug, range(index, index + 1))):
@@ -61,6 +73,8 @@ class Templates:
 
     def plan(self, state: State) -> Step | None:
         stage = state.stage
+        if self.source.only_edited and not any(suspect.edited for suspect in stage.suspects):
+            return None
         steps = stage.steps(self.name)
         tried = sum(step.gain for step in steps)
         # The first batch also pays for what any pass would need, such as starting the warm runner.
@@ -76,13 +90,17 @@ class Templates:
         # Reading a suspect costs about as much as a slow trial, or a few dozen quick ones.
         fewest, most = _TRIALS_FOR_EACH_SUSPECT
         if stage.templates_tried >= min(max(size, fewest), most) * len(stage.suspects):
-            stage.look_ahead()
+            self._look_ahead(stage)
         for _ in range(size):
             budget.check_time("making templates")
             while not (proposal := self._best(stage)):
-                if not stage.look_ahead():
+                if not self._look_ahead(stage):
                     return
             yield proposal
+
+    def _look_ahead(self, stage: Stage) -> bool:
+        """Edited suspects come before the others."""
+        return (not self.source.only_edited or bool(stage.suspects[-1].edited)) and bool(stage.look_ahead())
 
     def _best(self, stage: Stage) -> Proposal | None:
         """The suspect of rank n is taken to be n times less likely than the first."""
@@ -92,6 +110,13 @@ class Templates:
             if (sample := self.source.best(suspect))
         ]
         return max(offers, key=lambda offer: offer[0])[1] if offers else None
+
+
+def templates_for_edits(source: TemplateSource, *, before_service: bool) -> Templates:
+    """Most fresh bugs are one slip in a line that was just written."""
+    return Templates(
+        "templates for your edit", source.for_edited_lines(), 10.0, 40 if before_service else 300
+    )
 
 
 def likely_templates(source: TemplateSource, *, before_service: bool) -> Templates:

@@ -23,6 +23,7 @@ from fixvote.testing.warm.server import NeedsCold
 from fixvote.testing.workbench import Workbench
 
 _COLD_AT_FIRST = 2  # one of the first candidates often passes, and starting a server costs about two runs
+_MANY_TESTS = 100  # with more, starting a server costs less than one run
 _MOST_LANES = 8
 _MEMORY_FOR_A_LANE = 2**30
 _SHARE_FOR_TIMEOUTS = 0.2  # of the time, for giving hurried candidates that timed out a cold run
@@ -55,6 +56,7 @@ class Sifter:
         self._is_warm = baseline.can_fork and not cold
         self._shares = False
         self._count = 0
+        self._cold_at_first = _COLD_AT_FIRST if len(baseline.run.outcomes) <= _MANY_TESTS else 0
         self._seconds_warm = self._seconds_on_timeouts = 0.0
         self._recent: deque[float] = deque(maxlen=50)
         self._noted: set[str] = set()
@@ -162,7 +164,7 @@ class Sifter:
     def _submit(self, entry: Entry) -> Future[WarmTrial] | None:
         self._count += 1
         is_python = {change.path.suffix for change in entry.changes} == {".py"}
-        if not (self._is_warm and is_python) or self._count <= _COLD_AT_FIRST:
+        if not (self._is_warm and is_python) or self._count <= self._cold_at_first:
             return None
         if not self._lanes:
             self._progress.step("starting the warm runner")

@@ -29,6 +29,10 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         end = item.end if place or len(items) == 1 else items[1].start
         evidence = {"reported": reported, "last": float(item is items[-1])}
         yield Edit(f"drop {noun}", start, end, "", f"Drop the {noun} {item.text}", evidence)
+    if noun == "item" and node.is_value and items and all(item.text in scene.declared for item in items):
+        for name in (name for name in scene.variables_at(node) if all(item.text != name for item in items)):
+            for item in items:
+                yield Edit("add item", item.end, item.end, f", {name}", f"Add {name} to {node.text}", {})
     if noun == "argument" and node.text.endswith(")") and (callee := node.parent.callee):
         for template, text, evidence in _further(node, callee.text, scene):
             is_named = template == "add keyword" or text.startswith("*")

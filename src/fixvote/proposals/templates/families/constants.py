@@ -8,6 +8,7 @@ from itertools import pairwise, permutations
 from fixvote.proposals.templates.edit import Edit, replaced
 from fixvote.proposals.templates.scene import Scene, similarity
 from fixvote.proposals.templates.tree import Node
+from fixvote.source.spelling import spellings
 
 # Only a literal is ever replaced. An expected value in place of a computation would pass, and fix nothing.
 _QUOTED = re.compile(r"""(?s)([a-zA-Z]{0,2})("{3}|'{3}|["'`])(.*)\2""")
@@ -84,6 +85,9 @@ def _strings(old: str, scene: Scene) -> Iterator[tuple[str, str, dict[str, float
             "missing": missing,
         }
         yield "other string", new, evidence
+    if old.isidentifier() and old not in clues.test_words:
+        for new in spellings(old, sorted(clues.test_words)):
+            yield "other string", new, {"similar": similarity(old, new), "telltale": 1.0}
     for new in dict.fromkeys((old.lower(), old.upper(), old.capitalize())):
         yield "letter case", new, {"in the test": float(new in clues.test_strings)}
     for new in dict.fromkeys(

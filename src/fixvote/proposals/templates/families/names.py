@@ -54,6 +54,10 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
     if node.kind in ("name", "label") and (node.receiver or node.is_callee):
         for name in _related(node.text):
             yield replaced("related name", node, name)
+        # A library's names are not known, but the failure may show that this one takes other arguments.
+        if scene.clues.mention(rf"\b{re.escape(node.text)}\b"):
+            other = node.text.removesuffix("s") if node.text.endswith("s") else f"{node.text}s"
+            yield replaced("related name", node, other, reported=1.0)
 
 
 def _other_variables(node: Node, scene: Scene) -> Iterator[Edit]:

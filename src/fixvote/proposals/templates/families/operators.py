@@ -63,6 +63,7 @@ def _regrouped(node: Node, left: Node, right: Node) -> Iterator[Edit]:
     if left.kind == "binary" and not left.is_comparison and left.operator + node.operator != "++":
         cut = left.parts[-1].start - node.start
         yield replaced("regroup", node, f"{node.text[:cut]}({node.text[cut:]})")
-    if right.kind == "binary" and not right.is_comparison:
-        cut = right.parts[0].end - node.start
+    while right.kind == "binary" and not right.is_comparison:
+        right = right.parts[0]
+        cut = right.end - node.start
         yield replaced("regroup", node, f"({node.text[:cut]}){node.text[cut:]}")
