@@ -21,8 +21,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from end_to_end import listed
-from fix_commits import FixCommit, prepare
+from fix_commits import FixCommit, listed, prepare
 from maintainer import Maintainer, definitions, serving
 
 from fixvote.proposals.prompt import estimate_tokens

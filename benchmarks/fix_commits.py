@@ -1,43 +1,68 @@
-"""Real bugs from a Python project's history: the parent's code with the fix commit's tests.
+"""Real bugs from a project's history: the parent's code with the fix commit's tests.
 
-The rules that pick them look at no result of fixvote's. Newest first, a commit is taken if it is no merge,
-its message speaks of a fix, and it changes both a file of tests and other Python code. Its changed test files
-must fail before the fix and pass after it (`holds_up`). Then one of two bounds applies to that other code:
+python benchmarks/fix_commits.py CLONES [NAME...]    prints the list of commits; CLONES holds the projects
 
-- `small_fixes`: at most 40 lines are added and removed, in any files;
-- `one_function_fixes`: one function changes, and at most the imports.
+The rule that picks them looks at no result of fixvote's. Newest first, a commit is taken if it is no merge,
+its message speaks of a fix, and it changes both a file of tests and other code. Its changed test files must
+fail before the fix and pass after it (`holds_up`). The list has, of each project in projects.py:
 
-Commits whose hash ends in an even digit are for reporting, and the others for tuning.
+- the 6 newest small fixes, which add and remove up to 5 lines of that other code, counted together;
+- the 3 newest larger fixes, of 6 to 40 lines.
+
+Either kind ends early once 8 commits in a row do not hold up, as older tests rarely run with today's tools.
+No commit of semver's meets the rule on messages, so that project is spared it.
 """
 
 import ast
 import os
 import re
-import shlex
+import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+
+from projects import PROJECTS, Project, project_of
 
 from fixvote.source.functions import Function, find_functions
 from fixvote.source.roles import is_test_path
 from fixvote.support.git import git
 
 FIX = re.compile(r"(?i)\b(fix|bug|regression|crash|correct|incorrect|wrong|handle|issue|clos(es|ing)\b)")
-MOST_LINES = 40
+SMALL = range(1, 6)
+TAKEN = {SMALL: 6, range(6, 41): 3}  # commits of each project, by their changed lines
+MOST_REFUSED = 8
+COMMITS = Path(__file__).with_name("end_to_end_commits.txt")
 
 
 @dataclass(frozen=True)
 class FixCommit:
     repo: Path
     commit: str
-    code_paths: tuple[str, ...]  # the Python files that it changes outside the tests
+    code_paths: tuple[str, ...]  # the source files that it changes outside the tests
     test_paths: tuple[str, ...]  # everything that it changes among the tests
 
     @property
+    def project(self) -> Project:
+        return project_of(self.repo)
+
+    @property
     def test_files(self) -> list[str]:
-        return [path for path in self.test_paths if re.search(r"(^|/)test_\w+\.py$", path)]
+        return [path for path in self.test_paths if re.search(self.project.tools.test_file, path)]
+
+    @property
+    def changed_lines(self) -> int:
+        return sum(int(count) for line in self.diff("--numstat").splitlines() for count in line.split()[:2])
+
+    def diff(self, *options: str) -> str:
+        """Of the code, without the tests."""
+        return _text(
+            self.repo, "show", "--no-renames", "--format=", *options, self.commit, "--", *self.code_paths
+        )
 
     def versions(self, path: str) -> tuple[str, str]:
         """A file before and after the commit; empty where it does not exist."""
@@ -49,18 +74,26 @@ def read_commit(repo: Path, commit: str) -> FixCommit:
     return next(_log(repo, "-1", commit))[0]
 
 
-def small_fixes(repo: Path, part: str) -> Iterator[FixCommit]:
-    for fix in _fixes(repo, part):
-        counts = _text(
-            repo, "show", "--numstat", "--no-renames", "--format=", fix.commit, "--", *fix.code_paths
-        )
-        if sum(int(count) for line in counts.splitlines() for count in line.split()[:2]) <= MOST_LINES:
+def listed(commits: Path, repos: Sequence[Path]) -> Iterator[FixCommit]:
+    """The listed commits that these clones have. Each line is a project's address and a hash."""
+    clones = {repo.name: repo for repo in repos}
+    for line in commits.read_text().splitlines():
+        if line.strip() and not line.startswith("#"):
+            address, commit = line.split()
+            if repo := clones.get(address.rpartition("/")[2]):
+                yield read_commit(repo, commit)
+
+
+def fixes(repo: Path) -> Iterator[FixCommit]:
+    """The commits that pass the rules that need no run."""
+    for fix, message in _log(repo, "HEAD"):
+        if (fix.project.any_message or FIX.search(message)) and fix.code_paths and fix.test_files:
             yield fix
 
 
-def one_function_fixes(repo: Path, part: str | None) -> Iterator[tuple[FixCommit, Function]]:
-    """Each with the function as it was before."""
-    for fix in _fixes(repo, part):
+def one_function_fixes(repo: Path) -> Iterator[tuple[FixCommit, Function]]:
+    """Those that change one Python function, and at most the imports. Each with the function as it was."""
+    for fix in fixes(repo):
         if len(fix.code_paths) == 1 and (buggy := _one_function(*fix.versions(fix.code_paths[0]))):
             yield fix, buggy
 
@@ -73,44 +106,58 @@ def prepare(fix: FixCommit, folder: Path) -> str:
     (folder / ".git/objects/info/alternates").write_text(objects)
     _text(folder, "reset", "-q", "--hard", f"{fix.commit}^")
     _text(folder, "restore", "--source", fix.commit, "--", *fix.test_paths)
-    layout = "PYTHONPATH=src " if (folder / "src").is_dir() else ""
-    return layout + shlex.join([sys.executable, "-m", "pytest", *fix.test_files])
+    fix.project.install(folder)
+    return fix.project.tools.command(folder, fix.test_files)
+
+
+def set_code(fix: FixCommit, folder: Path, *, fixed: bool) -> None:
+    source = fix.commit if fixed else f"{fix.commit}^"
+    _text(folder, "restore", "--staged", "--worktree", "--source", source, "--", *fix.code_paths)
 
 
 def holds_up(fix: FixCommit, folder: Path, command: str) -> bool:
     """Whether, here and today, the tests fail on the bug and pass on the maintainer's fix."""
 
-    def passes_at(commit: str) -> bool:
-        _text(folder, "restore", "--staged", "--worktree", "--source", commit, "--", *fix.code_paths)
+    def passes_when(*, fixed: bool) -> bool:
+        set_code(fix, folder, fixed=fixed)
         return passes(folder, command)
 
-    return passes_at(fix.commit) and not passes_at(f"{fix.commit}^")
+    return passes_when(fixed=True) and not passes_when(fixed=False)
 
 
-def passes(folder: Path, command: str) -> bool:
+def passes(folder: Path, command: str, seconds: float = 60) -> bool:
     env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "PYTEST_ADDOPTS": "-x -p no:cacheprovider"}
-    try:
-        argv = ["sh", "-c", f"exec env {command}"]
-        return subprocess.run(argv, cwd=folder, env=env, capture_output=True, timeout=60).returncode == 0
-    except subprocess.TimeoutExpired:
-        return False
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    with subprocess.Popen(command, shell=True, cwd=folder, env=env, start_new_session=True, **quiet) as run:
+        try:
+            return run.wait(seconds) == 0
+        except subprocess.TimeoutExpired:
+            return False
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(run.pid, signal.SIGKILL)
 
 
-def _fixes(repo: Path, part: str | None) -> Iterator[FixCommit]:
-    """The commits of one part ("report", "tune", or None for both) that pass the rules that need no run."""
-    for fix, message in _log(repo, "HEAD"):
-        in_part = not part or (int(fix.commit[-1], 16) % 2 == 0) == (part == "report")
-        if in_part and FIX.search(message) and fix.code_paths and fix.test_files:
+def _holding_up(commits: Iterable[FixCommit]) -> Iterator[FixCommit]:
+    refused = 0
+    for fix in commits:
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary, fix.repo.name)
+            refused = 0 if holds_up(fix, folder, prepare(fix, folder)) else refused + 1
+        if not refused:
             yield fix
+        elif refused == MOST_REFUSED:
+            return
 
 
 def _log(repo: Path, *revisions: str) -> Iterator[tuple[FixCommit, str]]:
+    suffix = project_of(repo).tools.suffix
     options = ["--no-merges", "--no-renames", "--name-status", "--format=%x01%H%x02%B%x02"]
     for entry in _text(repo, "log", *options, *revisions).split("\x01")[1:]:
         commit, message, listing = entry.split("\x02")
         changed = [line.split("\t") for line in listing.splitlines() if line]
         tests = tuple(path for status, path in changed if is_test_path(path) and status != "D")
-        code = tuple(path for _, path in changed if path.endswith(".py") and not is_test_path(path))
+        code = tuple(path for _, path in changed if path.endswith(suffix) and not is_test_path(path))
         yield FixCommit(repo, commit, code, tests), message
 
 
@@ -140,3 +187,20 @@ def _text(repo: Path, *args: str) -> str:
     if output is None:
         raise SystemExit(f"git {' '.join(args)} failed in {repo}")
     return output.decode(errors="replace")
+
+
+def main() -> None:
+    if len(sys.argv) < 2:
+        raise SystemExit(__doc__)
+    for name in sys.argv[2:] or PROJECTS:
+        repo = Path(sys.argv[1], name).resolve()
+        print(
+            f"# {name} ({PROJECTS[name].split}), up to {_text(repo, 'rev-parse', '--short', 'HEAD').strip()}"
+        )
+        for sizes, count in TAKEN.items():
+            for fix in islice(_holding_up(f for f in fixes(repo) if f.changed_lines in sizes), count):
+                print(f"https://github.com/{fix.project.address} {fix.commit}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from fix_commits import FixCommit, holds_up, one_function_fixes, prepare
+from fix_commits import MOST_REFUSED, FixCommit, holds_up, one_function_fixes, prepare
 
 from fixvote.errors import FixvoteError
 from fixvote.locating.ranking import LISTED, locate
@@ -34,7 +34,6 @@ from fixvote.testing.harness import Harness
 from fixvote.testing.reports import Report
 
 SECONDS = 120
-MOST_REFUSED = 8  # commits in a row whose tests do not hold up; older ones rarely run on today's Python
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class StoredRun:
 
 def cases(repo: Path, out: Path) -> Iterator[Case]:
     refused = 0
-    for fix, buggy in one_function_fixes(repo, None):
+    for fix, buggy in one_function_fixes(repo):
         name = f"{repo.name}-{fix.commit[:10]}"
         root, verdict = out / name / repo.name, out / name / "command.txt"
         if not verdict.exists():

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from fix_commits import FixCommit, _fixes, _one_function, _text
+from fix_commits import FixCommit, _one_function, _text, fixes
 
 from fixvote.source.bug import Bug
 from fixvote.source.context import nearby_definitions
@@ -40,7 +40,7 @@ class OneLineFix:
 
 def one_line_fixes(repos: Sequence[Path]) -> Iterator[OneLineFix]:
     """In the order of their commits' hashes, so that the first few are a random sample."""
-    commits = [fix for repo in repos for part in ("tune", "report") for fix in _fixes(repo, part)]
+    commits = [fix for repo in repos for fix in fixes(repo)]
     for fix in sorted(commits, key=lambda fix: fix.commit):
         if len(fix.code_paths) == 1 and len(_changed_lines(fix, fix.code_paths)) <= MOST_CHANGED_LINES:
             yield from _read(fix)

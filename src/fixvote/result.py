@@ -115,6 +115,24 @@ class Fix:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PassCost:
+    """What one pass of the search took and gave."""
+
+    name: str
+    steps: int
+    candidates: int  # new ones
+    seconds: float  # with the trials of its candidates
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    """How the search came to a patch that passed."""
+
+    by: str  # the pass
+    seconds_since_first: float  # since the first verified patch passed: spent on proofs, rivals and trimming
+
+
+@dataclass(frozen=True, kw_only=True)
 class Repair:
     status: Status
     reason: Reason | None = None
@@ -133,6 +151,8 @@ class Repair:
     precedents: tuple[Citation, ...] = ()
     passed: tuple[str, ...] = ()  # the commands that the patch passed
     evidence: Evidence | None = None  # None if no test ran
+    passes: tuple[PassCost, ...] = ()
+    found: Found | None = None  # None unless the patch is verified
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0.0
     cost: float | None = None

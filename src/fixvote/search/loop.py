@@ -21,13 +21,15 @@ def search(state: State, schedule: Schedule, budget: Budget, trials: Trials | No
         while step := schedule.next(state, budget):
             taken, started = StepTaken(step.name, step.suspect, step.cost.samples), time.monotonic()
             try:
-                with logged(step, state, budget):
-                    state.add(taken, step.run(budget))
-            except (ModelFailed, OutOfTokens) as error:
-                state.model_stop = error  # the passes that need no model still run
-            for trial in trials.run(state.stage) if trials else ():
-                state.record(trial)
-                if trial.failed:
-                    schedule.start_next_early(state, budget)
-                state.stage.forget_failed_templates()
-            taken.seconds = time.monotonic() - started
+                try:
+                    with logged(step, state, budget):
+                        state.add(taken, step.run(budget))
+                except (ModelFailed, OutOfTokens) as error:
+                    state.model_stop = error  # the passes that need no model still run
+                for trial in trials.run(state.stage) if trials else ():
+                    state.record(trial)
+                    if trial.failed:
+                        schedule.start_next_early(state, budget)
+                    state.stage.forget_failed_templates()
+            finally:
+                taken.seconds = time.monotonic() - started

@@ -1,12 +1,13 @@
 """Turning the state of a search, finished or not, into a Repair."""
 
+import time
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from fixvote.errors import ModelFailed, OutOfBudget
 from fixvote.locating.queue import NotLocated
-from fixvote.result import Evidence, Fix, Location, Reason, Repair, Sibling
+from fixvote.result import Evidence, Fix, Found, Location, PassCost, Reason, Repair, Sibling
 from fixvote.search.own_work import conflict, only_a_revert
 from fixvote.search.patches import Part, Patch, changes_in, messages_of, siblings_in
 from fixvote.search.ranking import ranked
@@ -33,6 +34,8 @@ def outcome(state: State, won: Winner | None, stop: Stop, root: Path, *, has_mod
         rejected=dict(Counter(sample.rejection for sample in votes if sample.rejection).most_common()),
         candidates=_runners_up(won.stage if won else state.stage, won, root) if state.stages else (),
         evidence=_evidence(state, won),
+        passes=_passes(state),
+        found=_found(won) if won and won.verified else None,
         _root=root,
     )
     return _with_patch(repair, state, won) if won else repair
@@ -63,6 +66,26 @@ def _with_patch(repair: Repair, state: State, won: Winner) -> Repair:
         candidates=(*first, *repair.candidates),
         _changes=changes,
     )
+
+
+def _passes(state: State) -> tuple[PassCost, ...]:
+    steps = [step for stage in state.stages for step in stage.history]
+    by_name = {step.name: [other for other in steps if other.name == step.name] for step in steps}
+    return tuple(
+        PassCost(
+            name=name,
+            steps=len(own),
+            candidates=sum(step.gain for step in own),
+            seconds=round(sum(step.seconds for step in own), 2),
+        )
+        for name, own in by_name.items()
+    )
+
+
+def _found(won: Winner) -> Found:
+    stage = won.stage
+    first = min(stage.passed[patch][1] for patch, trial in stage.trials.items() if trial.verified)
+    return Found(by=stage.passed[won.patch][0], seconds_since_first=round(time.monotonic() - first, 2))
 
 
 def _each_place(part: Part, fix: Fix, root: Path) -> list[Fix]:

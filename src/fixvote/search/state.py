@@ -97,6 +97,7 @@ class Stage:
     behaviours: dict[Patch, Behaviour] = field(default_factory=dict)  # () stands for the user's code
     opened_at: float = field(default_factory=time.monotonic)
     verified_at: float | None = None  # when the first patch was verified
+    passed: dict[Patch, tuple[str, float]] = field(default_factory=dict)  # after which pass, and when
     templates_tried: int = 0
     forgotten: int = 0  # candidates of templates that failed, and are no longer kept
     trial_seconds: float = 0.0  # what a trial has lately cost; it drops once trials run warm
@@ -262,5 +263,8 @@ class State:
 
     def record(self, trial: Trial) -> None:
         self.stage.trials[trial.patch] = trial
+        if not trial.failed:
+            now = self.stage.history[-1].name, time.monotonic()
+            self.stage.passed.setdefault(trial.patch, self.stage.passed.get(trial.trims, now))
         if trial.verified and not self.stage.verified_at:
             self.stage.verified_at = time.monotonic()
