@@ -144,3 +144,8 @@ def test_code_that_is_broken_or_huge_gives_only_candidates_that_parse(code):
 def test_a_misspelt_string_is_corrected_to_a_word_of_the_test():
     test = "def test_f():\n    assert f('class Invoice: pass')"
     find(python("return «'Invioce'→'Invoice'» in items"), test=test, most=5)
+
+
+@pytest.mark.parametrize("slip", SLIPS["unforeseen"], ids=lambda slip: SLIP.search(slip["code"])[2][:40])
+def test_an_input_that_was_not_foreseen_is_provided_for(slip):
+    find(**slip, most=150)

@@ -93,6 +93,8 @@ def _exits(node: Node, scene: Scene, exits: list[Node]) -> Iterator[Probe]:
         and all(inner.text in known for inner in other.walk() if inner.text in scene.declared)
     ]
     texts = list(dict.fromkeys(fitting))[:_MOST_EXITS] or [f"return{scene.statement_end}"]
+    if scene.clues.unraised and (refusal := scene.refusal(next(iter(scene.subjects_of(node)), "value"))):
+        texts.insert(0, refusal + scene.statement_end)
     for forced in [f"{scene.dialect.skip}{scene.statement_end}"] * node.is_in_loop + texts:
         if forced != node.text:
             text = f"{scene.conditional(scene.dialect.true, forced, indent)}\n{indent}{node.text}"

@@ -19,9 +19,17 @@ _MISSING = re.compile(
 _REPORT_LINE = re.compile(
     r"(?i)E |\s*[-+] |.*(?:error|exception|assertion|expected|actual|left:|right:|got|want)"
 )
-_STRING = r"""(?<!\w)(?:'((?:[^'\\\n]|\\.){0,200})'|"((?:[^"\\\n]|\\.){0,200})")"""
+_QUOTED = r"""'((?:[^'\\\n]|\\.){0,200})'|"((?:[^"\\\n]|\\.){0,200})\""""
+_STRING = rf"(?<!\w)(?:{_QUOTED})"
 _NUMBER = re.compile(r"(?<![\w.:/])(?<!line )\d{1,12}(?:\.\d{1,6})?(?![\w.:])")
 _ERROR = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b|\bStopIteration\b")
+_NOT_RAISED = re.compile(
+    r"DID NOT RAISE (?:<class ')?([\w.]+)|(\w+) not raised|Expected ([\w.]+) to be thrown"
+)
+_MATCHED = re.compile(rf"(?:match=r?|assertRaisesRegex\(\s*[\w.]+,\s*r?|toThrow\w*\()(?:{_QUOTED})")
+_TYPE = re.compile(
+    r"'(\w+)' object|(?:not|type:?|got) '?([a-z]+|[A-Z]\w+)'?$|'(\w+)' and '(\w+)'", re.MULTILINE
+)
 
 
 class Clues:
@@ -43,6 +51,15 @@ class Clues:
         self.reported_strings = _first(found)
         quoted = (re.findall(_STRING, token.text) for token in test if token.kind == "string")
         self.test_strings = _first(["".join(groups) for groups in chain.from_iterable(quoted)])
+        strings = " ".join([*self.reported_strings, *self.test_strings])
+        self.marks = _first(re.findall(r"\\[nrt]|[^\w\s'\"]", strings))  # as a string spells them
+        self.string_words = _first(re.findall(r"(?<![\\\w])[A-Za-z]\w{0,20}", strings))
+        self.reported_types = _first([name for names in _TYPE.findall(self.report) for name in names if name])
+        unraised = ("".join(groups).rpartition(".")[2] for groups in _NOT_RAISED.findall(bug.failure))
+        self.unraised = next(unraised, "")  # the error that the test waited for in vain
+        self.expected_error = self.unraised or next(iter(self.test_errors), "")
+        message = "".join(next(iter(_MATCHED.findall(bug.test)), ()))
+        self.expected_message = re.sub(r"\\(\W)|^\^|\$$|\.[*+]", r"\1", message).replace('"', '\\"')
 
     def mention(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.report))

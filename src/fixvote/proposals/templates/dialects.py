@@ -24,6 +24,9 @@ class Dialect:
     fallback: str = ""  # the operator that gives a default for a missing value
     keyword: str = ""  # between the name of an argument and its value
     await_: str = ""
+    throw: str = "throw new {}({})"  # takes the type and the message
+    is_type: str = ""  # takes the value and the type
+    choice: str = "{1} ? {0} : {2}"  # takes a value, the condition for it, and the other value
     at_least_zero: str = ""
     empties: str = '"" 0'  # these and the rest are lists, split at spaces
     calls: str = ""  # the calls that are most often forgotten
@@ -44,12 +47,17 @@ _SCRIPT = Dialect(
     "{}.filter(Boolean)",
     errors="Error TypeError RangeError",
 )
-_C = Dialect(null="NULL", is_null="{} == NULL", is_not_null="{} != NULL", calls="abs({}) strlen({}) *{} &{}")
+_C = Dialect(
+    throw="", null="NULL", is_null="{} == NULL", is_not_null="{} != NULL", calls="abs({}) strlen({}) *{} &{}"
+)
 
 DIALECTS = {
     "python": Dialect(
         *("None", "True", "False", "not ", "and", "or", "{} is None", "{} is not None"),
         at_least_zero="max(0, {})",
+        throw="raise {}({})",
+        is_type="isinstance({}, {})",
+        choice="{0} if {1} else {2}",
         if_="if {}:",
         end_if="",
         end="",
@@ -76,6 +84,8 @@ DIALECTS = {
     "javascript": _SCRIPT,
     "typescript": _SCRIPT,
     "go": Dialect(
+        throw="",
+        choice="",
         null="nil",
         is_null="{} == nil",
         is_not_null="{} != nil",
@@ -86,6 +96,8 @@ DIALECTS = {
         "*{} &{}",
     ),
     "rust": Dialect(
+        throw="",
+        choice="",
         null="None",
         is_null="{}.is_none()",
         is_not_null="{}.is_some()",
@@ -126,6 +138,7 @@ DIALECTS = {
         end_if="end",
         end="",
         skip="next",
+        throw="raise {}, {}",
         own="@",
         fallback="||",
         keyword=": ",

@@ -21,6 +21,14 @@ TokenChange = tuple[tuple[str, ...], tuple[str, ...]]  # what goes, and what com
 
 # Set by judgement. Fitting runs no tests, so it sees no failure, and a telltale slip is seldom committed.
 UNFITTED = {"reported": 2.5, "suggested": 6.0, "missing": 4.0, "telltale": 2.0}
+# Templates that are newer than the fit. They start level with fitted templates that mend about as many bugs.
+UNFITTED |= {
+    "patterns": 0.5,
+    "add to a class": 0.5,
+    "allow space": -0.5,
+    "add a repeat": -1.0,
+    "refusal": 1.0,
+}
 _PUNCTUATION = frozenset("(){},;:")
 _MOST_PRECEDENTS = 400
 

@@ -14,6 +14,7 @@ from fixvote.source.languages import language_named
 
 _MOST_VARIABLES = 20
 _MOST_FIELDS = 30
+_COMPARED = 200  # characters
 _SELVES = ("self", "cls", "this", "$this", "_")
 _FREE_NAME = re.compile(r"(?<![\w.$@])(?<!->)(?<!::)[$@]?[^\W\d]\w*+(?!\(|=(?!=))")
 _STRING = re.compile(r"""\w?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
@@ -66,6 +67,17 @@ class Scene:
             and (inner.text in self.declared or inner.text in self.fields)
         )
         return list(dict.fromkeys(found))[:6]
+
+    def twins_of(self, node: Node) -> list[Node]:
+        """The nodes that have its text, within the same text. It is one of them."""
+        return self._twins[_surroundings(node)]
+
+    @cached_property
+    def _twins(self) -> dict[tuple[str, ...], list[Node]]:
+        found: dict[tuple[str, ...], list[Node]] = {}
+        for node in self.nodes:
+            found.setdefault(_surroundings(node), []).append(node)
+        return found
 
     @cached_property
     def fields(self) -> list[str]:
@@ -126,6 +138,12 @@ class Scene:
         before = self.code[self.code.rfind("\n", 0, node.start) + 1 : node.start]
         return None if before.strip() else before
 
+    def refusal(self, subject: str) -> str:
+        """A statement that raises the error which the test expects. Empty if there is none."""
+        name = self.clues.expected_error
+        message = self.clues.expected_message or f"invalid {subject.rpartition('.')[2]}"
+        return name and self.dialect.throw.format(name, f'"{message}"')
+
     def conditional(self, condition: str, body: str, indent: str) -> str:
         """An `if` around a body whose later lines are already indented by `indent`."""
         lines = [
@@ -133,6 +151,10 @@ class Scene:
             self.indent_unit + body.replace("\n", "\n" + self.indent_unit),
         ]
         return f"\n{indent}".join(filter(None, [*lines, self.dialect.end_if]))
+
+
+def _surroundings(node: Node) -> tuple[str, ...]:
+    return node.type, node.place, node.text, node.parent.text[:_COMPARED].partition("\n")[0]
 
 
 @lru_cache(maxsize=1 << 14)

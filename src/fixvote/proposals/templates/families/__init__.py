@@ -15,9 +15,11 @@ from fixvote.proposals.templates.families import (
     excess,
     flow,
     guards,
+    members,
     names,
     negation,
     operators,
+    patterns,
 )
 from fixvote.proposals.templates.scene import Scene
 from fixvote.proposals.templates.tree import Node
@@ -35,6 +37,8 @@ FAMILIES = {
     "names": Family(names.edits, "Use the right name"),
     "arguments": Family(arguments.edits, "Correct the arguments of a call"),
     "constants": Family(constants.edits, "Correct a constant"),
+    "patterns": Family(patterns.edits, "Correct a regular expression"),
+    "members": Family(members.edits, "Add a missing case"),
     "calls": Family(calls.edits, "Add a missing call"),
     "excess": Family(excess.edits, "Remove part of an expression"),
     "clauses": Family(clauses.edits, "Add to a condition"),

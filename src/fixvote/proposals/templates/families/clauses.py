@@ -3,16 +3,20 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import product
 
 from fixvote.proposals.templates.edit import Edit, replaced
 from fixvote.proposals.templates.scene import Scene
 from fixvote.proposals.templates.tree import Node
 
 _MOST_DONORS = 16
+_TYPES = ("str", "bytes", "int", "float", "bool", "list", "tuple", "dict", "set")
 NULL_FAILURE = r"NoneType|NullPointer|NullReference|of (?:undefined|null)|nil pointer|for nil|on null|`None`"
 
 
 def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+    if node.type == "else_clause" and scene.language.name == "python" and node.parent.type == "if_statement":
+        yield from _narrowed_else(node, scene)
     if not node.is_value or not (node.role == "condition" or (node.role == "result" and node.is_logical)):
         return
     dialect = scene.dialect
@@ -34,6 +38,12 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
             yield replaced(form, node, text, summary, **evidence, **{f"{form}: {template}": 1.0})
 
 
+def _narrowed_else(node: Node, scene: Scene) -> Iterator[Edit]:
+    for template, clause, evidence in conditions(node.parts[-1].parts[0], scene):
+        summary, evidence = f"Take the last branch only if {clause}", evidence | {f"only if: {template}": 1.0}
+        yield Edit("narrow else", node.start, node.start + len("else"), f"elif {clause}", summary, evidence)
+
+
 def conditions(node: Node, scene: Scene) -> Iterator[tuple[str, str, dict[str, float]]]:
     """Tests of the values that a node reads, then of other values, then the project's own conditions."""
     dialect, subjects = scene.dialect, scene.subjects_of(node)
@@ -44,6 +54,14 @@ def conditions(node: Node, scene: Scene) -> Iterator[tuple[str, str, dict[str, f
         yield "not null", dialect.is_not_null.format(subject), evidence
         if dialect.is_empty:
             yield "empty", dialect.is_empty.format(subject), {"tests what is read here": 1.0}
+    known = (name for name in scene.clues.reported_types if name in scene.file.words or name in _TYPES)
+    for subject, name in product(subjects[:3], dict.fromkeys([*known, "str"]) if dialect.is_type else ()):
+        test, evidence = (
+            dialect.is_type.format(subject, name),
+            {"reported": 0.5 * (name in scene.clues.reported_types)},
+        )
+        yield "type", test, evidence
+        yield "other type", dialect.not_ + test, evidence
     for subject in dict.fromkeys([*subjects, *scene.variables_at(node)[:8], *scene.fields[:6]]):
         evidence = {"tests what is read here": float(subject in subjects)}
         yield "true", subject, evidence

@@ -1,4 +1,4 @@
-"""Another type of exception raised or caught, or one more caught."""
+"""Another type of exception raised or caught, one more caught, or a handler for one that gets through."""
 
 import math
 import re
@@ -11,9 +11,12 @@ from fixvote.proposals.templates.tree import Node
 _ERROR = re.compile(r"\w*(?:Error|Exception)|StopIteration|invalid_argument|out_of_range|\w+_error")
 _HANDLER = re.compile(r"except_clause|catch_(?:clause|type|declaration)|rescue")
 _MOST_OF_THE_FILE = 6
+_MOST_EXITS = 3
 
 
 def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+    if node.is_statement and scene.language.name == "python" and (indent := scene.indent_of(node)):
+        yield from _handlers(node, indent, scene)
     if node.kind not in ("name", "label") or not _ERROR.fullmatch(node.text):
         return
     nearest = next((n for n in node.ancestors() if n.kind == "block" or _HANDLER.fullmatch(n.type)), node)
@@ -32,6 +35,24 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         yield replaced("other exception", node, name, f"{verb} {name} in place of {node.text}", **evidence)
         if is_caught and (both := _both(node, name, scene.language.name)):
             yield replaced("catch more", node, both, f"Also catch {name}", **evidence)
+
+
+def _handlers(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
+    """The handler raises the error that the test expects, or leaves as the function does elsewhere."""
+    escaped = next((name for name in scene.clues.reported_errors if name != scene.clues.expected_error), None)
+    if not escaped or any(inner.kind == "block" for inner in node.walk()) or node.type == "raise_statement":
+        return
+    exits = (
+        n.text for n in scene.nodes if n.type in ("return_statement", "raise_statement") and n is not node
+    )
+    own = [text for text in dict.fromkeys(exits) if "\n" not in text][:_MOST_EXITS]
+    refusal, inner = scene.refusal(next(iter(scene.subjects_of(node)), "value")), indent + scene.indent_unit
+    body = node.text.replace("\n", f"\n{scene.indent_unit}")
+    for leave in filter(None, [refusal, *own]):
+        clause = f"{escaped} as error" if leave.startswith("raise ") else escaped
+        cause = " from error" if leave.startswith("raise ") and " from " not in leave else ""
+        text = f"try:\n{inner}{body}\n{indent}except {clause}:\n{inner}{leave}{cause}"
+        yield replaced("handler", node, text, f"Handle {escaped}", reported=float(leave == refusal))
 
 
 def _both(node: Node, name: str, language: str) -> str | None:

@@ -15,6 +15,7 @@ _DECLARATION = re.compile(r"declaration|definition|item$|pass_statement")
 def edits(node: Node, scene: Scene) -> Iterator[Edit]:
     if node.is_statement and (indent := scene.indent_of(node)) is not None:
         yield from _early_exits(node, indent, scene)
+        yield from _refusals(node, indent, scene)
         if "\n" not in node.text and not _DECLARATION.search(node.type):
             for kind, condition, evidence in conditions(node, scene):
                 text, summary = (
@@ -75,6 +76,21 @@ def _early_exits(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
                 )
 
 
+def _refusals(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
+    """The error that the test expects, raised for a bad value."""
+    dialect, reported = scene.dialect, float(bool(scene.clues.unraised))
+    is_first = float(node.parent.parts[0] is node)
+    for subject in dict.fromkeys([*scene.subjects_of(node), *scene.variables_at(node)[:4]]):
+        if not (leave := scene.refusal(subject)):
+            return
+        tests = [f"{subject} < 0", f"{subject} <= 0", dialect.is_null.format(subject)]
+        for test in (*tests, dialect.is_empty.format(subject) or dialect.not_ + subject):
+            text = f"{scene.conditional(test, leave + scene.statement_end, indent)}\n{indent}"
+            summary = f"Raise {scene.clues.expected_error} if {test}"
+            evidence = {"reported": reported, "first in its block": is_first}
+            yield Edit("refusal", node.start, node.start, text, summary, evidence)
+
+
 def _defaults(node: Node, scene: Scene) -> Iterator[Edit]:
     dialect, role = scene.dialect, node.role
     if (
@@ -87,6 +103,8 @@ def _defaults(node: Node, scene: Scene) -> Iterator[Edit]:
         for default in ("", ", 0", ', ""', ", []"):
             text, reported = f"{owner}.get({key}{default})", float(scene.clues.mention("KeyError"))
             yield replaced("get", node, text, reported=reported, with_default=bool(default))
+    if role in ("assigned", "result") and dialect.choice and node.kind != "ternary" and "\n" not in node.text:
+        yield from _choices(node, scene)
     if not dialect.fallback or node.kind not in ("name", "member", "call", "index") or "\n" in node.text:
         return
     if role in ("assigned", "argument", "result", "iterated", "operand", "item"):
@@ -95,3 +113,15 @@ def _defaults(node: Node, scene: Scene) -> Iterator[Edit]:
             text = f"{node.text} {dialect.fallback} {empty}"
             text = f"({text})" if role == "operand" else text
             yield replaced("default", node, text, f"Default {node.text} to {empty}", reported=reported)
+
+
+def _choices(node: Node, scene: Scene) -> Iterator[Edit]:
+    """A value that is computed only from something that is there."""
+    dialect = scene.dialect
+    reported = 0.5 * scene.clues.mention(f"{NULL_FAILURE}|{_EMPTY_FAILURE}")
+    subjects = [subject for subject in scene.subjects_of(node) if subject != node.text][:3]
+    for subject in subjects:
+        for other in (dialect.null, *dialect.empties.split()[:3], *subjects):
+            for test in (subject, dialect.is_not_null.format(subject)):
+                text = dialect.choice.format(node.text, test, other)
+                yield replaced("choice", node, text, f"Use {other} unless {test}", reported=reported)
