@@ -1,6 +1,8 @@
 """How often `fixvote locate` ranks the function and a line that a real fix changed near the top.
 
-python benchmarks/localisation.py REPO... --out FOLDER    (see fix_commits.py for how the commits are picked)
+python benchmarks/localisation.py REPO... --out FOLDER
+
+It takes the newest fixes of one Python function that meet the rules of fix_commits.py, of any size.
 
 A line counts if the maintainer changed or removed it, or put new lines just before or after it. The lines of
 all suspects are ranked together, by their scores.

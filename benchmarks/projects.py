@@ -3,7 +3,7 @@
 BENCHMARK_ENVS names a folder that holds what the tests need. To make it, on Debian 12:
 
     python -m venv python
-    python/bin/pip install 'pytest<9' pytz simplejson wcwidth freezegun pretend pyyaml tomli_w
+    python/bin/pip install 'pytest<9' pytz simplejson wcwidth freezegun pretend pyyaml tomli_w coverage
     npm install --prefix js vitest@3
     apt-get install junit5 libeasymock-java libhamcrest-java
 
@@ -130,6 +130,8 @@ def _metadata(name: str, folder: str = "") -> dict[str, str]:
 
 
 _HUMANIZE = _metadata("humanize", "src/") | {"src/humanize/_version.py": '__version__ = "99.0"\n'}
+# Its conftest.py lists these folders of a submodule, which a clone lacks.
+_TOMLKIT = {f"tests/toml-test/tests/{name}/none.multi": "" for name in ("valid", "invalid")}
 _SEMVER = {
     "offline/Cargo.toml": '[package]\nname = "semver"\nversion = "1.0.0"\nedition = "2018"\n'
     '[lib]\npath = "../src/lib.rs"\n[features]\ndefault = ["std"]\nstd = []\nserde = []\n'
@@ -149,7 +151,7 @@ PROJECTS = {
         Project("astanin/python-tabulate", "tuning", installed=_metadata("tabulate")),
         Project("unjs/ufo", "tuning", VITEST),
         Project("andialbrecht/sqlparse", "reporting"),
-        Project("python-poetry/tomlkit", "reporting"),
+        Project("python-poetry/tomlkit", "reporting", installed=_TOMLKIT),
         Project("python-humanize/humanize", "reporting", installed=_HUMANIZE),
         Project("more-itertools/more-itertools", "reporting"),
         Project("pypa/packaging", "reporting"),

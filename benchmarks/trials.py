@@ -1,8 +1,8 @@
 """Trials a second, warm against cold, and how often the two agree.
 
-    python benchmarks/trials.py CLONES [--seconds 6] [--only NAME]
+    python benchmarks/trials.py CLONES [--seconds 6] [--only NAME] [--split reporting]
 
-CLONES is a folder with a clone of each tuning project. The bug is the first commit of that project in
+CLONES is a folder with a clone of each Python project. The bug is the first commit of that project in
 end_to_end_commits.txt that gives 100 candidates, and the command runs the test files that the commit changes.
 The candidates are one-token mutants of the functions that the maintainer changed, in a seeded order.
 
@@ -25,7 +25,8 @@ from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
-from fix_commits import prepare, read_commit
+from fix_commits import COMMITS, listed, prepare
+from projects import PYTEST
 
 from fixvote.source.patch import Change
 from fixvote.support.progress import SILENT, NoteKeeper
@@ -37,16 +38,13 @@ FEWEST_MUTANTS = 100
 LEAD_IN = 6  # trials, and then as long again, for the other cores to start
 
 
-def first_commits(clones):
+def first_commits(clones, split):
     found = {}
-    for line in Path(__file__).with_name("end_to_end_commits.txt").read_text().splitlines():
-        if line and not line.startswith("#"):
-            address, commit = line.split()
-            name = address.rpartition("/")[2]
-            if name not in found and (clones / name).is_dir():
-                fix = read_commit(clones / name, commit)
-                if len(all_mutants(fix, clones / name)) >= FEWEST_MUTANTS:
-                    found[name] = fix
+    for fix in listed(COMMITS, list(clones.iterdir())):
+        name = fix.repo.name
+        is_wanted = name not in found and fix.project.tools is PYTEST and fix.project.split == split
+        if is_wanted and len(all_mutants(fix, clones / name)) >= FEWEST_MUTANTS:
+            found[name] = fix
     return found
 
 
@@ -147,12 +145,13 @@ def main():
     parser.add_argument("clones", type=Path)
     parser.add_argument("--seconds", type=float, default=6, help="for each project, warm and again cold")
     parser.add_argument("--only", help="one project's name")
+    parser.add_argument("--split", choices=("tuning", "reporting"), default="tuning")
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # it would slow only the cold trials
     print("| project | warm trials | warm a second | cold a second | times as fast | verdicts that agree |")
     print("| --- | --- | --- | --- | --- | --- |")
     ratios, agreement = [], []
-    for name, fix in first_commits(options.clones).items():
+    for name, fix in first_commits(options.clones.resolve(), options.split).items():
         if options.only in (None, name):
             with tempfile.TemporaryDirectory() as top:
                 folder = Path(top).resolve() / name

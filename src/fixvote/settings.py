@@ -99,7 +99,7 @@ class Settings:
         text="If no vote passes, new candidates to ask of the embedded model.")
     fill: int = _setting(
         300, values.number(int, 0, 10_000), "choosing", "N",
-        text="If exploring finds nothing, new lines to ask of the embedded model.")
+        text="If the first votes fail, new lines to ask of the embedded model.")
     replay: bool = _setting(
         True, values.switch, "choosing", "",
         text="Whether past edits are applied directly too.")

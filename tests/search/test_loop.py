@@ -6,9 +6,10 @@ from fixvote.errors import ModelFailed
 from fixvote.search.budget import Budget
 from fixvote.search.loop import search
 from fixvote.search.schedule import Schedule
-from fixvote.search.state import Proposal, Stage, State
+from fixvote.search.state import Proposal, Stage, State, StepTaken
 from fixvote.search.step import Cost, Step
 from fixvote.search.suspect import Suspect
+from fixvote.search.turns import Turns
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT
 from fixvote.voting.method import FIXVOTE
@@ -48,3 +49,18 @@ def test_after_the_model_fails_only_the_passes_that_need_it_are_skipped(project)
     state = searched(project, Once("dies", None, 1), Once("model", OTHER, 1), Once("free", RIGHT))
     assert [candidate.code for candidate in state.suspects[0].tally.candidates()] == [RIGHT]
     assert str(state.model_stop) == "gone"
+
+
+def test_the_group_that_has_taken_the_fewest_seconds_goes_next(project):
+    state = searched(project)
+    turns = Turns([[Once("a", WRONG), Once("b", WRONG, 1)], [Once("c", WRONG), Once("d", WRONG)]])
+
+    def take(seconds):
+        state.stage.history.append(StepTaken(name := turns.plan(state).name, None, 0, seconds=seconds))
+        return name
+
+    assert [take(9), take(10)] == ["a", "c"]
+    assert turns.plan(state).name == "b"
+    state.model_stop = ModelFailed("gone")
+    assert take(1) == "d"
+    assert turns.plan(state) is None

@@ -33,6 +33,7 @@ from fixvote.search.passes.weigh_replays import ConvincingReplays, CreditReplays
 from fixvote.search.schedule import Schedule
 from fixvote.search.stages import Stages
 from fixvote.search.step import Pass
+from fixvote.search.turns import NamedPass, Turns
 from fixvote.settings import Settings
 from fixvote.support.progress import Progress
 from fixvote.testing.observer import Observer
@@ -55,6 +56,35 @@ def schedule_with_tests(
     # Probes are blunt templates. They guide the embedded model, but would only delay a service.
     probes = Probes(stages.harness, settings.max_time, progress)
     probing: list[Pass] = [probes, CountMends()] if templates else []
+    conditions = Conditions(stages.harness.watch)
+    without_model: list[NamedPass | None] = [
+        OtherReplays(replays) if replays else None,
+        FurtherReplays(replays, has_model=model is not None) if replays else None,
+        other_templates(templates, settings.max_time, has_model=bool(model)) if templates else None,
+    ]
+    middle: list[Pass | None]
+    if service:
+        middle = [
+            IfQuick(OtherReplays(replays)) if replays else None,
+            Purchases(service, settings.samples, progress, until=_VOTES_BEFORE_FEEDBACK),
+            *(Retry(), Combine(), *probing, conditions, CheckPartial()),
+            feedback,
+            Purchases(service, settings.samples, progress),
+            *without_model,
+        ]
+    elif embedded and feedback:
+        whole_functions: list[NamedPass] = [
+            Votes(embedded, settings.samples, progress),
+            *(Retry(), Combine(), CheckPartial()),
+            Explore(embedded, settings.explore, progress),
+            ExploreFurther(embedded, settings.explore, progress),
+            feedback,
+        ]
+        lines = [FillLines(embedded, settings.fill, progress)] if settings.explore else []
+        turns = Turns([whole_functions, lines, list(filter(None, without_model))])
+        middle = [*probing, conditions, turns]
+    else:
+        middle = [*probing, Retry(), conditions, CheckPartial(), *without_model]
     passes: list[Pass | None] = [
         MendErrors(stages),
         TakeBack(stages),
@@ -63,24 +93,7 @@ def schedule_with_tests(
         TakeBack(stages, in_new_work=True),
         LikelyReplays(replays) if replays else None,
         likely_templates(templates, before_service=bool(service)) if templates else None,
-        *(() if service else probing),
-        IfQuick(OtherReplays(replays)) if replays and service else None,
-        Votes(embedded, settings.samples, progress) if embedded else None,
-        Purchases(service, settings.samples, progress, until=_VOTES_BEFORE_FEEDBACK) if service else None,
-        Retry(),
-        Combine(),
-        *(probing if service else ()),
-        Conditions(stages.harness.watch),
-        CheckPartial(),
-        feedback if service else None,
-        Purchases(service, settings.samples, progress) if service else None,
-        OtherReplays(replays) if replays else None,
-        FurtherReplays(replays, has_model=model is not None) if replays else None,
-        other_templates(templates, settings.max_time, has_model=bool(model)) if templates else None,
-        Explore(model, settings.explore, progress) if model else None,
-        FillLines(model, settings.fill, progress) if model and settings.explore else None,
-        ExploreFurther(model, settings.explore, progress) if model else None,
-        feedback if embedded else None,
+        *middle,
         SecondChance(),
         BuildOn(stages, progress),
     ]
