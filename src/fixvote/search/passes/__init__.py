@@ -57,34 +57,34 @@ def schedule_with_tests(
     probes = Probes(stages.harness, settings.max_time, progress)
     probing: list[Pass] = [probes, CountMends()] if templates else []
     conditions = Conditions(stages.harness.watch)
-    without_model: list[NamedPass | None] = [
-        OtherReplays(replays) if replays else None,
-        FurtherReplays(replays, has_model=model is not None) if replays else None,
-        other_templates(templates, settings.max_time, has_model=bool(model)) if templates else None,
-    ]
+    other_replays = OtherReplays(replays) if replays else None
+    quick_replays = IfQuick(other_replays) if other_replays else None
+    more_templates = (
+        other_templates(templates, settings.max_time, has_model=bool(model)) if templates else None
+    )
     middle: list[Pass | None]
     if service:
         middle = [
-            IfQuick(OtherReplays(replays)) if replays else None,
+            quick_replays,
             Purchases(service, settings.samples, progress, until=_VOTES_BEFORE_FEEDBACK),
             *(Retry(), Combine(), *probing, conditions, CheckPartial()),
             feedback,
             Purchases(service, settings.samples, progress),
-            *without_model,
+            more_templates,
         ]
-    elif embedded and feedback:
+    elif embedded:
         whole_functions: list[NamedPass] = [
             Votes(embedded, settings.samples, progress),
             *(Retry(), Combine(), CheckPartial()),
             Explore(embedded, settings.explore, progress),
             ExploreFurther(embedded, settings.explore, progress),
-            feedback,
         ]
-        lines = [FillLines(embedded, settings.fill, progress)] if settings.explore else []
-        turns = Turns([whole_functions, lines, list(filter(None, without_model))])
+        lines: list[NamedPass] = [FillLines(embedded, settings.fill, progress)] if settings.explore else []
+        small_edits: list[NamedPass | None] = [quick_replays, more_templates] if templates else []
+        turns = Turns([whole_functions, lines, list(filter(None, small_edits))])
         middle = [*probing, conditions, turns]
     else:
-        middle = [*probing, Retry(), conditions, CheckPartial(), *without_model]
+        middle = [*probing, Retry(), conditions, CheckPartial(), quick_replays, more_templates]
     passes: list[Pass | None] = [
         MendErrors(stages),
         TakeBack(stages),
@@ -94,6 +94,9 @@ def schedule_with_tests(
         LikelyReplays(replays) if replays else None,
         likely_templates(templates, before_service=bool(service)) if templates else None,
         *middle,
+        other_replays,
+        FurtherReplays(replays, has_model=model is not None) if replays else None,
+        feedback if embedded else None,
         SecondChance(),
         BuildOn(stages, progress),
     ]
