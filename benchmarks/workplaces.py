@@ -1,6 +1,7 @@
 """A project's checkout as its developer has it: work left uncommitted, and an environment that imports it."""
 
 import os
+import re
 import shutil
 import subprocess
 import venv
@@ -11,6 +12,7 @@ from fixvote.support.git import git
 
 LEFT_OUT = {
     "sqlparse": "--ignore=tests/test_cli.py",  # it needs an older pytest
+    "starlette": "--deselect=tests/test_staticfiles.py::test_staticfiles_with_invalid_dir",  # fails as root
     "tomlkit": "--ignore=tests/test_toml_tests.py",  # it needs a submodule
 }
 # For what humanize's build writes, and for the folders of that submodule, which tomlkit's conftest.py lists.
@@ -56,7 +58,11 @@ class Workplace:
         """Leave what an editable install leaves, without the seconds that pip would take for each commit."""
         if self.suite == VITEST:
             (self.folder / "node_modules").symlink_to(tools.node_modules)
-        elif not (self.folder / "Cargo.toml").exists():
+        elif (manifest := self.folder / "Cargo.toml").exists():
+            # Cargo would ask the network about an optional dependency that no test needs.
+            manifest.write_text(re.sub(r"(?m)^serde = .*optional = true.*\n", "", manifest.read_text()))
+            self.git("update-index", "--assume-unchanged", "Cargo.toml")
+        else:
             name = self.folder.name.removeprefix("python-")
             source = self.folder / "src" if (self.folder / "src").is_dir() else self.folder
             venv.create(self.folder / ".venv", symlinks=True)
