@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from workplaces import Tools, Workplace
+from workplaces import Workplace
 
 from fixvote.source.roles import is_test_path
 
@@ -23,7 +23,7 @@ def is_code(path: str) -> bool:
     return path.endswith((".py", ".ts", ".rs")) and not is_test_path(path)
 
 
-def features(repo: Path, place: Workplace, tools: Tools) -> Iterator[str]:
+def features(repo: Path, place: Workplace) -> Iterator[str]:
     log = Workplace(repo).git("log", "--no-merges", "--no-renames", "--numstat", "--format=%x01%H %s")
     for entry in log.split("\x01")[1:]:
         head, *listing = entry.splitlines()
@@ -38,7 +38,7 @@ def features(repo: Path, place: Workplace, tools: Tools) -> Iterator[str]:
         if sum(int(added[path]) for path in code) not in ADDED_LINES:
             continue
         place.check_out(repo, commit)
-        place.install(tools)
+        place.install("slips")
         place.git("add", "-A")
         place.git("restore", "--source", "HEAD", "--", *code)
         if not place.passes(*(path for path in tests if re.search(r"/test_\w+\.py$", path))):

@@ -1,11 +1,11 @@
 """Slips in uncommitted features, and SWE-smith's bugs, through a bare `fixvote fix`.
 
-python benchmarks/slips.py CLONES --part tune --out results.jsonl     or --part report, or --part smith
-python benchmarks/slips.py CLONES --part tune --check                 each fails, and passes without its slip
+python benchmarks/slips.py CLONES --part tuning --out results.jsonl   or --part reporting, or --part smith
+python benchmarks/slips.py CLONES --part tuning --check               each fails, and passes without its slip
 python benchmarks/slips.py CLONES --pick PROJECT N                    commits or branches, by the stated rules
 
 CLONES holds a clone of each project under its name, and SWE-smith's as swesmith-NAME (`git clone --mirror`).
---python is a virtual environment with slips_requirements.txt, and --node-modules a folder that holds vitest.
+BENCHMARK_ENVS (see projects.py) also holds virtual environments `slips` and `smith`, from *_requirements.txt.
 Other flags are passed to `fixvote fix`. Results are appended to --out, so a stopped run resumes.
 """
 
@@ -27,7 +27,8 @@ from typing import Any
 
 import smith_bugs
 from features import features
-from workplaces import VITEST, Tools, Workplace
+from projects import PROJECTS
+from workplaces import VITEST, Workplace
 
 from fixvote.source.languages import language_of
 from fixvote.source.tokens import code_tokens
@@ -35,7 +36,6 @@ from fixvote.support.git import git
 
 Row = dict[str, Any]
 Texts = Mapping[str, str]  # by path
-TUNING = {"click", "marshmallow", "mistune", "pyflakes", "python-tabulate", "ufo"}
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ class Slip:
     def name(self) -> str:
         return f"{self.project}/{self.commit[:8]}"
 
-    def plant(self, clones: Path, place: Workplace, tools: Tools) -> Texts:
+    def plant(self, clones: Path, place: Workplace) -> Texts:
         """Returns the right text of the file that holds the slip."""
         place.check_out(clones / self.project, self.commit)
-        place.install(tools)
+        place.install("slips")
         text = (place.folder / self.path).read_text()
         if text.count(self.right) != 1:
             raise SystemExit(f"{self.name}: the right text occurs {text.count(self.right)} times")
@@ -72,8 +72,8 @@ class SmithBug:
     def name(self) -> str:
         return f"{self.project}/{self.branch[-8:]}"
 
-    def plant(self, clones: Path, place: Workplace, tools: Tools) -> Texts:
-        return smith_bugs.plant(clones / f"swesmith-{self.project}", self.branch, place, tools)
+    def plant(self, clones: Path, place: Workplace) -> Texts:
+        return smith_bugs.plant(clones / f"swesmith-{self.project}", self.branch, place)
 
 
 Case = Slip | SmithBug
@@ -83,22 +83,24 @@ def cases(part: str) -> list[Case]:
     data = tomllib.loads(Path(__file__).with_name("slips.toml").read_text())
     if part == "smith":
         return [SmithBug(project, branch) for project, names in data["smith"].items() for branch in names]
-    return [Slip(**slip) for slip in data["slip"] if (slip["project"] in TUNING) == (part == "tune")]
+    return [Slip(**slip) for slip in data["slip"] if PROJECTS[slip["project"]].split == part]
 
 
-def holds_up(case: Case, clones: Path, place: Workplace, tools: Tools) -> bool:
-    right = case.plant(clones, place, tools)
-    if place.passes():
-        return False
+def holds_up(case: Case, clones: Path, place: Workplace) -> bool:
+    right = case.plant(clones, place)
+    return not place.passes() and passes_with(right, place)
+
+
+def passes_with(right: Texts, place: Workplace) -> bool:
     for path, text in right.items():
         (place.folder / path).write_text(text)
     return place.passes()
 
 
-def picked(project: str, clones: Path, place: Workplace, tools: Tools) -> Iterator[str]:
+def picked(project: str, clones: Path, place: Workplace) -> Iterator[str]:
     if not (repo := clones / f"swesmith-{project}").exists():
-        return features(clones / project, place, tools)
-    return (b for b in smith_bugs.branches(repo) if holds_up(SmithBug(project, b), clones, place, tools))
+        return features(clones / project, place)
+    return (b for b in smith_bugs.branches(repo) if holds_up(SmithBug(project, b), clones, place))
 
 
 def attempt(case: Case, right: Texts, place: Workplace, flags: Sequence[str]) -> Row:
@@ -118,6 +120,8 @@ def attempt(case: Case, right: Texts, place: Workplace, flags: Sequence[str]) ->
         "verified": verified,
         "seconds": round(seconds, 1),
         **(judged(result["patch"], right, place) if verified else {}),
+        # A miss counts only if there was something to find, and the author's code passes here.
+        "counts": verified or (result.get("reason") != "already_passing" and passes_with(right, place)),
         "result": {key: value for key, value in result.items() if key != "precedents"},
         "log": done.stderr,
     }
@@ -161,6 +165,7 @@ def tokens(path: str, texts: Texts) -> tuple[str, ...]:
 def show(row: Row) -> None:
     marks = [mark for mark in ("verified", "authors", "loses", "breaks") if row.get(mark)]
     outcome = ", ".join(marks) or row["result"].get("reason")
+    outcome = outcome if row["counts"] else f"left out, as it does not hold here ({outcome})"
     print(f"{row['name']:26} {row['kind']:18} {row['seconds']:4.0f} s  {outcome}")
     print(row.get("difference", ""), end="", flush=True)
 
@@ -187,9 +192,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
     )
     parser.add_argument("clones", type=Path, metavar="CLONES")
-    parser.add_argument("--python", type=Path, required=True)
-    parser.add_argument("--node-modules", type=Path, default=Path("node_modules"))
-    parser.add_argument("--part", choices=("tune", "report", "smith"), default="tune")
+    parser.add_argument("--part", choices=("tuning", "reporting", "smith"), default="tuning")
     parser.add_argument(
         "--only", nargs="+", default=[""], metavar="TEXT", help="the names that hold any of these"
     )
@@ -199,14 +202,13 @@ def main() -> None:
     task.add_argument("--pick", nargs=2, metavar=("PROJECT", "N"))
     arguments, flags = parser.parse_known_args()
     clones = arguments.clones.resolve()
-    tools = Tools(arguments.python.resolve(), arguments.node_modules.resolve())
     lines = arguments.out.read_text().splitlines() if arguments.out and arguments.out.exists() else []
     done = {(row["run"], row["name"]): row for row in map(json.loads, lines)}
     rows = []
     with tempfile.TemporaryDirectory() as work:
         if arguments.pick:
             project, count = arguments.pick
-            for found in islice(picked(project, clones, Workplace(Path(work, project)), tools), int(count)):
+            for found in islice(picked(project, clones, Workplace(Path(work, project))), int(count)):
                 print(found, flush=True)
             return
         for case in cases(arguments.part):
@@ -215,16 +217,16 @@ def main() -> None:
             if not any(text in case.name for text in arguments.only):
                 continue
             if arguments.check:
-                print(case.name, "holds" if holds_up(case, clones, place, tools) else "FAILS", flush=True)
+                print(case.name, "holds" if holds_up(case, clones, place) else "FAILS", flush=True)
                 continue
             if (row := done.get((" ".join(flags), case.name))) is None:
-                row = attempt(case, case.plant(clones, place, tools), place, flags)
+                row = attempt(case, case.plant(clones, place), place, flags)
                 with arguments.out.open("a") as file:
                     print(json.dumps(row), file=file)
             show(row)
             rows.append(row)
-    if rows:
-        summarise(rows)
+    if counted := [row for row in rows if row["counts"]]:
+        summarise(counted)
 
 
 if __name__ == "__main__":

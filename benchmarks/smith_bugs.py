@@ -11,7 +11,7 @@ import tarfile
 import tokenize
 from pathlib import Path
 
-from workplaces import Tools, Workplace
+from workplaces import Workplace
 
 
 def branches(repo: Path) -> list[str]:
@@ -19,7 +19,7 @@ def branches(repo: Path) -> list[str]:
     return sorted(name for name in names if ".func_basic__" in name)
 
 
-def plant(repo: Path, branch: str, place: Workplace, tools: Tools) -> dict[str, str]:
+def plant(repo: Path, branch: str, place: Workplace) -> dict[str, str]:
     """Returns the right text of each file that holds the bug."""
     source = Workplace(repo)
     place.start()
@@ -32,7 +32,7 @@ def plant(repo: Path, branch: str, place: Workplace, tools: Tools) -> dict[str, 
         (place.folder / path).write_text(without_new_comments((place.folder / path).read_text(), text))
     place.git("add", "-A")
     place.git("commit", "-q", "-m", "Start")
-    place.install(tools)
+    place.install("smith")
     return right
 
 

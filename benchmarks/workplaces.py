@@ -8,6 +8,8 @@ import venv
 from dataclasses import dataclass
 from pathlib import Path
 
+from projects import ENVS, project_of
+
 from fixvote.support.git import git
 
 LEFT_OUT = {
@@ -15,19 +17,8 @@ LEFT_OUT = {
     "starlette": "--deselect=tests/test_staticfiles.py::test_staticfiles_with_invalid_dir",  # fails as root
     "tomlkit": "--ignore=tests/test_toml_tests.py",  # it needs a submodule
 }
-# For what humanize's build writes, and for the folders of that submodule, which tomlkit's conftest.py lists.
-STAND_INS = {
-    "humanize": {"src/humanize/_version.py": '__version__ = "1.0"\n'},
-    "tomlkit": {"tests/toml-test/tests/valid/a.txt": "", "tests/toml-test/tests/invalid/a.txt": ""},
-}
 # ufo's own `test` script runs its linters first, through pnpm.
 VITEST = "node_modules/.bin/vitest run"
-
-
-@dataclass(frozen=True)
-class Tools:
-    python: Path  # a virtual environment with pytest, and what the projects' tests import
-    node_modules: Path  # holds vitest
 
 
 @dataclass(frozen=True)
@@ -44,7 +35,6 @@ class Workplace:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
         self.git("init", "-q", "-b", "main")
-        (self.folder / ".git/info/exclude").write_text(".venv\nnode_modules\n_version.py\n")
 
     def check_out(self, repo: Path, commit: str) -> None:
         """HEAD is the commit's parent, the files are the commit's, and no ref leads to later history."""
@@ -54,29 +44,28 @@ class Workplace:
         self.git("reset", "-q", "--hard", commit)
         self.git("reset", "-q", f"{commit}^")
 
-    def install(self, tools: Tools) -> None:
-        """Leave what an editable install leaves, without the seconds that pip would take for each commit."""
-        if self.suite == VITEST:
-            (self.folder / "node_modules").symlink_to(tools.node_modules)
-        elif (manifest := self.folder / "Cargo.toml").exists():
+    def install(self, packages: str) -> None:
+        """Leave what an editable install leaves, with the packages of that environment in BENCHMARK_ENVS."""
+        if not ENVS:
+            raise SystemExit("set BENCHMARK_ENVS, as projects.py says")
+        if (manifest := self.folder / "Cargo.toml").exists():
             # Cargo would ask the network about an optional dependency that no test needs.
             manifest.write_text(re.sub(r"(?m)^serde = .*optional = true.*\n", "", manifest.read_text()))
             self.git("update-index", "--assume-unchanged", "Cargo.toml")
-        else:
-            name = self.folder.name.removeprefix("python-")
-            source = self.folder / "src" if (self.folder / "src").is_dir() else self.folder
+            for test in self.folder.glob("tests/*.rs"):  # today's Rust prints this character in another way
+                test.write_text(test.read_text().replace(r"\\u{0}", r"\\0"))
+            return
+        source = self.folder / "src" if (self.folder / "src").is_dir() else self.folder
+        project_of(self.folder).install(self.folder)
+        if self.suite != VITEST:
             venv.create(self.folder / ".venv", symlinks=True)
-            site = next(self.folder.glob(".venv/lib/*/site-packages"))
+            (self.folder / ".venv/.gitignore").write_text("*\n")
+            site, name = next(self.folder.glob(".venv/lib/*/site-packages")), self.folder.name
             (site / "editable.pth").write_text(
-                f"{source}\n{next(tools.python.glob('lib/*/site-packages'))}\n"
+                f"{source}\n{next(ENVS.glob(f'{packages}/lib/*/site-packages'))}\n"
             )
             (site / f"{name}-1.0.dist-info").mkdir()
-            (site / f"{name}-1.0.dist-info/METADATA").write_text(
-                f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
-            )
-            for path, text in STAND_INS.get(name, {}).items():
-                (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (self.folder / path).write_text(text)
+            (site / f"{name}-1.0.dist-info/METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
 
     @property
     def suite(self) -> str:
