@@ -42,7 +42,9 @@ def _pytest(folder: Path, arguments: Sequence[str]) -> str:
 
 
 def _pytest_suite(folder: Path, reports: Path) -> str:
-    return _pytest(folder, ["-q", "--maxfail=0", "--continue-on-collection-errors", f"--junitxml={reports}/all.xml"])
+    return _pytest(
+        folder, ["-q", "--maxfail=0", "--continue-on-collection-errors", f"--junitxml={reports}/all.xml"]
+    )
 
 
 def _vitest(_: Path, arguments: Sequence[str]) -> str:
