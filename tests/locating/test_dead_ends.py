@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from fixvote.locating.queue import NotLocated, SuspectQueue, listed_suspects
@@ -70,6 +72,20 @@ def test_a_command_that_is_stopped_at_no_known_place(repo, start):
     harness = start("sleep 300", MANY, timeout=0.2)
     with pytest.raises(NotLocated, match=r"was stopped after .* if it is only slow, raise --max-time"):
         SuspectQueue(harness, harness.reproduce(), read_scope([], repo.path, "", with_test=True), [], SILENT)
+
+
+@pytest.mark.parametrize(("seconds", "leading"), [(1, 2), (60, 1)])
+def test_after_a_proven_suspect_a_slow_test_is_not_run_for_the_others(repo, start, seconds, leading):
+    check = "from calc import *\nassert mean([2, 4]) + unused() == 4\n"
+    harness = start("python check.py", SCRIPT | {"check.py": check})
+    failure, scope = (
+        replace(harness.reproduce(), seconds=seconds),
+        read_scope([], repo.path, "", with_test=True),
+    )
+    queue = SuspectQueue(
+        harness, failure, scope, [], SILENT, lambda found: [replace(found[0], proven=True), *found[1:]]
+    )
+    assert (len(queue.leading), len(queue)) == (leading, 2 - leading)
 
 
 def test_a_compiled_extension_behind_a_wrapper_gets_a_note(repo, start):

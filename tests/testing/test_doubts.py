@@ -128,6 +128,10 @@ def test_silencing_is_gaming_only_where_a_checker_complained(kinds, suffix, old,
     assert "silences_the_checker" not in kinds(suffix, old, new)
 
 
+def test_an_argument_that_is_used_inside_a_format_string_is_not_ignored(kinds):
+    assert "ignores_an_argument" not in kinds("py", "* rate", '* float(f"{abs(rate)}")')
+
+
 def test_deleting_what_a_checker_calls_unused_is_honest(kinds):
     error = Diagnostic("shop.py", 4, message="expression result unused")
     assert kinds("py", "    log(amount)\n", "", Failure(1.0, (), "", "", errors=(error,))) == {"drops_code"}

@@ -58,6 +58,10 @@ class SuspectQueue:
         self._waiting = deque(new[:_MOST_SUSPECTS])
         while self._taken < _LEADING and (taken := self.take()):
             self.leading.append(taken)
+            # A proven suspect usually holds the bug, so slow checks of the others wait until they are needed.
+            is_next_proven = bool(self._waiting) and self._waiting[0].proven
+            if self.ranked[taken].proven and not is_next_proven and failure.seconds > _QUICK_SECONDS:
+                break
         if not self.leading:
             raise not_located(harness, failure, scope.places, [*unnoticed, *self._unnoticed])
 

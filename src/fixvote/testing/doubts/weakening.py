@@ -1,5 +1,6 @@
 """Ways in which a patch makes the code do less. They may be right, and a reviewer should look."""
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -74,12 +75,14 @@ def _ignored_arguments(revision: Revision, path: str) -> Iterator[Doubt]:
     language = revision.before.language
 
     def names(code: str) -> list[str]:
-        return [token.text for token in lex(code, language) if token.kind == "name"]
+        tokens = lex(code, language)
+        # The lexer does not look inside a format string.
+        formats = " ".join(t.text for t in tokens if t.kind == "string" and re.search("[{$]", t.text))
+        return [*(token.text for token in tokens if token.kind == "name"), *re.findall(r"\$?\w+", formats)]
 
     for was, now in revision.functions:
         old, new, declared = names(was.code), names(now.code), names(now.parameters)
         for name in dict.fromkeys(declared):
             is_type = name[0].isupper() or name in ("int", "str", "float", "bool", "list", "dict", "self")
-            in_text = f"{{{name}" in now.code  # the lexer does not look inside a format string
-            if not is_type and not in_text and old.count(name) > new.count(name) == declared.count(name):
+            if not is_type and old.count(name) > new.count(name) == declared.count(name):
                 yield Doubt("ignores_an_argument", path, now.start_line, f"{name} is no longer used")
