@@ -89,6 +89,8 @@ def test_a_check_is_made_to_reach_its_end():
             " ✓ a.test.js (2 tests) 3ms\n ✓ b.test.js > fee 1ms\n\n Test Files  2 passed\n",
             ("b.test.js > fee",),
         ),
+        # These lines are gone once the file passes, and the tests would then seem lost.
+        ("   ✓ fees > small 1ms\n   ✓ fees > a.js > b 1ms\n\n Test Files  1 failed\n", ()),
     ],
 )
 def test_passing_tests_have_the_same_names_in_every_run(output, names):

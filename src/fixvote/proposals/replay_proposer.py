@@ -26,6 +26,9 @@ class ReplayProposer:
             self._found[bug] = self._replayer().propose(bug, self._keep)
         return self._found[bug][indices.start : indices.stop]
 
+    def is_quick_to_start(self, bug: Bug) -> bool:
+        return self._replayer().is_quick_to_learn(bug.language)
+
     def is_trained(self, bug: Bug) -> bool:
         """Whether the scores are fitted to this pool. If not, they are only a rough guide."""
         return self._replayer().is_trained(bug.language)

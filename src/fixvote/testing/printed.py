@@ -34,6 +34,7 @@ _VARYING = re.compile(r" \(?[\d.]{1,12} ?m?s\)?$| \(line \d+\)")
 _NUMBERED = re.compile(
     r"^ {0,2}\d+\) (?!(?:Failure|Error|Skipped):$)(.+(?:(?<!:)\n {7,}+.+)*+)", re.MULTILINE
 )
+_STARTS_WITH_A_FILE = re.compile(r"[^>]*\.(?:[cm]?[jt]sx?|vue|svelte) > ")
 _MOCHA_SUMMARY = re.compile(r"^ +\d+ failing$", re.MULTILINE)
 _SOME_PASSED = re.compile(
     r"\b[1-9]\d*+ pass(?:ed|ing)\b|^(?:#|\u2139) pass [1-9]|^OK\b|\b0 failures", re.MULTILINE
@@ -70,7 +71,7 @@ def passed_in_output(output: str) -> tuple[str, ...]:
             names.append(target + _VARYING.sub("", match[match.lastindex or 0].strip()))
     if " Test Files " in output:
         # Vitest lists single tests only for the files that fail, unless it is verbose and gives whole names.
-        names = [name for name in names if " > " in name]
+        names = [name for name in names if _STARTS_WITH_A_FILE.match(name)]
     return tuple(map(Namesakes().distinct, names))
 
 

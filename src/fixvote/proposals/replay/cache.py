@@ -32,6 +32,13 @@ def file_name(fingerprint: str, starters: Sequence[Precedent], language: str) ->
     return f"{language}-{digest}{_SUFFIX}"
 
 
+def has(name: str) -> bool:
+    try:
+        return (cache_folder("replay") / name).is_file()
+    except OSError:
+        return False
+
+
 def load(name: str) -> tuple[Statistics, Ranker | None] | None:
     """None if the file is missing or damaged."""
     try:

@@ -32,6 +32,7 @@ _MIN_CASES = 400
 _TRAINING_TOKENS = 160_000
 # A unique fix only teaches the ranker to answer "none", so one in this many is used, with that weight.
 _UNIQUE_STRIDE = 4
+_QUICKLY_LEARNED = 1000  # precedents; 300 take about 2 s
 
 
 def is_convincing(sample: Sample) -> bool:
@@ -50,11 +51,7 @@ class Replayer:
         """Learn from the pool, or read what was learned from the same pool before."""
         if language in self._learned:
             return
-        own = self._pool.precedents(language)
-        known = {past.id for past in own}
-        starters = [past for past in starter_precedents(language) if past.id not in known]
-        precedents = (*starters, *own)
-        name = cache.file_name(self._pool.fingerprint(language), starters, language) if self._cached else None
+        precedents, name = (*self._starters(language), *self._pool.precedents(language)), self._file(language)
         stored = cache.load(name) if name else None
         statistics = stored[0] if stored else gather_statistics(precedents, language, self._progress)
         history = _History(self._pool, precedents, statistics)
@@ -62,6 +59,21 @@ class Replayer:
         if name and not stored:
             cache.store(name, statistics, ranker)
         self._learned[language] = history, ranker
+
+    def is_quick_to_learn(self, language: str) -> bool:
+        """Whether `learn` takes seconds at most. A large pool that is new takes a minute or two."""
+        if language in self._learned or len(self._pool.precedents(language)) <= _QUICKLY_LEARNED:
+            return True
+        return bool((name := self._file(language)) and cache.has(name))
+
+    def _starters(self, language: str) -> list[Precedent]:
+        known = {past.id for past in self._pool.precedents(language)}
+        return [past for past in starter_precedents(language) if past.id not in known]
+
+    def _file(self, language: str) -> str | None:
+        if not self._cached:
+            return None
+        return cache.file_name(self._pool.fingerprint(language), self._starters(language), language)
 
     def is_trained(self, language: str) -> bool:
         """Whether scores are fitted to this pool. If not, they are only a rough guide."""

@@ -9,13 +9,12 @@ from fixvote.search.passes.conditions import Conditions
 from fixvote.search.passes.explore import Explore, ExploreFurther
 from fixvote.search.passes.feedback import Feedback
 from fixvote.search.passes.fill_lines import FillLines
-from fixvote.search.passes.if_quick import IfQuick
 from fixvote.search.passes.majority import Majority
 from fixvote.search.passes.mend_errors import MendErrors
 from fixvote.search.passes.past_errors import PastErrors
 from fixvote.search.passes.probes import CountMends, Probes
 from fixvote.search.passes.purchases import Alternatives, Purchases
-from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays
+from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays, QuickReplays
 from fixvote.search.passes.retry import Retry
 from fixvote.search.passes.rivals import Rivals
 from fixvote.search.passes.second_chance import SecondChance
@@ -57,8 +56,7 @@ def schedule_with_tests(
     probes = Probes(stages.harness, settings.max_time, progress)
     probing: list[Pass] = [probes, CountMends()] if templates else []
     conditions = Conditions(stages.harness.watch)
-    other_replays = OtherReplays(replays) if replays else None
-    quick_replays = IfQuick(other_replays) if other_replays else None
+    quick_replays = QuickReplays(replays) if replays else None
     more_templates = (
         other_templates(templates, settings.max_time, has_model=bool(model)) if templates else None
     )
@@ -94,7 +92,7 @@ def schedule_with_tests(
         LikelyReplays(replays) if replays else None,
         likely_templates(templates, before_service=bool(service)) if templates else None,
         *middle,
-        other_replays,
+        OtherReplays(replays) if replays else None,
         FurtherReplays(replays, has_model=model is not None) if replays else None,
         feedback if embedded else None,
         SecondChance(),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from fixvote.proposals.proposer import Proposer
 from fixvote.proposals.replay import MOST_REPLAYS, is_convincing
+from fixvote.proposals.replay_proposer import ReplayProposer
 from fixvote.search.state import Proposal, Stage, State
 from fixvote.search.step import Cost, Step
 from fixvote.search.suspect import Suspect
@@ -12,6 +13,7 @@ from fixvote.voting.sample import Sample
 
 _MOST_WHEN_SLOW = 2
 _LIKELY_REPEATS = 3
+_QUICK_SECONDS = 5  # about what a service takes to answer
 _FURTHER_WITHOUT_MODEL = 7
 
 
@@ -19,15 +21,17 @@ _FURTHER_WITHOUT_MODEL = 7
 class LikelyReplays:
     """The replays with strong evidence, for the leading suspects."""
 
-    replays: Proposer
+    replays: ReplayProposer
     name = "likely replays"
 
     def plan(self, state: State) -> Step | None:
         stage, most = state.stage, _most(state.stage)
         if stage.steps(self.name):
             return None
+        # Learning a long history could take all the time there is, so that is left until the rest has failed.
+        ready = (suspect for suspect in stage.leading if self.replays.is_quick_to_start(suspect.bug))
         cost = Cost(trials=most * len(stage.leading))
-        return Step(self.name, cost, lambda _: _new(self.replays, stage.leading, most, likely_only=True))
+        return Step(self.name, cost, lambda _: _new(self.replays, ready, most, likely_only=True))
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,19 @@ class OtherReplays:
         suspects = [suspect for suspect in stage.leading if all_cleared or not suspect.is_cleared]
         cost = Cost(trials=most * len(suspects))
         return Step(self.name, cost, lambda _: _new(self.replays, suspects, most, likely_only=False))
+
+
+@dataclass(frozen=True)
+class QuickReplays(OtherReplays):
+    """The same, earlier in the search, where the user would not wait longer for it."""
+
+    replays: ReplayProposer
+
+    def plan(self, state: State) -> Step | None:
+        stage, step = state.stage, super().plan(state)
+        if not step or step.cost.trials * stage.trial_seconds > _QUICK_SECONDS:
+            return None
+        return step if all(self.replays.is_quick_to_start(s.bug) for s in stage.leading) else None
 
 
 @dataclass(frozen=True)
