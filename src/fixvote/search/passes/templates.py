@@ -70,6 +70,7 @@ class Templates:
     source: TemplateSource
     seconds: float
     most: int
+    runs: int = 0  # it may also take as long as this many runs of the command
 
     def plan(self, state: State) -> Step | None:
         stage = state.stage
@@ -79,7 +80,8 @@ class Templates:
         tried = sum(step.gain for step in steps)
         # The first batch also pays for what any pass would need, such as starting the warm runner.
         first = sum(step.gain * stage.trial_seconds for step in steps[:1])
-        left = self.seconds - first - sum(step.seconds for step in steps[1:])
+        run = stage.failure.seconds if stage.failure and not stage.failure.timed_out else 0
+        left = max(self.seconds, self.runs * run) - first - sum(step.seconds for step in steps[1:])
         if not stage.failure or (steps and (not steps[-1].gain or left <= 0 or tried >= self.most)):
             return None
         affordable = int(min(_BATCH_SECONDS, left) / max(stage.trial_seconds, 0.001))
@@ -113,10 +115,9 @@ class Templates:
 
 
 def templates_for_edits(source: TemplateSource, *, before_service: bool) -> Templates:
-    """Most fresh bugs are one slip in a line that was just written."""
-    return Templates(
-        "templates for your edit", source.for_edited_lines(), 10.0, 40 if before_service else 300
-    )
+    """Most fresh bugs are one slip in a new line. The narrowing that comes next costs five runs too."""
+    most = 40 if before_service else 300
+    return Templates("templates for your edit", source.for_edited_lines(), 15.0, most, runs=5)
 
 
 def likely_templates(source: TemplateSource, *, before_service: bool) -> Templates:
