@@ -94,6 +94,14 @@ def test_constants_that_a_suspect_uses_follow_the_functions(start):
     assert names(start("python test.py", RATES)) == ["price", "RATES", "BASE"]
 
 
+def test_the_likeliest_constant_comes_after_five_functions(repo, start):
+    steps = "".join(f"def step{n}(x):\n    return step{n + 1}(x)\n" for n in range(7))
+    shop = f"{RATES['shop.py']}{steps}def step7(x):\n    return price(x)\n"
+    repo.commit("Start", RATES | {"shop.py": shop})
+    found = names(start("python test.py", {"test.py": "import shop\nassert not shop.step0('tea')\n"}))
+    assert (found.index("RATES"), found[-1]) == (5, "BASE")
+
+
 def test_a_constant_that_was_just_edited_comes_first(repo, start):
     repo.commit("Start", RATES)
     harness = start("python test.py", {"rates.py": RATES["rates.py"].replace("2", "5")})

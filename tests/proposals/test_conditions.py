@@ -67,3 +67,11 @@ def test_watching_records_values_and_changes_no_result(repo, start):
         3,
         {True},
     )
+
+
+def test_without_passing_tests_only_a_lack_of_what_is_used_there_is_a_condition():
+    bug = Bug("python", "def f(rows, wide, pad):\n    if wide:\n        g(rows[0], pad)")
+    probe = next(probe for probe in probes_of(bug) if probe.kind == "false")
+    seen = [Sighting("bad", 0, {"rows": summary(""), "wide": summary(3), "pad": summary(None)}, {True})]
+    samples = conditional_fixes(bug, "f", bug.code, probe, seen, {"bad"}, ())
+    assert [sample.code.split("\n")[1] for sample in samples] == ["    if wide and rows:"]

@@ -20,8 +20,8 @@ from tests.support.fixing import OTHER, RIGHT, WRONG
 class Once:
     """A pass that proposes one piece of code, or fails as a model would."""
 
-    def __init__(self, name, code, samples=0):
-        self.name, self._code, self._cost = name, code, Cost(samples=samples)
+    def __init__(self, name, code, samples=0, seconds=0):
+        self.name, self._code, self._cost = name, code, Cost(samples=samples, seconds=seconds)
 
     def plan(self, state):
         (suspect,) = state.suspects
@@ -64,3 +64,11 @@ def test_the_group_that_has_taken_the_fewest_seconds_goes_next(project):
     state.model_stop = ModelFailed("gone")
     assert take(1) == "d"
     assert turns.plan(state) is None
+
+
+def test_a_long_step_waits_until_the_other_groups_have_had_as_much(project):
+    state = searched(project)
+    turns = Turns([[Once("long", WRONG, seconds=30)], [Once(name, WRONG) for name in "abc"]])
+    for name in ("a", "b", "long"):
+        assert turns.plan(state).name == name
+        state.stage.history.append(StepTaken(name, None, 0, seconds=20))

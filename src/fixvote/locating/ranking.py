@@ -23,6 +23,7 @@ from fixvote.testing.harness import Harness
 from fixvote.testing.reports import Report
 
 _AHEAD_OF_CONSTANTS = 10
+_AHEAD_OF_THE_BEST_CONSTANT = 5  # small fixes often change a pattern or a table
 _SEARCHED_FOR_CONSTANTS = 40
 _CONSTANTS = 4
 _WITH_LINES = 30  # more than a search tries
@@ -129,13 +130,14 @@ def _constants(project: Project, functions: Sequence[RankedSuspect], clues: Clue
 def _with_constants(
     functions: list[RankedSuspect], constants: list[RankedSuspect], history: History
 ) -> list[RankedSuspect]:
-    """Few fixes change a constant, so constants follow the likely functions unless they were just edited."""
+    """Most fixes change a function, so constants follow the likely functions unless they were just edited."""
     edited = [suspect for suspect in constants if history.age(suspect.target) == 0]
     others = [suspect for suspect in constants if suspect not in edited]
     # Everything in a new file counts as edited, so being edited does not set its constants apart.
     ahead = len(list(takewhile(lambda suspect: history.is_new(suspect.target), functions)))
     ahead = ahead or sum(history.age(suspect.target) == 0 for suspect in functions[:1])
     with_others = _inserted(functions, others, _AHEAD_OF_CONSTANTS)
+    with_others = _inserted(with_others, others[:1], _AHEAD_OF_THE_BEST_CONSTANT)
     return _inserted(with_others, edited, min(ahead, _AHEAD_OF_CONSTANTS))
 
 

@@ -15,6 +15,7 @@ class Cost:
 
     samples: int = 0  # drawn from the model
     trials: int = 0
+    seconds: float = 0.0  # given only where a step is known to take much longer than most
 
 
 @dataclass(frozen=True)

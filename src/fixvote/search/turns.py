@@ -24,8 +24,17 @@ class Turns:
     groups: Sequence[Sequence[NamedPass]]
 
     def plan(self, state: State) -> Step | None:
-        def seconds(group: Sequence[NamedPass]) -> float:
-            return sum(step.seconds for each in group for step in state.stage.steps(each.name))
+        offers = [
+            (_seconds(state, group, step), step) for group in self.groups if (step := _next(state, group))
+        ]
+        return min(offers, key=lambda offer: offer[0])[1] if offers else None
 
-        steps = (each.plan(state) for group in sorted(self.groups, key=seconds) for each in group)
-        return next((step for step in steps if step and not (step.cost.samples and state.model_stop)), None)
+
+def _next(state: State, group: Sequence[NamedPass]) -> Step | None:
+    steps = (each.plan(state) for each in group)
+    return next((step for step in steps if step and not (step.cost.samples and state.model_stop)), None)
+
+
+def _seconds(state: State, group: Sequence[NamedPass], step: Step) -> float:
+    """A step cannot be cut short, so a long one waits until the other groups have had as much."""
+    return step.cost.seconds + sum(taken.seconds for each in group for taken in state.stage.steps(each.name))

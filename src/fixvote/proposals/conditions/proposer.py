@@ -19,6 +19,7 @@ FAMILY = "conditions"
 
 _MOST_FOR_A_PROBE = 8
 _MOST_COST = 5.0
+_LINES_NEAR = 3
 _MOST_DISTURBED = 0.25  # of the passing tests that come by; a test may not care which way the code goes
 # A change to a condition reads better than a new statement with the same effect.
 _KIND_COSTS = {"true": 0, "false": 0, "exit": 0.5, "skip": 0.5, "value": 1.0}
@@ -58,7 +59,7 @@ def conditional_fixes(
         reached += [visit] * (goes_first and not is_changed)
     wanted = [visit for visit in changed if visit.test in mended]
     unwanted = [visit for visit in changed if visit.test in passing]
-    if not wanted or not unwanted:  # with nothing to tell apart, any condition would be a guess
+    if not wanted:
         return []
     found = conditions(
         _name_costs(bug, probe, wanted[0].variables),
@@ -70,6 +71,7 @@ def conditional_fixes(
         (condition.cost + misfit + _KIND_COSTS[probe.kind], condition)
         for condition in found
         if condition.cost < _MOST_COST
+        and (unwanted or _is_lack(condition, bug, probe))
         and (misfit := _misfit(condition, wanted, unwanted, reached)) is not None
     ]
     samples: list[Sample] = []
@@ -80,6 +82,16 @@ def conditional_fixes(
             )
             samples.append(Sample(len(samples), code, message, "template", score=-cost, template=FAMILY))
     return samples
+
+
+def _is_lack(condition: Condition, bug: Bug, probe: Probe) -> bool:
+    """Whether a value that is indexed or asked for a member right there is None or empty.
+
+    With no passing test to tell the failing ones from, any other condition would be a guess.
+    """
+    name, lines = condition.names[0], "\n".join(bug.code[probe.start :].split("\n")[:_LINES_NEAR])
+    is_used = re.search(rf"(?<![\w.]){re.escape(name)}[.\[]", lines)
+    return bool(is_used) and condition.text in (f"{name} is None", f"not {name}")
 
 
 def _misfit(
@@ -100,7 +112,7 @@ def _misfit(
     if any(condition.holds(variables) is None for _, variables in others):
         return None
     missed = sum(own.count(False) for own in holds.values())
-    return 0.5 * missed / len(wanted) + bool(disturbed) + 4 * len(disturbed) / passing
+    return 0.5 * missed / len(wanted) + bool(disturbed) + 4 * len(disturbed) / (passing or 1)
 
 
 def _name_costs(bug: Bug, probe: Probe, names: Iterable[str]) -> dict[str, float]:

@@ -15,6 +15,8 @@ from fixvote.support.progress import Progress
 from fixvote.voting.stopping import FIRST_WAVE, is_clear, next_wave
 
 _SHORTEST_WAVE = 4  # the fewest samples that can settle a vote
+# The embedded model reads a function and writes it again, so on two cores a long one takes a while.
+_USUAL_CHARACTERS, _CHARACTERS_A_SECOND = 2000, 500
 _FURTHER_SHARE = 0.4  # of the samples, kept for the suspects after the leading ones
 
 
@@ -54,7 +56,9 @@ class Votes:
                 return Wave(self.model, chosen, size, budget, self.progress, votes_in_all=self.samples)
             return ()
 
-        return Step(self.name, Cost(size, size), start, suspect, overlaps_trials=self.model.served)
+        excess = max(0, len(suspect.bug.code) - _USUAL_CHARACTERS) if suspect else 0
+        cost = Cost(size, size, excess / _CHARACTERS_A_SECOND)
+        return Step(self.name, cost, start, suspect, overlaps_trials=self.model.served)
 
 
 @dataclass(frozen=True)

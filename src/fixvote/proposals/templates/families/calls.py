@@ -39,7 +39,8 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
             reported=reported,
         )
     is_global = node.kind == "name" and node.text not in scene.declared
-    if node.role not in _ROLES or node.text.count("\n") > 1 or (is_global and node.role == "receiver"):
+    is_long = node.text.count("\n") > 1 and node.role != "receiver"  # a chain of calls often has many lines
+    if node.role not in _ROLES or is_long or (is_global and node.role == "receiver"):
         return
     for form in scene.dialect.calls.split():
         text = form.format(node.text if "({})" in form else node.operand)
