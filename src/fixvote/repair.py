@@ -106,7 +106,8 @@ class Run:
         stages = list(self._state.stages)
         suspect = next((step.suspect for s in stages[::-1] for step in s.history[::-1] if step.suspect), None)
         left = max(0.0, self._settings.max_time - self._budget.seconds_spent)
-        return suspect.name if suspect else None, sum(len(stage.trials) for stage in stages), left
+        trials = sum(len(stage.trials) + stage.forgotten for stage in stages)
+        return suspect.name if suspect else None, trials, left
 
     def prompts(self) -> list[Prompt]:
         return [self._prompter.prompt(suspect.bug) for suspect in self._state.suspects]
