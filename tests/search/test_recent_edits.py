@@ -96,6 +96,15 @@ def test_the_commit_that_broke_it_is_found(taxi):
     assert (taxi.path / "taxi.py").read_text() == NEW
 
 
+def test_a_new_test_of_an_old_bug_costs_one_run_of_narrowing(taxi, monkeypatch):
+    taxi.commit("Add flat fares", {"taxi.py": NEW})
+    taxi.write(
+        {"test_taxi.py": TEST + "\n    def test_free(self):\n        assert fare(1, False) == -7919\n"}
+    )
+    monkeypatch.setattr("fixvote.locating.recent.narrow", lambda *_: pytest.fail("the commit was narrowed"))
+    assert run(taxi, templates=False).status == "no_fix"
+
+
 def test_the_index_is_newer_than_head(taxi):
     taxi.write(with_slips())
     taxi.git("add", ".")

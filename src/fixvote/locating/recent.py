@@ -18,6 +18,7 @@ from fixvote.source.patch import Change, changes_of
 from fixvote.source.roles import is_test_path
 from fixvote.source.snapshot import Snapshot, line_at, lines_of
 from fixvote.source.splice import Edit
+from fixvote.support.git import git
 from fixvote.support.progress import Progress
 from fixvote.testing.failures import Failure
 from fixvote.testing.harness import Harness
@@ -70,6 +71,8 @@ class RecentEdit:
         self.is_narrowed, in_time = True, _timer(self._failure)
         # A new file is one hunk, and emptying it mends nothing.
         hunks = [hunk for hunk in self.hunks if self.earlier[self.project.name_of(hunk[0].file)].text]
+        if self._is_older_bug([edit for hunk in hunks for edit in hunk], progress):
+            return
         self.culprit = narrow(
             hunks,
             lambda edits: self._run(edits, progress),
@@ -78,6 +81,19 @@ class RecentEdit:
         if self.culprit:
             commit = self.version.broken_by and f"; commit {self.version.broken_by[:8]} broke it"
             progress.note(f"since {self.version.name}, the change that fails is at {self.where}{commit}")
+
+    def _is_older_bug(self, edits: Sequence[Edit], progress: Progress) -> bool:
+        """A commit from before an uncommitted test may work only because it lacks that test.
+
+        One run without all of the later commit then shows whether that commit matters.
+        """
+        root, test = self.project.root, self._failure.test_path
+        if not (self.version.broken_by and test and git(root, "status", "--porcelain", "--", test)):
+            return False
+        failing = set(self._failure.failing)
+        if not (failing and edits and still_parses(edits)):
+            return False
+        return failing <= set(self._run(edits, progress).failing)
 
     @property
     def is_relevant(self) -> bool:
