@@ -235,5 +235,6 @@ def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(repo, tmp_pa
 
 def test_an_edited_function_is_a_suspect_even_if_the_failure_points_nowhere(taxi, monkeypatch):
     monkeypatch.setattr("fixvote.locating.queue.locate", lambda *_: [])
-    taxi.write(with_slips(("return flat", "return -flat")))
-    assert mended(taxi, templates=True) == NEW
+    code = NEW.replace("import math\n", "import math\n# In cents.\n")
+    taxi.write(with_slips(("return flat", "return -flat"), code=code))
+    assert mended(taxi, templates=True) == code

@@ -77,7 +77,8 @@ class Leads:
             places = recent.places([hunk[0] for hunk in recent.hunks])[:_MOST_PLACES]
             files = ((self.project.saved(path), line) for path, line in places)
             for target in dict.fromkeys(self.project.target_at(file, line) for file, line in files if file):
-                if self.edited_lines(target):
+                # A lone line, such as an import or a comment, cannot be broken on purpose.
+                if self.edited_lines(target) and not target.function.name.startswith("<line "):
                     yield RankedSuspect(target, 1, (f"changed since {recent.version.name}",))
 
     def _proven_places(self) -> Iterator[tuple[str, int, str]]:
