@@ -103,17 +103,10 @@ def test_the_model_is_shown_what_it_asks_for(project, service):
     assert (repair.status, repair.rejected, waves(model)) == ("verified", {"asked_to_see": 1}, [1, 1])
 
 
-def test_a_model_that_cannot_follow_a_briefing_gets_examples(project, service):
-    model = service(lambda request, _: reply(RIGHT) if len(request.messages) > 2 else "SHOW Class.method")
-    assert fixvote.fix(test=TEST).status == "verified"
-    assert [len(request.messages) > 2 for request in model.requests] == [False, False, True]
-
-
 def test_asking_has_a_bound(project, service):
-    project.commit("Notes", {"notes.py": "".join(f"def name{n}():\n    return 'seen'\n" for n in range(10))})
     model = service(lambda _, index: f"SHOW name{index}")
     assert fixvote.fix(test=TEST).status == "no_fix"
-    assert text_of(model.requests[-1]).count("return 'seen'") == 3
+    assert text_of(model.requests[-1]).count("is not in the project") == 3
     assert sum(waves(model)) < 10
 
 

@@ -12,7 +12,6 @@ from fixvote.search.passes.fill_lines import FillLines
 from fixvote.search.passes.majority import Majority
 from fixvote.search.passes.mend_errors import MendErrors
 from fixvote.search.passes.past_errors import PastErrors
-from fixvote.search.passes.plain_prompts import PlainPrompts
 from fixvote.search.passes.probes import CountMends, Probes
 from fixvote.search.passes.purchases import Alternatives, Purchases
 from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays, QuickReplays
@@ -65,7 +64,6 @@ def schedule_with_tests(
     if service:
         middle = [
             quick_replays,
-            PlainPrompts(progress),
             Purchases(service, settings.samples, progress, until=_VOTES_BEFORE_FEEDBACK),
             Retry(),
             Combine(),
