@@ -34,6 +34,7 @@ Reason = Literal[
     "revert",
     "suspicious",
     "rejected",
+    "coverage",
 ]
 
 

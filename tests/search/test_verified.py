@@ -77,6 +77,14 @@ def test_a_flaky_test_in_the_guard_condemns_nothing(fix, tmp_path):
     assert "test_flaky" in repair.evidence.not_shown[0] and repair.evidence.guarded == 0
 
 
+def test_a_command_that_still_misses_a_coverage_threshold_verifies_nothing(fix):
+    gate = "def pytest_sessionfinish(session):\n    session.exitstatus = 1\n"
+    gate += "    print('FAIL Required test coverage of 90% not reached.')\n"
+    repair = fix([RIGHT], {"conftest.py": gate})
+    assert (repair.status, repair.reason, repair.passed) == ("unverified", "coverage", ())
+    assert "+    return count * count" in repair.patch and repair.evidence.mended
+
+
 def test_a_check_that_fails_is_never_listed_as_passed(fix):
     repair = fix([RIGHT], check="false && true")
     assert repair.passed == (ONE_FILE,) and "later steps" in repair.evidence.not_shown[0]

@@ -67,6 +67,8 @@ def _verdict(repair: Repair) -> None:
         _verified(repair.passed, repair.evidence)
     elif repair.reason == "revert":
         say(f"Not a fix: {repair.detail}.", "bold yellow")
+    elif repair.reason == "coverage":
+        say(f"Unverified: {repair.detail}.", "bold yellow")
     elif repair.reason == "suspicious":
         say("Suspicious: this patch passes only by gaming the test, and no honest one was found.", "bold red")
     elif repair.status == "unverified" and repair.evidence and repair.evidence.still_failing:
@@ -86,7 +88,11 @@ def _verdict(repair: Repair) -> None:
             say("Raise --max-time, name the function, or give --test a command that runs fewer tests.")
     if repair.evidence:
         show_reservations(repair.evidence)
-    if repair.patch and repair.detail and repair.reason not in ("partial", "suspicious", "revert"):
+    if (
+        repair.patch
+        and repair.detail
+        and repair.reason not in ("partial", "suspicious", "revert", "coverage")
+    ):
         say(
             f"{'Incomplete' if repair.reason == 'no_candidate' else 'Stopped early'}: {repair.detail}.",
             "yellow",

@@ -102,6 +102,8 @@ def _reason(
         return "model_failed", str(stop)
     if revert := only_a_revert(state, won):
         return "revert", revert
+    if won and won.unmet:
+        return "coverage", won.unmet
     if won and won.partial:
         mended, left = len(won.partial.mended), len(won.partial.failing)
         if won.stage.failure and won.stage.failure.is_early:

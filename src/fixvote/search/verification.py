@@ -23,6 +23,7 @@ from fixvote.testing.verdict import Verdict
 from fixvote.testing.workbench import Run
 
 _TESTS_NAMED = 5
+_APPLICABLE = (None, "partial", "coverage")
 
 
 def verify(patch: bytes, settings: Settings, cwd: Path, progress: NoteKeeper) -> Repair:
@@ -46,7 +47,7 @@ def verify(patch: bytes, settings: Settings, cwd: Path, progress: NoteKeeper) ->
         seconds=round(budget.seconds_spent, 2),
         notes=tuple(progress.notes),
         _root=root,
-        _changes=diff.changes if repair.reason in (None, "partial") and not diff.is_applied else (),
+        _changes=diff.changes if repair.reason in _APPLICABLE and not diff.is_applied else (),
     )
 
 
@@ -113,6 +114,8 @@ class _Judge:
         if self._tests and not (whole := self._run_whole_patch()).passed:
             evidence = replace(evidence, broken=whole.failing)
             return _unverified("rejected", "the command fails once the patch's own tests are in", evidence)
+        if proof.unmet:
+            return _unverified("coverage", proof.unmet, evidence)
         return Repair(status="verified", passed=proof.passed, evidence=evidence)
 
     def _compared(

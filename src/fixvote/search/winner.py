@@ -22,7 +22,11 @@ class Winner:
 
     @property
     def verified(self) -> bool:
-        return bool(self.trial and self.trial.verified)
+        return bool(self.trial and self.trial.verified and not self.unmet)
+
+    @property
+    def unmet(self) -> str:
+        return self.trial.proof.unmet if self.trial and self.trial.proof else ""
 
 
 def winner(state: State, stop: Stop) -> Winner | None:

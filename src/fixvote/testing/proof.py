@@ -21,6 +21,10 @@ from fixvote.testing.verdict import Verdict
 _REPEATS_WHEN_FLAKY = 8
 _RETRIES_FOR_OTHER_TESTS = 3
 _QUICK_SECONDS = 10
+_COVERAGE = (
+    "the tests pass with the patch, but the command still fails on a coverage threshold; "
+    "give a command without one, such as `pytest --no-cov`, to have the patch verified"
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Proof:
     passed: tuple[str, ...] = ()  # the user's commands that a verified patch passed
     holding: Holding = Holding()  # noqa: RUF009
     doubts: tuple[Doubt, ...] = ()
+    unmet: str = ""  # why the command still fails, although its tests pass and no patch could do better
 
     @property
     def is_suspicious(self) -> bool:
@@ -55,7 +60,8 @@ class Prover:
             self._saw_flake = True
             self._progress.note("a candidate passed and then failed; the test may be flaky")
             return Proof(verdict, flaked=True)
-        holding = self._suites.test(changes, self._harness.last_run)
+        run = self._harness.last_run
+        holding = self._suites.test(changes, run)
         if holding.broken:
             self._progress.note(f"a candidate passed the test, but broke {', '.join(holding.broken[:3])}")
             failed = replace(verdict, outcome="failed", failing=holding.broken, broken=holding.broken)
@@ -73,6 +79,8 @@ class Prover:
             self._progress.note(f"a candidate passed by gaming the test: {gaming.detail}")
             return Proof(_refused(verdict, gaming.detail), holding=holding, doubts=doubts)
         check = [self._harness.check_command] if self._harness.check_command and holding.check_passed else []
+        if run and run.misses_coverage:
+            return Proof(verdict, passed=tuple(check), holding=holding, doubts=doubts, unmet=_COVERAGE)
         return Proof(verdict, passed=(self._harness.command, *check), holding=holding, doubts=doubts)
 
     def compare(self, changes: Sequence[Change]) -> Verdict:
