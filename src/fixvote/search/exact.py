@@ -10,10 +10,11 @@ _SEVERAL = "Mend several errors"
 
 
 def exact_proposal(edits: tuple[Edit, ...], messages: list[str], stage: Stage, stages: Stages) -> Proposal:
-    """The edits are all that the patch does to the saved files. They count for the suspect of the first."""
+    """The edits are all that the patch does to the saved files. They count for the first new place."""
     assert stage.leads
-    file = edits[0].file
-    target = stage.leads.project.target_at(file, line_at(file, edits[0].start))
+    places = [stage.leads.project.target_at(edit.file, line_at(edit.file, edit.start)) for edit in edits]
+    mended = [part.suspect.target for part in stage.kept]
+    target = next((place for place in places if place not in mended), places[0])
     known = next((suspect for suspect in stage.suspects if suspect.target == target), None)
     suspect = known or stages.suspect(target, stage.leads, stage.kept)
     lines = dict.fromkeys(

@@ -1,7 +1,6 @@
 """The algorithm. `fix`, with tests and without, `eval` and `backtest` all run it."""
 
 import time
-from contextlib import closing
 
 from fixvote.errors import ModelFailed
 from fixvote.search.budget import Budget, OutOfTokens
@@ -17,19 +16,16 @@ def search(state: State, schedule: Schedule, budget: Budget, trials: Trials | No
     All progress is written to `state` at once. So the state gives an outcome even when the time limit
     (OutOfBudget), a flaky test (NotReproduced) or Ctrl-C ends the loop with an exception.
     """
-    with closing(schedule):
-        while step := schedule.next(state, budget):
-            taken, started = StepTaken(step.name, step.suspect, step.cost.samples), time.monotonic()
+    while step := schedule.next(state, budget):
+        taken, started = StepTaken(step.name, step.suspect, step.cost.samples), time.monotonic()
+        try:
             try:
-                try:
-                    with logged(step, state, budget):
-                        state.add(taken, step.run(budget))
-                except (ModelFailed, OutOfTokens) as error:
-                    state.model_stop = error  # the passes that need no model still run
-                for trial in trials.run(state.stage) if trials else ():
-                    state.record(trial)
-                    if trial.failed:
-                        schedule.start_next_early(state, budget)
-                    state.stage.forget_failed_templates()
-            finally:
-                taken.seconds = time.monotonic() - started
+                with logged(step, state, budget):
+                    state.add(taken, step.run(budget))
+            except (ModelFailed, OutOfTokens) as error:
+                state.model_stop = error  # the passes that need no model still run
+            for trial in trials.run(state.stage) if trials else ():
+                state.record(trial)
+                state.stage.forget_failed_templates()
+        finally:
+            taken.seconds = time.monotonic() - started

@@ -24,8 +24,6 @@ class Step:
     cost: Cost
     start: Callable[[Budget], Iterable[Finding]]
     suspect: Suspect | None = None
-    # A service does its work, and the pass's next step does not depend on the trials that this one causes.
-    overlaps_trials: bool = False
 
     def run(self, budget: Budget) -> Iterator[Finding]:
         yield from self.start(budget)

@@ -1,4 +1,4 @@
-"""Drawing a wave of samples in the background, so that the time limit holds and tests can run meanwhile."""
+"""Drawing a wave of samples in the background, so that the time limit holds."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -65,9 +65,6 @@ class Wave:
             # The votes that it did not get are left to the other suspects.
             suspect.too_long, suspect.votes_asked = error, suspect.tally.count("vote")
             self._progress.note(f"{suspect.name} is too long for the model, and is left out")
-
-    def cancel(self) -> None:
-        self._samples.cancel()
 
     def _show_progress(self) -> None:
         tally = self._suspect.tally

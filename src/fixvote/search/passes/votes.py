@@ -1,4 +1,4 @@
-"""With tests: drawing the model's votes, from one number of samples that all the suspects share."""
+"""With tests: drawing the embedded model's votes, from one number of samples that all the suspects share."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ class Votes:
 
         excess = max(0, len(suspect.bug.code) - _USUAL_CHARACTERS) if suspect else 0
         cost = Cost(size, size, excess / _CHARACTERS_A_SECOND)
-        return Step(self.name, cost, start, suspect, overlaps_trials=self.model.served)
+        return Step(self.name, cost, start, suspect)
 
 
 @dataclass(frozen=True)

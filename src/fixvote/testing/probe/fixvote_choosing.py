@@ -27,6 +27,12 @@ def choose_tests(config: Any) -> None:
         config.args = [*default, *(path for path in files if not _is_under(path, default))]
 
 
+def is_collected(name: str) -> bool:
+    """Whether pytest needs to look into this file, class or function. Collecting can take seconds."""
+    only, inner = SETTINGS["only"], (f"{name}::", f"{name}[")
+    return not only or any(test == name or test.startswith(inner) for test in only)
+
+
 def order_tests(items: list[Any]) -> None:
     record(collected=len(items))
     if SETTINGS["only"]:

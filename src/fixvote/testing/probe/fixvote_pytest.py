@@ -6,7 +6,8 @@ import os
 from typing import Any
 
 import pytest
-from fixvote_choosing import choose_tests, order_tests
+from _pytest.reports import CollectReport
+from fixvote_choosing import choose_tests, is_collected, order_tests
 from fixvote_errors import problem_of
 from fixvote_records import SETTINGS, name_in_copy, record, should_give_up
 from fixvote_tracer import TRACER
@@ -21,6 +22,20 @@ _sessions: list[Any] = []
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: Any) -> None:
     choose_tests(config)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_make_collect_report(collector: Any) -> Any:
+    # Before pytest 8, a package was a kind of module.
+    is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
+    if is_file and not is_collected(collector.nodeid):
+        return CollectReport(collector.nodeid, "passed", None, [])
+    return None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(collector: Any, name: str) -> Any:
+    return None if is_collected(f"{collector.nodeid}::{name}") else []
 
 
 @pytest.hookimpl(trylast=True)
@@ -47,7 +62,8 @@ def pytest_collection_finish() -> None:
 
 
 def pytest_collectreport(report: Any) -> None:
-    if report.failed or ("::" not in report.nodeid and report.nodeid.endswith(".py")):
+    is_module = "::" not in report.nodeid and report.nodeid.endswith(".py")
+    if report.failed or (is_module and is_collected(report.nodeid)):
         record(test=report.nodeid, outcome=report.outcome, collecting=True)
 
 

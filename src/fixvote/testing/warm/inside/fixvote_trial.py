@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from _signal import ITIMER_PROF, setitimer  # type: ignore[import-not-found]
 
-from fixvote_records import REAL
+from fixvote_records import REAL, SETTINGS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,15 +27,9 @@ class Trial:
 
     def begin(self, request: dict[str, Any], pipe: int, *, is_swapped: bool) -> None:
         self.has_begun, self.is_swapped, self._request, self._pipe = True, is_swapped, request, pipe
-        self._screen = set(request["screen"])
+        self._screen, SETTINGS["only"] = set(request["screen"]), request.get("collects")
         # This timer counts CPU time, and its signal ends the process even inside a call to C.
         setitimer(ITIMER_PROF, request["screen_cpu"])
-
-    def collects(self, name: str) -> bool:
-        """Whether pytest needs to look into this file, class or function."""
-        wanted = self._request.get("collects")
-        inner = (f"{name}::", f"{name}[")
-        return not wanted or any(test == name or test.startswith(inner) for test in wanted)
 
     def ordered(self, tests: list[Any], name_of: Callable[[Any], str]) -> list[Any]:
         places = {name: place for place, name in enumerate(self._request["first"])}

@@ -8,7 +8,6 @@ from typing import Any
 
 import pytest
 from _pytest import runner
-from _pytest.reports import CollectReport
 from fixvote_forks import before_first_test
 from fixvote_records import REAL, record
 from fixvote_trial import TRIAL
@@ -22,20 +21,6 @@ def pytest_cmdline_main(config: Any) -> Any:
     if getattr(config.option, "numprocesses", None):
         config.option.numprocesses, config.option.dist = 0, "no"
     yield
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_make_collect_report(collector: Any) -> Any:
-    # Before pytest 8, a package was a kind of module.
-    is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
-    if is_file and not _sessions and not TRIAL.collects(collector.nodeid):
-        return CollectReport(collector.nodeid, "passed", None, [])
-    return None
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_pycollect_makeitem(collector: Any, name: str) -> Any:
-    return None if _sessions or TRIAL.collects(f"{collector.nodeid}::{name}") else []
 
 
 @pytest.hookimpl(tryfirst=True)
