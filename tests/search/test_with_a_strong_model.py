@@ -103,6 +103,14 @@ def test_the_model_is_shown_what_it_asks_for(project, service):
     assert (repair.status, repair.rejected, waves(model)) == ("verified", {"asked_to_see": 1}, [1, 1])
 
 
+def test_a_function_that_a_test_imports_is_added_to_its_module(project, service):
+    test = "from calc import double\n\n\ndef test_double():\n    assert double(4) == 8\n"
+    project.commit("Ask for more", {"test_calc.py": test})
+    service([reply("def double(value):\n    return 2 * value")])
+    repair = fixvote.fix(test=PYTEST)
+    assert repair.status == "verified" and "+def double(value):" in repair.patch
+
+
 def test_asking_has_a_bound(project, service):
     model = service(lambda _, index: f"SHOW name{index}")
     assert fixvote.fix(test=TEST).status == "no_fix"

@@ -1,5 +1,6 @@
 """What needs no guessing: the places of the errors, and the user's recent edit."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -20,6 +21,7 @@ from fixvote.testing.harness import Harness
 
 _MOST_PLACES = 50
 _MOST_UNLOCATED = 3
+_LACKING = re.compile(r"cannot import name '(\w+)' from '([\w.]+)'")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Leads:
     project: Snapshot
     scope: Scope
     recent: RecentEdit | None
+    may_add: bool = False  # the model can write a definition that the project lacks
 
     def put_first(self, located: Sequence[RankedSuspect]) -> list[RankedSuspect]:
         """The suspects that are proven to matter, then those that the user has edited, then the rest."""
@@ -89,16 +92,30 @@ class Leads:
         if recent and recent.culprit and recent.culprit.explains_most:
             for path, line in recent.places(recent.culprit.edits)[:_MOST_PLACES]:
                 yield path, line, f"broken since {recent.version.name}"
+        elif homes := list(self._homes_of_lacking_names()):
+            yield from homes
         elif recent and self.failure.is_early:  # nothing has run, so nothing else points at a function
             for path, line in recent.places([hunk[0] for hunk in recent.hunks])[:_MOST_PLACES]:
                 yield path, line, f"changed since {recent.version.name}"
 
+    def _homes_of_lacking_names(self) -> Iterator[tuple[str, int, str]]:
+        """A test may import what is yet to be written. The end of that module is where it would go."""
+        for error in self.failure.errors[:_MOST_PLACES] if self.may_add and self.failure.is_early else ():
+            if lacking := _LACKING.search(error.message):
+                module = "/" + lacking[2].replace(".", "/")
+                for path in self.project.names:
+                    is_home = f"/{path}".endswith((f"{module}.py", f"{module}/__init__.py"))
+                    if is_home and (file := self.project.saved(path)):
+                        yield path, file.text.rstrip().count("\n") + 1, f"its module lacks {lacking[1]}"
 
-def find_leads(harness: Harness, failure: Failure, scope: Scope, progress: Progress) -> Leads:
+
+def find_leads(
+    harness: Harness, failure: Failure, scope: Scope, progress: Progress, *, may_add: bool = False
+) -> Leads:
     """Raises BadInput if no patch to the project's code can mend the failure."""
     project = Snapshot(harness.root, harness.sources, harness.base)
     recent = recent_edit(harness, failure, project, scope, progress) if scope.looks_back else None
-    leads = Leads(failure, project, scope, recent)
+    leads = Leads(failure, project, scope, recent, may_add)
     if failure.is_early and (cause := _out_of_reach(leads)):
         raise BadInput(f"`{harness.command}` fails before any test runs: {cause}")
     if recent and not failure.errors:  # an error has quicker remedies

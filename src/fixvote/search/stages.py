@@ -32,7 +32,7 @@ class Stages:
     def open(self, kept: Patch = ()) -> Stage:
         """The stage for what fails once `kept` is applied. Raises NotReproduced, NotLocated or BadInput."""
         failure = self.harness.reproduce(changes_in(kept))
-        leads = find_leads(self.harness, failure, self.scope, self.progress)
+        leads = find_leads(self.harness, failure, self.scope, self.progress, may_add=self.briefs)
         mended = [target for part in kept if not part.candidate.edits for target in part.targets]
         queue = SuspectQueue(self.harness, failure, self.scope, mended, self.progress, leads.put_first)
 
