@@ -50,7 +50,7 @@ def test_whole_examples_are_dropped_to_fit_and_a_note_says_so():
     assert 0 < len(tight.examples) < 8
     assert prompt_tokens(tight.messages) <= 400
     assert all(any(hit.precedent.fixed in turn.content for turn in tight.messages) for hit in tight.examples)
-    assert any("budget" in note for note in notes)
+    assert notes[0].endswith(f"the starter set adds {len(tight.examples)}")
 
 
 def test_context_gives_way_but_the_target_and_failure_are_never_cut():

@@ -60,7 +60,7 @@ def build_full_prompt(bug: Bug, briefing: Briefing, near: Sequence[Hit], budget:
     code += room.excerpts(other_excerpts(briefing), share=_LARGEST_SHARE)
 
     first = [failure, *kept, *tests, *values, *code, *past.values(), *question, *recent]
-    room.left = total // 2
+    room.left = total if bug.requests else total // 2  # what was asked for may be a long table
     later = _later_rounds(bug, briefing, room)
     messages = (Message("system", f"{_SYSTEM} {_MAY_ASK}"), Message("user", "\n\n".join([*first, *later])))
     return Prompt(messages, tuple(past), tuple(room.shown))

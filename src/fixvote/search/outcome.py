@@ -18,6 +18,8 @@ from fixvote.source.patch import unified_diff
 from fixvote.testing.guard.suites import Holding
 from fixvote.testing.harness import NotReproduced
 
+_SUSPECTS_NAMED = 5
+
 
 def outcome(state: State, won: Winner | None, stop: Stop, root: Path, *, has_model: bool) -> Repair:
     """All that the state tells. The caller adds the model's name, the costs and the notes."""
@@ -127,8 +129,11 @@ def _reason(
     if stage.trials:
         return "no_candidate", f"no candidate passed, of {len(ranked(stage)) + stage.forgotten} tried"
     patched = [part.suspect for part in won.patch] if won else []
-    if not (left_out := " or ".join(suspect.name for suspect in state.suspects if suspect not in patched)):
+    names = list(dict.fromkeys(suspect.name for suspect in state.suspects if suspect not in patched))
+    if not names:
         return None, None
+    more = len(names) - _SUSPECTS_NAMED
+    left_out = " or ".join(names[:_SUSPECTS_NAMED]) + f", or {more} more" * (more > 0)
     if has_model:
         return "no_candidate", f"no sample was a usable change to {left_out}"
     return "no_candidate", f"no past edit fits {left_out} well enough; a model may do better"

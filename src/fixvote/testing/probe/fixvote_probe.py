@@ -45,8 +45,6 @@ if not NESTED:
     _after_import["unittest.case"] = watch_unittest
     if os.path.exists(FOLDER + "/warm.txt"):
         __import__("fixvote_warm").start(_after_import)
-# Without bytecode, each run would compile every file that it imports. This folder is fixvote's own.
-sys.pycache_prefix, sys.dont_write_bytecode = os.path.dirname(FOLDER) + "/bytecode", False
 sys.path[:] = [in_copy(entry) for entry in sys.path]
 sys.meta_path.insert(0, Finder(_after_import))
 _excepthook, sys.excepthook = sys.excepthook, _on_uncaught

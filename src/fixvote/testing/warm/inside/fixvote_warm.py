@@ -27,6 +27,8 @@ def start(after_import: dict[str, Any]) -> None:
     after_import["tempfile"] = _move_temporary_files
     if "tempfile" in sys.modules:
         _move_temporary_files(sys.modules["tempfile"])
+    # Without bytecode, each fork would compile every file that it imports. This folder is fixvote's own.
+    sys.pycache_prefix, sys.dont_write_bytecode = os.path.dirname(SERVER["folder"]) + "/bytecode", False
     get_code = SourceFileLoader.get_code
 
     def fork_and_get_code(loader: Any, name: str) -> Any:
