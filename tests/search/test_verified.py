@@ -204,6 +204,7 @@ def test_the_winner_is_trimmed_and_keeps_its_votes(fix):
     assert_right(repair)
     assert "-        raise" not in repair.patch and repair.evidence.doubts == ()
     assert (repair.parts[0].votes, repair.message) == (2, "Use `count` in place of `3` in price")
+    assert "-        raise" in repair.candidates[1].patch and "a runner-up has them" in " ".join(repair.notes)
 
 
 def test_an_honest_removal_is_verified_with_its_doubt(fix):

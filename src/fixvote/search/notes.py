@@ -28,6 +28,8 @@ def patch_notes(state: State, won: Winner | None) -> Iterator[str]:
     if won:
         yield from _of_support(state, won)
         yield from _of_siblings(won)
+        if won.trial and won.trial.trims and won.patch[-1].candidate.votes:
+            yield "edits that no test needs were left out, and may have been right; a runner-up has them all"
         yield from work_notes(state, won)
     elif state.stages and state.stage.failure and not state.stage.siblings:
         leaders = [part for part in ranked(state.stage)[:1] if part.candidate.votes]
