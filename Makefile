@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 .PHONY: demo test
 
-demo: $(VENV)/.installed
+demo: $(VENV)/.plain
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/.installed
@@ -17,4 +17,9 @@ test: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(VENV)/.plain: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
