@@ -47,7 +47,8 @@ class Leads:
         rest = [suspect for suspect in located if suspect.target not in proven]
         if not proven and not any(self.edited_lines(suspect.target) for suspect in rest):
             rest += islice(self._edited_suspects(), _MOST_UNLOCATED)
-        return [*proven.values(), *sorted(rest, key=lambda suspect: not self.edited_lines(suspect.target))]
+        rest = [replace(suspect, edited=bool(self.edited_lines(suspect.target))) for suspect in rest]
+        return [*proven.values(), *sorted(rest, key=lambda suspect: not suspect.edited)]
 
     def lines(self, target: Target, ranked: Sequence[int]) -> list[int]:
         """Within the target's code, from 1: the proven lines, the edited ones, and the rest of `ranked`."""

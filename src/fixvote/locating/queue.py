@@ -10,6 +10,7 @@ from fixvote.locating.ranking import LISTED, RankedSuspect, locate, locate_lines
 from fixvote.locating.scope import Scope
 from fixvote.source.targets import Target
 from fixvote.support.progress import Progress
+from fixvote.testing.commands import is_only_a_runner
 from fixvote.testing.failures import Failure
 from fixvote.testing.harness import Harness
 
@@ -72,8 +73,7 @@ class SuspectQueue:
     def take(self) -> Target | None:
         while self._waiting and len(self._unnoticed) < _MOST_UNNOTICED:
             suspect = self._waiting.popleft()
-            # Once one change has been seen to take effect, the trace is proof enough, and saves a run.
-            if suspect.proven or (suspect.traced and self.leading) or self._harness.reaches(suspect.target):
+            if self._needs_no_check(suspect) or self._harness.reaches(suspect.target):
                 self._taken += 1
                 path = suspect.target.file.path.relative_to(self._harness.root).as_posix()
                 name, reasons = suspect.target.function.name, "; ".join(suspect.reasons)
@@ -86,6 +86,13 @@ class SuspectQueue:
                 self._progress.note(f"{suspect.target.function.name} cannot be tried: {cause}")
         self._waiting.clear()
         return None
+
+    def _needs_no_check(self, suspect: RankedSuspect) -> bool:
+        """A trace is proof enough, unless another step of the command may write over the code."""
+        takes_effect = bool(self.leading) or is_only_a_runner(self._harness.command)
+        # The user's own edit can be wrong because it never runs, as when a decorator is missing.
+        is_seen = suspect.traced or (suspect.edited and any(s.traced for s in self.ranked.values()))
+        return suspect.proven or (takes_effect and is_seen)
 
 
 def listed_suspects(

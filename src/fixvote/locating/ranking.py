@@ -24,6 +24,7 @@ from fixvote.testing.reports import Report
 
 _AHEAD_OF_CONSTANTS = 10
 _AHEAD_OF_THE_BEST_CONSTANT = 5  # small fixes often change a pattern or a table
+_AHEAD_OF_EDITED_CONSTANTS = 3
 _SEARCHED_FOR_CONSTANTS = 40
 _CONSTANTS = 4
 _WITH_LINES = 30  # more than a search tries
@@ -39,6 +40,7 @@ class RankedSuspect:
     proven: bool = False  # a tool reported an error in it, or a change to it was seen to matter
     lines: Sequence[RankedLine] = ()
     named: bool = False  # the user named it as a target
+    edited: bool = False  # the user has changed it since the project last worked
 
 
 def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> list[RankedSuspect]:
@@ -135,7 +137,7 @@ def _with_constants(
     others = [suspect for suspect in constants if suspect not in edited]
     # Everything in a new file counts as edited, so being edited does not set its constants apart.
     ahead = len(list(takewhile(lambda suspect: history.is_new(suspect.target), functions)))
-    ahead = ahead or sum(history.age(suspect.target) == 0 for suspect in functions[:1])
+    ahead = ahead or sum(history.age(s.target) == 0 for s in functions[:_AHEAD_OF_EDITED_CONSTANTS])
     with_others = _inserted(functions, others, _AHEAD_OF_CONSTANTS)
     with_others = _inserted(with_others, others[:1], _AHEAD_OF_THE_BEST_CONSTANT)
     return _inserted(with_others, edited, min(ahead, _AHEAD_OF_CONSTANTS))

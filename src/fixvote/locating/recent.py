@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -34,9 +34,16 @@ _WORD = re.compile(rb"\w+")
 
 class RecentEdit:
     def __init__(
-        self, version: Version, project: Snapshot, harness: Harness, failure: Failure, scope: Scope
+        self,
+        version: Version,
+        project: Snapshot,
+        harness: Harness,
+        failure: Failure,
+        scope: Scope,
+        older: Collection[str],
     ) -> None:
         self.version, self.project = version, project
+        self.older = older  # the tests that failed in that version too
         self._harness, self._failure = harness, failure
         self.earlier = _earlier_files(version, project)
         self.culprit: Culprit | None = None
@@ -149,6 +156,8 @@ class RecentEdit:
 def recent_edit(
     harness: Harness, failure: Failure, project: Snapshot, scope: Scope, progress: Progress
 ) -> RecentEdit | None:
+    older: dict[tuple[Change, ...], set[str] | None] = {}
+
     def works(version: Version) -> bool:
         if all(is_test_path(change.path.relative_to(project.root)) for change in version.changes):
             return False  # it has the same code, and at most lacks the test that shows the bug
@@ -157,10 +166,13 @@ def recent_edit(
         if is_missing or _lacks_failing_tests(version, failure, project.root):
             return True
         progress.step("looking for the last version that worked", detail=version.name)
-        return harness.works_with(version.changes)
+        older[version.changes] = harness.failing_with(version.changes)
+        return older[version.changes] is not None
 
     version = last_working(project.root, works, _timer(failure), scope.since)
-    return RecentEdit(version, project, harness, failure, scope) if version else None
+    if version is None:
+        return None
+    return RecentEdit(version, project, harness, failure, scope, older.get(version.changes) or ())
 
 
 def _lacks_failing_tests(version: Version, failure: Failure, root: Path) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from fixvote.errors import ModelFailed, OutOfBudget
 from fixvote.locating.queue import NotLocated
 from fixvote.result import Evidence, Fix, Found, Location, PassCost, Reason, Repair, Sibling
+from fixvote.search.older_failures import older_failures
 from fixvote.search.own_work import conflict, only_a_revert
 from fixvote.search.patches import Part, Patch, changes_in, messages_of, siblings_in
 from fixvote.search.ranking import ranked
@@ -110,7 +111,10 @@ def _reason(
         mended, left = len(won.partial.mended), len(won.partial.failing)
         if won.stage.failure and won.stage.failure.is_early:
             return "partial", f"the patch mends {mended} of the errors, but the command still fails"
-        return "partial", f"the patch mends {mended} of the {mended + left} failing tests, and breaks none"
+        detail = f"the patch mends {mended} of the {mended + left} failing tests, and breaks none"
+        if set(won.partial.failing) <= older_failures(won.stage):
+            detail += "; the rest failed before your change too"
+        return "partial", detail
     if won and won.trial and won.trial.is_suspicious:
         return "suspicious", f"the only patch that passes games the test: {won.trial.doubts[0].detail}"
     if isinstance(stop, NotReproduced):

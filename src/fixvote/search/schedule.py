@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from fixvote.search.budget import Budget
+from fixvote.search.older_failures import has_mended_the_slip, has_tried_enough
 from fixvote.search.standing import verified_trial
-from fixvote.search.state import Stage, State
+from fixvote.search.state import State
 from fixvote.search.step import Pass, Step
 from fixvote.support.progress import Progress
 
@@ -15,13 +16,22 @@ class Schedule:
     """Takes the first pass that applies: from `passes` until a patch is verified, then from `finishing`.
 
     While the winner has a doubt, `passes` go on for a while too, in case they find a patch that has none.
+    Once only older failures are left, `keeping` keeps that patch, and `passes` get a short while more.
     """
 
-    def __init__(self, passes: Sequence[Pass], finishing: Sequence[Pass], progress: Progress) -> None:
-        self._passes, self._finishing, self._progress = passes, finishing, progress
+    def __init__(
+        self,
+        passes: Sequence[Pass],
+        finishing: Sequence[Pass],
+        progress: Progress,
+        *,
+        keeping: Sequence[Pass] = (),
+    ) -> None:
+        self._passes, self._finishing, self._keeping = passes, finishing, keeping
+        self._progress = progress
 
     def next(self, state: State, budget: Budget) -> Step | None:
-        for each in self._due(state.stage):
+        for each in self._due(state):
             step = each.plan(state)
             if step is None or (step.cost.samples and state.model_stop):
                 continue
@@ -31,8 +41,11 @@ class Schedule:
             return step
         return None
 
-    def _due(self, stage: Stage) -> Sequence[Pass]:
+    def _due(self, state: State) -> Sequence[Pass]:
+        stage = state.stage
         if not (trial := verified_trial(stage)):
-            return self._passes
+            if has_mended_the_slip(stage):
+                return self._keeping
+            return () if has_tried_enough(state) else self._passes
         is_doubtful = trial.doubts and stage.has_spare_time(_LONGER_IF_DOUBTFUL)
         return (*self._finishing, *self._passes) if is_doubtful else self._finishing

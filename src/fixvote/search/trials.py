@@ -1,6 +1,6 @@
 """Running a patch, and confirming a pass."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import groupby, tee
@@ -9,6 +9,7 @@ from fixvote.search.log import log
 from fixvote.search.patches import Patch, changes_in
 from fixvote.search.ranking import untried
 from fixvote.search.state import Stage, Trial, TrialRequest
+from fixvote.source.patch import Change
 from fixvote.support.progress import Progress
 from fixvote.testing.proof import Prover
 from fixvote.testing.runner import Entry, Runner
@@ -42,7 +43,7 @@ class Trials:
 
     def _sifted(self, patches: Iterable[Patch], stage: Stage) -> Generator[Trial, None, None]:
         own, ahead = tee((patch, changes_in(patch)) for patch in patches)
-        entries = (Entry(changes, _is_long_shot(patch, stage)) for patch, changes in ahead if changes)
+        entries = (_entry(patch, changes, stage) for patch, changes in ahead if changes)
         with closing(self._runner.sift(entries)) as verdicts:
             for patch, changes in own:
                 self._progress.step("testing", detail=_names(patch))
@@ -84,8 +85,10 @@ class Trials:
         )
 
 
-def _is_long_shot(patch: Patch, stage: Stage) -> bool:
-    return not patch[-1].candidate.votes and patch[:-1] == stage.kept
+def _entry(patch: Patch, changes: Sequence[Change], stage: Stage) -> Entry:
+    candidate = patch[-1].candidate
+    is_first_remedy = bool(candidate.edits) and not stage.trials
+    return Entry(changes, not candidate.votes and patch[:-1] == stage.kept, is_first_remedy)
 
 
 def _names(patch: Patch) -> str:

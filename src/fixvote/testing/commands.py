@@ -227,3 +227,10 @@ def _ask(argv: tuple[str, ...], folder: Path) -> str | None:
     except (OSError, subprocess.SubprocessError):
         return None
     return os.fsdecode(done.stdout).strip()
+
+
+def is_only_a_runner(command: str) -> bool:
+    """Whether the command is pytest or unittest, with no other step."""
+    return bool(
+        re.fullmatch(r"(?:\w+=\S* )*(?:\S*python[\d.]* -m (?:pytest|unittest)|\S*pytest)\b[^;&|\n]*", command)
+    )

@@ -52,8 +52,9 @@ def refuse_installs(command: str) -> None:
 
 
 class Setup:
-    def __init__(self, scratch: Scratch, cwd: Path) -> None:
-        self._scratch = scratch
+    def __init__(self, scratch: Scratch, cwd: Path, earlier: Scratch | None = None) -> None:
+        """`earlier` is another copy of the project, whose bytecode can be read."""
+        self._scratch, self._earlier = scratch, earlier
         if not cwd.resolve().is_relative_to(scratch.root):
             raise BadInput(f"{cwd} is outside {scratch.root}")
         self.cwd = scratch.copy / cwd.resolve().relative_to(scratch.root)
@@ -78,6 +79,7 @@ class Setup:
             "root": str(scratch.root),
             "copy": str(scratch.copy),
             "records": str(self.records),
+            "earlier_copy": self._earlier and (str(self._earlier.bytecode), str(self._earlier.copy)),
             "sources": [
                 os.path.normpath(top / name)
                 for top in (self.cwd, scratch.copy)

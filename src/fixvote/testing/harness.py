@@ -20,19 +20,21 @@ from fixvote.testing.judging import Outcomes, failed_tests, renamed, verdict_of
 from fixvote.testing.output import telling_lines
 from fixvote.testing.pacing import Pacing
 from fixvote.testing.process import Limits
-from fixvote.testing.refusals import refuse_broken_setup
+from fixvote.testing.refusals import refuse_broken_setup, why_flaky, why_passing, why_too_slow
 from fixvote.testing.reports import Report
 from fixvote.testing.runner import Entry
 from fixvote.testing.sandbox import denial_in
 from fixvote.testing.tripwires import MARK, was_noticed, with_tripwire
 from fixvote.testing.verdict import Verdict
-from fixvote.testing.warm.baseline import Baseline
+from fixvote.testing.warm.baseline import Baseline, ways_of_failing
 from fixvote.testing.warm.sifter import Sifter
 from fixvote.testing.workbench import OutOfTime, Run, Workbench
 
 __all__ = ["Failure", "Harness", "NotReproduced", "OutOfTime", "Verdict"]
 
-_REPEAT_UNDER = 20.0  # a slower first run is not repeated
+_REPEAT_UNDER = 20.0  # a slower first run is not repeated whole
+_FOCUS_FROM = 1.5  # seconds; in a quicker run, starting up is most of the time
+_MOST_FOCUSED = 200
 # A wrong change can fail hundreds of tests, and pytest takes far longer to word a failure than to run a test.
 _FURTHER_FAILURES = 5
 _SAMPLED_TESTS = 50
@@ -70,13 +72,14 @@ class Harness:
         self._deadline, self._progress = deadline, progress
         self.pacing = Pacing(timeout, memory_mb, lambda: self.bench.time_left())
         self._failed_run: Run | None = None
+        self.traced = Report()
         self.last_run: Run | None = None  # of a candidate
         self.check_run: Run | None = None  # of --check on the user's code, if it is quick
         self._whole_run: Run | None = None  # the command on the user's code, run past its first failure
         self._expected: dict[str, str] = {}  # outcomes that held in both first runs
         self._reached: dict[tuple[Path, int], bool] = {}
         self.may_sample = False  # whether a few passing tests are enough to rank the suspects
-        self._sample: list[str] | None = None  # the tests for runs that only ask about the failing ones
+        self._focus: Sequence[str] | None = None  # tests that are enough to show the failure
         self._has_noted_coverage = False
         self._is_early = False  # no test has run yet, so there is nothing to fork or to time a trial by
 
@@ -116,7 +119,7 @@ class Harness:
     def reproduce(self, base: Sequence[Change] = ()) -> Failure:
         """See the command fail. With `base`, a partial fix, go on from what still fails after it."""
         self._progress.step("running the failing test")
-        self.base, self._reached, self._sample = tuple(base), {}, None
+        self.base, self._reached, self._focus = tuple(base), {}, None
         self._close_sifter()
         limits = self.pacing.first_run()
         first = second = self.bench.run(self.command, base, limits)
@@ -124,9 +127,9 @@ class Harness:
             self._blame_sandbox(first)
         refuse_broken_setup(first, self.command, self.describer)
         if not base and self.pacing.is_only_slow(first):
-            raise BadInput(_why_too_slow(first, self.command))
+            raise BadInput(why_too_slow(first, self.command))
         if first.passed:
-            raise NotReproduced("already_passing", _why_passing(first, self.command))
+            raise NotReproduced("already_passing", why_passing(first, self.command))
         self.bench.setup.probe_new_environments()
         if first.exit.stopped:
             flag = "--test-memory" if first.exit.stopped == "memory" else "--test-timeout"
@@ -134,11 +137,8 @@ class Harness:
                 f"the first run passed the {first.exit.stopped} limit after {first.exit.seconds:.0f} s, "
                 f"which counts as the failure; if the test only needs more, raise {flag}"
             )
-        elif first.exit.seconds < _REPEAT_UNDER:
-            # The second run also shows how long a run takes once caches are warm.
-            second = self.bench.run(self.command, base, limits)
-            if second.passed:
-                raise NotReproduced("flaky", why_flaky(first))
+        else:
+            second = self._repeat(first, limits)
         self._failed_run = second
         self.pacing.start_from(second)
         self._expect(first.report.outcomes, second.report.outcomes)
@@ -146,7 +146,25 @@ class Harness:
         self._is_early = failure.is_early
         self._refuse_broken_check()
         self.bench.scratch.settle()
+        if self._focus:
+            self._open_sifter().warm_up()
         return failure
+
+    def _repeat(self, first: Run, limits: Limits) -> Run:
+        """See the failure again. Returns the latest whole run, whose time is that with warm caches."""
+        failing, second = first.failing, None
+        if first.exit.seconds > _FOCUS_FROM and first.report.is_probed and 0 < len(failing) <= _MOST_FOCUSED:
+            alone = self.bench.run(self.command, self.base, limits, probe={"only": failing})
+            if alone.report.outcomes.keys() >= first.report.outcomes.keys():
+                second = alone
+            elif _fail_alike(first, alone):
+                self._focus = failing
+                return first
+        if not second and first.exit.seconds >= _REPEAT_UNDER:
+            return first
+        if (second := second or self.bench.run(self.command, self.base, limits)).passed:
+            raise NotReproduced("flaky", why_flaky(first))
+        return second
 
     def trace(self) -> Report:
         """Which lines each Python test runs."""
@@ -155,13 +173,15 @@ class Harness:
         if sample := self.may_sample and _sample_of(self.failed_run):
             run = traced(self.pacing.traced(), probe={"only": sample})
             if set(run.failing) == set(self.failed_run.failing):  # or else a test needs those before it
-                self._sample = sample
-                return run.report
-        return traced(self.pacing.traced()).report
+                self._focus = self._focus or sample
+                self.traced = run.report
+                return self.traced
+        self.traced = traced(self.pacing.traced()).report
+        return self.traced
 
     def run_sample(self, changes: Sequence[Change]) -> Run:
         """A run that shows how the failing tests fare, and perhaps no more."""
-        return self._run(changes, self.pacing.patient(), self._sample)
+        return self._run(changes, self.pacing.patient(), self._focus)
 
     def with_backtraces(self, failure: Failure) -> Failure:
         """Rust names the callers of a panic only if asked. Tests may read the variable, so trials lack it."""
@@ -208,14 +228,21 @@ class Harness:
         self.last_run = run
         return verdict
 
-    def works_with(self, changes: Sequence[Change]) -> bool:
-        """Whether another version of the project passes, or at least passes a test that fails now."""
+    def failing_with(self, changes: Sequence[Change]) -> set[str] | None:
+        """Those of the failing tests that fail in another version of the project too.
+
+        None if that version is no better: it does not pass, and passes or lacks none of those tests.
+        """
         limits = self.pacing.trial(long_shot=False) if self.failed_run.exit.stopped else self.pacing.patient()
         try:
-            run = self._run(changes, limits)
+            run = self._run(changes, limits, self._focus)
         except BadInput:  # it differs in a folder that is not copied
-            return False
-        return run.passed or bool(verdict_of(run, self._expected, "").mended)
+            return None
+        failing, now = set(self.failed_run.failing), run.report.outcomes
+        has_loaded = (now or run.report.no_tests) and not run.exit.stopped and set(run.failing) <= failing
+        lacks_some = self._focus and has_loaded and not failing <= now.keys()
+        is_better = run.passed or lacks_some or verdict_of(run, self._expected, "").mended
+        return failing & set(run.failing) if is_better else None
 
     def compare(self, changes: Sequence[Change]) -> Verdict:
         """What the changes mend and break among all the tests, even if the command stops at a failure."""
@@ -233,12 +260,12 @@ class Harness:
 
         if self._sifter is None:
             run, limits = self.failed_run, partial(self.pacing.trial, long_shot=False)
-            baseline = Baseline(self.command, self.base, run, self._expected, limits)
+            baseline = Baseline(self.command, self.base, run, self._expected, limits, self._focus)
             self._sifter = Sifter(
                 baseline,
                 run_cold,
                 self.bench,
-                self._open_bench,
+                partial(self._open_bench, earlier=self.bench.scratch),
                 self._progress,
                 cold=self._cold or self._is_early,
             )
@@ -321,6 +348,10 @@ class Harness:
             self.check_run = None if run.exit.stopped else run
 
 
+def _fail_alike(one: Run, other: Run) -> bool:
+    return set(one.failing) == set(other.failing) and ways_of_failing(one) == ways_of_failing(other)
+
+
 def _sample_of(run: Run) -> list[str] | None:
     """The failing tests of a large suite, and a few others of their files. Only pytest counts its tests."""
     if run.report.collected <= 4 * _SAMPLED_TESTS or run.exit.stopped:
@@ -334,39 +365,4 @@ def _runs_doctests(run: Run) -> bool:
     texts = [run.exit.output, *(problem.message for problem in run.report.problems.values())]
     return any(
         sign in text for text in texts for sign in ("Failed example:", "[doctest]", "UnexpectedException")
-    )
-
-
-def _why_passing(run: Run, command: str) -> str:
-    if run.misses_coverage:
-        return (
-            f"`{command}` fails only on a coverage threshold, and all of its tests pass; "
-            "give a command in which a test fails"
-        )
-    tests = [outcome for test, outcome in run.report.outcomes.items() if test not in run.report.modules]
-    passed, skipped = tests.count("passed"), tests.count("skipped")
-    seen = f"{passed} passed, {skipped} skipped" if tests else "exit status 0"
-    if skipped:
-        advice = "if the failing test is a skipped one, set what it needs in the command"
-    elif "|" in command and not tests:
-        advice = "a pipe or `||` can hide a failure, so try the command without it"
-    else:
-        advice = "give a command that fails, from the folder where you saw it fail"
-    return f"`{command}` already passes in a copy of the project ({seen}); {advice}"
-
-
-def _why_too_slow(run: Run, command: str) -> str:
-    failed = run.report.named("failed")
-    seen = f", such as {failed[0]}" if failed else ""
-    return (
-        f"`{command}` was still running tests after {run.exit.seconds:.0f} s, a quarter of the time allowed; "
-        f"give --test a command that runs only the failing tests{seen}, or raise --max-time"
-    )
-
-
-def why_flaky(failed: Run) -> str:
-    return (
-        f"the test is flaky: {failed.failing[0] if failed.failing else 'the command'} failed, then passed "
-        "with no change; make it fail every time, for example by fixing its random seed or order, "
-        "or by removing files that its first run leaves"
     )

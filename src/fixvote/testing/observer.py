@@ -1,7 +1,7 @@
 """Running the tests so that the probe records how some Python functions behave."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from fixvote.source.files import decode_source
@@ -12,11 +12,12 @@ from fixvote.testing.behaviour import Behaviour, behaviour_of
 from fixvote.testing.failures import Failure
 from fixvote.testing.guard.suites import Suites
 from fixvote.testing.harness import Harness
+from fixvote.testing.reports import Report
 
 Watched = frozenset[tuple[Path, str]]  # functions, each by its file and its name
 
 _OTHER_TESTS = 12
-_QUICK_SECONDS = 3
+_QUICK_SECONDS = 1.5
 
 
 def changed_functions(changes: Iterable[Change]) -> Watched:
@@ -26,6 +27,12 @@ def changed_functions(changes: Iterable[Change]) -> Watched:
         if revision.before.language == "python"
         for was, _ in revision.functions
     )
+
+
+def _passing_through(traced: Report, lines: Collection[tuple[str, int]]) -> list[str]:
+    return [
+        test for test in traced.named("passed") if any(line in lines for line in traced.lines.get(test, ()))
+    ]
 
 
 class Observer:
@@ -44,14 +51,15 @@ class Observer:
         harness, failing = self._harness, self._failure.failing
         spans = [span for spans in self._spans((), watched).values() for span in spans]
         lines = {(path, line) for path, _, first, last in spans for line in range(first, last + 1)}
-        others = self._suites.tests_that_enter(lines)
+        guarding = self._suites.tests_that_enter(lines)
+        others = guarding or _passing_through(harness.traced, lines)
         others = others[:: len(others) // _OTHER_TESTS + 1]
         is_quick = self._failure.seconds < _QUICK_SECONDS
         probe = {
             "trace": "calls",
             "observe": {"functions": self._spans(changes, watched), "failing": failing},
-            "widen": bool(others),
-            "only": [*failing, *others] if others or not is_quick else None,
+            "widen": bool(guarding),
+            "only": [*failing, *others] if failing and (guarding or not is_quick) else None,
         }
         run = harness.bench.run(
             harness.command, changes, harness.pacing.traced(), keep_going=True, probe=probe

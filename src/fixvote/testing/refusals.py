@@ -1,4 +1,4 @@
-"""Refusing a command that does not get as far as running a test."""
+"""Refusing a command that does not show a failing test, and saying why."""
 
 import re
 
@@ -71,3 +71,38 @@ def _build_error(run: Run, describer: Describer) -> str:
     stack = "\n".join(re.findall(r"(?m)^ +at .*", text[error.end() :]))
     frames = problems[0].frames[:1] if problems else describer.frames_in(stack)
     return "" if any(map(describer.is_in_source_function, frames)) else error[0]
+
+
+def why_passing(run: Run, command: str) -> str:
+    if run.misses_coverage:
+        return (
+            f"`{command}` fails only on a coverage threshold, and all of its tests pass; "
+            "give a command in which a test fails"
+        )
+    tests = [outcome for test, outcome in run.report.outcomes.items() if test not in run.report.modules]
+    passed, skipped = tests.count("passed"), tests.count("skipped")
+    seen = f"{passed} passed, {skipped} skipped" if tests else "exit status 0"
+    if skipped:
+        advice = "if the failing test is a skipped one, set what it needs in the command"
+    elif "|" in command and not tests:
+        advice = "a pipe or `||` can hide a failure, so try the command without it"
+    else:
+        advice = "give a command that fails, from the folder where you saw it fail"
+    return f"`{command}` already passes in a copy of the project ({seen}); {advice}"
+
+
+def why_too_slow(run: Run, command: str) -> str:
+    failed = run.report.named("failed")
+    seen = f", such as {failed[0]}" if failed else ""
+    return (
+        f"`{command}` was still running tests after {run.exit.seconds:.0f} s, a quarter of the time allowed; "
+        f"give --test a command that runs only the failing tests{seen}, or raise --max-time"
+    )
+
+
+def why_flaky(failed: Run) -> str:
+    return (
+        f"the test is flaky: {failed.failing[0] if failed.failing else 'the command'} failed, then passed "
+        "with no change; make it fail every time, for example by fixing its random seed or order, "
+        "or by removing files that its first run leaves"
+    )

@@ -46,6 +46,7 @@ class Report:
     narrowed: bool | None = (
         None  # whether pytest was told to run fewer tests than by default; None without it
     )
+    is_probed: bool = False  # the probe named the tests, so it can also choose among them
     collected: int = 0
     observed: list[dict[str, Any]] = field(default_factory=list)  # see `behaviour.py`
     shadowed: dict[str, str] = field(default_factory=dict)  # source file: the installed file imported for it
@@ -130,6 +131,7 @@ class _RecordReader:
 
     def finish(self) -> Report:
         report = self._report
+        report.is_probed = bool(report.outcomes)
         report.running = next(iter(self._unfinished), "" if self._open_sessions > 0 else None)
         for test in report.named("passed"):
             report.problems.pop(test, None)

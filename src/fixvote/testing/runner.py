@@ -14,6 +14,7 @@ class Entry:
 
     changes: Sequence[Change]
     long_shot: bool = False  # it is unlikely to pass, so it may be given less time
+    is_likely: bool = False  # it will probably pass, so sifting would only delay its cold run
 
 
 class Runner(Protocol):

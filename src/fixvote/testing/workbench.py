@@ -1,5 +1,6 @@
 """Running a command once in the scratch copy, on one version of the code."""
 
+import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,8 @@ from fixvote.testing.process import Exit, Limits, Supervisor
 from fixvote.testing.reports import Report, read_junit, read_records, xml_files
 from fixvote.testing.sandbox import sandbox_prefix
 from fixvote.testing.scratch import Scratch
+
+_log = logging.getLogger("fixvote.testing")
 
 
 class OutOfTime(OutOfBudget):
@@ -64,13 +67,20 @@ class Run:
 
 class Workbench:
     def __init__(
-        self, root: Path, cwd: Path, commands: Sequence[str], *, sandbox: bool, deadline: float
+        self,
+        root: Path,
+        cwd: Path,
+        commands: Sequence[str],
+        *,
+        sandbox: bool,
+        deadline: float,
+        earlier: Scratch | None = None,
     ) -> None:
         self._deadline = deadline
         self._supervisor = Supervisor(without_keys())
         self.scratch = Scratch(root, self.time_left, cwd, commands)
         try:
-            self.setup = Setup(self.scratch, cwd)
+            self.setup = Setup(self.scratch, cwd, earlier)
             needed = [str(root), *self.scratch.mirror.linked, *map(self.setup.command, commands)]
             self._prefix = (
                 sandbox_prefix(self.scratch.folder, needed, self.setup.environment) if sandbox else []
@@ -112,6 +122,7 @@ class Workbench:
         if done.stopped == "time":
             self.time_left()
         report = read_records(setup.records)
+        _log.info("run of %d tests: status %s, %.2f s", len(report.outcomes), done.status, done.seconds)
         if before is not None and not report.outcomes:
             read_junit(
                 sorted(path for path, stamp in xml_files(copy).items() if before.get(path) != stamp), report

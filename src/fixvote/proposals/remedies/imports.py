@@ -106,7 +106,9 @@ def _statements(site: Site) -> Iterator[str]:
 
 def _imports_of(name: str, file: SourceFile) -> list[str]:
     statements = file_imports(parse_file(file), len(file.text))
-    return [one.text for _, parts in statements for one in parts if one.name == name]
+    texts = (one.text for _, parts in statements for one in parts if one.name == name)
+    # A package writes `import x as x` to export the name again.
+    return [text.replace(f"{name} as {name}", name) for text in texts]
 
 
 def _from_definition(site: Site, other: SourceFile) -> str | None:

@@ -38,6 +38,7 @@ class Clues:
         self.report = "\n".join(filter(_REPORT_LINE.match, lines))[-_MOST_CHARACTERS:]
         test = [token for token in lex(bug.test[:_MOST_CHARACTERS], bug.language) if token.kind != "comment"]
         self.test_words = {word for token in test for word in re.findall(r"\w+", token.text)}
+        self.test_calls = set(re.findall(r"(\w+)\(", bug.test[:_MOST_CHARACTERS]))
         self.suggested = _first(_SUGGESTION.findall(bug.failure[-_MOST_CHARACTERS:]))
         self.missing = {"".join(groups) for groups in _MISSING.findall(bug.failure[-_MOST_CHARACTERS:])}
         self.reported_errors = _first([e for e in _ERROR.findall(self.report) if not e.startswith("Assert")])

@@ -88,7 +88,7 @@ def best_first(
             for weight, nodes in group:
                 edits = ((node, *found) for node in nodes for found in ranker.edits_at(node))
                 for node, family, edit, features in islice(edits, _MOST_EDITS_OF_A_LINE):
-                    value = score(features | ranker.token_features(edit))
+                    value = score(features | ranker.token_features(edit, is_new_work=only_lines))
                     good = max(good, value - _LEAD)
                     heapq.heappush(heap, (-value - weight, next(order), family, edit))
                     if repeated := _repeated(edit, node, scene):

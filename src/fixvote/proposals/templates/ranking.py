@@ -21,6 +21,7 @@ TokenChange = tuple[tuple[str, ...], tuple[str, ...]]  # what goes, and what com
 
 # Set by judgement. Fitting runs no tests, so it sees no failure, and a telltale slip is seldom committed.
 UNFITTED = {"reported": 2.5, "suggested": 6.0, "missing": 4.0, "telltale": 2.0}
+UNFITTED["loses new work"] = -2.0  # what the user has just written is seldom needless
 # Templates that are newer than the fit. They start level with fitted templates that mend about as many bugs.
 UNFITTED |= {
     "patterns": 0.5,
@@ -28,6 +29,8 @@ UNFITTED |= {
     "allow space": -0.5,
     "add a repeat": -1.0,
     "refusal": 1.0,
+    "other expression": -1.0,
+    "clamp": -1.0,
 }
 _PUNCTUATION = frozenset("(){},;:")
 _MOST_PRECEDENTS = 400
@@ -98,7 +101,7 @@ class Ranker:
             _tokens(self._scene.code[edit.start : edit.end], language), _tokens(edit.text, language)
         )
 
-    def token_features(self, edit: Edit) -> Features:
+    def token_features(self, edit: Edit, *, is_new_work: bool = False) -> Features:
         """What speaks for the tokens that an edit removes and adds, whichever template made it."""
         scene, (gone, come) = self._scene, (change := self._change(edit))
         features = self._familiarity(edit)
@@ -106,6 +109,8 @@ class Ranker:
             features["an earlier fix made this change"] = math.log1p(repeats)
         features["tokens added"] = math.log1p(len(come))
         features["tokens removed"] = math.log1p(len(gone))
+        if is_new_work:
+            features["loses new work"] = math.log(max(1, len(gone)))
         for word in come:
             if word in scene.declared and not scene.reads[word]:
                 features["reads an unread variable"] = 1.0
@@ -115,6 +120,8 @@ class Ranker:
                     features["adds a word of the test"] = 1.0
                 if word in self._history.added:
                     features["adds a word that earlier fixes added"] = 1.0
+            if is_new_work and word in scene.unused:
+                features["telltale"] = 1.0
             if word in scene.clues.suggested:
                 features["suggested"] = 1.0
         for word in gone:

@@ -15,6 +15,7 @@ from fixvote.source.languages import language_named
 _MOST_VARIABLES = 20
 _MOST_FIELDS = 30
 _COMPARED = 200  # characters
+_DEFINING = ("def", "class", "import", "function", "const", "fn", "func")
 _SELVES = ("self", "cls", "this", "$this", "_")
 _FREE_NAME = re.compile(r"(?<![\w.$@])(?<!->)(?<!::)[$@]?[^\W\d]\w*+(?!\(|=(?!=))")
 _STRING = re.compile(r"""\w?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
@@ -25,7 +26,7 @@ class Scene:
         self.code, self.language = bug.code, language_named(bug.language)
         self.dialect = DIALECTS[self.language.name]
         self.nodes = nodes_of(bug.code, self.language)
-        self.clues = Clues(bug)
+        self.clues, self.is_method = Clues(bug), bool(bug.owner)
         self.file = corpus_of(file_text or "\n".join([*bug.context, bug.code]), bug.language)
         self.project = corpus_of(project_text, bug.language)  # the other files
         self.words = Counter(tokens_of(bug.code, bug.language))
@@ -102,6 +103,20 @@ class Scene:
         """What the file calls, and what it imports that other files call."""
         imported = Counter({name: 1 for name in self.project.functions if name in self.file.words})
         return self.file.functions + imported
+
+    @cached_property
+    def unused(self) -> set[str]:
+        """What the file defines or imports, and nothing near it uses."""
+        defined = (name for before, name, _ in self.file.trigrams if before in _DEFINING)
+        return {name for name in defined if self.file.words[name] == 1 and name not in self.project.words}
+
+    @cached_property
+    def expressions(self) -> list[Node]:
+        """The function's short lookups and calls, such as `table[key]`."""
+        found = (
+            n for n in self.nodes if n.kind in ("index", "call") and n.is_value and n.role != "statement"
+        )
+        return list({n.text: n for n in found if len(n.text) < 40 and "\n" not in n.text}.values())
 
     @cached_property
     def literals(self) -> list[Node]:

@@ -60,6 +60,7 @@ def schedule_with_tests(
     more_templates = (
         other_templates(templates, settings.max_time, has_model=bool(model)) if templates else None
     )
+    fill = FillLines(embedded, settings.fill, progress) if embedded and settings.explore else None
     middle: list[Pass | None]
     if service:
         middle = [
@@ -81,18 +82,18 @@ def schedule_with_tests(
             Explore(embedded, settings.explore, progress),
             ExploreFurther(embedded, settings.explore, progress),
         ]
-        lines: list[NamedPass] = [FillLines(embedded, settings.fill, progress)] if settings.explore else []
         small_edits: list[NamedPass | None] = [quick_replays, more_templates] if templates else []
-        turns = Turns([whole_functions, lines, list(filter(None, small_edits))])
+        turns = Turns([whole_functions, [fill] if fill else [], list(filter(None, small_edits))])
         middle = [*probing, conditions, turns]
     else:
         middle = [*probing, Retry(), conditions, CheckPartial(), quick_replays, more_templates]
     passes: list[Pass | None] = [
         MendErrors(stages),
-        TakeBack(stages),
+        TakeBack(stages, only_slight=True),
         PastErrors(stages),
         templates_for_edits(templates, before_service=bool(service)) if templates else None,
-        TakeBack(stages, in_new_work=True),
+        TakeBack(stages),
+        fill.for_edited_lines() if fill else None,
         LikelyReplays(replays) if replays else None,
         likely_templates(templates, before_service=bool(service)) if templates else None,
         *middle,
@@ -109,7 +110,8 @@ def schedule_with_tests(
         Rivals(observer),
         Trim(),
     ]
-    return Schedule(list(filter(None, passes)), list(filter(None, finishing)), progress)
+    keeping: list[Pass] = [CheckPartial(), BuildOn(stages, progress)]
+    return Schedule(list(filter(None, passes)), list(filter(None, finishing)), progress, keeping=keeping)
 
 
 def schedule_without_tests(

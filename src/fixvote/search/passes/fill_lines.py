@@ -1,7 +1,7 @@
 """With tests: asking the embedded model for one new line at a time, at the likeliest lines."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fixvote.models.protocol import Filler
 from fixvote.proposals.known_names import KnownNames
@@ -16,6 +16,7 @@ from fixvote.support.progress import Progress
 
 WAVE = 24
 _LEAST_CHARGE = 8  # a step counts as this many candidates even if it finds fewer, which bounds the time
+_SECONDS_FOR_EDITS = 15.0
 _SLOW_SHARE = 0.1  # of the candidates, where the tests are slow
 
 
@@ -26,23 +27,29 @@ class FillLines:
     model: ModelProposer
     candidates: int
     progress: Progress
+    name: str = "fill lines"
+    only_edited: bool = False
+    seconds: float = math.inf
     _proposers: dict[Suspect, LineProposer] = field(default_factory=dict)
-    name = "fill lines"
+
+    def for_edited_lines(self) -> "FillLines":
+        """The passes share what they have searched, so the later one goes on where this one ends."""
+        return replace(self, name="fill your lines", only_edited=True, seconds=_SECONDS_FOR_EDITS)
 
     def plan(self, state: State) -> Step | None:
         stage = state.stage
         left = int(self.candidates * (_SLOW_SHARE if stage.is_slow else 1))
         left -= sum(max(step.gain, _LEAST_CHARGE) for step in stage.steps(self.name))
-        if state.model_stop or left <= 0 or not stage.askable:
+        suspects = [s for s in stage.suspects if not s.too_long and (s.edited or not self.only_edited)]
+        spent = sum(step.seconds for step in stage.steps(self.name))
+        if state.model_stop or left <= 0 or spent > self.seconds or not suspects:
             return None
         if not (
             isinstance(filler := self.model.model, Filler) and self.model.can_explore and filler.can_fill()
         ):
             return None
         # The suspect of rank n is taken to be n * n times less likely than the first.
-        costs = {
-            s: self._proposer(filler, s).next_cost + 2 * math.log(n) for n, s in enumerate(stage.askable, 1)
-        }
+        costs = {s: self._proposer(filler, s).next_cost + 2 * math.log(n) for n, s in enumerate(suspects, 1)}
         suspect, size = min(costs, key=costs.__getitem__), min(WAVE, left)
         if costs[suspect] == math.inf:
             return None

@@ -19,6 +19,7 @@ from fixvote.voting.sample import Sample
 _BATCH_SECONDS = 2.0
 _LARGEST_BATCH = 64
 _UNEDITED_LINES = 5
+_EDITED_AT_ONCE = 6
 _FEWEST = 3  # however slow the tests are
 _TRIALS_FOR_EACH_SUSPECT = (8, 40)  # before one more joins: with slow trials, and with quick ones
 
@@ -91,6 +92,9 @@ class Templates:
     def _batch(self, stage: Stage, size: int, budget: Budget) -> Iterator[Proposal]:
         # Reading a suspect costs about as much as a slow trial, or a few dozen quick ones.
         fewest, most = _TRIALS_FOR_EACH_SUSPECT
+        # A slip is as likely to be in one edited function as in the next.
+        while self.source.only_edited and len(stage.suspects) < _EDITED_AT_ONCE and self._look_ahead(stage):
+            pass
         if stage.templates_tried >= min(max(size, fewest), most) * len(stage.suspects):
             self._look_ahead(stage)
         for _ in range(size):

@@ -22,7 +22,25 @@ def problem_of(error: Any) -> dict[str, Any]:
         example = error.example
         message = f"Failed example: {example.source}Expected: {example.want}Got: {error.got}"
         return {"frames": [], "message": message[:4000]}
-    return {"frames": _frames_of(error), "message": message_of(error)}
+    frames, message = _frames_of(error), message_of(error)
+    for held in _held_errors(error) if isinstance(error, AssertionError) else ():
+        if inner := _frames_of(held):
+            return {
+                "frames": frames + inner,
+                "message": f"{message}\nCaught before that:\n{message_of(held)}",
+            }
+    return {"frames": frames, "message": message}
+
+
+def _held_errors(error: BaseException) -> Iterator[Exception]:
+    """A helper such as click's CliRunner catches what the code raises, and keeps it in its result."""
+    traces = [t for t in _walk(error.__traceback__) if name_in_copy(t.tb_frame.f_code.co_filename)]
+    for name, value in reversed(list(traces[-1].tb_frame.f_locals.items())) if traces else ():
+        try:  # this runs none of the project's `__getattr__`
+            fields = () if name == "self" else list(object.__getattribute__(value, "__dict__").values())
+        except Exception:
+            continue
+        yield from (field for field in fields if issubclass(type(field), Exception))
 
 
 def _frames_of(error: BaseException) -> list[tuple[str, int]]:

@@ -7,6 +7,7 @@ import importlib.util
 import os
 import sys
 
+from fixvote_bytecode import read_with_old_bytecode
 from fixvote_records import COPY, FOLDER, NESTED, REAL, ROOT, SETTINGS, is_installed, read_bytes, record
 
 TYPE_CHECKING = False
@@ -42,14 +43,6 @@ def _source_of_installed(path: str) -> str:
     return path
 
 
-def _read_with_old_bytecode(path: str, source: str) -> bytes:
-    """Bytecode is written to the scratch folder, but what is already compiled need not be compiled again."""
-    if path.endswith(".pyc") and path.startswith(sys.pycache_prefix or "\0") and not REAL.path.exists(path):
-        path = f"{source.rpartition('/')[0]}/__pycache__/{path.rpartition('/')[2]}"
-    data: bytes = read_bytes(path)
-    return data
-
-
 def _add_pytest_plugin() -> None:
     plugins = os.environ.get("PYTEST_PLUGINS", "")
     if "fixvote_pytest" not in plugins:
@@ -78,9 +71,12 @@ class Finder:
             return importlib.util.spec_from_file_location(
                 name, moved, submodule_search_locations=folders and [in_copy(folder) for folder in folders]
             )
-        if sys.pycache_prefix and not origin.startswith(COPY):
-            loader.get_data = lambda wanted: _read_with_old_bytecode(wanted, origin)
-        if name in self._after_import and not origin.startswith(COPY):
+        # A virtual environment inside the project is reached through the copy too.
+        if origin.startswith(COPY) and not is_installed(origin):
+            return spec
+        if sys.pycache_prefix:
+            loader.get_data = lambda wanted: read_with_old_bytecode(wanted, origin)
+        if name in self._after_import:
 
             def exec_module(module: Any) -> None:
                 type(loader).exec_module(loader, module)

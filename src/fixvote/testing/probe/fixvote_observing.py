@@ -7,6 +7,7 @@ test goes on as if nothing had happened.
 from __future__ import annotations
 
 import copy
+import functools
 import hashlib
 import inspect
 import itertools
@@ -29,6 +30,9 @@ _CALLS_IN_ALL = 40
 _VARIATIONS = 24
 _CPU_SECONDS = 0.25  # for one call
 _SECONDS = 5  # for a call and all its variations, in case they wait for something
+# Large arguments are slow to copy. The failing tests' calls get this many CPU seconds, and so do the others.
+_SECONDS_IN_ALL = 0.5
+_FEWEST_VARIATIONS = 8
 _FORBIDDEN = (
     "os.",
     "shutil.",
@@ -42,6 +46,7 @@ _FORBIDDEN = (
 )
 _HARMLESS = ("os.listdir", "os.scandir", "os.walk", "os.putenv", "os.unsetenv")
 _RUNNERS = ("pytest", "_pytest", "unittest", "doctest")
+_spent = {True: 0.0, False: 0.0}
 _counts: dict[str, int] = {}
 _seen: set[tuple[str, str, bool]] = set()
 
@@ -56,22 +61,25 @@ def observe(frame: types.FrameType, test: str) -> None:
     for path, name, first, last in watched["functions"].get(code.co_name, ()):
         if not first <= code.co_firstlineno <= last or name_in_copy(code.co_filename) != path:
             continue
-        is_due = test in watched["failing"] or len(_seen) < _CALLS_IN_ALL
+        failed = test in watched["failing"]
+        is_due = (failed or len(_seen) < _CALLS_IN_ALL) and _spent[failed] < _SECONDS_IN_ALL
         # A generator's frame is entered again after each item.
-        is_start = frame.f_lasti < _first_yield(code)
-        if is_due and is_start and _counts.get(test, 0) < _CALLS_A_TEST:
-            names = _parameters(code)
-            identity = (
-                name,
-                describe([frame.f_locals.get(each) for each in names]),
-                test in watched["failing"],
-            )
+        if is_due and _counts.get(test, 0) < _CALLS_A_TEST and frame.f_lasti < _first_yield(code):
+            started = _cpu()
+            identity = name, describe([frame.f_locals.get(each) for each in _parameters(code)]), failed
             if identity not in _seen:
                 _seen.add(identity)
                 _counts[test] = _counts.get(test, 0) + 1
                 _in_fork(lambda: _experiment(frame, path, name, test))  # noqa: B023
+            _spent[failed] += _cpu() - started
 
 
+def _cpu() -> float:
+    """Seconds, with those of the children. A busy machine does not change what is observed."""
+    return float(sum(REAL.times()[:4]))
+
+
+@functools.lru_cache(maxsize=256)
 def _first_yield(code: types.CodeType) -> float:
     import dis
 
@@ -103,7 +111,9 @@ def _experiment(frame: types.FrameType, path: str, name: str, test: str) -> None
         return
     marks = ["equals_everything"] * call.was_equal_to_all
     others = []
-    for varies, arguments in itertools.islice(call.variations(), _VARIATIONS):
+    for number, (varies, arguments) in enumerate(itertools.islice(call.variations(), _VARIATIONS)):
+        if number >= _FEWEST_VARIATIONS and _cpu() > _SECONDS_IN_ALL / 2:
+            break
         if (other := call.make(arguments)) and other[0] != seen[0]:
             others.append((varies, other))
     if seen == call.make(call.arguments) and _away_from_the_test(call) not in (seen, None):
@@ -159,7 +169,7 @@ class _Call:
 
     def variations(self) -> Iterator[tuple[tuple[str, str], dict[str, Any]]]:
         """One argument, or one attribute of an argument, is changed at a time. They take turns."""
-        lists = [list(self._varying(name, value)) for name, value in self.arguments.items()]
+        lists = [self._varying(name, value) for name, value in self.arguments.items()]
         return (each for row in itertools.zip_longest(*lists) for each in row if each)
 
     def make(self, arguments: dict[str, Any]) -> tuple[str, str, str] | None:

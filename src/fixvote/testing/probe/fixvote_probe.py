@@ -10,6 +10,7 @@ import atexit
 import os
 import sys
 
+from fixvote_bytecode import reuse_rewritten_asserts
 from fixvote_children import pass_probe_on
 from fixvote_errors import message_of, problem_of
 from fixvote_imports import Finder, in_copy
@@ -40,7 +41,7 @@ def _on_quit(number: int, frame: FrameType | None) -> None:
     REAL._exit(131)
 
 
-_after_import = {"subprocess": pass_probe_on}
+_after_import = {"subprocess": pass_probe_on, "_pytest.assertion.rewrite": reuse_rewritten_asserts}
 if not NESTED:
     _after_import["unittest.case"] = watch_unittest
     if os.path.exists(FOLDER + "/warm.txt"):

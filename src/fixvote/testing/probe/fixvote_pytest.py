@@ -17,6 +17,7 @@ _others = [name for name in os.environ.pop("PYTEST_PLUGINS", "").split(",") if n
 if any(_others):
     os.environ["PYTEST_PLUGINS"] = ",".join(_others)
 _sessions: list[Any] = []
+_FAILURES_WORDED = 5
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -70,6 +71,9 @@ def pytest_collectreport(report: Any) -> None:
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_protocol(item: Any) -> Any:
     record(began=item.nodeid)
+    # pytest takes far longer to word a failure than to run a test, and the probe has its own words.
+    if _sessions and _sessions[-1].testsfailed >= _FAILURES_WORDED:
+        item.repr_failure = item._repr_failure_py = lambda *_, **__: "failed"
     yield
 
 

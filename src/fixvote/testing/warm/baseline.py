@@ -1,6 +1,6 @@
 """The cold failure that quicker trials must agree with, and what has been learned about its tests."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fixvote.source.patch import Change
@@ -20,6 +20,7 @@ class Baseline:
     run: Run
     expected: Mapping[str, str]  # the outcomes that held in both first runs
     limits: Callable[[], Limits]  # of a cold trial
+    focus: Sequence[str] | None = None  # tests that are enough to show the failure
 
     @property
     def failing(self) -> list[str]:
@@ -49,6 +50,7 @@ class Lessons:
     passing: set[str] = field(default_factory=set)  # tests that were seen to pass warm
     true_failures: set[object] = field(default_factory=set)  # ways of failing that were also seen cold
     tried_early: set[str] = field(default_factory=set)
+    broken_cold: tuple[str, ...] = ()  # tests that a warm trial did not reach, and that a candidate broke
     promoted: tuple[str, ...] = ()  # tests that candidates broke, and that pass when run early
 
     def promote(self, test: str) -> None:

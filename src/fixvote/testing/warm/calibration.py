@@ -14,6 +14,8 @@ _IDLE_FACTOR = 3  # as in a cold run
 _PROFILER_FACTOR = 10
 # A screen that takes longer than this is cut to a few tests.
 _SLOW_SCREEN, _SHORT_SCREEN = 0.5, 2
+# A candidate that gets past the failing tests runs cold before it counts, so the others get little time.
+_PATIENCE_SHARE, _LEAST_PATIENCE = 0.1, 0.5
 
 
 class Calibrated:
@@ -53,7 +55,8 @@ class Calibrated:
     def promote_broken(self, run: Run) -> None:
         """A test that one candidate broke is likely to stop the next. It moves up if it passes there."""
         lessons = self._lessons
-        for test in run.failing if self.reorders and not self._baseline.run.exit.stopped else ():
+        broken = (*run.failing, *lessons.broken_cold)
+        for test in broken if self.reorders and not self._baseline.run.exit.stopped else ():
             if self._baseline.expected.get(test) == "passed" and test not in lessons.tried_early:
                 lessons.tried_early.add(test)
                 tests = [*self._screen, test]
@@ -130,6 +133,7 @@ class Calibrated:
             "screen": self._screen,
             "screen_only": False,
             "failing": self._failing,
+            "patience": max(_LEAST_PATIENCE, _PATIENCE_SHARE * self._baseline.run.exit.seconds),
             "logs_calls": False,
             "screen_cpu": limit,
             "screen_idle": _IDLE_FACTOR * limit,

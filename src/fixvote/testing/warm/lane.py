@@ -44,6 +44,7 @@ class Lane:
         self._open_bench, self._baseline, self._lessons = open_bench, baseline, lessons
         self._cancelled = cancelled
         self._servers: dict[ForkPoint, Calibrated] = {}
+        self._waiting: Server | None = None
         self._refusals: dict[ForkPoint, str] = {}
         self._trials = self._restarts = self._last_start = 0
         self.seconds_starting = 0.0
@@ -55,6 +56,12 @@ class Lane:
     @cached_property
     def _describer(self) -> Describer:
         return Describer(self._bench)
+
+    def prepare(self) -> None:
+        """Start the usual server. It runs no test until the first trial."""
+        started = time.monotonic()
+        self._waiting = self._open(frozenset())
+        self.seconds_starting += time.monotonic() - started
 
     def run(self, changes: Sequence[Change], *, hurried: bool) -> WarmTrial:
         """Raises NeedsCold if the candidate can run at neither fork point."""
@@ -70,6 +77,8 @@ class Lane:
         return self._run_at(files, changes, files, hurried)
 
     def close(self) -> None:
+        if self._waiting:
+            self._waiting.close()
         while self._servers:
             self._servers.popitem()[1].server.close()
         if "_bench" in vars(self):
@@ -115,14 +124,22 @@ class Lane:
         return self._servers[point]
 
     def _start(self, point: ForkPoint) -> Calibrated:
+        server, self._waiting = self._waiting or self._open(point), None  # the usual point is tried first
+        try:
+            return Calibrated(server, self._bench, self._baseline, self._lessons)
+        except BaseException:
+            server.close()
+            raise
+
+    def _open(self, point: ForkPoint) -> Server:
         baseline, server = self._baseline, Server(self._bench, point, self._cancelled)
         try:
             seconds = 30 + 5 * baseline.run.exit.seconds
             server.start(baseline.command, baseline.base, baseline.limits().memory, seconds)
-            return Calibrated(server, self._bench, baseline, self._lessons)
         except BaseException:
             server.close()
             raise
+        return server
 
     def _files_changed(self, changes: Sequence[Change]) -> ForkPoint:
         """The files of the copy that differ from what the servers loaded."""

@@ -14,13 +14,14 @@ import psutil
 
 from fixvote.errors import BadInput
 from fixvote.support.progress import Progress
+from fixvote.testing.commands import is_only_a_runner
 from fixvote.testing.runner import Entry
 from fixvote.testing.verdict import Verdict
 from fixvote.testing.warm.baseline import Baseline, Lessons, ways_of_failing
 from fixvote.testing.warm.lane import Lane, WarmTrial
 from fixvote.testing.warm.narrowing import Narrowing
 from fixvote.testing.warm.server import NeedsCold
-from fixvote.testing.workbench import Workbench
+from fixvote.testing.workbench import Run, Workbench
 
 _COLD_AT_FIRST = 2  # one of the first candidates often passes, and starting a server costs about two runs
 _MANY_TESTS = 100  # with more, starting a server costs less than one run
@@ -45,7 +46,7 @@ class Sifter:
         """Cold runs use `bench`. `open_bench` makes another like it."""
         self._narrowing = None if cold else Narrowing(baseline, bench, run_cold)
         self._baseline, self._run_cold, self._open_bench = baseline, run_cold, open_bench
-        self._progress = progress
+        self._bench, self._progress = bench, progress
         self._lessons = Lessons(true_failures=ways_of_failing(baseline.run))
         self._cancelled = threading.Event()
         self._pool = ThreadPoolExecutor(_MOST_LANES, "fixvote-lane")
@@ -64,6 +65,18 @@ class Sifter:
     @property
     def trial_seconds(self) -> float:
         return fmean(self._recent) if self._recent else self._baseline.run.exit.seconds
+
+    def warm_up(self) -> None:
+        """Let the runner load the tests on another core, while the failure is being located."""
+        # Another step of a command, such as one that sets up a database, may not bear running twice at once.
+        if self._is_warm and not self._lanes and is_only_a_runner(self._baseline.command):
+            self._pool.submit(self._prepare, self._new_lane())
+
+    def _prepare(self, lane: Lane) -> None:
+        try:
+            lane.prepare()
+        finally:
+            self._free.put(lane)
 
     def sift(self, entries: Iterable[Entry], *, confirm: bool) -> Generator[Verdict, None, None]:
         waiting = iter(entries)
@@ -109,7 +122,9 @@ class Sifter:
         if not confirm:
             return trial.verdict
         if trial.run.passed:
-            return self._cold(entry)
+            cold = self._cold(entry)
+            self._lessons.broken_cold += cold.broken[:1]
+            return cold
         is_rushed = trial.was_hurried and trial.verdict.outcome == "timeout"
         if is_rushed and self._seconds_on_timeouts <= _SHARE_FOR_TIMEOUTS * self._seconds_warm:
             cold = self._cold(entry)
@@ -117,7 +132,21 @@ class Sifter:
             self._lessons.needs_time |= bool(cold.mended) and cold.outcome != "timeout"
             self._lessons.true_failures |= ways_of_failing(trial.run)
             return cold
-        return trial.verdict if self._lessons.trusts(trial.run) else self._checked(entry, trial)
+        if self._lessons.trusts(trial.run) or self._fails_alone_too(entry, trial.run):
+            return trial.verdict
+        return self._checked(entry, trial)
+
+    def _fails_alone_too(self, entry: Entry, warm: Run) -> bool:
+        """Where the failing tests need no others, a cold run of them alone can bear a warm failure out."""
+        baseline = self._baseline
+        if not baseline.focus or warm.exit.stopped or not set(warm.failing) <= set(baseline.focus):
+            return False
+        self._wait_for_lanes()
+        probe = {"only": warm.failing}
+        cold = self._bench.run(baseline.command, entry.changes, baseline.limits(), probe=probe)
+        if agrees := ways_of_failing(cold) == ways_of_failing(warm):
+            self._lessons.true_failures |= ways_of_failing(warm)
+        return agrees
 
     def _checked(self, entry: Entry, trial: WarmTrial) -> Verdict:
         """The first time that tests fail warm in some way, they must be seen to fail cold too."""
@@ -164,7 +193,7 @@ class Sifter:
     def _submit(self, entry: Entry) -> Future[WarmTrial] | None:
         self._count += 1
         is_python = {change.path.suffix for change in entry.changes} == {".py"}
-        if not (self._is_warm and is_python) or self._count <= self._cold_at_first:
+        if not (self._is_warm and is_python) or self._count <= self._cold_at_first or entry.is_likely:
             return None
         if not self._lanes:
             self._progress.step("starting the warm runner")

@@ -10,6 +10,7 @@ from fixvote.proposals.templates.families import (
     calls,
     clauses,
     constants,
+    decorators,
     donors,
     exceptions,
     excess,
@@ -45,5 +46,6 @@ FAMILIES = {
     "guards": Family(guards.edits, "Add a guard"),
     "exceptions": Family(exceptions.edits, "Correct an exception type"),
     "flow": Family(flow.edits, "Correct the flow of control"),
+    "decorators": Family(decorators.edits, "Correct a decorator"),
     "donors": Family(donors.edits, "Add a missing statement"),
 }

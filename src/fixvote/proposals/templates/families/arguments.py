@@ -29,6 +29,8 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         end = item.end if place or len(items) == 1 else items[1].start
         evidence = {"reported": reported, "last": float(item is items[-1])}
         yield Edit(f"drop {noun}", start, end, "", f"Drop the {noun} {item.text}", evidence)
+    if len(items) == 1 and node.text.endswith(","):  # a stray comma makes a tuple
+        yield Edit("drop item", items[0].end, node.end, "", "Drop a stray comma", {"telltale": 1.0})
     if noun == "item" and node.is_value and items and all(item.text in scene.declared for item in items):
         for name in (name for name in scene.variables_at(node) if all(item.text != name for item in items)):
             for item in items:

@@ -36,6 +36,9 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         if node.kind == "binary" and node.operator == "-" and scene.dialect.at_least_zero:
             whole = node.parent if node.parent.kind == "group" and node.parent.is_value else node
             yield replaced("at least zero", whole, scene.dialect.at_least_zero.format(node.text))
+        if scene.dialect.at_least_zero and (evidence["counts"] or node.kind == "binary"):
+            at_least_one = scene.dialect.at_least_zero.replace("0", "1")
+            yield replaced("clamp", node, at_least_one.format(node.text))
         is_bound_tighter = node.parent.kind == "binary" and node.role == "operand"
         for sign, template in (("+", "plus one"), ("-", "minus one")):
             text = f"({node.text} {sign} 1)" if is_bound_tighter else f"{node.text} {sign} 1"

@@ -13,6 +13,15 @@ _NOT_AWAITED = r"(?i)coroutine|promise|future|never awaited|\bTask\b"
 _NOT_CALLED = (
     r"bound method|built-in method|<function|'(?:\w*method|function)'|\[Function|take value of method"
 )
+# The errors that a forgotten call leads to.
+_SIGNS = {
+    "{}.items()": r"to unpack|cannot unpack",
+    "enumerate({})": r"to unpack|cannot unpack",
+    "int({})": r"type 'str'|'(?:str|float)' object cannot be interpreted|indices must be int|'str' and 'int'",
+    "str({})": r"expected str|concatenate str|must be str|expected string",
+    "list({})": r"not subscriptable|has no len|changed size during",
+    "tuple({})": r"unhashable type",
+}
 _ROLES = ("argument", "result", "assigned", "operand", "compared", "iterated", "receiver", "item", "index")
 
 
@@ -44,7 +53,8 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         return
     for form in scene.dialect.calls.split():
         text = form.format(node.text if "({})" in form else node.operand)
-        yield replaced("common call", node, text, "", **{f"call {form}": 1.0})
+        reported = form in _SIGNS and scene.clues.mention(_SIGNS[form])
+        yield replaced("common call", node, text, "", reported=reported, **{f"call {form}": 1.0})
     if node.role != "receiver" or node.kind == "name":
         calls = scene.file.one_argument_calls
         usable = [name for name in calls if "." not in name or name.partition(".")[0] in scene.words]

@@ -81,6 +81,9 @@ def _other_variables(node: Node, scene: Scene) -> Iterator[Edit]:
     for text in scene.fields:
         if node.is_value and node.role != "receiver":
             yield replaced("field for variable", node, text, similar=similarity(old, text.rpartition(".")[2]))
+    if is_local and node.is_value and node.role != "receiver":
+        for other in [e for e in scene.expressions if e.start < node.start and node not in e.walk()][-_MOST:]:
+            yield replaced("other expression", node, other.text, similar=float(old in other.text) / 2)
     own, bare = scene.dialect.own, old.lstrip("$")
     if own and (bare in scene.file.members.get(own.rstrip(".->"), ()) or own + bare in scene.file.words):
         yield replaced("own field", node, own + bare, missing=float(old in scene.clues.missing))
@@ -92,7 +95,7 @@ def _other_variables(node: Node, scene: Scene) -> Iterator[Edit]:
             {w: n for w, n in scene.file.words.items() if w.isidentifier() and w.isupper() == is_constant}
         )
         for name, evidence in _nearest(old, known, scene):
-            if is_constant or evidence["similar"] > 0.4:
+            if is_constant or evidence["similar"] > 0.4 or name in scene.unused:
                 yield replaced("other global", node, name, "", **evidence)
     if old in scene.clues.missing and scene.words[old] > 1:
         for name in [*scene.clues.suggested, *scene.variables_at(node)]:
@@ -130,7 +133,7 @@ def _other_members(node: Node, receiver: Node, scene: Scene) -> Iterator[Edit]:
 def _nearest(old: str, known: Counter[str], scene: Scene) -> Iterator[tuple[str, dict[str, float]]]:
     """The names most like the old one, and those that the failure suggests."""
     names = [name for name, _ in known.most_common(_MOST_COMPARED)]
-    names.sort(key=lambda name: -similarity(old, name) - 0.2 * (name in scene.words))
+    names.sort(key=lambda name: -similarity(old, name) - 0.2 * (name in scene.words or name in scene.unused))
     suggested = scene.clues.suggested if old in scene.clues.missing else []
     for name in dict.fromkeys([*suggested, *names[:_MOST]]):
         if name != old:

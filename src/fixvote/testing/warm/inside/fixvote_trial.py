@@ -22,6 +22,8 @@ class Trial:
         self.shares = False
         self._request: dict[str, Any] = {}
         self._screen: set[str] = set()
+        self._awaited: set[str] = set()
+        self._decided_at = 0.0
         self._is_over = self._has_mended = False
         self._pipe = -1
 
@@ -35,7 +37,14 @@ class Trial:
         places = {name: place for place, name in enumerate(self._request["first"])}
         self._screen.intersection_update(map(name_of, tests))
         self._is_over = self._request["screen_only"] and not self._screen
-        return sorted(tests, key=lambda test: places.get(name_of(test), len(places)))
+        self._awaited = set(self._request["failing"]).intersection(map(name_of, tests))
+        files = {name.partition("::")[0] for name in self._request["first"]}
+
+        def place(test: Any) -> int:
+            name = name_of(test)
+            return places.get(name, len(places) + (name.partition("::")[0] not in files))
+
+        return sorted(tests, key=place)
 
     def until_decided(self, tests: list[Any]) -> Iterator[Any]:
         """The caller reports each test with `ended` before it takes the next."""
@@ -48,7 +57,10 @@ class Trial:
             yield test
 
     def ended(self, name: str, *, failed: bool) -> None:
-        """A trial is over once a test newly fails, or the whole screen has run and nothing is mended."""
+        """A trial is over once a test newly fails, or the whole screen has run and nothing is mended.
+
+        It is also over a short while after the last of the failing tests has run.
+        """
         request, was_screening = self._request, bool(self._screen)
         was_failing = name in request["failing"]
         self._has_mended |= was_failing and not failed
@@ -56,6 +68,11 @@ class Trial:
         if was_screening and not self._screen and (request["screen_only"] or not self._has_mended):
             self._is_over = True
         self._is_over |= failed and not was_failing
+        if was_failing:
+            self._awaited.discard(name)
+            self._decided_at = REAL.times().elapsed
+        if self._has_mended and not self._awaited:
+            self._is_over |= REAL.times().elapsed - self._decided_at > request["patience"]
 
     def note_sharing(self) -> None:
         self.shares = True

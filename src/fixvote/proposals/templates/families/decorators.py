@@ -1,0 +1,29 @@
+"""A Python method that lacks its decorator, or has one too many."""
+
+import re
+from collections.abc import Iterator
+
+from fixvote.proposals.templates.edit import Edit
+from fixvote.proposals.templates.scene import Scene
+from fixvote.proposals.templates.tree import Node
+
+_HEADER = re.compile(r"(?:async )?def (\w+)\(\s*(\w*)\s*(\))?")
+
+
+def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+    if not scene.is_method or scene.language.name != "python" or scene.indent_of(node) != "":
+        return
+    if node.type == "decorator" and node.text == "@property":
+        reported = float(scene.clues.mention("not callable"))
+        yield Edit("drop decorator", node.start, node.end + 1, "", "Drop @property", {"reported": reported})
+    if node.type != "function_definition" or not (header := _HEADER.match(node.text)):
+        return
+    name, first, is_alone = header.groups()
+    decorator = {"self": "@property" if is_alone else "", "cls": "@classmethod"}.get(first, "@staticmethod")
+    if decorator and decorator not in scene.code and not name.startswith("__"):
+        is_reported = scene.clues.mention(
+            rf"bound method \S*{name}\b|'method' object|{name}\(\) (?:takes|missing)"
+        )
+        is_telltale = first != "self" or name in scene.clues.test_words - scene.clues.test_calls
+        evidence = {"reported": float(is_reported), "telltale": float(is_telltale)}
+        yield Edit("add decorator", node.start, node.start, f"{decorator}\n", f"Add {decorator}", evidence)
