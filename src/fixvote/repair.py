@@ -83,7 +83,10 @@ class Run:
         self._prompter = resources.prompter_for(model, settings, self._method, pool, progress)
         self._proposer = resources.proposer_for(model, settings, self._prompter, budget, progress)
         self._replays = ReplayProposer(cache(lambda: Replayer(pool(), timed))) if settings.replay else None
-        self._templates = TemplateSource(scope.root, pool) if settings.templates and settings.test else None
+        weigher = resources.weigher_for(model)
+        self._templates = (
+            TemplateSource(scope.root, pool, weigher) if settings.templates and settings.test else None
+        )
 
     def repair(self, *, dry_run: bool = False) -> Repair:
         """A dry run goes as far as the prompts."""

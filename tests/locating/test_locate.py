@@ -170,3 +170,10 @@ def test_code_that_a_test_reaches_without_its_name_is_suspect(start, case):
     others = {f"other{n}.js": "router.get('/other', () => 1);\n" for n in range(4)}
     harness = start("echo 'test/a.js:3: got 1'; false", {path: code, "test/a.js": test} | others)
     assert names(harness) == [name]
+
+
+def test_a_constant_whose_text_the_failure_shows_comes_early(start):
+    code = 'LOW = "less or equal to"\nHIGH = "more than it"\n' + SHOP
+    code += "def check():\n    total([1])\n    return f'{LOW} 3' if HIGH else ''\n"
+    test = "import shop\ndef test_a():\n    assert shop.check() == 'less than or equal to 3'\n"
+    assert names(start("pytest", {"shop.py": code, "test_shop.py": test}))[1] == "LOW"

@@ -1,5 +1,6 @@
 """Failures that the user's own recent edit caused, mended with no model and no templates."""
 
+import re
 import time
 
 import pytest
@@ -238,3 +239,43 @@ def test_an_edited_function_is_a_suspect_even_if_the_failure_points_nowhere(taxi
     code = NEW.replace("import math\n", "import math\n# In cents.\n")
     taxi.write(with_slips(("return flat", "return -flat"), code=code))
     assert mended(taxi, templates=True) == code
+
+
+def test_the_search_ends_soon_once_only_older_failures_are_left(repo, monkeypatch):
+    monkeypatch.setattr("fixvote.search.older_failures._SECONDS", -1)
+    tests = TEST + "\n    def test_older(self):\n        self.assertEqual(fare(1, False), 7919)\n"
+    repo.commit("Add fares", {"taxi.py": OLD, "test_taxi.py": tests})
+    repo.write({"taxi.py": NEW.replace("<= 0", "< 0")})
+    repair = run(repo, templates=True)
+    assert (repair.reason, repair.evidence.still_failing) == ("partial", ("test_taxi.Test.test_older",))
+    assert "+    if km <= 0:" in repair.patch
+    assert repair.detail.endswith("the rest failed before your change too")
+    assert "likely templates" not in [each.name for each in repair.passes]
+
+
+def test_a_new_clause_is_mended_and_not_taken_back(taxi):
+    meant = OLD.replace("if night else", "if night and km < 50 else")
+    taxi.write({"taxi.py": meant.replace("night and km", "night or km")})
+    repair = run(taxi, templates=True)
+    assert (repair.status, repair.found.by) == ("verified", "templates for your edit")
+    assert re.search(r"\+.*km.*50", repair.patch)
+
+
+def test_an_error_that_the_test_caught_is_mended(repo):
+    test = (
+        "import taxi, types\n\ndef invoke():\n    try:\n"
+        "        return types.SimpleNamespace(code=taxi.fare(1, 0))\n"
+        "    except Exception as error:\n        return types.SimpleNamespace(code=-1, error=error)\n\n"
+        "def test_fare():\n    result = invoke()\n    assert result.code == 420\n"
+    )
+    repo.commit("Add fares", {"taxi.py": OLD.replace("import math\n", ""), "test_taxi.py": test})
+    assert "import math" in mended(repo, test=f"{PYTHON} -m pytest")
+
+
+def test_a_forgotten_decorator_is_added_although_its_function_never_runs(repo):
+    old = "class Cab:\n    def __init__(self):\n        self.seats = 4\n"
+    meant = old + "\n    @property\n    def free(self):\n        return self.seats - 1\n"
+    repo.commit("Add cabs", {"taxi.py": old})
+    test = "import taxi\n\ndef test_free():\n    assert taxi.Cab().free == 3\n"
+    repo.write({"taxi.py": meant.replace("    @property\n", ""), "test_taxi.py": test})
+    assert mended(repo, test=f"{PYTHON} -m pytest", templates=True) == meant

@@ -1,8 +1,13 @@
+import math
+import subprocess
+
 import pytest
 
 import fixvote
 from fixvote.cli.views import show_repair
+from fixvote.errors import ModelFailed
 from fixvote.precedents.search import Pool
+from fixvote.proposals.likelihood import Weigher
 from fixvote.search.budget import Budget
 from fixvote.search.loop import search
 from fixvote.search.outcome import outcome
@@ -12,12 +17,14 @@ from fixvote.search.state import Stage, State, StepTaken
 from fixvote.search.suspect import Suspect
 from fixvote.search.trials import Trials
 from fixvote.settings import Settings, product_method
+from fixvote.source.bug import Bug
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT
+from fixvote.testing.behaviour import Behaviour
 from fixvote.testing.failures import Failure
 from fixvote.testing.proof import Proof
 from fixvote.testing.verdict import Verdict
-from tests.support.fixing import CALC, RIGHT, TEST
+from tests.support.fixing import CALC, RIGHT, TEST, UNITTEST
 
 
 def test_a_slip_is_fixed_with_no_model_and_no_replays(project, capsys):
@@ -107,3 +114,63 @@ def test_a_batch_is_sized_by_what_trials_cost(tmp_path):
     assert each.plan(state).cost.trials == 32
     state.stage.history.append(StepTaken("templates", None, 0, gain=32, seconds=8))
     assert each.plan(state) is None
+
+
+class Fond:
+    """A model that likes one text."""
+
+    def __init__(self, liked):
+        self.liked, self.asked = liked, 0
+
+    def score(self, messages, texts, draft=""):
+        self.asked += 1
+        if self.liked is None:
+            raise ModelFailed("no room")
+        return [100.0 * (self.liked in text) for text in texts]
+
+
+@pytest.mark.parametrize(("seconds", "at_hand"), [(1.0, True), (0.01, True), (1.0, False)])
+def test_the_model_orders_templates_where_trials_are_slow_and_it_is_on_disk(tmp_path, seconds, at_hand):
+    _, plain = searched(tmp_path, b"nothing gives this")
+    wanted = next(line for line in plain.seen[20].splitlines() if line.decode() not in CALC.splitlines())
+    state, runner, model = opened(tmp_path, seconds), Scripted(wanted + b"\n"), Fond(wanted.decode() + "\n")
+    runner.trial_seconds = seconds
+    source = TemplateSource(tmp_path, lambda: Pool([]), Weigher(model, lambda: at_hand))
+    schedule = Schedule([Templates("templates", source, 1e6, 5000)], [], SILENT)
+    search(state, schedule, Budget(1e6), Trials(runner, runner, SILENT))
+    assert state.stage.verified_at
+    assert (bool(model.asked), len(runner.seen) == 4) == (seconds == 1 and at_hand,) * 2
+
+
+def test_a_model_that_fails_leaves_the_order_as_it_was():
+    weigher = Weigher(model := Fond(None), lambda: True)
+    for _ in range(2):
+        assert weigher.gains(Bug("python", RIGHT), ["a", "bc"], math.inf) == [0, 0]
+    assert model.asked == 1
+
+
+@pytest.mark.parametrize("liked", ["n < 3", "n <= 2"])
+def test_the_model_chooses_among_templates_that_pass(repo, monkeypatch, liked):
+    monkeypatch.setattr("fixvote.search.resources.weigher_for", lambda _: Weigher(Fond(liked), lambda: True))
+    monkeypatch.setattr("fixvote.search.state._LEAST_SPARE_SECONDS", 600)
+    monkeypatch.setattr("fixvote.search.passes.rivals._MOST_CONTENDERS", 2)
+    monkeypatch.setattr("fixvote.testing.observer.Observer.behaviour", lambda *_: Behaviour())
+    monkeypatch.setattr("fixvote.search.passes.templates._FEWEST", 20)
+    check = "from calc import few\n\nassert [few(n) for n in range(-3, 6)] == [True] * 6 + [False] * 3\n"
+    repo.commit("Add", {"calc.py": "def few(n):\n    return n <= 3\n", "test_calc.py": check})
+    assert liked in fixvote.fix(cwd=repo.path, test=TEST, model="none", replay=False).patch
+
+
+def test_two_slips_in_one_function_are_mended_one_after_the_other(repo, monkeypatch):
+    monkeypatch.setattr("fixvote.search.passes.other_templates", lambda *_, **__: None)
+    code = "def label(n):\n    if n < 0:\n        return 'minus ' + str(n)\n    return 'plsu ' + str(n)\n"
+    tests = (
+        "import unittest\nfrom calc import label\n\nclass T(unittest.TestCase):\n"
+        "    def test_below(self): self.assertEqual([label(-2), label(-7)], ['minus 2', 'minus 7'])\n"
+        "    def test_above(self): self.assertEqual(label(2), 'plus 2')\n"
+    )
+    repo.commit("Add", {"calc.py": code, "test_calc.py": tests})
+    repair = fixvote.fix(cwd=repo.path, test=UNITTEST, model="none", replay=False)
+    assert (repair.status, len(repair.parts)) == ("verified", 2)
+    repair.apply()
+    assert subprocess.run(UNITTEST, shell=True, cwd=repo.path).returncode == 0

@@ -16,8 +16,10 @@ from fixvote.locating.names import blamed
 from fixvote.locating.project import Project
 from fixvote.locating.signals import FOR_CONSTANTS, FOR_FUNCTIONS
 from fixvote.locating.signals.protocol import Signal
+from fixvote.locating.signals.quoted import QUOTED, is_quoted
 from fixvote.source.languages import language_of
 from fixvote.source.targets import Target
+from fixvote.source.tokens import lex
 from fixvote.testing.failures import Failure
 from fixvote.testing.harness import Harness
 from fixvote.testing.reports import Report
@@ -123,9 +125,13 @@ def _constants(project: Project, functions: Sequence[RankedSuspect], clues: Clue
     used = used_constants(project, clues.failure.test_source, {s.target: s.score for s in functions})
     scores = {s.target: s.score for s in _rank(list(used), FOR_CONSTANTS, clues)}
     suspects = []
-    for constant in sorted(used, key=lambda c: scores[c] * math.sqrt(used[c].score), reverse=True):
+    quoted = {c for c in used if is_quoted(lex(c.function.code, c.file.language), clues.failure)}
+    for constant in sorted(
+        used, key=lambda c: (c in quoted, scores[c] * math.sqrt(used[c].score)), reverse=True
+    ):
         edited = ("has uncommitted changes",) if clues.history.age(constant) == 0 else ()
-        suspects.append(RankedSuspect(constant, 1, (f"used by {used[constant].name}", *edited)))
+        reasons = (f"used by {used[constant].name}", *[QUOTED] * (constant in quoted), *edited)
+        suspects.append(RankedSuspect(constant, 1, reasons))
     return suspects
 
 
@@ -140,6 +146,7 @@ def _with_constants(
     ahead = ahead or sum(history.age(s.target) == 0 for s in functions[:_AHEAD_OF_EDITED_CONSTANTS])
     with_others = _inserted(functions, others, _AHEAD_OF_CONSTANTS)
     with_others = _inserted(with_others, others[:1], _AHEAD_OF_THE_BEST_CONSTANT)
+    with_others = _inserted(with_others, [suspect for suspect in others if QUOTED in suspect.reasons][:2], 1)
     return _inserted(with_others, edited, min(ahead, _AHEAD_OF_CONSTANTS))
 
 

@@ -11,6 +11,7 @@ from fixvote.models.protocol import Editor, Model
 from fixvote.models.spec import Spec, parse_spec
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Keep, Pool
+from fixvote.proposals.likelihood import Weigher
 from fixvote.proposals.model_proposer import ModelProposer, SampleStore
 from fixvote.proposals.prompter import Prompter
 from fixvote.search.budget import Budget
@@ -133,3 +134,9 @@ def proposer_for(
 
 def _spec(settings: Settings) -> Spec:
     return parse_spec(settings.model) if settings.model else Spec("local")
+
+
+def weigher_for(model: Model | None) -> Weigher | None:
+    from fixvote.models.embedded import EmbeddedModel
+
+    return Weigher(model, model.is_at_hand) if isinstance(model, EmbeddedModel) else None

@@ -27,11 +27,12 @@ class Stages:
     briefs: bool = False  # whether the model is a service
 
     def has_suspects_after(self, kept: Patch) -> bool:
-        return self.scope.is_open or len(kept) < len(self.scope.named)
+        return self.scope.is_open or sum(not part.candidate.edits for part in kept) < len(self.scope.named)
 
     def open(self, kept: Patch = ()) -> Stage:
         """The stage for what fails once `kept` is applied. Raises NotReproduced, NotLocated or BadInput."""
         failure = self.harness.reproduce(changes_in(kept))
+        self.harness.warm_up()
         leads = find_leads(self.harness, failure, self.scope, self.progress, may_add=self.briefs)
         mended = [target for part in kept if not part.candidate.edits for target in part.targets]
         queue = SuspectQueue(self.harness, failure, self.scope, mended, self.progress, leads.put_first)

@@ -17,6 +17,7 @@ def contenders(stage: Stage) -> list[Trial]:
     places, votes = {part: n for n, part in enumerate(parts)}, {part: part.candidate.votes for part in parts}
     original = stage.behaviours.get(())
     is_observed = original is not None and all(trial.patch in stage.behaviours for trial in passing)
+    is_weighed = all(trial.patch in stage.gains for trial in passing)
 
     def standing(trial: Trial) -> tuple[object, ...]:
         changes = stage.behaviours[trial.patch].changes_from(original) if original and is_observed else ()
@@ -28,6 +29,7 @@ def contenders(stage: Stage) -> list[Trial]:
             changes,
             len(trial.doubts),
             -group_votes,
+            -stage.gains[trial.patch] if is_weighed else 0,
             place,
             len(trial.patch),
         )

@@ -95,6 +95,7 @@ class Stage:
     requests: deque[TrialRequest] = field(default_factory=deque)
     trials: dict[Patch, Trial] = field(default_factory=dict)
     behaviours: dict[Patch, Behaviour] = field(default_factory=dict)  # () stands for the user's code
+    gains: dict[Patch, float] = field(default_factory=dict)  # how much the model prefers each to the bug
     opened_at: float = field(default_factory=time.monotonic)
     verified_at: float | None = None  # when the first patch was verified
     passed: dict[Patch, tuple[str, float]] = field(default_factory=dict)  # after which pass, and when
@@ -217,12 +218,18 @@ class Observed:
 
 
 @dataclass(frozen=True)
+class Weighed:
+    patch: Patch
+    gain: float
+
+
+@dataclass(frozen=True)
 class Mutated:
     suspect: Suspect
     mutant: Mutant  # it mended a test
 
 
-Finding = Proposal | Mutated | ScoredReplays | Observed | TrialRequest | Stage
+Finding = Proposal | Mutated | ScoredReplays | Observed | Weighed | TrialRequest | Stage
 
 
 @dataclass
@@ -256,6 +263,8 @@ class State:
                     suspect.scored_replays = replays
                 case Observed(patch, behaviour):
                     self.stage.behaviours[patch] = behaviour
+                case Weighed(patch, gain):
+                    self.stage.gains[patch] = gain
                 case TrialRequest():
                     self.stage.requests.append(finding)
                 case Stage():

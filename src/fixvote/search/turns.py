@@ -30,6 +30,18 @@ class Turns:
         return min(offers, key=lambda offer: offer[0])[1] if offers else None
 
 
+@dataclass(frozen=True)
+class After:
+    """A pass that waits until the stage has been searched for so many seconds."""
+
+    seconds: float
+    waiting: Pass
+
+    def plan(self, state: State) -> Step | None:
+        is_due = sum(step.seconds for step in state.stage.history) >= self.seconds
+        return self.waiting.plan(state) if is_due else None
+
+
 def _next(state: State, group: Sequence[NamedPass]) -> Step | None:
     steps = (each.plan(state) for each in group)
     return next((step for step in steps if step and not (step.cost.samples and state.model_stop)), None)

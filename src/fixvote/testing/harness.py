@@ -146,9 +146,11 @@ class Harness:
         self._is_early = failure.is_early
         self._refuse_broken_check()
         self.bench.scratch.settle()
-        if self._focus:
-            self._open_sifter().warm_up()
         return failure
+
+    def warm_up(self) -> None:
+        """Get ready for many trials."""
+        self._open_sifter().warm_up()
 
     def _repeat(self, first: Run, limits: Limits) -> Run:
         """See the failure again. Returns the latest whole run, whose time is that with warm caches."""

@@ -17,7 +17,7 @@ from fixvote.testing.reports import Report
 Watched = frozenset[tuple[Path, str]]  # functions, each by its file and its name
 
 _OTHER_TESTS = 12
-_QUICK_SECONDS = 1.5
+_QUICK_SECONDS, _FEW_TESTS = 3, 50
 
 
 def changed_functions(changes: Iterable[Change]) -> Watched:
@@ -54,12 +54,12 @@ class Observer:
         guarding = self._suites.tests_that_enter(lines)
         others = guarding or _passing_through(harness.traced, lines)
         others = others[:: len(others) // _OTHER_TESTS + 1]
-        is_quick = self._failure.seconds < _QUICK_SECONDS
+        is_small = self._failure.seconds < _QUICK_SECONDS and len(harness.failed_run.outcomes) <= _FEW_TESTS
         probe = {
             "trace": "calls",
             "observe": {"functions": self._spans(changes, watched), "failing": failing},
             "widen": bool(guarding),
-            "only": [*failing, *others] if failing and (guarding or not is_quick) else None,
+            "only": [*failing, *others] if failing and (guarding or not is_small) else None,
         }
         run = harness.bench.run(
             harness.command, changes, harness.pacing.traced(), keep_going=True, probe=probe

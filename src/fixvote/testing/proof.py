@@ -56,6 +56,8 @@ class Prover:
     def prove(self, changes: Sequence[Change]) -> Proof:
         """For changes that have just passed the command once. Raises NotReproduced if the test is flaky."""
         self._progress.step("confirming a pass")
+        if (holding := self._suites.screen(changes)).broken:
+            return self._broke(Verdict("failed", mended=self._failure.failing), holding)
         verdict = self._repeated(changes)
         if verdict.outcome != "passed":
             self._saw_flake = True
@@ -64,9 +66,7 @@ class Prover:
         run = self._harness.last_run
         holding = self._suites.test(changes, run)
         if holding.broken:
-            self._progress.note(f"a candidate passed the test, but broke {', '.join(holding.broken[:3])}")
-            failed = replace(verdict, outcome="failed", failing=holding.broken, broken=holding.broken)
-            return Proof(replace(failed, output=holding.output), holding=holding)
+            return self._broke(verdict, holding)
         self._require_failure()
         if not self._reaches_assertion(changes):
             return Proof(_refused(verdict, "the test ends without reaching the assertion that failed"))
@@ -90,6 +90,11 @@ class Prover:
         if any(doubt.is_gaming for doubt in self.reviewer.doubts(changes)):
             return replace(verdict, mended=())
         return verdict if verdict.broken else replace(verdict, broken=self._suites.test(changes, None).broken)
+
+    def _broke(self, verdict: Verdict, holding: Holding) -> Proof:
+        self._progress.note(f"a candidate passed the test, but broke {', '.join(holding.broken[:3])}")
+        failed = replace(verdict, outcome="failed", failing=holding.broken, broken=holding.broken)
+        return Proof(replace(failed, output=holding.output), holding=holding)
 
     def _repeated(self, changes: Sequence[Change]) -> Verdict:
         passes, retries = _REPEATS_WHEN_FLAKY if self._saw_flake else 1, _RETRIES_FOR_OTHER_TESTS

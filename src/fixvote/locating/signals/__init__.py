@@ -12,6 +12,7 @@ from fixvote.locating.signals.file_name import FileNamedLikeTest
 from fixvote.locating.signals.name import NamedLikeTest
 from fixvote.locating.signals.ochiai import RunByFailingTests
 from fixvote.locating.signals.protocol import Signal
+from fixvote.locating.signals.quoted import QuotedByFailure
 from fixvote.locating.signals.ran_last import RanLast
 from fixvote.locating.signals.recency import RecentlyChanged
 from fixvote.locating.signals.size import Size
@@ -25,6 +26,7 @@ FOR_FUNCTIONS: Sequence[Signal] = (
     CalledByTest(),
     RunByFailingTests(),
     RanLast(),
+    QuotedByFailure(),
     NamedLikeTest(0.53),
     SharesWords(3.5),
     FileNamedLikeTest(1.1),

@@ -17,6 +17,10 @@ def likely_default(*, offline: bool) -> str:
     return next(filter(_cached, (DEFAULT, *EARLIER_DEFAULTS)), DEFAULT) if offline else DEFAULT
 
 
+def is_on_disk(name: str) -> bool:
+    return Path(name).expanduser().is_dir() or _cached(name) is not None
+
+
 def find_model(name: str | None, *, offline: bool, progress: Progress) -> tuple[str, Path]:
     """The name and folder of the model that will answer. Only the default is ever swapped."""
     try:

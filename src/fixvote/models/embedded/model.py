@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from fixvote.errors import FixvoteError, ModelFailed
 from fixvote.models.embedded.devices import INSTALL_LOCAL, Device, choose_device, has_local_extra
-from fixvote.models.embedded.hub import find_model, likely_default
+from fixvote.models.embedded.hub import find_model, is_on_disk, likely_default
 from fixvote.models.protocol import EditReply, EditRequest, Fillings, Gap, Message, Reply, Request
 from fixvote.support.progress import SILENT, Progress
 
@@ -52,6 +52,10 @@ class EmbeddedModel:
     def name(self) -> str:
         """Never uses the network. For the default model this is a guess until `find` or the first use."""
         return f"local:{self._answering or likely_default(offline=self._offline)}"
+
+    def is_at_hand(self) -> bool:
+        """Whether it can answer with no download."""
+        return is_on_disk(self.name.removeprefix("local:"))
 
     def find(self) -> None:
         """Settle which model will answer, and download it if necessary. This does not load it."""

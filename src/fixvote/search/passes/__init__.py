@@ -16,7 +16,7 @@ from fixvote.search.passes.probes import CountMends, Probes
 from fixvote.search.passes.purchases import Alternatives, Purchases
 from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays, QuickReplays
 from fixvote.search.passes.retry import Retry
-from fixvote.search.passes.rivals import Rivals
+from fixvote.search.passes.rivals import ProveRivals, Rivals
 from fixvote.search.passes.second_chance import SecondChance
 from fixvote.search.passes.second_opinion import SecondOpinion
 from fixvote.search.passes.take_back import TakeBack
@@ -29,15 +29,17 @@ from fixvote.search.passes.templates import (
 from fixvote.search.passes.trim import Trim
 from fixvote.search.passes.votes import SettleVote, Votes
 from fixvote.search.passes.weigh_replays import ConvincingReplays, CreditReplays, ScoreReplays
+from fixvote.search.passes.weigh_rivals import WeighRivals
 from fixvote.search.schedule import Schedule
 from fixvote.search.stages import Stages
 from fixvote.search.step import Pass
-from fixvote.search.turns import NamedPass, Turns
+from fixvote.search.turns import After, NamedPass, Turns
 from fixvote.settings import Settings
 from fixvote.support.progress import Progress
 from fixvote.testing.observer import Observer
 
 _VOTES_BEFORE_FEEDBACK = 4
+_SECONDS_BEFORE_BUILDING_ON = 60
 
 
 def schedule_with_tests(
@@ -84,7 +86,13 @@ def schedule_with_tests(
         ]
         small_edits: list[NamedPass | None] = [quick_replays, more_templates] if templates else []
         turns = Turns([whole_functions, [fill] if fill else [], list(filter(None, small_edits))])
-        middle = [*probing, conditions, turns]
+        # Small edits seldom mend two places at once, and the rest of a fix needs time too.
+        patience = min(_SECONDS_BEFORE_BUILDING_ON, settings.max_time / 3)
+        building = [
+            After(patience, CheckPartial()),
+            After(patience, BuildOn(stages, progress, guesses=False)),
+        ]
+        middle = [*probing, conditions, *building, turns]
     else:
         middle = [*probing, Retry(), conditions, CheckPartial(), quick_replays, more_templates]
     passes: list[Pass | None] = [
@@ -108,6 +116,8 @@ def schedule_with_tests(
         Alternatives(service, settings.samples, settings.all_samples, progress) if service else None,
         SecondOpinion(service, settings.samples, progress) if service else None,
         Rivals(observer),
+        WeighRivals(templates.weigher) if templates and templates.weigher else None,
+        ProveRivals(),
         Trim(),
     ]
     keeping: list[Pass] = [CheckPartial(), BuildOn(stages, progress)]

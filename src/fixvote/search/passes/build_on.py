@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fixvote.errors import BadInput
 from fixvote.locating.queue import NotLocated
 from fixvote.search.partial import partial_trials
-from fixvote.search.patches import MOST_PARTS, Part
+from fixvote.search.patches import MOST_PARTS, Part, messages_of
 from fixvote.search.ranking import changed_the_failure, failed, promise
 from fixvote.search.stages import Stages
 from fixvote.search.state import Stage, State
 from fixvote.search.step import Cost, Step
+from fixvote.source.snapshot import Snapshot
 from fixvote.support.progress import Progress
 from fixvote.testing.harness import NotReproduced
 
@@ -22,6 +23,7 @@ _RUNS_TO_OPEN = 4  # two to reproduce, one to trace, and one to see that a suspe
 class BuildOn:
     stages: Stages
     progress: Progress
+    guesses: bool = True  # also on a change that mends no test
     name = "build on a part"
 
     def plan(self, state: State) -> Step | None:
@@ -31,11 +33,14 @@ class BuildOn:
         if part := _mends_most(stage):
             effect = "mends some of the tests"
         # Most wrong changes alter a failure too, so this guess is made only in the first stage.
-        elif not stage.kept and (part := _changes_the_failure(stage)):
+        elif self.guesses and not stage.kept and (part := _changes_the_failure(stage)):
             effect = "makes the test fail in another way"
         else:
             return None
-        kept, note = (*stage.kept, part), f"a change to {part.suspect.name} {effect}; looking for the rest"
+        kept, note = (
+            (*stage.kept, _left_open(part, stage)),
+            f"a change to {part.suspect.name} {effect}; looking for the rest",
+        )
         if not self.stages.has_suspects_after(kept):
             return None
 
@@ -47,8 +52,22 @@ class BuildOn:
         return Step(self.name, Cost(trials=_RUNS_TO_OPEN), start, part.suspect)
 
 
+def _left_open(part: Part, stage: Stage) -> Part:
+    """A small edit is kept as exact edits, so that the rest of the fix may lie in the same function."""
+    trial = stage.trial_of(part)
+    if part.candidate.votes or part.candidate.edits or part.siblings or not (trial and stage.leads):
+        return part
+    edits = Snapshot(stage.leads.project.root, (), trial.changes).with_edits(())
+    message = "\n\n".join(messages_of(trial.patch))
+    return replace(part, candidate=replace(part.candidate, edits=edits, message=message))
+
+
 def _mends_most(stage: Stage) -> Part | None:
-    partial = partial_trials(stage)
+    partial = [
+        trial
+        for trial in partial_trials(stage)
+        if (it := trial.comparison or trial.verdict).mended and not it.broken
+    ]
     found = [(part, trial) for part, trial in failed(stage) if trial in partial]
     return max(found, key=lambda pair: len(pair[1].verdict.mended))[0] if found else None
 

@@ -16,6 +16,7 @@ from fixvote.support.progress import Progress
 
 WAVE = 24
 _LEAST_CHARGE = 8  # a step counts as this many candidates even if it finds fewer, which bounds the time
+_TRIAL_SECONDS, _FEWEST = 4.0, 3  # for the candidates of one step
 _SECONDS_FOR_EDITS = 15.0
 _SLOW_SHARE = 0.1  # of the candidates, where the tests are slow
 
@@ -48,9 +49,10 @@ class FillLines:
             isinstance(filler := self.model.model, Filler) and self.model.can_explore and filler.can_fill()
         ):
             return None
+        affordable = max(_FEWEST, int(_TRIAL_SECONDS / max(stage.trial_seconds, 0.001)))
         # The suspect of rank n is taken to be n * n times less likely than the first.
         costs = {s: self._proposer(filler, s).next_cost + 2 * math.log(n) for n, s in enumerate(suspects, 1)}
-        suspect, size = min(costs, key=costs.__getitem__), min(WAVE, left)
+        suspect, size = min(costs, key=costs.__getitem__), min(WAVE, left, affordable)
         if costs[suspect] == math.inf:
             return None
 

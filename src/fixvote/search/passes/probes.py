@@ -13,7 +13,7 @@ from fixvote.support.progress import Progress
 from fixvote.testing.runner import Runner
 
 _MOST_SECONDS = 8.0
-_FEWEST = 4  # fewer probes than this rarely hit anything
+_FEWEST = 10  # fewer probes than this rarely hit anything
 _WIDE_FROM = 40  # with time for so many, further suspects get probes too
 
 

@@ -31,7 +31,14 @@ class LikelyReplays:
         # Learning a long history could take all the time there is, so that is left until the rest has failed.
         ready = (suspect for suspect in stage.leading if self.replays.is_quick_to_start(suspect.bug))
         cost = Cost(trials=most * len(stage.leading))
-        return Step(self.name, cost, lambda _: _new(self.replays, ready, most, likely_only=True))
+        return Step(self.name, cost, lambda _: self._run(stage, ready, most))
+
+    def _run(self, stage: Stage, suspects: Iterable[Suspect], most: int) -> Iterator[Proposal]:
+        """Where trials cannot run warm, a weak replay is worth one only for the first suspect."""
+        is_cold = stage.failure and not stage.failure.test_path.endswith(".py")
+        for each in _new(self.replays, suspects, most, likely_only=True):
+            if not is_cold or each.suspect is stage.leading[0] or is_convincing(each.sample):
+                yield each
 
 
 @dataclass(frozen=True)

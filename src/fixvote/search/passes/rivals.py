@@ -10,7 +10,7 @@ from fixvote.search.step import Cost, Step, trial_step
 from fixvote.testing.observer import Observer, changed_functions
 
 _ALWAYS_TRIED = 3  # candidates with votes, however little time is spare
-_MOST_CONTENDERS = 5
+_MOST_CONTENDERS = 4
 _MOST_PROVEN = 3
 _BATCH_SECONDS = 0.5
 
@@ -27,14 +27,14 @@ class Rivals:
             return Step(self.name, Cost(trials=len(requests)), lambda _: requests)
         if len(passing) > 1 and any(trial.patch not in stage.behaviours for trial in passing):
             return Step("observe rivals", Cost(trials=len(passing)), lambda _: self._observe(passing))
-        if rival := _worth_proving(stage, passing):
-            return trial_step("prove a rival", TrialRequest(rival.patch, "prove"))
         return None
 
     def _untried(self, stage: Stage) -> list[TrialRequest]:
         parts = [part for part in ranked(stage) if not stage.trial_of(part)]
         if stage.has_spare_time():
-            parts = parts[: max(1, int(_BATCH_SECONDS / max(stage.trial_seconds, 0.001)))]
+            # Each one that passes costs a cold run, and then a run to observe it.
+            room = _MOST_CONTENDERS - len(contenders(stage))
+            parts = parts[: min(room, max(1, int(_BATCH_SECONDS / max(stage.trial_seconds, 0.001))))]
         else:
             is_owed = not stage.is_slow and len(stage.steps(self.name)) < _ALWAYS_TRIED
             parts = [part for part in parts if part.candidate.votes][:is_owed]
@@ -48,11 +48,19 @@ class Rivals:
         yield Observed((), self.observer.behaviour((), watched))
 
 
+class ProveRivals:
+    name = "prove a rival"
+
+    def plan(self, state: State) -> Step | None:
+        rival = _worth_proving(state.stage, contenders(state.stage))
+        return trial_step(self.name, TrialRequest(rival.patch, "prove")) if rival else None
+
+
 def _worth_proving(stage: Stage, passing: list[Trial]) -> Trial | None:
     """One that would be the winner, or else one that behaves unlike any that is verified."""
     if not passing[0].proof:
         return passing[0]
     verified = [trial for trial in passing if trial.verified]
-    if stage.is_slow or len(stage.steps("prove a rival")) >= _MOST_PROVEN - 1:
+    if stage.is_slow or len(stage.steps(ProveRivals.name)) >= _MOST_PROVEN - 1:
         return None
     return next((t for t in passing if not any(alike(stage, t, other) for other in verified)), None)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fixvote.search.patches import Part, Patch
+from fixvote.search.patches import Part, Patch, changes_in
 from fixvote.search.standing import verified_trial
 from fixvote.search.state import State, TrialRequest
 from fixvote.search.step import Step, trial_step
@@ -24,7 +24,8 @@ class Trim:
         if not trial or trial.patch[-1].candidate.edits or len(stage.steps(self.name)) >= most:
             return None
         for patch in _smaller(trial.patch, len(stage.kept)):
-            if patch not in stage.trials:
+            # A later part may hold the edit of an earlier one, which then only lends its message.
+            if patch not in stage.trials and changes_in(patch) != trial.changes:
                 return trial_step(self.name, TrialRequest(patch, trims=trial.patch))
         return None
 

@@ -13,6 +13,7 @@ from fixvote.testing.workbench import Run
 RunSuite = Callable[[Sequence[Change], Collection[str] | None], Run]
 
 _QUICK_SECONDS = 5  # a quicker suite is always run whole
+_BRIEF_SECONDS = 1
 _REPEATS = 2
 
 
@@ -34,23 +35,26 @@ class Suite:
         self._mending = mending
         self.command, self.before, self._run, self._name_of = command, before, run, name_of
         self._steady: set[str] = set()  # a patch was shown to break these, so their next failure is believed
+        self._alone: set[str] = set()  # those of them that need no other test
         self._flaky: set[str] = set()
+
+    def screen(self, changes: Sequence[Change]) -> Showing:
+        """Wrong patches tend to break the same tests, and a few tests run far sooner than all."""
+        sample = self._run(changes, self._alone) if self._alone else None
+        return Showing(broken=self._broken(sample, self._alone), after=sample) if sample else Showing()
 
     def test(self, changes: Sequence[Change], after: Run | None = None) -> Showing:
         """`after` is a run of this suite with the changes, if the caller has one."""
         is_slow = self.before.exit.seconds > _QUICK_SECONDS and bool(self.before.report.lines)
-        if is_slow and self._steady:
-            # Wrong patches tend to break the same tests, and a few tests run far sooner than all.
-            sample = self._run(changes, self._steady)
-            if broken := self._broken(sample, self._steady):
-                return Showing(broken=broken, after=sample)
         only = self._reaching(changes) if is_slow else None
         if only is not None and not only:
             return Showing()  # no test runs the changed code
         after = after or self._run(changes, only)
         broken = self._broken(after, only)
         if broken and not self._steady.intersection(broken):
-            broken = self._repeatedly_broken(changes, broken, broken if is_slow else only)
+            is_alone = is_slow or (self._can_choose and self._break_alone(changes, broken))
+            broken = self._repeatedly_broken(changes, broken, broken if is_alone else only)
+            self._alone.update(broken if is_alone else ())
         was_passing = self.before.passed_tests
         held = was_passing & after.passed_tests - self._flaky
         return Showing(frozenset(held), broken, tuple(sorted(self._flaky)), after)
@@ -61,6 +65,17 @@ class Suite:
         return [
             test for test in entered if any((frame.path, frame.line) in places for frame in entered[test])
         ]
+
+    @property
+    def _can_choose(self) -> bool:
+        """Whether running a few of the tests is possible, and saves time."""
+        return self.before.report.is_probed and self.before.exit.seconds > _BRIEF_SECONDS
+
+    def _break_alone(self, changes: Sequence[Change], tests: Collection[str]) -> bool:
+        """Whether these tests pass without the patch and fail with it, even when no other test runs."""
+        return not self._broken(self._run((), tests), tests) and bool(
+            self._broken(self._run(changes, tests), tests)
+        )
 
     def _broken(self, after: Run, only: Collection[str] | None) -> tuple[str, ...]:
         before = self.before

@@ -13,7 +13,7 @@ from fixvote.testing.harness import Harness
 from fixvote.testing.workbench import Run
 
 _GUARD_SHARE = 0.2  # of the time that is left
-_MOST_GUARD_SECONDS = 60
+_LEAST_GUARD_SECONDS, _MOST_GUARD_SECONDS = 10, 60
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,13 @@ class Suites:
         self._own = self._suite(harness.command, harness.failed_run, {})
         self._check: Suite | None = None
         self._guards: dict[str, Suite] = {}
+
+    def screen(self, changes: Sequence[Change]) -> Holding:
+        """Only the tests that earlier patches broke."""
+        for suite in filter(None, (self._own, *self._guards.values(), self._check)):
+            if (showing := suite.screen(changes)).broken and showing.after:
+                return Holding(broken=showing.broken, output=self._harness.describer.summary(showing.after))
+        return Holding()
 
     def test(self, changes: Sequence[Change], passing_run: Run | None) -> Holding:
         """`passing_run` is one of the user's command with these changes, if it passes."""
@@ -89,7 +96,8 @@ class Suites:
             return None
         command = wider.command if wider else harness.command
         if command not in self._guards:
-            seconds = min(_MOST_GUARD_SECONDS, _GUARD_SHARE * harness.bench.time_left())
+            left = harness.bench.time_left()
+            seconds = min(_MOST_GUARD_SECONDS, max(_GUARD_SHARE * left, min(_LEAST_GUARD_SECONDS, left / 2)))
             what = f"`{command}`" if wider else "the tests that pytest collects by default"
             self._progress.note(f"guard: running {what}, for up to {seconds:.0f} s; --no-guard skips this")
             self._progress.step("running the other tests")

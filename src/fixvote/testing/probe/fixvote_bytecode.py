@@ -23,7 +23,7 @@ def read_with_old_bytecode(path: str, source: str) -> bytes:
 
 def reuse_rewritten_asserts(rewrite: Any) -> None:
     """pytest can take longer to rewrite a suite's asserts than to run it. It refuses stale bytecode."""
-    read = getattr(rewrite, "_read_pyc", None)
+    read, rewrite_test = getattr(rewrite, "_read_pyc", None), getattr(rewrite, "_rewrite_test", None)
 
     def read_any(source: Any, pyc: Any, *rest: Any) -> Any:
         assert read
@@ -33,8 +33,21 @@ def reuse_rewritten_asserts(rewrite: Any) -> None:
                 return code
         return None
 
-    if read:
-        rewrite._read_pyc = read_any
+    def rewrite_unwatched(*arguments: Any) -> Any:
+        """None of the project's code runs here, and a trace function makes it many times slower."""
+        assert rewrite_test
+        hooks: Any = ((sys.settrace, sys.gettrace()), (sys.setprofile, sys.getprofile()))
+        setters = [pair for pair in hooks if str(getattr(pair[1], "__module__", "")).startswith("fixvote_")]
+        for setter, _ in setters:
+            setter(None)
+        try:
+            return rewrite_test(*arguments)
+        finally:
+            for setter, hook in setters:
+                setter(hook)
+
+    if read and rewrite_test:
+        rewrite._read_pyc, rewrite._rewrite_test = read_any, rewrite_unwatched
 
 
 def _elsewhere(folder: str, name: str) -> Iterator[str]:

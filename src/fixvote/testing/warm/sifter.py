@@ -68,8 +68,9 @@ class Sifter:
 
     def warm_up(self) -> None:
         """Let the runner load the tests on another core, while the failure is being located."""
+        is_worth_it = self._is_warm and (self._baseline.focus or not self._cold_at_first)
         # Another step of a command, such as one that sets up a database, may not bear running twice at once.
-        if self._is_warm and not self._lanes and is_only_a_runner(self._baseline.command):
+        if is_worth_it and not self._lanes and is_only_a_runner(self._baseline.command):
             self._pool.submit(self._prepare, self._new_lane())
 
     def _prepare(self, lane: Lane) -> None:
