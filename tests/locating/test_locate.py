@@ -172,8 +172,9 @@ def test_code_that_a_test_reaches_without_its_name_is_suspect(start, case):
     assert names(harness) == [name]
 
 
-def test_a_constant_whose_text_the_failure_shows_comes_early(start):
+def test_a_constant_whose_text_the_failure_shows_comes_early(repo, start):
     code = 'LOW = "less or equal to"\nHIGH = "more than it"\n' + SHOP
     code += "def check():\n    total([1])\n    return f'{LOW} 3' if HIGH else ''\n"
     test = "import shop\ndef test_a():\n    assert shop.check() == 'less than or equal to 3'\n"
-    assert names(start("pytest", {"shop.py": code, "test_shop.py": test}))[1] == "LOW"
+    repo.commit("Start", {"shop.py": code, "test_shop.py": test})
+    assert names(start("pytest"))[1] == "LOW"

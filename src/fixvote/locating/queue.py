@@ -59,9 +59,11 @@ class SuspectQueue:
         self._waiting = deque(new[:_MOST_SUSPECTS])
         while self._taken < _LEADING and (taken := self.take()):
             self.leading.append(taken)
-            # A proven suspect usually holds the bug, so slow checks of the others wait until they are needed.
-            is_next_proven = bool(self._waiting) and self._waiting[0].proven
-            if self.ranked[taken].proven and not is_next_proven and failure.seconds > _QUICK_SECONDS:
+            # A proven or edited suspect usually holds the bug, so the others are checked only when needed.
+            is_likely = self.ranked[taken].edited or (
+                self.ranked[taken].proven and failure.seconds > _QUICK_SECONDS
+            )
+            if is_likely and self._waiting and not self._needs_no_check(self._waiting[0]):
                 break
         if not self.leading:
             raise not_located(harness, failure, scope.places, [*unnoticed, *self._unnoticed])
@@ -91,7 +93,9 @@ class SuspectQueue:
         """A trace is proof enough, unless another step of the command may write over the code."""
         takes_effect = bool(self.leading) or is_only_a_runner(self._harness.command)
         # The user's own edit can be wrong because it never runs, as when a decorator is missing.
-        is_seen = suspect.traced or (suspect.edited and any(s.traced for s in self.ranked.values()))
+        is_seen = suspect.traced or (
+            suspect.edited and any(s.traced or s.target in self.leading for s in self.ranked.values())
+        )
         return suspect.proven or (takes_effect and is_seen)
 
 

@@ -1,5 +1,6 @@
 """Verdicts from the user's test command, for the code as it is and for each candidate."""
 
+import re
 import shutil
 import sys
 from collections.abc import Generator, Iterable, Sequence
@@ -15,6 +16,7 @@ from fixvote.support.progress import SILENT, Progress
 from fixvote.testing.environment import refuse_installs
 from fixvote.testing.evasion import evasion
 from fixvote.testing.failures import Describer, Failure
+from fixvote.testing.focus import Focus, failing_alone, sample_of
 from fixvote.testing.guard.commands import to_the_end
 from fixvote.testing.judging import Outcomes, failed_tests, renamed, verdict_of
 from fixvote.testing.output import telling_lines
@@ -33,11 +35,9 @@ from fixvote.testing.workbench import OutOfTime, Run, Workbench
 __all__ = ["Failure", "Harness", "NotReproduced", "OutOfTime", "Verdict"]
 
 _REPEAT_UNDER = 20.0  # a slower first run is not repeated whole
-_FOCUS_FROM = 1.5  # seconds; in a quicker run, starting up is most of the time
-_MOST_FOCUSED = 200
+_BUILDS = re.compile(r"\b(?:cargo|go test|mvn[wd]?)\b")
 # A wrong change can fail hundreds of tests, and pytest takes far longer to word a failure than to run a test.
 _FURTHER_FAILURES = 5
-_SAMPLED_TESTS = 50
 
 
 class NotReproduced(FixvoteError):
@@ -79,7 +79,7 @@ class Harness:
         self._expected: dict[str, str] = {}  # outcomes that held in both first runs
         self._reached: dict[tuple[Path, int], bool] = {}
         self.may_sample = False  # whether a few passing tests are enough to rank the suspects
-        self._focus: Sequence[str] | None = None  # tests that are enough to show the failure
+        self._focus: Focus | None = None  # it is known to show the same failure
         self._has_noted_coverage = False
         self._is_early = False  # no test has run yet, so there is nothing to fork or to time a trial by
 
@@ -153,16 +153,17 @@ class Harness:
         self._open_sifter().warm_up()
 
     def _repeat(self, first: Run, limits: Limits) -> Run:
-        """See the failure again. Returns the latest whole run, whose time is that with warm caches."""
-        failing, second = first.failing, None
-        if first.exit.seconds > _FOCUS_FROM and first.report.is_probed and 0 < len(failing) <= _MOST_FOCUSED:
-            alone = self.bench.run(self.command, self.base, limits, probe={"only": failing})
-            if alone.report.outcomes.keys() >= first.report.outcomes.keys():
+        """See the failure again. Returns the latest whole run."""
+        second = None
+        if focus := failing_alone(self.command, self.bench.setup.cwd, first):
+            alone = self.bench.run(focus.command, self.base, limits, probe={"only": focus.only})
+            if focus.only and alone.report.outcomes.keys() >= first.report.outcomes.keys():
                 second = alone
             elif _fail_alike(first, alone):
-                self._focus = failing
-                return first
-        if not second and first.exit.seconds >= _REPEAT_UNDER:
+                self._focus = focus
+        # A first run that had to build the project says little about the time that later ones take.
+        is_enough = self._focus and not _BUILDS.search(self.command)
+        if not second and (is_enough or first.exit.seconds >= _REPEAT_UNDER):
             return first
         if (second := second or self.bench.run(self.command, self.base, limits)).passed:
             raise NotReproduced("flaky", why_flaky(first))
@@ -172,10 +173,10 @@ class Harness:
         """Which lines each Python test runs."""
         self._progress.step("tracing the tests")
         traced = partial(self.bench.run, self.command, self.base, trace=True, keep_going=True)
-        if sample := self.may_sample and _sample_of(self.failed_run):
+        if sample := self.may_sample and sample_of(self.failed_run):
             run = traced(self.pacing.traced(), probe={"only": sample})
             if set(run.failing) == set(self.failed_run.failing):  # or else a test needs those before it
-                self._focus = self._focus or sample
+                self._focus = self._focus or Focus(self.command, sample)
                 self.traced = run.report
                 return self.traced
         self.traced = traced(self.pacing.traced()).report
@@ -242,7 +243,7 @@ class Harness:
             return None
         failing, now = set(self.failed_run.failing), run.report.outcomes
         has_loaded = (now or run.report.no_tests) and not run.exit.stopped and set(run.failing) <= failing
-        lacks_some = self._focus and has_loaded and not failing <= now.keys()
+        lacks_some = self._focus and self._focus.only and has_loaded and not failing <= now.keys()
         is_better = run.passed or lacks_some or verdict_of(run, self._expected, "").mended
         return failing & set(run.failing) if is_better else None
 
@@ -327,10 +328,11 @@ class Harness:
         verdict = verdict_of(run, before, "" if run.passed else self.describer.summary(run))
         return replace(verdict, errors=self.describer.errors(run))
 
-    def _run(self, changes: Sequence[Change], limits: Limits, only: Sequence[str] | None = None) -> Run:
+    def _run(self, changes: Sequence[Change], limits: Limits, focus: Focus | None = None) -> Run:
         known = sum(outcome == "failed" for outcome in self._expected.values())
+        focus = focus or Focus(self.command)
         return self.bench.run(
-            self.command, changes, limits, give_up_at=known + _FURTHER_FAILURES, probe={"only": only}
+            focus.command, changes, limits, give_up_at=known + _FURTHER_FAILURES, probe={"only": focus.only}
         )
 
     def _whole(self) -> Run:
@@ -352,15 +354,6 @@ class Harness:
 
 def _fail_alike(one: Run, other: Run) -> bool:
     return set(one.failing) == set(other.failing) and ways_of_failing(one) == ways_of_failing(other)
-
-
-def _sample_of(run: Run) -> list[str] | None:
-    """The failing tests of a large suite, and a few others of their files. Only pytest counts its tests."""
-    if run.report.collected <= 4 * _SAMPLED_TESTS or run.exit.stopped:
-        return None
-    files = {test.partition("::")[0] for test in run.failing}
-    others = sorted(test for test in run.passed_tests if test.partition("::")[0] in files)
-    return [*run.failing, *others[:: len(others) // _SAMPLED_TESTS + 1]]
 
 
 def _runs_doctests(run: Run) -> bool:

@@ -82,6 +82,7 @@ def best_first(
     waiting = _weighed_lines(scene, lines, only_lines)
     heap: list[tuple[float, int, str, Edit]] = []
     good = -math.inf  # the score of a good edit, before the weight of its line
+    total: float | None = None
     while waiting or heap:
         if waiting and (not heap or waiting[0][0] + good > -heap[0][0]):
             group, waiting = waiting[:_LINES_AT_ONCE], waiting[_LINES_AT_ONCE:]
@@ -94,8 +95,10 @@ def best_first(
                     if repeated := _repeated(edit, node, scene):
                         heapq.heappush(heap, (_REPEATED - value - weight, next(order), family, repeated))
         else:
+            if total is None:  # as a share of the function's odds, a score compares with another function's
+                total = -heap[0][0] + math.log(math.fsum(math.exp(heap[0][0] - each[0]) for each in heap))
             cost, _, family, edit = heapq.heappop(heap)
-            yield -cost, family, edit
+            yield -cost - total, family, edit
 
 
 def _repeated(edit: Edit, node: Node, scene: Scene) -> Edit | None:
@@ -120,9 +123,7 @@ def _weighed_lines(scene: Scene, lines: Sequence[int], only_lines: bool) -> list
     weighed = [
         (weights.get(line, weights.get(own[0].statement.line, unranked)), own) for line, own in nodes.items()
     ]
-    # The chances add up to one, so that scores can be compared between a long function and a short one.
-    total = math.log(sum(math.exp(weight) for weight, _ in weighed) or 1)
-    return sorted(((weight - total, own) for weight, own in weighed), key=lambda pair: -pair[0])
+    return sorted(weighed, key=lambda pair: -pair[0])
 
 
 def _message(edit: Edit, family: str, name: str) -> str:

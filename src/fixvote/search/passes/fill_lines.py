@@ -50,8 +50,11 @@ class FillLines:
         ):
             return None
         affordable = max(_FEWEST, int(_TRIAL_SECONDS / max(stage.trial_seconds, 0.001)))
-        # The suspect of rank n is taken to be n * n times less likely than the first.
-        costs = {s: self._proposer(filler, s).next_cost + 2 * math.log(n) for n, s in enumerate(suspects, 1)}
+        # The suspect of rank n counts as n * n times less likely than the first; n times if it is edited.
+        costs = {
+            s: self._proposer(filler, s).next_cost + (1 if s.edited else 2) * math.log(n)
+            for n, s in enumerate(suspects, 1)
+        }
         suspect, size = min(costs, key=costs.__getitem__), min(WAVE, left, affordable)
         if costs[suspect] == math.inf:
             return None

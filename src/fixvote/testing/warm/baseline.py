@@ -1,10 +1,11 @@
 """The cold failure that quicker trials must agree with, and what has been learned about its tests."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from fixvote.source.patch import Change
 from fixvote.source.roles import is_test_path
+from fixvote.testing.focus import Focus
 from fixvote.testing.process import Limits
 from fixvote.testing.workbench import Run
 
@@ -20,7 +21,7 @@ class Baseline:
     run: Run
     expected: Mapping[str, str]  # the outcomes that held in both first runs
     limits: Callable[[], Limits]  # of a cold trial
-    focus: Sequence[str] | None = None  # tests that are enough to show the failure
+    focus: Focus | None = None
 
     @property
     def failing(self) -> list[str]:

@@ -140,7 +140,8 @@ class Sifter:
     def _fails_alone_too(self, entry: Entry, warm: Run) -> bool:
         """Where the failing tests need no others, a cold run of them alone can bear a warm failure out."""
         baseline = self._baseline
-        if not baseline.focus or warm.exit.stopped or not set(warm.failing) <= set(baseline.focus):
+        only = baseline.focus and baseline.focus.only
+        if not only or warm.exit.stopped or not set(warm.failing) <= set(only):
             return False
         self._wait_for_lanes()
         probe = {"only": warm.failing}
@@ -179,7 +180,8 @@ class Sifter:
 
     def _cold_only(self, entry: Entry) -> Verdict:
         self._wait_for_lanes()
-        narrowing, started = self._narrowing if self._count > _COLD_AT_FIRST else None, time.monotonic()
+        is_due = (self._count > _COLD_AT_FIRST or self._baseline.focus) and not entry.is_likely
+        narrowing, started = self._narrowing if is_due else None, time.monotonic()
         verdict = narrowing.run(entry) if narrowing else self._run_cold(entry)
         self._recent.append(time.monotonic() - started)
         return verdict
