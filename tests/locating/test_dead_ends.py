@@ -82,9 +82,11 @@ def test_after_a_proven_suspect_a_slow_test_is_not_run_for_the_others(repo, star
         replace(harness.reproduce(), seconds=seconds),
         read_scope([], repo.path, "", with_test=True),
     )
-    queue = SuspectQueue(
-        harness, failure, scope, [], SILENT, lambda found: [replace(found[0], proven=True), *found[1:]]
-    )
+
+    def reorder(found):
+        return [replace(suspect, proven=suspect is found[0], traced=False) for suspect in found]
+
+    queue = SuspectQueue(harness, failure, scope, [], SILENT, reorder)
     assert (len(queue.leading), len(queue)) == (leading, 2 - leading)
 
 

@@ -31,10 +31,10 @@ def first_lines(harness):
     return locate(harness, harness.reproduce())[0].lines
 
 
-def test_lines_that_only_the_failing_test_runs_come_first_and_those_that_it_skips_last(start):
+def test_a_line_that_only_the_failing_test_runs_comes_first_and_those_that_it_skips_last(start):
     lines = first_lines(start("pytest", {"shop.py": SHOP, "test_shop.py": TESTS}))
     numbers = [line.number for line in lines]
-    assert set(numbers[:2]) <= {7, 8, 9} and "few passing tests run it (Ochiai 1.00)" in lines[0].reasons
+    assert numbers[0] == 7 and "few passing tests run it (Ochiai 1.00)" in lines[0].reasons
     assert numbers[-1] == 12 and lines[-1].reasons == ("no failing test runs it",)
     assert sorted(numbers) == [1, 4, 6, 7, 8, 9, 12, 13]  # no docstring, comment, blank line or bare bracket
 

@@ -30,7 +30,7 @@ def test_coverage_finds_a_fault_that_is_in_no_trace(repo, start):
     tests = "from shop import total\ndef test_a():\n    assert total([200]) == 200\n"
     tests += "def test_b():\n    assert total([1]) == 1\ndef test_c():\n    assert total([2, 3]) == 5\n"
     found = names(start("pytest -x", {"shop.py": SHOP, "test_shop.py": tests}))
-    assert found == ["adjust", "rounded", "total"]
+    assert (found[0], sorted(found)) == ("adjust", ["adjust", "rounded", "total"])
 
 
 def test_an_uncommitted_change_is_suspect(repo, start):

@@ -30,8 +30,8 @@ class RankedLine:
 
 def rank_lines(target: Target, project: Project, failure: Failure, coverage: Coverage) -> list[RankedLine]:
     """The lines that hold code, likeliest first. Those that no failing test runs come last."""
-    code = _Code(target, project, failure, coverage)
-    by_line = list(zip(*(signal(code) for signal in _SIGNALS), strict=True))
+    code = Code(target, project, failure, coverage)
+    by_line = list(zip(*(signal(code) for signal in SIGNALS), strict=True))
     lines = [
         RankedLine(
             number,
@@ -51,7 +51,7 @@ def in_order(lines: Sequence[RankedLine]) -> list[RankedLine]:
     return sorted(shared, key=lambda line: (line.ran is False, -line.share, line.number))
 
 
-class _Code:
+class Code:
     """A suspect's lines, and what the failure shows about them. Lines are numbered within the suspect."""
 
     def __init__(self, target: Target, project: Project, failure: Failure, coverage: Coverage) -> None:
@@ -98,7 +98,7 @@ class _Code:
         return {n: score for n, score in scores.items() if score}
 
 
-def _in_stack_trace(code: _Code) -> Iterator[Score]:
+def _in_stack_trace(code: Code) -> Iterator[Score]:
     innermost = [numbers[0] for trace in code.failure.traces if (numbers := code.numbers(trace))]
     statements = [code.statements.get(number) for number in innermost]
     for number in code.tokens:
@@ -106,7 +106,7 @@ def _in_stack_trace(code: _Code) -> Iterator[Score]:
         yield Score(hits / len(innermost) if hits else 0, "in the stack trace" * (number in innermost))
 
 
-def _run_by_failing_tests(code: _Code) -> Iterator[Score]:
+def _run_by_failing_tests(code: Code) -> Iterator[Score]:
     best, least = max(code.ochiai.values(), default=0), min(code.ochiai.values(), default=0)
     for number in code.tokens:
         if ochiai := code.ochiai.get(number):
@@ -116,7 +116,7 @@ def _run_by_failing_tests(code: _Code) -> Iterator[Score]:
             yield Score(-3, "no failing test runs it") if best else Score(0)
 
 
-def _ran_last(code: _Code) -> Iterator[Score]:
+def _ran_last(code: Code) -> Iterator[Score]:
     orders = [numbers for frames in code.coverage.orders if (numbers := code.numbers(frames))]
     last = [code.statements.get(numbers[-1]) for numbers in orders if len(numbers) > 1]
     for number in code.tokens:
@@ -124,7 +124,7 @@ def _ran_last(code: _Code) -> Iterator[Score]:
         yield Score(0.4 * share, "the last new line that the function ran" * (share > 0.5))
 
 
-def _shares_words(code: _Code) -> Iterator[Score]:
+def _shares_words(code: Code) -> Iterator[Score]:
     query = title_words(code.failure) | words_in(f"{code.failure.test_source} {code.failure.output}")
     vocabularies = [
         words_in(" ".join(token.text for token in tokens if token.kind != "keyword"))
@@ -137,10 +137,15 @@ def _shares_words(code: _Code) -> Iterator[Score]:
         yield Score(share, "shares words with the failure" * (share == 1))
 
 
-def _kind_of_line(code: _Code) -> Iterator[Score]:
+def _kind_of_line(code: Code) -> Iterator[Score]:
     for number, tokens in code.tokens.items():
         is_condition = any(token.text in _CONDITIONS for token in tokens)
-        yield Score(-2 if number in code.header else 0.5 * is_condition + 0.3 * math.log(len(tokens)))
+        has_string = any(token.kind == "string" for token in tokens)
+        is_seldom_changed = tokens[0].text == "return" or code.statements[number] != number
+        weight = (
+            0.2 * is_condition + 0.5 * has_string - 0.35 * is_seldom_changed + 0.25 * math.log(len(tokens))
+        )
+        yield Score(-2 if number in code.header else weight)
 
 
-_SIGNALS = (_in_stack_trace, _run_by_failing_tests, _ran_last, _shares_words, _kind_of_line)
+SIGNALS = (_in_stack_trace, _run_by_failing_tests, _ran_last, _shares_words, _kind_of_line)

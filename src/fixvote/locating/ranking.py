@@ -14,12 +14,11 @@ from fixvote.locating.history import History
 from fixvote.locating.lines import RankedLine, rank_lines
 from fixvote.locating.names import blamed
 from fixvote.locating.project import Project
+from fixvote.locating.quoting import QUOTED, is_quoted
 from fixvote.locating.signals import FOR_CONSTANTS, FOR_FUNCTIONS
 from fixvote.locating.signals.protocol import Signal
-from fixvote.locating.signals.quoted import QUOTED, is_quoted
 from fixvote.source.languages import language_of
 from fixvote.source.targets import Target
-from fixvote.source.tokens import lex
 from fixvote.testing.failures import Failure
 from fixvote.testing.harness import Harness
 from fixvote.testing.reports import Report
@@ -125,7 +124,7 @@ def _constants(project: Project, functions: Sequence[RankedSuspect], clues: Clue
     used = used_constants(project, clues.failure.test_source, {s.target: s.score for s in functions})
     scores = {s.target: s.score for s in _rank(list(used), FOR_CONSTANTS, clues)}
     suspects = []
-    quoted = {c for c in used if is_quoted(lex(c.function.code, c.file.language), clues.failure)}
+    quoted = {c for c in used if is_quoted(c, clues.failure)}
     for constant in sorted(
         used, key=lambda c: (c in quoted, scores[c] * math.sqrt(used[c].score)), reverse=True
     ):

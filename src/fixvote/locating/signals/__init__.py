@@ -12,24 +12,22 @@ from fixvote.locating.signals.file_name import FileNamedLikeTest
 from fixvote.locating.signals.name import NamedLikeTest
 from fixvote.locating.signals.ochiai import RunByFailingTests
 from fixvote.locating.signals.protocol import Signal
-from fixvote.locating.signals.quoted import QuotedByFailure
 from fixvote.locating.signals.ran_last import RanLast
 from fixvote.locating.signals.recency import RecentlyChanged
 from fixvote.locating.signals.size import Size
 from fixvote.locating.signals.stack_trace import InStackTrace
 from fixvote.locating.signals.vocabulary import SharesWords
 
-# Reasons are shown in this order. The weights come from a conditional logit on fix commits of click, sqlparse
-# and tomlkit. Those commits say little about stack traces, calls and recency, which are set by judgement.
+# Reasons are shown in this order. The weights are fitted by benchmarks/locating_weights.py. Its commits are
+# all in Python, and say little about stack traces, calls and recency, which are set by judgement.
 FOR_FUNCTIONS: Sequence[Signal] = (
     InStackTrace(),
     CalledByTest(),
     RunByFailingTests(),
     RanLast(),
-    QuotedByFailure(),
-    NamedLikeTest(0.53),
-    SharesWords(3.5),
-    FileNamedLikeTest(1.1),
+    NamedLikeTest(0.39),
+    SharesWords(3.4),
+    FileNamedLikeTest(0.9),
     Branches(),
     ChangesWithTest(),
     RecentlyChanged(uncommitted=5, last_commit=0.6),

@@ -15,4 +15,4 @@ class Branches:
     def scores(self, targets: Sequence[Target], clues: Clues) -> Iterator[Score]:
         for target in targets:
             tokens = code_tokens(target.function.code, target.file.language)
-            yield Score(0.93 * math.log(1 + sum(token in _BRANCHES for token in tokens)))
+            yield Score(0.7 * math.log(1 + sum(token in _BRANCHES for token in tokens)))

@@ -12,4 +12,4 @@ class ChangesWithTest:
     def scores(self, targets: Sequence[Target], clues: Clues) -> Iterator[Score]:
         for commits in map(clues.history.commits_with_test, targets):
             reason = "its file often changes with the test's" if commits > 2 else ""
-            yield Score(math.log(1 + commits), reason)
+            yield Score(0.65 * math.log(1 + commits), reason)

@@ -12,4 +12,4 @@ class RanLast:
     def scores(self, targets: Sequence[Target], clues: Clues) -> Iterator[Score]:
         for target in targets:
             lateness = mean_reciprocal_rank(target, clues.coverage.latest_first)
-            yield Score(1.9 * lateness, "ran just before the failure" if lateness > 0.5 else "")
+            yield Score(1.3 * lateness, "ran just before the failure" if lateness > 0.5 else "")

@@ -76,6 +76,8 @@ def _forms(x: str, values: Sequence[Value], literals: Sequence[Any], words: set[
     classes = dict.fromkeys(name for value in values for name in value.classes)
     yield f"{x} is None", f"{x} is not None", 0, lambda v: v.plain is None
     yield x, f"not {x}", 0.2, lambda v: v.plain
+    if "bool" in classes:
+        yield f"{x} is True", f"{x} is not True", 0.9, lambda v: v.plain is True
     for name in classes:
         if name in words or hasattr(builtins, name):
             text = f"isinstance({x}, {name})"

@@ -54,8 +54,8 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
     for form in scene.dialect.calls.split():
         text = form.format(node.text if "({})" in form else node.operand)
         # Such an error names the very call, so it counts double.
-        reported = 2.0 * (form in _SIGNS and scene.clues.mention(_SIGNS[form]))
-        yield replaced("common call", node, text, "", reported=reported, **{f"call {form}": 1.0})
+        sign = 2.0 * (form in _SIGNS and scene.clues.mention(_SIGNS[form]))
+        yield replaced("common call", node, text, "", reported=sign, **{f"call {form}": 1.0})
     if node.role != "receiver" or node.kind == "name":
         calls = scene.file.one_argument_calls
         usable = [name for name in calls if "." not in name or name.partition(".")[0] in scene.words]
