@@ -216,7 +216,11 @@ def test_new_work_meets_the_templates_before_any_of_it_is_taken_back(taxi, caplo
 
 
 @pytest.mark.parametrize("needs_others", [False, True])
-def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(repo, tmp_path_factory, needs_others):
+def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(
+    repo, tmp_path_factory, monkeypatch, needs_others
+):
+    # Or else the number of whole runs would depend on how fast this machine is.
+    monkeypatch.setattr("fixvote.testing.focus._FROM_SECONDS", float("inf"))
     log = tmp_path_factory.mktemp("log") / "runs"
     many = (
         "import pytest\nimport taxi\n\n@pytest.mark.parametrize('n', range(250))\ndef test_many(n):\n"
