@@ -90,3 +90,11 @@ def test_the_users_bytecode_is_read_and_its_frames_point_into_the_copy(repo, sta
     harness = start("pytest")
     assert harness.reproduce().traces[0][0] == ("test_b.py", 2)
     assert not list(harness.bench.scratch.bytecode.rglob("test_b.*"))
+
+
+def test_a_cold_trial_runs_the_whole_command_only_if_it_mends_a_test(repo, start, log):
+    harness = start("pytest", {"calc.py": CALC, "test_a.py": counted(log), "test_b.py": FAILING})
+    harness.reproduce()
+    entries = [Entry(changes, is_likely=True) for changes in (edit(repo, "+ 1)", "+ 2)"), fix(repo))]
+    assert [verdict.outcome for verdict in harness.sift(entries)] == ["failed", "passed"]
+    assert log.read_text() == ".."

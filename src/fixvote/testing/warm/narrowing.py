@@ -1,6 +1,7 @@
-"""Trials that run only the failing tests, for runners that cannot be forked."""
+"""Trials that run only the failing tests, for runners and candidates that cannot be forked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from fixvote.source.roles import is_test_path
@@ -25,6 +26,8 @@ class Narrowing:
     def run(self, entry: Entry) -> Verdict:
         """A candidate that mends any of the failing tests is then run cold, which shows what it breaks."""
         baseline = self._baseline
+        if baseline.focus and baseline.focus.only:
+            return self._run_focused(entry, baseline.focus.only)
         if self._is_misleading or not self._command:
             return self._run_cold(entry)
         run = self._bench.run(self._command, entry.changes, baseline.limits())
@@ -39,6 +42,15 @@ class Narrowing:
         self._is_misleading = cold.outcome == "passed" or not still_failing <= set(cold.failing)
         self._true_failures.add(place)
         return cold
+
+    def _run_focused(self, entry: Entry, tests: Sequence[str]) -> Verdict:
+        """For Python candidates that cannot be forked. These tests are known to need no others."""
+        baseline = self._baseline
+        run = self._bench.run(baseline.command, entry.changes, baseline.limits(), probe={"only": tests})
+        verdict = verdict_of(run, baseline.expected, self._describer.summary(run))
+        if run.passed or verdict.mended or not run.failing:
+            return self._run_cold(entry)
+        return replace(verdict, errors=self._describer.errors(run))
 
     @cached_property
     def _command(self) -> str | None:

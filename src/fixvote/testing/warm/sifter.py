@@ -180,7 +180,7 @@ class Sifter:
 
     def _cold_only(self, entry: Entry) -> Verdict:
         self._wait_for_lanes()
-        is_due = (self._count > _COLD_AT_FIRST or self._baseline.focus) and not entry.is_likely
+        is_due = self._baseline.focus or (self._count > _COLD_AT_FIRST and not entry.is_likely)
         narrowing, started = self._narrowing if is_due else None, time.monotonic()
         verdict = narrowing.run(entry) if narrowing else self._run_cold(entry)
         self._recent.append(time.monotonic() - started)
