@@ -106,6 +106,14 @@ def test_a_new_test_of_an_old_bug_costs_one_run_of_narrowing(taxi, monkeypatch):
     assert run(taxi, templates=False).status == "no_fix"
 
 
+def test_an_old_bug_is_told_from_a_recent_one_even_if_no_test_is_named(taxi, monkeypatch):
+    taxi.commit("Add a check", {"test_script.py": "from taxi import fare\n"})
+    taxi.commit("Add flat fares", {"taxi.py": NEW})
+    taxi.write({"test_script.py": "from taxi import fare\nassert fare(1, False) == -7919\n"})
+    monkeypatch.setattr("fixvote.locating.recent.narrow", lambda *_: pytest.fail("the commit was narrowed"))
+    assert run(taxi, test=f"{PYTHON} test_script.py").status == "no_fix"
+
+
 def test_the_index_is_newer_than_head(taxi):
     taxi.write(with_slips())
     taxi.git("add", ".")

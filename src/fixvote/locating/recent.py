@@ -97,10 +97,13 @@ class RecentEdit:
         root, test = self.project.root, self._failure.test_path
         if not (self.version.broken_by and test and git(root, "status", "--porcelain", "--", test)):
             return False
-        failing = set(self._failure.failing)
-        if not (failing and edits and still_parses(edits)):
+        if not (edits and still_parses(edits)):
             return False
-        return failing <= set(self._run(edits, progress).failing)
+        verdict = self._run(edits, progress)
+        if failing := set(self._failure.failing):
+            return failing <= set(verdict.failing)
+        # The runner names no tests. A run that could not even load them shows nothing.
+        return verdict.outcome == "failed" and not verdict.errors
 
     @property
     def is_relevant(self) -> bool:
