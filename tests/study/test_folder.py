@@ -1,4 +1,5 @@
 import errno
+import hashlib
 import json
 import shutil
 import signal
@@ -9,12 +10,14 @@ from pathlib import Path
 import pytest
 
 from fixvote.errors import BadInput, ModelFailed
+from fixvote.models.embedded import EmbeddedModel
+from fixvote.proposals.prompt import PROMPT_VERSION
 from fixvote.settings import Settings
 from fixvote.study import folder as run_folder
 from fixvote.study.corpus import dataset_corpus
 from fixvote.study.run import run_study
 from fixvote.support.progress import SILENT
-from tests.study.helpers import BUGS, POOL, answering, drawn, files, function, lines, stored, study
+from tests.study.helpers import BUGS, POOL, answering, drawn, files, function, lines, stored, study, text_of
 from tests.support.models import Recorder, ScriptedModel, reply
 from tests.support.services import FakeService, Raw, error, sse
 
@@ -246,6 +249,32 @@ def test_going_on_with_another_version_is_noted(tmp_path):
     header.write_text(json.dumps(json.loads(header.read_text()) | {"fixvote": "0.0.1"}))
     assert study(tmp_path, model(), "greedy", progress=progress).complete
     assert "begun by fixvote 0.0.1" in progress.notes[0]
+
+
+def test_the_weights_and_the_prompt_are_recorded_and_a_change_is_noted(tmp_path, monkeypatch):
+    def embedded(revision):
+        folder = tmp_path / "hub/snapshots" / revision
+        monkeypatch.setattr("fixvote.models.embedded.model.find_model", lambda name, **_: (name, folder))
+        made = EmbeddedModel("some/model")
+        made.sample, made.can_edit = model().sample, lambda: False
+        return made
+
+    study(tmp_path, None, "replay")
+    study(tmp_path, embedded("abc"), "greedy", limit=1)
+    monkeypatch.setattr("fixvote.study.run.PROMPT_VERSION", 99)
+    progress = Recorder()
+    assert study(tmp_path, embedded("def"), "greedy", progress=progress).complete
+    header = json.loads((tmp_path / "run/run.json").read_text())
+    assert (header["weights"], header["prompt"]) == ("abc", PROMPT_VERSION)
+    assert "version abc of the weights, and goes on with def" in progress.notes[0]
+    assert "of the prompt, and goes on with 99" in progress.notes[1]
+
+
+def test_a_change_of_the_prompt_raises_its_version(tmp_path):
+    asked = model()
+    study(tmp_path, asked, "greedy-bm25", "cot-bm25", limit=1)
+    digest = hashlib.sha256("".join(map(text_of, asked.requests)).encode()).hexdigest()
+    assert (PROMPT_VERSION, digest[:12]) == (1, "88f71cffe382")
 
 
 def test_a_run_begun_with_an_earlier_default_model_goes_on_with_it(tmp_path, monkeypatch):

@@ -11,6 +11,9 @@ from fixvote.source.bug import Attempt, Bug
 from fixvote.source.statements import as_statement
 from fixvote.source.targets import Target
 
+# Run folders record this. Raise it when a bug and its examples come to give another prompt.
+PROMPT_VERSION = 1
+
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|\n *|[!-/:-@\[-`{-~]{1,2}|\S")
 _TURN_TOKENS = 5
 _MESSAGE_LENGTH = 400

@@ -6,7 +6,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from fixvote.study.records import Answer, Draw, Record, from_line, to_line
 from fixvote.support.progress import Progress
 from fixvote.support.storage import write_atomically
 
-VERSION = 1
+VERSION = 2  # format 1 is the same, without `weights` and `prompt`
 HEADER, BUGS, SAMPLES, ANSWERS = "run.json", "targets.jsonl", "samples.jsonl", "answers.jsonl"
 PREDICTIONS, RESULTS, PLOT, PAGE = "predictions.jsonl", "report.json", "plot.svg", "report.html"
 
@@ -44,6 +44,8 @@ class Header:
     settings: dict[str, Any]
     data: dict[str, str | None]
     methods: dict[str, Extent]
+    weights: str | None = None  # the revision on the hub; unknown for a service and for a model's folder
+    prompt: int | None = None  # the version of the prompt's wording
 
 
 class Folder:
@@ -120,8 +122,8 @@ def opened(path: Path, wanted: Header, bugs: Sequence[Precedent], progress: Prog
         before = (path / HEADER).read_bytes() if (path / HEADER).is_file() else None
         _write_header(path, wanted, bugs)
         folder = OpenFolder(path, progress)
-        if folder.header.fixvote != wanted.fixvote:
-            progress.note(f"{path} was begun by fixvote {folder.header.fixvote}, whose prompts may differ")
+        for origin in _other_origins(folder.header, wanted):
+            progress.note(f"{path} was begun {origin}")
         try:
             yield folder
         except BaseException:
@@ -186,14 +188,27 @@ def _differences(stored: Header, wanted: Header) -> Iterator[str]:
             break
 
 
+def _other_origins(stored: Header, wanted: Header) -> Iterator[str]:
+    """These are noted and not refused, so that a run can be finished after an upgrade."""
+    if stored.fixvote != wanted.fixvote:
+        yield f"by fixvote {stored.fixvote}, whose prompts may differ"
+    for name, old, new in (
+        ("weights", stored.weights, wanted.weights),
+        ("prompt", stored.prompt, wanted.prompt),
+    ):
+        if old and new and old != new:
+            yield f"with version {old} of the {name}, and goes on with {new}"
+
+
 def _merged(stored: Header, wanted: Header) -> Header:
     def widest(name: str) -> Extent:
         extents = [header.methods[name] for header in (stored, wanted) if name in header.methods]
         return Extent(max(extent.bugs for extent in extents), max(extent.samples for extent in extents))
 
     methods = {name: widest(name) for name in in_order({*stored.methods, *wanted.methods})}
-    model, settings = stored.model or wanted.model, stored.settings | wanted.settings
-    return Header(stored.kind, stored.name, stored.fixvote, model, settings, stored.data, methods)
+    if not stored.model:
+        stored = replace(stored, model=wanted.model, weights=wanted.weights, prompt=wanted.prompt)
+    return replace(stored, settings=stored.settings | wanted.settings, methods=methods)
 
 
 def stored_model(path: Path) -> str | None:
@@ -204,8 +219,8 @@ def stored_model(path: Path) -> str | None:
 def _read_header(path: Path) -> Header:
     try:
         row = json.loads((path / HEADER).read_bytes())
-        if (version := row.pop("version")) != VERSION:
-            raise BadInput(f"{path} is a run folder of format {version}, and this fixvote reads {VERSION}")
+        if (version := row.pop("version")) not in range(1, VERSION + 1):
+            raise BadInput(f"{path} is a run folder of format {version}; this fixvote reads up to {VERSION}")
         methods: Mapping[str, Any] = row["methods"]
         data = {name: row["data"][name] for name in ("head", "bugs", "precedents")}
         return Header(**row | {"data": data, "methods": {name: Extent(**methods[name]) for name in methods}})

@@ -14,6 +14,7 @@ from fixvote.models.embedded import EmbeddedModel
 from fixvote.models.embedded.hub import EARLIER_DEFAULTS
 from fixvote.models.protocol import Model
 from fixvote.precedents.precedent import Precedent
+from fixvote.proposals.prompt import PROMPT_VERSION
 from fixvote.settings import Settings
 from fixvote.study.bench import Bench, Store, Task
 from fixvote.study.corpus import Corpus
@@ -62,6 +63,8 @@ def run_study(
         settings=_decisive(settings, methods) if model_name else {},
         data=corpus.hashes(),
         methods={name: Extent(len(bugs), samples_for(name, settings)) for name in methods},
+        weights=bench.model.revision if model_name and isinstance(bench.model, EmbeddedModel) else None,
+        prompt=PROMPT_VERSION if model_name else None,
     )
     with opened(out, header, corpus.bugs, progress) as folder:
 

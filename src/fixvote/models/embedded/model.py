@@ -53,6 +53,11 @@ class EmbeddedModel:
         """Never uses the network. For the default model this is a guess until `find` or the first use."""
         return f"local:{self._answering or likely_default(offline=self._offline)}"
 
+    @property
+    def revision(self) -> str | None:
+        """The hub's commit that the weights come from. A folder of the user's has none."""
+        return self._folder.name if self._folder.parent.name == "snapshots" else None
+
     def is_at_hand(self) -> bool:
         """Whether it can answer with no download."""
         return is_on_disk(self.name.removeprefix("local:"))
@@ -178,11 +183,8 @@ class EmbeddedModel:
 
     @contextmanager
     def _loading(self) -> Iterator[None]:
-        folder = self._folder
-        downloaded = folder.parent.name == "snapshots"
-        with self._failing(
-            "cannot be loaded", f"; delete {folder.parents[1]} to download it again" if downloaded else ""
-        ):
+        advice = f"; delete {self._folder.parents[1]} to download it again" if self.revision else ""
+        with self._failing("cannot be loaded", advice):
             yield
 
     @contextmanager
