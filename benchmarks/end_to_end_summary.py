@@ -59,7 +59,7 @@ def _projects(rows: Sequence[Row]) -> None:
 
 
 def _passes(rows: Sequence[Row]) -> None:
-    """A pass runs only when those before it have found nothing, so it is credited with what they missed."""
+    """A patch is credited to the first pass to propose it, so each has what those before it missed."""
     seconds: Counter[str] = Counter()
     for row in rows:
         seconds.update(

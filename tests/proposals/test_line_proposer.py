@@ -138,3 +138,13 @@ def test_a_search_fills_lines_when_nothing_else_works(repo, monkeypatch, options
         "shop.py::total", test=f"{sys.executable} check.py", replay=False, templates=False, **options
     )
     assert (repair.status == "verified", bool(model.gaps)) == (bool(status),) * 2
+
+
+def test_searching_ahead_spares_later_steps_and_changes_no_proposal():
+    texts = {"result = 0": [(n / 10, f"    result = {n}") for n in range(1, 40)]}
+    spent = []
+    proposer = LineProposer(Filler(texts), BUG, NAMES, [3], lambda _: True, spent.append)
+    list(proposer.search())
+    ahead = len(spent)
+    found = [sample.code for sample in proposer.propose(BUG, range(5))]
+    assert (len(spent), found) == (ahead, proposals(Filler(texts), [3])[:5])

@@ -49,6 +49,18 @@ DOTNET = """
 Failed!  - Failed:     2, Passed:     0, Skipped:     0, Total:     2, Duration: 30 ms
 """
 TEST_UNIT = "Failure: test_total(CartTest)\nError: test_tax(Shop::TaxTest): NameError: no\n"
+JUNIT_CONSOLE = """
+Failures (2):
+  JUnit Jupiter:CartTest:adds()
+    MethodSource [className = 'shop.CartTest', methodName = 'adds', methodParameterTypes = '']
+    => org.opentest4j.AssertionFailedError: expected: <3> but was: <2>
+       shop.CartTest.adds(CartTest.java:9)
+  JUnit Jupiter:TaxTest:rounds(int):[2] 5
+    MethodSource [className = 'shop.TaxTest', methodName = 'rounds', methodParameterTypes = 'int']
+    => java.lang.ArithmeticException: / by zero
+
+Test run finished after 61 ms
+"""
 RSPEC = "  1) Cart adds\n     Failure/Error:\n       expect(1).to eq 2\n"
 WARNINGS = """warning: unused variable: `a`
  --> src/lib.rs:2:9
@@ -89,7 +101,7 @@ JUNIT = """<?xml version="1.0" encoding="UTF-8"?><testsuite>
 <testcase classname="cart" name="adds"/>
 <testcase classname="cart" name="adds"><failure message="no">at a.js:1</failure></testcase>
 </testsuite>"""
-SAMPLES = [MOCHA, MINITEST, DOTNET, TEST_UNIT, RSPEC, WARNINGS, OTHERS, RECORDS, JUNIT]
+SAMPLES = [MOCHA, MINITEST, DOTNET, TEST_UNIT, RSPEC, WARNINGS, OTHERS, RECORDS, JUNIT, JUNIT_CONSOLE]
 READER = FrameReader(
     ["a/m.py", "src/lib.rs", "b/Util.java", "test/cart.js", "a.c", "a.py", "A.java", "A.cs"], "."
 )

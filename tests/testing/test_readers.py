@@ -10,6 +10,7 @@ from fixvote.testing.reports import Report, read_junit, read_records
 from tests.support.outputs import (
     DOTNET,
     JUNIT,
+    JUNIT_CONSOLE,
     MINITEST,
     MOCHA,
     RSPEC,
@@ -28,8 +29,9 @@ from tests.support.outputs import (
         (DOTNET, ("Shop.CartTests.Adds(n: 2)", "Shop.TaxTests.Adds")),
         (TEST_UNIT, ("test_total(CartTest)", "test_tax(Shop::TaxTest)")),
         (RSPEC, ("Cart adds",)),
+        (JUNIT_CONSOLE, ("shop.CartTest.adds", "shop.TaxTest.rounds")),
     ],
-    ids=["mocha", "minitest", "dotnet", "test-unit", "rspec"],
+    ids=["mocha", "minitest", "dotnet", "test-unit", "rspec", "junit-console"],
 )
 def test_each_failed_test_has_a_name_of_its_own(text, names):
     assert failed_in_output(clean(text, [])) == names

@@ -23,6 +23,7 @@ from fixvote.source.tokens import comment_openers, docstrings, lex, parses
 from fixvote.voting.sample import Sample
 
 _STEPS = 8  # forward passes in one call of `propose`
+_MOST_BANKED = 3 * _STEPS
 _OPENING_STEPS = 4  # reading the code around a gap takes about as long as this many
 _INSERT_BEFORE, _INSERT_AFTER = 2.0, 2.5
 _UNOPENED = 4.0  # about what the first texts of a gap cost
@@ -68,6 +69,8 @@ class LineProposer:
         self._signature = next((n for n, line in enumerate(self._lines) if line[:1] not in "@#["), 0)
         self._places: list[_Place] | None = None
         self._found: list[tuple[float, int, int, str]] = []  # a heap of the cost, the place and the text
+        self._banked = 0  # steps that were searched ahead, and that `propose` need not take
+        self._latest: _Place | None = None
         self._texts_seen: set[tuple[int, int, str]] = set()
         self._keys_seen = {vote_key(bug.code, bug.language, bug.code)}
 
@@ -84,17 +87,23 @@ class LineProposer:
 
     def propose(self, bug: Bug, indices: range) -> Iterator[Sample]:
         """Search for about a second, then give the likeliest new code. There may be none yet."""
-        if self._places is None:
-            self._places = self._rank_places()
-        steps, latest = _STEPS, None
-        while steps > 0 and self._places:
-            place = min(self._places, key=lambda place: place.next_cost)
-            steps -= 1 + _OPENING_STEPS * (place is not latest and (latest is not None or not place.steps))
-            latest = place
-            if not self._advance(place):
-                self._places.remove(place)
+        for _ in self.search(_STEPS):
+            pass
+        self._banked = max(0, self._banked - _STEPS)
         for index, (score, code) in zip(indices, self._likeliest(), strict=False):
             yield Sample(index, code, origin="explored", score=score)
+
+    def search(self, steps: int = _MOST_BANKED) -> Iterator[None]:
+        """Do the work of later calls of `propose`. It can be left off after any forward pass."""
+        if self._places is None:
+            self._places = self._rank_places()
+        while self._banked < steps and self._places:
+            place = min(self._places, key=lambda place: place.next_cost)
+            self._banked += 1 + _OPENING_STEPS * (place is not self._latest)
+            self._latest = place
+            if not self._advance(place):
+                self._places.remove(place)
+            yield
 
     def _advance(self, place: _Place) -> bool:
         place.steps = place.steps or self._model.fill(self._gap(place))

@@ -3,6 +3,7 @@
 import time
 
 from fixvote.errors import ModelFailed
+from fixvote.search.beside import beside
 from fixvote.search.budget import Budget, OutOfTokens
 from fixvote.search.log import logged
 from fixvote.search.schedule import Schedule
@@ -24,8 +25,9 @@ def search(state: State, schedule: Schedule, budget: Budget, trials: Trials | No
                     state.add(taken, step.run(budget))
             except (ModelFailed, OutOfTokens) as error:
                 state.model_stop = error  # the passes that need no model still run
-            for trial in trials.run(state.stage) if trials else ():
-                state.record(trial)
-                state.stage.forget_failed_templates()
+            if trials:
+                for trial in beside(trials.run(state.stage), schedule.work_ahead(state), state, budget):
+                    state.record(trial)
+                    state.stage.forget_failed_templates()
         finally:
             taken.seconds = time.monotonic() - started

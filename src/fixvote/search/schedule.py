@@ -1,6 +1,6 @@
 """Which pass runs next."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from fixvote.search.budget import Budget
 from fixvote.search.older_failures import has_mended_the_slip, has_tried_enough
@@ -10,6 +10,9 @@ from fixvote.search.step import Pass, Step
 from fixvote.support.progress import Progress
 
 _LONGER_IF_DOUBTFUL = 4
+
+# Work that a later step will need, in short pieces. It may run in another thread, and changes no state.
+WorkAhead = Callable[[State], Iterator[None] | None]
 
 
 class Schedule:
@@ -26,9 +29,10 @@ class Schedule:
         progress: Progress,
         *,
         keeping: Sequence[Pass] = (),
+        ahead: WorkAhead | None = None,
     ) -> None:
         self._passes, self._finishing, self._keeping = passes, finishing, keeping
-        self._progress = progress
+        self._progress, self._ahead = progress, ahead
 
     def next(self, state: State, budget: Budget) -> Step | None:
         for each in self._due(state):
@@ -40,6 +44,10 @@ class Schedule:
                 self._progress.note(f"going on without the model: {state.model_stop}")
             return step
         return None
+
+    def work_ahead(self, state: State) -> Iterator[None] | None:
+        """What the model can do while trials run."""
+        return self._ahead(state) if self._ahead and self._due(state) is self._passes else None
 
     def _due(self, state: State) -> Sequence[Pass]:
         stage = state.stage

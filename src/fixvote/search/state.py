@@ -98,7 +98,8 @@ class Stage:
     gains: dict[Patch, float] = field(default_factory=dict)  # how much the model prefers each to the bug
     opened_at: float = field(default_factory=time.monotonic)
     verified_at: float | None = None  # when the first patch was verified
-    passed: dict[Patch, tuple[str, float]] = field(default_factory=dict)  # after which pass, and when
+    passed: dict[Patch, tuple[str, float]] = field(default_factory=dict)  # from which pass, and when
+    proposed_by: dict[tuple[Suspect, str], str] = field(default_factory=dict)  # passes, by a candidate's key
     templates_tried: int = 0
     forgotten: int = 0  # candidates of templates that failed, and are no longer kept
     trial_seconds: float = 0.0  # what a trial has lately cost; it drops once trials run warm
@@ -182,6 +183,7 @@ class Stage:
         failed.sort(key=lambda name: max(map(_nearness, trials[name])), reverse=True)
         for suspect, key in failed[_FAILED_TEMPLATES_KEPT:]:
             suspect.tally.forget(key)
+            self.proposed_by.pop((suspect, key), None)
             self.forgotten += 1
             for trial in trials[suspect, key]:
                 del self.trials[trial.patch]
@@ -254,7 +256,9 @@ class State:
                     suspect = self.stage.suspect_at(sample.target) if sample.target else suspect
                     if sample.edits and suspect not in self.stage.suspects:  # exact edits may lie anywhere
                         self.stage.leading = [*self.stage.leading, suspect]
-                    step.gain += suspect.tally.add(sample)
+                    if suspect.tally.add(sample):
+                        step.gain += 1
+                        self.stage.proposed_by[suspect, suspect.tally.key_of(sample)] = step.name
                     self.stage.templates_tried += sample.origin == "template"
                 case Mutated(suspect, mutant):
                     suspect.learn(mutant)
@@ -271,9 +275,13 @@ class State:
                     self.stages.append(finding)
 
     def record(self, trial: Trial) -> None:
-        self.stage.trials[trial.patch] = trial
+        stage, part = self.stage, trial.patch[-1]
+        stage.trials[trial.patch] = trial
         if not trial.failed:
-            now = self.stage.history[-1].name, time.monotonic()
-            self.stage.passed.setdefault(trial.patch, self.stage.passed.get(trial.trims, now))
-        if trial.verified and not self.stage.verified_at:
-            self.stage.verified_at = time.monotonic()
+            # A patch of several new parts is the work of the pass that put them together.
+            is_alone = trial.patch[:-1] == stage.kept
+            proposer = is_alone and stage.proposed_by.get((part.suspect, part.candidate.key))
+            now = proposer or stage.history[-1].name, time.monotonic()
+            stage.passed.setdefault(trial.patch, stage.passed.get(trial.trims, now))
+        if trial.verified and not stage.verified_at:
+            stage.verified_at = time.monotonic()

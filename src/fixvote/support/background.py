@@ -33,6 +33,12 @@ class Background(Generic[T]):
         """The thread stops after the item that it is working on."""
         self._cancelled = True
 
+    def stop(self) -> None:
+        """Cancel, and wait for the item in hand. Raises what the iterator raised, or OutOfBudget."""
+        self.cancel()
+        for _ in self:
+            pass
+
     def _next(self) -> tuple[T] | BaseException | None:
         while True:
             # Short waits, since a blocked queue does not see Ctrl-C everywhere.

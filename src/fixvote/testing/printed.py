@@ -19,6 +19,9 @@ _FAILED = re.compile(
     r"|^(?: *\d+\) )?(?:Failure|Error):\n([\w:][^\n#]*#.*?)(?: \[[^\n\[\]]*\])?:$",  # Minitest
     re.MULTILINE,
 )
+_JUNIT_CONSOLE = re.compile(
+    r"^    MethodSource \[className = '([\w.$]+)', methodName = '([^'\n]+)'", re.MULTILINE
+)
 _PASSED = re.compile(
     r"^ *--- PASS: (\S+)"  # Go
     r"|^(?:ok  |FAIL)\t(?P<package>\S+)\t"
@@ -51,6 +54,7 @@ _STEP_AFTER_TESTS = re.compile(r"(?:test|jest|mocha|tox|spec).*&&(?! *(?:\S+ -m 
 
 def failed_in_output(output: str) -> tuple[str, ...]:
     names = dict.fromkeys(match[match.lastindex or 0].strip() for match in _FAILED.finditer(output))
+    names |= dict.fromkeys(map(".".join, _JUNIT_CONSOLE.findall(output)))
     # Mocha lists its failures before its summary too, without their suites.
     numbered = _NUMBERED.findall(_MOCHA_SUMMARY.split(output, maxsplit=1)[-1])
     namesakes = Namesakes()

@@ -31,7 +31,7 @@ class Tally:
         self.samples.append(sample)
         if sample.rejection:
             return False
-        group = self._groups.setdefault(self._key_of(sample), [])
+        group = self._groups.setdefault(self.key_of(sample), [])
         group.append(sample)
         return len(group) == 1
 
@@ -52,7 +52,7 @@ class Tally:
             return vote_key(code, self._bug.language, self._bug.code)
         return "\0".join(code_tokens(code, self._bug.language))
 
-    def _key_of(self, sample: Sample) -> str:
+    def key_of(self, sample: Sample) -> str:
         if sample.edits:
             return repr([(str(edit.file.path), edit.start, edit.end, edit.text) for edit in sample.edits])
         keys = [self.key(sample.code)]

@@ -8,7 +8,7 @@ from fixvote.search.passes.combine import Combine
 from fixvote.search.passes.conditions import Conditions
 from fixvote.search.passes.explore import Explore, ExploreFurther
 from fixvote.search.passes.feedback import Feedback
-from fixvote.search.passes.fill_lines import FillLines
+from fixvote.search.passes.fill_lines import FillLines, FillRivals
 from fixvote.search.passes.majority import Majority
 from fixvote.search.passes.mend_errors import MendErrors
 from fixvote.search.passes.past_errors import PastErrors
@@ -16,7 +16,7 @@ from fixvote.search.passes.probes import CountMends, Probes
 from fixvote.search.passes.purchases import Alternatives, Purchases
 from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays, QuickReplays
 from fixvote.search.passes.retry import Retry
-from fixvote.search.passes.rivals import ProveRivals, Rivals
+from fixvote.search.passes.rivals import ObserveRivals, ProveRivals, Rivals
 from fixvote.search.passes.second_chance import SecondChance
 from fixvote.search.passes.second_opinion import SecondOpinion
 from fixvote.search.passes.take_back import TakeBack
@@ -111,17 +111,26 @@ def schedule_with_tests(
         SecondChance(),
         BuildOn(stages, progress),
     ]
+    weigher = templates.weigher if templates else None
     finishing: list[Pass | None] = [
         SettleVote(embedded, settings.samples, settings.all_samples, progress) if embedded else None,
         Alternatives(service, settings.samples, settings.all_samples, progress) if service else None,
         SecondOpinion(service, settings.samples, progress) if service else None,
-        Rivals(observer),
-        WeighRivals(templates.weigher) if templates and templates.weigher else None,
+        Rivals(),
+        FillRivals(fill.model, weigher, progress) if fill and settings.fill and weigher else None,
+        ObserveRivals(observer),
+        WeighRivals(weigher) if weigher else None,
         ProveRivals(),
         Trim(),
     ]
     keeping: list[Pass] = [CheckPartial(), BuildOn(stages, progress)]
-    return Schedule(list(filter(None, passes)), list(filter(None, finishing)), progress, keeping=keeping)
+    return Schedule(
+        list(filter(None, passes)),
+        list(filter(None, finishing)),
+        progress,
+        keeping=keeping,
+        ahead=fill.work_ahead if fill else None,
+    )
 
 
 def schedule_without_tests(
