@@ -98,7 +98,7 @@ class Settings:
         100, values.number(int, 0, 10_000), "choosing", "N",
         text="If no vote passes, new candidates to ask of the embedded model.")
     fill: int = _setting(
-        300, values.number(int, 0, 10_000), "choosing", "N",
+        600, values.number(int, 0, 10_000), "choosing", "N",
         text="If the first votes fail, new lines to ask of the embedded model.")
     replay: bool = _setting(
         True, values.switch, "choosing", "",

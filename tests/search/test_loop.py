@@ -53,7 +53,7 @@ def test_after_the_model_fails_only_the_passes_that_need_it_are_skipped(project)
 
 def test_the_group_that_has_taken_the_fewest_seconds_goes_next(project):
     state = searched(project)
-    turns = Turns([[Once("a", WRONG), Once("b", WRONG, 1)], [Once("c", WRONG), Once("d", WRONG)]])
+    turns = Turns([[Once("a", WRONG), Once("b", WRONG, 1)], [Once("c", WRONG), Once("d", WRONG)]], (1, 1))
 
     def take(seconds):
         state.stage.history.append(StepTaken(name := turns.plan(state).name, None, 0, seconds=seconds))
@@ -68,7 +68,15 @@ def test_the_group_that_has_taken_the_fewest_seconds_goes_next(project):
 
 def test_a_long_step_waits_until_the_other_groups_have_had_as_much(project):
     state = searched(project)
-    turns = Turns([[Once("long", WRONG, seconds=30)], [Once(name, WRONG) for name in "abc"]])
+    turns = Turns([[Once("long", WRONG, seconds=30)], [Once(name, WRONG) for name in "abc"]], (1, 1))
     for name in ("a", "b", "long"):
         assert turns.plan(state).name == name
         state.stage.history.append(StepTaken(name, None, 0, seconds=20))
+
+
+def test_groups_get_time_in_proportion_to_their_shares(project):
+    state = searched(project)
+    turns = Turns([[Once(name, WRONG) for name in names] for names in ("abc", "uvwxyz")], (1, 2))
+    for _ in range(6):
+        state.stage.history.append(StepTaken(turns.plan(state).name, None, 0, seconds=1))
+    assert "".join(step.name for step in state.stage.history) == "auvbwx"

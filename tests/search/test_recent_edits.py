@@ -223,11 +223,12 @@ def test_new_work_meets_the_templates_before_any_of_it_is_taken_back(taxi, caplo
     assert "take back a slip" not in passes
 
 
-@pytest.mark.parametrize("needs_others", [False, True])
+@pytest.mark.parametrize(("needs_others", "is_slow"), [(False, False), (True, False), (False, True)])
 def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(
-    repo, tmp_path_factory, monkeypatch, needs_others
+    repo, tmp_path_factory, monkeypatch, needs_others, is_slow
 ):
     # Or else the number of whole runs would depend on how fast this machine is.
+    monkeypatch.setattr("fixvote.testing.harness._TRACED_WHOLE_UNDER", 0 if is_slow else float("inf"))
     monkeypatch.setattr("fixvote.testing.focus._FROM_SECONDS", float("inf"))
     log = tmp_path_factory.mktemp("log") / "runs"
     many = (
@@ -240,7 +241,7 @@ def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(
     repo.write({"taxi.py": NEW.replace("return flat", "return -flat"), "test_taxi.py": test})
     with Harness(repo.path, repo.path, f"{PYTHON} -m pytest", deadline=time.monotonic() + 600) as harness:
         harness.reproduce()
-        harness.may_sample = True
+        harness.may_sample = not is_slow
         assert harness.trace().named("failed") == ("test_taxi.py::test_flat",)
         assert not harness.run_sample(()).passed
     assert len(log.read_text()) == (4 if needs_others else 2)

@@ -13,7 +13,7 @@ from fixvote.search.loop import search
 from fixvote.search.outcome import outcome
 from fixvote.search.passes.templates import Templates, TemplateSource
 from fixvote.search.schedule import Schedule
-from fixvote.search.state import Stage, State, StepTaken
+from fixvote.search.state import Proposal, Stage, State, StepTaken
 from fixvote.search.suspect import Suspect
 from fixvote.search.trials import Trials
 from fixvote.settings import Settings, product_method
@@ -24,6 +24,7 @@ from fixvote.testing.behaviour import Behaviour
 from fixvote.testing.failures import Failure
 from fixvote.testing.proof import Proof
 from fixvote.testing.verdict import Verdict
+from fixvote.voting.sample import Sample
 from tests.support.fixing import CALC, RIGHT, TEST, UNITTEST
 
 
@@ -174,3 +175,13 @@ def test_two_slips_in_one_function_are_mended_one_after_the_other(repo, monkeypa
     assert (repair.status, len(repair.parts)) == ("verified", 2)
     repair.apply()
     assert subprocess.run(UNITTEST, shell=True, cwd=repo.path).returncode == 0
+
+
+def test_a_patch_is_credited_to_the_pass_that_proposed_it(tmp_path):
+    state = opened(tmp_path)
+    state.add(StepTaken("early", None, 0), [Proposal(state.suspects[0], Sample(0, RIGHT))])
+    state.add(StepTaken("late", None, 0), [Proposal(state.suspects[0], Sample(1, RIGHT))])
+    runner = Scripted(b"/ len(values)")
+    for trial in Trials(runner, runner, SILENT).run(state.stage):
+        state.record(trial)
+    assert [name for name, _ in state.stage.passed.values()] == ["early"]

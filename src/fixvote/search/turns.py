@@ -16,16 +16,19 @@ class NamedPass(Pass, Protocol):
 
 @dataclass(frozen=True)
 class Turns:
-    """The group that has taken the fewest seconds goes next, with the first of its passes that applies.
+    """The group that has had the least of its share goes next, with the first of its passes that applies.
 
     Each group tries its likeliest candidates first, so its first seconds are worth more than its later ones.
     """
 
     groups: Sequence[Sequence[NamedPass]]
+    shares: Sequence[float]  # of the time
 
     def plan(self, state: State) -> Step | None:
         offers = [
-            (_seconds(state, group, step), step) for group in self.groups if (step := _next(state, group))
+            (_seconds(state, group, step) / share, step)
+            for group, share in zip(self.groups, self.shares, strict=True)
+            if (step := _next(state, group))
         ]
         return min(offers, key=lambda offer: offer[0])[1] if offers else None
 

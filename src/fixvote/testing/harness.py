@@ -35,6 +35,7 @@ from fixvote.testing.workbench import OutOfTime, Run, Workbench
 __all__ = ["Failure", "Harness", "NotReproduced", "OutOfTime", "Verdict"]
 
 _REPEAT_UNDER = 20.0  # a slower first run is not repeated whole
+_TRACED_WHOLE_UNDER = 5.0  # tracing can triple the time, and a trace that is cut off may miss the failure
 _BUILDS = re.compile(r"\b(?:cargo|go test|mvn[wd]?)\b")
 # A wrong change can fail hundreds of tests, and pytest takes far longer to word a failure than to run a test.
 _FURTHER_FAILURES = 5
@@ -173,7 +174,8 @@ class Harness:
         """Which lines each Python test runs."""
         self._progress.step("tracing the tests")
         traced = partial(self.bench.run, self.command, self.base, trace=True, keep_going=True)
-        if sample := self.may_sample and sample_of(self.failed_run):
+        is_slow = self.failed_run.exit.seconds > _TRACED_WHOLE_UNDER
+        if sample := (self.may_sample or is_slow) and sample_of(self.failed_run):
             run = traced(self.pacing.traced(), probe={"only": sample})
             if set(run.failing) == set(self.failed_run.failing):  # or else a test needs those before it
                 self._focus = self._focus or Focus(self.command, sample)

@@ -8,7 +8,7 @@ from fixvote.search.passes.combine import Combine
 from fixvote.search.passes.conditions import Conditions
 from fixvote.search.passes.explore import Explore, ExploreFurther
 from fixvote.search.passes.feedback import Feedback
-from fixvote.search.passes.fill_lines import FillLines, FillRivals
+from fixvote.search.passes.fill_lines import FillLines
 from fixvote.search.passes.majority import Majority
 from fixvote.search.passes.mend_errors import MendErrors
 from fixvote.search.passes.past_errors import PastErrors
@@ -16,7 +16,7 @@ from fixvote.search.passes.probes import CountMends, Probes
 from fixvote.search.passes.purchases import Alternatives, Purchases
 from fixvote.search.passes.replays import FurtherReplays, LikelyReplays, OtherReplays, QuickReplays
 from fixvote.search.passes.retry import Retry
-from fixvote.search.passes.rivals import ObserveRivals, ProveRivals, Rivals
+from fixvote.search.passes.rivals import ProveRivals, Rivals
 from fixvote.search.passes.second_chance import SecondChance
 from fixvote.search.passes.second_opinion import SecondOpinion
 from fixvote.search.passes.take_back import TakeBack
@@ -85,7 +85,8 @@ def schedule_with_tests(
             ExploreFurther(embedded, settings.explore, progress),
         ]
         small_edits: list[NamedPass | None] = [quick_replays, more_templates] if templates else []
-        turns = Turns([whole_functions, [fill] if fill else [], list(filter(None, small_edits))])
+        # A second of filling lines gives dozens of times as many candidates as a second of votes.
+        turns = Turns([whole_functions, [fill] if fill else [], list(filter(None, small_edits))], (1, 2, 1))
         # Small edits seldom mend two places at once, and the rest of a fix needs time too.
         patience = min(_SECONDS_BEFORE_BUILDING_ON, settings.max_time / 3)
         building = [
@@ -111,15 +112,12 @@ def schedule_with_tests(
         SecondChance(),
         BuildOn(stages, progress),
     ]
-    weigher = templates.weigher if templates else None
     finishing: list[Pass | None] = [
         SettleVote(embedded, settings.samples, settings.all_samples, progress) if embedded else None,
         Alternatives(service, settings.samples, settings.all_samples, progress) if service else None,
         SecondOpinion(service, settings.samples, progress) if service else None,
-        Rivals(),
-        FillRivals(fill.model, weigher, progress) if fill and settings.fill and weigher else None,
-        ObserveRivals(observer),
-        WeighRivals(weigher) if weigher else None,
+        Rivals(observer),
+        WeighRivals(templates.weigher) if templates and templates.weigher else None,
         ProveRivals(),
         Trim(),
     ]

@@ -1,21 +1,18 @@
 """With tests: asking the embedded model for one new line at a time, at the likeliest lines."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from fixvote.models.protocol import Filler
 from fixvote.proposals.known_names import KnownNames
-from fixvote.proposals.likelihood import Weigher
 from fixvote.proposals.line_proposer import LineProposer
 from fixvote.proposals.model_proposer import ModelProposer
 from fixvote.search.budget import Budget
-from fixvote.search.standing import contenders, verified_trial
-from fixvote.search.state import Stage, State
+from fixvote.search.state import State
 from fixvote.search.step import Cost, Step
 from fixvote.search.suspect import Suspect
 from fixvote.search.wave import Wave
-from fixvote.source.matching import common_ends
 from fixvote.support.progress import Progress
 
 WAVE = 24
@@ -23,8 +20,6 @@ _LEAST_CHARGE = 8  # a step counts as this many candidates even if it finds fewe
 _TRIAL_SECONDS, _FEWEST = 4.0, 3  # for the candidates of one step
 _SECONDS_FOR_EDITS = 15.0
 _SLOW_SHARE = 0.1  # of the candidates, where the tests are slow
-# The first wave is small, because every rival that passes costs two cold runs.
-_RIVAL_WAVES, _RIVAL_SECONDS = (4, 12, 24), 2.5
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,9 @@ class FillLines:
         spent = sum(step.seconds for step in stage.steps(self.name))
         if state.model_stop or left <= 0 or spent > self.seconds or not suspects:
             return None
-        if not (filler := _filler(self.model)):
+        if not (
+            isinstance(filler := self.model.model, Filler) and self.model.can_explore and filler.can_fill()
+        ):
             return None
         affordable = max(_FEWEST, int(_TRIAL_SECONDS / max(stage.trial_seconds, 0.001)))
         # The suspect of rank n counts as n * n times less likely than the first; n times if it is edited.
@@ -77,54 +74,14 @@ class FillLines:
 
     def _proposer(self, filler: Filler, suspect: Suspect) -> LineProposer:
         if suspect not in self._proposers:
-            self._proposers[suspect] = _line_proposer(self.model, filler, suspect, suspect.lines)
+            bug, target = suspect.bug, suspect.target
+            names = KnownNames(bug.language, target.file.text, target.function.start_line, bug.test)
+            self._proposers[suspect] = LineProposer(
+                filler,
+                bug,
+                names,
+                suspect.lines,
+                lambda code: not suspect.tally.has_seen(code),
+                self.model.spend,
+            )
         return self._proposers[suspect]
-
-
-@dataclass(frozen=True)
-class FillRivals:
-    """A template that passes has found the line, but is often a blunt fix. The model tries that line too."""
-
-    model: ModelProposer
-    weigher: Weigher
-    progress: Progress
-    name = "fill the winner's line"
-    _proposers: dict[Stage, tuple[Suspect, LineProposer]] = field(default_factory=dict)
-
-    def plan(self, state: State) -> Step | None:
-        stage, winner = state.stage, verified_trial(state.stage)
-        done = len(stage.steps(self.name))
-        if not winner or stage.is_slow or done >= len(_RIVAL_WAVES):
-            return None
-        part = winner.patch[-1]
-        # In a line that was just edited, a template most often restores what its author meant.
-        is_blunt = part.suspect.tally.is_only_template(part.candidate.key) and not part.suspect.edited
-        has_rival = any(trial.patch[-1].candidate.explored for trial in contenders(stage))
-        if not is_blunt or has_rival or not self.weigher.is_ready or not (filler := _filler(self.model)):
-            return None
-        if stage not in self._proposers:
-            old = part.suspect.bug.code
-            line = old.count("\n", 0, common_ends(old, part.candidate.code)[0]) + 1
-            self._proposers[stage] = part.suspect, _line_proposer(self.model, filler, part.suspect, [line])
-        suspect, proposer = self._proposers[stage]
-        affordable = int(_RIVAL_SECONDS / max(stage.trial_seconds, 0.001))
-        if not (size := min(_RIVAL_WAVES[done], affordable)):
-            return None
-
-        def start(budget: Budget) -> Wave:
-            return Wave(proposer, suspect, size, budget, self.progress)
-
-        return Step(self.name, Cost(size, size), start, suspect)
-
-
-def _filler(model: ModelProposer) -> Filler | None:
-    filler = model.model
-    return filler if isinstance(filler, Filler) and model.can_explore and filler.can_fill() else None
-
-
-def _line_proposer(
-    model: ModelProposer, filler: Filler, suspect: Suspect, lines: Sequence[int]
-) -> LineProposer:
-    bug, target = suspect.bug, suspect.target
-    names = KnownNames(bug.language, target.file.text, target.function.start_line, bug.test)
-    return LineProposer(filler, bug, names, lines, lambda code: not suspect.tally.has_seen(code), model.spend)

@@ -15,13 +15,18 @@ _MOST_PROVEN = 3
 _BATCH_SECONDS = 0.5
 
 
+@dataclass(frozen=True)
 class Rivals:
+    observer: Observer
     name = "rivals"
 
     def plan(self, state: State) -> Step | None:
         stage = state.stage
-        if len(contenders(stage)) < _MOST_CONTENDERS and (requests := self._untried(stage)):
+        passing = contenders(stage)
+        if len(passing) < _MOST_CONTENDERS and (requests := self._untried(stage)):
             return Step(self.name, Cost(trials=len(requests)), lambda _: requests)
+        if len(passing) > 1 and any(trial.patch not in stage.behaviours for trial in passing):
+            return Step("observe rivals", Cost(trials=len(passing)), lambda _: self._observe(passing))
         return None
 
     def _untried(self, stage: Stage) -> list[TrialRequest]:
@@ -34,18 +39,6 @@ class Rivals:
             is_owed = not stage.is_slow and len(stage.steps(self.name)) < _ALWAYS_TRIED
             parts = [part for part in parts if part.candidate.votes][:is_owed]
         return [TrialRequest((*stage.kept, part)) for part in parts]
-
-
-@dataclass(frozen=True)
-class ObserveRivals:
-    observer: Observer
-    name = "observe rivals"
-
-    def plan(self, state: State) -> Step | None:
-        passing = contenders(state.stage)
-        if len(passing) > 1 and any(trial.patch not in state.stage.behaviours for trial in passing):
-            return Step(self.name, Cost(trials=len(passing)), lambda _: self._observe(passing))
-        return None
 
     def _observe(self, passing: list[Trial]) -> Iterator[Observed]:
         """Every version is watched in the same functions, so that the versions can be compared."""

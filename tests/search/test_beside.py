@@ -1,0 +1,43 @@
+"""The model working beside the trials."""
+
+import threading
+
+from fixvote.errors import ModelFailed
+from fixvote.search.beside import beside
+from fixvote.search.budget import Budget
+from fixvote.search.state import State, Trial
+from fixvote.testing.verdict import Verdict
+
+FAILED, PASSED = (Trial((), (), Verdict(outcome)) for outcome in ("failed", "passed"))
+PATIENCE = 60
+
+
+def test_the_model_works_while_trials_run_and_rests_once_one_passes():
+    has_worked, pieces = threading.Event(), []
+
+    def work():
+        while True:
+            pieces.append(None)
+            has_worked.set()
+            yield
+
+    def trials():
+        assert has_worked.wait(PATIENCE)
+        yield FAILED
+        yield PASSED
+        has_worked.clear()
+        assert not has_worked.wait(0.2)
+        yield PASSED
+
+    assert list(beside(trials(), work(), State(), Budget(PATIENCE))) == [FAILED, PASSED, PASSED]
+    assert pieces
+
+
+def test_a_model_that_fails_meanwhile_costs_no_trial():
+    def work():
+        raise ModelFailed("gone")
+        yield
+
+    state = State()
+    assert list(beside([FAILED, FAILED], work(), state, Budget(PATIENCE))) == [FAILED, FAILED]
+    assert str(state.model_stop) == "gone"
