@@ -28,6 +28,7 @@ _MAVEN_INSTALL = re.compile(r"\bmvn[wd]?\s(?:[^\n;&|]*\s)?install(?![^\s;&|)])")
 _WATCHES_UNLESS_CI = re.compile(r"\b(react-scripts|craco|react-app-rewired) test\b(?!.*--watchAll=false)")
 _PROBE_DEFAULTS = {
     "trace": False,  # True for each test's lines, "entries" for its functions, "calls" or "values"
+    "trace_cpu": None,  # tests that start after so many seconds of computing are not traced
     "watch": None,  # one test, and the names of the functions whose values are recorded in it
     "observe": None,  # the functions whose calls are recorded, and the failing tests
     "dump": False,  # record the stack if the run is stopped

@@ -47,6 +47,7 @@ class Report:
         None  # whether pytest was told to run fewer tests than by default; None without it
     )
     is_probed: bool = False  # the probe named the tests, so it can also choose among them
+    is_partly_traced: bool = False  # `lines` lacks the later tests
     collected: int = 0
     observed: list[dict[str, Any]] = field(default_factory=list)  # see `behaviour.py`
     shadowed: dict[str, str] = field(default_factory=dict)  # source file: the installed file imported for it
@@ -114,6 +115,8 @@ class _RecordReader:
             report.observed.append(record)
         elif "narrowed" in record:
             report.narrowed = bool(report.narrowed or record["narrowed"])
+        elif "partly_traced" in record:
+            report.is_partly_traced = True
         elif "collected" in record:
             report.collected = int(record["collected"])
         elif "watched" in record:

@@ -112,6 +112,8 @@ class Suite:
         revisions = revisions_of(changes)
         if len(revisions) < len(changes) or not all(revision.is_within_functions for revision in revisions):
             return set(self.before.passed_tests)
+        if self.before.report.is_partly_traced:
+            return set(self.before.passed_tests)
         places = {
             (self._name_of(change), line)
             for change, revision in zip(changes, revisions, strict=True)

@@ -14,6 +14,8 @@ from fixvote.testing.workbench import Run
 
 _GUARD_SHARE = 0.2  # of the time that is left
 _LEAST_GUARD_SECONDS, _MOST_GUARD_SECONDS = 10, 60
+# Tracing makes code with many calls several times slower, and the guard would then reach fewer tests.
+_TRACED_CPU_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -97,14 +99,16 @@ class Suites:
         command = wider.command if wider else harness.command
         if command not in self._guards:
             left = harness.bench.time_left()
-            seconds = min(_MOST_GUARD_SECONDS, max(_GUARD_SHARE * left, min(_LEAST_GUARD_SECONDS, left / 2)))
+            seconds = min(_MOST_GUARD_SECONDS, max(_GUARD_SHARE * left, min(_LEAST_GUARD_SECONDS, left / 3)))
             what = f"`{command}`" if wider else "the tests that pytest collects by default"
             self._progress.note(f"guard: running {what}, for up to {seconds:.0f} s; --no-guard skips this")
             self._progress.step("running the other tests")
             # If time runs out, the tests in files that name the changed code have had their turn.
             names = [was.bare_name for revision in revisions_of(changes) for was, _ in revision.functions]
             probe = {"widen": True, "first": [names, [change.path.stem for change in changes]]}
-            before = self._first_run(command, seconds, probe | {"trace": "entries"})
+            before = self._first_run(
+                command, seconds, probe | {"trace": "entries", "trace_cpu": _TRACED_CPU_SECONDS}
+            )
             self._guards[command] = self._suite(command, before, probe)
         self._progress.step("running the other tests")
         guard = self._guards[command]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from time import process_time
 
 from fixvote_records import PARENT_TEST, SETTINGS, name_in_copy, record
 
@@ -33,7 +34,7 @@ class Tracer:
             "calls": self._on_watched_call,
             "values": self._on_call_with_values,
         }
-        self._hook = modes.get(SETTINGS["trace"], self._on_call)
+        self._hook: Any = modes.get(SETTINGS["trace"], self._on_call)
 
     def start(self, test: str) -> None:
         self._flush()
@@ -41,6 +42,9 @@ class Tracer:
         if SETTINGS["trace"]:
             import threading
 
+            if self._hook and SETTINGS["trace_cpu"] and process_time() > SETTINGS["trace_cpu"]:
+                record(partly_traced=True)
+                self._hook = None
             threading.settrace(self._hook)
             sys.settrace(self._hook)
 
