@@ -16,6 +16,7 @@ _SAMPLED_TESTS = 50
 class Focus:
     command: str
     only: Sequence[str] | None = None  # the tests that the probe lets run
+    seconds: float | None = None  # of one run, once it is known
 
 
 def failing_alone(command: str, cwd: Path, run: Run) -> Focus | None:

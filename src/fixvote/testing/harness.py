@@ -161,7 +161,7 @@ class Harness:
             if focus.only and alone.report.outcomes.keys() >= first.report.outcomes.keys():
                 second = alone
             elif _fail_alike(first, alone):
-                self._focus = focus
+                self._focus = replace(focus, seconds=alone.exit.seconds)
         # A first run that had to build the project says little about the time that later ones take.
         is_enough = self._focus and not _BUILDS.search(self.command)
         if not second and (is_enough or first.exit.seconds >= _REPEAT_UNDER):
@@ -178,7 +178,7 @@ class Harness:
         if sample := (self.may_sample or is_slow) and sample_of(self.failed_run):
             run = traced(self.pacing.traced(), probe={"only": sample})
             if set(run.failing) == set(self.failed_run.failing):  # or else a test needs those before it
-                self._focus = self._focus or Focus(self.command, sample)
+                self._focus = self._focus or Focus(self.command, sample, run.exit.seconds)
                 self.traced = run.report
                 return self.traced
         self.traced = traced(self.pacing.traced()).report
@@ -264,8 +264,9 @@ class Harness:
             return self.run(entry.changes, long_shot=entry.long_shot)
 
         if self._sifter is None:
-            run, limits = self.failed_run, partial(self.pacing.trial, long_shot=False)
-            baseline = Baseline(self.command, self.base, run, self._expected, limits, self._focus)
+            run, focus, limits = self.failed_run, self._focus, partial(self.pacing.trial, long_shot=False)
+            focused = partial(limits, typical=focus.seconds if focus else None)
+            baseline = Baseline(self.command, self.base, run, self._expected, limits, focused, focus)
             self._sifter = Sifter(
                 baseline,
                 run_cold,

@@ -28,7 +28,10 @@ class Pacing:
     @property
     def time_limit(self) -> float:
         """The seconds that a candidate may run without progress."""
-        return self._timeout or max(_SHORTEST_LIMIT, 3 * self._typical + 0.5)
+        return self._limit_for(self._typical)
+
+    def _limit_for(self, typical: float) -> float:
+        return self._timeout or max(_SHORTEST_LIMIT, 3 * typical + 0.5)
 
     def start_from(self, failed: Run) -> None:
         self._hangs = bool(failed.exit.stopped)
@@ -55,9 +58,12 @@ class Pacing:
         is_advancing = first.report.outcomes and first.exit.quiet < min(_FIRST_STALL, first.exit.seconds / 4)
         return first.exit.stopped == "time" and bool(is_advancing) and not self._timeout
 
-    def trial(self, *, long_shot: bool) -> Limits:
-        """Where the bug is a hang, most candidates hang too, so a `long_shot` is given up on sooner."""
-        limit = self.time_limit
+    def trial(self, *, long_shot: bool, typical: float | None = None) -> Limits:
+        """Where the bug is a hang, most candidates hang too, so a `long_shot` is given up on sooner.
+
+        `typical` is for a run of only some tests: the seconds that they take.
+        """
+        limit = self._limit_for(typical or self._typical)
         # A fix may let many more tests run than at first, so there is more time while they keep finishing.
         total = max(10 * limit, self._time_left() / 4) if self._shows_progress else 5 * limit
         if long_shot and self._hangs and self._longest_ended and not self._timeout:

@@ -21,6 +21,7 @@ class Baseline:
     run: Run
     expected: Mapping[str, str]  # the outcomes that held in both first runs
     limits: Callable[[], Limits]  # of a cold trial
+    focus_limits: Callable[[], Limits]  # of a long shot's cold run of the focus
     focus: Focus | None = None
 
     @property

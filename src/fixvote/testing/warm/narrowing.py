@@ -46,9 +46,10 @@ class Narrowing:
     def _run_focused(self, entry: Entry, tests: Sequence[str]) -> Verdict:
         """For Python candidates that cannot be forked. These tests are known to need no others."""
         baseline = self._baseline
-        run = self._bench.run(baseline.command, entry.changes, baseline.limits(), probe={"only": tests})
+        limits = baseline.focus_limits() if entry.long_shot else baseline.limits()
+        run = self._bench.run(baseline.command, entry.changes, limits, probe={"only": tests})
         verdict = verdict_of(run, baseline.expected, self._describer.summary(run))
-        if run.passed or verdict.mended or not run.failing:
+        if run.passed or verdict.mended or not (run.failing or run.exit.stopped):
             return self._run_cold(entry)
         return replace(verdict, errors=self._describer.errors(run))
 

@@ -127,7 +127,11 @@ class Sifter:
             self._lessons.broken_cold += cold.broken[:1]
             return cold
         is_rushed = trial.was_hurried and trial.verdict.outcome == "timeout"
-        if is_rushed and self._seconds_on_timeouts <= _SHARE_FOR_TIMEOUTS * self._seconds_warm:
+        has_time = self._seconds_on_timeouts <= _SHARE_FOR_TIMEOUTS * self._seconds_warm
+        if is_rushed and (has_time or not self._lessons.trusts(trial.run)) and self._hangs_alone_too(entry):
+            self._lessons.true_failures |= ways_of_failing(trial.run)
+            return trial.verdict
+        if is_rushed and has_time:
             cold = self._cold(entry)
             self._seconds_on_timeouts += cold.seconds
             self._lessons.needs_time |= bool(cold.mended) and cold.outcome != "timeout"
@@ -136,6 +140,16 @@ class Sifter:
         if self._lessons.trusts(trial.run) or self._fails_alone_too(entry, trial.run):
             return trial.verdict
         return self._checked(entry, trial)
+
+    def _hangs_alone_too(self, entry: Entry) -> bool:
+        """The whole command's time limit can be many times as long as the failing tests need."""
+        baseline = self._baseline
+        if not (only := baseline.focus and baseline.focus.only):
+            return False
+        self._wait_for_lanes()
+        cold = self._bench.run(baseline.command, entry.changes, baseline.focus_limits(), probe={"only": only})
+        self._seconds_on_timeouts += cold.exit.seconds
+        return bool(cold.exit.stopped)
 
     def _fails_alone_too(self, entry: Entry, warm: Run) -> bool:
         """Where the failing tests need no others, a cold run of them alone can bear a warm failure out."""
