@@ -57,9 +57,10 @@ def test_a_test_that_a_short_warm_trial_misses_still_stops_the_candidate(repo, s
     assert [verdict.broken for verdict in harness.sift([Entry(fix(repo))])] == [("test_a.py::test_old",)]
 
 
-@pytest.mark.parametrize("cold", [False, True])
-def test_a_long_shot_that_hangs_never_gets_the_whole_command(repo, start, log, cold):
-    harness = start("pytest", {"calc.py": CALC, "test_a.py": counted(log), "test_b.py": FAILING}, cold=cold)
+@pytest.mark.parametrize("can_fork", [False, True])
+def test_a_long_shot_that_hangs_never_gets_the_whole_command(repo, start, log, monkeypatch, can_fork):
+    monkeypatch.setattr("fixvote.testing.warm.baseline.Baseline.can_fork", can_fork)
+    harness = start("pytest", {"calc.py": CALC, "test_a.py": counted(log), "test_b.py": FAILING})
     harness.reproduce()
     harness.run = lambda *_, **__: pytest.fail("the whole command ran")
     hang = Entry(edit(repo, "+ 1)", "+ sum(iter(int, 1)))"), long_shot=True)
