@@ -149,3 +149,10 @@ def test_a_misspelt_string_is_corrected_to_a_word_of_the_test():
 @pytest.mark.parametrize("slip", SLIPS["unforeseen"], ids=lambda slip: SLIP.search(slip["code"])[2][:40])
 def test_an_input_that_was_not_foreseen_is_provided_for(slip):
     find(**slip, most=150)
+
+
+@pytest.mark.parametrize(("other", "is_offered"), [("'a'", False), ("300", False), ("None", True)])
+def test_identity_is_never_asked_of_a_string_or_a_number(other, is_offered):
+    bug = Bug("python", python(f"return limit == {other}"))
+    codes = [sample.code for sample in TemplateProposer("f").propose(bug, range(10_000))]
+    assert any(code.endswith(f"limit is {other}") for code in codes) == is_offered

@@ -49,6 +49,9 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
 def _other_operators(node: Node, scene: Scene) -> Iterator[Edit]:
     offered, language = {node.text}, scene.language.name
     is_text = any(part.kind == "string" for part in node.parent.parts) and node.parent.kind == "binary"
+    # Whether two equal strings or numbers are the same object is up to the interpreter.
+    if any(part.kind in ("string", "number") for part in node.parent.parts):
+        offered |= {"is", "is not"}
     for template, group in _GROUPS:
         if node.text not in group or (is_text and template in ("sign", "arithmetic", "division")):
             continue
