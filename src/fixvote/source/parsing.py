@@ -16,6 +16,7 @@ from tree_sitter import Node
 
 from fixvote.errors import BadInput
 from fixvote.source.languages import Language
+from fixvote.support.python_syntax import parse_python
 
 # Recovering from errors can take quadratic time. Real code needs a tenth of this for each megabyte.
 PARSE_SECONDS = 2.0
@@ -23,7 +24,6 @@ _UNTIMED_BYTES = 8_000  # bytes
 _CHUNK = 1024
 
 _THREAD = threading.local()  # a parser holds state, so each thread has its own
-_AST_LOCK = threading.Lock()  # CPython 3.11 shares the depth counter of `ast.parse` between threads
 
 _MACRO = rb"[A-Z][A-Z0-9]*_[A-Z0-9_]*[A-Z0-9]"
 _ATTRIBUTE_MACRO = b"(?m)" + b"|".join(
@@ -147,10 +147,9 @@ def count_errors(root: Node) -> int:
 
 def python_tree(code: str) -> ast.Module | None:
     """None if this interpreter rejects the code."""
-    with _AST_LOCK:
-        # A bad escape in a model's code would be printed. `catch_warnings` is not safe across threads.
-        warnings.filterwarnings("ignore", module="<fixvote>")
-        try:
-            return ast.parse(code, "<fixvote>")
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
+    # A bad escape in a model's code would be printed. `catch_warnings` is not safe across threads.
+    warnings.filterwarnings("ignore", module="<fixvote>")
+    try:
+        return parse_python(code, "<fixvote>")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None

@@ -1,6 +1,5 @@
 """What happened to each test, as the probe's records or JUnit XML tell it."""
 
-import ast
 import contextlib
 import os
 from collections import Counter, defaultdict
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from fixvote.support.python_syntax import read_literal
 from fixvote.testing.traces import Frame
 
 _MAX_XML = 50_000_000
@@ -71,7 +71,7 @@ def read_records(path: Path) -> Report:
         with contextlib.suppress(
             SyntaxError, ValueError, TypeError, LookupError, MemoryError, RecursionError
         ):
-            reader.add(dict(ast.literal_eval(line.decode())))
+            reader.add(dict(read_literal(line.decode())))
     return reader.finish()
 
 

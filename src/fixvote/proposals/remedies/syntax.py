@@ -1,6 +1,5 @@
 """Making a file parse again with one small edit. The parser sifts the edits, so that few need a trial."""
 
-import ast
 import re
 import time
 import warnings
@@ -18,6 +17,7 @@ from fixvote.source.snapshot import edited, lines_of, newline_of
 from fixvote.source.spelling import spellings
 from fixvote.source.splice import Edit
 from fixvote.source.tokens import CLOSERS, OPENERS, lex
+from fixvote.support.python_syntax import parse_python
 
 _MARKS = (":", ";", ",", ")", "]", "}", "{", "(", "[", '"', "'")
 _INSTEAD = {
@@ -77,7 +77,7 @@ def _damage(file: SourceFile, text: str) -> tuple[int, int] | None:
     if file.language == "python":
         try:
             with warnings.catch_warnings(action="ignore"):
-                ast.parse(text)
+                parse_python(text)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             return 1, -(getattr(error, "lineno", None) or 1)
         return None

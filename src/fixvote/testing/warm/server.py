@@ -1,6 +1,5 @@
 """Starting the user's command as a warm server, and asking it for one trial at a time."""
 
-import ast
 import os
 import select
 import shutil
@@ -14,6 +13,7 @@ from typing import Any
 
 from fixvote.errors import BadInput
 from fixvote.source.patch import Change
+from fixvote.support.python_syntax import read_literal
 from fixvote.testing.environment import without_keys
 from fixvote.testing.process import Exit, Limits, Supervisor
 from fixvote.testing.reports import read_records
@@ -134,7 +134,7 @@ class Server:
                 line += os.read(self._answers, 1 << 16)
             else:
                 self._check_alive(deadline)
-        answer: dict[str, Any] = ast.literal_eval(line.decode())
+        answer: dict[str, Any] = read_literal(line.decode())
         if answer["refused"]:
             raise NeedsCold(answer["refused"])
         return answer
