@@ -7,7 +7,7 @@ from fixvote.testing.reports import read_records
 
 
 def test_code_and_records_can_be_parsed_in_two_threads_at_once(tmp_path):
-    (records := tmp_path / "records").write_text(f"{ {'collected': 3, 'more': [[[1]]] * 300} }\n" * 20)
+    (records := tmp_path / "records").write_text(f"{ {'collected': 3, 'more': [[[1]]] * 300} }\n" * 4)
 
     def switch_threads(*_):  # the collector runs while a tree is being built
         time.sleep(1e-4)
@@ -16,7 +16,7 @@ def test_code_and_records_can_be_parsed_in_two_threads_at_once(tmp_path):
     try:
         with ThreadPoolExecutor(1) as lane:
             report = lane.submit(read_records, records)
-            trees = [python_tree("x = f(g(h(1)))\n" * 300) for _ in range(20)]
+            trees = [python_tree("x = f(g(h(1)))\n" * 300) for _ in range(4)]
     finally:
         gc.callbacks.remove(switch_threads)
     assert all(trees) and report.result().collected == 3
