@@ -110,9 +110,8 @@ class Suite:
     def _reaching(self, changes: Sequence[Change]) -> set[str]:
         """The tests that entered a changed function. All of them, if it can reach tests in other ways."""
         revisions = revisions_of(changes)
-        if len(revisions) < len(changes) or not all(revision.is_within_functions for revision in revisions):
-            return set(self.before.passed_tests)
-        if self.before.report.is_partly_traced:
+        in_functions = len(revisions) >= len(changes) and all(r.is_within_functions for r in revisions)
+        if not in_functions or self.before.report.is_partly_traced:
             return set(self.before.passed_tests)
         places = {
             (self._name_of(change), line)

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import islice
 from queue import SimpleQueue
@@ -15,6 +15,7 @@ import psutil
 from fixvote.errors import BadInput
 from fixvote.support.progress import Progress
 from fixvote.testing.commands import is_only_a_runner
+from fixvote.testing.process import Limits
 from fixvote.testing.runner import Entry
 from fixvote.testing.verdict import Verdict
 from fixvote.testing.warm.baseline import Baseline, Lessons, ways_of_failing
@@ -146,8 +147,7 @@ class Sifter:
         baseline = self._baseline
         if not (only := baseline.focus and baseline.focus.only):
             return False
-        self._wait_for_lanes()
-        cold = self._bench.run(baseline.command, entry.changes, baseline.focus_limits(), probe={"only": only})
+        cold = self._cold_alone(entry, only, baseline.focus_limits())
         self._seconds_on_timeouts += cold.exit.seconds
         return bool(cold.exit.stopped)
 
@@ -157,9 +157,7 @@ class Sifter:
         only = baseline.focus and baseline.focus.only
         if not only or warm.exit.stopped or not set(warm.failing) <= set(only):
             return False
-        self._wait_for_lanes()
-        probe = {"only": warm.failing}
-        cold = self._bench.run(baseline.command, entry.changes, baseline.limits(), probe=probe)
+        cold = self._cold_alone(entry, warm.failing, baseline.limits())
         if agrees := ways_of_failing(cold) == ways_of_failing(warm):
             self._lessons.true_failures |= ways_of_failing(warm)
         return agrees
@@ -203,6 +201,10 @@ class Sifter:
     def _cold(self, entry: Entry) -> Verdict:
         self._wait_for_lanes()
         return self._run_cold(entry)
+
+    def _cold_alone(self, entry: Entry, tests: Sequence[str], limits: Limits) -> Run:
+        self._wait_for_lanes()
+        return self._bench.run(self._baseline.command, entry.changes, limits, probe={"only": tests})
 
     def _wait_for_lanes(self) -> None:
         wait([*self._running, *(self._joining if self._shares else ())])
