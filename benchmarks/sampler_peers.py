@@ -15,7 +15,7 @@ from fixvote.models.embedded.onnx_network import OnnxNetwork
 from fixvote.models.embedded.tree import Tree
 from fixvote.models.protocol import Reply
 from fixvote.proposals.replies import read_reply
-from fixvote.proposals.sampling import draw
+from fixvote.proposals.sampling import draw, request_for
 from fixvote.voting.method import FIXVOTE
 
 TEMPERATURE = 0.7
@@ -41,7 +41,8 @@ def fixvote(args, sampler):
         spent.clear()
         method = replace(FIXVOTE, sampler=sampler)
         options = {"seed": 0, "temperature": TEMPERATURE, "max_tokens": case.max_tokens}
-        drawn = list(draw(model, case.prompt, case.bug, method, range(args.samples), **options))
+        request = request_for(case.prompt, case.bug, method, range(args.samples), **options)
+        drawn = list(draw(model, case.prompt, case.bug, method, request, None))
         tokens = sum(usage.completion_tokens for _, usage in drawn)
         return [sample for sample, _ in drawn], {**spent, "tokens": tokens}
 

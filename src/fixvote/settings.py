@@ -128,9 +128,9 @@ class Settings:
     offline: bool = _setting(
         False, values.switch, "model", "", user_only=True,
         text="Download nothing, and contact no other machine.")
-    device: Literal["auto", "cpu", "cuda", "mps"] = _setting(
-        "auto", values.choice("auto", "cpu", "cuda", "mps"), "model", "auto|cpu|cuda|mps",
-        text="Where the embedded model runs.")
+    device: Literal["auto", "cpu", "cpu-bf16", "cuda", "mps"] = _setting(
+        "auto", values.choice("auto", "cpu", "cpu-bf16", "cuda", "mps"), "model",
+        "auto|cpu|cpu-bf16|cuda|mps", text="Where the embedded model runs.")
     prompt_budget: int | None = _setting(
         None, values.number(int, 1, 2_000_000), "model", "TOKENS", costly=True,
         text="The size of a prompt; what is least useful is dropped until it fits.")

@@ -273,8 +273,11 @@ def test_the_weights_and_the_prompt_are_recorded_and_a_change_is_noted(tmp_path,
 def test_a_change_of_the_prompt_raises_its_version(tmp_path):
     asked = model()
     study(tmp_path, asked, "greedy-bm25", "cot-bm25", limit=1)
-    digest = hashlib.sha256("".join(map(text_of, asked.requests)).encode()).hexdigest()
-    assert (PROMPT_VERSION, digest[:12]) == (1, "88f71cffe382")
+    chat, plain = (
+        hashlib.sha256("".join(map(text, asked.requests)).encode()).hexdigest()[:12]
+        for text in (text_of, lambda request: request.completion.text)
+    )
+    assert (PROMPT_VERSION, chat, plain) == (2, "88f71cffe382", "57342bb318c4")
 
 
 def test_a_run_begun_with_an_earlier_default_model_goes_on_with_it(tmp_path, monkeypatch):

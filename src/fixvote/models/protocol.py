@@ -7,11 +7,29 @@ from typing import Literal, Protocol, runtime_checkable
 from fixvote.errors import ModelFailed
 from fixvote.models.usage import Usage
 
+Finish = Literal["stop", "length", "refused", "error"]
+
 
 @dataclass(frozen=True)
 class Message:
     role: Literal["system", "user", "assistant"]
     content: str
+
+
+@dataclass(frozen=True)
+class Completion:
+    """A prompt as plain text, to be continued with a message and one fenced block."""
+
+    text: str
+    fence: str
+    longest_message: int  # in characters
+
+    def finish(self, text: str) -> Finish | None:
+        """How a reply ends that has come this far, or None if it goes on."""
+        message, opened, block = text.partition(self.fence)
+        if opened:
+            return "stop" if f"\n{self.fence}" in block else None
+        return "length" if len(message) > self.longest_message else None
 
 
 @dataclass(frozen=True)
@@ -24,13 +42,14 @@ class Request:
     temperature: float  # 0 is greedy
     max_tokens: int
     draft: str = ""  # text that the reply will mostly copy; it changes the speed, never the distribution
+    completion: Completion | None = None  # in place of the messages, for a model that can take plain text
 
 
 @dataclass(frozen=True)
 class Reply:
     index: int
     text: str
-    finish: Literal["stop", "length", "refused", "error"] = "stop"
+    finish: Finish = "stop"
     usage: Usage = field(default_factory=Usage)  # what this reply added, so that a run's usage is the sum
 
 
@@ -49,6 +68,12 @@ class Model(Protocol):
 
     def sample(self, request: Request) -> Iterator[Reply]:
         """Yield one reply for each index, as they finish. May raise PromptTooLong or ModelFailed."""
+
+
+@runtime_checkable
+class Batcher(Protocol):
+    def expect(self, requests: Sequence[Request]) -> None:
+        """These will be sampled next, so work on them may begin. Those expected before are forgotten."""
 
 
 @runtime_checkable

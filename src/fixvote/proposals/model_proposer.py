@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol, Self
 
 from fixvote.errors import BadInput, PromptTooLong
-from fixvote.models.protocol import FailedAtACost, Model, Scorer
+from fixvote.models.protocol import FailedAtACost, Model, Request, Scorer
 from fixvote.models.usage import Usage
 from fixvote.precedents.precedent import Hit
-from fixvote.proposals.prompt import estimate_tokens, prompt_tokens
+from fixvote.proposals.prompt import Prompt, estimate_tokens, prompt_tokens
 from fixvote.proposals.prompter import Prompter
 from fixvote.proposals.ranking import rescore
 from fixvote.proposals.rewriting import with_better_message
-from fixvote.proposals.sampling import can_explore, draw
+from fixvote.proposals.sampling import can_explore, draw, request_for
 from fixvote.source.bug import Bug
 from fixvote.support.progress import Progress
 from fixvote.voting.method import Method
@@ -51,6 +51,7 @@ class ModelProposer:
     store: SampleStore | None = None
     _tried: Collection[str] | None = None
     _longest_reply: dict[str, int] = field(default_factory=dict)  # in tokens, by the bug's code
+    _rewritten: set[Bug] = field(default_factory=set)
 
     @property
     def can_explore(self) -> bool:
@@ -74,9 +75,7 @@ class ModelProposer:
 
     def propose(self, bug: Bug, indices: range) -> Iterator[Sample]:
         """Raises ModelFailed or FunctionTooLong."""
-        if self.method.messages == "rewritten" and not bug.briefing:
-            examples = self.prompter.prompt(bug).examples
-            self.prompter.replace_examples(bug, list(map(self._with_better_message, examples)))
+        self._prompt(bug)  # an answer names its examples, even if all its samples were stored
         stored = {index: self.store and self.store.recall(index) for index in indices}
         yield from filter(None, stored.values())
         missing = [index for index in indices if not stored[index]]
@@ -101,19 +100,29 @@ class ModelProposer:
             self.prompter.replace_examples(bug, self.prompter.prompt(bug).examples[:1])
         return rescore(self.model, self.prompter.prompt(bug), bug, replays)
 
-    def _draw(self, bug: Bug, indices: Sequence[int]) -> Iterator[Sample]:
+    def request(self, bug: Bug, indices: Sequence[int]) -> Request:
+        """What `propose` asks of a model that writes whole replies."""
         room = _BRIEFED_TOKENS if bug.briefing else _SERVED_MESSAGE_TOKENS if self.served else _MESSAGE_TOKENS
-        for sample, usage in draw(
-            self.model,
-            self.prompter.prompt(bug),
+        return request_for(
+            self._prompt(bug),
             bug,
             self.method,
             indices,
             seed=self.seed,
             temperature=self.temperature,
             max_tokens=self.max_tokens or estimate_tokens(bug.code) * 3 // 2 + room,
-            tried=self._tried,
-        ):
+        )
+
+    def _prompt(self, bug: Bug) -> Prompt:
+        if self.method.messages == "rewritten" and not bug.briefing and bug not in self._rewritten:
+            examples = self.prompter.prompt(bug).examples
+            self.prompter.replace_examples(bug, list(map(self._with_better_message, examples)))
+            self._rewritten.add(bug)
+        return self.prompter.prompt(bug)
+
+    def _draw(self, bug: Bug, indices: Sequence[int]) -> Iterator[Sample]:
+        request = self.request(bug, indices)
+        for sample, usage in draw(self.model, self._prompt(bug), bug, self.method, request, self._tried):
             # A sample is paid for even if the search ends before it is used.
             self.spend(usage)
             self._longest_reply[bug.code] = max(self._longest_reply.get(bug.code, 0), usage.completion_tokens)

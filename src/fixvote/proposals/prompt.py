@@ -1,18 +1,18 @@
-"""The prompt: precedents as chat turns, then the bug."""
+"""The prompt: precedents, then the bug, as chat turns or as plain text."""
 
 import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fixvote.models.protocol import Message
+from fixvote.models.protocol import Completion, Message
 from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.source.bug import Attempt, Bug
 from fixvote.source.statements import as_statement
 from fixvote.source.targets import Target
 
 # Run folders record this. Raise it when a bug and its examples come to give another prompt.
-PROMPT_VERSION = 1
+PROMPT_VERSION = 2
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|\n *|[!-/:-@\[-`{-~]{1,2}|\S")
 _TURN_TOKENS = 5
@@ -25,6 +25,7 @@ class Prompt:
     messages: tuple[Message, ...]
     examples: tuple[Hit, ...]  # nearest first
     shown: tuple[Target, ...] = ()  # of a briefing: the definitions that a reply may change
+    completion: Completion | None = None
 
 
 def estimate_tokens(text: str) -> int:
@@ -58,10 +59,27 @@ def build_prompt(bug: Bug, examples: Sequence[Hit], *, with_messages: bool = Tru
 
 
 def example_turns(past: Precedent, *, with_message: bool = True) -> tuple[Message, Message]:
-    # An example without a message would teach the model to skip its own.
-    message = textwrap.shorten(past.message, _MESSAGE_LENGTH, placeholder=" ...") or "Fix a bug"
-    answer = (f"{message}\n\n" if with_message else "") + fenced(past.fixed, past.language)
+    answer = (f"{_message(past)}\n\n" if with_message else "") + fenced(past.fixed, past.language)
     return Message("user", _question(Bug(past.language, past.buggy))), Message("assistant", answer)
+
+
+def build_completion(bug: Bug, examples: Sequence[Hit], *, with_messages: bool) -> Completion:
+    """The published prompt. In a chat, a small model often ends its turn after the message, with no fix."""
+
+    def question(code: str, language: str) -> str:
+        return f"Buggy:\n{fenced(code, language)}\n" + ("Commit message:" if with_messages else "Fixed:\n")
+
+    text = ""
+    for past in (hit.precedent for hit in reversed(examples)):
+        message = f" {_message(past)}\nFixed:\n" if with_messages else ""
+        text += f"{question(past.buggy, past.language)}{message}{fenced(past.fixed, past.language)}\n\n"
+    # A message that is well past the longest that an example can have is rambling.
+    return Completion(text + question(bug.code, bug.language), fence(bug.code), _MESSAGE_LENGTH * 5 // 4)
+
+
+def _message(past: Precedent) -> str:
+    # An example without a message would teach the model to skip its own.
+    return textwrap.shorten(past.message, _MESSAGE_LENGTH, placeholder=" ...") or "Fix a bug"
 
 
 def fit_bug(bug: Bug, budget: int) -> Bug:

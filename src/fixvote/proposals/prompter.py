@@ -1,13 +1,13 @@
 """Choosing each bug's examples once, and remembering which of them the model was shown."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fixvote.precedents.examples import close_examples
 from fixvote.precedents.precedent import Hit
 from fixvote.precedents.search import Keep, Pool
 from fixvote.proposals.full_prompt import build_full_prompt
-from fixvote.proposals.prompt import Prompt, build_prompt, prompt_tokens
+from fixvote.proposals.prompt import Prompt, build_completion, build_prompt, prompt_tokens
 from fixvote.proposals.shots import fit_examples, masked_bug, masked_hit, published_examples
 from fixvote.source.briefing import Briefing
 from fixvote.source.bug import Bug
@@ -28,6 +28,8 @@ class Prompter:
     served: bool  # the prompt goes to a service, so secrets are masked
     abridge: bool
     progress: Progress
+    as_text: bool = False  # also give the prompt as plain text, if it has examples to show the form
+    spaced: Callable[[str, str], str] = lambda code, _: code  # how an example's code is shown, by language
     _shown: dict[Bug, tuple[Bug, Sequence[Hit]]] = field(default_factory=dict)
     _full: dict[Bug, Prompt] = field(default_factory=dict)  # for the bugs that have a briefing
     _smaller: list[int] = field(default_factory=list)  # budgets that the model's window has forced
@@ -37,9 +39,15 @@ class Prompter:
             return self._full_prompt(bug, bug.briefing)
         if bug not in self._shown:
             fitted, hits = self._choose(bug)
-            masked = self.served
+            masked, hits = self.served, list(map(self._spaced, hits))
             self._shown[bug] = (masked_bug(fitted), list(map(masked_hit, hits))) if masked else (fitted, hits)
-        return build_prompt(*self._shown[bug], with_messages=self.method.messages != "none")
+        with_messages = self.method.messages != "none"
+        prompt = build_prompt(*self._shown[bug], with_messages=with_messages)
+        if self.as_text and prompt.examples:
+            return replace(
+                prompt, completion=build_completion(*self._shown[bug], with_messages=with_messages)
+            )
+        return prompt
 
     def examples(self, bug: Bug) -> Sequence[Hit]:
         """The precedents in the bug's prompt, or none if no prompt was made."""
@@ -70,6 +78,11 @@ class Prompter:
 
     def replace_examples(self, bug: Bug, examples: Sequence[Hit]) -> None:
         self._shown[bug] = self._shown[bug][0], examples
+
+    def _spaced(self, hit: Hit) -> Hit:
+        past = hit.precedent
+        buggy, fixed = (self.spaced(code, past.language) for code in (past.buggy, past.fixed))
+        return replace(hit, precedent=replace(past, buggy=buggy, fixed=fixed))
 
     def _choose(self, bug: Bug) -> tuple[Bug, list[Hit]]:
         pool, shots, keep = self.pool(), self.shots, self.keep

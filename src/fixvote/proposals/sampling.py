@@ -23,8 +23,7 @@ def can_explore(model: Model, method: Method) -> bool:
     return method.sampler == "fast" and isinstance(model, Editor) and model.can_edit()
 
 
-def draw(
-    model: Model,
+def request_for(
     prompt: Prompt,
     bug: Bug,
     method: Method,
@@ -33,7 +32,20 @@ def draw(
     seed: int,
     temperature: float,
     max_tokens: int,
-    tried: Collection[str] | None = None,
+) -> Request:
+    return Request(
+        prompt.messages,
+        tuple(indices),
+        seed,
+        0.0 if method.sampler == "greedy" else temperature,
+        max_tokens,
+        fenced(bug.code, bug.language),
+        prompt.completion,
+    )
+
+
+def draw(
+    model: Model, prompt: Prompt, bug: Bug, method: Method, asked: Request, tried: Collection[str] | None
 ) -> Iterator[tuple[Sample, Usage]]:
     """A sample for each index, as they finish.
 
@@ -43,11 +55,7 @@ def draw(
     # A reply can mean to change only what it was shown: not what the budget cut, nor a masked secret.
     bug = replace(bug, context=tuple(text for text in bug.context if text in prompt.messages[-1].content))
     if not (isinstance(model, Editor) and can_explore(model, method)):
-        temperature = 0.0 if method.sampler == "greedy" else temperature
-        draft = fenced(bug.code, bug.language)
-        for reply in model.sample(
-            Request(prompt.messages, tuple(indices), seed, temperature, max_tokens, draft)
-        ):
+        for reply in model.sample(asked):
             if bug.briefing:
                 sample = read_rewrites(reply, bug, bug.briefing, prompt.shown)
             else:
@@ -57,10 +65,10 @@ def draw(
 
     bare = _BareCode(bug)
     request = EditRequest(
-        prompt.messages,
-        tuple(indices),
-        seed,
-        temperature,
+        asked.messages,
+        asked.indices,
+        asked.seed,
+        asked.temperature,
         opening=f"{fence(bug.code)}{bug.language}\n",
         code=bare.text,
         closing=f"\n{fence(bug.code)}",

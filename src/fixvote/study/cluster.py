@@ -14,9 +14,9 @@ from fixvote.errors import BadInput, ModelFailed
 from fixvote.models.protocol import Model
 from fixvote.precedents.precedent import Precedent
 from fixvote.settings import Settings
-from fixvote.study.bench import Bench, Store, Task
+from fixvote.study.bench import Bench, Task
 from fixvote.study.corpus import Corpus
-from fixvote.study.records import from_line, to_line
+from fixvote.study.records import Store, from_line, to_line
 from fixvote.support.progress import NoteKeeper, Progress
 
 _CONNECT_SECONDS = 10

@@ -33,6 +33,8 @@ class Corpus:
     history: Sequence[Precedent] = ()  # each open only to the commits that descend from it
     parents: Mapping[str, Sequence[str]] = field(default_factory=dict)
     head: str | None = None
+    # The first version of the prompt: always chat turns, and tokenised code as the dataset has it.
+    first_prompt: bool = False
 
     def ancestors_fixes(self, commit: str | None) -> list[Precedent]:
         ancestors: set[str] = set()

@@ -211,9 +211,9 @@ def _merged(stored: Header, wanted: Header) -> Header:
     return replace(stored, settings=stored.settings | wanted.settings, methods=methods)
 
 
-def stored_model(path: Path) -> str | None:
-    """The model of the run in this folder, if there is such a run."""
-    return _read_header(path).model if (path / HEADER).is_file() else None
+def stored_header(path: Path) -> Header | None:
+    """That of the run in this folder, if there is such a run."""
+    return _read_header(path) if (path / HEADER).is_file() else None
 
 
 def _read_header(path: Path) -> Header:

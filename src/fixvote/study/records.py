@@ -1,6 +1,7 @@
 """What a run stores, each as a line of JSON."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -64,6 +65,7 @@ class Answer:
 
 
 Record = Draw | Answer
+Store = Callable[[Record], None]
 
 
 def to_line(record: Record) -> str:
@@ -94,5 +96,5 @@ def _answer(row: dict[str, Any]) -> Answer:
 
 def _draw(row: dict[str, Any]) -> Draw:
     row["imports"] = tuple(row["imports"])
-    row["sample"] = Sample(**{name: row[name] for name in _SAMPLE_FIELDS})
+    row["sample"] = Sample(**{name: row[name] for name in (*_SAMPLE_FIELDS, "reply", "finish")})
     return Draw(**{part.name: row[part.name] for part in fields(Draw)})

@@ -1,8 +1,9 @@
 """A study from start to end: see what the folder lacks, draw it, and write the report."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,18 +17,22 @@ from fixvote.models.protocol import Model
 from fixvote.precedents.precedent import Precedent
 from fixvote.proposals.prompt import PROMPT_VERSION
 from fixvote.settings import Settings
-from fixvote.study.bench import Bench, Store, Task
+from fixvote.study.bench import Bench, Task
 from fixvote.study.corpus import Corpus
-from fixvote.study.folder import Extent, Header, opened, stored_model
+from fixvote.study.draws import asking
+from fixvote.study.folder import Extent, Folder, Header, opened, stored_header
 from fixvote.study.methods import NO_HISTORY, method_named, samples_for, uses_model
+from fixvote.study.records import Store
 from fixvote.study.report import write_report
 from fixvote.study.results import Results
 from fixvote.support.progress import NoteKeeper, Progress
 from fixvote.voting.method import FIXVOTE
+from fixvote.voting.sample import Sample
 
 # The settings that decide what a model draws, and which of it wins.
 _DECISIVE = ("temperature", "seed", "shots", "max_tokens")
 _DECISIVE_IN_FIX = ("prompt_budget", "sampler", "all_samples", "replay", "rewrite_messages")
+_BUGS_AHEAD = 12  # enough for one sampling method to fill a pass
 
 
 def run_study(
@@ -52,7 +57,11 @@ def run_study(
         raise BadInput(
             "--token-budget cannot be kept across a cluster, nor --max-cost; --limit bounds the run"
         )
-    settings = settings if model else _with_earlier_default(settings, out, progress)
+    begun = stored_header(out)
+    settings = settings if model else _with_earlier_default(settings, begun, out, progress)
+    # A run keeps to the prompt with which it began.
+    is_first = bool(begun and begun.model and begun.prompt in (None, 1))
+    corpus = replace(corpus, first_prompt=is_first)
     bench = Bench(corpus, settings, NoteKeeper(meter), model)
     model_name = _model_name(bench, methods, settings)
     header = Header(
@@ -64,17 +73,10 @@ def run_study(
         data=corpus.hashes(),
         methods={name: Extent(len(bugs), samples_for(name, settings)) for name in methods},
         weights=bench.model.revision if model_name and isinstance(bench.model, EmbeddedModel) else None,
-        prompt=PROMPT_VERSION if model_name else None,
+        prompt=(1 if is_first else PROMPT_VERSION) if model_name else None,
     )
     with opened(out, header, corpus.bugs, progress) as folder:
-
-        def task_for(bug: Precedent) -> Task:
-            lacking = [
-                name for name in methods if not folder.answer(bug.id, name, header.methods[name].samples)
-            ]
-            stored = {name: folder.draws[bug.id, name].items() for name in lacking}
-            return Task(bug, {name: {index: draw.sample for index, draw in stored[name]} for name in lacking})
-
+        task_for = partial(_task, folder, header)
         left = [bug for bug in bugs if task_for(bug).methods]
         if cluster and left:
             from fixvote.study.cluster import Station, spread
@@ -83,7 +85,7 @@ def run_study(
             pinned = settings if model else replace(settings, model=model_name or "none")
             done = spread(cluster, Station(corpus, pinned, model), left, task_for, folder.store, progress)
         else:
-            done = _run_here(bench, left, task_for, folder.store)
+            done = _run_here(bench, list(map(task_for, left)), folder.store)
         try:
             meter.follow(done, len(bugs) - len(left), len(bugs))
         except OutOfBudget as stop:
@@ -92,12 +94,22 @@ def run_study(
         return write_report(folder, settings.price)
 
 
-def _run_here(
-    bench: Bench, bugs: Sequence[Precedent], task_for: Callable[[Precedent], Task], store: Store
-) -> Iterator[Precedent]:
-    for bug in bugs:
-        bench.run(task_for(bug), store)
-        yield bug
+def _task(folder: Folder, header: Header, bug: Precedent) -> Task:
+    def samples(name: str) -> dict[int, Sample]:
+        return {index: draw.sample for index, draw in folder.draws[bug.id, name].items()}
+
+    lacking = [
+        name for name, extent in header.methods.items() if not folder.answer(bug.id, name, extent.samples)
+    ]
+    answers = filter(None, (folder.answers.get((bug.id, name)) for name in folder.header.methods))
+    drawn = {key: samples(each.method) for each in answers if (key := asking(each.method, each.examples))}
+    return Task(bug, {name: samples(name) for name in lacking}, drawn)
+
+
+def _run_here(bench: Bench, tasks: Sequence[Task], store: Store) -> Iterator[Precedent]:
+    for place, task in enumerate(tasks):
+        bench.run(task, store, tasks[place + 1 : place + 1 + _BUGS_AHEAD])
+        yield task.bug
 
 
 def _check_examples(
@@ -118,9 +130,11 @@ def _check_examples(
                 raise BadInput(f"{name} needs {lacking[0]} precedents{which}; name some with --precedents")
 
 
-def _with_earlier_default(settings: Settings, out: Path, progress: Progress) -> Settings:
+def _with_earlier_default(
+    settings: Settings, begun: Header | None, out: Path, progress: Progress
+) -> Settings:
     """A run that an earlier release began with its default model goes on with that model."""
-    stored = None if settings.model else stored_model(out)
+    stored = begun.model if begun and not settings.model else None
     if stored not in ("none", *(f"local:{name}" for name in EARLIER_DEFAULTS)):
         return settings
     progress.note(f"going on with --model {stored}, with which {out} began")

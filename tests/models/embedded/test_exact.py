@@ -194,8 +194,8 @@ def test_scores_against_a_draft_cost_less_and_stay_close(real, monkeypatch):
     )
     messages = (Message("user", f"Repeat this function.\n{code}"),)
     replies = [code.replace("min(values)", "min(values, default=0)"), code.replace("min(", "sum("), code]
-    computed, compute = [], Tree._compute
-    monkeypatch.setattr(Tree, "_compute", lambda tree, nodes: computed.extend(nodes) or compute(tree, nodes))
+    computed, lane = [], Tree._lane
+    monkeypatch.setattr(Tree, "_lane", lambda tree, nodes: computed.extend(nodes) or lane(tree, nodes))
     exact = model.score(messages, replies)
     whole = len(computed)
     estimates = model.score(messages, replies, draft=code)

@@ -6,7 +6,7 @@ from fixvote.models.embedded import EmbeddedModel
 from fixvote.models.protocol import EditReply, EditRequest, Replacement
 from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.proposals.prompt import build_prompt
-from fixvote.proposals.sampling import can_explore, draw
+from fixvote.proposals.sampling import can_explore, draw, request_for
 from fixvote.source.bug import Bug
 from fixvote.source.keys import vote_key
 from fixvote.source.tokens import parses
@@ -36,7 +36,9 @@ EXAMPLE = Precedent(
 def samples(model, bug, indices, *, examples=(), method=FIXVOTE, **options):
     prompt = build_prompt(bug, [Hit(example, 1.0) for example in examples])
     options = {"seed": 0, "temperature": 0.7, "max_tokens": 200} | options
-    return [sample for sample, _ in draw(model, prompt, bug, method, indices, **options)]
+    tried = options.pop("tried", None)
+    request = request_for(prompt, bug, method, indices, **options)
+    return [sample for sample, _ in draw(model, prompt, bug, method, request, tried)]
 
 
 def key(sample, bug=BUG):

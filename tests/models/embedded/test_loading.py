@@ -13,7 +13,7 @@ import transformers
 
 from fixvote.errors import BadInput, ModelFailed, PromptTooLong
 from fixvote.models.embedded import EmbeddedModel
-from fixvote.models.embedded.torch_network import TorchNetwork, number_type
+from fixvote.models.embedded.torch_network import TorchNetwork, placement
 from fixvote.models.protocol import Message, Request
 from fixvote.support.storage import cache_folder
 from tests.support.models import Recorder
@@ -102,7 +102,7 @@ def test_a_gpu_that_torch_cannot_use_hands_over_to_the_cpu(tiny, monkeypatch, ki
 
 def test_no_device_computes_in_float16(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
-    assert [number_type(device) for device in ("mps", "cuda")] == [torch.bfloat16, torch.float32]
+    assert [placement(device)[1] for device in ("mps", "cuda")] == [torch.bfloat16, torch.float32]
 
 
 def test_graphs_are_built_once_and_again_when_the_weights_change(folder, tiny):

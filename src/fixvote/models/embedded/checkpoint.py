@@ -26,6 +26,7 @@ class Checkpoint:
         self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
+        self._start = self._tokenizer.encode("").ids[:1]  # the token that some models need before any text
         self._tokenizer.post_processor = None  # it would trim spaces from offsets
 
         settings = self._json("special_tokens_map.json") | self._json("tokenizer_config.json")
@@ -48,7 +49,9 @@ class Checkpoint:
 
     def prompt(self, messages: Sequence[Message], reply_tokens: int = 0) -> list[int]:
         """Raises PromptTooLong unless the prompt leaves room for the reply."""
-        prompt = self.encode(self._template.render(messages))
+        return self._with_room(self.encode(self._template.render(messages)), reply_tokens)
+
+    def _with_room(self, prompt: list[int], reply_tokens: int) -> list[int]:
         if len(prompt) + reply_tokens > self.context:
             raise PromptTooLong(
                 f"a prompt of {len(prompt):,} tokens and a reply of {reply_tokens:,} "
@@ -58,7 +61,11 @@ class Checkpoint:
 
     def fitted(self, request: Request) -> tuple[list[int], Request]:
         """A request's prompt, and the request with no more tokens than the context leaves."""
-        prompt = self.prompt(request.messages, min(len(self.encode(request.draft)) + 1, request.max_tokens))
+        least = min(len(self.encode(request.draft)) + 1, request.max_tokens)
+        if request.completion:
+            prompt = self._with_room([*self._start, *self.encode(request.completion.text)], least)
+        else:
+            prompt = self.prompt(request.messages, least)
         return prompt, replace(request, max_tokens=min(request.max_tokens, self.context - len(prompt)))
 
     def encode(self, text: str) -> list[int]:

@@ -6,7 +6,7 @@ import shutil
 import sys
 from typing import Literal
 
-Device = Literal["auto", "cpu", "cuda", "mps"]
+Device = Literal["auto", "cpu", "cpu-bf16", "cuda", "mps"]
 INSTALL_LOCAL = 'the "local" extra: run pip install ".[local]" in a clone of fixvote'
 
 
@@ -15,7 +15,7 @@ def has_local_extra() -> bool:
 
 
 def choose_device(wanted: Device) -> tuple[Device, str]:
-    """The device to try, and why it is not the GPU that was asked for, if it is not."""
+    """The device to try, and why it is not the one that was asked for, if it is not."""
     # Importing torch takes seconds and hundreds of MB, so "auto" first looks for a sign of a GPU.
     if wanted == "cpu" or (wanted == "auto" and not (has_local_extra() and _may_have_gpu())):
         return "cpu", ""
@@ -23,6 +23,10 @@ def choose_device(wanted: Device) -> tuple[Device, str]:
         return "cpu", f"--device {wanted} needs {INSTALL_LOCAL}"
     import torch
 
+    if wanted == "cpu-bf16":
+        if torch.cpu._is_avx512_bf16_supported():  # every processor with AMX has it too
+            return wanted, ""
+        return "cpu", "this processor has no instructions for bfloat16"
     if wanted != "mps" and torch.cuda.is_available():
         return "cuda", ""
     if wanted != "cuda" and torch.backends.mps.is_available():

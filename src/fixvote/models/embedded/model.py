@@ -93,6 +93,10 @@ class EmbeddedModel:
     def sample(self, request: Request) -> Iterator[Reply]:
         return self._replies(lambda: self._path().sample(request))
 
+    def expect(self, requests: Sequence[Request]) -> None:
+        if self.can_edit():  # the plain path writes one reply at a time
+            self._run(lambda: self._tuned_path().batch.expect(requests))
+
     def sample_edits(self, request: EditRequest) -> Iterator[EditReply]:
         return self._replies(lambda: self._tuned_path().sample_edits(request))
 
@@ -120,7 +124,7 @@ class EmbeddedModel:
             try:
                 return work()
             except (RuntimeError, TypeError) as error:  # torch raises TypeError for what MPS lacks
-                if self._device not in ("cuda", "mps"):
+                if self._device in ("auto", "cpu"):
                     raise
                 self._progress.note(
                     f"running on the CPU, because {self._device} failed: {_first_line(error)}"

@@ -1,6 +1,7 @@
 """What the samplers need from a runtime: a forward pass over a cache that may hold a tree of tokens."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,19 +14,28 @@ Mask = NDArray[np.bool_]
 LayerCache = Any
 
 
+@dataclass(frozen=True)
+class Lane:
+    """The tokens of a pass that belong to one cache. Their keys and values go to its last slots in use."""
+
+    tokens: Sequence[int]
+    positions: Sequence[int]
+    sees: Mask  # a row for each token and a column for each slot in use
+    cache: Sequence[LayerCache]
+
+
 class Network(Protocol):
     @property
     def architecture(self) -> Architecture: ...
 
+    @property
+    def full_pass(self) -> int:
+        """A pass of this many tokens is bound by arithmetic, so a larger one would gain nothing."""
+
     def new_cache(self, slots: int) -> LayerCache:
         """Room for one layer's key heads, followed by its value heads."""
 
-    def forward(
-        self, tokens: Sequence[int], positions: Sequence[int], sees: Mask, cache: Sequence[LayerCache]
-    ) -> Floats:
-        """The final state of each token. `sees` has a row for each token and a column for each slot in use.
-
-        The tokens' own keys and values are written to the last of those slots.
-        """
+    def forward(self, lanes: Sequence[Lane]) -> list[Floats]:
+        """The final state of each token, by lane. A lane may see the tokens of those before it."""
 
     def logits(self, states: Floats) -> Floats: ...

@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from fixvote.errors import ModelFailed
 from fixvote.models.embedded.architecture import Floats
-from fixvote.models.embedded.network import LayerCache, Mask
+from fixvote.models.embedded.network import Lane, LayerCache
 from fixvote.models.embedded.weights import Weights
 from fixvote.support.progress import Progress
 from fixvote.support.storage import cache_folder
@@ -28,6 +28,8 @@ _HIDDEN = np.float32(-1e30)
 
 
 class OnnxNetwork:
+    full_pass = 32
+
     def __init__(self, weights: Weights, example: Sequence[int] | None, progress: Progress) -> None:
         """With the tokens of an `example` text it computes in int8, and otherwise in float32."""
         self.architecture, self._weights, files = weights.architecture, weights, weights.files
@@ -50,17 +52,18 @@ class OnnxNetwork:
     def new_cache(self, slots: int) -> LayerCache:
         return np.empty((2 * self.architecture.key_heads, slots, self.architecture.head_width), np.float32)
 
-    def forward(
-        self, tokens: Sequence[int], positions: Sequence[int], sees: Mask, cache: Sequence[LayerCache]
-    ) -> Floats:
-        count, slots = sees.shape
-        cos, sin = self.architecture.rotation(positions)
+    def forward(self, lanes: Sequence[Lane]) -> list[Floats]:
+        return list(map(self._forward, lanes))
+
+    def _forward(self, lane: Lane) -> Floats:
+        count, slots = lane.sees.shape
+        cos, sin = self.architecture.rotation(lane.positions)
         inputs = {
-            "embedded": self._weights.embed(tokens)[None],
+            "embedded": self._weights.embed(lane.tokens)[None],
             "rows": np.arange(count, dtype=np.int64)[None],
             "cos": cos,
             "sin": sin,
-            "mask": np.where(sees, np.float32(0), _HIDDEN)[None, None],
+            "mask": np.where(lane.sees, np.float32(0), _HIDDEN)[None, None],
             "last_slot": np.array([slots - 1], np.int32),
             "slots": np.array(slots, np.int32),
         }
@@ -69,7 +72,7 @@ class OnnxNetwork:
             binding.bind_cpu_input(name, array)
         states = np.empty((1, count, self.architecture.width), np.float32)
         binding.bind_output("states", *_memory(states))
-        for number, layer in enumerate(cache):
+        for number, layer in enumerate(lane.cache):
             for kind, half in zip(("keys", "values"), layer.reshape(2, 1, -1, *layer.shape[1:]), strict=True):
                 # With one buffer as both its input and its output, attention appends to the cache in place.
                 binding.bind_input(f"{kind}{number}", *_memory(half))

@@ -11,19 +11,20 @@ import torch
 import transformers
 
 from fixvote.models.embedded.checkpoint import Checkpoint
-from fixvote.models.embedded.torch_network import number_type
+from fixvote.models.embedded.exact import push
+from fixvote.models.embedded.torch_network import placement
 from fixvote.models.embedded.tree import Logits
 from fixvote.models.embedded.walks import log_softmax, pick, randomness
-from fixvote.models.protocol import Message, Reply, Request
+from fixvote.models.protocol import Finish, Message, Reply, Request
 from fixvote.models.usage import Usage
 
 
 class PlainPath:
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
-        self._checkpoint, self._device = checkpoint, device
+        self._checkpoint, (self._device, kind) = checkpoint, placement(device)
         with _quiet():
             model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-                checkpoint.folder, dtype=number_type(device), trust_remote_code=False, use_safetensors=True
+                checkpoint.folder, dtype=kind, trust_remote_code=False, use_safetensors=True
             )
         self._model = model.eval()  # it is moved at first use, when a failure can fall back to the CPU
         self._takes = inspect.signature(model.forward).parameters
@@ -40,16 +41,15 @@ class PlainPath:
             random = randomness(request.seed, index, prompt)
             tokens: list[int] = []
             logits, cache = self._read(prompt)
-            while len(tokens) < request.max_tokens:
+            finish: Finish | None = None
+            written = 0
+            while not finish and written < request.max_tokens:
                 if tokens:
                     logits, cache = self._forward([*prompt, *tokens], 1, cache)
-                token = pick(logits[-1], request.temperature, random)
-                if token in self._checkpoint.ends:
-                    break
-                tokens.append(token)
-            ended = len(tokens) < request.max_tokens
-            usage, unbilled = Usage(unbilled, len(tokens) + ended), 0
-            yield Reply(index, self._checkpoint.decode(tokens), "stop" if ended else "length", usage)
+                token, written = pick(logits[-1], request.temperature, random), written + 1
+                finish = push(tokens, token, self._checkpoint, request)
+            usage, unbilled = Usage(unbilled, written), 0
+            yield Reply(index, self._checkpoint.decode(tokens), finish or "length", usage)
 
     def score(self, messages: Sequence[Message], texts: Sequence[str], draft: str) -> list[float]:
         replies = [self._checkpoint.encode(text) for text in texts]

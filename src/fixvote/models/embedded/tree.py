@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from fixvote.models.embedded.architecture import Floats
-from fixvote.models.embedded.network import Network
+from fixvote.models.embedded.network import Lane, Network
 
 Logits = Floats
 
 # A prompt is always cut at multiples of this, so that its states are the same to the bit, cached or not.
 _BLOCK = 128
+_BLOCKS_AT_ONCE = 4
 _SPARE_SLOTS = 512
 
 
@@ -56,10 +57,11 @@ class Tree:
             self._states[:reused] = donor._states[:reused]
             for ours, theirs in zip(self._cache, donor._cache, strict=True):
                 ours[:, :reused] = theirs[:, :reused]
-        for start in range(self.reused, len(prompt), _BLOCK):
-            end = min(start + _BLOCK, len(prompt))
-            sees = np.tri(end - start, end, start, dtype=bool)
-            self._states[start:end] = network.forward(prompt[start:end], range(start, end), sees, self._cache)
+        blocks = [range(len(prompt))[start : start + _BLOCK] for start in range(reused, len(prompt), _BLOCK)]
+        for first in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            some = blocks[first : first + _BLOCKS_AT_ONCE]
+            states = network.forward(list(map(self._prompt_lane, some)))
+            self._states[some[0].start : some[-1].stop] = np.concatenate(states)
 
     @property
     def size(self) -> int:
@@ -71,17 +73,7 @@ class Tree:
 
     def logits(self, nodes: Sequence[Node]) -> Logits:
         """What may follow each node. Computes the nodes that lead there, but logits for these alone."""
-        missing: dict[Node, None] = {}
-        for node in nodes:
-            path = []
-            while node.slot is None and node not in missing and node.parent:
-                path.append(node)
-                node = node.parent
-            missing |= dict.fromkeys(reversed(path))
-        waiting = list(missing)
-        for start in range(0, len(waiting), _BLOCK):
-            self._compute(waiting[start : start + _BLOCK])
-        return self.network.logits(self._states[np.array([node.slot for node in nodes])])
+        return logits_of({self: nodes})
 
     def prompt_logits(self, positions: Sequence[int]) -> Logits:
         """What the model expected after these tokens of the prompt."""
@@ -117,7 +109,11 @@ class Tree:
         if self.size < len(self._states):
             self._resize(self.size)
 
-    def _compute(self, nodes: list[Node]) -> None:
+    def _prompt_lane(self, block: range) -> Lane:
+        sees = np.tri(len(block), block.stop, block.start, dtype=bool)
+        return Lane(self.prompt[block.start : block.stop], block, sees, self._cache)
+
+    def _lane(self, nodes: list[Node]) -> Lane:
         start, end = self.size, self.size + len(nodes)
         if end > len(self._states):
             self._resize(end + _SPARE_SLOTS)
@@ -135,9 +131,11 @@ class Tree:
                 sees[row, np.array(slots)] = True
             sees[row, start + row] = True
             rows[node] = row
-        tokens, positions = [node.token for node in nodes], [node.position for node in nodes]
-        self._states[start:end] = self.network.forward(tokens, positions, sees, self._cache)
-        for slot, node in enumerate(nodes, start):
+        return Lane([node.token for node in nodes], [node.position for node in nodes], sees, self._cache)
+
+    def _store(self, nodes: list[Node], states: Floats) -> None:
+        self._states[self.size : self.size + len(nodes)] = states
+        for slot, node in enumerate(nodes, self.size):
             node.slot = slot
         self._nodes += nodes
 
@@ -158,3 +156,28 @@ class Tree:
             self._cache[number] = self.network.new_cache(slots)
             self._cache[number][:, :used] = old[:, :used]
         self._states = np.pad(self._states[:used], [(0, slots - used), (0, 0)])
+
+
+def logits_of(wanted: Mapping[Tree, Sequence[Node]]) -> Logits:
+    """`Tree.logits` for several trees of one network, which share its passes. The rows are in this order."""
+    network = next(iter(wanted)).network
+    missing = {tree: _uncomputed(nodes) for tree, nodes in wanted.items()}
+    for start in range(0, max(map(len, missing.values())), _BLOCK):
+        blocks = {tree: nodes[start : start + _BLOCK] for tree, nodes in missing.items() if nodes[start:]}
+        states = network.forward([tree._lane(nodes) for tree, nodes in blocks.items()])
+        for (tree, nodes), own in zip(blocks.items(), states, strict=True):
+            tree._store(nodes, own)
+    rows = [tree._states[np.array([node.slot for node in nodes])] for tree, nodes in wanted.items()]
+    return network.logits(np.concatenate(rows))
+
+
+def _uncomputed(nodes: Iterable[Node]) -> list[Node]:
+    """Those on the paths to these nodes, parents first."""
+    missing: dict[Node, None] = {}
+    for node in nodes:
+        path = []
+        while node.slot is None and node not in missing and node.parent:
+            path.append(node)
+            node = node.parent
+        missing |= dict.fromkeys(reversed(path))
+    return list(missing)

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from fixvote.models.embedded.batch import Batch, Job
 from fixvote.models.embedded.checkpoint import Checkpoint
 from fixvote.models.embedded.devices import Device
-from fixvote.models.embedded.exact import sample_exactly
+from fixvote.models.embedded.exact import writers
 from fixvote.models.embedded.fast import FastSampler
 from fixvote.models.embedded.filling import GapSearch, line_surprises, surprise_prompt
 from fixvote.models.embedded.network import Network
@@ -51,11 +52,10 @@ class TunedPath:
         self._int8 = int8 and device == "cpu"
         self._networks: dict[bool, Network] = {}  # by whether they are int8
         self._readings: list[_Reading] = []  # the latest last
+        self.batch = Batch(self._begin)
 
     def sample(self, request: Request) -> Iterator[Reply]:
-        prompt, request = self._checkpoint.fitted(request)
-        reading = self._read(prompt, int8=False)
-        return map(reading.billed, sample_exactly(reading.tree, self._checkpoint, request))
+        return self.batch.replies(request)
 
     def sample_edits(self, request: EditRequest) -> Iterator[EditReply]:
         checkpoint = self._checkpoint
@@ -96,6 +96,11 @@ class TunedPath:
                 self._networks[int8] = TorchNetwork(self._weights, self._device)
         return self._networks[int8]
 
+    def _begin(self, request: Request) -> Job:
+        prompt, request = self._checkpoint.fitted(request)
+        reading = self._read(prompt, int8=False)
+        return Job(writers(reading.tree, self._checkpoint, request), reading.billed)
+
     def _read(self, prompt: Sequence[int], *, int8: bool, brief: bool = False) -> _Reading:
         network, readings, prompt = self.network(int8=int8), self._readings, tuple(prompt)
         reading = next((r for r in readings if r.tree.network is network and r.tree.prompt == prompt), None)
@@ -103,11 +108,13 @@ class TunedPath:
             readings.remove(reading)
         for other in [r for r in readings if r.brief][: 1 - _KEPT_BRIEF if brief else None]:
             readings.remove(other)
-        for other in readings:
+        idle = [r for r in readings if not self.batch.is_using(r.tree)]
+        for other in idle:
             other.tree.shrink()
         # Room is made first, because it is the peak that counts.
         room = _KEPT_BYTES["int8" if int8 else "full"] - len(prompt) * network.architecture.slot_bytes
-        while readings[_KEPT_PROMPTS - 1 :] or (readings and sum(r.tree.bytes for r in readings) > room):
+        del readings[: 1 - _KEPT_PROMPTS]
+        while readings and sum(r.tree.bytes for r in readings if r in idle) > room:
             del readings[0]
         if not reading:
             tree = Tree(network, prompt, [other.tree for other in readings])

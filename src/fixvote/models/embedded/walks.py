@@ -6,14 +6,15 @@ A guess therefore saves passes and never changes what is picked.
 """
 
 import hashlib
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fixvote.models.embedded.tree import Logits, Node, Tree
+from fixvote.models.embedded.tree import Logits, Node, Tree, logits_of
 
 T = TypeVar("T")
 Walk = Generator[list[Node], list[Logits], T]
@@ -21,30 +22,52 @@ Walk = Generator[list[Node], list[Logits], T]
 _GROUP = 256
 
 
-def run(tree: Tree, walks: Iterable[Walk[T]], width: int) -> Iterator[T]:
-    """Advance up to `width` walks at a time and yield their results."""
-    waiting = iter(walks)
-    chains: dict[Walk[T], list[Node]] = {}
-    logits: dict[Node, Logits] = {}
-    while True:
-        for walk, chain in list(chains.items()):
+class Party(Generic[T]):
+    """Walks over one tree, up to `width` of them at a time."""
+
+    def __init__(self, tree: Tree, walks: Iterable[Walk[T]], width: int) -> None:
+        self.tree, self._waiting, self._width = tree, iter(walks), width
+        self.chains: dict[Walk[T], list[Node]] = {}  # what each walk under way is waiting for
+
+    def advance(self, logits: Mapping[Node, Logits]) -> Iterator[T]:
+        """Give each walk its logits, yield the results of those that end, and start others in their place."""
+        for walk, chain in list(self.chains.items()):
             try:
-                chains[walk] = walk.send([logits[node] for node in chain])
+                self.chains[walk] = walk.send([logits[node] for node in chain])
             except StopIteration as end:
-                del chains[walk]
+                del self.chains[walk]
                 yield end.value
-        while fresh := list(islice(waiting, width - len(chains))):
+        while fresh := list(islice(self._waiting, self._width - len(self.chains))):
             for walk in fresh:
                 try:
-                    chains[walk] = next(walk)
+                    self.chains[walk] = next(walk)
                 except StopIteration as end:
                     yield end.value
-        tree.keep(chain[-1] for chain in chains.values())
-        if not chains:
-            return
-        logits.clear()  # first, because they are large
-        nodes = list(dict.fromkeys(node for chain in chains.values() for node in chain))
-        logits = dict(zip(nodes, tree.logits(nodes), strict=True))
+
+
+def one_pass(parties: Iterable[Party[T]]) -> dict[Node, Logits]:
+    """The logits that these parties are waiting for. What no walk of theirs needs any more is freed."""
+    chains: defaultdict[Tree, list[list[Node]]] = defaultdict(list)
+    for party in parties:
+        chains[party.tree] += party.chains.values()
+    for tree, own in chains.items():
+        tree.keep(chain[-1] for chain in own)
+    wanted = {
+        tree: list(dict.fromkeys(node for chain in own for node in chain))
+        for tree, own in chains.items()
+        if own
+    }
+    nodes = [node for own in wanted.values() for node in own]
+    return dict(zip(nodes, logits_of(wanted), strict=True)) if wanted else {}
+
+
+def run(tree: Tree, walks: Iterable[Walk[T]], width: int) -> Iterator[T]:
+    """Advance up to `width` walks at a time and yield their results."""
+    party = Party(tree, walks, width)
+    yield from party.advance({})
+    while logits := one_pass([party]):
+        yield from party.advance(logits)
+        logits.clear()  # before the next pass, because they are large
 
 
 def randomness(*identity: object) -> np.random.Generator:
@@ -60,11 +83,20 @@ def pick(logits: Logits, temperature: float, random: np.random.Generator) -> int
     """
     if temperature == 0:
         return int(logits.argmax())
-    weights = np.exp((logits - logits.max()) / max(temperature, 1e-6))
-    groups = np.add.reduceat(weights, np.arange(0, len(weights), _GROUP))
-    start = int((groups / random.standard_exponential(len(groups))).argmax()) * _GROUP
-    members = weights[start : start + _GROUP]
-    return start + int((members / random.standard_exponential(len(members))).argmax())
+    scale = max(temperature, 1e-6)
+    peaks = np.maximum.reduceat(logits, np.arange(0, len(logits), _GROUP))
+    top, noise = peaks.max(), random.standard_exponential(len(peaks))
+
+    def weights(group: int) -> Logits:
+        own: Logits = np.exp((logits[group * _GROUP : (group + 1) * _GROUP] - top) / scale)
+        return own
+
+    # A group weighs from one to _GROUP times its peak, so most cannot win and need not be added up.
+    least = np.exp((peaks - top) / scale) / noise
+    [open_] = np.nonzero(least * _GROUP >= least.max())
+    group = max(map(int, open_), key=lambda group: weights(group).sum() / noise[group])
+    members = weights(group)
+    return group * _GROUP + int((members / random.standard_exponential(len(members))).argmax())
 
 
 def likeliest(logits: Logits, count: int) -> NDArray[np.intp]:

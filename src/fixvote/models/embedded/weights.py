@@ -58,8 +58,8 @@ class Weights:
         self.head = self._embedding if architecture.tied else self._tensors["lm_head.weight"]
 
     def embed(self, tokens: Sequence[int]) -> Floats:
-        rows = np.concatenate([self._embedding[token : token + 1] for token in tokens])
-        return rows * self.architecture.embedding_scale
+        rows = {token: self._embedding[token : token + 1] for token in set(tokens)}
+        return np.concatenate([rows[token] for token in tokens]) * self.architecture.embedding_scale
 
     def final_norm(self) -> Floats:
         """It includes the logit scale."""

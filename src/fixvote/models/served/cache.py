@@ -58,7 +58,9 @@ class CachedModel:
 
     def _key(self, request: Request) -> str:
         model = getattr(self.model, "identity", self.model.name)
-        settings = astuple(replace(request, indices=(), draft="", temperature=float(request.temperature)))
+        # Stored samples are found by this, so its shape is fixed. The empty places were indices and a draft.
+        messages = tuple(map(astuple, request.messages))
+        settings = messages, (), request.seed, float(request.temperature), request.max_tokens, ""
         return hashlib.sha256(json.dumps([model, settings]).encode()).hexdigest()
 
     def _keep(self, key: str, reply: Reply) -> None:
