@@ -30,13 +30,15 @@ LEAKS = {
 def all_that_was_seen(tmp_path, extra):
     model = ScriptedModel(answering(["a * b"]))
     study(tmp_path, model, *EVERY_METHOD, bugs=[TARGET], pool=[extra, *POOL[:3]], samples=1)
-    return list(map(text_of, model.requests)), (tmp_path / "run/answers.jsonl").read_text()
+    prompts = [f"{text_of(request)}{request.completion}" for request in model.requests]
+    return prompts, (tmp_path / "run/answers.jsonl").read_text()
 
 
 @pytest.mark.parametrize("leak", LEAKS)
 def test_the_answer_is_kept_from_every_method(tmp_path, leak):
     prompts, answers = all_that_was_seen(tmp_path, LEAKS[leak])
-    assert len(prompts) == 10 and sum("past0" in prompt for prompt in prompts) == 9
+    # No message needs rewriting, so two of the ten methods share a prompt.
+    assert len(prompts) == 9 and sum("past0" in prompt for prompt in prompts) == 8
     for text in (*prompts, answers):
         assert "+ 7741" not in text and "+7741" not in text
         assert "hidden offset" not in text and "Something else" not in text
@@ -46,7 +48,7 @@ def test_an_unrelated_fix_with_the_same_edit_is_used(tmp_path):
     prompts, answers = all_that_was_seen(
         tmp_path, row("sibling", "a - b", "a - b + 7741", "Another offset bug here")
     )
-    assert sum("+ 7741" in prompt for prompt in prompts) == 9 and "+ 7741" in answers
+    assert sum("+ 7741" in prompt for prompt in prompts) == 8 and "+ 7741" in answers
 
 
 def test_an_empty_message_ties_no_rows_together(tmp_path):
