@@ -1,5 +1,6 @@
 """Requests that share passes, and prompts as plain text."""
 
+import gc
 from dataclasses import replace
 
 import numpy as np
@@ -66,6 +67,17 @@ def test_a_request_that_is_no_longer_expected_takes_no_more_passes(tiny, passes)
     assert set(passes) == {1}
 
 
+def test_replies_that_wait_to_be_asked_for_hold_no_tree(tiny):
+    model = EmbeddedModel(tiny()[0], device="cpu")
+    waiting = [replace(REQUESTS[1], messages=(Message("user", str(n)),), max_tokens=2) for n in range(20)]
+    gc.collect()
+    before = sum(type(each) is Tree for each in gc.get_objects())
+    model.expect(waiting)
+    texts(model, REQUESTS[0])
+    gc.collect()
+    assert sum(type(each) is Tree for each in gc.get_objects()) - before <= 6
+
+
 def test_an_expected_prompt_that_is_too_long_fails_only_when_it_is_asked_for(tiny):
     model, long = EmbeddedModel(tiny()[0]), replace(REQUESTS[0], messages=(Message("user", "x" * 2000),))
     model.expect([long])
@@ -74,10 +86,13 @@ def test_an_expected_prompt_that_is_too_long_fails_only_when_it_is_asked_for(tin
         texts(model, long)
 
 
-def test_trees_in_one_pass_of_torch_see_only_their_own_tokens(pairs):
+@pytest.mark.parametrize("runtime", ["onnxruntime", "torch"])
+def test_trees_in_one_pass_see_only_their_own_tokens(pairs, runtime):
     model, reference = pairs("granite")
-    network = TorchNetwork(model._path()._weights, "cpu")
-    prompts, ends = [[*range(10, 250), *range(100)], [7, 8, 9]], [[50, 51], [60, 61, 62]]
+    path = model._path()
+    network = TorchNetwork(path._weights, "cpu") if runtime == "torch" else path.network(int8=False)
+    prompts = [[*range(10, 250), *range(100)], *([7, 8, 9 + n] for n in range(7))]
+    ends = [[*range(50 + n, 52 + 2 * n)] for n in range(8)]
     trees = [Tree(network, prompt) for prompt in prompts]
     found = logits_of({tree: tree.root.extend(end)[-1:] for tree, end in zip(trees, ends, strict=True)})
     for row, prompt, end in zip(found, prompts, ends, strict=True):

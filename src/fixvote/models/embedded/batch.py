@@ -1,78 +1,89 @@
 """Sharing exact mode's passes between requests, so that they stay full while a request's last replies end."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fixvote.errors import PromptTooLong
-from fixvote.models.embedded.tree import Tree
+from fixvote.models.embedded.tree import Logits, Node, Tree
 from fixvote.models.embedded.walks import Party, one_pass
 from fixvote.models.protocol import Reply, Request
 
-_AHEAD_BYTES = 3 << 30  # no further request is begun while the trees in use hold more
+_AHEAD_BYTES = 3 << 30  # in float32; no further request is begun while the trees in use hold more
 
 
 @dataclass(eq=False)
 class Job:
-    """A request that has been begun."""
+    """A request that is under way."""
 
     party: Party[Reply]
     billed: Callable[[Reply], Reply]
+
+
+@dataclass(eq=False)
+class _Order:
+    request: Request
+    is_begun: bool = False
+    job: Job | None = None  # it is dropped with the last reply, since it holds a tree
     ready: deque[Reply] = field(default_factory=deque)
+
+    def advance(self, logits: Mapping[Node, Logits]) -> None:
+        assert self.job
+        self.ready.extend(map(self.job.billed, self.job.party.advance(logits)))
+        self.job = self.job if self.job.party.chains else None
 
 
 class Batch:
     def __init__(self, begin: Callable[[Request], Job]) -> None:
         self._begin = begin
-        self._expected: dict[Request, Job | None] = {}  # in order; None until it is begun
-        self._asked: Job | None = None
+        self._expected: dict[Request, _Order] = {}
+        self._asked: _Order | None = None
 
     def expect(self, requests: Sequence[Request]) -> None:
-        self._expected = {request: self._expected.get(request) for request in requests}
+        self._expected = {request: self._expected.get(request) or _Order(request) for request in requests}
 
     def is_using(self, tree: Tree) -> bool:
-        return any(party.tree is tree for party in self._parties())
+        return any(party.tree is tree for party in self._parties().values())
 
     def replies(self, request: Request) -> Iterator[Reply]:
-        job = self._expected.pop(request, None) or self._start(request)
-        while job.ready or job.party.chains:
-            if job.ready:
-                yield job.ready.popleft()
+        order = self._expected.pop(request, None) or _Order(request)
+        if not order.is_begun:
+            self._start(order)
+        while order.ready or order.job:
+            if order.ready:
+                yield order.ready.popleft()
                 continue
-            self._asked = job
+            self._asked = order
             try:
-                self._fill(job.party.tree.network.full_pass)
+                self._fill()
                 self._pass()
             finally:
                 self._asked = None
 
-    def _fill(self, full_pass: int) -> None:
-        for request in [request for request, job in self._expected.items() if not job]:
-            parties = self._parties()
-            held = sum(tree.bytes for tree in {party.tree for party in parties})
-            if sum(len(party.chains) for party in parties) >= full_pass or held > _AHEAD_BYTES:
+    def _fill(self) -> None:
+        for order in [order for order in self._expected.values() if not order.is_begun]:
+            parties = list(self._parties().values())
+            is_full = sum(len(party.chains) for party in parties) >= parties[0].tree.network.full_pass
+            if is_full or sum(tree.bytes for tree in {party.tree for party in parties}) > _AHEAD_BYTES:
                 return
             try:
-                self._expected[request] = self._start(request)
+                self._start(order)
             except PromptTooLong:
-                del self._expected[request]  # whoever asks for it is told
+                del self._expected[order.request]  # whoever asks for it is told
 
-    def _start(self, request: Request) -> Job:
-        job = self._begin(request)
-        job.ready.extend(map(job.billed, job.party.advance({})))
-        return job
+    def _start(self, order: _Order) -> None:
+        order.job, order.is_begun = self._begin(order.request), True
+        order.advance({})
 
     def _pass(self) -> None:
-        jobs = self._jobs()
-        logits = one_pass(job.party for job in jobs)
-        for job in jobs:
-            job.ready.extend(map(job.billed, job.party.advance(logits)))
-        for tree in {job.party.tree for job in jobs}:
+        parties = self._parties()
+        logits = one_pass(parties.values())
+        for order in parties:
+            order.advance(logits)
+        for tree in {party.tree for party in parties.values()}:
             if not self.is_using(tree):
                 tree.keep([])
 
-    def _jobs(self) -> list[Job]:
-        return [job for job in (self._asked, *self._expected.values()) if job and job.party.chains]
-
-    def _parties(self) -> list[Party[Reply]]:
-        return [job.party for job in self._jobs()]
+    def _parties(self) -> dict[_Order, Party[Reply]]:
+        orders = filter(None, (self._asked, *self._expected.values()))
+        return {order: order.job.party for order in orders if order.job}

@@ -19,10 +19,11 @@ _MICROSOFT = "com.microsoft"
 _ALIGNMENT = 1 << 16
 
 
-def write_graphs(folder: Path, weights: Weights, example: Sequence[int] | None) -> None:
+def write_graphs(folder: Path, weights: Weights, example: Sequence[int] | None, lanes: int) -> None:
     """Write body.onnx, head.onnx and the file of weights that both refer to.
 
-    With the tokens of an `example` text the matrices are int8, and otherwise float32.
+    With the tokens of an `example` text the matrices are int8, and otherwise float32. The body takes
+    exactly this many `lanes`, whose tokens share the matrix products and each attend to their own cache.
     """
     shape = weights.architecture
     calibration = Calibration(weights, example) if example else None
@@ -30,14 +31,15 @@ def write_graphs(folder: Path, weights: Weights, example: Sequence[int] | None) 
         body, x = _Graph(data), "embedded"
         for number, layer in enumerate(weights.layers()):
             examples = calibration.through(layer) if calibration else {}
-            x = body.op("Add", x, _attention(body, shape, layer, examples, x, number))
+            x = body.op("Add", x, _attention(body, shape, layer, examples, x, number, lanes))
             x = body.op("Add", x, _mlp(body, shape, layer, examples, x))
         body.op("Identity", body.norm(x, weights.final_norm(), shape.epsilon), name="states")
-        caches = [f"{kind}{number}" for number in range(shape.layers) for kind in ("keys", "values")]
+        caches = [name for number in range(shape.layers) for n in range(lanes) for name in _caches(number, n)]
         inputs = {
-            "rows": TensorProto.INT64,
-            **dict.fromkeys(["last_slot", "slots"], TensorProto.INT32),
-            **dict.fromkeys(["embedded", "cos", "sin", "mask", *caches], TensorProto.FLOAT),
+            **dict.fromkeys(["rows", "counts"], TensorProto.INT64),
+            **dict.fromkeys(["embedded", "cos", "sin", *caches], TensorProto.FLOAT),
+            **{f"mask{n}": TensorProto.FLOAT for n in range(lanes)},
+            **{f"{name}{n}": TensorProto.INT32 for name in ("last_slot", "slots") for n in range(lanes)},
         }
         body.save(folder / "body.onnx", inputs, ["states", *(f"new_{name}" for name in caches)])
 
@@ -50,7 +52,13 @@ def write_graphs(folder: Path, weights: Weights, example: Sequence[int] | None) 
 
 
 def _attention(
-    graph: "_Graph", shape: Architecture, layer: Layer, examples: dict[str, Floats], x: str, number: int
+    graph: "_Graph",
+    shape: Architecture,
+    layer: Layer,
+    examples: dict[str, Floats],
+    x: str,
+    number: int,
+    lanes: int,
 ) -> str:
     qkv = graph.linear(graph.norm(x, layer.attention_norm, shape.epsilon), layer.qkv, examples.get("qkv"))
     if layer.qkv_bias is not None:
@@ -59,19 +67,29 @@ def _attention(
     queries, keys = (
         graph.op("RotaryEmbedding", part, "rows", "cos", "sin", domain=_MICROSOFT) for part in turning
     )
-    caches, mixed = [f"keys{number}", f"values{number}"], f"mixed{number}"
-    graph.nodes.append(
-        helper.make_node(
-            "GroupQueryAttention",
-            [queries, keys, values, *caches, "last_slot", "slots", "", "", "", "mask"],
-            [mixed, *(f"new_{name}" for name in caches)],
-            domain=_MICROSOFT,
-            num_heads=shape.heads,
-            kv_num_heads=shape.key_heads,
-            scale=shape.attention_scale,
+    mixed = []
+    for lane, own in enumerate(
+        zip(*(graph.by_lane(part, lanes) for part in (queries, keys, values)), strict=True)
+    ):
+        caches = _caches(number, lane)
+        mixed.append(f"mixed{number}.{lane}")
+        graph.nodes.append(
+            helper.make_node(
+                "GroupQueryAttention",
+                [*own, *caches, f"last_slot{lane}", f"slots{lane}", "", "", "", f"mask{lane}"],
+                [mixed[-1], *(f"new_{name}" for name in caches)],
+                domain=_MICROSOFT,
+                num_heads=shape.heads,
+                kv_num_heads=shape.key_heads,
+                scale=shape.attention_scale,
+            )
         )
-    )
-    return graph.linear(mixed, layer.out, examples.get("out"))
+    joined = graph.op("Concat", *mixed, axis=1) if lanes > 1 else mixed[0]
+    return graph.linear(joined, layer.out, examples.get("out"))
+
+
+def _caches(layer: int, lane: int) -> list[str]:
+    return [f"keys{layer}.{lane}", f"values{layer}.{lane}"]
 
 
 def _mlp(graph: "_Graph", shape: Architecture, layer: Layer, examples: dict[str, Floats], x: str) -> str:
@@ -98,6 +116,13 @@ class _Graph:
     def split(self, x: str, sizes: Array) -> list[str]:
         names = [f"n{len(self.nodes)}.{part}" for part in range(len(sizes))]
         self.nodes.append(helper.make_node("Split", [x, self.constant(sizes)], names, axis=-1))
+        return names
+
+    def by_lane(self, x: str, lanes: int) -> list[str]:
+        if lanes == 1:
+            return [x]
+        names = [f"{x}.lane{lane}" for lane in range(lanes)]
+        self.nodes.append(helper.make_node("Split", [x, "counts"], names, axis=1))
         return names
 
     def norm(self, x: str, weight: Array, epsilon: float) -> str:

@@ -22,17 +22,20 @@ from fixvote.models.embedded.weights import Weights
 from fixvote.support.progress import Progress
 from fixvote.support.storage import cache_folder
 
-_FORMAT = "v1"  # change it whenever graph.py writes something else
+_FORMAT = "v2"  # change it whenever graph.py writes something else
 _HEAD_ROWS = 32  # onnxruntime keeps the memory of its largest run
+# Only exact mode has many prompts at once. A lane that is not needed still costs a token.
+_FLOAT_LANES = 6
 _HIDDEN = np.float32(-1e30)
 
 
 class OnnxNetwork:
-    full_pass = 32
+    full_pass = 96
 
     def __init__(self, weights: Weights, example: Sequence[int] | None, progress: Progress) -> None:
         """With the tokens of an `example` text it computes in int8, and otherwise in float32."""
         self.architecture, self._weights, files = weights.architecture, weights, weights.files
+        self._lanes = 1 if example else _FLOAT_LANES
         # A folder for each model and precision. Weights that have changed replace the graphs in it.
         home = cache_folder(
             "graphs", f"{_digest(files[0].parent.resolve())}-{'int8' if example else 'float32'}"
@@ -46,39 +49,54 @@ class OnnxNetwork:
                     return
                 progress.note(f"the prepared model in {folder} is damaged, so it is prepared again")
             progress.step("preparing the model, once")
-            _build(folder, weights, example)
+            _build(folder, weights, example, self._lanes)
             self._load(folder)
 
     def new_cache(self, slots: int) -> LayerCache:
         return np.empty((2 * self.architecture.key_heads, slots, self.architecture.head_width), np.float32)
 
     def forward(self, lanes: Sequence[Lane]) -> list[Floats]:
-        return list(map(self._forward, lanes))
+        runs: list[list[Lane]] = [[]]
+        for lane in lanes:
+            # The lanes of one run are computed in no fixed order, so they cannot share a cache.
+            if len(runs[-1]) == self._lanes or any(other.cache is lane.cache for other in runs[-1]):
+                runs.append([])
+            runs[-1].append(lane)
+        return [states for run in runs for states in self._run(run)[: len(run)]]
 
-    def _forward(self, lane: Lane) -> Floats:
-        count, slots = lane.sees.shape
-        cos, sin = self.architecture.rotation(lane.positions)
+    def _run(self, used: Sequence[Lane]) -> list[Floats]:
+        lanes = [*used, *(self._idle_lane() for _ in range(self._lanes - len(used)))]
+        counts = np.array([len(lane.tokens) for lane in lanes], np.int64)
+        cos, sin = self.architecture.rotation([place for lane in lanes for place in lane.positions])
         inputs = {
-            "embedded": self._weights.embed(lane.tokens)[None],
-            "rows": np.arange(count, dtype=np.int64)[None],
+            "embedded": self._weights.embed([token for lane in lanes for token in lane.tokens])[None],
+            "rows": np.arange(counts.sum(), dtype=np.int64)[None],
+            "counts": counts,
             "cos": cos,
             "sin": sin,
-            "mask": np.where(lane.sees, np.float32(0), _HIDDEN)[None, None],
-            "last_slot": np.array([slots - 1], np.int32),
-            "slots": np.array(slots, np.int32),
         }
         binding = self._body.io_binding()
+        for n, lane in enumerate(lanes):
+            inputs[f"mask{n}"] = np.where(lane.sees, np.float32(0), _HIDDEN)[None, None]
+            inputs[f"slots{n}"] = np.array(lane.sees.shape[1], np.int32)
+            inputs[f"last_slot{n}"] = np.array([lane.sees.shape[1] - 1], np.int32)
+            for number, layer in enumerate(lane.cache):
+                halves = layer.reshape(2, 1, -1, *layer.shape[1:])
+                for kind, half in zip(("keys", "values"), halves, strict=True):
+                    # With one buffer as both its input and its output, attention appends to it in place.
+                    binding.bind_input(f"{kind}{number}.{n}", *_memory(half))
+                    binding.bind_output(f"new_{kind}{number}.{n}", *_memory(half))
         for name, array in inputs.items():
             binding.bind_cpu_input(name, array)
-        states = np.empty((1, count, self.architecture.width), np.float32)
+        states = np.empty((1, counts.sum(), self.architecture.width), np.float32)
         binding.bind_output("states", *_memory(states))
-        for number, layer in enumerate(lane.cache):
-            for kind, half in zip(("keys", "values"), layer.reshape(2, 1, -1, *layer.shape[1:]), strict=True):
-                # With one buffer as both its input and its output, attention appends to the cache in place.
-                binding.bind_input(f"{kind}{number}", *_memory(half))
-                binding.bind_output(f"new_{kind}{number}", *_memory(half))
         self._body.run_with_iobinding(binding)
-        return states.reshape(count, -1)
+        return np.split(states[0], counts.cumsum()[:-1])
+
+    def _idle_lane(self) -> Lane:
+        return Lane(
+            [0], [0], np.ones((1, 1), bool), [self.new_cache(1) for _ in range(self.architecture.layers)]
+        )
 
     def logits(self, states: Floats) -> Floats:
         logits = np.empty((len(states), self.architecture.vocabulary), np.float32)
@@ -107,7 +125,7 @@ class OnnxNetwork:
         )
 
 
-def _build(folder: Path, weights: Weights, example: Sequence[int] | None) -> None:
+def _build(folder: Path, weights: Weights, example: Sequence[int] | None, lanes: int) -> None:
     """The folder appears whole or not at all."""
     from fixvote.models.embedded.graph import write_graphs
 
@@ -116,7 +134,7 @@ def _build(folder: Path, weights: Weights, example: Sequence[int] | None) -> Non
     draft = folder.with_name("unfinished")
     try:
         draft.mkdir()
-        write_graphs(draft, weights, example)
+        write_graphs(draft, weights, example, lanes)
         (draft / "size").write_text(str((draft / "weights.bin").stat().st_size))
         draft.rename(folder)
     except OSError as error:
