@@ -2,7 +2,10 @@
 
 import threading
 
+import pytest
+
 from fixvote.errors import ModelFailed
+from fixvote.models.usage import Usage
 from fixvote.search.beside import beside
 from fixvote.search.budget import Budget
 from fixvote.search.state import State, Trial
@@ -31,6 +34,25 @@ def test_the_model_works_while_trials_run_and_rests_once_one_passes():
 
     assert list(beside(trials(), work(), State(), Budget(PATIENCE))) == [FAILED, PASSED, PASSED]
     assert pieces
+
+
+@pytest.mark.parametrize(("tokens", "spent"), [(250, 300), (0, 0)])
+def test_the_work_ends_with_the_token_budget(tokens, spent):
+    budget, has_overspent = Budget(PATIENCE, tokens), threading.Event()
+
+    def work():
+        while True:
+            budget.spend(Usage(100))
+            if budget.tokens_spent > spent:
+                has_overspent.set()
+            yield
+
+    def trials():
+        assert not has_overspent.wait(0.3)
+        yield FAILED
+
+    assert list(beside(trials(), work(), State(), budget)) == [FAILED]
+    assert budget.tokens_spent <= spent
 
 
 def test_a_model_that_fails_meanwhile_costs_no_trial():

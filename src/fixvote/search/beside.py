@@ -1,6 +1,7 @@
 """Letting the model work while trials run, since they leave cores idle: one at a time, or in a hang."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from fixvote.errors import ModelFailed
 from fixvote.search.budget import Budget
@@ -12,7 +13,9 @@ def beside(
     trials: Iterable[Trial], work: Iterator[None] | None, state: State, budget: Budget
 ) -> Iterator[Trial]:
     """The trials. `work` goes on until they end or one passes, because a proof needs a quiet machine."""
-    background = Background(work, budget.deadline, daemon=False) if work else None
+    background = None
+    if work and budget.has_tokens():
+        background = Background(takewhile(lambda _: budget.has_tokens(), work), budget.deadline, daemon=False)
     try:
         for trial in trials:
             yield trial
