@@ -32,7 +32,8 @@ from fixvote.voting.sample import Sample
 # The settings that decide what a model draws, and which of it wins.
 _DECISIVE = ("temperature", "seed", "shots", "max_tokens")
 _DECISIVE_IN_FIX = ("prompt_budget", "sampler", "all_samples", "replay", "rewrite_messages")
-_BUGS_AHEAD = 12  # enough for one sampling method to fill a pass
+# Of bugs times methods. More would keep passes fuller, but what is drawn ahead is lost if the run is stopped.
+_AHEAD = 50
 
 
 def run_study(
@@ -108,7 +109,7 @@ def _task(folder: Folder, header: Header, bug: Precedent) -> Task:
 
 def _run_here(bench: Bench, tasks: Sequence[Task], store: Store) -> Iterator[Precedent]:
     for place, task in enumerate(tasks):
-        bench.run(task, store, tasks[place + 1 : place + 1 + _BUGS_AHEAD])
+        bench.run(task, store, tasks[place + 1 : place + 1 + _AHEAD // len(task.methods)])
         yield task.bug
 
 

@@ -34,7 +34,8 @@ class _Order:
 
 
 class Batch:
-    def __init__(self, begin: Callable[[Request], Job]) -> None:
+    def __init__(self, begin: Callable[[Request, bool], Job]) -> None:
+        """`begin` is also told whether the request will have its passes to itself."""
         self._begin = begin
         self._expected: dict[Request, _Order] = {}
         self._asked: _Order | None = None
@@ -63,7 +64,8 @@ class Batch:
     def _fill(self) -> None:
         for order in [order for order in self._expected.values() if not order.is_begun]:
             parties = list(self._parties().values())
-            is_full = sum(len(party.chains) for party in parties) >= parties[0].tree.network.full_pass
+            tokens = sum(len(chain) for party in parties for chain in party.chains.values())
+            is_full = tokens >= parties[0].tree.network.full_pass
             if is_full or sum(tree.bytes for tree in {party.tree for party in parties}) > _AHEAD_BYTES:
                 return
             try:
@@ -72,7 +74,7 @@ class Batch:
                 del self._expected[order.request]  # whoever asks for it is told
 
     def _start(self, order: _Order) -> None:
-        order.job, order.is_begun = self._begin(order.request), True
+        order.job, order.is_begun = self._begin(order.request, not self._expected), True
         order.advance({})
 
     def _pass(self) -> None:

@@ -10,12 +10,15 @@ from fixvote.models.usage import Usage
 _MOST_AT_ONCE = 64
 # Every live token holds a slot of the cache, so long replies are drawn a few at a time.
 _LIVE_TOKENS = 5000
+# Each token also attends over all those slots. So fewer are better where other requests fill the pass.
+_LIVE_TOKENS_AMONG_OTHERS = 1200
 
 
-def writers(tree: Tree, checkpoint: Checkpoint, request: Request) -> Party[Reply]:
+def writers(tree: Tree, checkpoint: Checkpoint, request: Request, *, is_alone: bool) -> Party[Reply]:
     """A walk for each of a request's replies."""
     draft, limit = checkpoint.encode(request.draft), request.max_tokens
-    width = min(max(_LIVE_TOKENS // (len(draft) + 16), 4), _MOST_AT_ONCE)
+    live = _LIVE_TOKENS if is_alone else _LIVE_TOKENS_AMONG_OTHERS
+    width = min(max(live // (len(draft) + 16), 4), _MOST_AT_ONCE)
     guesser = Guesser(draft)
 
     def write(index: int) -> Walk[Reply]:

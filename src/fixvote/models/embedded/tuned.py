@@ -96,10 +96,10 @@ class TunedPath:
                 self._networks[int8] = TorchNetwork(self._weights, self._device)
         return self._networks[int8]
 
-    def _begin(self, request: Request) -> Job:
+    def _begin(self, request: Request, is_alone: bool) -> Job:
         prompt, request = self._checkpoint.fitted(request)
         reading = self._read(prompt, int8=False)
-        return Job(writers(reading.tree, self._checkpoint, request), reading.billed)
+        return Job(writers(reading.tree, self._checkpoint, request, is_alone=is_alone), reading.billed)
 
     def _read(self, prompt: Sequence[int], *, int8: bool, brief: bool = False) -> _Reading:
         network, readings, prompt = self.network(int8=int8), self._readings, tuple(prompt)
