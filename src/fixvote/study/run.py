@@ -32,8 +32,8 @@ from fixvote.voting.sample import Sample
 # The settings that decide what a model draws, and which of it wins.
 _DECISIVE = ("temperature", "seed", "shots", "max_tokens")
 _DECISIVE_IN_FIX = ("prompt_budget", "sampler", "all_samples", "replay", "rewrite_messages")
-# Of bugs times methods. More would keep passes fuller, but what is drawn ahead is lost if the run is stopped.
-_AHEAD = 50
+# More would keep passes fuller, but what is drawn ahead is lost if the run is stopped.
+_BUGS_AHEAD, _ANSWERS_AHEAD = 12, 50
 
 
 def run_study(
@@ -109,7 +109,8 @@ def _task(folder: Folder, header: Header, bug: Precedent) -> Task:
 
 def _run_here(bench: Bench, tasks: Sequence[Task], store: Store) -> Iterator[Precedent]:
     for place, task in enumerate(tasks):
-        bench.run(task, store, tasks[place + 1 : place + 1 + _AHEAD // len(task.methods)])
+        ahead = min(_BUGS_AHEAD, _ANSWERS_AHEAD // len(task.methods))
+        bench.run(task, store, tasks[place + 1 : place + 1 + ahead])
         yield task.bug
 
 
