@@ -1,4 +1,4 @@
-"""The embedded model beside llama-server and transformers: the same weights, prompts and threads.
+"""The embedded model beside llama-server: the same weights, prompts and threads.
 
 Every peer draws all the samples at temperature 0.7, with no top-k. Loading is not timed. Results are appended
 to a file, so a stopped run resumes. A row runs if its data is given.
@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -21,19 +21,22 @@ from fixvote.models.embedded.hub import DEFAULT, find_model
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Pool
-from fixvote.proposals.prompt import Prompt, build_prompt, estimate_tokens, prompt_tokens
-from fixvote.proposals.shots import fit_examples, published_examples
+from fixvote.proposals.prompt import Prompt, build_prompt, estimate_tokens
+from fixvote.proposals.shots import fit_examples
+from fixvote.search.resources import prompter_for
+from fixvote.settings import Settings
 from fixvote.source.bug import Bug
 from fixvote.source.functions import find_functions
 from fixvote.source.tokens import docstrings, lex
+from fixvote.study.methods import method_named
+from fixvote.study.spacing import as_people_write
 from fixvote.support.progress import SILENT
-from fixvote.voting.method import Method
 
 # The first peer of a row is the one that the others are compared with.
 ROWS = {
     "humaneval": ("fast", "llama-server"),
     "long": ("fast", "llama-server"),
-    "modit": ("exact", "llama-server", "generate", "generate, prompt shared by hand"),
+    "modit": ("exact", "exact, bfloat16", "llama-server"),
 }
 
 
@@ -46,7 +49,7 @@ class Case:
 
     @property
     def max_tokens(self):
-        return estimate_tokens(self.bug.code) * 3 // 2 + 64
+        return estimate_tokens(self.bug.code) * 3 // 2 + (192 if self.prompt.completion else 64)
 
     def passes(self, code):
         program = self.program.replace(self.bug.code, code)
@@ -94,15 +97,13 @@ def long_cases(args):
 
 
 def modit_cases(args):
-    """The shortest 8-example prompts of the first 20 bugs: longer ones favour a shared prompt."""
-    pool, cases = Pool(read_dataset(args.modit / "small.pool.jsonl")), []
-    for row in read_dataset(args.modit / "small.bugs.jsonl")[:20]:
-        bug = Bug(row.language, row.buggy)
-        examples = published_examples(
-            bug, pool, Method("", "bm25", "real", "exact"), shots=8, seed=0, keep=None
-        )
-        cases.append(Case(row.id, bug, build_prompt(bug, examples)))
-    return sorted(cases, key=lambda case: prompt_tokens(case.prompt.messages))[: args.prompts]
+    """The first small bugs, with the prompt that a study gives them for `sc-bm25`."""
+    pool = Pool(read_dataset(args.modit / "small.pool.jsonl"))
+    prompter = prompter_for(None, Settings(), method_named("sc-bm25", Settings()), lambda: pool, SILENT)
+    prompter = replace(prompter, as_text=True, spaced=as_people_write)
+    for row in read_dataset(args.modit / "small.bugs.jsonl")[: args.prompts]:
+        bug = Bug(row.language, as_people_write(row.buggy, row.language))
+        yield Case(row.id, bug, prompter.prompt(bug))
 
 
 def measure(case, sample):
@@ -163,9 +164,8 @@ def main():
     starters = {
         "fast": partial(peers.fixvote, args, "fast"),
         "exact": partial(peers.fixvote, args, "exact"),
+        "exact, bfloat16": partial(peers.fixvote, args, "exact", "cpu-bf16"),
         "llama-server": partial(peers.llama_server, args, checkpoint),
-        "generate": partial(peers.generate, args, checkpoint, share_prompt=False),
-        "generate, prompt shared by hand": partial(peers.generate, args, checkpoint, share_prompt=True),
     }
     saved = map(json.loads, args.out.read_text().splitlines()) if args.out.exists() else ()
     results = {(result["row"], result["case"], result["peer"]): result for result in saved}
@@ -183,7 +183,7 @@ def main():
                 with starters[peer]() as (precision, sample):
                     for case in batch:
                         result = {"row": row, "case": case.id, "peer": peer, "precision": precision}
-                        result["prompt_tokens"] = len(checkpoint.prompt(case.prompt.messages))
+                        result["prompt_tokens"] = len(checkpoint.fitted(peers.request(args, case))[0])
                         results[row, case.id, peer] = result = result | measure(case, sample)
                         with args.out.open("a") as file:
                             print(json.dumps(result), file=file)

@@ -21,8 +21,13 @@ from fixvote.voting.method import FIXVOTE
 TEMPERATURE = 0.7
 
 
+def request(args, case):
+    options = {"seed": 0, "temperature": TEMPERATURE, "max_tokens": case.max_tokens}
+    return request_for(case.prompt, case.bug, FIXVOTE, range(args.samples), **options)
+
+
 @contextmanager
-def fixvote(args, sampler):
+def fixvote(args, sampler, device="cpu"):
     spent = Counter()
 
     def timed(name, function):
@@ -34,15 +39,13 @@ def fixvote(args, sampler):
 
         return call
 
-    model = EmbeddedModel(args.model, device="cpu")
+    model = EmbeddedModel(args.model, device=device)
     model._path().network(int8=sampler == "fast")
 
     def sample(case):
         spent.clear()
         method = replace(FIXVOTE, sampler=sampler)
-        options = {"seed": 0, "temperature": TEMPERATURE, "max_tokens": case.max_tokens}
-        request = request_for(case.prompt, case.bug, method, range(args.samples), **options)
-        drawn = list(draw(model, case.prompt, case.bug, method, request, None))
+        drawn = list(draw(model, case.prompt, case.bug, method, request(args, case), None))
         tokens = sum(usage.completion_tokens for _, usage in drawn)
         return [sample for sample, _ in drawn], {**spent, "tokens": tokens}
 
@@ -51,7 +54,7 @@ def fixvote(args, sampler):
         patch.object(OnnxNetwork, "logits", timed("network", OnnxNetwork.logits)),
         patch.object(Tree, "__init__", timed("prompt", Tree.__init__)),
     ):
-        yield "int8" if sampler == "fast" else "float32", sample
+        yield "int8" if sampler == "fast" else "float32" if device == "cpu" else "bfloat16", sample
 
 
 @contextmanager
@@ -63,22 +66,23 @@ def llama_server(args, checkpoint):
 
     def post(prompt, **body):
         body |= {"prompt": prompt, "temperature": TEMPERATURE, "samplers": ["temperature"], "seed": 0}
-        request = urllib.request.Request(
+        asking = urllib.request.Request(
             f"http://127.0.0.1:{port}/completion",
             json.dumps(body).encode(),
             {"Content-Type": "application/json"},
         )
-        with opener.open(request) as response:
+        with opener.open(asking) as response:
             answer = json.load(response)
         return answer if isinstance(answer, list) else [answer]
 
     def sample(case):
-        answers = post(
-            checkpoint.prompt(case.prompt.messages), n_cmpl=args.samples, n_predict=case.max_tokens
-        )
+        prompt, _ = checkpoint.fitted(request(args, case))
+        # Plain text goes on after the closing fence, with the next example.
+        closing = f"\n{case.prompt.completion.fence}\n" if case.prompt.completion else ""
+        answers = post(prompt, n_cmpl=args.samples, n_predict=case.max_tokens, stop=[closing] * bool(closing))
         assert len(answers) == args.samples
         replies = [
-            Reply(index, answer["content"], "stop" if answer["stop_type"] == "eos" else "length")
+            Reply(index, answer["content"] + closing, "length" if answer["stop_type"] == "limit" else "stop")
             for index, answer in enumerate(answers)
         ]
         return [read_reply(reply, case.bug, filters=True) for reply in replies], {
@@ -102,48 +106,3 @@ def llama_server(args, checkpoint):
     finally:
         server.kill()
         server.wait()
-
-
-@contextmanager
-def generate(args, checkpoint, *, share_prompt):
-    """transformers' `generate`. As it comes, it computes the prompt once for each sequence."""
-    import torch
-    import transformers
-
-    torch.set_num_threads(args.threads)
-    transformers.logging.disable_progress_bar()
-    # bfloat16 is several times slower on processors that lack instructions for it.
-    model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint.folder, dtype=torch.float32)
-
-    @torch.no_grad()
-    def sample(case):
-        torch.manual_seed(0)
-        prompt = torch.tensor([checkpoint.prompt(case.prompt.messages)])
-        start, steps = time.perf_counter(), []
-        options = {"num_return_sequences": args.samples}
-        if share_prompt:
-            cache = transformers.DynamicCache()
-            model.model(prompt[:, :-1], cache=cache, use_cache=True)
-            cache.batch_repeat_interleave(args.samples)
-            prompt, options = prompt.repeat(args.samples, 1), {"cache": cache}
-        output = model.generate(
-            prompt,
-            attention_mask=torch.ones_like(prompt),
-            do_sample=True,
-            temperature=TEMPERATURE,
-            top_k=0,
-            max_new_tokens=case.max_tokens,
-            logits_processor=[lambda _, scores: (steps.append(time.perf_counter()), scores)[1]],
-            **options,
-        )
-        samples, total = [], 0
-        for index, row in enumerate(output[:, prompt.shape[1] :].tolist()):
-            tokens = [token for token in row if token not in checkpoint.ends]
-            total += len(tokens)
-            reply = Reply(
-                index, checkpoint.decode(tokens), "stop" if row[-1] in checkpoint.ends else "length"
-            )
-            samples.append(read_reply(reply, case.bug, filters=True))
-        return samples, {"prompt": steps[0] - start, "tokens": total}
-
-    yield "float32", sample
