@@ -1,4 +1,4 @@
-"""HumanEvalFix Python through `fixvote fix --test`, at its defaults.
+"""HumanEvalFix Python through `fixvote fix --test`.
 
 Each bug becomes a git repository with no past fixes. Rows whose index is a multiple of 4 are for
 reporting; the others are for tuning. Results are appended to a file, so a stopped run resumes.
@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 PYTHON = shlex.quote(sys.executable)
@@ -57,45 +58,28 @@ def repair(row, test, flags):
         ]
         result = json.loads(subprocess.run(command, cwd=name, capture_output=True).stdout)
     verified = result["status"] == "verified"
-    by_vote = max(result["candidates"], key=lambda fix: fix["votes"], default=None)
-    winner = result["candidates"][0] if verified else {}
     return {
         "id": row["task_id"],
         "test": test,
         "model": result["model"],
         "reason": result["reason"],
         "verified": verified,
-        "found_by": verified
-        and ("vote" if winner["votes"] else "further draws" if winner["explored"] else "replay"),
+        "found_by": verified and result["found"]["by"],
         "passes_full_test": verified and passes_full_test(row, result["patch"]),
-        "vote_alone": vote_alone(row, result["candidates"], by_vote),
         "seconds": result["usage"]["seconds"],
     }
-
-
-def vote_alone(row, candidates, leader):
-    """The chance that the most voted candidate passes. The result lists passes first, so ties are shared."""
-    if not leader or not leader["votes"]:
-        return 0.0
-    tied = [fix for fix in candidates if fix["votes"] == leader["votes"]]
-    return statistics.mean(
-        fix["tests"] in ("passed", "not_run") and passes_full_test(row, fix["patch"]) for fix in tied
-    )
 
 
 def report(results, test):
     rows = [row for row in results if row["test"] == test]
     verified = [row for row in rows if row["verified"]]
-    sources = {
-        name: sum(row["found_by"] == name for row in verified) for name in ("replay", "vote", "further draws")
-    }
+    sources = dict(Counter(row["found_by"] for row in verified).most_common())
     print(f"{test}: {len(rows)} bugs, {', '.join(sorted({str(row['model']) for row in rows}))}")
     print(
         f"  the test passes with the bug in place: {sum(row['reason'] == 'already_passing' for row in rows)}"
     )
     print(f"  verified: {len(verified)} {sources}")
     print(f"  verified, but failing the full test: {sum(not row['passes_full_test'] for row in verified)}")
-    print(f"  the same samples by vote alone: {sum(row['vote_alone'] for row in rows):.1f}")
     for label, group in (("all", rows), ("verified", verified)):
         if group:
             print(f"  median seconds, {label}: {statistics.median(row['seconds'] for row in group):.0f}")
