@@ -14,11 +14,11 @@ from fixvote.voting.sample import Candidate, Sample
 # The model reads the best few replays; those far behind the first cannot catch up.
 _RESCORED = 10
 _FAR_BEHIND = 4
-# What a unit of the model's log-likelihood is worth against one of the pool's log-odds. Fitted with
-# SmolLM2-360M-Instruct on rows held out of MODIT's small pool, where 0.1 to 0.15 did equally well.
+# What a unit of the model's log-likelihood is worth against one of the pool's log-odds.
+# benchmarks/vote_weights.py fits this, and the embedded model's trust below.
 _MODEL_WEIGHT = 0.12
 # What a unanimous vote is worth against a replay's score: of the embedded model, and of a service.
-_EMBEDDED_TRUST = 0.3
+_EMBEDDED_TRUST = 0.2
 _SERVICE_TRUST = 1.0
 
 
