@@ -49,7 +49,7 @@ def test_strong_replays_are_scored_after_one_example_and_no_vote_is_drawn(fix):
 
 
 def test_drawing_stops_once_the_votes_cannot_catch_up(fix):
-    repair, model = fix(0.1)
+    repair, model = fix(0.07)
     assert repair.samples == 8
     assert model.scored == [model.requests[0].messages]
 

@@ -54,7 +54,7 @@ def test_every_kind_of_change_is_read_applied_or_not_and_written_again(repo, rea
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "not a unified diff"),
+        ("", "is empty"),
         ("def mean(): pass\n", "not a unified diff"),
         (DIFF.replace("-two", "-2"), "does not apply: .*a.txt"),
         (DIFF.replace("a.txt", "missing.txt"), "missing.txt"),

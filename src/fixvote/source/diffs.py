@@ -44,6 +44,8 @@ def read_diff(data: bytes, root: Path, cwd: Path) -> Diff:
                 if not changes:
                     raise BadInput("the patch changes nothing")
                 return Diff(tuple(map(_reversed, changes)) if direction else changes, bool(direction))
+    if not text.strip():
+        raise BadInput("the patch is empty; `git diff HEAD` includes the changes that are staged")
     if "No valid patches" in reasons[0]:
         raise BadInput("the patch is not a unified diff; make one with `git diff`")
     raise BadInput(f"the patch does not apply: {reasons[0]}")
