@@ -31,6 +31,8 @@ def read_diff(data: bytes, root: Path, cwd: Path) -> Diff:
         raise BadInput(f"the patch is larger than the limit of {MAX_BYTES // 1_000_000} MB")
     # Editors and shells change a diff's encoding and line ends, and models miscount its lines.
     text = (decode(data)[0].replace("\r\n", "\n").removesuffix("\n") + "\n").encode()
+    if not text.strip():
+        raise BadInput("the patch is empty; `git diff HEAD` includes the changes that are staged")
     readings = [(data, ()), (text, ()), (text, ("--recount",))]
     reasons = []
     for patch, flags in readings:
@@ -44,8 +46,6 @@ def read_diff(data: bytes, root: Path, cwd: Path) -> Diff:
                 if not changes:
                     raise BadInput("the patch changes nothing")
                 return Diff(tuple(map(_reversed, changes)) if direction else changes, bool(direction))
-    if not text.strip():
-        raise BadInput("the patch is empty; `git diff HEAD` includes the changes that are staged")
     if "No valid patches" in reasons[0]:
         raise BadInput("the patch is not a unified diff; make one with `git diff`")
     raise BadInput(f"the patch does not apply: {reasons[0]}")
