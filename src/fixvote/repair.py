@@ -32,8 +32,8 @@ from fixvote.settings import Settings, load_settings, product_method
 from fixvote.source.journal import recover
 from fixvote.support.git import project_root
 from fixvote.support.progress import SILENT, NoteKeeper
-from fixvote.testing.harness import NotReproduced
 from fixvote.testing.proof import Prover
+from fixvote.testing.refusals import NotReproduced
 
 
 def fix(

@@ -15,11 +15,10 @@ from fixvote.errors import BadInput
 from fixvote.locating.ranking import locate
 from fixvote.support.storage import cache_folder
 from fixvote.testing import pacing
-from fixvote.testing.harness import OutOfTime
 from fixvote.testing.process import Exit
 from fixvote.testing.reports import Report
 from fixvote.testing.sandbox import denial_in
-from fixvote.testing.workbench import Run
+from fixvote.testing.workbench import OutOfTime, Run
 from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, fix, needs, snapshot
 
 LOOP = "def mean(xs):\n    while True: pass\n"

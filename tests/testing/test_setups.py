@@ -7,7 +7,7 @@ import pytest
 from fixvote.locating.ranking import locate
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT, NoteKeeper
-from fixvote.testing.harness import NotReproduced
+from fixvote.testing.refusals import NotReproduced
 from fixvote.testing.runner import Entry
 from fixvote.testing.warm import sifter
 from tests.support.testing import CALC, PYTEST, doing, edit, fix, needs

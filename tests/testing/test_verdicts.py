@@ -4,7 +4,7 @@ from fixvote.errors import BadInput
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT
 from fixvote.testing.guard.suites import Suites
-from fixvote.testing.harness import NotReproduced
+from fixvote.testing.refusals import NotReproduced
 from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, fix
 
 

@@ -14,9 +14,9 @@ import pytest
 
 from fixvote.support.progress import SILENT, NoteKeeper
 from fixvote.support.storage import cache_folder
-from fixvote.testing.harness import OutOfTime
 from fixvote.testing.runner import Entry
 from fixvote.testing.warm import sifter
+from fixvote.testing.workbench import OutOfTime
 from tests.support.testing import CALC, PYTEST, doing, edit, fix, needs, snapshot
 
 UNITTEST = {

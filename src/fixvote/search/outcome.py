@@ -17,7 +17,7 @@ from fixvote.search.state import Stage, State, Stop, Trial
 from fixvote.search.winner import Winner, winners_first
 from fixvote.source.patch import unified_diff
 from fixvote.testing.guard.suites import Holding
-from fixvote.testing.harness import NotReproduced
+from fixvote.testing.refusals import NotReproduced
 
 _SUSPECTS_NAMED = 5
 

@@ -22,7 +22,8 @@ from fixvote.source.patch import Change, changes_of
 from fixvote.source.splice import splice
 from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
-from fixvote.testing.harness import Failure, NotReproduced
+from fixvote.testing.failures import Failure
+from fixvote.testing.refusals import NotReproduced
 from fixvote.testing.runner import Runner
 
 _PROBING_SECONDS = 3.0

@@ -17,8 +17,9 @@ from fixvote.support.git import project_root
 from fixvote.support.progress import NoteKeeper, Progress
 from fixvote.testing.doubts.meddling import meddling
 from fixvote.testing.failures import Failure
-from fixvote.testing.harness import Harness, NotReproduced
+from fixvote.testing.harness import Harness
 from fixvote.testing.proof import Prover
+from fixvote.testing.refusals import NotReproduced
 from fixvote.testing.verdict import Verdict
 from fixvote.testing.workbench import Run
 

@@ -9,7 +9,7 @@ from fixvote.search.ranking import ranked
 from fixvote.search.standing import verified_trial
 from fixvote.search.state import Stage, State, Stop, Trial
 from fixvote.search.suspect import Suspect
-from fixvote.testing.harness import NotReproduced
+from fixvote.testing.refusals import NotReproduced
 from fixvote.testing.verdict import Verdict
 
 

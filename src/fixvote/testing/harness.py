@@ -7,44 +7,40 @@ from collections.abc import Generator, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
-from fixvote.errors import BadInput, FixvoteError
+from fixvote.errors import BadInput
 from fixvote.source.patch import Change
 from fixvote.source.targets import Target
 from fixvote.support.progress import SILENT, Progress
 from fixvote.testing.environment import refuse_installs
-from fixvote.testing.evasion import evasion
 from fixvote.testing.failures import Describer, Failure
 from fixvote.testing.focus import Focus, failing_alone, sample_of
 from fixvote.testing.guard.commands import to_the_end
-from fixvote.testing.judging import Outcomes, failed_tests, renamed, verdict_of
-from fixvote.testing.output import telling_lines
+from fixvote.testing.judging import Outcomes, expected_outcomes, proven, renamed, verdict_of
 from fixvote.testing.pacing import Pacing
 from fixvote.testing.process import Limits
-from fixvote.testing.refusals import refuse_broken_setup, why_flaky, why_passing, why_too_slow
+from fixvote.testing.refusals import (
+    NotReproduced,
+    blame_sandbox,
+    refuse_broken_setup,
+    why_flaky,
+    why_passing,
+    why_too_slow,
+)
 from fixvote.testing.reports import Report
 from fixvote.testing.runner import Entry
-from fixvote.testing.sandbox import denial_in
 from fixvote.testing.tripwires import MARK, was_noticed, with_tripwire
 from fixvote.testing.verdict import Verdict
 from fixvote.testing.warm.baseline import Baseline, ways_of_failing
 from fixvote.testing.warm.sifter import Sifter
-from fixvote.testing.workbench import OutOfTime, Run, Workbench
-
-__all__ = ["Failure", "Harness", "NotReproduced", "OutOfTime", "Verdict"]
+from fixvote.testing.workbench import Run, Workbench
 
 _REPEAT_UNDER = 20.0  # a slower first run is not repeated whole
 _TRACED_WHOLE_UNDER = 5.0  # tracing can triple the time, and a trace that is cut off may miss the failure
 _BUILDS = re.compile(r"\b(?:cargo|go test|mvn[wd]?)\b")
 # A wrong change can fail hundreds of tests, and pytest takes far longer to word a failure than to run a test.
 _FURTHER_FAILURES = 5
-
-
-class NotReproduced(FixvoteError):
-    def __init__(self, reason: Literal["already_passing", "flaky"], message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
 
 
 class Harness:
@@ -125,7 +121,7 @@ class Harness:
         limits = self.pacing.first_run()
         first = second = self.bench.run(self.command, base, limits)
         if self._sandbox and not base:
-            self._blame_sandbox(first)
+            blame_sandbox(first, self.command, self._progress)
         refuse_broken_setup(first, self.command, self.describer)
         if not base and self.pacing.is_only_slow(first):
             raise BadInput(why_too_slow(first, self.command))
@@ -142,7 +138,8 @@ class Harness:
             second = self._repeat(first, limits)
         self._failed_run = second
         self.pacing.start_from(second)
-        self._expect(first.report.outcomes, second.report.outcomes)
+        earlier = self._expected if self.base else {}
+        self._expected = expected_outcomes(first.report.outcomes, second.report.outcomes, earlier)
         failure = self.describer.failure(second)
         self._is_early = failure.is_early
         self._refuse_broken_check()
@@ -228,7 +225,7 @@ class Harness:
         run = self._run(changes, self.pacing.patient() if patient else self.pacing.trial(long_shot=long_shot))
         verdict = self._verdict(run, self._expected)
         if run.passed:
-            verdict = self._proven(verdict, changes, before, run)
+            verdict = proven(verdict, changes, before, run, self._expected, self._whole)
         self.pacing.learn(run, is_typical=patient or verdict.outcome == "passed")
         self.last_run = run
         return verdict
@@ -282,45 +279,6 @@ class Harness:
         if sifter:
             sifter.close()
 
-    def _blame_sandbox(self, run: Run) -> None:
-        """A patch could pass such a test only by leaving out what the sandbox forbids."""
-        if run.passed:
-            return
-        messages = [problem.message for problem in run.report.problems.values()]
-        if denial := denial_in("\n".join(messages or telling_lines(run.exit.output))):
-            raise BadInput(
-                f"`{self.command}` fails because of the sandbox, {denial}; "
-                "leave that test or step out of --test, or run without --sandbox"
-            )
-        if hint := denial_in("\n".join([*messages, run.exit.output]), or_likely=True):
-            self._progress.note(f"the failure may be caused by the sandbox, {hint}")
-
-    def _expect(self, first: Outcomes, second: Outcomes) -> None:
-        earlier = self._expected if self.base else {}
-        self._expected = {test: its for test, its in second.items() if not first or first.get(test) == its}
-        # A test that the partial fix keeps from running has still to pass.
-        for test, outcome in earlier.items():
-            if outcome == "failed" and self._expected.get(test) != "passed":
-                self._expected[test] = outcome
-
-    def _proven(self, verdict: Verdict, changes: Sequence[Change], before: Run, run: Run) -> Verdict:
-        """A good exit status is not enough: the tests that failed must be seen to pass."""
-        now = run.report.outcomes
-        due = [*failed_tests(self._expected), *filter(None, [before.report.running])]
-        unproven = [test for test in due if now.get(test) != "passed"]
-        # If the failure was a hang, a whole run would only hang again.
-        if not before.exit.stopped and any(test not in now for test in unproven):
-            replaced = renamed(self._whole().report.outcomes, now)
-            verdict = replace(verdict, mended=(*verdict.mended, *(t for t in unproven if t in replaced)))
-            unproven = [test for test in unproven if test not in replaced]
-        if failing := (*unproven, *verdict.broken):
-            return replace(
-                verdict, outcome="failed", failing=failing, output=f"{failing[0]} did not run to a pass."
-            )
-        if reason := evasion(changes, exits_allowed=bool(due), runs_doctests=_runs_doctests(before)):
-            return replace(verdict, outcome="failed", output=f"Not accepted: {reason}.")
-        return verdict
-
     def _verdict(self, run: Run, before: Outcomes) -> Verdict:
         if run.passed and run.misses_coverage and not self._has_noted_coverage:
             self._has_noted_coverage = True
@@ -357,10 +315,3 @@ class Harness:
 
 def _fail_alike(one: Run, other: Run) -> bool:
     return set(one.failing) == set(other.failing) and ways_of_failing(one) == ways_of_failing(other)
-
-
-def _runs_doctests(run: Run) -> bool:
-    texts = [run.exit.output, *(problem.message for problem in run.report.problems.values())]
-    return any(
-        sign in text for text in texts for sign in ("Failed example:", "[doctest]", "UnexpectedException")
-    )

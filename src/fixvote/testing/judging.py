@@ -2,8 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
+from fixvote.source.patch import Change
+from fixvote.testing.evasion import evasion
 from fixvote.testing.verdict import Verdict
 from fixvote.testing.workbench import Run
 
@@ -14,6 +17,16 @@ _NOT_A_TEST = re.compile(
     r"\._Failed|\"(?:before|after) (?:all|each)\" hook|\b(?:initializationError|executionError|classMethod)\b"
     r"|Test suite failed to run"
 )
+
+
+def expected_outcomes(first: Outcomes, second: Outcomes, earlier: Outcomes) -> dict[str, str]:
+    """The outcomes that held in both first runs. `earlier` holds those from before a partial fix."""
+    expected = {test: its for test, its in second.items() if not first or first.get(test) == its}
+    # A test that the partial fix keeps from running has still to pass.
+    for test, outcome in earlier.items():
+        if outcome == "failed" and expected.get(test) != "passed":
+            expected[test] = outcome
+    return expected
 
 
 def verdict_of(run: Run, before: Outcomes, summary: str) -> Verdict:
@@ -29,7 +42,40 @@ def verdict_of(run: Run, before: Outcomes, summary: str) -> Verdict:
     )
 
 
-def failed_tests(outcomes: Outcomes) -> list[str]:
+def proven(
+    verdict: Verdict,
+    changes: Sequence[Change],
+    before: Run,
+    run: Run,
+    expected: Outcomes,
+    whole_run: Callable[[], Run],
+) -> Verdict:
+    """A good exit status is not enough: the tests that failed must be seen to pass."""
+    now = run.report.outcomes
+    due = [*_failed_tests(expected), *filter(None, [before.report.running])]
+    unproven = [test for test in due if now.get(test) != "passed"]
+    # If the failure was a hang, a whole run would only hang again.
+    if not before.exit.stopped and any(test not in now for test in unproven):
+        replaced = renamed(whole_run().report.outcomes, now)
+        verdict = replace(verdict, mended=(*verdict.mended, *(t for t in unproven if t in replaced)))
+        unproven = [test for test in unproven if test not in replaced]
+    if failing := (*unproven, *verdict.broken):
+        return replace(
+            verdict, outcome="failed", failing=failing, output=f"{failing[0]} did not run to a pass."
+        )
+    if reason := evasion(changes, exits_allowed=bool(due), runs_doctests=_runs_doctests(before)):
+        return replace(verdict, outcome="failed", output=f"Not accepted: {reason}.")
+    return verdict
+
+
+def _runs_doctests(run: Run) -> bool:
+    texts = [run.exit.output, *(problem.message for problem in run.report.problems.values())]
+    return any(
+        sign in text for text in texts for sign in ("Failed example:", "[doctest]", "UnexpectedException")
+    )
+
+
+def _failed_tests(outcomes: Outcomes) -> list[str]:
     """The tests that a fix must be seen to pass."""
     return [
         test for test, outcome in outcomes.items() if outcome == "failed" and not _NOT_A_TEST.search(test)

@@ -13,9 +13,9 @@ from fixvote.testing.doubts.doubt import Doubt
 from fixvote.testing.doubts.review import Reviewer
 from fixvote.testing.failures import Failure
 from fixvote.testing.guard.suites import Holding, Suites
-from fixvote.testing.harness import Harness, NotReproduced
+from fixvote.testing.harness import Harness
 from fixvote.testing.observer import Observer, changed_functions
-from fixvote.testing.refusals import why_flaky
+from fixvote.testing.refusals import NotReproduced, why_flaky
 from fixvote.testing.verdict import Verdict
 
 # Once a pass has failed to repeat, two passes in a row prove little.

@@ -1,10 +1,13 @@
 """Refusing a command that does not show a failing test, and saying why."""
 
 import re
+from typing import Literal
 
-from fixvote.errors import BadInput
+from fixvote.errors import BadInput, FixvoteError
+from fixvote.support.progress import Progress
 from fixvote.testing.failures import Describer
-from fixvote.testing.output import fit
+from fixvote.testing.output import fit, telling_lines
+from fixvote.testing.sandbox import denial_in
 from fixvote.testing.workbench import Run
 
 _NOT_FOUND = re.compile(
@@ -37,6 +40,26 @@ _LOAD_ERROR = re.compile(
 )
 _SHELL_CANNOT_RUN = (126, 127)
 _HOW_TO_RUN = "install what is missing, activate the project's environment, or give --test another command"
+
+
+class NotReproduced(FixvoteError):
+    def __init__(self, reason: Literal["already_passing", "flaky"], message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+def blame_sandbox(run: Run, command: str, progress: Progress) -> None:
+    """A patch could pass such a test only by leaving out what the sandbox forbids."""
+    if run.passed:
+        return
+    messages = [problem.message for problem in run.report.problems.values()]
+    if denial := denial_in("\n".join(messages or telling_lines(run.exit.output))):
+        raise BadInput(
+            f"`{command}` fails because of the sandbox, {denial}; "
+            "leave that test or step out of --test, or run without --sandbox"
+        )
+    if hint := denial_in("\n".join([*messages, run.exit.output]), or_likely=True):
+        progress.note(f"the failure may be caused by the sandbox, {hint}")
 
 
 def refuse_broken_setup(run: Run, command: str, describer: Describer) -> None:

@@ -14,7 +14,7 @@ from fixvote.search.state import Stage, State
 from fixvote.search.step import Cost, Step
 from fixvote.source.snapshot import Snapshot
 from fixvote.support.progress import Progress
-from fixvote.testing.harness import NotReproduced
+from fixvote.testing.refusals import NotReproduced
 
 _RUNS_TO_OPEN = 4  # two to reproduce, one to trace, and one to see that a suspect is reached
 

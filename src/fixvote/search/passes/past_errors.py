@@ -9,7 +9,7 @@ from fixvote.search.fewer_errors import cleared, furthest
 from fixvote.search.stages import Stages
 from fixvote.search.state import Stage, State
 from fixvote.search.step import Cost, Step
-from fixvote.testing.harness import NotReproduced
+from fixvote.testing.refusals import NotReproduced
 
 _MOST_STAGES = 5
 _RUNS_TO_OPEN = 4
