@@ -11,6 +11,7 @@ from dataclasses import replace
 from unittest.mock import patch
 
 from fixvote.models.embedded import EmbeddedModel
+from fixvote.models.embedded.devices import choose_device
 from fixvote.models.embedded.onnx_network import OnnxNetwork
 from fixvote.models.embedded.tree import Tree
 from fixvote.models.protocol import Reply
@@ -39,6 +40,8 @@ def fixvote(args, sampler, device="cpu"):
 
         return call
 
+    if obstacle := choose_device(device)[1]:
+        raise SystemExit(f"{device} cannot be timed: {obstacle}")
     model = EmbeddedModel(args.model, device=device)
     model._path().network(int8=sampler == "fast")
 

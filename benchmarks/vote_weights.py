@@ -18,7 +18,7 @@ from unittest.mock import patch
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.search import Pool
 from fixvote.proposals import ranking
-from fixvote.proposals.prompt import Prompt, fenced
+from fixvote.proposals.prompt import Prompt
 from fixvote.proposals.replay import Replayer
 from fixvote.search import resources
 from fixvote.search.budget import Budget
@@ -44,16 +44,16 @@ def record(row, replayer, proposer, *, with_votes):
     bug = bug_of(row)
     replays = replayer.propose(bug, proposer.prompter.keep)
     votes = list(proposer.propose(bug, range(VOTES))) if with_votes else None
-    best, logs = ranking.contenders(replays), {}
+    best, logs, score = ranking.contenders(replays), {}, proposer.model.score
+
+    def keep_logs(messages, texts, draft):
+        logs.update(zip(texts, score(messages, texts, draft), strict=True))
+        return [logs[text] for text in texts]
+
     # Where no contender is right, their order makes no difference.
     if len(best) > 1 and any(is_right(sample.code, row) for sample in best):
-        if not with_votes:
-            proposer.prompter.replace_examples(bug, proposer.prompter.prompt(bug).examples[:1])
-        texts = [fenced(sample.code, bug.language) for sample in best]
-        messages = proposer.prompter.prompt(bug).messages
-        logs = dict(
-            zip(texts, proposer.model.score(messages, texts, fenced(bug.code, bug.language)), strict=True)
-        )
+        with patch.object(proposer.model, "score", keep_logs):
+            proposer.rescored(bug, replays, has_sampled=with_votes)
     return {
         "id": row.id,
         "replays": [(sample.code, sample.score) for sample in replays],
