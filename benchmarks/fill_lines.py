@@ -1,13 +1,11 @@
 """Given the line of a real one-line fix, how soon does the line proposer propose the maintainer's code?
 
-With --nats, it measures instead what the maintainer's line costs a model, in the prompt that votes come from.
 Loading is not timed. Results are appended to a file, so a stopped run resumes.
 """
 
 import argparse
 import json
 import math
-import re
 import statistics
 import time
 from itertools import islice
@@ -20,7 +18,6 @@ from fixvote.proposals.known_names import KnownNames
 from fixvote.proposals.line_proposer import LineProposer
 from fixvote.proposals.prompt import build_prompt
 from fixvote.search.passes.fill_lines import WAVE
-from fixvote.source.bug import Bug
 from fixvote.source.keys import vote_key
 
 
@@ -41,23 +38,6 @@ def search(model: EmbeddedModel, fix: OneLineFix, seconds: float, clock) -> dict
     return {"rank": None, "proposals": made, "reach": round(proposer.next_cost, 1)}
 
 
-def nats(model: EmbeddedModel, fix: OneLineFix) -> dict:
-    """The model sees the 30 lines around the fix, and has copied those above it."""
-    lines, at = fix.bug.code.split("\n"), fix.line - 1
-    above = lines[max(at - 15, 0) : at]
-    messages = build_prompt(
-        Bug("python", "\n".join(above + lines[at : at + 15])), (), with_messages=False
-    ).messages
-    copied = "\n".join(["```python", *above])
-    # The indentation is given. Its last space is a part of the first word's token.
-    start = copied + "\n" + fix.text.removesuffix(fix.text.lstrip())[:-1]
-    # A text that stopped at the line's end would split one of Granite's tokens, so the next word counts too.
-    rest = "\n".join(["", *lines[fix.line - fix.inserts :], "```"])
-    next_word = re.match(r"\s*(\w+|```)?", rest)[0].removesuffix(" ")
-    whole, given = model.score(messages, [f"{copied}\n{fix.text}{next_word}", start])
-    return {"nats": round(given - whole, 1)}
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repos", nargs="+", type=Path)
@@ -66,7 +46,6 @@ def main():
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--cpu-time", action="store_true", help="count processor time, for a busy machine")
     parser.add_argument("--limit", type=int, help="take this many, in the order of their commits' hashes")
-    parser.add_argument("--nats", action="store_true")
     args = parser.parse_args()
     fixes = list(islice(one_line_fixes(args.repos), args.limit))
     model, clock = (
@@ -77,17 +56,11 @@ def main():
     saved = map(json.loads, args.out.read_text().splitlines()) if args.out.exists() else ()
     results = {result["id"]: result for result in saved}
     for fix in (fix for fix in fixes if fix.id not in results):
-        results[fix.id] = {"id": fix.id} | (
-            nats(model, fix) if args.nats else search(model, fix, args.seconds, clock)
-        )
+        results[fix.id] = {"id": fix.id} | search(model, fix, args.seconds, clock)
         with args.out.open("a") as file:
             print(json.dumps(results[fix.id]), file=file)
     own = [results[fix.id] for fix in fixes]
     print(f"{model.name}, {len(own)} fixes")
-    if args.nats:
-        costs = [result["nats"] for result in own]
-        print(f"median {statistics.median(costs):.1f} nats, {sum(cost < 7 for cost in costs)} under 7")
-        return
     found = [result for result in own if result["rank"]]
     print(f"found in {args.seconds:g} s: {len(found)} ({len(found) / len(own):.0%})")
     for top in (1, 10, 100):
