@@ -4,9 +4,9 @@ import contextlib
 from types import SimpleNamespace
 
 from fixvote.errors import BadInput
+from fixvote.sandbox.process import Exit
 from fixvote.testing.output import clean, fit, telling_lines, without_warnings
 from fixvote.testing.printed import failed_in_output, fails_only_on_coverage
-from fixvote.testing.process import Exit
 from fixvote.testing.refusals import refuse_broken_setup
 from fixvote.testing.reports import Report
 from fixvote.testing.traces import FrameReader

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from fixvote.errors import BadInput
+from fixvote.sandbox import folders
 from fixvote.source.targets import resolve_target
-from fixvote.testing import folders
 from tests.support.testing import CALC, SCRIPT, doing, edit, fix, snapshot
 
 FINDER = """

@@ -13,9 +13,9 @@ import pytest
 
 from fixvote.errors import BadInput
 from fixvote.locating.ranking import locate
+from fixvote.sandbox.process import Exit
 from fixvote.support.storage import cache_folder
 from fixvote.testing import pacing
-from fixvote.testing.process import Exit
 from fixvote.testing.reports import Report
 from fixvote.testing.sandbox import denial_in
 from fixvote.testing.workbench import OutOfTime, Run

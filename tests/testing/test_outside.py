@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from fixvote.testing import folders, references
-from fixvote.testing.copying import replace_paths
+from fixvote.sandbox import folders, references
+from fixvote.sandbox.copying import replace_paths
 from tests.support.testing import SCRIPT, edit, fix, needs, snapshot
 
 CARGO = "[package]\nname = '{}'\nversion = '0.1.0'\nedition = '2021'\n"

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.locating.scope import Scope
-from fixvote.locating.versions import resolve_revision
 from fixvote.models.protocol import Editor, Model
 from fixvote.models.spec import Spec, parse_spec
 from fixvote.precedents.rules import MiningRules
@@ -16,6 +15,7 @@ from fixvote.proposals.model_proposer import ModelProposer, SampleStore
 from fixvote.proposals.prompter import Prompter
 from fixvote.search.budget import Budget
 from fixvote.settings import Settings
+from fixvote.source.versions import resolve_revision
 from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
 from fixvote.testing.commands import find_command

@@ -12,9 +12,9 @@ from pathlib import Path
 import psutil
 
 from fixvote.errors import BadInput
+from fixvote.sandbox.folders import read_start
+from fixvote.sandbox.scratch import Scratch
 from fixvote.support.secrets import is_service_key
-from fixvote.testing.folders import read_start
-from fixvote.testing.scratch import Scratch
 
 # Git sets the first group for a hook, and pytest the second for a test. Both describe fixvote's caller.
 _DROPPED = re.compile(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from fixvote.errors import BadInput
+from fixvote.sandbox.process import Limits
 from fixvote.source.patch import Change
 from fixvote.source.targets import Target
 from fixvote.support.progress import SILENT, Progress
@@ -19,7 +20,6 @@ from fixvote.testing.focus import Focus, failing_alone, sample_of
 from fixvote.testing.guard.commands import to_the_end
 from fixvote.testing.judging import Outcomes, expected_outcomes, proven, renamed, verdict_of
 from fixvote.testing.pacing import Pacing
-from fixvote.testing.process import Limits
 from fixvote.testing.refusals import (
     NotReproduced,
     blame_sandbox,

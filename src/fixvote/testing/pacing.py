@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import psutil
 
-from fixvote.testing.process import Limits
+from fixvote.sandbox.process import Limits
 from fixvote.testing.workbench import Run
 
 _DEFAULT_MEMORY = 4096 * 2**20

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.testing.folders import read_start
+from fixvote.sandbox.folders import read_start
 
 # These get an empty folder: tests write to the first two, and services listen on sockets in all three.
 _PRIVATE = ("/tmp", "/var/tmp", "/run")

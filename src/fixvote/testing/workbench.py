@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 from fixvote.errors import OutOfBudget
+from fixvote.sandbox.process import Exit, Limits, Supervisor
+from fixvote.sandbox.scratch import Scratch
 from fixvote.source.patch import Change
 from fixvote.testing.environment import Setup, without_keys
 from fixvote.testing.output import clean
 from fixvote.testing.printed import failed_in_output, fails_only_on_coverage, passed_in_output
-from fixvote.testing.process import Exit, Limits, Supervisor
 from fixvote.testing.reports import Report, read_junit, read_records, xml_files
 from fixvote.testing.sandbox import sandbox_prefix
-from fixvote.testing.scratch import Scratch
 
 _log = logging.getLogger("fixvote.testing")
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from fixvote.sandbox.process import Limits
 from fixvote.source.patch import Change
 from fixvote.source.roles import is_test_path
 from fixvote.testing.focus import Focus
-from fixvote.testing.process import Limits
 from fixvote.testing.workbench import Run
 
 _MOST_SCREENED = 8

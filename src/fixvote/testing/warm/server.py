@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from fixvote.errors import BadInput
+from fixvote.sandbox.process import Exit, Limits, Supervisor
 from fixvote.source.patch import Change
 from fixvote.support.python_syntax import read_literal
 from fixvote.testing.environment import without_keys
-from fixvote.testing.process import Exit, Limits, Supervisor
 from fixvote.testing.reports import read_records
 from fixvote.testing.workbench import Run, Workbench
 

@@ -13,9 +13,9 @@ from statistics import fmean
 import psutil
 
 from fixvote.errors import BadInput
+from fixvote.sandbox.process import Limits
 from fixvote.support.progress import Progress
 from fixvote.testing.commands import is_only_a_runner
-from fixvote.testing.process import Limits
 from fixvote.testing.runner import Entry
 from fixvote.testing.verdict import Verdict
 from fixvote.testing.warm.baseline import Baseline, Lessons, ways_of_failing

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.sandbox import folders, references
+from fixvote.sandbox.copying import copy_file, replace_paths, rewrite_paths
+from fixvote.sandbox.folders import is_inside
 from fixvote.source.languages import language_of
 from fixvote.support.git import git
-from fixvote.testing import folders, references
-from fixvote.testing.copying import copy_file, replace_paths, rewrite_paths
-from fixvote.testing.folders import is_inside
 
 # Runners write these inside node_modules.
 _NODE_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".package-lock.json"})

@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from fixvote.testing.folders import entries, read_start
-from fixvote.testing.references import is_configuration
+from fixvote.sandbox.folders import entries, read_start
+from fixvote.sandbox.references import is_configuration
 
 _DOT_FILE = re.compile(r"\.\w+rc(?:\.\w+)?|\.rspec")
 

@@ -7,7 +7,7 @@ import tempfile
 import tomllib
 from collections.abc import Iterator, Mapping
 
-from fixvote.testing.folders import CONFIGURED_BUILD, is_inside, read_start
+from fixvote.sandbox.folders import CONFIGURED_BUILD, is_inside, read_start
 
 # Build tools look for these in every folder above the project.
 FOUND_UPWARDS = (

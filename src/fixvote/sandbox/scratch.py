@@ -11,11 +11,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fixvote.errors import BadInput
+from fixvote.sandbox.copying import copy_repository
+from fixvote.sandbox.mirror import Mirror
+from fixvote.sandbox.placement import neutral_folder
 from fixvote.source.patch import Change
 from fixvote.support.storage import cache_folder
-from fixvote.testing.copying import copy_repository
-from fixvote.testing.mirror import Mirror
-from fixvote.testing.placement import neutral_folder
 
 
 class Scratch:
