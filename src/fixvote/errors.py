@@ -1,5 +1,7 @@
 """Errors whose message is one line for the user, naming the cause."""
 
+from typing import Literal
+
 
 class FixvoteError(Exception):
     """The base of every error that fixvote raises on purpose."""
@@ -7,6 +9,8 @@ class FixvoteError(Exception):
 
 class BadInput(FixvoteError):
     """The call, a file or a setting is wrong (exit status 2)."""
+
+    reason: Literal["bad_input", "needs_access", "no_sandbox"] = "bad_input"
 
 
 class ModelFailed(FixvoteError):

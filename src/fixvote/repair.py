@@ -32,8 +32,10 @@ from fixvote.settings import Settings, load_settings, product_method
 from fixvote.source.journal import recover
 from fixvote.support.git import project_root
 from fixvote.support.progress import SILENT, NoteKeeper
+from fixvote.testing.harness import Harness
 from fixvote.testing.proof import Prover
 from fixvote.testing.refusals import NotReproduced
+from fixvote.testing.workbench import Run as TestRun
 
 
 def fix(
@@ -161,7 +163,18 @@ class Run:
                     prover.observer,
                     progress,
                 )
-                search(self._state, schedule, budget, Trials(harness, prover, progress))
+                failed = harness.failed_run
+                try:
+                    search(self._state, schedule, budget, Trials(harness, prover, progress))
+                except OutOfBudget:
+                    self._check_access(harness, failed)
+                    raise
+                self._check_access(harness, failed)
+
+    def _check_access(self, harness: Harness, failed: TestRun) -> None:
+        """The sandbox may be why no patch passed."""
+        if not any(stage.verified_at for stage in self._state.stages):
+            harness.access_check.check_trials(failed)
 
     def _search_without_tests(self, dry_run: bool) -> None:
         settings, scope = self._settings, self._scope

@@ -35,6 +35,8 @@ Reason = Literal[
     "suspicious",
     "rejected",
     "coverage",
+    "needs_access",
+    "no_sandbox",
 ]
 
 
@@ -95,6 +97,8 @@ class Evidence:
     difference: Difference | None = None  # a call on which the patch and its nearest rival disagree
     doubts: tuple[Doubt, ...] = ()
     not_shown: tuple[str, ...] = ()  # what did not run, and why
+    shut_out: tuple[str, ...] = ()  # tests that containment made fail or skip, which prove nothing
+    repeats: int = 0  # runs of the failing tests, in turn with the patch and without, that all agreed
 
 
 @dataclass(frozen=True, kw_only=True)

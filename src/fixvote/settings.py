@@ -64,8 +64,14 @@ class Settings:
         None, values.number(int, 16, 10_000_000), "testing", "MB", user_only=True,
         text="The memory cap of one run.")
     sandbox: bool = _setting(
-        False, values.switch, "testing", "", user_only=True,
-        text="Run tests under bubblewrap: no network, no writes outside the copy.")
+        True, values.switch, "testing", "", user_only=True,
+        text="Whether runs are contained, so that they can change nothing of yours.")
+    allow_write: tuple[str, ...] = _setting(
+        (), values.texts, "testing", "PATH", repeatable=True, user_only=True,
+        text="Let runs write to this folder or file for real.")
+    allow_net: tuple[str, ...] = _setting(
+        (), values.endpoints, "testing", "ADDRESS", repeatable=True, user_only=True,
+        text="Let runs reach HOST:PORT, any port of HOST, or a socket file.")
     cold: bool = _setting(
         False, values.switch, "testing", "",
         text="Start the whole test command afresh for every trial.")
@@ -260,6 +266,17 @@ def _read(raw: Mapping[str, object], folder: Path, where: Callable[[str], str]) 
             found[name] = RULES[name].read(value)
         except ValueError as error:
             raise BadInput(f"{where(key)} {error}") from None
+
+    def placed(path: str) -> Path:
+        return folder / os.path.expanduser(path)  # noqa: PTH111
+
     if "precedents" in found:
-        found["precedents"] = tuple(folder / os.path.expanduser(path) for path in found["precedents"])  # noqa: PTH111
+        found["precedents"] = tuple(map(placed, found["precedents"]))
+    if "allow_write" in found:
+        found["allow_write"] = tuple(os.path.realpath(placed(path)) for path in found["allow_write"])
+    if "allow_net" in found:
+        found["allow_net"] = tuple(
+            os.path.realpath(placed(each)) if each.startswith(("/", ".", "~")) else each
+            for each in found["allow_net"]
+        )
     return found

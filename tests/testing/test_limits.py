@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
+from fixvote.testing.sandbox import denial_in
 
 from fixvote.errors import BadInput
 from fixvote.locating.ranking import locate
@@ -17,7 +18,6 @@ from fixvote.sandbox.process import Exit
 from fixvote.support.storage import cache_folder
 from fixvote.testing import pacing
 from fixvote.testing.reports import Report
-from fixvote.testing.sandbox import denial_in
 from fixvote.testing.workbench import OutOfTime, Run
 from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, fix, needs, snapshot
 

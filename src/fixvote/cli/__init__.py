@@ -6,11 +6,15 @@ import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from fixvote.cli import agents, applying, history, repairs, study
-from fixvote.errors import FixvoteError, ModelFailed
+from fixvote.errors import BadInput, FixvoteError, ModelFailed
+
+if TYPE_CHECKING:
+    from fixvote.result import Reason
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -39,6 +43,8 @@ def run(args: Sequence[str]) -> int:
         return _fail(args, error.format_message(), 2)
     except (click.Abort, KeyboardInterrupt):
         return _fail(args, "interrupted", 130)
+    except BadInput as error:
+        return _fail(args, str(error), 2, error.reason)
     except FixvoteError as error:
         return _fail(args, str(error), 3 if isinstance(error, ModelFailed) else 2)
     except OSError as error:
@@ -59,14 +65,14 @@ def main() -> None:
     sys.exit(status)
 
 
-def _fail(args: Sequence[str], message: str, status: int) -> int:
+def _fail(args: Sequence[str], message: str, status: int, reason: "Reason | None" = None) -> int:
     from fixvote.cli.terminal import plain, print_json
-    from fixvote.result import Reason, Repair
+    from fixvote.result import Repair
 
     click.echo(f"fixvote: {plain(' '.join(message.splitlines()))}", err=True)
     if "--json" in args:
         reasons: dict[int, Reason] = {2: "bad_input", 3: "model_failed", 130: "interrupted"}
-        fields = Repair(status="error", reason=reasons[status], detail=message).to_json()
+        fields = Repair(status="error", reason=reason or reasons[status], detail=message).to_json()
         names = fields if "fix" in args[:1] else ("schema", "status", "reason", "detail")
         print_json({name: fields[name] for name in names})
     return status

@@ -105,6 +105,11 @@ def _verified(passed: Sequence[str], evidence: Evidence) -> None:
     test, *check = passed
     mended = f"mends {_some(evidence.mended)}; " if evidence.mended else ""
     say(f"Verified: {mended}`{test}` passed twice.", "bold green")
+    if evidence.repeats:
+        say(
+            f"The failing tests agreed in {evidence.repeats} more runs, in turn with the patch and without.",
+            "green",
+        )
     others = (
         f"{counted(evidence.guarded, 'other test')} still {'passes' if evidence.guarded == 1 else 'pass'}"
     )

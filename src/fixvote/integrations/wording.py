@@ -29,6 +29,8 @@ def evidence(result: Mapping[str, Any]) -> list[str]:
             lines.append(f"{label}: {_some(found[key])}")
     if found.get("guarded"):
         lines.append(f"Other tests that passed before and after: {found['guarded']}")
+    if found.get("repeats"):
+        lines.append(f"Runs of the failing tests, in turn with the patch and without: {found['repeats']}")
     if found.get("rivals"):
         lines.append(f"Other patches that also pass, and behave differently: {found['rivals']}")
     lines += [

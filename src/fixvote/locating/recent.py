@@ -169,7 +169,7 @@ def recent_edit(
         if is_missing or _lacks_failing_tests(version, failure, project.root):
             return True
         progress.step("looking for the last version that worked", detail=version.name)
-        older[version.changes] = harness.failing_with(version.changes)
+        older[version.changes] = harness.failing_with(version.changes, is_last_commit=version.is_latest)
         return older[version.changes] is not None
 
     version = last_working(project.root, works, _timer(failure), scope.since)

@@ -6,6 +6,8 @@ Paths are strings here, because pathlib would double the time for a large tree.
 import glob
 import os
 import re
+import shutil
+from contextlib import suppress
 
 MAX_FILES = 10_000
 MAX_BYTES = 1_000_000_000
@@ -13,6 +15,8 @@ MAX_BYTES = 1_000_000_000
 LEFT_OUT = frozenset(
     {".git", ".hg", ".tox", ".nox", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".gradle"}
 )
+# Runners write these inside node_modules.
+NODE_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".package-lock.json"})
 CONFIGURED_BUILD = ("CMakeCache.txt", "build.ninja")
 _BUILD_OUTPUTS = frozenset(
     {"target", "build", "_build", "dist", "out", "bin", "obj", ".next", ".cache", ".turbo", "coverage"}
@@ -28,8 +32,31 @@ def entries(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as found:
             return list(found)
-    except (FileNotFoundError, PermissionError):
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
         return []
+
+
+def link_entries(folder: str, into: str) -> None:
+    for entry in entries(folder):
+        os.symlink(entry.path, f"{into}/{entry.name}")
+
+
+def remove(path: str | os.PathLike[str]) -> None:
+    """Remove a file or a folder, following no link."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.exists(path):  # tests and Go's module cache leave read-only folders
+        with suppress(OSError):
+            os.chmod(path, 0o700)
+        for folder, names, _ in os.walk(path):
+            for inner in (os.path.join(folder, name) for name in names):
+                with suppress(OSError):
+                    if not os.path.islink(inner):
+                        os.chmod(inner, 0o700)
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def read_start(path: str) -> str:

@@ -19,9 +19,6 @@ from fixvote.sandbox.folders import is_inside
 from fixvote.source.languages import language_of
 from fixvote.support.git import git
 
-# Runners write these inside node_modules.
-_NODE_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".package-lock.json"})
-
 
 @dataclass
 class Inventory:
@@ -41,7 +38,7 @@ class Mirror:
     ) -> None:
         self.root, self.top = str(root), str(top)
         self.inventory = Inventory()
-        self.linked: set[str] = set()  # the user's paths that links in the copy lead to
+        self.builds: set[str] = set()  # the user's folders of build output or packages that were copied
         self._avoid, self._check_time = set(map(str, avoid)), check_time
         listing = git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         self._ignored = {str(root / os.fsdecode(name)) for name in (listing or b"").split(b"\0") if name}
@@ -96,11 +93,17 @@ class Mirror:
         """What the copy holds for a version of a project's file. Only paths in it may differ."""
         return os.fsencode(replace_paths(os.fsdecode(data), self._moves_in(os.path.join(self.root, name))))
 
-    def restore(self, name: str) -> None:
-        """Copy a file of the project again."""
-        path = os.path.join(self.root, name)
+    def restore(self, path: str) -> None:
+        """Copy one of the user's files again."""
         copy_file(path, self.top + path)
-        rewrite_paths(self.top + path, self._moves_in(path))
+        is_configured = any(is_inside(path, folder) for folder in self._configured)
+        rewrite_paths(self.top + path, self._moves if is_configured else self._moves_in(path))
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether git ignores one of the project's paths."""
+        while path not in self._ignored and path != self.root and path != (parent := os.path.dirname(path)):
+            path = parent
+        return path in self._ignored
 
     def _moves_in(self, path: str) -> Mapping[str, str]:
         if path in self._build_files:
@@ -184,6 +187,8 @@ class Mirror:
             self._subfolder(path, ignored=is_output, limited=True, is_output=is_output)
         self._present.add(path)
         self._moves.setdefault(path, self.top + path)
+        if is_output and not is_inside(path, self.root):
+            self.builds.add(path)
         if not is_output and os.path.isdir(path):
             above = (str(up / name) for up in Path(path).parents for name in references.FOUND_UPWARDS)
             # Cargo finds its user-wide configuration by itself, and would read a copy of it as well.
@@ -197,6 +202,7 @@ class Mirror:
         entries = folders.entries(folder)
         if any(entry.name in folders.CONFIGURED_BUILD for entry in entries):
             self._configured.append(folder)
+            self.builds |= {folder} - {self.root}
         is_own = is_inside(folder, self.root)
         if is_own and not ignored:
             self.inventory.folders.append(folder.removeprefix(self.root).lstrip("/"))
@@ -220,6 +226,7 @@ class Mirror:
             with_setup = folders.setup_packages(path)
             # pnpm keeps a package beside its dependencies, so it cannot be copied alone.
             if folders.may_load_workspace(path) or any(map(os.path.islink, with_setup)):
+                self.builds.add(path)
                 self._folder(path, ignored=True, is_output=False)
             else:
                 for package in with_setup:
@@ -242,13 +249,12 @@ class Mirror:
     def _link_packages(self, folder: str) -> None:
         """Link each package, so that a workspace's own links lead to the copy and caches stay in it."""
         os.makedirs(self.top + folder, exist_ok=True)
-        self.linked.add(folder)
         for entry in folders.entries(folder):
             if entry.is_symlink():
                 self._symlink(entry.path)
             elif entry.is_dir() and (entry.name.startswith("@") or entry.name == ".bin"):
                 self._link_packages(entry.path)
-            elif entry.name not in _NODE_CACHES:
+            elif entry.name not in folders.NODE_CACHES:
                 with contextlib.suppress(FileExistsError):
                     os.symlink(entry.path, self.top + entry.path)
 
@@ -271,7 +277,6 @@ class Mirror:
     def _link(self, path: str) -> None:
         if not os.path.lexists(self.top + path):  # a part of this folder may have been copied already
             os.symlink(path, self.top + path)
-            self.linked.add(path)
             self._present.add(path)
 
     def _symlink(self, path: str) -> None:
@@ -289,11 +294,7 @@ class Mirror:
         text, real = os.readlink(path), os.path.realpath(path)
         named = os.path.normpath(os.path.join(os.path.dirname(path), text))
         if os.path.isabs(text) or not (is_inside(path, self.root) and is_inside(named, self.root)):
-            if self._is_present(real) or is_inside(self.root, real):
-                text = self.top + real
-            else:
-                text = real
-                self.linked.add(real)
+            text = self.top + real if self._is_present(real) or is_inside(self.root, real) else real
         with contextlib.suppress(FileExistsError):
             os.symlink(text, self.top + path)
 

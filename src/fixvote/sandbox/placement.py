@@ -32,6 +32,12 @@ def neutral_folder(cache: Path, root: Path, cwd: Path, commands: Sequence[str]) 
     return min(usable, key=objections, default=cache)
 
 
+def temporary_place(root: Path) -> Path:
+    """Where a run's temporary folder goes. The path of a socket in it may have only about 100 bytes."""
+    short = Path("/tmp").resolve()
+    return short if _is_usable(short, root) else Path(tempfile.gettempdir()).resolve()
+
+
 def _is_usable(folder: Path, root: Path) -> bool:
     if folder.is_relative_to(root) or not os.access(folder, os.W_OK | os.X_OK):
         return False

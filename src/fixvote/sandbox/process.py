@@ -7,9 +7,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from fixvote.errors import BadInput
+from fixvote.sandbox.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Limits:
     silence: float  # CPU seconds without output, for a command that has no probe
     memory: int  # resident bytes of all the command's processes
     dump: bool = False  # whether to ask for stack traces before stopping the command
+    retries: bool = True  # whether it may go on waiting for something that the sandbox keeps refusing
     poll: float = 0.1  # seconds between looks at its processes
     building: float = 0.0  # up to this many seconds in which a compiler runs count towards no limit
 
@@ -26,7 +28,7 @@ class Limits:
 @dataclass(frozen=True)
 class Exit:
     status: int
-    stopped: Literal["time", "memory", "output", "processes"] | None
+    stopped: Literal["time", "memory", "output", "processes", "access"] | None
     seconds: float
     output: str
     quiet: float = 0.0  # the seconds since it last made progress
@@ -37,10 +39,24 @@ class Supervisor:
         self._environment = environment
         self._supervisor: subprocess.Popen[str] | None = None
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def run(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], limits: Limits, records: Path
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        limits: Limits,
+        policy: Policy,
+        records: Path | None = None,
     ) -> Exit:
-        request = {"argv": argv, "cwd": str(cwd), "env": env, "records": str(records), **asdict(limits)}
+        """The run makes progress for as long as the file of `records` grows."""
+        request = {"argv": argv, "cwd": str(cwd), "env": env, "records": str(records or ""), **asdict(limits)}
+        request["policy"] = asdict(policy)
         supervisor = self.start()
         assert supervisor.stdin and supervisor.stdout
         answer = ""
@@ -53,13 +69,13 @@ class Supervisor:
             if not answer:  # the supervisor died, or Ctrl-C interrupted the wait
                 self.close()
         if not answer:
-            raise BadInput("the process that watches the tests ended early; try --sandbox if a test kills it")
+            raise BadInput("the process that watches the tests ended early")
         return Exit(**json.loads(answer))
 
     def start(self) -> subprocess.Popen[str]:
         if self._supervisor is None:
             self._supervisor = subprocess.Popen(
-                [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))],
+                [sys.executable, "-P", "-m", "fixvote.sandbox.supervisor"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

@@ -1,9 +1,10 @@
-"""The scratch copy in which tests run, kept warm from one candidate to the next."""
+"""A run's own folders: the copy of the project, a temporary folder, and the stand-in for the home folder."""
 
 import contextlib
 import os
 import secrets
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,11 +12,18 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fixvote.errors import BadInput
+from fixvote.sandbox.caches import is_built, is_tool_cache
 from fixvote.sandbox.copying import copy_repository
+from fixvote.sandbox.folders import is_build_output, is_composer_vendor, is_inside, remove
 from fixvote.sandbox.mirror import Mirror
-from fixvote.sandbox.placement import neutral_folder
+from fixvote.sandbox.placement import neutral_folder, temporary_place
+from fixvote.sandbox.policy import Access, Policy, Way, is_watched
+from fixvote.sandbox.pristine import Pristine
+from fixvote.sandbox.stand_in import StandIn
 from fixvote.source.patch import Change
 from fixvote.support.storage import cache_folder
+
+_TEMPORARY = "fv-"
 
 
 class Scratch:
@@ -25,6 +33,8 @@ class Scratch:
         check_time: Callable[[], object],
         cwd: Path | None = None,
         commands: Sequence[str] = (),
+        access: Access = Access(),  # noqa: B008
+        way: Way = "none",
     ) -> None:
         """`commands` will run in `cwd`. What they name outside the project is copied too."""
         self.root, cwd = root, cwd or root
@@ -42,19 +52,43 @@ class Scratch:
             if self.folder != self._entry:
                 self._entry.symlink_to(self.folder)  # so that a later job finds an abandoned copy
             self.folder.mkdir(mode=0o700)
-            self.bytecode = self.folder / "bytecode"
+            self.bytecode, self.exchange = self.folder / "bytecode", self.folder / "exchange"
+            self.temporary = Path(tempfile.mkdtemp(prefix=_TEMPORARY, dir=temporary_place(root)))
+            (self.folder / "tmp").symlink_to(self.temporary)  # so that it is removed with an abandoned copy
             self.mirror = Mirror(root, self.folder / "fs", (home.parent, self.folder), check_time)
             self.copy, self.inventory = Path(f"{self.mirror.top}{root}"), self.mirror.inventory
             self.mirror.build(cwd, commands)
             copy_repository(root, self.copy)
+            self._furnish(access, way)
         except BaseException:
             self.close()
             raise
-        self._signatures = {name: self._signature(name) for name in self.inventory.sources}
         self._originals: dict[str, bytes | None] = {}
         self._written: dict[str, bytes | None] = {}
-        self._listings: dict[str, set[str]] = {}
         self._stamp = 0
+
+    def _furnish(self, access: Access, way: Way) -> None:
+        stand_ins = [self.mirror.top, f"{self.folder}/home"]
+        own = [*stand_ins, str(self.temporary), str(self.bytecode), str(self.exchange)]
+        for folder in own:
+            os.makedirs(folder, exist_ok=True)
+        self.policy = Policy(way, own, stand_ins, access.write, access.net, f"{self.folder}/refusals")
+        self.variables = {"TMPDIR": str(self.temporary)}
+        self.variables |= {name: str(self.temporary) for name in ("TMP", "TEMP") if name in os.environ}
+        self._caches = {self.mirror.top + path for path in self.mirror.builds}
+        if way != "none":
+            # A variable that names a folder in the project already leads to the copy.
+            env = {name: path for name, path in os.environ.items() if self.mirror.moved(path) == path}
+            stand_in = StandIn(stand_ins[1], env, access.write, copies_up=is_watched(way))
+            self.variables |= stand_in.variables
+            self._caches |= stand_in.caches
+        self._sources = {
+            f"{self.copy}/{name}".rstrip("/") for name in (*self.inventory.sources, *self.inventory.folders)
+        }
+        self._pristine = Pristine(self._is_cache)
+        for folder in (*stand_ins, str(self.temporary)):
+            self._pristine.add(folder)
+        self._pristine.add(f"{self.copy}/.git", save=True)
 
     def close(self) -> None:
         _remove_entry(self._entry)
@@ -71,34 +105,44 @@ class Scratch:
         return (self._originals[name] or b"") if name in self._originals else path.read_bytes()
 
     def hold(self, changes: Sequence[Change]) -> None:
-        """Make the copy the user's tree with these changes, undoing what the last run did to its sources."""
+        """Make the copy the user's tree with these changes, undoing all that the last run did."""
         wanted = dict(self._originals)
         for change in changes:
             name = self.name_of(change.path)
             self._originals.setdefault(name, change.before if change.path.exists() else None)
             wanted[name] = change.new
-        self._remove_new_files()
-        damaged = {name for name, signature in self._signatures.items() if self._signature(name) != signature}
-        for name in damaged - wanted.keys():
+        for path in self._pristine.restore(keeps=self._is_tool_cache):
+            if (name := path.removeprefix(f"{self.copy}/")) in wanted:
+                self._written.pop(name, None)
+                continue
             # The file gets its old time back, so a build output that git does not ignore is made again.
             with contextlib.suppress(OSError):
-                self._vacate(name)
-                self.mirror.restore(name)
-            self._signatures[name] = self._signature(name)
-        due = {
-            name: data
-            for name, data in wanted.items()
-            if name in damaged or self._written.get(name, ()) != data
-        }
+                self.mirror.restore(path.removeprefix(self.mirror.top))
+            self._pristine.note(path)
+        due = {name: data for name, data in wanted.items() if self._written.get(name, ()) != data}
         if due:
             # Some caches compare only whole seconds, so each version gets a new one, later than any build.
             self._stamp = max(int(time.time()), self._stamp) + 1
         for name, data in due.items():
             self._write(name, data)
 
-    def settle(self) -> None:
-        """Keep the files that the first runs made, such as build outputs. Later new files are removed."""
-        self._listings = {name: self._listing(name) for name in self.inventory.folders}
+    def keep_builds(self) -> None:
+        """Keep what the last run has built, so that later builds are incremental."""
+        for path in self._pristine.new():
+            if path.startswith(self.mirror.top) and is_built(path):
+                self._pristine.leave(path)
+
+    def keep_all(self) -> None:
+        """Start later runs from the folders as they are now, since a warm process is using them."""
+        self.keep_builds()
+        for path in [*self._pristine.new(), *self._pristine.changed()]:
+            if not self._is_tool_cache(path):
+                self._pristine.add(path, save=True)
+
+    def copied(self, changes: Sequence[Change]) -> list[Change]:
+        """Those of the changes that lie in what was copied."""
+        linked = [self.root / name for name in (*self.inventory.dependencies, *self.inventory.large)]
+        return [change for change in changes if not any(map(change.path.is_relative_to, linked))]
 
     def name_of(self, path: Path) -> str:
         if not (real := path.resolve()).is_relative_to(self.root):
@@ -109,46 +153,40 @@ class Scratch:
                 raise BadInput(f"{name} is in {linked}, which is not copied, so it is never patched")
         return name
 
-    def _vacate(self, name: str) -> Path:
+    def _is_tool_cache(self, path: str) -> bool:
+        if path in self._caches:
+            return True
+        return os.path.isdir(path) and is_tool_cache(path, in_copy=path.startswith(self.mirror.top))
+
+    def _is_cache(self, path: str) -> bool:
+        """For what is there before any run."""
+        if path in self._sources or is_inside(self.variables.get("HOME", ""), path):
+            return False
+        if self._is_tool_cache(path):
+            return True
+        is_ignored = path.startswith(self.mirror.top) and self.mirror.is_ignored(
+            path.removeprefix(self.mirror.top)
+        )
+        may_be_built = not os.path.isdir(path) or is_build_output(path) or is_composer_vendor(path)
+        return is_ignored and may_be_built and is_built(path)
+
+    def _write(self, name: str, data: bytes | None) -> None:
+        """None removes the file."""
         path = self.copy / name
         # A test may have put a link in a folder's place, and nothing may be written through it.
         for folder in reversed(Path(name).parents):
             if (self.copy / folder).is_symlink() or (self.copy / folder).is_file():
                 (self.copy / folder).unlink()
         path.parent.mkdir(parents=True, exist_ok=True)
-        _remove(path)
-        return path
-
-    def _write(self, name: str, data: bytes | None) -> None:
-        """None removes the file."""
-        path = self._vacate(name)
+        remove(path)
         if data is not None:
             path.write_bytes(self.mirror.adapted(name, data))
             with contextlib.suppress(OSError):
                 shutil.copymode(self.root / name, path)
             os.utime(path, (self._stamp, self._stamp))
         self._written[name] = data
-        self._signatures[name] = self._signature(name)
-
-    def _signature(self, name: str) -> tuple[int, int, int] | None:
-        try:
-            status = os.lstat(f"{self.copy}/{name}")
-        except OSError:
-            return None
-        return status.st_mtime_ns, status.st_size, status.st_mode
-
-    def _listing(self, name: str) -> set[str]:
-        try:
-            return set(os.listdir(f"{self.copy}/{name}"))
-        except OSError:
-            return set()
-
-    def _remove_new_files(self) -> None:
-        for name, listing in self._listings.items():
-            new = self._listing(name) - listing - {"__pycache__"}
-            if new and (folder := self.copy / name).resolve() == folder:
-                for entry in new:
-                    _remove(folder / entry)
+        self._sources.add(str(path))
+        self._pristine.add(str(next(p for p in (path, *path.parents) if self._pristine.knows(str(p.parent)))))
 
 
 def _remove_abandoned(home: Path) -> None:
@@ -160,21 +198,8 @@ def _remove_abandoned(home: Path) -> None:
 
 def _remove_entry(entry: Path) -> None:
     """Remove a job's folder from the cache, or the link there and the folder that it leads to."""
+    if (entry / "tmp").is_symlink() and (temporary := (entry / "tmp").readlink()).name.startswith(_TEMPORARY):
+        remove(temporary)
     if entry.is_symlink() and (folder := entry.readlink()).name == f"fixvote-{entry.name}":
-        _remove(folder)
-    _remove(entry)
-
-
-def _remove(path: Path) -> None:
-    """Remove a file or a folder, following no link."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():  # tests and Go's module cache leave read-only folders
-        for folder, names, _ in os.walk(path):
-            for inner in (Path(folder, name) for name in (".", *names)):
-                with contextlib.suppress(OSError):
-                    if not inner.is_symlink():
-                        inner.chmod(0o700)
-        shutil.rmtree(path, ignore_errors=True)
+        remove(folder)
+    remove(entry)

@@ -1,11 +1,10 @@
-"""A program that runs commands within limits, and ends every process that they start.
+"""A program that runs commands contained and within limits, and ends all that they start.
 
 It is a process of its own so that it can outlive a killed fixvote for long enough to clean up, and so that on
 Linux it inherits the orphans of a test. It reads one JSON request a line and answers each with one line.
 """
 
 import contextlib
-import ctypes
 import json
 import os
 import re
@@ -15,10 +14,18 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 import psutil
+
+from fixvote.sandbox.policy import Policy, is_watched
+
+if sys.platform == "linux":
+    from fixvote.sandbox.bubblewrap import prefix
+    from fixvote.sandbox.linux.kernel import adopt_orphans
+    from fixvote.sandbox.linux.watch import Watch
+else:
+    from fixvote.sandbox.seatbelt import prefix
 
 _POLL = 0.1
 _KEPT_BYTES = 1_000_000  # this much of the output's beginning is kept, and as much of its end
@@ -27,7 +34,9 @@ _MAX_PROCESSES = 500
 # A command that uses no CPU may be waiting for a busy machine, so it gets this many times its limit.
 _IDLE_FACTOR = 3
 _COMPILERS = re.compile(r"compile|link|asm|vet|cgo|rustc|cc1(plus)?|clang(\+\+)?(-\d+)?|ld(\.\w+)?|javac")
-_PR_SET_CHILD_SUBREAPER = 36
+# Opened once, since the thread that starts a run may already be unable to open a file without asking.
+_NO_INPUT = os.open(os.devnull, os.O_RDWR)
+_RETRIES, _SECONDS_OF_RETRYING = 3, 3.0
 
 
 class Run:
@@ -36,17 +45,25 @@ class Run:
         self.started = self.progressed = self.checked = time.monotonic()
         self.cpu_when_progressed = self.building = 0.0
         self.progress = 0
+        self.last_work = self.started, 0.0, 0
         self.head, self.tail, self.size = bytearray(), bytearray(), 0
         self.cpu: dict[psutil.Process, float] = {}
-        self.process = subprocess.Popen(
-            request["argv"],
-            cwd=request["cwd"],
-            env=request["env"],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
+        policy = Policy(**request["policy"])
+        self.watcher = Watch(policy, request["records"]) if is_watched(policy.way) else None
+        argv = [*([] if policy.way in ("landlock", "none") else prefix(policy)), *request["argv"]]
+
+        def spawn() -> subprocess.Popen[bytes]:
+            return subprocess.Popen(
+                argv,
+                cwd=request["cwd"],
+                env=request["env"],
+                stdin=_NO_INPUT,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+
+        self.process = self.watcher.start(spawn) if self.watcher else spawn()
         assert self.process.stdout
         self.pipe = self.process.stdout
         self.open = True
@@ -59,6 +76,9 @@ class Run:
                 self.ask_for_stacks()
         finally:
             self.end_all()
+            if self.watcher:
+                self.watcher.close()
+                self.watcher = None
         drained = time.monotonic() + 1
         while self.open and time.monotonic() < drained:
             self.read()
@@ -85,9 +105,13 @@ class Run:
         return None
 
     def read(self) -> None:
-        sources: list[Any] = [sys.stdin, self.pipe] if self.open else [sys.stdin]
-        ready = select.select(sources, [], [], _POLL / 4 if self.open else 0.002)[0]
-        if sys.stdin in ready:  # no request comes during a run, so fixvote has closed the pipe or died
+        sources, seconds = ([0, self.pipe.fileno()], _POLL / 4) if self.open else ([0], 0.002)
+        ready = (
+            self.watcher.wait(sources, seconds)
+            if self.watcher
+            else select.select(sources, [], [], seconds)[0]
+        )
+        if 0 in ready:  # no request comes during a run, so fixvote has closed the pipe or died
             raise SystemExit
         if ready:
             data = os.read(self.pipe.fileno(), 1 << 16)
@@ -98,6 +122,7 @@ class Run:
 
     def limit_passed(self) -> str | None:
         request, memory, processes = self.request, 0, self.descendants()
+        self.reap_orphans(processes)
         may_build, is_building = self.building < request["building"], False
         for process in processes:
             with contextlib.suppress(psutil.Error):
@@ -114,15 +139,34 @@ class Run:
             return "time"
         # A new record from the probe is progress. Without a probe, any output is.
         try:
-            progress, stall = Path(request["records"]).stat().st_size, request["stall"]
+            progress, stall = os.path.getsize(request["records"]), request["stall"]
         except OSError:
             progress, stall = -self.size, request["silence"]
         if progress != self.progress or is_building:
             self.progress, self.progressed, self.cpu_when_progressed = progress, now, cpu
         waited = now - self.progressed
+        if not request["retries"] and self.keeps_retrying(now, cpu, progress):
+            return "access"
         if min(waited, cpu - self.cpu_when_progressed) > stall or waited > _IDLE_FACTOR * stall:
             return "time"
         return None
+
+    def keeps_retrying(self, now: float, cpu: float, progress: int) -> bool:
+        """Whether it has done nothing for a while but ask again for what was refused. Printing is no work."""
+        since, cpu_then, progress_then = self.last_work
+        if max(progress, 0) != progress_then or cpu - cpu_then > _SECONDS_OF_RETRYING / 5:
+            self.last_work = now, cpu, max(progress, 0)
+            return False
+        refused = self.watcher.refused_at.values() if self.watcher else ()
+        tries = ([at for at in times if at > since] for times in refused)
+        return any(len(times) >= _RETRIES and times[-1] - times[0] > _SECONDS_OF_RETRYING for times in tries)
+
+    def reap_orphans(self, processes: list[psutil.Process]) -> None:
+        """A test may wait until its detached helper is gone, which a zombie never is."""
+        for process in processes:
+            if process.pid != self.process.pid:
+                with contextlib.suppress(ChildProcessError):
+                    os.waitpid(process.pid, os.WNOHANG)
 
     def descendants(self) -> list[psutil.Process]:
         """The command's processes. Only Linux hands orphans to this one, so those seen earlier are added."""
@@ -156,7 +200,7 @@ class Run:
 
 def serve() -> None:
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        adopt_orphans()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     # An ignored signal would be ignored by the tests too.
@@ -165,7 +209,7 @@ def serve() -> None:
     for line in sys.stdin:
         try:
             answer = Run(json.loads(line)).finish()
-        except OSError as error:
+        except (OSError, subprocess.SubprocessError) as error:
             answer = {"status": 127, "stopped": None, "seconds": 0.0, "output": str(error)}
         sys.stdout.write(json.dumps(answer) + "\n")
         sys.stdout.flush()

@@ -165,6 +165,8 @@ def _evidence(state: State, won: Winner | None) -> Evidence | None:
         difference=difference(won.stage, won.trial, rivals[0]) if rivals else None,
         doubts=won.trial.doubts,
         not_shown=holding.not_shown,
+        shut_out=holding.shut_out,
+        repeats=won.trial.proof.repeats if won.trial.proof else 0,
     )
 
 

@@ -13,6 +13,7 @@ from fixvote.precedents.search import Keep, Pool
 from fixvote.proposals.likelihood import Weigher
 from fixvote.proposals.model_proposer import ModelProposer, SampleStore
 from fixvote.proposals.prompter import Prompter
+from fixvote.sandbox.grants import granted
 from fixvote.search.budget import Budget
 from fixvote.settings import Settings
 from fixvote.source.versions import resolve_revision
@@ -58,7 +59,7 @@ def with_test_command(settings: Settings, cwd: Path, progress: Progress) -> tupl
     """The settings with the project's own test command if they name none, and the folder to run it in."""
     if settings.test:
         return settings, cwd
-    found = find_command(cwd.resolve(), project_root(cwd))
+    found = find_command(cwd.resolve(), project_root(cwd), contained=settings.sandbox)
     where = "" if found.folder == cwd.resolve() else f" in {found.folder}"
     progress.note(f"running `{found.text}`{where}, found from {found.sign}; --test names another command")
     return replace(settings, test=found.text), found.folder
@@ -80,7 +81,7 @@ def open_harness(settings: Settings, cwd: Path, budget: Budget, progress: Progre
         check=settings.check,
         timeout=settings.test_timeout,
         memory_mb=settings.test_memory,
-        sandbox=settings.sandbox,
+        access=granted(project_root(cwd), settings.sandbox, settings.allow_write, settings.allow_net),
         cold=settings.cold,
         deadline=budget.deadline,
         progress=progress,

@@ -65,7 +65,8 @@ def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Prog
             failure = harness.reproduce()
             leads = find_leads(harness, failure, scope, progress)
             suspects = listed_suspects(harness, failure, within, leads.put_first)
-            seconds = _seconds_for_probes(failure, can_warm=suspects[0].traced and not settings.cold)
+            can_warm = suspects[0].traced and not settings.cold
+            seconds = 0 if harness.access.is_granted else _seconds_for_probes(failure, can_warm=can_warm)
             progress.step("probing")
             suspects = [_led(suspect, leads) for suspect in _probed(harness, suspects, seconds)]
         except NotLocated as stop:

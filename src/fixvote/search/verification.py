@@ -38,6 +38,8 @@ def verify(patch: bytes, settings: Settings, cwd: Path, progress: NoteKeeper) ->
     try:
         with open_harness(settings, cwd, budget, progress) as harness:
             repair = _Judge(harness, diff.changes, progress).judge(guard=settings.guard)
+            if repair.reason == "rejected":
+                harness.access_check.check_trials(harness.failed_run)
     except NotReproduced as stop:
         repair = _unverified(stop.reason, f"without the patch, {stop}", None)
     except OutOfBudget as stop:
@@ -69,7 +71,7 @@ class _Judge:
         failure, changes = self._reproduce()
         prover = Prover(self._harness, failure, self._progress, guard=guard)
         self._progress.step("testing the patch")
-        verdict = self._harness.run(changes, patient=True)
+        verdict = self._harness.judge(changes, self._harness.run_to_end(changes))
         evidence = Evidence(failing=tuple(dict.fromkeys((*failure.failing, *verdict.mended))))
         if verdict.outcome == "passed":
             return self._proved(prover, changes, evidence)
@@ -86,7 +88,7 @@ class _Judge:
             try:
                 return self._reproduce_with([_held(test.path, test.old) for test in self._tests])
             except (NotReproduced, BadInput) as error:  # BadInput: the command names a test that is new
-                if not has_both or getattr(error, "reason", None) == "flaky":
+                if not has_both or error.reason in ("flaky", "needs_access"):
                     raise
         self._progress.note("the failure is taken from the patch's own tests, run without its other changes")
         return self._reproduce_with([_held(test.path, test.new) for test in self._tests])
@@ -105,6 +107,8 @@ class _Judge:
             broken=proof.holding.broken,
             doubts=tuple(sorted((*proof.doubts, *self._doubts), key=lambda doubt: not doubt.is_gaming)),
             not_shown=proof.holding.not_shown,
+            shut_out=proof.holding.shut_out,
+            repeats=proof.repeats,
         )
         if any(doubt.is_gaming for doubt in evidence.doubts):
             return _suspicious(evidence)
@@ -148,7 +152,7 @@ class _Judge:
         return _unverified("rejected", f"`{self._harness.command}` {ending}{seen and f': {seen}'}", evidence)
 
     def _run_whole_patch(self) -> Run:
-        return self._harness.bench.run(self._harness.command, self._patch, self._harness.pacing.patient())
+        return self._harness.run_to_end(self._patch)
 
 
 def _held(path: Path, data: bytes | None) -> Change:

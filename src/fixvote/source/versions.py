@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fixvote.errors import BadInput
@@ -23,6 +23,7 @@ class Version:
     name: str  # for the user
     changes: tuple[Change, ...]  # that turn the user's files into it
     broken_by: str = ""  # the commit after it, where that is known to fail
+    is_latest: bool = False  # only uncommitted work came after it
 
 
 def resolve_revision(root: Path, revision: str) -> str:
@@ -51,7 +52,7 @@ def last_working(
     def working(number: int) -> Version | None:
         if version := _version(root, revisions[number], names.get(number, "")):
             if version.changes not in tried:
-                tried[version.changes] = works(version)
+                tried[version.changes] = works(replace(version, is_latest=number <= 1))
             return version if tried[version.changes] else None
         return None
 

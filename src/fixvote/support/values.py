@@ -48,6 +48,26 @@ def address(value: Any) -> str:
     return str(value)
 
 
+def endpoints(value: Any) -> tuple[str, ...]:
+    """In a variable, the items are separated by commas, since they hold colons."""
+    found = tuple(text(item).strip() for item in _items(value, ","))
+    for item in (item for item in found if not is_socket_name(item)):
+        host_and_port(item)
+    return found
+
+
+def is_socket_name(endpoint: str) -> bool:
+    """Whether it is the path of a Unix socket, or an abstract name, and not a host."""
+    return endpoint.startswith(("/", "./", "../", "~", "@"))
+
+
+def host_and_port(endpoint: str) -> tuple[str, int | None]:
+    found = re.fullmatch(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?", endpoint.lower())
+    if not found or not 0 < int(found[3] or 1) < 2**16:
+        raise ValueError(f"must be HOST:PORT, HOST, or the path of a socket (/... or ./...), not {endpoint}")
+    return found[1] or found[2], int(found[3]) if found[3] else None
+
+
 def choice(*words: str) -> Callable[[Any], str]:
     def read(value: Any) -> str:
         if value not in words:

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from fixvote.errors import BadInput
-from fixvote.sandbox.folders import read_start
+from fixvote.sandbox.folders import read_start, remove
 from fixvote.sandbox.scratch import Scratch
 from fixvote.support.secrets import is_service_key
 
@@ -26,6 +26,7 @@ _INSTALLS = re.compile(
 _MAKES_ENVIRONMENT = re.compile(r"-m venv\b|\bvirtualenv\b|\buv venv\b|--target\b")
 _MAVEN_INSTALL = re.compile(r"\bmvn[wd]?\s(?:[^\n;&|]*\s)?install(?![^\s;&|)])")
 _WATCHES_UNLESS_CI = re.compile(r"\b(react-scripts|craco|react-app-rewired) test\b(?!.*--watchAll=false)")
+_JVM_FILES = (".java", ".kt", ".scala", ".groovy", ".clj")
 _PROBE_DEFAULTS = {
     "trace": False,  # True for each test's lines, "entries" for its functions, "calls" or "values"
     "trace_cpu": None,  # tests that start after so many seconds of computing are not traced
@@ -37,6 +38,7 @@ _PROBE_DEFAULTS = {
     "widen": False,  # run the tests that pytest collects by default
     "first": (),  # lists of words; the test files that hold a word of the first list run first, and so on
     "only": None,  # the names of the tests to run
+    "without": (),  # and of those never to run
 }
 
 
@@ -62,7 +64,8 @@ class Setup:
         if self.cwd.resolve() != self.cwd or not self.cwd.is_dir():
             raise BadInput(f"{cwd} is not copied for the tests; run fixvote from the project's sources")
         self.probe = scratch.folder / "probe"
-        self.records = scratch.folder / "records"
+        self.records = scratch.exchange / "records"
+        self.invitation = scratch.exchange / "warm.txt"  # it makes the command a warm server
         shutil.copytree(Path(__file__).with_name("probe"), self.probe, ignore=shutil.ignore_patterns("__*"))
         self.environment = self._environment()
 
@@ -80,6 +83,8 @@ class Setup:
             "root": str(scratch.root),
             "copy": str(scratch.copy),
             "records": str(self.records),
+            "invitation": str(self.invitation),
+            "own": [f"{folder}/" for folder in scratch.policy.own],
             "earlier_copy": self._earlier and (str(self._earlier.bytecode), str(self._earlier.copy)),
             "sources": [
                 os.path.normpath(top / name)
@@ -89,7 +94,8 @@ class Setup:
             **_PROBE_DEFAULTS,
             **wanted,
         }
-        self.records.unlink(missing_ok=True)
+        remove(self.records)
+        remove(scratch.policy.log)
         _replace(self.probe / "settings.txt", ascii(settings))
 
     def probe_new_environments(self) -> None:
@@ -106,7 +112,7 @@ class Setup:
         # Python sets this variable for itself when it starts in the C locale.
         if own.get("LC_CTYPE") in ("C.UTF-8", "UTF-8") and "LC_CTYPE" not in psutil.Process().environ():
             del own["LC_CTYPE"]
-        env = {name: scratch.mirror.moved(value) for name, value in own.items()}
+        env = {name: scratch.mirror.moved(value) for name, value in own.items()} | scratch.variables
         env["PWD"] = str(self.cwd)
         env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(self.probe), env.get("PYTHONPATH"))))
         if not env.get("PYTHONDONTWRITEBYTECODE"):  # Python would write into a linked virtual environment
@@ -115,6 +121,13 @@ class Setup:
             env["GIT_CEILING_DIRECTORIES"] = str(scratch.folder)  # tests could commit to that repository
         if any(name.endswith(".go") for name in scratch.inventory.sources):
             env["GOFLAGS"] = f"-count=1 {env.get('GOFLAGS', '')}".strip()  # a cached pass confirms nothing
+        if "HOME" in scratch.variables:
+            if any(name.endswith("package.json") for name in scratch.inventory.sources):
+                env.setdefault("npm_config_update_notifier", "false")  # npm would ask its registry for news
+            if any(name.endswith(_JVM_FILES) for name in scratch.inventory.sources):
+                # The JVM reads neither HOME nor TMPDIR.
+                options = f'"-Duser.home={env["HOME"]}" "-Djava.io.tmpdir={env["TMPDIR"]}"'
+                env["JAVA_TOOL_OPTIONS"] = f"{options} {env.get('JAVA_TOOL_OPTIONS', '')}".strip()
         if _WATCHES_UNLESS_CI.search(read_start(f"{self.cwd}/package.json")):
             env.setdefault("CI", "true")
         above = (self.cwd, *self.cwd.parents)

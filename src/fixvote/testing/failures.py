@@ -25,6 +25,7 @@ _STOPPED = {
     "time": "did not finish within the time limit; it may loop for ever",
     "memory": "was stopped for using too much memory; it may loop for ever",
     "output": "was stopped for printing without end",
+    "access": "kept waiting for something that the sandbox refuses",
     "processes": "was stopped for starting too many processes",
 }
 _MOST_PROBLEMS = 20

@@ -9,20 +9,22 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from fixvote.errors import BadInput
+from fixvote.errors import BadInput, OutOfBudget
+from fixvote.sandbox.policy import Access
 from fixvote.sandbox.process import Limits
 from fixvote.source.patch import Change
 from fixvote.source.targets import Target
 from fixvote.support.progress import SILENT, Progress
+from fixvote.testing.access import AccessCheck
 from fixvote.testing.environment import refuse_installs
 from fixvote.testing.failures import Describer, Failure
 from fixvote.testing.focus import Focus, failing_alone, sample_of
 from fixvote.testing.guard.commands import to_the_end
+from fixvote.testing.hangs import Hangs
 from fixvote.testing.judging import Outcomes, expected_outcomes, proven, renamed, verdict_of
 from fixvote.testing.pacing import Pacing
 from fixvote.testing.refusals import (
     NotReproduced,
-    blame_sandbox,
     refuse_broken_setup,
     why_flaky,
     why_passing,
@@ -55,7 +57,7 @@ class Harness:
         check: str | None = None,
         timeout: float | None = None,
         memory_mb: int | None = None,
-        sandbox: bool = False,
+        access: Access = Access(),  # noqa: B008
         cold: bool = False,
         deadline: float,
         progress: Progress = SILENT,
@@ -64,7 +66,7 @@ class Harness:
             raise BadInput("--test needs Linux or macOS; on Windows, use WSL")
         self.root, self.cwd, self.command = root.resolve(), cwd, command
         self.base: tuple[Change, ...] = ()  # the changes with which the failure was reproduced
-        self.check_command, self._sandbox, self._cold = check, sandbox, cold
+        self.check_command, self.access, self._cold = check, access, cold
         self._sifter: Sifter | None = None
         self._deadline, self._progress = deadline, progress
         self.pacing = Pacing(timeout, memory_mb, lambda: self.bench.time_left())
@@ -86,11 +88,13 @@ class Harness:
             refuse_installs(command)
         self._progress.step("copying the project")
         self._open_bench = partial(
-            Workbench, self.root, self.cwd, commands, sandbox=self._sandbox, deadline=self._deadline
+            Workbench, self.root, self.cwd, commands, access=self.access, deadline=self._deadline
         )
         self.bench = self._open_bench()
         self.describer = Describer(self.bench)
-        for name in self.bench.scratch.inventory.large:
+        self.access_check = AccessCheck(self.bench, self.command, self.pacing.first_run, self._progress)
+        self._hangs = Hangs(self.bench, self.command, self.pacing, self._progress)
+        for name in () if self.access.contained else self.bench.scratch.inventory.large:
             self._progress.note(f"{name} is too large to copy, so it is linked: tests can write to it")
         return self
 
@@ -118,24 +122,13 @@ class Harness:
         self._progress.step("running the failing test")
         self.base, self._reached, self._focus = tuple(base), {}, None
         self._close_sifter()
-        limits = self.pacing.first_run()
-        first = second = self.bench.run(self.command, base, limits)
-        if self._sandbox and not base:
-            blame_sandbox(first, self.command, self._progress)
+        first = second = self._first_run()
         refuse_broken_setup(first, self.command, self.describer)
-        if not base and self.pacing.is_only_slow(first):
-            raise BadInput(why_too_slow(first, self.command))
         if first.passed:
             raise NotReproduced("already_passing", why_passing(first, self.command))
         self.bench.setup.probe_new_environments()
-        if first.exit.stopped:
-            flag = "--test-memory" if first.exit.stopped == "memory" else "--test-timeout"
-            self._progress.note(
-                f"the first run passed the {first.exit.stopped} limit after {first.exit.seconds:.0f} s, "
-                f"which counts as the failure; if the test only needs more, raise {flag}"
-            )
-        else:
-            second = self._repeat(first, limits)
+        if not first.exit.stopped:
+            second = self._repeat(first, self.pacing.first_run())
         self._failed_run = second
         self.pacing.start_from(second)
         earlier = self._expected if self.base else {}
@@ -143,12 +136,40 @@ class Harness:
         failure = self.describer.failure(second)
         self._is_early = failure.is_early
         self._refuse_broken_check()
-        self.bench.scratch.settle()
         return failure
 
     def warm_up(self) -> None:
         """Get ready for many trials."""
         self._open_sifter().warm_up()
+
+    def _first_run(self) -> Run:
+        """A run whose end is the code's own doing: not the sandbox's, nor that of too short a limit."""
+
+        def run_once() -> Run:
+            run = self.bench.run(self.command, self.base, self.pacing.first_run())
+            self.bench.scratch.keep_builds()
+            return run
+
+        run = self.access_check.first_run(run_once)
+        if not run.exit.stopped:
+            return run
+        if self.pacing.is_only_slow(run):
+            raise OutOfBudget(why_too_slow(run, self.command))
+        what = run.report.running or "the command"
+        if evidence := self._hangs.evidence(run):
+            self._progress.note(
+                f"{what} reached the {run.exit.stopped} limit, which counts as the failure: {evidence}"
+            )
+            return run
+        if run.exit.stopped == "time" and run.exit.seconds < self.pacing.patient().total:
+            self._progress.note(
+                f"{what} is slow or hangs, so it gets more time; if it hangs, pass --test-timeout"
+            )
+            self.pacing.allow_slow_tests()
+            run = self.access_check.first_run(run_once)
+        if run.exit.stopped:
+            raise self._hangs.cannot_tell(run)
+        return run
 
     def _repeat(self, first: Run, limits: Limits) -> Run:
         """See the failure again. Returns the latest whole run."""
@@ -165,7 +186,7 @@ class Harness:
             return first
         if (second := second or self.bench.run(self.command, self.base, limits)).passed:
             raise NotReproduced("flaky", why_flaky(first))
-        return second
+        return first if second.exit.stopped else second
 
     def trace(self) -> Report:
         """Which lines each Python test runs."""
@@ -185,6 +206,23 @@ class Harness:
         """A run that shows how the failing tests fare, and perhaps no more."""
         return self._run(changes, self.pacing.patient(), self._focus)
 
+    def run_to_end(self, changes: Sequence[Change], focus: Focus | None = None) -> Run:
+        """A run that a proof can rest on. It is stopped only if it truly hangs, and else raises OutOfTime."""
+        if self.failed_run.exit.stopped and tuple(changes) == self.base:
+            return self._run(changes, self.pacing.trial(long_shot=False), focus)
+        run = self._run(changes, self.pacing.patient(), focus)
+        if run.exit.stopped != "time" or self.pacing.flag_passed(run):
+            return run
+        # A busy machine can hold up any one run, so a hang has to show twice.
+        hangs = self._hangs.evidence(run, passed_before=run.report.running in self.failed_run.passed_tests)
+        return self._run(changes, self.pacing.patient() if hangs else self.pacing.unlimited(), focus)
+
+    def run_sample_to_end(self, changes: Sequence[Change]) -> Run:
+        return self.run_to_end(changes, self._focus)
+
+    def repeat_warm(self, changes: Sequence[Change]) -> Run | None:
+        return self._open_sifter().repeat(changes)
+
     def with_backtraces(self, failure: Failure) -> Failure:
         """Rust names the callers of a panic only if asked. Tests may read the variable, so trials lack it."""
         self._progress.step("tracing the tests")
@@ -199,10 +237,12 @@ class Harness:
 
     def reaches(self, target: Target) -> bool:
         """Whether the command notices when the target is broken on purpose."""
+        if self.access.is_granted:  # nothing that is meant to be wrong may run
+            return True
         key, before = (target.file.path, target.function.start), self.failed_run
         if key not in self._reached:
             self._progress.step("checking that the test runs the code", detail=target.function.name)
-            mark = self.bench.scratch.folder / MARK
+            mark = self.bench.scratch.exchange / MARK
             shutil.rmtree(mark, ignore_errors=True)
             run = self.run_sample(with_tripwire(target, mark, self.base))
             # Unlike the second run, this one had to build again, as each candidate will.
@@ -220,17 +260,23 @@ class Harness:
 
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
         """With `patient`, allow as long as for the first run. A `long_shot` may be given less time."""
-        before = self.failed_run
         patient |= self._is_early
         run = self._run(changes, self.pacing.patient() if patient else self.pacing.trial(long_shot=long_shot))
-        verdict = self._verdict(run, self._expected)
-        if run.passed:
-            verdict = proven(verdict, changes, before, run, self._expected, self._whole)
+        verdict = self.judge(changes, run)
         self.pacing.learn(run, is_typical=patient or verdict.outcome == "passed")
-        self.last_run = run
         return verdict
 
-    def failing_with(self, changes: Sequence[Change]) -> set[str] | None:
+    def judge(self, changes: Sequence[Change], run: Run) -> Verdict:
+        """The verdict of a run of the whole command."""
+        verdict = self._verdict(run, self._expected)
+        if run.passed:
+            verdict = proven(verdict, changes, self.failed_run, run, self._expected, self._whole)
+        self.last_run = run
+        if verdict.outcome == "passed" and (objection := self.access_check.objection(run)):
+            return Verdict("failed", verdict.seconds, f"Not accepted: {objection}.")
+        return verdict
+
+    def failing_with(self, changes: Sequence[Change], *, is_last_commit: bool = False) -> set[str] | None:
         """Those of the failing tests that fail in another version of the project too.
 
         None if that version is no better: it does not pass, and passes or lacks none of those tests.
@@ -241,6 +287,8 @@ class Harness:
         except BadInput:  # it differs in a folder that is not copied
             return None
         failing, now = set(self.failed_run.failing), run.report.outcomes
+        if is_last_commit:
+            self.access_check.check_last_commit(run, failing)
         has_loaded = (now or run.report.no_tests) and not run.exit.stopped and set(run.failing) <= failing
         lacks_some = self._focus and self._focus.only and has_loaded and not failing <= now.keys()
         is_better = run.passed or lacks_some or verdict_of(run, self._expected, "").mended
@@ -268,7 +316,7 @@ class Harness:
                 baseline,
                 run_cold,
                 self.bench,
-                partial(self._open_bench, earlier=self.bench.scratch),
+                partial(self._open_bench, earlier=self.bench),
                 self._progress,
                 cold=self._cold or self._is_early,
             )

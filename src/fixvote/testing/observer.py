@@ -42,6 +42,8 @@ class Observer:
 
     def behaviour(self, changes: Sequence[Change], watched: Watched) -> Behaviour:
         """Empty if nothing can be observed. A bug that hangs would hang this run too."""
+        if self._harness.access.net:  # a driver written in C could take the varied calls to a real service
+            return Behaviour()
         key = tuple(changes), watched
         if watched and key not in self._seen and not self._failure.timed_out:
             self._seen[key] = self._observe(changes, watched)

@@ -13,6 +13,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _VARYING = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
+        (r"(?m)^Picked up JAVA_TOOL_OPTIONS: .*\n?", ""),
         (r"(?m)^.*(?:Clock skew detected|has modification time \S+ s in the future).*\n?", ""),
         (r"(?: at)? (?<![=,] )0x[0-9a-f]{7,16}(?=>)| \+0x[0-9a-f]+\b", ""),
         (r"\b0x(?:7f|55|56|c0|1[0-9a-f])[0-9a-f]{7,10}\b", "0x..."),

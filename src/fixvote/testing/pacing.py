@@ -14,6 +14,7 @@ _FIRST_STALL = 15.0
 _FIRST_SILENCE = 60.0
 _SHORTEST_LIMIT = 1.5
 _LONG_SHOT_MARGIN = 0.25
+_TIMES_QUICKER = 5
 
 
 class Pacing:
@@ -21,6 +22,8 @@ class Pacing:
         self._timeout, self._time_left = timeout, time_left
         default_memory = min(_DEFAULT_MEMORY, psutil.virtual_memory().total // 2)
         self._memory = memory_mb * 2**20 if memory_mb else default_memory
+        self._has_own_memory = bool(memory_mb)
+        self._may_be_slow = False  # no limit on a single test can then be trusted
         self._typical = 0.0
         self._longest_ended = 0.0
         self._hangs = self._shows_progress = False
@@ -44,14 +47,36 @@ class Pacing:
             self._typical = max(self._typical, run.exit.seconds if is_typical else 0)
 
     def first_run(self) -> Limits:
-        return replace(self.patient(), dump=True)
+        return replace(self.patient(), dump=True, retries=False)
+
+    def allow_slow_tests(self) -> None:
+        self._may_be_slow = True
+
+    def flag_passed(self, stopped: Run) -> str:
+        """The user's own limit that this run passed, if any. One that floods would pass their time too."""
+        if stopped.exit.stopped == "memory" and self._has_own_memory:
+            return "--test-memory"
+        return "--test-timeout" if self._timeout and stopped.exit.stopped != "memory" else ""
+
+    def prompt(self, stopped: Run) -> Limits:
+        """For another version of the code, which has to be far quicker to show that this run hung."""
+        if stopped.exit.stopped != "time":
+            return self.patient()
+        stuck = stopped.exit.quiet if stopped.report.running else stopped.exit.seconds
+        seconds = stopped.exit.seconds - stuck + max(stuck / _TIMES_QUICKER, _SHORTEST_LIMIT)
+        return replace(self.patient(), total=seconds, stall=seconds, silence=seconds)
+
+    def unlimited(self) -> Limits:
+        left = self._time_left()
+        return Limits(left, left, left, self._memory)
 
     def patient(self) -> Limits:
         if self._timeout:
             return Limits(self._timeout, self._timeout, self._timeout, self._memory)
         # A new copy may have to be built from nothing, and that is no hang.
         left = self._time_left()
-        return Limits(left / 4, _FIRST_STALL, _FIRST_SILENCE, self._memory, building=left * 3 / 4)
+        stall, silence = (left, left) if self._may_be_slow else (_FIRST_STALL, _FIRST_SILENCE)
+        return Limits(left / 4, stall, silence, self._memory, building=left * 3 / 4)
 
     def is_only_slow(self, first: Run) -> bool:
         """Whether its share of the time ended a run whose tests were still finishing."""

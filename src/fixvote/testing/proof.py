@@ -15,13 +15,10 @@ from fixvote.testing.failures import Failure
 from fixvote.testing.guard.suites import Holding, Suites
 from fixvote.testing.harness import Harness
 from fixvote.testing.observer import Observer, changed_functions
-from fixvote.testing.refusals import NotReproduced, why_flaky
+from fixvote.testing.repeats import Repeater
 from fixvote.testing.verdict import Verdict
 
-# Once a pass has failed to repeat, two passes in a row prove little.
-_REPEATS_WHEN_FLAKY = 8
 _RETRIES_FOR_OTHER_TESTS = 3
-_QUICK_SECONDS = 10
 _COVERAGE = (
     "the tests pass with the patch, but the command still fails on a coverage threshold; "
     "give a command without one, such as `pytest --no-cov`, to have the patch verified"
@@ -35,6 +32,7 @@ class Proof:
     passed: tuple[str, ...] = ()  # the user's commands that a verified patch passed
     holding: Holding = Holding()  # noqa: RUF009
     doubts: tuple[Doubt, ...] = ()
+    repeats: int = 0  # runs of the failing tests, in turn with the patch and without, that agreed
     unmet: str = ""  # why the command still fails, although its tests pass and no patch could do better
 
     @property
@@ -51,23 +49,25 @@ class Prover:
         self._suites = Suites(harness, progress, guard=guard)
         self.reviewer = Reviewer(harness.root, failure)
         self.observer = Observer(harness, failure, self._suites)
-        self._saw_flake = self._failure_repeated = False
+        self._repeater = Repeater(harness)
 
     def prove(self, changes: Sequence[Change]) -> Proof:
         """For changes that have just passed the command once. Raises NotReproduced if the test is flaky."""
         self._progress.step("confirming a pass")
         if (holding := self._suites.screen(changes)).broken:
             return self._broke(Verdict("failed", mended=self._failure.failing), holding)
-        verdict = self._repeated(changes)
+        verdict = self._second_pass(changes)
         if verdict.outcome != "passed":
-            self._saw_flake = True
-            self._progress.note("a candidate passed and then failed; the test may be flaky")
-            return Proof(verdict, flaked=True)
+            return self._flaked(verdict)
         run = self._harness.last_run
         holding = self._suites.test(changes, run)
         if holding.broken:
             return self._broke(verdict, holding)
-        self._require_failure()
+        if holding.objection:
+            return Proof(_refused(verdict, holding.objection))
+        self._progress.step("repeating the failing tests")
+        if (repeats := self._repeater.repeat(changes)).failure:
+            return self._flaked(self._harness.judge(changes, repeats.failure))
         if not self._reaches_assertion(changes):
             return Proof(_refused(verdict, "the test ends without reaching the assertion that failed"))
         self._progress.step("reviewing the patch")
@@ -80,9 +80,10 @@ class Prover:
             self._progress.note(f"a candidate passed by gaming the test: {gaming.detail}")
             return Proof(_refused(verdict, gaming.detail), holding=holding, doubts=doubts)
         check = [self._harness.check_command] if self._harness.check_command and holding.check_passed else []
+        proof = Proof(verdict, holding=holding, doubts=doubts, repeats=repeats.count)
         if run and run.misses_coverage:
-            return Proof(verdict, passed=tuple(check), holding=holding, doubts=doubts, unmet=_COVERAGE)
-        return Proof(verdict, passed=(self._harness.command, *check), holding=holding, doubts=doubts)
+            return replace(proof, passed=tuple(check), unmet=_COVERAGE)
+        return replace(proof, passed=(self._harness.command, *check))
 
     def compare(self, changes: Sequence[Change]) -> Verdict:
         """What a patch that fails the command mends and breaks, among all the tests."""
@@ -96,26 +97,18 @@ class Prover:
         failed = replace(verdict, outcome="failed", failing=holding.broken, broken=holding.broken)
         return Proof(replace(failed, output=holding.output), holding=holding)
 
-    def _repeated(self, changes: Sequence[Change]) -> Verdict:
-        passes, retries = _REPEATS_WHEN_FLAKY if self._saw_flake else 1, _RETRIES_FOR_OTHER_TESTS
-        while True:
-            verdict = self._harness.run(changes)
-            if verdict.outcome == "passed":
-                passes -= 1
-            elif retries and verdict.failing and set(verdict.failing).isdisjoint(self._failure.failing):
-                retries -= 1  # a test that has passed with this patch is flaky, and says nothing about it
-            else:
-                return verdict
-            if not passes:
-                return verdict
+    def _flaked(self, verdict: Verdict) -> Proof:
+        self._repeater.saw_flake = True
+        self._progress.note("a candidate passed and then failed; the test may be flaky")
+        return Proof(verdict, flaked=True)
 
-    def _require_failure(self) -> None:
-        """A test that fails only now and then would verify any patch, so the failure must show once more."""
-        if self._failure_repeated or self._failure.timed_out or self._failure.seconds > _QUICK_SECONDS:
-            return
-        if self._harness.run_sample(self._harness.base).passed:
-            raise NotReproduced("flaky", why_flaky(self._harness.failed_run))
-        self._failure_repeated = True
+    def _second_pass(self, changes: Sequence[Change]) -> Verdict:
+        for _ in range(1 + _RETRIES_FOR_OTHER_TESTS):
+            verdict = self._harness.judge(changes, self._harness.run_to_end(changes))
+            # Another test that has passed with this patch is flaky, and says nothing about it.
+            if not verdict.failing or not set(verdict.failing).isdisjoint(self._failure.failing):
+                break
+        return verdict
 
     def _reaches_assertion(self, changes: Sequence[Change]) -> bool:
         """A loop over nothing, or a callback that is never called, lets a test pass without checking."""
@@ -127,7 +120,7 @@ class Prover:
                 harness.root / frame.path, frame.line, runner_names_tests=names
             )
             if tripwire and all(change.path != tripwire.path for change in changes):
-                return not harness.run_sample([*changes, tripwire]).passed
+                return not harness.run_sample_to_end([*changes, tripwire]).passed
         return True
 
 

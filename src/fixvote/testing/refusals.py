@@ -4,10 +4,9 @@ import re
 from typing import Literal
 
 from fixvote.errors import BadInput, FixvoteError
-from fixvote.support.progress import Progress
+from fixvote.sandbox.policy import attempts, flags
 from fixvote.testing.failures import Describer
-from fixvote.testing.output import fit, telling_lines
-from fixvote.testing.sandbox import denial_in
+from fixvote.testing.output import fit
 from fixvote.testing.workbench import Run
 
 _NOT_FOUND = re.compile(
@@ -46,20 +45,6 @@ class NotReproduced(FixvoteError):
     def __init__(self, reason: Literal["already_passing", "flaky"], message: str) -> None:
         super().__init__(message)
         self.reason = reason
-
-
-def blame_sandbox(run: Run, command: str, progress: Progress) -> None:
-    """A patch could pass such a test only by leaving out what the sandbox forbids."""
-    if run.passed:
-        return
-    messages = [problem.message for problem in run.report.problems.values()]
-    if denial := denial_in("\n".join(messages or telling_lines(run.exit.output))):
-        raise BadInput(
-            f"`{command}` fails because of the sandbox, {denial}; "
-            "leave that test or step out of --test, or run without --sandbox"
-        )
-    if hint := denial_in("\n".join([*messages, run.exit.output]), or_likely=True):
-        progress.note(f"the failure may be caused by the sandbox, {hint}")
 
 
 def refuse_broken_setup(run: Run, command: str, describer: Describer) -> None:
@@ -105,7 +90,11 @@ def why_passing(run: Run, command: str) -> str:
     tests = [outcome for test, outcome in run.report.outcomes.items() if test not in run.report.modules]
     passed, skipped = tests.count("passed"), tests.count("skipped")
     seen = f"{passed} passed, {skipped} skipped" if tests else "exit status 0"
-    if skipped:
+    if run.refusals:
+        advice = (
+            f"it tried to {attempts(run.refusals)}, so if the failure needs that, pass {flags(run.refusals)}"
+        )
+    elif skipped:
         advice = "if the failing test is a skipped one, set what it needs in the command"
     elif "|" in command and not tests:
         advice = "a pipe or `||` can hide a failure, so try the command without it"

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from fixvote.sandbox.policy import Logged, Refusal
 from fixvote.support.python_syntax import read_literal
 from fixvote.testing.traces import Frame
 
@@ -54,6 +55,7 @@ class Report:
     lines: dict[str, list[Frame]] = field(default_factory=lambda: defaultdict(list))  # by test
     calls: dict[str, list[tuple[Frame, Frame]]] = field(default_factory=lambda: defaultdict(list))
     sightings: list[Sighting] = field(default_factory=list)
+    refused: dict[str, set[Refusal]] = field(default_factory=dict)  # by the test that ran, or OUTSIDE_TESTS
 
     def named(self, outcome: str) -> tuple[str, ...]:
         return tuple(test for test, its in self.outcomes.items() if its == outcome)
@@ -64,14 +66,19 @@ class Report:
             self.outcomes[test] = outcome
 
 
-def read_records(path: Path) -> Report:
-    reader = _RecordReader()
-    for line in path.read_bytes().splitlines() if path.is_file() else ():
+def read_records(path: Path, refusals: Iterable[Logged] = ()) -> Report:
+    reader, waiting, position = _RecordReader(), deque(refusals), 0
+    for line in path.read_bytes().splitlines(keepends=True) if path.is_file() else ():
+        while waiting and waiting[0].progress <= position:
+            reader.add_refusal(waiting.popleft())
+        position += len(line)
         # A record is cut off if its process is stopped, and the next one then continues its line.
         with contextlib.suppress(
             SyntaxError, ValueError, TypeError, LookupError, MemoryError, RecursionError
         ):
             reader.add(dict(read_literal(line.decode())))
+    for entry in waiting:
+        reader.add_refusal(entry)
     return reader.finish()
 
 
@@ -79,7 +86,7 @@ class _RecordReader:
     def __init__(self) -> None:
         self._report = Report()
         self._open_sessions = 0
-        self._unfinished: dict[str, None] = {}
+        self._unfinished: dict[str, int | None] = {}  # each with its process
         self._fixtures: dict[str, list[str]] = {}
         self._sightings: dict[tuple[Any, ...], Sighting] = {}
         self._places = cache(_place)  # most tests run the same lines
@@ -99,7 +106,7 @@ class _RecordReader:
             report.outcomes.pop(record["again"], None)
             self._unfinished[record["again"]] = None
         elif record.get("began"):
-            self._unfinished[record["began"]] = None
+            self._unfinished[record["began"]] = record.get("process")
         elif "began" in record:
             self._open_sessions += 1
         elif "finished" in record:
@@ -131,6 +138,12 @@ class _RecordReader:
             report.shadowed[record["shadowed"]] = record["by"]
         elif frames or "uncaught" in record:
             report.problems.setdefault(OUTSIDE_TESTS, Problem(record.get("uncaught", ""), frames))
+
+    def add_refusal(self, entry: Logged) -> None:
+        """Tests may run side by side. If the refused process is none of theirs, any may have started it."""
+        own = [test for test, process in self._unfinished.items() if process == entry.process]
+        for test in own or self._unfinished or [OUTSIDE_TESTS]:
+            self._report.refused.setdefault(test, set()).add(entry.refusal)
 
     def finish(self) -> Report:
         report = self._report

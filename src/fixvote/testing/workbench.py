@@ -1,23 +1,30 @@
 """Running a command once in the scratch copy, on one version of the code."""
 
 import logging
+import re
 import time
+from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from fixvote.errors import OutOfBudget
+from fixvote.sandbox.policy import Access, Refusal, is_watched, read_refusals
 from fixvote.sandbox.process import Exit, Limits, Supervisor
 from fixvote.sandbox.scratch import Scratch
+from fixvote.sandbox.signs import refusals_in
+from fixvote.sandbox.ways import working_way
 from fixvote.source.patch import Change
 from fixvote.testing.environment import Setup, without_keys
 from fixvote.testing.output import clean
 from fixvote.testing.printed import failed_in_output, fails_only_on_coverage, passed_in_output
-from fixvote.testing.reports import Report, read_junit, read_records, xml_files
-from fixvote.testing.sandbox import sandbox_prefix
+from fixvote.testing.reports import OUTSIDE_TESTS, Report, read_junit, read_records, xml_files
 
 _log = logging.getLogger("fixvote.testing")
+_SKIPPED = re.compile(r"\b[1-9]\d* (?:skipped|pending|ignored)\b|(?:[Ss]kipped:?|--- SKIP:) (?!0)\w")
+_REFUSED_RUNS_KEPT = 200
 
 
 class OutOfTime(OutOfBudget):
@@ -60,6 +67,16 @@ class Run:
             printed, "passed"
         )
 
+    @property
+    def skipped(self) -> tuple[str, ...]:
+        """A runner that names no tests may still say that it skipped some."""
+        is_said = not self.report.outcomes and _SKIPPED.search(self.exit.output)
+        return self.report.named("skipped") or (("the tests that were skipped",) if is_said else ())
+
+    @property
+    def refusals(self) -> set[Refusal]:
+        return {refusal for met in self.report.refused.values() for refusal in met}
+
     @cached_property
     def passed_tests(self) -> frozenset[str]:
         return frozenset(test for test, its in self.outcomes.items() if its == "passed") - self.report.modules
@@ -72,23 +89,22 @@ class Workbench:
         cwd: Path,
         commands: Sequence[str],
         *,
-        sandbox: bool,
+        access: Access,
         deadline: float,
-        earlier: Scratch | None = None,
+        earlier: "Workbench | None" = None,
     ) -> None:
+        """`earlier` is another bench of the same job."""
         self._deadline = deadline
-        self._supervisor = Supervisor(without_keys())
-        self.scratch = Scratch(root, self.time_left, cwd, commands)
-        try:
-            self.setup = Setup(self.scratch, cwd, earlier)
-            needed = [str(root), *self.scratch.mirror.linked, *map(self.setup.command, commands)]
-            self._prefix = (
-                sandbox_prefix(self.scratch.folder, needed, self.setup.environment) if sandbox else []
-            )
-        except BaseException:
-            self.close()
-            raise
         self._writes_xml: dict[str, bool] = {}
+        self.set_aside: set[str] = earlier.set_aside if earlier else set()  # tests that no run includes
+        self.refused_runs: deque[Run] = earlier.refused_runs if earlier else deque(maxlen=_REFUSED_RUNS_KEPT)
+        with ExitStack() as opened:
+            self._supervisor = opened.enter_context(Supervisor(without_keys()))
+            way = earlier.scratch.policy.way if earlier else working_way(self._supervisor, access)
+            self.scratch: Scratch = Scratch(root, self.time_left, cwd, commands, access, way)
+            opened.callback(self.scratch.close)
+            self.setup = Setup(self.scratch, cwd, earlier.scratch if earlier else None)
+            opened.pop_all()
 
     def close(self) -> None:
         self._supervisor.close()
@@ -115,13 +131,14 @@ class Workbench:
         limits = replace(limits, total=min(limits.total, self.time_left()))
         self.scratch.hold(changes)
         wanted = {"trace": trace, "keep_going": keep_going, "give_up_at": give_up_at, "dump": limits.dump}
-        setup.prepare(**{**wanted, **(probe or {})})
+        setup.prepare(**{**wanted, "without": sorted(self.set_aside), **(probe or {})})
         # Looking for reports costs a walk of the tree, so it stops once the probe is known to report.
         before = xml_files(copy) if self._writes_xml.get(command, True) else None
-        done = self._supervisor.run(self.argv(command), setup.cwd, setup.environment, limits, setup.records)
+        argv, policy = self.argv(command), self.scratch.policy
+        done = self._supervisor.run(argv, setup.cwd, setup.environment, limits, policy, setup.records)
         if done.stopped == "time":
             self.time_left()
-        report = read_records(setup.records)
+        report = self.report()
         _log.info("run of %d tests: status %s, %.2f s", len(report.outcomes), done.status, done.seconds)
         if before is not None and not report.outcomes:
             read_junit(
@@ -129,16 +146,32 @@ class Workbench:
             )
         elif report.outcomes:
             self._writes_xml[command] = False
+        if policy.way != "none" and not is_watched(policy.way):
+            told = {test: problem.message for test, problem in report.problems.items()}
+            for test, text in (told or {OUTSIDE_TESTS: done.output if done.status else ""}).items():
+                if met := refusals_in(text, policy):
+                    report.refused[test] = met
         output = self.clean(done.output)
         misses_coverage = done.status != 0 and fails_only_on_coverage(command, output)
-        return Run(replace(done, output=output), report, misses_coverage)
+        return self.kept(Run(replace(done, output=output), report, misses_coverage))
+
+    def report(self) -> Report:
+        """What the probe and the supervisor recorded of the last run."""
+        return read_records(self.setup.records, read_refusals(self.scratch.policy.log))
+
+    def kept(self, run: Run) -> Run:
+        if run.report.refused:
+            self.refused_runs.append(run)
+        return run
 
     def argv(self, command: str) -> list[str]:
-        return [*self._prefix, _shell(), "-c", self.setup.command(command)]
+        return [_shell(), "-c", self.setup.command(command)]
 
     def clean(self, text: str) -> str:
         scratch = self.scratch
-        text = text.replace(f"{scratch.mirror.top}/", "/")
+        for top in scratch.policy.stand_ins:
+            text = text.replace(f"{top}/", "/")
+        text = text.replace(f"{scratch.temporary}/", "/tmp/")
         return clean(text, [str(folder) for folder in (scratch.folder, scratch.root) if folder.name])
 
 

@@ -57,6 +57,8 @@ def schedule_with_tests(
     # Probes are blunt templates. They guide the embedded model, but would only delay a service.
     probes = Probes(stages.harness, settings.max_time, progress)
     probing: list[Pass] = [probes, CountMends()] if templates else []
+    if stages.harness.access.is_granted:  # a probe is meant to be wrong, and would reach something real
+        probing = probing[1:]
     conditions = Conditions(stages.harness.watch)
     quick_replays = QuickReplays(replays) if replays else None
     more_templates = (

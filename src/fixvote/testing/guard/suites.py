@@ -27,6 +27,8 @@ class Holding:
     output: str = ""  # of the run in which they broke
     check_passed: bool = False
     not_shown: tuple[str, ...] = ()  # a sentence for each thing that did not run
+    shut_out: tuple[str, ...] = ()  # tests that containment made fail or skip
+    objection: str = ""  # what the patch newly tries in these suites, and the sandbox refuses
 
 
 class Suites:
@@ -49,7 +51,7 @@ class Suites:
         """`passing_run` is one of the user's command with these changes, if it passes."""
         held: frozenset[str] = frozenset()
         not_shown: list[str] = []
-        check_passed = False
+        check_passed, access = False, self._harness.access_check
         for role, suite in self._suites(changes, not_shown):
             if role == "own" and passing_run is None:
                 continue
@@ -57,11 +59,14 @@ class Suites:
             if showing.broken:
                 output = self._harness.describer.summary(showing.after) if showing.after else ""
                 return Holding(broken=showing.broken, output=output)
+            if showing.after and (objection := access.objection(showing.after)):
+                return Holding(objection=objection)
             # The guard runs the command's own tests too, and may name them in another way.
             held = max(held, showing.held, key=len) if role == "guard" else held | showing.held
             check_passed = role == "check" and bool(showing.after and showing.after.passed)
             not_shown += _gaps(role, suite, showing)
-        return Holding(len(held), check_passed=check_passed, not_shown=tuple(not_shown))
+        not_shown += access.not_shown()
+        return Holding(len(held), (), "", check_passed, tuple(not_shown), tuple(access.shut_out))
 
     def tests_that_enter(self, places: Collection[tuple[str, int]]) -> list[str]:
         """The guard's passing tests that enter a function at one of these paths and lines. pytest only."""
@@ -125,6 +130,8 @@ class Suites:
 
     def _suite(self, command: str, before: Run, probe: Mapping[str, object]) -> Suite:
         bench, pacing = self._harness.bench, self._harness.pacing
+        if before is not self._harness.failed_run:
+            self._harness.access_check.read_wider(before)
 
         def run(changes: Sequence[Change], only: Collection[str] | None) -> Run:
             chosen = {**probe, "only": only and sorted(only)}

@@ -30,10 +30,14 @@ def choose_tests(config: Any) -> None:
 def is_collected(name: str) -> bool:
     """Whether pytest needs to look into this file, class or function. Collecting can take seconds."""
     only, inner = SETTINGS["only"], (f"{name}::", f"{name}[")
+    if name in SETTINGS["without"]:
+        return False
     return not only or any(test == name or test.startswith(inner) for test in only)
 
 
 def order_tests(items: list[Any]) -> None:
+    if SETTINGS["without"]:
+        items[:] = [item for item in items if item.nodeid not in SETTINGS["without"]]
     record(collected=len(items))
     if SETTINGS["only"]:
         only = set(SETTINGS["only"])

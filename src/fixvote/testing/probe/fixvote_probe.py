@@ -14,7 +14,7 @@ from fixvote_bytecode import reuse_rewritten_asserts
 from fixvote_children import pass_probe_on
 from fixvote_errors import message_of, problem_of
 from fixvote_imports import Finder, in_copy
-from fixvote_records import FOLDER, NESTED, REAL, SETTINGS, name_in_copy, record
+from fixvote_records import NESTED, REAL, SETTINGS, name_in_copy, record
 from fixvote_tracer import TRACER
 from fixvote_unittest import watch_unittest
 
@@ -44,7 +44,7 @@ def _on_quit(number: int, frame: FrameType | None) -> None:
 _after_import = {"subprocess": pass_probe_on, "_pytest.assertion.rewrite": reuse_rewritten_asserts}
 if not NESTED:
     _after_import["unittest.case"] = watch_unittest
-    if os.path.exists(FOLDER + "/warm.txt"):
+    if os.path.exists(SETTINGS["invitation"]):
         __import__("fixvote_warm").start(_after_import)
 sys.path[:] = [in_copy(entry) for entry in sys.path]
 sys.meta_path.insert(0, Finder(_after_import))

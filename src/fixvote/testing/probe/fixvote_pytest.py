@@ -9,7 +9,7 @@ import pytest
 from _pytest.reports import CollectReport
 from fixvote_choosing import choose_tests, is_collected, order_tests
 from fixvote_errors import problem_of
-from fixvote_records import SETTINGS, name_in_copy, record, should_give_up
+from fixvote_records import REAL, SETTINGS, name_in_copy, record, should_give_up
 from fixvote_tracer import TRACER
 
 # Programs that the tests start might not find this plugin.
@@ -70,7 +70,7 @@ def pytest_collectreport(report: Any) -> None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_protocol(item: Any) -> Any:
-    record(began=item.nodeid)
+    record(began=item.nodeid, process=REAL.getpid())
     # pytest takes far longer to word a failure than to run a test, and the probe has its own words.
     if _sessions and _sessions[-1].testsfailed >= _FAILURES_WORDED:
         item.repr_failure = item._repr_failure_py = lambda *_, **__: "failed"

@@ -38,13 +38,15 @@ ROOT, COPY = SETTINGS["root"] + "/", SETTINGS["copy"] + "/"
 PARENT_TEST = os.environ.get("FIXVOTE_TEST") or os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
 # A runner that a test starts reports on other tests than the user's, so it is not watched.
 NESTED = bool(PARENT_TEST)
+# O_ASYNC does nothing here but spare the write a round trip to the supervisor.
+_APPENDING = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_ASYNC
 _failed: set[str] = set()
 
 
 def record(**fields: object) -> None:
     """Appends one Python literal as one line. Importing json would slow every start."""
     try:
-        file = REAL.open(SETTINGS["records"], REAL.O_WRONLY | REAL.O_APPEND | REAL.O_CREAT, 0o600)
+        file = REAL.open(SETTINGS["records"], _APPENDING, 0o600)
         REAL.write(file, ascii(fields).encode() + b"\n")
         REAL.close(file)
     except OSError:

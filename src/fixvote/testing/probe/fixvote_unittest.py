@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from fixvote_errors import problem_of
-from fixvote_records import SETTINGS, record, should_give_up
+from fixvote_records import REAL, SETTINGS, record, should_give_up
 from fixvote_tracer import TRACER
 
 TYPE_CHECKING = False
@@ -58,13 +58,13 @@ def watch_unittest(module: Any) -> None:
     def watched(case: Any, result: Any = None) -> Any:
         if running or "_pytest" in sys.modules or not hasattr(result, "__dict__"):
             return run(case, result)
-        if SETTINGS["only"] and case.id() not in SETTINGS["only"]:
+        if case.id() in SETTINGS["without"] or (SETTINGS["only"] and case.id() not in SETTINGS["only"]):
             return result
         running.append(case)
         test, listener = case.id(), _Listener(result)
         if SETTINGS["keep_going"]:
             result.failfast = False
-        record(began=test)
+        record(began=test, process=REAL.getpid())
         TRACER.start(test)
         has_ended = False
         try:

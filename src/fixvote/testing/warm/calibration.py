@@ -52,6 +52,12 @@ class Calibrated:
         self._lessons.passing.update(fork.run.report.named("passed"))
         return fork
 
+    def repeat(self, changes: Sequence[Change], files: Collection[str]) -> Fork:
+        """Just the failing tests, with new random numbers."""
+        tests = self._baseline.failing
+        request = self._request(files=sorted(files), screen=tests, screen_only=True, reseeds=True)
+        return self.server.run(changes, request | self._collecting(tests))
+
     def promote_broken(self, run: Run) -> None:
         """A test that one candidate broke is likely to stop the next. It moves up if it passes there."""
         lessons = self._lessons
@@ -135,6 +141,7 @@ class Calibrated:
             "failing": self._failing,
             "patience": max(_LEAST_PATIENCE, _PATIENCE_SHARE * self._baseline.run.exit.seconds),
             "logs_calls": False,
+            "reseeds": False,
             "screen_cpu": limit,
             "screen_idle": _IDLE_FACTOR * limit,
             "cpu": limit,

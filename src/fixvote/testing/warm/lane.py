@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 from fixvote.source.patch import Change
 from fixvote.testing.failures import Describer
@@ -19,6 +20,7 @@ _MOST_SERVERS = 4
 # Starting a server takes longer than a cold trial, so it must be rare.
 _FREE_RESTARTS, _TRIALS_FOR_A_RESTART = 3, 10
 
+Purpose = Literal["trial", "hurried", "repeat"]
 ForkPoint = frozenset[str]  # the files before whose import a server forks; none for the first test
 
 
@@ -63,18 +65,18 @@ class Lane:
         self._waiting = self._open(frozenset())
         self.seconds_starting += time.monotonic() - started
 
-    def run(self, changes: Sequence[Change], *, hurried: bool) -> WarmTrial:
+    def run(self, changes: Sequence[Change], purpose: Purpose) -> WarmTrial:
         """Raises NeedsCold if the candidate can run at neither fork point."""
         if self._restarts > _FREE_RESTARTS + self._trials / _TRIALS_FOR_A_RESTART:
             raise NeedsCold("candidates keep ending the warm test process, or leaving processes behind")
         self._trials += 1
         files = self._files_changed(changes)
         try:
-            return self._run_at(frozenset(), changes, files, hurried)
+            return self._run_at(frozenset(), changes, files, purpose)
         except NeedsCold as reason:
             if isinstance(reason, ServerEnded) or not files:
                 raise
-        return self._run_at(files, changes, files, hurried)
+        return self._run_at(files, changes, files, purpose)
 
     def close(self) -> None:
         if self._waiting:
@@ -85,12 +87,16 @@ class Lane:
             self._bench.close()
 
     def _run_at(
-        self, point: ForkPoint, changes: Sequence[Change], files: ForkPoint, hurried: bool
+        self, point: ForkPoint, changes: Sequence[Change], files: ForkPoint, purpose: Purpose
     ) -> WarmTrial:
-        warm = self._server_at(point)
+        warm, hurried = self._server_at(point), purpose == "hurried"
         try:
             started, reorders = time.monotonic(), warm.reorders
-            fork = warm.run(changes, files, hurried=hurried)
+            fork = (
+                warm.repeat(changes, files)
+                if purpose == "repeat"
+                else warm.run(changes, files, hurried=hurried)
+            )
             summary = "" if fork.run.passed else self._describer.summary(fork.run)
             if warm.server.is_serving:
                 warm.promote_broken(fork.run)

@@ -16,7 +16,6 @@ from fixvote.sandbox.process import Exit, Limits, Supervisor
 from fixvote.source.patch import Change
 from fixvote.support.python_syntax import read_literal
 from fixvote.testing.environment import without_keys
-from fixvote.testing.reports import read_records
 from fixvote.testing.workbench import Run, Workbench
 
 _KEPT_BYTES = 20_000  # of the end of a fork's output
@@ -47,9 +46,12 @@ class Server:
 
     def __init__(self, bench: Workbench, before: Collection[str], cancelled: threading.Event) -> None:
         self._bench, self._cancelled = bench, cancelled
-        self._folder = Path(tempfile.mkdtemp(prefix="w", dir=bench.scratch.folder))
-        self._settings = {"folder": str(self._folder), "before": sorted(before)}
-        (self._folder / "tmp").mkdir()
+        self._folder = Path(tempfile.mkdtemp(prefix="w", dir=bench.scratch.exchange))
+        self._settings = {
+            "folder": str(self._folder),
+            "before": sorted(before),
+            "bytecode": str(bench.scratch.bytecode),
+        }
         self._requests, self._answers = self._pipe("requests"), self._pipe("answers")
         self._supervisor = Supervisor(without_keys())
         self._thread: threading.Thread | None = None
@@ -62,8 +64,7 @@ class Server:
         inside = Path(__file__).with_name("inside")
         shutil.copytree(inside, setup.probe, ignore=shutil.ignore_patterns("__*"), dirs_exist_ok=True)
         self._hold(base)
-        invitation = setup.probe / "warm.txt"
-        invitation.write_text(ascii(self._settings))
+        setup.invitation.write_text(ascii(self._settings))
         # The supervisor limits memory and processes, and ends them all. Each fork has its own time limit.
         left = bench.time_left()
         arguments = (bench.argv(command), Limits(left, left, left, memory, poll=_POLL))
@@ -75,10 +76,10 @@ class Server:
         except ServerEnded:
             raise NeedsCold("the command did not stop at a point where it can be forked") from None
         finally:
-            invitation.unlink(missing_ok=True)
+            setup.invitation.unlink(missing_ok=True)
         self._first_records = setup.records.read_bytes() if setup.records.exists() else b""
         self.is_serving = True
-        bench.scratch.settle()
+        bench.scratch.keep_all()
 
     def run(self, changes: Sequence[Change], request: Mapping[str, object]) -> Fork:
         """Raises NeedsCold if a fork of this server would not be the same as a new start."""
@@ -88,10 +89,10 @@ class Server:
         self._send(ascii(request).encode() + b"\n")
         answer = self._receive(float("inf"))
         self.is_serving = not answer["left_processes"]
-        report = read_records(bench.setup.records)
+        report = bench.report()
         output = "" if report.problems else bench.clean(self._output())
         done = Exit(answer["status"], answer["stopped"], time.monotonic() - started, output)
-        return Fork(Run(done, report), answer["cpu"], answer["idle"], answer["shares"])
+        return Fork(bench.kept(Run(done, report)), answer["cpu"], answer["idle"], answer["shares"])
 
     def close(self) -> None:
         """The end of its requests makes the server tidy up and exit."""
@@ -111,12 +112,12 @@ class Server:
 
     def _hold(self, changes: Sequence[Change]) -> None:
         self._bench.scratch.hold(changes)
-        self._bench.setup.prepare(trace=False, keep_going=False, give_up_at=None, dump=False)
+        self._bench.setup.prepare(without=sorted(self._bench.set_aside))
 
     def _supervise(self, argv: Sequence[str], limits: Limits) -> None:
-        setup = self._bench.setup
+        setup, policy = self._bench.setup, self._bench.scratch.policy
         try:
-            self._supervisor.run(argv, setup.cwd, setup.environment, limits, setup.records)
+            self._supervisor.run(argv, setup.cwd, setup.environment, limits, policy, setup.records)
         except BadInput:  # the supervisor was interrupted
             return
 

@@ -14,12 +14,13 @@ import psutil
 
 from fixvote.errors import BadInput
 from fixvote.sandbox.process import Limits
+from fixvote.source.patch import Change
 from fixvote.support.progress import Progress
 from fixvote.testing.commands import is_only_a_runner
 from fixvote.testing.runner import Entry
 from fixvote.testing.verdict import Verdict
 from fixvote.testing.warm.baseline import Baseline, Lessons, ways_of_failing
-from fixvote.testing.warm.lane import Lane, WarmTrial
+from fixvote.testing.warm.lane import Lane, Purpose, WarmTrial
 from fixvote.testing.warm.narrowing import Narrowing
 from fixvote.testing.warm.server import NeedsCold
 from fixvote.testing.workbench import Run, Workbench
@@ -95,6 +96,17 @@ class Sifter:
             for _, future, _ in ahead:
                 if future:
                     future.cancel()
+
+    def repeat(self, changes: Sequence[Change]) -> Run | None:
+        """A warm run of just the failing tests. None if there cannot be one."""
+        if not self._is_warm or not {change.path.suffix for change in changes} <= {".py"}:
+            return None
+        self._wait_for_lanes()
+        self._ensure_lane()
+        try:
+            return self._run_warm(changes, "repeat").run
+        except (NeedsCold, BadInput, OSError):
+            return None
 
     def close(self) -> None:
         self._cancelled.set()
@@ -214,17 +226,21 @@ class Sifter:
         is_python = {change.path.suffix for change in entry.changes} == {".py"}
         if not (self._is_warm and is_python) or self._count <= self._cold_at_first or entry.is_likely:
             return None
+        self._ensure_lane()
+        purpose: Purpose = "hurried" if entry.long_shot and not self._lessons.needs_time else "trial"
+        self._running = [future for future in self._running if not future.done()]
+        self._running.append(self._pool.submit(self._run_warm, entry.changes, purpose))
+        return self._running[-1]
+
+    def _ensure_lane(self) -> None:
         if not self._lanes:
             self._progress.step("starting the warm runner")
             self._free.put(self._new_lane())
-        self._running = [future for future in self._running if not future.done()]
-        self._running.append(self._pool.submit(self._run_warm, entry))
-        return self._running[-1]
 
-    def _run_warm(self, entry: Entry) -> WarmTrial:
+    def _run_warm(self, changes: Sequence[Change], purpose: Purpose) -> WarmTrial:
         lane = self._free.get()
         try:
-            return lane.run(entry.changes, hurried=entry.long_shot and not self._lessons.needs_time)
+            return lane.run(changes, purpose)
         finally:
             self._free.put(lane)
 
@@ -243,7 +259,7 @@ class Sifter:
             self._joining = [self._pool.submit(self._join, lane, entry) for lane in lanes]
 
     def _join(self, lane: Lane, entry: Entry) -> bool:
-        lane.run(entry.changes, hurried=True)
+        lane.run(entry.changes, "hurried")
         self._free.put(lane)
         return True
 

@@ -6,14 +6,14 @@ import os
 import sys
 
 from fixvote_calls import CALLS, module_key
-from fixvote_records import FOLDER, REAL, read_bytes
+from fixvote_records import REAL, SETTINGS, read_bytes
 from fixvote_trial import PROGRESS, SHARING, TRIAL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-INVITATION = FOLDER + "/warm.txt"
+INVITATION = SETTINGS["invitation"]
 SERVER = eval(read_bytes(INVITATION))
 CALLS.path = SERVER["folder"] + "/calls"
 _OUTPUT = SERVER["folder"] + "/output"
@@ -71,7 +71,6 @@ class _Server:
         self._ran = CALLS.take()
         self._reached: set[object] = set()
         self._swapper = Swapper(self._ran, self._reached) if swaps_code else None
-        self._temporary = set(REAL.listdir(SERVER["folder"] + "/tmp"))
 
     def obstacle(self) -> str:
         """Why a fork would not be a true copy of this process."""
@@ -112,7 +111,8 @@ class _Server:
                     if not pid:
                         REAL.close(news)
                         self._enter_fork(swaps)
-                        if random and random_state:  # a fork is seeded anew, which would undo a fixed seed
+                        # A fork is seeded anew, which would undo a fixed seed.
+                        if random and random_state and not request["reseeds"]:
                             random.setstate(random_state)
                         if request["logs_calls"]:
                             CALLS.start()
@@ -160,14 +160,6 @@ class _Server:
             if not status.st_nlink and REAL.fstat(number).st_size > status.st_size:  # captured output
                 REAL.ftruncate(number, status.st_size)
             REAL.lseek(number, offset, os.SEEK_SET)
-        for name in set(REAL.listdir(SERVER["folder"] + "/tmp")) - self._temporary:
-            import shutil
-
-            path = f"{SERVER['folder']}/tmp/{name}"
-            if REAL.path.islink(path) or not REAL.path.isdir(path):
-                REAL.unlink(path)
-            else:
-                shutil.rmtree(path, ignore_errors=True)
 
 
 def _watch(pid: int, news: int, requests: Any, request: dict[str, Any]) -> dict[str, Any]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import sys
 
-from fixvote_records import FOLDER, REAL
+from fixvote_records import REAL, SETTINGS
 from fixvote_trial import TRIAL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_OWN = (REAL.path.dirname(FOLDER) + "/", "/dev/")
+_OWN = (*SETTINGS["own"], "/dev/")
 _STARTS_PROGRAM = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}
 _CHANGES_PATH = {"os.mkdir", "os.remove", "os.rename", "sqlite3.connect"}
 _WATCHED = {"open", "import", "socket.bind", "socket.connect", *_STARTS_PROGRAM, *_CHANGES_PATH}

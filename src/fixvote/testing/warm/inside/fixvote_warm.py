@@ -6,12 +6,11 @@ before the first test, or just before one of the files that candidates change is
 
 from __future__ import annotations
 
-import os
 import sys
 from importlib.machinery import SourceFileLoader
 
 from fixvote_calls import CALLS, project_file
-from fixvote_forks import INVITATION, SERVER, claim, serve
+from fixvote_forks import SERVER, claim, serve
 from fixvote_sharing import watch_sharing
 from fixvote_trial import TRIAL
 
@@ -24,11 +23,8 @@ def start(after_import: dict[str, Any]) -> None:
     """`after_import` is the probe's table of functions to call once a module is loaded."""
     after_import["_pytest.config"] = _add_pytest_plugin
     after_import["unittest.runner"] = _take_over_unittest
-    after_import["tempfile"] = _move_temporary_files
-    if "tempfile" in sys.modules:
-        _move_temporary_files(sys.modules["tempfile"])
     # Without bytecode, each fork would compile every file that it imports. This folder is fixvote's own.
-    sys.pycache_prefix, sys.dont_write_bytecode = os.path.dirname(SERVER["folder"]) + "/bytecode", False
+    sys.pycache_prefix, sys.dont_write_bytecode = SERVER["bytecode"], False
     get_code = SourceFileLoader.get_code
 
     def fork_and_get_code(loader: Any, name: str) -> Any:
@@ -51,9 +47,3 @@ def _take_over_unittest(runner: Any) -> None:
     from fixvote_warm_unittest import take_over
 
     take_over(runner)
-
-
-def _move_temporary_files(tempfile: Any) -> None:
-    """A trial ends without the usual clean-up, so the server empties this folder after each."""
-    if os.path.exists(INVITATION):
-        tempfile.tempdir = SERVER["folder"] + "/tmp"

@@ -1,0 +1,1 @@
+"""Containment on Linux. Landlock or bubblewrap walls off the files, and seccomp asks about the rest."""

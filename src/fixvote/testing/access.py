@@ -1,0 +1,161 @@
+"""Telling a failure that containment caused from a bug.
+
+Programs try many things that they can do without, and error text often hides the cause. So every refusal
+during a failing test is blamed, unless an earlier version met the same refusal and passed.
+"""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+from fixvote.sandbox.policy import NeedsAccess, Refusal, attempts, flags
+from fixvote.sandbox.process import Limits
+from fixvote.source.patch import Change
+from fixvote.source.roles import is_test_path
+from fixvote.source.versions import Version, last_working
+from fixvote.support.progress import Progress
+from fixvote.testing.reports import OUTSIDE_TESTS
+from fixvote.testing.workbench import Run, Workbench
+
+_MOST_ROUNDS = 3  # of setting tests aside; a command that stops at a failure shows them one at a time
+_SECONDS_LOOKING_BACK = 5
+_TESTS_NAMED = 5
+
+Blame = Mapping[str, Collection[Refusal]]  # by test
+
+
+class AccessCheck:
+    def __init__(
+        self, bench: Workbench, command: str, limits: Callable[[], Limits], progress: Progress
+    ) -> None:
+        self._bench, self._command, self._limits, self._progress = bench, command, limits, progress
+        self._harmless: set[Refusal] = set()  # the user's own code meets these, and no failure comes of them
+        self._earlier: dict[tuple[Change, ...], Run] = {}
+        self._wanted: set[Refusal] = set()  # patches passed, but only met these on the way
+        self.shut_out: dict[str, set[Refusal]] = {}  # the tests that containment made fail or skip
+
+    def first_run(self, run_once: Callable[[], Run]) -> Run:
+        """A run whose failures are the code's own. Raises NeedsAccess if it would have none."""
+        for _ in range(_MOST_ROUNDS):
+            run = run_once()
+            if not (blame := self._unexcused(run, _blame(run, run.failing))):
+                break
+            has_others = set(run.failing) - blame.keys() or run.report.narrowed or run.exit.stopped
+            if not (run.report.is_probed or run.report.running) or OUTSIDE_TESTS in blame or not has_others:
+                raise self._needs_access(blame)
+            self._name(blame)
+            self._bench.set_aside.update(blame)
+        else:
+            raise self._needs_access(blame)
+        self._name(_blame(run, run.skipped))
+        if self.shut_out and not run.failing and (run.passed or run.report.no_tests):
+            raise self._needs_access({})
+        self._harmless |= run.refusals
+        for sentence in self.not_shown():
+            self._progress.note(sentence)
+        return run
+
+    def read_wider(self, run: Run) -> None:
+        """Learn from a run of more tests, without a patch."""
+        self._name(_blame(run, (*run.failing, *run.skipped)))
+        self._harmless |= run.refusals
+
+    def objection(self, run: Run) -> str:
+        """Why a pass counts for nothing: with no sandbox, the patch would do what no run has shown."""
+        new = run.refusals - self._harmless
+        if not new or not self._unexcused(run, {OUTSIDE_TESTS: new}):
+            return ""
+        self._wanted |= new
+        return f"it tries to {attempts(new)}, which the sandbox refuses"
+
+    def check_last_commit(self, run: Run, failing: Collection[str]) -> None:
+        """Raises NeedsAccess if without the user's edit the failing tests get as far as a refusal."""
+        blame = {
+            test: new for test, met in _blame(run, failing).items() if (new := set(met) - self._harmless)
+        }
+        if (
+            blame.keys() == set(failing or [OUTSIDE_TESTS])
+            and set(failing) <= set(run.failing)
+            and not run.passed
+        ):
+            raise self._needs_access(blame)
+
+    def check_trials(self, failed: Run) -> None:
+        """Raises NeedsAccess if a candidate passed, or got further in a test, and was refused something."""
+        wanted = set(self._wanted)
+        for run in self._bench.refused_runs:
+            for test in (
+                test for test in failed.failing if _line_reached(run, test) > _line_reached(failed, test)
+            ):
+                wanted |= run.report.refused.get(test, set()) - self._harmless
+        if wanted:
+            raise NeedsAccess("with the failure mended, the tests", wanted)
+
+    def not_shown(self) -> Iterator[str]:
+        if self.shut_out:
+            met = {refusal for refusals in self.shut_out.values() for refusal in refusals}
+            yield (
+                f"the sandbox shut out {_some(self.shut_out)}, which tried to {attempts(met)}; "
+                f"that proves nothing without {flags(met)}"
+            )
+
+    def _name(self, blame: Blame) -> None:
+        for test, refusals in blame.items():
+            self.shut_out.setdefault(test, set()).update(refusals)
+
+    def _needs_access(self, blame: Blame) -> NeedsAccess:
+        self._name(blame)
+        return NeedsAccess(_some(self.shut_out), (each for met in self.shut_out.values() for each in met))
+
+    def _unexcused(self, run: Run, blame: Blame) -> Blame:
+        left, until = dict(blame), time.monotonic() + _SECONDS_LOOKING_BACK
+
+        def excuses(version: Version) -> bool:
+            if not left:
+                return True
+            earlier = self._run_earlier(version)
+            for test, refusals in blame.items():
+                if set(refusals) <= earlier.refusals and (earlier.passed or test in earlier.passed_tests):
+                    left.pop(test, None)
+            return not left
+
+        if blame and run.exit.stopped != "access":
+            last_working(self._bench.scratch.root, excuses, lambda: bool(left) and time.monotonic() < until)
+        return left
+
+    def _run_earlier(self, version: Version) -> Run:
+        if version.changes not in self._earlier:
+            self._progress.step(
+                "checking whether the tests need what the sandbox refused", detail=version.name
+            )
+            changes = self._bench.scratch.copied(version.changes)
+            self._earlier[version.changes] = self._bench.run(
+                self._command, changes, self._limits(), keep_going=True
+            )
+        return self._earlier[version.changes]
+
+
+def _blame(run: Run, tests: Sequence[str] | Collection[str]) -> Blame:
+    """The refusals that each of these tests met. Failing that, those that no one test met."""
+    refused, problems = run.report.refused, run.report.problems
+    direct = {test: refused[test] for test in tests if test in refused}
+    # A shared fixture is refused once, and then gives every test that needs it the same error.
+    errors = {problems[test]: met for test, met in direct.items() if test in problems}
+    direct |= {test: errors[problems[test]] for test in tests if problems.get(test) in errors}
+    if direct or not (outside := refused.get(OUTSIDE_TESTS)):
+        return direct
+    return dict.fromkeys(tests or ([] if run.passed else [OUTSIDE_TESTS]), outside)
+
+
+def _line_reached(run: Run, test: str) -> int:
+    """Where in the test's own code it failed."""
+    problem = run.report.problems.get(test)
+    return (
+        next((frame.line for frame in reversed(problem.frames) if is_test_path(frame.path)), 0)
+        if problem
+        else 0
+    )
+
+
+def _some(tests: Collection[str]) -> str:
+    names, more = [test or "the command" for test in tests], len(tests) - _TESTS_NAMED
+    return ", ".join(names[:_TESTS_NAMED]) + f" and {more} more" * (more > 0)
