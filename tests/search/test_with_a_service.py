@@ -53,7 +53,7 @@ def test_identical_replies_get_a_warning(project):
 
 
 def test_a_bad_key_exits_3_and_is_kept_out_of_the_output_and_cache(project, monkeypatch, capfd):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-wrong-0123456789")
+    monkeypatch.setenv("FIXVOTE_API_KEY", "sk-wrong-0123456789")
     with FakeService(key="right") as service:
         status = run(
             ["fix", "calc.py::mean", "--json", "--model", "openai:m", "--base-url", service.url("openai")]

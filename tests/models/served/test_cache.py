@@ -16,7 +16,7 @@ from tests.support.services import error
 def test_running_again_costs_nothing_even_with_another_key(serve, monkeypatch):
     server = serve()
     paid = draw(CachedModel(connect(server)), 8)
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("FIXVOTE_API_KEY", KEY)
     again = CachedModel(connect(server))
     assert draw(again, 8) == [replace(reply, usage=Usage()) for reply in paid]
     assert (len(server.calls), again.hits) == (1, 8)

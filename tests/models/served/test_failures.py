@@ -117,13 +117,13 @@ def test_a_lasting_failure_stops_at_once_and_says_what_to_do(serve, kind, respon
 
 
 def test_a_refusal_that_names_nothing_is_one_safe_line_and_teaches_nothing(serve):
-    server = serve(script=first(2, error(400, "Bad\n\x1b[31mrequest " + "!" * 5000)))
+    server = serve(script=first(3, error(400, "Bad\n\x1b[31mrequest " + "!" * 5000)))
     model = connect(server)
     with pytest.raises(ModelFailed, match="refused the request") as raised:
         draw(model, 8)
     assert str(raised.value).isprintable() and len(str(raised.value)) < 400
     draw(model, 8)
-    assert server.calls[2].body == server.calls[0].body
+    assert server.calls[3].body == server.calls[0].body
 
 
 def test_a_server_that_is_not_running():

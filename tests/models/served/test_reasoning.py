@@ -79,7 +79,7 @@ def only_responses(script=lambda _: None, refusal=NOT_CHAT[0]):
 @pytest.mark.parametrize("streams", [True, False])
 @pytest.mark.parametrize("refusal", NOT_CHAT)
 def test_a_model_that_only_the_responses_api_serves(serve, monkeypatch, refusal, streams):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("FIXVOTE_API_KEY", KEY)
     server = serve(script=only_responses(refusal=refusal), streams=streams, key=KEY)
     model = connect(server)
     replies = draw(model, 3) + draw(model, 3, 5)

@@ -3,7 +3,8 @@
 import ipaddress
 import os
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -41,15 +42,13 @@ PROVIDERS = (
     Provider("Ollama", ("ollama.com",), ("OLLAMA_API_KEY",), False),
 )
 
-# For each kind: the variable that names its address, the default address, and its keys on any other host.
+_OTHER_KEY = "FIXVOTE_API_KEY"  # for a server that is no provider's
+
+# For each kind: its provider, the provider's own variable for an address, and the default address.
 _KINDS = {
-    "openai": ("OPENAI_BASE_URL", "https://api.openai.com/v1", ("OPENAI_API_KEY",)),
-    "anthropic": (
-        "ANTHROPIC_BASE_URL",
-        "https://api.anthropic.com",
-        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-    ),
-    "ollama": ("OLLAMA_HOST", "http://127.0.0.1:11434", ("OLLAMA_API_KEY",)),
+    "openai": ("OpenAI", "OPENAI_BASE_URL", "https://api.openai.com/v1"),
+    "anthropic": ("Anthropic", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+    "ollama": ("Ollama", "OLLAMA_HOST", "http://127.0.0.1:11434"),
 }
 # People paste the address of an endpoint; each client adds that part itself.
 _ENDPOINTS = {
@@ -65,6 +64,7 @@ class Address:
     query: tuple[tuple[str, str], ...]
     provider: Provider | None
     variables: tuple[str, ...]  # where its key is looked for, in order
+    is_kinds_own: bool = False  # the provider of this kind of model, or the address that its variable names
 
     @property
     def loopback(self) -> bool:
@@ -81,23 +81,37 @@ class Address:
         public = [pair for pair in self.query if not re.search("key|token|secret|sig|code", pair[0], re.I)]
         return f"{self.url}?{urlencode(public)}"
 
+    @property
+    def variable(self) -> str:
+        """The variable that holds its key, or else the one to set."""
+        return next((name for name in self.variables if os.environ.get(name, "").strip()), self.variables[0])
+
     def key(self) -> str:
         """The key for this address; empty for a server of the user's own that has none."""
-        for variable in self.variables:
-            if key := os.environ.get(variable, "").strip():
-                if not (key.isascii() and key.isprintable()):
-                    raise ModelFailed(f"{variable} holds characters that no key has: set it again")
-                return key
-        if self.provider:
-            raise ModelFailed(f"{self.provider.name} needs a key: set {self.variables[0]}")
-        return ""
+        key = os.environ.get(self.variable, "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise ModelFailed(f"{self.variable} holds characters that no key has: set it again")
+        if self.provider and not key:
+            raise ModelFailed(f"{self.provider.name} needs a key: set {self.variable}")
+        return key
 
 
 def resolve_address(kind: Kind, base_url: str | None) -> Address:
     """The address that the user gave, else the one in the usual variable, else the default."""
-    variable, default, variables = _KINDS[kind]
-    source = "the base URL" if base_url else variable
-    given = (base_url or os.environ.get(variable) or default).strip()
+    name, variable, default = _KINDS[kind]
+    named = os.environ.get(variable, "").strip()
+    address = _read_address(kind, base_url or named or default, "the base URL" if base_url else variable)
+    own = next(provider for provider in PROVIDERS if provider.name == name)
+    if address.provider:
+        return replace(address, is_kinds_own=address.provider == own)
+    with suppress(BadInput):  # a malformed variable names nothing
+        if named and _read_address(kind, named, variable).url == address.url:
+            return replace(address, variables=(*own.variables, _OTHER_KEY), is_kinds_own=True)
+    return address
+
+
+def _read_address(kind: Kind, given: str, source: str) -> Address:
+    given = given.strip()
     # OLLAMA_HOST is usually a bare host, with or without a port.
     bare = kind == "ollama" and "://" not in given
     try:
@@ -105,20 +119,15 @@ def resolve_address(kind: Kind, base_url: str | None) -> Address:
         host, port = parts.hostname or ("127.0.0.1" if bare else ""), parts.port
     except ValueError:
         raise BadInput(f"{source} has a malformed host or port") from None
+    provider = next((p for p in PROVIDERS if any(f".{host}".endswith(f".{d}") for d in p.domains)), None)
+    variables = provider.variables if provider else (_OTHER_KEY,)
     if parts.username is not None:
         raise BadInput(f"{source} holds a user name or password: put the key in {variables[0]} instead")
     if parts.scheme not in ("http", "https") or not host or re.search(r"[\x00-\x20\\]", given):
         raise BadInput(f"{source} must look like http://HOST:PORT/PATH or https://HOST/PATH")
-
-    provider = next((p for p in PROVIDERS if any(f".{host}".endswith(f".{d}") for d in p.domains)), None)
     if provider and parts.scheme == "http":
         raise BadInput(f"{source} would send the {provider.name} key unencrypted: start it with https://")
     port = port or (11434 if bare else None)
     place = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
     path = re.sub(_ENDPOINTS[kind], "", parts.path.rstrip("/"))
-    return Address(
-        f"{parts.scheme}://{place}{path}",
-        tuple(parse_qsl(parts.query)),
-        provider,
-        provider.variables if provider else variables,
-    )
+    return Address(f"{parts.scheme}://{place}{path}", tuple(parse_qsl(parts.query)), provider, variables)

@@ -26,8 +26,9 @@ class AnthropicApi(SdkApi):
 
     def __init__(self, address: Address, model: str, key: str, timeout: float) -> None:
         self._model = model
-        headers = {} if key else {"Authorization": anthropic.omit}
-        super().__init__(anthropic.Anthropic, address, key, headers, timeout)
+        is_token = address.variable == "ANTHROPIC_AUTH_TOKEN"
+        credentials = {"Authorization": f"Bearer {key}"} if is_token else {"X-Api-Key": key}
+        super().__init__(anthropic.Anthropic, address, credentials if key else {}, timeout)
 
     def body(self, request: Request, n: int, seed: int) -> Json:
         turns: list[Json] = [

@@ -10,9 +10,8 @@ _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "
 _LIMITS = (*_OTHER_NAME, "max_output_tokens")
 _SAMPLER = ("top_k", "min_p", "repeat_penalty", "repetition_penalty")
 _STREAM = ("stream", "stream_options")
-# Never dropped: without `truncate`, `shift` or `plugins` a prompt could be cut silently, and without
-# `store` the service would keep it.
-_NEEDED = ("model", *PROMPT_FIELDS, "options", "truncate", "shift", "plugins", "store")
+# Never dropped: without `truncate`, `shift` or `plugins` a prompt could be cut silently.
+_NEEDED = ("model", *PROMPT_FIELDS, "options", "truncate", "shift", "plugins")
 # Dropped only when the service names them, since they change what the user asked for.
 _ASKED_FOR = ("temperature", *_LIMITS)
 _ABOUT_N = r"n_cmpl|candidate_?count|multiple candidates|one (?:completion )?choice|number of slots"
@@ -73,10 +72,12 @@ class Dialect:
             # Servers that have these samplers ignore unknown names. One that refuses any of them has none.
             group = _SAMPLER if name in _SAMPLER else _STREAM if name == "stream" else (name,)
             return self._drop([each for each in group if each in sent])
-        optional = set(sent) - {*_NEEDED, *_ASKED_FOR}
-        if not self.answered:
-            self._guessed = optional  # empty when the plain request failed too, which undoes the guess
-        return bool(optional) and not self.answered
+        if self.answered:
+            return False
+        optional = set(_optional(sent)) - set(_ASKED_FOR)
+        # `store` guards the user's code, so it goes last. If all else is gone too, the guess is undone.
+        self._guessed = (self._guessed | (optional - {"store"} or optional)) if optional else set()
+        return bool(optional)
 
     def _drop(self, names: list[str]) -> bool:
         self._dropped.update(names)
@@ -104,9 +105,14 @@ class Dialect:
         return True
 
 
+def _optional(sent: Json) -> list[str]:
+    # A chat server that does not know `store` has nowhere to keep a prompt. The Responses API always has.
+    return [name for name in sent if name not in _NEEDED and (name != "store" or "messages" in sent)]
+
+
 def _blamed(fault: Fault, sent: Json) -> str | None:
     """The optional parameter that an error is about: the first that it names."""
-    optional = [name for name in sent if name not in _NEEDED]
+    optional = _optional(sent)
     if fault.parameter in optional:
         return fault.parameter
     places = {}

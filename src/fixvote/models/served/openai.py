@@ -37,13 +37,10 @@ class OpenAiApi(SdkApi):
         self.max_n = 128 if address.provider is None or address.provider.takes_n else 1
         self._model = model
         self._provider = address.provider.name if address.provider else None
-        # Set explicitly, or the SDK would fill them from OpenAI's variables for other hosts too.
-        headers: dict[str, str | openai.Omit] = {"Authorization": f"Bearer {key}" if key else openai.omit}
-        if self._provider != "OpenAI":
-            headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
+        credentials = {"Authorization": f"Bearer {key}"} if key else {}
         if self._provider == "Azure":
-            headers["api-key"] = key
-        super().__init__(openai.OpenAI, address, key, headers, timeout)
+            credentials["api-key"] = key
+        super().__init__(openai.OpenAI, address, credentials, timeout)
 
     def body(self, request: Request, n: int, seed: int) -> Json:
         limit = "max_completion_tokens" if self._provider in ("OpenAI", "Azure", "Groq") else "max_tokens"
@@ -58,6 +55,9 @@ class OpenAiApi(SdkApi):
         }
         if n > 1:  # some models refuse even n = 1
             body["n"] = n
+        # OpenAI may keep a chat unless told not to, and an unknown server may be a gateway to it.
+        if self._provider in (None, "OpenAI", "Azure"):
+            body["store"] = False
         match self._provider:
             case None:
                 body |= _NEUTRAL

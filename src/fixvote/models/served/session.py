@@ -43,7 +43,7 @@ class Session:
         self.sent: Json = {}
         self.unreported = Usage()  # spent on prompts that proved too long; added to the next reply
         if self._key and address.url.startswith("http:") and not address.loopback:
-            self.note(f"is sent {address.variables[0]} unencrypted, since its address is not https")
+            self.note(f"is sent {address.variable} unencrypted, since its address is not https")
 
     def body(self, request: Request, indices: tuple[int, ...]) -> Json:
         # A server gives choice i the seed plus i, so requests need seeds that lie far apart.
@@ -84,7 +84,7 @@ class Session:
 
     def error(self, fault: Fault) -> ModelFailed:
         """What went wrong and what to do about it."""
-        url, said, variable = self._address.url, self.quote(fault), self._address.variables[0]
+        url, said, variable = self._address.url, self.quote(fault), self._address.variable
         match fault.cause:
             case "too_long" | "context_full":
                 return PromptTooLong(f"the prompt is too long for {self._kind}:{self._model} ({said})")
