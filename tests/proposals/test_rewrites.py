@@ -190,12 +190,6 @@ def test_one_abridged_function_spoils_the_reply(read):
     assert sample.rejection == "elided"
 
 
-def test_a_masked_secret_does_not_come_back_in_a_patch(read):
-    rates = RATES.replace("    return min", '    password = "hunter2hunter2"\n    return min')
-    text = block('def rate(box):\n    password = "[masked]"\n    return 2')
-    assert read(text, files=FILES | {"rates.py": rates})[1] == {}
-
-
 def test_a_java_reply_changes_two_classes_and_adds_a_method(read):
     files = {
         "Cart.java": "class Cart {\n    int total() {\n        return Rates.rate(1);\n    }\n}\n",

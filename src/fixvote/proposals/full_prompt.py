@@ -12,7 +12,6 @@ from fixvote.proposals.prompt import Prompt, attempt_text, estimate_tokens, fenc
 from fixvote.source.briefing import Briefing
 from fixvote.source.bug import Bug
 from fixvote.source.targets import Target
-from fixvote.support.secrets import mask_secrets
 
 _BUDGET = 8_000
 _SYSTEM = """\
@@ -32,8 +31,7 @@ def build_full_prompt(bug: Bug, briefing: Briefing, near: Sequence[Hit], budget:
     """What later rounds add comes last, so that a provider's cache holds all that comes before."""
     noun = "statement" if briefing.target.function.is_statement else "function"
     name = briefing.definitions.spell(briefing.target)
-    failure = "The failure:\n" + fenced(mask_secrets(briefing.failure))
-    # The suspect is sent as it is: a mask in it would come back in the patch.
+    failure = "The failure:\n" + fenced(briefing.failure)
     question = [
         f"The bug may be in {name}. If it is elsewhere, fix it there.\n"
         f"Fix the bug in this {noun}:\n{fenced(bug.code, bug.language)}",
@@ -84,7 +82,7 @@ def _later_rounds(bug: Bug, briefing: Briefing, room: "_Room") -> list[str]:
 
 
 class _Room:
-    """Hands out tokens. Every text that it takes has its secrets masked."""
+    """Hands out tokens."""
 
     def __init__(self, tokens: int, briefing: Briefing) -> None:
         self.left, self.shown = tokens, [briefing.target]
@@ -103,7 +101,7 @@ class _Room:
         if not text or len(text) > 40 * self.left or (cost := estimate_tokens(text)) * share > self.left:
             return []
         self.left -= cost
-        return [mask_secrets(text)]
+        return [text]
 
     def excerpts(self, excerpts: Iterable[Excerpt], share: float = 1) -> list[str]:
         texts = []

@@ -148,7 +148,8 @@ class ModelProposer:
         self.progress.note(f"the prompt is too long for the model: {dropped}")
 
     def _with_better_message(self, hit: Hit) -> Hit:
-        past, usage = with_better_message(hit.precedent, self.model, served=self.served)
+        secrets = self.prompter.secrets() if self.served else None
+        past, usage = with_better_message(hit.precedent, self.model, secrets)
         self.spend(usage)
         if past.message_by:
             self.progress.note(f"messages that said too little were rewritten by {past.message_by}")

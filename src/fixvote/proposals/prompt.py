@@ -2,8 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from fixvote.models.protocol import Completion, Message
 from fixvote.precedents.precedent import Hit, Precedent
@@ -26,6 +26,8 @@ class Prompt:
     examples: tuple[Hit, ...]  # nearest first
     shown: tuple[Target, ...] = ()  # of a briefing: the definitions that a reply may change
     completion: Completion | None = None
+    # By their masks, the secrets that are put back in a reply.
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
 
 def estimate_tokens(text: str) -> int:

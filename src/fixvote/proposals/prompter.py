@@ -3,15 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from fixvote.models.protocol import Message
 from fixvote.precedents.examples import close_examples
 from fixvote.precedents.precedent import Hit
 from fixvote.precedents.search import Keep, Pool
 from fixvote.proposals.full_prompt import build_full_prompt
+from fixvote.proposals.masks import masked_prompt
 from fixvote.proposals.prompt import Prompt, build_completion, build_prompt, prompt_tokens
-from fixvote.proposals.shots import fit_examples, masked_bug, masked_hit, published_examples
+from fixvote.proposals.shots import fit_examples, published_examples
 from fixvote.source.briefing import Briefing
 from fixvote.source.bug import Bug
 from fixvote.support.progress import SILENT, Progress
+from fixvote.support.secrets import Secrets
 from fixvote.voting.method import Method
 
 _CLOSE_EXAMPLES = 3
@@ -26,6 +29,7 @@ class Prompter:
     budget: int | None
     seed: int
     served: bool  # the prompt goes to a service, so secrets are masked
+    secrets: Callable[[], Secrets]  # called on first use, since it searches the project
     abridge: bool
     progress: Progress
     as_text: bool = False  # also give the prompt as plain text, if it has examples to show the form
@@ -33,14 +37,23 @@ class Prompter:
     _shown: dict[Bug, tuple[Bug, Sequence[Hit]]] = field(default_factory=dict)
     _full: dict[Bug, Prompt] = field(default_factory=dict)  # for the bugs that have a briefing
     _smaller: list[int] = field(default_factory=list)  # budgets that the model's window has forced
+    _masked: dict[tuple[Bug, tuple[Message, ...]], Prompt] = field(default_factory=dict)
 
     def prompt(self, bug: Bug) -> Prompt:
+        """What the model is sent. Masking is done here, on the whole, so that no part can be forgotten."""
+        plain = self._plain(bug)
+        if not self.served:
+            return plain
+        if (key := (bug, plain.messages)) not in self._masked:
+            self._masked[key] = masked_prompt(plain, bug, self.secrets())
+        return self._masked[key]
+
+    def _plain(self, bug: Bug) -> Prompt:
         if bug.briefing:
             return self._full_prompt(bug, bug.briefing)
         if bug not in self._shown:
             fitted, hits = self._choose(bug)
-            masked, hits = self.served, list(map(self._spaced, hits))
-            self._shown[bug] = (masked_bug(fitted), list(map(masked_hit, hits))) if masked else (fitted, hits)
+            self._shown[bug] = fitted, list(map(self._spaced, hits))
         with_messages = self.method.messages != "none"
         prompt = build_prompt(*self._shown[bug], with_messages=with_messages)
         if self.as_text and prompt.examples:
@@ -57,7 +70,7 @@ class Prompter:
 
     def shrink(self, bug: Bug, briefing: Briefing) -> bool:
         """Make this and every later briefing a third shorter. False if nothing more can be left out."""
-        before = prompt_tokens(self.prompt(bug).messages)
+        before = prompt_tokens(self._plain(bug).messages)
         budget = min([before, *self._smaller]) * 2 // 3
         shorter = self._build(bug, briefing, budget)
         if prompt_tokens(shorter.messages) >= before:
@@ -74,7 +87,7 @@ class Prompter:
     def _build(self, bug: Bug, briefing: Briefing, budget: int | None) -> Prompt:
         most = min(self.shots, _CLOSE_EXAMPLES)
         near = close_examples(self.pool(), bug, most, self.keep) if most else []
-        return build_full_prompt(bug, briefing, list(map(masked_hit, near)), budget)
+        return build_full_prompt(bug, briefing, near, budget)
 
     def replace_examples(self, bug: Bug, examples: Sequence[Hit]) -> None:
         self._shown[bug] = self._shown[bug][0], examples

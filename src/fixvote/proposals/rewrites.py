@@ -15,7 +15,6 @@ from fixvote.source.definitions import Class, names_of
 from fixvote.source.imports import is_import, split_import
 from fixvote.source.languages import language_named
 from fixvote.source.targets import Target
-from fixvote.support.secrets import MASK
 from fixvote.voting.sample import Rejection, Rewrite, Sample
 
 _REQUEST = re.compile(r"(?m)^[ \t>*`-]*+SHOW:? ++`?([\w$#@./:-]{1,200})")
@@ -77,8 +76,6 @@ class _Reading:
         # Outer definitions come first, and stand for those inside them.
         for target in sorted(samples, key=lambda target: (target.function.start, -target.function.end)):
             sample = samples[target]
-            if sample.code.count(MASK) > target.function.code.count(MASK):
-                return [], "elided"
             if not sample.rejection and not any(target.overlaps(other.target) for other in found):
                 imports = self._needs(sample.imports, target, found)
                 if imports or not sample.imports or self._read(target, sample.code, ()).rejection is None:

@@ -11,7 +11,9 @@ from fixvote.errors import PromptTooLong
 from fixvote.models.protocol import Message, Model, Request
 from fixvote.models.usage import Usage
 from fixvote.precedents.precedent import Precedent
+from fixvote.proposals.masks import masked_messages
 from fixvote.proposals.prompt import fenced
+from fixvote.support.secrets import Secrets
 from fixvote.support.storage import cache_folder, write_atomically
 
 _VERSION = 1
@@ -45,16 +47,25 @@ def is_uninformative(message: str) -> bool:
     return sum(not _EMPTY_WORD.fullmatch(word) for word in words) < _TELLING_WORDS
 
 
-def with_better_message(past: Precedent, model: Model, *, served: bool = False) -> tuple[Precedent, Usage]:
-    """The precedent as it is, or with a message that the model wrote and that is marked as such."""
+def with_better_message(
+    past: Precedent, model: Model, secrets: Secrets | None = None
+) -> tuple[Precedent, Usage]:
+    """The precedent as it is, or with a message that the model wrote and that is marked as such.
+
+    `secrets` are given for a service, and for no other model.
+    """
     if past.message_by or not is_uninformative(past.message):
         return past, Usage()
     turns = [Message("system", _INSTRUCTION)]
     for diff, answer in _SHOWN:
         turns += [Message("user", fenced(diff, "diff")), Message("assistant", answer)]
-    # The sample cache keeps a service's replies, and tells apart servers that give their models one name.
-    ask = _ask if served else _ask_once
-    message, usage = ask(model, (*turns, Message("user", fenced(_diff(past), "diff"))))
+    turns.append(Message("user", fenced(_diff(past), "diff")))
+    if secrets:
+        masked, _ = masked_messages(turns, secrets.with_those_in([past.buggy, past.fixed]))
+        # The sample cache keeps a service's replies, and tells apart servers that give their models one name.
+        message, usage = _ask(model, masked)
+    else:
+        message, usage = _ask_once(model, tuple(turns))
     if is_uninformative(message):
         return past, usage
     return replace(past, message=message, message_by=model.name), usage

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from fixvote.models.protocol import Editor, EditRequest, Model, Replacement, Request
 from fixvote.models.usage import Usage
+from fixvote.proposals.masks import screened, unmasked
 from fixvote.proposals.prompt import Prompt, fence, fenced
 from fixvote.proposals.replies import read_code, read_reply
 from fixvote.proposals.rewrites import read_rewrites
@@ -52,15 +53,17 @@ def draw(
     `tried` is the code of the candidates already run. With it, a model that can explore gives new candidates
     in place of votes, likeliest first, and fewer than asked for once it finds no more.
     """
-    # A reply can mean to change only what it was shown: not what the budget cut, nor a masked secret.
-    bug = replace(bug, context=tuple(text for text in bug.context if text in prompt.messages[-1].content))
+    # A reply can mean to change only what it was shown, and not what the budget cut.
+    question = unmasked(prompt.messages[-1].content, prompt.secrets)
+    bug = replace(bug, context=tuple(text for text in bug.context if text in question))
     if not (isinstance(model, Editor) and can_explore(model, method)):
         for reply in model.sample(asked):
+            plain = replace(reply, text=unmasked(reply.text, prompt.secrets))
             if bug.briefing:
-                sample = read_rewrites(reply, bug, bug.briefing, prompt.shown)
+                sample = read_rewrites(plain, bug, bug.briefing, prompt.shown)
             else:
-                sample = read_reply(reply, bug, filters=method.filters)
-            yield replace(sample, reply=reply.text, finish=reply.finish), reply.usage
+                sample = read_reply(plain, bug, filters=method.filters)
+            yield replace(screened(sample, bug, prompt), reply=reply.text, finish=reply.finish), reply.usage
         return
 
     bare = _BareCode(bug)

@@ -13,7 +13,6 @@ from fixvote.proposals.abridging import abridged
 from fixvote.proposals.prompt import build_prompt, example_turns, fit_bug, prompt_tokens
 from fixvote.source.bug import Bug
 from fixvote.support.progress import Progress
-from fixvote.support.secrets import mask_secrets
 from fixvote.voting.method import Method
 
 # A model on a CPU reads about 200 tokens a second.
@@ -93,20 +92,3 @@ def _shuffled(rows: Sequence[Precedent], seed: str) -> Iterator[Precedent]:
         pick = place + int(chance.random() * (len(rows) - place))
         yield rows[moved.get(pick, pick)]
         moved[pick] = moved.get(place, place)
-
-
-def masked_bug(bug: Bug) -> Bug:
-    """The function itself is sent as it is: a mask in it would come back in the patch."""
-    return replace(
-        bug,
-        test=mask_secrets(bug.test),
-        failure=mask_secrets(bug.failure),
-        context=tuple(map(mask_secrets, bug.context)),
-        attempts=tuple(replace(tried, failure=mask_secrets(tried.failure)) for tried in bug.attempts),
-    )
-
-
-def masked_hit(hit: Hit) -> Hit:
-    past = hit.precedent
-    buggy, fixed, message = map(mask_secrets, (past.buggy, past.fixed, past.message))
-    return replace(hit, precedent=replace(past, buggy=buggy, fixed=fixed, message=message))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from fixvote.errors import BadInput
@@ -19,6 +20,7 @@ from fixvote.settings import Settings
 from fixvote.source.versions import resolve_revision
 from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
+from fixvote.support.secrets import Secrets
 from fixvote.testing.commands import find_command
 from fixvote.testing.harness import Harness
 from fixvote.voting.method import Method
@@ -95,7 +97,10 @@ def prompter_for(
     pool: Callable[[], Pool],
     progress: Progress,
     keep: Keep | None = None,
+    *,
+    root: Path | None = None,
 ) -> Prompter:
+    """`root` is the project whose `.env` files hold secrets."""
     return Prompter(
         pool=pool,
         keep=keep,
@@ -104,6 +109,7 @@ def prompter_for(
         budget=settings.prompt_budget,
         seed=settings.seed,
         served=_spec(settings).is_service,
+        secrets=cache(lambda: Secrets.at(root)),
         abridge=method.sampler == "fast" and isinstance(model, Editor),
         progress=progress,
     )

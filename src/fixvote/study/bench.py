@@ -114,7 +114,9 @@ class Bench:
         shown = as_people_write if model and not first else lambda code, _: code
         suspect = _suspect(row, shown(row.buggy, row.language), method)
         prompter = replace(
-            resources.prompter_for(model, settings, method, lambda: pool, progress, keep),
+            resources.prompter_for(
+                model, settings, method, lambda: pool, progress, keep, root=self._corpus.root
+            ),
             as_text=not (first or method.filters),
             spaced=shown,
         )

@@ -20,7 +20,7 @@ from fixvote.proposals.rewriting import is_uninformative
 from fixvote.search.resources import open_pool
 from fixvote.settings import Settings
 from fixvote.source.tokens import code_tokens
-from fixvote.support.git import git
+from fixvote.support.git import git, project_root
 from fixvote.support.progress import Progress
 
 
@@ -33,6 +33,7 @@ class Corpus:
     history: Sequence[Precedent] = ()  # each open only to the commits that descend from it
     parents: Mapping[str, Sequence[str]] = field(default_factory=dict)
     head: str | None = None
+    root: Path | None = None  # the project whose `.env` files hold secrets
     # The first version of the prompt: always chat turns, and tokenised code as the dataset has it.
     first_prompt: bool = False
 
@@ -66,7 +67,8 @@ def dataset_corpus(path: Path, settings: Settings, progress: Progress) -> Corpus
             require_one_function(bug.buggy, bug.language)
         except BadInput as error:
             raise BadInput(f"{path}: {bug.id}: {error}") from None
-    return Corpus("eval", path.name, bugs, _rows(open_pool(settings, None, progress), bugs))
+    precedents = _rows(open_pool(settings, None, progress), bugs)
+    return Corpus("eval", path.name, bugs, precedents, root=_work_tree(Path.cwd()))
 
 
 def history_corpus(repo: Path, settings: Settings, progress: Progress) -> Corpus:
@@ -87,7 +89,14 @@ def history_corpus(repo: Path, settings: Settings, progress: Progress) -> Corpus
         (history if related else others).extend(
             past for past in rows if (past.buggy, past.fixed) not in known
         )
-    return Corpus("backtest", clone.folder.name, bugs, others, history, ancestry(clone), index.head)
+    return Corpus(
+        "backtest", clone.folder.name, bugs, others, history, ancestry(clone), index.head, _work_tree(repo)
+    )
+
+
+def _work_tree(folder: Path) -> Path | None:
+    root = project_root(folder)
+    return root if (root / ".git").exists() else None
 
 
 def is_right(code: str, bug: Precedent) -> bool:
