@@ -82,7 +82,9 @@ class Run:
         self._model = model = resources.open_model(settings, progress)
         timed = WithinTime(budget, progress)
         pool = cache(lambda: resources.open_pool(settings, scope.root, timed))
-        self._prompter = resources.prompter_for(model, settings, self._method, pool, progress)
+        self._prompter = resources.prompter_for(
+            model, settings, self._method, pool, progress, root=scope.root
+        )
         self._proposer = resources.proposer_for(model, settings, self._prompter, budget, progress)
         self._replays = ReplayProposer(cache(lambda: Replayer(pool(), timed))) if settings.replay else None
         weigher = resources.weigher_for(model)
