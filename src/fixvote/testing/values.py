@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from fixvote.source.briefing import Call
-from fixvote.support.secrets import mask_secrets
+from fixvote.support.secrets import Secrets
 from fixvote.testing.harness import Harness
 from fixvote.testing.reports import OUTSIDE_TESTS
 
@@ -17,10 +17,17 @@ def watch_calls(harness: Harness, names: Collection[str]) -> list[Call]:
     test = next((test for test in report.named("failed") if test not in report.modules), OUTSIDE_TESTS)
     probe = {"trace": "values", "watch": {"test": test, "names": sorted(names)}, "only": test and [test]}
     run = harness.bench.run(harness.command, harness.base, harness.pacing.traced(), probe=probe)
+    # One variable's name may give away what another holds.
+    secrets = Secrets.at().with_those_in(
+        f"{name}={value}"
+        for record in run.report.observed
+        for given, _, held in record["values"]
+        for name, value in (given | held).items()
+    )
 
     def shown(text: str) -> str:
         # Masking comes first, since a secret that is cut short is no longer recognised.
-        return _shortened(mask_secrets(harness.bench.clean(text)), _VALUE_LENGTH)
+        return _shortened(secrets.mask(harness.bench.clean(text)), _VALUE_LENGTH)
 
     def listed(variables: Mapping[str, str]) -> str:
         return ", ".join(shown(f"{name}={value}") for name, value in variables.items())
