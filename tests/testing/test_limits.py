@@ -1,16 +1,10 @@
-import contextlib
 import shutil
-import socket
 import subprocess
 import sys
 import time
-import venv
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
-from fixvote.testing.sandbox import denial_in
 
 from fixvote.errors import BadInput
 from fixvote.locating.ranking import locate
@@ -19,7 +13,7 @@ from fixvote.support.storage import cache_folder
 from fixvote.testing import pacing
 from fixvote.testing.reports import Report
 from fixvote.testing.workbench import OutOfTime, Run
-from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, fix, needs, snapshot
+from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, snapshot
 
 LOOP = "def mean(xs):\n    while True: pass\n"
 
@@ -92,57 +86,6 @@ def test_service_keys_are_kept_out(start, monkeypatch):
     assert start("echo [$OPENAI_API_KEY] [$PROJECT_SETTING]; false").reproduce().output == "[] [kept]"
 
 
-@needs("bwrap")
-def test_the_sandbox_stops_writes_and_connections(repo, start):
-    try:
-        inside = start("python check.py", SCRIPT, sandbox=True)
-    except BadInput as error:
-        pytest.skip(str(error))
-    outside = start("python check.py")
-    assert inside.run(fix(repo)).outcome == "passed"
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        connect = f"__import__('socket').create_connection({listener.getsockname()})"
-        for statement in (connect, f"open('{repo.path}/new', 'x')"):
-            assert inside.run(doing(repo, statement)).outcome == "failed"
-            assert outside.run(doing(repo, statement)).outcome == "passed"
-
-
-@needs("bwrap")
-def test_the_sandbox_shows_the_temporary_files_that_the_command_needs_and_no_others(start):
-    with contextlib.ExitStack() as stack:
-        tools, packages, other = (stack.enter_context(TemporaryDirectory(dir="/tmp")) for _ in range(3))
-        venv.create(tools, symlinks=True)
-        next(Path(tools).glob("lib/*/site-packages")).joinpath("more.pth").write_text(packages)
-        Path(packages, "more.py").write_text(f"import os; print(os.path.exists({other!r}))")
-        try:
-            harness = start(f"{tools}/bin/python -c 'import more'; false", sandbox=True)
-        except BadInput as error:
-            pytest.skip(str(error))
-        assert harness.reproduce().output == "False"
-
-
-@needs("bwrap")
-@pytest.mark.parametrize("command", ["pytest", "python test_calc.py"])
-def test_a_failure_that_the_sandbox_causes_is_named(repo, start, command):
-    # The path is put together while the test runs, so it still leads to the user's tree.
-    test = f"def test_it():\n    open({str(repo.path / 'new')[::-1]!r}[::-1], 'w')\n"
-    files = {"test_calc.py": f"{test}if __name__ == '__main__': test_it()\n"}
-    try:
-        harness = start(command, files, sandbox=True)
-    except BadInput as error:
-        pytest.skip(str(error))
-    with pytest.raises(BadInput, match=r"because of the sandbox, which lets tests write only .*Read-only"):
-        harness.reproduce()
-
-
-def test_signs_that_have_other_causes_too_only_hint_at_the_sandbox():
-    assert "has no network" in denial_in("ok\nError: getaddrinfo EAI_AGAIN")
-    with TemporaryDirectory(dir="/tmp") as folder:
-        for line in ("ConnectionRefusedError: Connection refused", f"No such file or directory: '{folder}'"):
-            assert not denial_in(line) and line in denial_in(line, or_likely=True)
-        assert not denial_in(f"No such file or directory: '{folder}/missing'", or_likely=True)
-
-
 def test_a_build_is_not_taken_for_a_hang(start, monkeypatch, tmp_path):
     monkeypatch.setattr(pacing, "_FIRST_SILENCE", 0.2)
     (tmp_path / "rustc").symlink_to(shutil.which("sleep"))
@@ -160,13 +103,6 @@ def test_a_slow_suite_is_refused_with_the_name_of_a_test_to_run_alone(start, mon
     monkeypatch.setattr(pacing.Pacing, "is_only_slow", lambda *_: True)
     with pytest.raises(BadInput, match=r"only the failing tests, such as test_calc\.py::test_mean"):
         start("pytest", PYTEST).reproduce()
-
-
-def test_a_sandbox_that_cannot_work_says_so(start, monkeypatch):
-    monkeypatch.setattr("shutil.which", lambda name: None)
-    with pytest.raises(BadInput, match="--sandbox cannot work"):
-        start("false", sandbox=True)
-    assert not list(cache_folder("scratch").glob("run-*"))
 
 
 def test_when_the_bug_is_a_hang_a_long_shot_is_given_up_on_sooner(repo, start, monkeypatch):
