@@ -6,18 +6,24 @@ python -m tests.promises.record COMMIT
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from fixvote.proposals.rewriting import with_better_message
+from fixvote.source.patch import Change, apply_changes
 from tests.promises import scenario
+from tests.source.test_journal import killed
 from tests.study.helpers import row
+from tests.support.fixing import TEST
 from tests.support.models import ScriptedModel
 
 
 def record(folder, out):
-    os.environ.update(XDG_CACHE_HOME=str(folder / "cache"), XDG_CONFIG_HOME=str(folder / "config"))
+    os.environ.update(
+        {f"XDG_{kind.upper()}_HOME": str(folder / kind) for kind in ("cache", "config", "state")}
+    )
     repo, cache = scenario.make_project(folder), folder / "cache/fixvote"
     with scenario.service(scenario.PORT) as server:
         attributes = scenario.attributes(scenario.library_result(repo, server))
@@ -35,9 +41,33 @@ def record(folder, out):
     shutil.copy(*cache.glob("index/*/*.snapshot"), out / "snapshot")
     (last,) = cache.glob("results/*.json")
     (out / "last_result.json").write_text(last.read_text().replace(str(folder), "FOLDER"))
+    record_applying(repo, out)
     interface = {"flags": scenario.flags(), "attributes": sorted(attributes), "outputs": outputs}
     text = json.dumps(interface).replace(str(folder), "FOLDER").replace(sys.executable, "python")
     (out / "interface.json").write_text(text + "\n")
+
+
+def record_applying(repo, out):
+    """A verified result, and the journal of two applies, the second undone, and of one killed halfway."""
+    folder = repo.path.parent
+    scenario.fixvote(repo, "fix", "--test", TEST, "--model", "none")
+    (last,) = folder.glob("cache/fixvote/results/*.json")
+    text = last.read_text().replace(str(folder), "FOLDER").replace(sys.executable, "python")
+    (out / "verified_result.json").write_text(text)
+    scenario.fixvote(repo, "apply")
+    paths = [repo.path / name for name in ("mean_age.py", "mean_size.py")]
+    changes = [Change(path, path.read_bytes(), b"half = 1\n") for path in paths]
+    apply_changes(changes)
+    subprocess.run([sys.executable, "-m", "fixvote", "undo"], cwd=repo.path, check=True)
+    assert killed(lambda: apply_changes(changes), lambda _: paths[0].read_bytes() != changes[0].before)
+
+    for name in repo.git("ls-files", "--modified", "--others", "--exclude=__pycache__").splitlines():
+        (out / "applying/project").mkdir(parents=True, exist_ok=True)
+        (out / "applying/project" / f"{name}.stored").write_bytes((repo.path / name).read_bytes())
+    for path in folder.glob("*/fixvote/journal/*.*"):
+        copy = out / "applying" / path.relative_to(folder)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_text(path.read_text().replace(str(folder), "FOLDER"))
 
 
 if __name__ == "__main__":

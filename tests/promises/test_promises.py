@@ -22,8 +22,13 @@ from tests.study.helpers import row
 from tests.support.fixing import BUGGY, CALC, RIGHT, TEST, WRONG
 from tests.support.models import Recorder, ScriptedModel
 
+RELEASES = sorted(Path(__file__).with_name("stored").iterdir())
+with_a_journal = pytest.mark.parametrize(
+    "stored", [path for path in RELEASES if (path / "applying").exists()], ids=lambda path: path.name
+)
 
-@pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name)
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
 def stored(request):
     return request.param
 
@@ -146,6 +151,20 @@ def test_a_last_result_can_be_applied(stored, repo, cache, args, code):
     (cache / "results" / f"{digest(str(repo.path), 24)}.json").write_text(record)
     assert run(["apply", *args]) == 0
     assert (repo.path / "calc.py").read_text() == CALC.replace(BUGGY, code)
+
+
+@with_a_journal
+def test_a_journal_is_recovered_and_then_undone_without_the_cache(stored, repo):
+    for path in (stored / "applying/project").iterdir():
+        repo.write({path.stem: path.read_bytes()})
+    for path in stored.glob("applying/*/fixvote/journal/*"):
+        folder = Path(os.environ[f"XDG_{path.parents[2].name.upper()}_HOME"], "fixvote/journal")
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / path.name).write_text(path.read_text().replace("FOLDER", str(repo.path.parent)))
+    assert run(["precedents", "calc.py::mean"]) == 0
+    assert repo.git("status", "--short") == "M calc.py"
+    shutil.rmtree(os.environ["XDG_CACHE_HOME"])
+    assert (run(["undo"]), repo.git("status", "--short"), run(["undo"])) == (0, "", 2)
 
 
 @pytest.mark.parametrize("name", ["eval", "backtest"])

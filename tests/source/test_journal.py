@@ -33,7 +33,7 @@ class Project:
         self.reset()
 
     def reset(self):
-        for folder in (self.root, storage.cache_folder("journal")):
+        for folder in (self.root, storage.state_folder("journal")):
             shutil.rmtree(folder, ignore_errors=True)
         (self.root / "lib").mkdir(parents=True)
         self.write(OLD)
@@ -92,7 +92,7 @@ def killed(work, is_time):
 
 
 def records():
-    return sorted(storage.cache_folder("journal").glob("*.*"))
+    return sorted(storage.state_folder("journal").glob("*.*"))
 
 
 def test_a_kill_at_any_step_of_applying(project):
@@ -252,7 +252,7 @@ def test_only_the_latest_records_are_kept(project, monkeypatch):
 
 @pytest.mark.parametrize("write", range(4))
 def test_a_full_disk_names_the_folder(project, monkeypatch, write):
-    folder = [storage.cache_folder("journal"), *((project.root / name).parent for name in OLD)][write]
+    folder = [storage.state_folder("journal"), *((project.root / name).parent for name in OLD)][write]
     writes = count()
 
     def fsync(_):

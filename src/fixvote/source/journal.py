@@ -1,4 +1,4 @@
-"""Replacing several files as one transaction, with a journal in the user's cache.
+"""Replacing several files as one transaction, with a journal in the user's state folder.
 
 Each transaction has one record, which holds every file's bytes before and after, or null where the file
 does not exist. Its suffix is its state:
@@ -20,7 +20,7 @@ from pathlib import Path
 from fixvote.errors import BadInput
 from fixvote.source.transplant import Conflict, transplant
 from fixvote.support.progress import SILENT, Progress
-from fixvote.support.storage import cache_folder, copy_metadata, write_atomically, write_draft
+from fixvote.support.storage import cache_folder, copy_metadata, state_folder, write_atomically, write_draft
 
 VERSION = 1
 _RECORDS_KEPT = 100
@@ -90,6 +90,7 @@ def replace_files(
 
 def recover(root: Path, progress: Progress) -> None:
     """Roll back or complete any transaction under `root` whose process was killed, and say so."""
+    _adopt_cached_records()
     if _records(_DRAFTING, _REPLACING):
         with _errors_as("an interrupted apply is not cleaned up yet"), _locked():
             _recover([root], progress)
@@ -235,17 +236,28 @@ def _records(*states: str) -> list[Path]:
     """The records in these states, newest first."""
     with suppress(OSError):
         return sorted(
-            (path for path in cache_folder("journal").iterdir() if path.suffix in states), reverse=True
+            (path for path in state_folder("journal").iterdir() if path.suffix in states), reverse=True
         )
     return []
 
 
+def _adopt_cached_records() -> None:
+    """Move here the records that earlier releases kept in the cache. The format is the same."""
+    with suppress(OSError):  # they stay where they are, for a run that can move them
+        if any((cached := cache_folder() / "journal").glob("*-*.*")):
+            with _locked(cached), _locked() as folder:
+                for record in list(cached.glob("*-*.*")):
+                    if not any(folder.glob(f"{record.stem}.*")):
+                        write_atomically(folder / record.name, record.read_bytes())
+                    record.unlink()
+
+
 @contextmanager
-def _locked() -> Iterator[Path]:
+def _locked(folder: Path | None = None) -> Iterator[Path]:
     """The journal's folder. The lock keeps `recover` away from a transaction that is still running."""
     import filelock  # slow to import, and most runs have nothing to recover
 
-    folder = cache_folder("journal")
+    folder = folder or state_folder("journal")
     with filelock.FileLock(folder / "lock"):
         yield folder
 

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,20 +11,31 @@ import platformdirs
 
 
 def cache_folder(*parts: str) -> Path:
-    """A folder in the user's cache, created if need be."""
-    # platformdirs reads XDG_CACHE_HOME on some systems only.
-    base = os.environ.get("XDG_CACHE_HOME")
-    root = Path(base, "fixvote") if base else platformdirs.user_cache_path("fixvote")
-    # The cache is private, because it holds copies of the user's code.
+    """A folder in the user's cache, created if need be. It is for what can be made again."""
+    return _private(_place("XDG_CACHE_HOME", platformdirs.user_cache_path), parts)
+
+
+def state_folder(*parts: str) -> Path:
+    """A folder for what must outlive the cache, created if need be."""
+    return _private(_place("XDG_STATE_HOME", platformdirs.user_state_path), parts)
+
+
+def config_folder() -> Path:
+    return _place("XDG_CONFIG_HOME", platformdirs.user_config_path)
+
+
+def _place(variable: str, default: Callable[[str], Path]) -> Path:
+    # platformdirs reads these variables on some systems only.
+    base = os.environ.get(variable)
+    return Path(base, "fixvote") if base else default("fixvote")
+
+
+def _private(root: Path, parts: Sequence[str]) -> Path:
+    # The root is private, because it holds copies of the user's code.
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = root.joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
-
-
-def config_folder() -> Path:
-    base = os.environ.get("XDG_CONFIG_HOME")
-    return Path(base, "fixvote") if base else platformdirs.user_config_path("fixvote")
 
 
 def write_atomically(path: Path, data: bytes, draft: Path | None = None) -> None:
