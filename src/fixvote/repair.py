@@ -29,7 +29,8 @@ from fixvote.search.suspect import Suspect
 from fixvote.search.trials import Trials
 from fixvote.search.winner import Winner, winner, winners_first
 from fixvote.settings import Settings, load_settings, product_method
-from fixvote.source.journal import recover
+from fixvote.source.pending import recover
+from fixvote.source.tree import Tree
 from fixvote.support.git import project_root
 from fixvote.support.progress import SILENT, NoteKeeper
 from fixvote.testing.harness import Harness
@@ -73,6 +74,8 @@ class Run:
         if settings.check and not settings.test:
             raise BadInput("--check needs --test, the command that fails because of the bug")
         self._settings, self._progress, self._state = settings, progress, State()
+        # Before any file is read or copied, so that no later edit goes unseen.
+        self._tree = Tree.of(cwd) if self.has_tests else None
         scope = read_scope(targets, cwd, hint, with_test=self.has_tests)
         self._scope = resources.with_history(scope, settings)
         self._budget = budget = Budget(
@@ -142,6 +145,7 @@ class Run:
             seconds=round(budget.seconds_spent, 2),
             cost=budget.money_spent,
             notes=tuple(self._progress.notes),
+            _tree=self._tree,
         )
 
     def _search_with_tests(self, dry_run: bool) -> None:

@@ -1,7 +1,7 @@
 """The outcome of a run, as the library returns it and `--json` prints it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fixvote.precedents.precedent import Hit
     from fixvote.source.patch import Change
     from fixvote.source.targets import Target
+    from fixvote.source.tree import Tree
 
 T = TypeVar("T")
 
@@ -164,16 +165,23 @@ class Repair:
     notes: tuple[str, ...] = ()
     _root: Path = field(default_factory=Path, repr=False)
     _changes: tuple["Change", ...] = field(default=(), repr=False)
+    _tree: "Tree | None" = field(default=None, repr=False)  # what the tests ran on
 
-    def apply(self, candidate: int | None = None) -> None:
-        """Write the patch, or a candidate's (counted from 1). Refuses if a file has changed meanwhile."""
+    def apply(self, candidate: int | None = None, *, force: bool = False) -> None:
+        """Write the patch, or a candidate's (counted from 1). Refuses if its files have changed meanwhile.
+
+        A verified patch is refused if any other file has changed too, unless `force` is set.
+        """
         from fixvote.source.patch import apply_changes
 
-        apply_changes(pick(self._changes, [fix._changes for fix in self.candidates], candidate))
+        changes = pick(self._changes, [fix._changes for fix in self.candidates], candidate)
+        if self._tree and self.status == "verified" and changes == self._changes and not force:
+            self._tree.check("fix again, or call apply(force=True) to write it anyway")
+        apply_changes(changes)
 
     def to_json(self) -> dict[str, Any]:
         """The object that `fixvote fix --json` prints."""
-        fields = asdict(self, dict_factory=_public)
+        fields = asdict(replace(self, _tree=None), dict_factory=_public)
         fields["usage"] |= {"seconds": fields.pop("seconds"), "cost": fields.pop("cost")}
         return {"schema": SCHEMA, **fields}
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -47,7 +48,7 @@ def test_a_commit_holds_the_patch_alone_and_other_work_stays_as_it_was(project, 
     assert (status, "uncommitted work" in err) == (0, True)
     assert project.git("show", "HEAD:calc.py") == FIXED.strip()
     assert project.git("show", "--name-only", "--format=%an %s") == "User Divide by the count\n\ncalc.py"
-    assert "Hooked: yes" in project.git("log", "-1")
+    assert re.search("(?s)ran with uncommitted work.*Hooked: yes", project.git("log", "-1"))
     assert [changed_lines(project, "diff"), changed_lines(project, "diff", "--cached")] == work
 
 
@@ -82,6 +83,31 @@ def test_a_hook_that_refuses_or_adds_to_the_commit_leaves_all_as_it_was(project,
     before = state(project)
     status, out, _ = cli(*FIX, "--commit", "--json")
     assert (status, cause in json.loads(out)["detail"], state(project)) == (2, True, before)
+
+
+def test_a_formatter_that_refuses_leaves_all_as_it_was_and_its_version_is_kept(project, cli):
+    hook(project, "pre-commit", "echo formatted > calc.py; exit 1")
+    before = state(project)
+    status, _, err = cli(*FIX, "--commit")
+    assert (status, state(project)) == (2, before)
+    assert project.git("show", re.search(r"`git show (\w+)`", err)[1]) == "formatted"
+
+
+def test_a_hook_that_resets_and_refuses_costs_no_commit(project, cli):
+    project.commit("Mine", {})
+    hook(project, "pre-commit", "git reset --soft HEAD; git stash -q; git stash pop -q; exit 1")
+    before = state(project)
+    assert (cli(*FIX, "--commit")[0], state(project)) == (2, before)
+
+
+def test_a_repository_needs_no_reflog(project, cli):
+    project.git("config", "core.logAllRefUpdates", "false")
+    shutil.rmtree(project.path / ".git/logs")
+    before = state(project)
+    for script in ("exit 1", "echo > more; git add more; rm more"):
+        hook(project, "pre-commit", script)
+        status, _, err = cli(*FIX, "--commit")
+        assert (status, state(project), "nothing was committed" in err) == (2, before, True)
 
 
 def test_what_rules_out_a_commit_is_said_before_the_search(project, answers, cli):

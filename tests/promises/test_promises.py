@@ -154,6 +154,21 @@ def test_a_last_result_can_be_applied(stored, repo, cache, args, code):
 
 
 @with_a_journal
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_verified_result_is_committed_unless_a_file_was_edited_since(stored, repo, cache, is_edited):
+    (cache / "results").mkdir()
+    result = cache / "results" / f"{digest(str(repo.path), 24)}.json"
+    result.write_text((stored / "verified_result.json").read_text().replace("FOLDER", str(repo.path.parent)))
+    repo.git("config", "user.name", "User")
+    repo.git("config", "user.email", "user@example.invalid")
+    if is_edited:
+        repo.write({"test_calc.py": ""})
+        os.utime(repo.path / "test_calc.py", (result.stat().st_mtime + 1,) * 2)
+    assert run(["apply", "--commit"]) == (2 if is_edited else 0)
+    assert (RIGHT in repo.git("show", "HEAD:calc.py")) != is_edited
+
+
+@with_a_journal
 def test_a_journal_is_recovered_and_then_undone_without_the_cache(stored, repo):
     for path in (stored / "applying/project").iterdir():
         repo.write({path.stem: path.read_bytes()})

@@ -150,6 +150,26 @@ def test_a_kill_at_any_step_of_recovery(project, case):
         assert project.files() == rest | edit
 
 
+def test_recovery_patches_a_file_that_was_edited_in_other_lines(project):
+    project.write({"lib/b.py": b"one\ntwo\n"})
+    first = project.root / "a.py"
+    changes = [
+        Change(first, OLD["a.py"], NEW["a.py"]),
+        Change(project.root / "lib/b.py", b"one\ntwo\n", b"one\n2\n"),
+    ]
+    assert killed(lambda: apply_changes(changes), lambda _: first.read_bytes() == NEW["a.py"])
+    project.write({"a.py": b"mine", "lib/b.py": b"zero\none\ntwo\n"})
+    assert "completed" in project.recover()
+    assert project.files() == OLD | {"a.py": b"mine", "lib/b.py": b"zero\none\n2\n"}
+
+
+def test_undo_needs_no_cache(project):
+    project.apply()
+    shutil.rmtree(os.environ["XDG_CACHE_HOME"], ignore_errors=True)
+    project.undo()
+    assert project.files() == OLD
+
+
 def test_a_deleted_folder_is_not_brought_back(project):
     project.crash_after_first_file()
     shutil.rmtree(project.root / "lib")

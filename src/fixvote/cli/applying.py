@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from fixvote.result import Repair
     from fixvote.source.patch import Change
 
+IF_CHANGED = "run fixvote fix or fixvote verify again, or `fixvote apply` to write it anyway"
+
 
 @click.command()
 @click.option(
@@ -28,18 +30,28 @@ def apply(candidate: int | None, committing: bool, result_file: Path | None, as_
     from fixvote.cli.terminal import print_json, say
     from fixvote.cli.views import print_patch
     from fixvote.result import SCHEMA
+    from fixvote.source.pending import recover
+    from fixvote.support.git import project_root
 
     with showing_progress() as progress:
+        recover(project_root(Path.cwd()), progress)  # also if there is no result
         saved = saved_patch(result_file or default_file(Path.cwd()), candidate, progress)
     if committing and saved.commit_message is None:
         raise BadInput("--commit takes only a verified patch; `fixvote apply` alone writes this one")
+    if committing and saved.tree:
+        saved.tree.check(IF_CHANGED)
+    changed = saved.tree.changes() if saved.tree and not committing else None
+    warning = changed and f"{changed}, so the patch is no longer verified"
     closing = write(saved.root, saved.changes, saved.commit_message if committing else None)
     if as_json:
         paths = [change.path.relative_to(saved.root).as_posix() for change in saved.changes]
-        print_json({"schema": SCHEMA, "applied": paths, "verified": saved.commit_message is not None})
+        is_verified = saved.commit_message is not None and not changed
+        print_json({"schema": SCHEMA, "applied": paths, "verified": is_verified, "detail": warning})
     else:
         print_patch(saved.changes, saved.root)
     say(closing, "bold")
+    if warning:
+        say(f"Warning: {warning}.", "yellow")
     if saved.tests in ("failed", "timeout"):
         ending = "timed out" if saved.tests == "timeout" else "still failed"
         say(f"Warning: with this patch the tests {ending}.", "yellow")
@@ -53,11 +65,13 @@ def undo() -> None:
     """
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import say
-    from fixvote.source import journal
+    from fixvote.source import journal, pending
     from fixvote.support.git import project_root
 
     root = project_root(Path.cwd())
     with showing_progress() as progress:
+        if pending.recover(root, progress):  # that was the last apply, and the one before must stay
+            return
         paths = journal.undo(root, progress)
     names = ", ".join(str(path.relative_to(root) if path.is_relative_to(root) else path) for path in paths)
     say(f"Took back the last apply, in {names}. No commit was changed.", "bold")
@@ -65,17 +79,21 @@ def undo() -> None:
 
 def write(root: Path, changes: Sequence["Change"], message: str | None) -> str:
     """Apply the changes, and commit them if there is a message. Returns the line that tells the user."""
+    from fixvote.cli.meter import showing_progress
     from fixvote.source.commit import commit_changes
     from fixvote.source.patch import apply_changes
-    from fixvote.support.git import git
+    from fixvote.source.tree import Tree
 
     if message is None:
         apply_changes(changes)
         return "Applied."
-    closing = f"Applied, and committed as {commit_changes(root, changes, message)}."
-    if git(root, "status", "--porcelain"):
-        closing += " The tests ran with your uncommitted work, which the commit does not hold."
-    return closing
+    # The commit says so too, since it may not pass the tests without that work.
+    proviso = (
+        "The tests ran with uncommitted work, which the commit does not hold." * Tree.of(root).has_work()
+    )
+    with showing_progress() as progress:
+        name = commit_changes(root, changes, f"{message}{proviso}\n", progress)
+    return f"Applied, and committed as {name}. {proviso}".rstrip()
 
 
 def commit_message(repair: "Repair") -> str | None:

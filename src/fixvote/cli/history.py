@@ -26,9 +26,11 @@ def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: 
     from fixvote.precedents.rules import MiningRules
     from fixvote.precedents.store import update_index
     from fixvote.result import SCHEMA
+    from fixvote.source.pending import recover
 
     with showing_progress() as progress:
         settings = options.settings_from(flags, progress, repo)
+        recover(repo.resolve(), progress)
         found = update_index(repo, MiningRules(settings.fix_pattern, settings.exclude), progress)
         if export:
             from fixvote.precedents.datasets import write_dataset
@@ -74,7 +76,7 @@ def precedents(target: str, as_json: bool, **flags: object) -> None:
     from fixvote.result import SCHEMA, Citation
     from fixvote.search.resources import open_pool
     from fixvote.source.bug import Bug
-    from fixvote.source.journal import recover
+    from fixvote.source.pending import recover
     from fixvote.source.targets import resolve_target
     from fixvote.support.git import project_root
 

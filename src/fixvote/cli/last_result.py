@@ -12,14 +12,15 @@ from typing import Any
 
 from fixvote.errors import BadInput
 from fixvote.result import Repair, pick
-from fixvote.source.journal import recover
 from fixvote.source.patch import Change
+from fixvote.source.pending import recover
+from fixvote.source.tree import Tree
 from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
 from fixvote.support.storage import cache_folder, write_atomically
 from fixvote.testing.verdict import Outcome
 
-_FORMAT = 1
+_FORMAT = 2  # format 1 lacks "tree"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class SavedPatch:
     changes: tuple[Change, ...]
     tests: Outcome | None  # None if the result was saved without its verdicts
     commit_message: str | None  # only a verified patch has one
+    tree: Tree | None  # what it was verified with
 
 
 def default_file(cwd: Path) -> Path:
@@ -43,6 +45,7 @@ def forget_result(cwd: Path, file: Path | None) -> None:
 
 def save_result(repair: Repair, commit_message: str | None, cwd: Path, file: Path | None) -> bool:
     """False if the cache cannot be written, which must not cost the user the result."""
+    tree = repair._tree if commit_message else None
     record = {
         "format": _FORMAT,
         "root": str(repair._root),
@@ -50,6 +53,7 @@ def save_result(repair: Repair, commit_message: str | None, cwd: Path, file: Pat
         "candidates": [[_stored(change) for change in fix._changes] for fix in repair.candidates],
         "tests": [fix.tests for fix in repair.candidates],
         "commit_message": commit_message,
+        "tree": tree and {"root": str(tree.root), "files": tree.files, "outputs": tree.outputs},
     }
     try:
         write_atomically(file or default_file(cwd), json.dumps(record).encode())
@@ -61,18 +65,26 @@ def save_result(repair: Repair, commit_message: str | None, cwd: Path, file: Pat
 def saved_patch(file: Path, candidate: int | None, progress: Progress) -> SavedPatch:
     try:
         record = json.loads(file.read_bytes())
-        if record["format"] != _FORMAT:
+        if record["format"] not in (1, _FORMAT):
             raise BadInput("the last result is from a newer fixvote; upgrade, or run fixvote fix again")
         stored = pick(tuple(record["patch"]), list(map(tuple, record["candidates"])), candidate)
         # The result's own patch has the verdict of its first candidate.
         tests = record["tests"][(candidate or 1) - 1] if record.get("tests") else None
         message = record.get("commit_message") if list(stored) == record["patch"] else None
         recover(root := Path(record["root"]), progress)
-        return SavedPatch(root, tuple(map(_restored, stored)), tests, message)
+        tree = _tree(record, root, file) if message else None
+        return SavedPatch(root, tuple(map(_restored, stored)), tests, message, tree)
     except FileNotFoundError:
         raise BadInput("there is no result in this project; run fixvote fix first") from None
     except (ValueError, LookupError, TypeError):
         raise BadInput("the last result is damaged; run fixvote fix again") from None
+
+
+def _tree(record: dict[str, Any], root: Path, file: Path) -> Tree:
+    if record["format"] == 1:  # only the files' times can tell what has changed
+        return Tree.of(root).older_than(file.stat().st_mtime_ns)
+    stored = record["tree"]
+    return Tree(Path(stored["root"]), dict(stored["files"]), tuple(stored["outputs"]))
 
 
 def _stored(change: Change) -> dict[str, Any]:

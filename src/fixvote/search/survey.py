@@ -17,8 +17,8 @@ from fixvote.search.budget import Budget
 from fixvote.search.resources import open_harness, with_history, with_test_command
 from fixvote.settings import Settings
 from fixvote.source.bug import Bug
-from fixvote.source.journal import recover
 from fixvote.source.patch import Change, changes_of
+from fixvote.source.pending import recover
 from fixvote.source.splice import splice
 from fixvote.support.git import project_root
 from fixvote.support.progress import Progress

@@ -10,9 +10,10 @@ from fixvote.search.budget import Budget
 from fixvote.search.resources import open_harness, with_test_command
 from fixvote.settings import Settings
 from fixvote.source.diffs import read_diff
-from fixvote.source.journal import recover
 from fixvote.source.patch import Change, unified_diff
+from fixvote.source.pending import recover
 from fixvote.source.roles import is_test_file
+from fixvote.source.tree import Tree
 from fixvote.support.git import project_root
 from fixvote.support.progress import NoteKeeper, Progress
 from fixvote.testing.doubts.meddling import meddling
@@ -31,6 +32,7 @@ def verify(patch: bytes, settings: Settings, cwd: Path, progress: NoteKeeper) ->
     """The repair has changes to apply only if they mend something, and are not applied yet."""
     root, budget = project_root(cwd), Budget(settings.max_time)
     recover(root, progress)
+    tree = Tree.of(cwd)  # before any file is read or copied
     diff = read_diff(patch, root, cwd.resolve())
     if diff.is_applied:
         progress.note("your files hold the patch already, so they are compared with a copy that lacks it")
@@ -50,6 +52,7 @@ def verify(patch: bytes, settings: Settings, cwd: Path, progress: NoteKeeper) ->
         seconds=round(budget.seconds_spent, 2),
         notes=tuple(progress.notes),
         _root=root,
+        _tree=tree,
         _changes=diff.changes if repair.reason in _APPLICABLE and not diff.is_applied else (),
     )
 

@@ -18,13 +18,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.source.transplant import Conflict, transplant
+from fixvote.source.transplant import Conflict, transplant, without
 from fixvote.support.progress import SILENT, Progress
-from fixvote.support.storage import cache_folder, copy_metadata, state_folder, write_atomically, write_draft
+from fixvote.support.storage import cache_folder, state_folder, write_atomically, write_draft
 
 VERSION = 1
 _RECORDS_KEPT = 100
 _DRAFTING, _REPLACING, _APPLIED = ".drafting", ".replacing", ".applied"
+_ROLLED_BACK = "it is rolled back"
+
+Replacement = tuple[Path, bytes | None, bytes | None]
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,12 @@ class Entry:
     draft: Path
 
     @property
-    def rollback_draft(self) -> Path:
+    def recovery_draft(self) -> Path:
         return self.draft.with_suffix(".old")
+
+    def rewrite(self, data: bytes) -> None:
+        self.recovery_draft.unlink(missing_ok=True)
+        write_atomically(self.path, data, self.recovery_draft)
 
     def put_in_place(self) -> None:
         if self.after is None:
@@ -55,11 +62,19 @@ class Transaction:
         return any(entry.path.is_relative_to(place.resolve()) for entry in self.entries for place in places)
 
 
+def new_name() -> str:
+    return f"{time.time_ns()}-{os.getpid()}"
+
+
+def time_of(name: str) -> int:
+    return int(name.partition("-")[0])
+
+
 def replace_files(
-    files: Sequence[tuple[Path, bytes | None, bytes | None]], undoes: str | None = None
+    files: Sequence[Replacement], *, undoes: str | None = None, name: str | None = None
 ) -> None:
     """Change each (path, before, after), or none of them. Refuses if a file no longer holds `before`."""
-    name = f"{time.time_ns()}-{os.getpid()}"
+    name = name or new_name()
     entries = [
         Entry(path.resolve(), before, after, path.resolve().with_name(f".fixvote-{name}-{number}.tmp"))
         for number, (path, before, after) in enumerate(files)
@@ -88,41 +103,55 @@ def replace_files(
                 old.unlink()
 
 
-def recover(root: Path, progress: Progress) -> None:
-    """Roll back or complete any transaction under `root` whose process was killed, and say so."""
+def recover(root: Path, progress: Progress) -> bool:
+    """End any killed transaction under `root`, and say so. True if an apply was rolled back."""
     _adopt_cached_records()
-    if _records(_DRAFTING, _REPLACING):
-        with _errors_as("an interrupted apply is not cleaned up yet"), _locked():
-            _recover([root], progress)
+    if not _records(_DRAFTING, _REPLACING):
+        return False
+    with _errors_as("an interrupted apply is not cleaned up yet"), _locked():
+        return _recover([root], progress)
 
 
 def undo(root: Path, progress: Progress) -> list[Path]:
     """Restore the lines of the last apply under `root` that is not undone yet. Returns the files' paths."""
     recover(root, progress)
+    for name, transaction in _in_force(progress):
+        if transaction.is_under([root]):
+            files = map(_reverted, transaction.entries)
+            replace_files([(path, now, wanted) for path, now, wanted in files if now != wanted], undoes=name)
+            return [entry.path for entry in transaction.entries]
+    raise BadInput(f"nothing to undo: the journal holds no applied patch for {root}")
+
+
+def applied(name: str) -> Transaction | None:
+    """None unless the transaction is over and not undone."""
+    return next((transaction for found, transaction in _in_force(SILENT) if found == name), None)
+
+
+def _reverted(entry: Entry) -> Replacement:
+    """The file, its content, and its content without the patch. Edits to other lines are kept."""
+    now = content(entry.path)
+    try:
+        return entry.path, now, without(entry.before, entry.after, now)
+    except Conflict:
+        raise BadInput(f"{entry.path} has changed in the lines of the patch; nothing was undone") from None
+
+
+def _in_force(progress: Progress) -> Iterator[tuple[str, Transaction]]:
+    """The applies that are not undone, with their names, newest first."""
     undone = set()
     for record in _records(_APPLIED):
         if (transaction := _read(record)) is None:
             progress.note(f"skipped the damaged journal record {record}")
         elif transaction.undoes:
             undone.add(transaction.undoes)
-        elif record.stem not in undone and transaction.is_under([root]):
-            files = map(_reverted, transaction.entries)
-            replace_files([(path, now, wanted) for path, now, wanted in files if now != wanted], record.stem)
-            return [entry.path for entry in transaction.entries]
-    raise BadInput(f"nothing to undo: the journal holds no applied patch for {root}")
+        elif record.stem not in undone:
+            yield record.stem, transaction
 
 
-def _reverted(entry: Entry) -> tuple[Path, bytes | None, bytes | None]:
-    """The file, its content, and its content without the patch. Edits to other lines are kept."""
-    now = _content(entry.path)
-    try:
-        return entry.path, now, transplant(entry.after, entry.before, now)
-    except Conflict:
-        raise BadInput(f"{entry.path} has changed in the lines of the patch; nothing was undone") from None
-
-
-def _recover(places: Sequence[Path], progress: Progress) -> None:
+def _recover(places: Sequence[Path], progress: Progress) -> bool:
     """The caller holds the lock."""
+    rolled_back = False
     for record in _records(_DRAFTING, _REPLACING):
         try:
             transaction = _read(record)
@@ -135,13 +164,16 @@ def _recover(places: Sequence[Path], progress: Progress) -> None:
                 progress.note("an apply was interrupted, and its journal is damaged; check `git diff`")
             record.unlink()
         elif transaction.is_under(places):
-            progress.note(f"the last apply was interrupted; {_finish(record, transaction.entries)}")
+            outcome = _finish(record, transaction.entries)
+            progress.note(f"the last apply was interrupted; {outcome}")
+            rolled_back |= outcome == _ROLLED_BACK and not transaction.undoes
+    return rolled_back
 
 
 def _read(record: Path) -> Transaction | None:
     """None if the record is damaged."""
     try:
-        stored = json.loads(_content(record) or b"")
+        stored = json.loads(content(record) or b"")
         if stored["version"] == VERSION:
             entries = [
                 Entry(Path(f["path"]), _decoded(f["before"]), _decoded(f["after"]), Path(f["draft"]))
@@ -177,56 +209,62 @@ def _decoded(text: str | None) -> bytes | None:
 def _finish(record: Path, entries: Sequence[Entry]) -> str:
     """End a transaction from any state, and describe the outcome. This may itself be killed at any step."""
     replaced = [entry for entry in entries if record.suffix == _REPLACING and not entry.draft.exists()]
-    edited = [entry for entry in replaced if _content(entry.path) not in (entry.before, entry.after)]
-    if record.suffix == _REPLACING and (edited or all(_content(e.path) == e.after for e in entries)):
+    edited = [entry for entry in replaced if content(entry.path) not in (entry.before, entry.after)]
+    if record.suffix == _REPLACING and (edited or all(content(e.path) == e.after for e in entries)):
         outcome = _complete(entries, edited)
         _remove_drafts(entries)
         record.replace(record.with_suffix(_APPLIED))
         return outcome
     for entry in replaced:
-        if _content(entry.path) != entry.after:
+        if content(entry.path) != entry.after:
             continue
         if entry.before is None:
             entry.path.unlink()
         else:
-            entry.rollback_draft.unlink(missing_ok=True)
-            write_atomically(entry.path, entry.before, entry.rollback_draft)
+            entry.rewrite(entry.before)
     # The state changes first, because a missing draft would otherwise mean a replaced file.
     record = record.replace(record.with_suffix(_DRAFTING))
     _remove_drafts(entries)
     record.unlink()
-    return "it is rolled back"
+    return _ROLLED_BACK
 
 
 def _complete(entries: Sequence[Entry], edited: Sequence[Entry]) -> str:
     """Patch the remaining files, since a rollback would overwrite the edits to files already patched."""
-    for entry in entries:
-        if _content(entry.path) == entry.before and _content(entry.draft) == (entry.after or b""):
-            if entry.before is not None:
-                copy_metadata(entry.path, entry.draft)
-            entry.put_in_place()
-    lacking = [str(e.path) for e in entries if e not in edited and _content(e.path) != e.after]
+    lacking = []
+    for entry in (entry for entry in entries if entry not in edited):
+        now = content(entry.path)
+        try:
+            wanted = transplant(entry.before, entry.after, now)
+        except Conflict:
+            lacking.append(str(entry.path))
+            continue
+        if wanted is None:
+            entry.path.unlink(missing_ok=True)
+        elif wanted != now:
+            entry.path.parent.mkdir(parents=True, exist_ok=True)
+            entry.rewrite(wanted)
     if lacking:
-        return f"files were edited since, so the patch is applied except to {', '.join(lacking)}"
+        return f"you have edited its lines since, so the patch is applied except to {', '.join(lacking)}"
     return "it is completed" + "".join(f", and your edit to {entry.path} is kept" for entry in edited)
 
 
 def _remove_drafts(entries: Sequence[Entry]) -> None:
-    for draft in (draft for entry in entries for draft in (entry.draft, entry.rollback_draft)):
+    for draft in (draft for entry in entries for draft in (entry.draft, entry.recovery_draft)):
         if draft.exists():  # on a read-only file system, `unlink` fails even for a missing file
             draft.unlink()
 
 
 def _check_unchanged(entries: Sequence[Entry]) -> None:
     for entry in entries:
-        if _content(entry.path) != entry.before:
+        if content(entry.path) != entry.before:
             raise BadInput(f"{entry.path} has changed since it was read; nothing was written")
         # Renaming over a file would succeed without permission to write to it.
         if entry.path.exists() and not os.access(entry.path, os.W_OK):
             raise BadInput(f"{entry.path} is read-only; nothing was written")
 
 
-def _content(path: Path) -> bytes | None:
+def content(path: Path) -> bytes | None:
     with suppress(OSError):
         return path.read_bytes()
     return None

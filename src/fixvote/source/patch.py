@@ -91,9 +91,9 @@ def unified_diff(changes: Iterable[Change], root: Path, *, utf8: bool = False) -
     return b"".join(parts)
 
 
-def apply_changes(changes: Sequence[Change]) -> None:
+def apply_changes(changes: Sequence[Change], name: str | None = None) -> None:
     """Write every change or none. After a kill, `journal.recover` completes or rolls back the patch."""
-    replace_files([(change.path, change.old, change.new) for change in changes])
+    replace_files([(change.path, change.old, change.new) for change in changes], name=name)
 
 
 def _quoted(name: bytes) -> bytes:

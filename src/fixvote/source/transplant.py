@@ -32,6 +32,15 @@ def transplant(before: bytes | None, after: bytes | None, other: bytes | None) -
     return b"".join(result)
 
 
+def without(before: bytes | None, after: bytes | None, other: bytes | None) -> bytes | None:
+    """`other` without the change from `before` to `after`, which it may lack already. Raises Conflict."""
+    try:
+        return transplant(after, before, other)
+    except Conflict:
+        transplant(before, after, other)  # the change can be made only where it is lacking
+        return other
+
+
 def _position(start: int, end: int, shared: Sequence[Match], old: list[bytes], lines: list[bytes]) -> int:
     """Where `old[start:end]` stands in `lines`."""
     # A line such as `return x` may match by chance, so it must be the only one or have a neighbour with it.
