@@ -109,6 +109,7 @@ def test_a_saved_patch_is_committed_only_while_the_files_are_the_same(project, c
 
 
 def test_the_files_that_take_our_output_do_not_count(project, verify):
+    project.write({"draft.py": None})
     command = shlex.join([sys.executable, "-m", "fixvote"])
     script = (
         f"{command} {shlex.join(verify)} --json 2> errors.txt | tee result.json; "
@@ -116,6 +117,7 @@ def test_the_files_that_take_our_output_do_not_count(project, verify):
     )
     subprocess.run(script, shell=True, check=True, start_new_session=True)
     assert project.git("show", "HEAD:calc.py") == FIXED.strip()
+    assert "uncommitted work" not in project.git("log", "-1")
 
 
 def test_the_library_writes_a_stale_patch_only_by_force(project):

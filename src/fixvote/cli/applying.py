@@ -12,8 +12,7 @@ from fixvote.errors import BadInput
 if TYPE_CHECKING:
     from fixvote.result import Repair
     from fixvote.source.patch import Change
-
-IF_CHANGED = "run fixvote fix or fixvote verify again, or `fixvote apply` to write it anyway"
+    from fixvote.source.tree import Tree
 
 
 @click.command()
@@ -38,11 +37,10 @@ def apply(candidate: int | None, committing: bool, result_file: Path | None, as_
         saved = saved_patch(result_file or default_file(Path.cwd()), candidate, progress)
     if committing and saved.commit_message is None:
         raise BadInput("--commit takes only a verified patch; `fixvote apply` alone writes this one")
-    if committing and saved.tree:
-        saved.tree.check(IF_CHANGED)
     changed = saved.tree.changes() if saved.tree and not committing else None
     warning = changed and f"{changed}, so the patch is no longer verified"
-    closing = write(saved.root, saved.changes, saved.commit_message if committing else None)
+    message, tree = (saved.commit_message, saved.tree) if committing else (None, None)
+    closing = write(saved.root, saved.changes, message, tree)
     if as_json:
         paths = [change.path.relative_to(saved.root).as_posix() for change in saved.changes]
         is_verified = saved.commit_message is not None and not changed
@@ -77,20 +75,23 @@ def undo() -> None:
     say(f"Took back the last apply, in {names}. No commit was changed.", "bold")
 
 
-def write(root: Path, changes: Sequence["Change"], message: str | None) -> str:
-    """Apply the changes, and commit them if there is a message. Returns the line that tells the user."""
+def write(root: Path, changes: Sequence["Change"], message: str | None, proved: "Tree | None") -> str:
+    """Apply the changes, and commit them if there is a message. Returns the line that tells the user.
+
+    Refuses if the files are no longer those of `proved`.
+    """
     from fixvote.cli.meter import showing_progress
     from fixvote.source.commit import commit_changes
     from fixvote.source.patch import apply_changes
-    from fixvote.source.tree import Tree
 
+    if proved:
+        proved.check("run fixvote fix or fixvote verify again, or `fixvote apply` to write it anyway")
     if message is None:
         apply_changes(changes)
         return "Applied."
     # The commit says so too, since it may not pass the tests without that work.
-    proviso = (
-        "The tests ran with uncommitted work, which the commit does not hold." * Tree.of(root).has_work()
-    )
+    has_work = proved and proved.has_work()
+    proviso = "The tests ran with uncommitted work, which the commit does not hold." if has_work else ""
     with showing_progress() as progress:
         name = commit_changes(root, changes, f"{message}{proviso}\n", progress)
     return f"Applied, and committed as {name}. {proviso}".rstrip()

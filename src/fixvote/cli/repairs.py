@@ -128,7 +128,7 @@ def _conclude(
     repair: "Repair", status: int, applying: bool, committing: bool, as_json: bool, result_file: Path | None
 ) -> int:
     """Save the result, write it if that was asked for, and show it. Returns the exit status."""
-    from fixvote.cli.applying import IF_CHANGED, commit_message, write
+    from fixvote.cli.applying import commit_message, write
     from fixvote.cli.last_result import save_result
     from fixvote.cli.terminal import print_json, say
     from fixvote.cli.views import show_repair
@@ -140,9 +140,7 @@ def _conclude(
     closing = _how_to_apply(status) if is_saved else "Nothing was changed."
     if (applying or committing) and status == 0:
         try:
-            if repair._tree:
-                repair._tree.check(IF_CHANGED)
-            closing = write(repair._root, repair._changes, message if committing else None)
+            closing = write(repair._root, repair._changes, message if committing else None, repair._tree)
         except BadInput as error:
             # The patch is still worth having, so this is not reported as other errors are.
             closing, status = f"fixvote: {error}", 2
