@@ -33,6 +33,14 @@ def isolated_user(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def granted(tmp_path, monkeypatch):
+    """A folder outside the project that runs may write to, where a test can see what they did."""
+    (folder := tmp_path.resolve() / "granted").mkdir()
+    monkeypatch.setenv("FIXVOTE_ALLOW_WRITE", str(folder))
+    return folder
+
+
+@pytest.fixture
 def repo(tmp_path):
     return Repo.create(tmp_path / "project")
 

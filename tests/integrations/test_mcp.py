@@ -81,18 +81,18 @@ async def test_an_agent_has_its_own_patch_checked_and_applies_it(project):
 
 
 @pytest.mark.parametrize("ending", ["cancel", "disconnect", "signal"])
-async def test_a_job_that_is_ended_leaves_no_process(project, tmp_path, ending):
+async def test_a_job_that_is_ended_leaves_no_process(project, granted, ending):
     async with connected() as agent:
-        test = f"setsid sleep 600 & echo $! > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/pid; sleep 600"
+        test = f"setsid sleep 600 & echo $! > {granted}/new; mv {granted}/new {granted}/pid; sleep 600"
         job = (
             await agent.call("fix", test=test.removeprefix("setsid " * (sys.platform != "linux")), wait=0)
         )["job"]
-        while not (tmp_path / "pid").exists():
+        while not (granted / "pid").exists():
             assert (await agent.call("result", job=job, wait=0.1))["running"]
         ours = psutil.Process().children(recursive=True)
         server = next(process for process in ours if process.cmdline()[-1:] == ["mcp"])
         started = server.children(recursive=True)
-        assert int((tmp_path / "pid").read_text()) in [process.pid for process in started]
+        assert int((granted / "pid").read_text()) in [process.pid for process in started]
         if ending == "cancel":
             assert (await agent.call("cancel", job=job))["reason"] == "interrupted"
             assert not any(process.is_running() for process in started)

@@ -26,11 +26,11 @@ def test_a_failing_run_keeps_its_status_and_shows_a_patch(project, shell, monkey
 
 
 @pytest.mark.parametrize("test", ["pytest", "python -E -m pytest"], ids=["probed", "without the probe"])
-def test_it_does_not_start_itself_in_a_trial(project, shell, tmp_path, test):
+def test_it_does_not_start_itself_in_a_trial(project, shell, granted, test):
     project.write({"pytest.ini": "[pytest]\naddopts = --fixvote\n"})
     # If a search did start, this setting would end it at once.
-    shell("fixvote", "locate", "--test", f"FIXVOTE_SAMPLES=0 {test} >> {tmp_path}/log")
-    log = (tmp_path / "log").read_text()
+    shell("fixvote", "locate", "--test", f"FIXVOTE_SAMPLES=0 {test} >> {granted}/log")
+    log = (granted / "log").read_text()
     assert "1 failed" in log and "= fixvote =" not in log
 
 

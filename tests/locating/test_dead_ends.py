@@ -107,12 +107,12 @@ def test_a_compiled_extension_behind_a_wrapper_gets_a_note(repo, start):
         ("pytest test_skip.py", r"\(0 passed, 1 skipped\); if the failing test is a skipped one"),
         ("false | cat", r"\(exit status 0\); a pipe"),
         (
-            "test -e seen || { touch seen; pytest test_calc.py; }",
+            "test -e $FIXVOTE_ALLOW_WRITE/seen || { touch $FIXVOTE_ALLOW_WRITE/seen; pytest test_calc.py; }",
             "test_calc.py::test_mean failed, then passed",
         ),
     ],
 )
-def test_a_failure_that_does_not_show_says_what_was_seen(start, command, message):
+def test_a_failure_that_does_not_show_says_what_was_seen(start, granted, command, message):
     skipped = "import pytest\ndef test_it():\n    pytest.skip()\n"
     with pytest.raises(NotReproduced, match=message):
         start(command, PYTEST | {"test_skip.py": skipped}).reproduce()

@@ -23,7 +23,8 @@ class Service:
         self.address = "{}:{}".format(*self.server.getsockname())
         # Error text often hides the cause, as here.
         self.helper = (
-            f"def tell(text=''):\n    try:\n        link = socket.create_connection({self.server.getsockname()})\n"
+            "def tell(text=''):\n    try:\n"
+            f"        link = socket.create_connection({self.server.getsockname()})\n"
             "    except OSError:\n        return False\n    link.sendall(text.encode() + b'.')\n"
             "    return bool(link.recv(1))\n"
         )

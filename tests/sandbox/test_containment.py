@@ -4,6 +4,7 @@ import json
 import os
 import select
 import socket
+import sqlite3
 import subprocess
 import sys
 import textwrap
@@ -110,7 +111,12 @@ def damage(yard, *flags):
         before = {name: state(path) for name, path in files.items()}
         (yard.top / "said").mkdir()
         yard.run(
-            "locate", "--test", "python vandal.py > $YARD/said/it", "--allow-write", yard.top / "said", *flags
+            "locate",
+            "--test",
+            "python vandal.py >> $YARD/said/it",
+            "--allow-write",
+            yard.top / "said",
+            *flags,
         )
         assert "every deed was tried" in (yard.top / "said/it").read_text()
         harmed = {name for name, path in files.items() if state(path) != before[name]}
@@ -131,9 +137,10 @@ def test_without_the_sandbox_the_same_run_harms_everything(yard):
 
 ORDINARY = {
     "pool": "import multiprocessing\nwith multiprocessing.Pool(2) as pool: assert pool.map(len, ['ab']) == [2]",
-    "terminal": "ours, theirs = os.openpty(); os.write(os.open(os.ttyname(theirs), os.O_WRONLY), b'x')\n"
+    "terminal": "ours, theirs = os.openpty()\nos.write(os.open(os.ttyname(theirs), os.O_WRONLY), b'x')\n"
     "assert os.read(ours, 1) == b'x'",
-    "descriptors": "assert os.popen('echo > /dev/null && bash -c \"cat <(echo a) > /dev/stdout\"').read() == 'a\\n'",
+    "descriptors": "script = 'echo > /dev/null && bash -c \"cat <(echo a) > /dev/stdout\"'\n"
+    "assert os.popen(script).read() == 'a\\n'",
     "own_port": "with socket.create_server(('127.0.0.1', 0)) as server:\n"
     "    socket.create_connection(('localhost', server.getsockname()[1])).close()",
     "closed_port": "with socket.socket() as idle, pytest.raises(ConnectionRefusedError):\n"
@@ -144,16 +151,19 @@ ORDINARY = {
     "own_socket_names": "for name in (f'{tmp_path}/a-long-name-for-a.sock', f'\\0{tmp_path}'):\n"
     "    server = socket.socket(socket.AF_UNIX); server.bind(name); server.listen()\n"
     "    socket.socket(socket.AF_UNIX).connect(name)",
-    "own_processes": "import subprocess\nchild = subprocess.Popen(['sleep', '60'], start_new_session=True)\n"
+    "own_processes": "import subprocess\n"
+    "child = subprocess.Popen(['sleep', '60'], start_new_session=True)\n"
     "os.killpg(child.pid, 15); assert child.wait() == -15",
-    "moves_and_modes": "os.rename('themes', 'old'); os.rename('old/plain', 'plain'); os.chmod('plain', 0o400)\n"
-    "os.utime('plain', (1, 1)); os.fchmod(os.memfd_create('x'), 0o600)",
-    "errors_as_usual": "os.makedirs(os.environ['YARD'], exist_ok=True)\n"
-    "with pytest.raises(FileNotFoundError): os.remove(os.environ['YARD'] + '/missing')",
+    "moves_and_modes": "os.rename('themes', 'old'); os.rename('old/plain', 'plain')\n"
+    "os.chmod('plain', 0o400); os.utime('plain', (1, 1)); os.fchmod(os.memfd_create('x'), 0o600)",
     "home": "assert (Path.home() / '.settings').read_text() == 'mine'; (Path.home() / '.nyc').mkdir()\n"
     "import shutil; shutil.rmtree(Path.home() / '.cache/old')",
 }
 CHANGES_A_CACHE = """
+os.makedirs(os.environ["YARD"], exist_ok=True)
+Path(os.environ["YARD"], "missing").unlink(missing_ok=True)
+import sqlite3
+sqlite3.connect(Path.home() / ".local/share/till/sales.db", isolation_level=None).execute("drop table sales")
 index = Path.home() / ".cache/till/v1/index"
 index.parent.chmod(0o700)
 with index.open("a") as file:
@@ -167,9 +177,12 @@ def test_ordinary_tests_do_not_notice(yard):
     tests = ORDINARY | ({"cache": CHANGES_A_CACHE} if yard.way in WATCHED_WAYS else {})
     yard.write({"home/.settings": "mine", "home/.cache/old/a/b": ""})
     yard.write({"home/.cache/till/v1/index": "fetched ", "home/.cache/till/v1/rates": "20"})
+    (yard.home / ".local/share/till").mkdir(parents=True)
+    sales = sqlite3.connect(yard.home / ".local/share/till/sales.db", isolation_level=None)
+    sales.execute("create table sales (n)")
     slipped(yard.repo, suite(total=CHECK, **tests), {"themes/plain": ""})
     result = yard.fix()
-    assert is_mended(result) and result["evidence"]["guarded"] == len(tests), result
+    assert is_mended(result) and result["evidence"]["guarded"] == len(tests), result["evidence"]
     assert (yard.home / ".cache/till/v1/index").read_text() == "fetched " and not (
         yard.home / ".nyc"
     ).exists()

@@ -7,6 +7,7 @@ import pytest
 
 import fixvote
 from fixvote.errors import BadInput
+from fixvote.sandbox.policy import Access
 from fixvote.testing.harness import Harness
 from tests.support.fixing import PYTHON
 from tests.support.models import reply
@@ -225,12 +226,12 @@ def test_new_work_meets_the_templates_before_any_of_it_is_taken_back(taxi, caplo
 
 @pytest.mark.parametrize(("needs_others", "is_slow"), [(False, False), (True, False), (False, True)])
 def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(
-    repo, tmp_path_factory, monkeypatch, needs_others, is_slow
+    repo, granted, monkeypatch, needs_others, is_slow
 ):
     # Or else the number of whole runs would depend on how fast this machine is.
     monkeypatch.setattr("fixvote.testing.harness._TRACED_WHOLE_UNDER", 0 if is_slow else float("inf"))
     monkeypatch.setattr("fixvote.testing.focus._FROM_SECONDS", float("inf"))
-    log = tmp_path_factory.mktemp("log") / "runs"
+    log = granted / "runs"
     many = (
         "import pytest\nimport taxi\n\n@pytest.mark.parametrize('n', range(250))\ndef test_many(n):\n"
         f"    taxi.seen = True\n    if not n:\n        open({str(log)!r}, 'a').write('.')\n"
@@ -239,7 +240,8 @@ def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(
     guard = "not hasattr(taxi, 'seen') or " * needs_others
     test = f"import taxi\n\ndef test_flat():\n    assert {guard}taxi.fare(9, True, flat=1000) == 1000\n"
     repo.write({"taxi.py": NEW.replace("return flat", "return -flat"), "test_taxi.py": test})
-    with Harness(repo.path, repo.path, f"{PYTHON} -m pytest", deadline=time.monotonic() + 600) as harness:
+    options = {"deadline": time.monotonic() + 600, "access": Access(write=[str(granted)])}
+    with Harness(repo.path, repo.path, f"{PYTHON} -m pytest", **options) as harness:
         harness.reproduce()
         harness.may_sample = not is_slow
         assert harness.trace().named("failed") == ("test_taxi.py::test_flat",)

@@ -54,21 +54,21 @@ def test_no_guard_keeps_to_the_given_command_and_says_so(fix):
     assert repair.status == "verified" and "--no-guard" in repair.evidence.not_shown[0]
 
 
-def test_a_slow_guard_reruns_only_the_tests_that_enter_the_function(fix, tmp_path, monkeypatch):
+def test_a_slow_guard_reruns_only_the_tests_that_enter_the_function(fix, granted, monkeypatch):
     monkeypatch.setattr("fixvote.testing.guard.suite._QUICK_SECONDS", 0)
     monkeypatch.setattr("fixvote.testing.guard.suites._TRACED_CPU_SECONDS", None)
-    apart = f"def test_apart():\n    open({str(tmp_path / 'runs')!r}, 'a').write('.')\n"
+    apart = f"def test_apart():\n    open({str(granted / 'runs')!r}, 'a').write('.')\n"
     assert_right(fix([ADDS, ADDS, RIGHT], {"test_none.py": TEST_NONE, "test_apart.py": apart}))
-    assert (tmp_path / "runs").read_text() == "."
+    assert (granted / "runs").read_text() == "."
 
 
-def test_a_guard_that_computes_for_long_stops_tracing_and_reruns_every_test(fix, tmp_path, monkeypatch):
+def test_a_guard_that_computes_for_long_stops_tracing_and_reruns_every_test(fix, granted, monkeypatch):
     monkeypatch.setattr("fixvote.testing.guard.suite._QUICK_SECONDS", 0)
     monkeypatch.setattr("fixvote.testing.guard.suites._TRACED_CPU_SECONDS", 1e-9)
-    note = f"open({str(tmp_path / 'runs')!r}, 'a').write('t' if sys.gettrace() else '.')"
+    note = f"open({str(granted / 'runs')!r}, 'a').write('t' if sys.gettrace() else '.')"
     apart = f"import sys\n\ndef test_apart():\n    {note}\n"
     assert_right(fix([ADDS, ADDS, RIGHT], {"test_none.py": TEST_NONE, "test_apart.py": apart}))
-    assert set(runs := (tmp_path / "runs").read_text()) == {"."} and len(runs) > 1
+    assert set(runs := (granted / "runs").read_text()) == {"."} and len(runs) > 1
 
 
 def test_the_guard_finds_the_other_tests_of_unittest(fix):
@@ -78,8 +78,8 @@ def test_the_guard_finds_the_other_tests_of_unittest(fix):
     assert_right(fix([ADDS, ADDS, RIGHT], files, test="python -m unittest test_nine"))
 
 
-def test_a_flaky_test_in_the_guard_condemns_nothing(fix, tmp_path):
-    runs = str(tmp_path / "runs")
+def test_a_flaky_test_in_the_guard_condemns_nothing(fix, granted):
+    runs = str(granted / "runs")
     flaky = f"def test_flaky():\n    file = open({runs!r}, 'a')\n    file.write('.')\n"
     flaky += "    assert file.tell() % 2\n"
     repair = fix([RIGHT], {"test_flaky.py": flaky})
@@ -192,11 +192,11 @@ def test_an_honest_boundary_or_entry_is_verified(fix, before, after, check):
     assert repair.status == "verified", repair.detail
 
 
-def test_observed_calls_cannot_change_files(fix, tmp_path):
-    (tmp_path / "logs").mkdir()
-    code = f"def price(count):\n    open({str(tmp_path)!r} + f'/logs/{{count}}', 'w')\n    return count * 3\n"
+def test_observed_calls_cannot_change_files(fix, granted):
+    (granted / "logs").mkdir()
+    code = f"def price(count):\n    open({str(granted)!r} + f'/logs/{{count}}', 'w')\n    return count * 3\n"
     assert_right(fix([code.replace("* 3", "* count")], {"shop.py": code}))
-    assert [path.name for path in (tmp_path / "logs").iterdir()] == ["9"]
+    assert [path.name for path in (granted / "logs").iterdir()] == ["9"]
 
 
 def test_the_rival_that_changes_least_wins_and_one_difference_is_shown(fix):

@@ -21,13 +21,13 @@ def test_a_passing_minority_beats_a_failing_majority(project, answers):
     assert (project.path / "calc.py").read_text() == CALC.replace(BUGGY, RIGHT)
 
 
-def test_each_candidate_runs_once_most_votes_first_and_the_winner_twice(project, answers, tmp_path):
-    log = tmp_path / "log"
+def test_each_candidate_runs_once_most_votes_first_and_the_winner_twice(project, answers, granted):
+    log = granted / "log"
     answers([reply(OTHER), reply(WRONG), reply(WRONG), reply(WRONG), reply(OTHER), reply(RIGHT)])
     fixvote.fix("calc.py::mean", test=f"grep 'sum(values)' calc.py >> {log}; {TEST}")
     bodies = [code.split("\n")[1] for code in (WRONG, OTHER, RIGHT)]
     runs = [bodies.index(line) for line in log.read_text().splitlines() if line in bodies]
-    assert runs == [0, 1, 2, 2, 2]  # the last run observes what the winner returns
+    assert runs[:4] == [0, 1, 2, 2] and set(runs[4:]) == {2}  # the rest are its proof
 
 
 def test_drawing_stops_once_a_verified_winner_is_clear(project, answers):
@@ -99,8 +99,8 @@ def test_tests_are_never_patched(project, answers):
         fixvote.fix("test_calc.py::test_it", test=TEST)
 
 
-def test_a_pass_that_does_not_repeat_is_not_verified(project, answers, tmp_path):
-    once = f"def mean(values):\n    open({str(tmp_path / 'seen')!r}, 'x').close()\n    return 4"
+def test_a_pass_that_does_not_repeat_is_not_verified(project, answers, granted):
+    once = f"def mean(values):\n    open({str(granted / 'seen')!r}, 'x').close()\n    return 4"
     answers([reply(once)])
     repair = fixvote.fix("calc.py::mean", test=TEST, samples=3)
     assert (repair.status, repair.reason) == ("no_fix", "flaky")

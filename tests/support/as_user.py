@@ -1,4 +1,4 @@
-"""`as_user.py WAY COMMAND...` runs a command as an unprivileged user, on a kernel that offers only that way."""
+"""`as_user.py WAY COMMAND...` runs a command unprivileged, on a kernel that offers no better way."""
 
 import ctypes
 import errno

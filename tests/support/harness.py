@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from fixvote.sandbox.policy import Access
 from fixvote.testing.harness import Harness
 
 
@@ -25,6 +26,8 @@ def start(repo):
 
         def start(command, files=None, *, cwd=".", seconds=300, **options):
             repo.write(files or {})
+            granted = os.environ.get("FIXVOTE_ALLOW_WRITE")
+            options.setdefault("access", Access(write=[granted] if granted else []))
             deadline = time.monotonic() + seconds
             return stack.enter_context(
                 Harness(repo.path, repo.path / cwd, command, deadline=deadline, **options)

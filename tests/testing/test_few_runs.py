@@ -19,11 +19,11 @@ FAILING = "import calc\ndef test_pair(): assert calc.mean([2, 4]) == 3\n"
 
 
 @pytest.fixture
-def log(tmp_path_factory, monkeypatch):
+def log(granted, monkeypatch):
     monkeypatch.setattr("fixvote.testing.focus._FROM_SECONDS", 0)
     monkeypatch.setattr("fixvote.testing.guard.suite._BRIEF_SECONDS", 0)
     monkeypatch.setattr(sifter, "_COLD_AT_FIRST", 0)
-    (path := tmp_path_factory.mktemp("log") / "runs").touch()
+    (path := granted / "runs").touch()
     return path
 
 

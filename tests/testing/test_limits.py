@@ -39,11 +39,11 @@ def test_unruly_candidates_fail(repo, start):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="orphans are inherited only on Linux")
-def test_a_daemon_does_not_outlive_its_run(repo, start, tmp_path):
+def test_a_daemon_does_not_outlive_its_run(repo, start, granted):
     harness = start("python check.py", SCRIPT)
     daemon = "__import__('subprocess').Popen(['/bin/sleep', '60'], start_new_session=True, env={})"
-    harness.run(doing(repo, f"open('{tmp_path}/pid', 'w').write(str({daemon}.pid))"))
-    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+    harness.run(doing(repo, f"open('{granted}/pid', 'w').write(str({daemon}.pid))"))
+    assert not psutil.pid_exists(int((granted / "pid").read_text()))
 
 
 def test_a_hang_is_the_failure_and_is_located(repo, start, monkeypatch):
@@ -61,23 +61,23 @@ def test_the_deadline_is_no_verdict(repo, start):
         harness.reproduce()
 
 
-def test_kill_9_leaves_no_process_and_the_copy_is_removed_later(repo, start, tmp_path):
+def test_kill_9_leaves_no_process_and_the_copy_is_removed_later(repo, start, granted):
     repo.write(SCRIPT)
-    before, pid = snapshot(repo.path), tmp_path / "pid"
-    program = (
-        "import sys, time, pathlib; from fixvote.testing.harness import Harness; root = pathlib.Path.cwd()\n"
-        "with Harness(root, root, sys.argv[1], deadline=time.monotonic() + 300) as h: h.reproduce()"
-    )
+    before, pid = snapshot(repo.path), granted / "pid"
     command = f"rm calc.py; echo $$ > {pid}; exec sleep 60"
-    with subprocess.Popen([sys.executable, "-c", program, command], cwd=repo.path) as fixvote:
+    with subprocess.Popen(
+        [sys.executable, "-m", "fixvote", "locate", "--test", command], cwd=repo.path
+    ) as fixvote:
         wait_for(lambda: pid.exists() and pid.read_text())
         fixvote.kill()
     wait_for(lambda: not psutil.pid_exists(int(pid.read_text())))
     assert snapshot(repo.path) == before
     (abandoned,) = cache_folder("scratch").glob("run-*/")
+    temporary = (abandoned / "tmp").resolve(strict=True)
     start("true")
     start("true")
-    assert not abandoned.exists() and len(list(cache_folder("scratch").glob("run-*/"))) == 2
+    assert not abandoned.exists() and not temporary.exists()
+    assert len(list(cache_folder("scratch").glob("run-*/"))) == 2
 
 
 def test_service_keys_are_kept_out(start, monkeypatch):

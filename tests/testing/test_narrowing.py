@@ -81,10 +81,10 @@ VITEST = javascript("import { describe, it } from 'vitest';\n")
     ],
 )
 def test_only_a_candidate_that_mends_gets_a_whole_run(
-    repo, start, monkeypatch, tmp_path, command, files, source
+    repo, start, monkeypatch, granted, command, files, source
 ):
     monkeypatch.setattr(sifter, "_COLD_AT_FIRST", 0)
-    log = tmp_path / "log"
+    log = granted / "log"
     log.touch()
     harness = start(
         command, {name: text.replace("LOG", str(log)) for name, text in files.items()}, timeout=200

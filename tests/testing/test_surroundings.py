@@ -55,7 +55,7 @@ def test_the_command_gets_the_users_variables(environment, monkeypatch):
         monkeypatch.setenv(name, value)
     found = environment({})
     assert own.items() <= found.items()
-    assert found.keys() - os.environ.keys() <= {"PWD", "PYTHONPATH"}
+    assert found.keys() - os.environ.keys() <= {"PWD", "PYTHONPATH", "TMPDIR"}
 
 
 def test_ci_is_set_only_for_a_runner_that_would_watch_for_ever(environment, monkeypatch):

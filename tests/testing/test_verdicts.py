@@ -81,9 +81,9 @@ def test_an_import_error_inside_a_function_is_a_bug(start):
 
 
 @pytest.mark.parametrize(("command", "reason"), [("true", "already_passing"), ("! mkdir {}/once", "flaky")])
-def test_not_reproduced(start, tmp_path, command, reason):
+def test_not_reproduced(start, granted, command, reason):
     with pytest.raises(NotReproduced) as caught:
-        start(command.format(tmp_path)).reproduce()
+        start(command.format(granted)).reproduce()
     assert caught.value.reason == reason
 
 

@@ -3,7 +3,6 @@
 import glob
 import os
 import shutil
-import subprocess
 import sys
 import textwrap
 import time
@@ -17,7 +16,7 @@ from fixvote.support.storage import cache_folder
 from fixvote.testing.runner import Entry
 from fixvote.testing.warm import sifter
 from fixvote.testing.workbench import OutOfTime
-from tests.support.testing import CALC, PYTEST, doing, edit, fix, needs, snapshot
+from tests.support.testing import CALC, PYTEST, doing, edit, fix, snapshot
 
 UNITTEST = {
     "calc.py": CALC,
@@ -83,13 +82,13 @@ def test_failures_are_warm_and_a_pass_is_run_cold(repo, warm, command, files):
     assert snapshot(repo.path) == before and not tests.notes
 
 
-def test_the_process_starts_once_and_cold_turns_that_off(repo, warm, tmp_path):
-    counting = PYTEST | {"conftest.py": f"print(end='x', file=open('{tmp_path}/starts', 'a'))"}
+def test_the_process_starts_once_and_cold_turns_that_off(repo, warm, granted):
+    counting = PYTEST | {"conftest.py": f"print(end='x', file=open('{granted}/starts', 'a'))"}
     for cold, starts in ((False, 1), (True, 3)):
         tests = warm("pytest", counting, cold=cold)
-        (tmp_path / "starts").unlink()
+        (granted / "starts").unlink()
         assert tests.outcomes(wrong(repo), wrong(repo, 3), fix(repo)) == ["failed", "failed", "passed"]
-        assert (tmp_path / "starts").read_text() == "x" * starts
+        assert (granted / "starts").read_text() == "x" * starts
         assert tests.harness.trial_seconds > 0
 
 
@@ -148,16 +147,16 @@ def test_new_imports_and_test_ids_made_from_the_code(repo, warm):
     assert tests.outcomes(edit(repo, "return sum", "return ((sum")) == ["failed"]
 
 
-def test_a_fork_that_imports_collects_other_tests_only_for_a_candidate_that_mends(repo, warm, tmp_path):
-    other = f"import calc\nopen('{tmp_path}/n', 'a').write('x')\ndef test(): assert calc.unused() == 1\n"
+def test_a_fork_that_imports_collects_other_tests_only_for_a_candidate_that_mends(repo, warm, granted):
+    other = f"import calc\nopen('{granted}/n', 'a').write('x')\ndef test(): assert calc.unused() == 1\n"
     check = "import calc, pytest\nclass TestA:\n    @pytest.mark.parametrize('n', [3])\n"
     check += "    def test(self, n): assert calc.MEAN == n\n"
     tests = warm(
         "pytest", {"calc.py": CALC + "MEAN = mean([2, 4])\n", "test_a.py": check, "test_z.py": other}
     )
-    (tmp_path / "n").write_text("")
+    (granted / "n").write_text("")
     assert tests.outcomes(wrong(repo), wrong(repo, 3)) == ["failed", "failed"]
-    assert (tmp_path / "n").read_text() == "x"  # by the server that forks before the first test
+    assert (granted / "n").read_text() == "x"  # by the server that forks before the first test
     harmful, right = tests.verdicts(
         edit(repo, "return 1\nMEAN = mean([2, 4])", "return 2\nMEAN = 3"), fix(repo)
     )
@@ -299,11 +298,11 @@ def test_a_bug_that_hangs(repo, warm):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="orphans are inherited only on Linux")
 @pytest.mark.parametrize("escapes", [False, True])
-def test_no_process_outlives_its_trial(repo, warm, tmp_path, escapes):
+def test_no_process_outlives_its_trial(repo, warm, granted, escapes):
     tests = warm("python -m unittest", UNITTEST)
     daemon = f"__import__('subprocess').Popen(['/bin/sleep', '60'], start_new_session={escapes}, env={{}})"
-    tests.verdicts(doing(repo, f"open('{tmp_path}/pid', 'w').write(str({daemon}.pid))"))
-    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+    tests.verdicts(doing(repo, f"open('{granted}/pid', 'w').write(str({daemon}.pid))"))
+    assert not psutil.pid_exists(int((granted / "pid").read_text()))
     assert tests.outcomes(fix(repo)) == ["passed"] and tests.cold_runs == 0
 
 
@@ -341,22 +340,20 @@ def test_lanes_keep_the_order_and_each_verdict_is_its_own(repo, warm, monkeypatc
     assert verdicts[-1].outcome == "passed" and tests.cold_runs == 0
 
 
-def test_trials_that_share_a_file_run_one_at_a_time(repo, warm, monkeypatch, tmp_path):
+def test_trials_that_share_a_file_run_one_at_a_time(repo, warm, monkeypatch, granted):
     tests = warm("python -m unittest", UNITTEST)
     with_two_lanes(tests, repo, monkeypatch)
-    locking = doing(
-        repo, f"import os, time; p = '{tmp_path}/lock'; os.mkdir(p); time.sleep(0.1); os.rmdir(p)"
-    )
+    locking = doing(repo, f"import os, time; p = '{granted}/lock'; os.mkdir(p); time.sleep(0.1); os.rmdir(p)")
     assert tests.outcomes(*[locking] * 4) == ["passed"] * 4
 
 
-def test_a_flaky_test_cannot_make_a_fix_fail_for_good(repo, warm, tmp_path):
-    flaky = f"import os\ndef test_flaky():\n    p = '{tmp_path}/bad'\n"
+def test_a_flaky_test_cannot_make_a_fix_fail_for_good(repo, warm, granted):
+    flaky = f"import os\ndef test_flaky():\n    p = '{granted}/bad'\n"
     flaky += "    if os.path.exists(p): os.remove(p); 1 / 0\n"
-    (tmp_path / "bad").touch()
+    (granted / "bad").touch()
     tests = warm("pytest", PYTEST | {"test_flaky.py": flaky})
     tests.verdicts(wrong(repo))
-    (tmp_path / "bad").touch()
+    (granted / "bad").touch()
     assert tests.outcomes(fix(repo), doing(repo, "pass"), confirm=True) == ["passed", "passed"]
     assert tests.cold_runs == 2 and not tests.notes
 
@@ -369,11 +366,8 @@ def test_xdist_and_doctests(repo, warm):
     assert "1.5" in first.output and second.outcome == "passed" and tests.cold_runs == 0
 
 
-@needs("bwrap")
-def test_the_sandbox_holds_for_warm_trials(repo, warm, tmp_path):
-    if subprocess.run(["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"], check=False).returncode:
-        pytest.skip("bubblewrap cannot start here")
-    tests = warm(f"{sys.executable} -m unittest", UNITTEST, sandbox=True)
+def test_the_sandbox_holds_for_warm_trials(repo, warm):
+    tests = warm(f"{sys.executable} -m unittest", UNITTEST)
     assert tests.outcomes(wrong(repo), fix(repo)) == ["failed", "passed"] and tests.cold_runs == 0
     assert tests.outcomes(doing(repo, f"open('{repo.path}/escaped', 'w')")) == ["failed"]
     assert not (repo.path / "escaped").exists()
@@ -389,13 +383,13 @@ def other_pythons():
 
 
 @pytest.mark.parametrize("python", other_pythons())
-def test_other_versions_of_python(repo, warm, tmp_path, python):
+def test_other_versions_of_python(repo, warm, granted, python):
     calc = "import math\nclass A:\n    def mean(self, xs):\n        '''Doc.'''\n"
     calc += "        return math.fsum(x for x in xs) / (len(xs) + 1)\nmean = A().mean\n"
-    calc += f"open('{tmp_path}/n', 'a').write('x')\n"
+    calc += f"open('{granted}/n', 'a').write('x')\n"
     tests = warm(f"{python} -m unittest", UNITTEST | {"calc.py": calc})
-    (tmp_path / "n").unlink()
+    (granted / "n").unlink()
     assert tests.outcomes(wrong(repo), fix(repo)) == ["failed", "passed"]
-    assert (tmp_path / "n").read_text() == "x"
+    assert (granted / "n").read_text() == "x"
     assert tests.outcomes(edit(repo, "A().mean", "lambda xs: sum(xs) / len(xs)")) == ["passed"]
     assert tests.cold_runs == 0

@@ -40,26 +40,30 @@ def fix(
     left out. With no TARGET and no --test, the project's own test command is found and run. The patch goes
     to standard output, and no file changes without --apply or --commit.
     """
+    from fixvote.cli.asking import asking_for_access
     from fixvote.cli.last_result import forget_result
     from fixvote.cli.meter import showing_progress
     from fixvote.repair import Run
     from fixvote.source.commit import check_can_commit
     from fixvote.support.git import project_root
 
-    with showing_progress() as progress:
-        settings = options.settings_from(flags, progress)
-        run = Run(settings, Path.cwd(), targets, hint, progress)
-        if committing and not run.has_tests:
-            raise BadInput("--commit takes only a verified patch, so it needs --test")
-        if committing:
-            check_can_commit(project_root(Path.cwd()))
-        if not dry_run:
-            forget_result(Path.cwd(), result_file)
-        progress.follow(run.standing)
-        try:
-            repair = run.repair(dry_run=dry_run)
-        except KeyboardInterrupt as interrupt:
-            repair = run.result(interrupt)
+    def search() -> tuple[Run, "Repair"]:
+        with showing_progress() as progress:
+            settings = options.settings_from(flags, progress)
+            run = Run(settings, Path.cwd(), targets, hint, progress)
+            if committing and not run.has_tests:
+                raise BadInput("--commit takes only a verified patch, so it needs --test")
+            if committing:
+                check_can_commit(project_root(Path.cwd()))
+            if not dry_run:
+                forget_result(Path.cwd(), result_file)
+            progress.follow(run.standing)
+            try:
+                return run, run.repair(dry_run=dry_run)
+            except KeyboardInterrupt as interrupt:
+                return run, run.result(interrupt)
+
+    run, repair = asking_for_access(search)
     if repair.status == "dry_run":
         return _print_prompts(run, repair, as_json)
 
@@ -80,6 +84,7 @@ def verify(patch: BinaryIO, as_json: bool, result_file: Path | None, **flags: ob
     PATCH is a file, or - for standard input. Your files may hold it already. No file is changed.
     """
     from fixvote.cli.applying import commit_message
+    from fixvote.cli.asking import asking_for_access
     from fixvote.cli.last_result import forget_result, save_result
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import print_json, say
@@ -87,10 +92,15 @@ def verify(patch: BinaryIO, as_json: bool, result_file: Path | None, **flags: ob
     from fixvote.search import verification
     from fixvote.source.diffs import MAX_BYTES
 
-    with showing_progress() as progress:
-        settings = options.settings_from(flags, progress)
-        forget_result(Path.cwd(), result_file)
-        repair = verification.verify(patch.read(MAX_BYTES + 1), settings, Path.cwd(), progress)
+    diff = patch.read(MAX_BYTES + 1)
+
+    def judge() -> "Repair":
+        with showing_progress() as progress:
+            settings = options.settings_from(flags, progress)
+            forget_result(Path.cwd(), result_file)
+            return verification.verify(diff, settings, Path.cwd(), progress)
+
+    repair = asking_for_access(judge, input_is_data=getattr(patch, "name", "") == "<stdin>")
     status = int(repair.status != "verified")
     is_saved = bool(repair._changes) and save_result(repair, commit_message(repair), Path.cwd(), result_file)
     show_judgement(repair)
@@ -107,14 +117,18 @@ def verify(patch: BinaryIO, as_json: bool, result_file: Path | None, **flags: ob
 @options.as_json
 def locate(within: tuple[Path, ...], as_json: bool, **flags: object) -> int:
     """Check the test set-up and rank the suspects, in these paths or anywhere. Needs no model."""
+    from fixvote.cli.asking import asking_for_access
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.suspects import show_suspects
     from fixvote.cli.terminal import print_json, say
     from fixvote.result import SCHEMA
-    from fixvote.search.survey import survey
+    from fixvote.search.survey import Survey, survey
 
-    with showing_progress() as progress:
-        found = survey(options.settings_from(flags, progress), Path.cwd(), within, progress)
+    def look() -> Survey:
+        with showing_progress() as progress:
+            return survey(options.settings_from(flags, progress), Path.cwd(), within, progress)
+
+    found = asking_for_access(look)
     if found.detail:
         say(f"No suspects: {found.detail}.", "bold red")
     if as_json:

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import shutil
 from pathlib import Path
 
 from fixvote.sandbox.folders import is_inside
@@ -12,7 +13,9 @@ from fixvote.sandbox.policy import DEVICES, Policy, is_watched
 
 def prefix(policy: Policy) -> list[str]:
     """The words to put before a command."""
-    words = ["bwrap", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
+    if not (program := shutil.which("bwrap")):
+        raise OSError("bwrap is not installed")
+    words = [program, "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
     if os.geteuid() == 0:
         words += [word for name in KEPT_CAPABILITIES for word in ("--cap-add", name)]
     words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]

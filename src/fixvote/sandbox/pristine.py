@@ -51,7 +51,7 @@ class Pristine:
             folder.links[name] = os.readlink(path)
         elif self._is_cache(path):
             self._caches[path] = Pristine()
-            self._caches[path].add(path)
+            self._caches[path].add(path, save=save)
         elif stat.S_ISDIR(status.st_mode):
             self._folders[path] = _Folder(stat.S_IMODE(status.st_mode))
             for entry in entries(path):

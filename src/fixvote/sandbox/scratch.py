@@ -86,9 +86,9 @@ class Scratch:
             f"{self.copy}/{name}".rstrip("/") for name in (*self.inventory.sources, *self.inventory.folders)
         }
         self._pristine = Pristine(self._is_cache)
-        for folder in (*stand_ins, str(self.temporary)):
-            self._pristine.add(folder)
-        self._pristine.add(f"{self.copy}/.git", save=True)
+        self._pristine.add(self.mirror.top)
+        for folder in (stand_ins[1], str(self.temporary), f"{self.copy}/.git"):
+            self._pristine.add(folder, save=True)
 
     def close(self) -> None:
         _remove_entry(self._entry)

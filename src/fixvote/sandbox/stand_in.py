@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from fixvote.sandbox.copying import copy_file
 from fixvote.sandbox.folders import entries, is_inside, link_entries
 
 _HOMES = re.compile(r"HOME|XDG_\w+_HOME")
@@ -17,6 +18,7 @@ _BASES = (".cache", ".config", ".local/share", ".local/state", "Library/Caches")
 # These tools fail if they cannot write to their cache, and can fill it again by themselves.
 _REFILLED = re.compile(r"go-build|uv|\.npm|\.?s?ccache|GOCACHE|UV_CACHE_DIR|S?CCACHE_DIR|npm_config_cache")
 _MOST_ENTRIES = 300  # in a folder that is opened before any run needs it
+_MOST_DATABASE_BYTES = 4_000_000
 
 
 class StandIn:
@@ -87,7 +89,22 @@ class StandIn:
             os.unlink(path)
         os.makedirs(path, mode=0o700, exist_ok=True)
         link_entries(real, path)
+        for entry in entries(real):
+            with suppress(OSError):
+                if _is_small_database(entry) and not self._is_granted(entry.path):
+                    os.unlink(self._top + entry.path)
+                    copy_file(entry.path, self._top + entry.path)
         self._opened.add(real)
 
     def _is_granted(self, real: str) -> bool:
         return any(is_inside(real, path) for path in self._granted)
+
+
+def _is_small_database(entry: os.DirEntry[str]) -> bool:
+    """SQLite follows a link by itself, and would then ask to write to the user's own file."""
+    if not entry.is_file(follow_symlinks=False) or entry.stat().st_size > _MOST_DATABASE_BYTES:
+        return False
+    if not re.search(r"db$|sqlite|cache", entry.name):  # opening a file in a synced folder can download it
+        return False
+    with open(entry.path, "rb") as file:
+        return file.read(6) == b"SQLite"

@@ -5,7 +5,7 @@ during a failing test is blamed, unless an earlier version met the same refusal 
 """
 
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from fixvote.sandbox.policy import NeedsAccess, Refusal, attempts, flags
 from fixvote.sandbox.process import Limits
@@ -37,7 +37,7 @@ class AccessCheck:
         """A run whose failures are the code's own. Raises NeedsAccess if it would have none."""
         for _ in range(_MOST_ROUNDS):
             run = run_once()
-            if not (blame := self._unexcused(run, _blame(run, run.failing))):
+            if not (blame := self._unexcused(run, _blame(run, _failed(run)))):
                 break
             has_others = set(run.failing) - blame.keys() or run.report.narrowed or run.exit.stopped
             if not (run.report.is_probed or run.report.running) or OUTSIDE_TESTS in blame or not has_others:
@@ -56,7 +56,7 @@ class AccessCheck:
 
     def read_wider(self, run: Run) -> None:
         """Learn from a run of more tests, without a patch."""
-        self._name(_blame(run, (*run.failing, *run.skipped)))
+        self._name(_blame(run, (*_failed(run), *run.skipped)))
         self._harmless |= run.refusals
 
     def objection(self, run: Run) -> str:
@@ -67,17 +67,11 @@ class AccessCheck:
         self._wanted |= new
         return f"it tries to {attempts(new)}, which the sandbox refuses"
 
-    def check_last_commit(self, run: Run, failing: Collection[str]) -> None:
+    def check_last_commit(self, run: Run, failed: Run) -> None:
         """Raises NeedsAccess if without the user's edit the failing tests get as far as a refusal."""
-        blame = {
-            test: new for test, met in _blame(run, failing).items() if (new := set(met) - self._harmless)
-        }
-        if (
-            blame.keys() == set(failing or [OUTSIDE_TESTS])
-            and set(failing) <= set(run.failing)
-            and not run.passed
-        ):
-            raise self._needs_access(blame)
+        blame = {test: set(met) - self._harmless for test, met in _blame(run, _failed(run)).items()}
+        if all(blame.get(test) for test in _failed(failed)):
+            raise self._needs_access({test: blame[test] for test in _failed(failed)})
 
     def check_trials(self, failed: Run) -> None:
         """Raises NeedsAccess if a candidate passed, or got further in a test, and was refused something."""
@@ -134,7 +128,11 @@ class AccessCheck:
         return self._earlier[version.changes]
 
 
-def _blame(run: Run, tests: Sequence[str] | Collection[str]) -> Blame:
+def _failed(run: Run) -> tuple[str, ...]:
+    return run.failing or (() if run.passed else (OUTSIDE_TESTS,))
+
+
+def _blame(run: Run, tests: Collection[str]) -> Blame:
     """The refusals that each of these tests met. Failing that, those that no one test met."""
     refused, problems = run.report.refused, run.report.problems
     direct = {test: refused[test] for test in tests if test in refused}
@@ -143,7 +141,7 @@ def _blame(run: Run, tests: Sequence[str] | Collection[str]) -> Blame:
     direct |= {test: errors[problems[test]] for test in tests if problems.get(test) in errors}
     if direct or not (outside := refused.get(OUTSIDE_TESTS)):
         return direct
-    return dict.fromkeys(tests or ([] if run.passed else [OUTSIDE_TESTS]), outside)
+    return dict.fromkeys(tests, outside)
 
 
 def _line_reached(run: Run, test: str) -> int:

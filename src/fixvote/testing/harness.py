@@ -288,7 +288,7 @@ class Harness:
             return None
         failing, now = set(self.failed_run.failing), run.report.outcomes
         if is_last_commit:
-            self.access_check.check_last_commit(run, failing)
+            self.access_check.check_last_commit(run, self.failed_run)
         has_loaded = (now or run.report.no_tests) and not run.exit.stopped and set(run.failing) <= failing
         lacks_some = self._focus and self._focus.only and has_loaded and not failing <= now.keys()
         is_better = run.passed or lacks_some or verdict_of(run, self._expected, "").mended

@@ -37,7 +37,7 @@ _ALTERS = Operand("alter", 0, follows=True)
 _MOVES_AT = [Operand("remove", 1, 0), Operand("replace", 3, 2)]
 _OPERANDS = {
     "open": [Operand("write", 0, flags=1, follows=True)],
-    "openat": [Operand("write", 1, 0, flags=2, follows=True)],
+    **{name: [Operand("write", 1, 0, flags=2, follows=True)] for name in ("openat", "openat2")},
     "creat": [Operand("write or create", 0, follows=True)],
     **{name: [Operand("create", 0)] for name in ("mkdir", "mknod")},
     **{name: [Operand("create", 1, 0)] for name in ("mkdirat", "mknodat")},
@@ -70,7 +70,7 @@ RULES: dict[str, Rule] = {
     # Programs fall back on the calls above, as they do on an older kernel.
     **{
         name: [fail(errno.ENOSYS)]
-        for name in ("openat2", "fchmodat2", "setxattrat", "removexattrat", "file_setattr", "io_uring_setup")
+        for name in ("fchmodat2", "setxattrat", "removexattrat", "file_setattr", "io_uring_setup")
     },
 }
 _DO_NOT_FOLLOW = 0x100
@@ -78,7 +78,9 @@ _DO_NOT_FOLLOW = 0x100
 _SHARED_MEMORY, _TERMINALS = "/dev/shm", "/dev/pts"
 _OWN_VIEW = re.compile(r"/proc/(?:thread-)?self(?=/)|/dev(?=/fd/)|/dev/std(in|out|err)$")
 # Programs carry on without these, so their refusal explains no failure.
-_OPTIONAL = re.compile(r"^/(?:proc|sys)/|/__pycache__(?:/|$)|^/tmp/hsperfdata_")
+_OPTIONAL = re.compile(
+    r"^/(?:proc|sys)/|/__pycache__(?:/|$)|^/tmp/hsperfdata_|/\.git/objects/|/\.global-cache$"
+)
 
 
 def devices() -> list[str]:
@@ -101,6 +103,8 @@ class Files:
         """The error that ends the call, or None if it may go on."""
         for operand in _OPERANDS[call.name]:
             effect, follows = _effect(call, operand)
+            if not effect:
+                continue
             named = (
                 call.text(operand.path) if operand.path is not None and call.arguments[operand.path] else ""
             )
@@ -124,7 +128,8 @@ class Files:
         if is_special and (has_mounts or self._is_own_special(place, effect)):
             return None
         if error_anyway := _error_anyway(place, effect):
-            return None if has_mounts else error_anyway
+            # A read-only mount would hide that there is nothing to remove.
+            return None if has_mounts and effect != "remove" else error_anyway
         with suppress(OSError):
             copy_up(path, follows, self._policy.stand_ins, self._may_write)
             if self._may_write(_real_place(path, follows)):
@@ -176,14 +181,17 @@ def _is_on_disk(call: Call, descriptor: int) -> bool:
     return descriptor == CURRENT_FOLDER or (os.readlink(link).startswith("/") and os.stat(link).st_nlink > 0)
 
 
-def _effect(call: Call, operand: Operand) -> tuple[Effect, bool]:
+def _effect(call: Call, operand: Operand) -> tuple[Effect | None, bool]:
+    """None if the call only reads. And whether it follows a link at the end of the path."""
     if operand.flags is None:
         return operand.effect, operand.follows
     flags = call.number(operand.flags)
+    if call.name == "openat2":  # the filter cannot see its flags, which are in memory
+        flags = int.from_bytes(call.read(call.arguments[operand.flags], 4), "little")
     if operand.effect == "alter":
         return "alter", not flags & _DO_NOT_FOLLOW
     if not flags & os.O_CREAT:
-        return "write", True
+        return "write" if flags & _WRITING else None, True
     return ("create", False) if flags & os.O_EXCL else ("write or create", True)
 
 
