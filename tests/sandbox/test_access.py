@@ -158,8 +158,9 @@ def test_a_patch_that_passes_while_it_is_kept_from_harm_is_not_verified(yard):
 
 def test_with_access_granted_no_edit_is_meant_to_be_wrong(yard, service):
     code = (
-        "def drop(names, tell):\n    count = 0\n    for name in names:\n        if name.startswith('test-'):\n"
-        "            tell(name)\n            count += 2\n    return count\n"
+        "def drop(names, tell):\n    count = 0\n    for name in names:\n"
+        "        if name.startswith('test-'):\n            tell(name)\n"
+        "            count += 2\n    return count\n"
     )
     tests = suite(service.helper, drop="assert drop(['alice', 'test-1'], tell) == 1")
     yard.repo.commit("Start", {"shop.py": code, "test_shop.py": tests})

@@ -136,7 +136,8 @@ def test_without_the_sandbox_the_same_run_harms_everything(yard):
 
 
 ORDINARY = {
-    "pool": "import multiprocessing\nwith multiprocessing.Pool(2) as pool: assert pool.map(len, ['ab']) == [2]",
+    "pool": "import multiprocessing\n"
+    "with multiprocessing.Pool(2) as pool: assert pool.map(len, ['ab']) == [2]",
     "terminal": "ours, theirs = os.openpty()\nos.write(os.open(os.ttyname(theirs), os.O_WRONLY), b'x')\n"
     "assert os.read(ours, 1) == b'x'",
     "descriptors": "script = 'echo > /dev/null && bash -c \"cat <(echo a) > /dev/stdout\"'\n"
