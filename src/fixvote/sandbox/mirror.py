@@ -39,6 +39,7 @@ class Mirror:
         self.root, self.top = str(root), str(top)
         self.inventory = Inventory()
         self.builds: set[str] = set()  # the user's folders of build output or packages that were copied
+        self.linked_packages: set[str] = set()  # each `node_modules` whose packages are links
         self._avoid, self._check_time = set(map(str, avoid)), check_time
         listing = git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         self._ignored = {str(root / os.fsdecode(name)) for name in (listing or b"").split(b"\0") if name}
@@ -75,15 +76,30 @@ class Mirror:
             named, self._named = self._named, set()
             for path in sorted(named):
                 self._add_dependency(path)
-        files = list(dict.fromkeys(self._files))
-        with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-            list(pool.map(self._copy, (files[at : at + 100] for at in range(0, len(files), 100))))
+        self._copy_files()
         for path in (*self._build_files, *self._other_texts):
             rewrite_paths(self.top + path, self._moves_in(path))
         for folder in self._configured:
             self._relocate(folder)
-        for path in self._symlinks:
-            self._copy_symlink(path)
+        self._copy_symlinks()
+
+    def copy_packages(self, folder: str) -> None:
+        """Put a copy in the place of a `node_modules` whose packages were linked."""
+        self.linked_packages.remove(folder)
+        folders.remove(self.top + folder)
+        self.builds.add(folder)
+        self._folder(folder, ignored=True, is_output=False)
+        self._copy_files()
+        self._copy_symlinks()
+
+    def _copy_files(self) -> None:
+        files, self._files = list(dict.fromkeys(self._files)), []
+        with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+            list(pool.map(self._copy, (files[at : at + 100] for at in range(0, len(files), 100))))
+
+    def _copy_symlinks(self) -> None:
+        while self._symlinks:
+            self._copy_symlink(self._symlinks.pop())
 
     def moved(self, text: str) -> str:
         """The text with each path that has a copy changed to that copy."""
@@ -232,6 +248,7 @@ class Mirror:
                 for package in with_setup:
                     self._folder(package, ignored=True, is_output=False)
                 self._link_packages(path)
+                self.linked_packages.add(path)
         elif folders.is_environment(path):
             if not is_output:  # tox would install the candidate into the environments in its work folder
                 self.inventory.dependencies.append(os.path.relpath(path, self.root))

@@ -107,7 +107,7 @@ class NoSandbox(BadInput):
 class NeedsAccess(BadInput):
     reason = "needs_access"
 
-    def __init__(self, who: str, refusals: Iterable[Refusal]) -> None:
+    def __init__(self, refusals: Iterable[Refusal], who: str = "the tests") -> None:
         self.refusals = sorted(set(refusals))[:_MOST_NAMED]
         self.seen = f"{who} tried to {attempts(self.refusals)}, which the sandbox refuses"
         super().__init__(f"{self.seen}; to let changed code do that too, pass {flags(self.refusals)}")

@@ -6,7 +6,7 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,7 +17,7 @@ from fixvote.sandbox.copying import copy_repository
 from fixvote.sandbox.folders import is_build_output, is_composer_vendor, is_inside, remove
 from fixvote.sandbox.mirror import Mirror
 from fixvote.sandbox.placement import neutral_folder, temporary_place
-from fixvote.sandbox.policy import Access, Policy, Way, is_watched
+from fixvote.sandbox.policy import Access, Policy, Refusal, Way, is_watched
 from fixvote.sandbox.pristine import Pristine
 from fixvote.sandbox.stand_in import StandIn
 from fixvote.source.patch import Change
@@ -138,6 +138,23 @@ class Scratch:
         for path in [*self._pristine.new(), *self._pristine.changed()]:
             if not self._is_tool_cache(path):
                 self._pristine.add(path, save=True)
+
+    def copy_packages_written(self, refusals: Collection[Refusal]) -> bool:
+        """Node runs a linked package from its real path, so one that writes beside itself needs a copy.
+
+        Returns whether one was made. Most projects need none, and it takes seconds.
+        """
+        wanted = [
+            folder
+            for folder in self.mirror.linked_packages
+            if any(is_inside(refusal.target, folder) for refusal in refusals if refusal.kind == "write")
+        ]
+        for folder in wanted:
+            self.hold(())  # nothing may be written through a link that the run left
+            self.mirror.copy_packages(folder)
+            self._caches.add(self.mirror.top + folder)
+            self._pristine.add(self.mirror.top + folder)
+        return bool(wanted)
 
     def copied(self, changes: Sequence[Change]) -> list[Change]:
         """Those of the changes that lie in what was copied."""

@@ -82,7 +82,7 @@ class AccessCheck:
             ):
                 wanted |= run.report.refused.get(test, set()) - self._harmless
         if wanted:
-            raise NeedsAccess("with the failure mended, the tests", wanted)
+            raise NeedsAccess(wanted, "with a patch that gets further, the tests")
 
     def not_shown(self) -> Iterator[str]:
         if self.shut_out:
@@ -98,7 +98,7 @@ class AccessCheck:
 
     def _needs_access(self, blame: Blame) -> NeedsAccess:
         self._name(blame)
-        return NeedsAccess(_some(self.shut_out), (each for met in self.shut_out.values() for each in met))
+        return NeedsAccess(each for met in self.shut_out.values() for each in met)
 
     def _unexcused(self, run: Run, blame: Blame) -> Blame:
         left, until = dict(blame), time.monotonic() + _SECONDS_LOOKING_BACK

@@ -127,11 +127,20 @@ class Workbench:
         probe: Mapping[str, object] | None = None,
     ) -> Run:
         """The keywords, and any more in `probe`, are the probe's settings: see `environment.py`."""
+        wanted = {"trace": trace, "keep_going": keep_going, "give_up_at": give_up_at, "dump": limits.dump}
+        settings = {**wanted, "without": sorted(self.set_aside), **(probe or {})}
+        run = self._run(command, changes, limits, settings)
+        if self.scratch.copy_packages_written(run.refusals):
+            run = self._run(command, changes, limits, settings)
+        return self.kept(run)
+
+    def _run(
+        self, command: str, changes: Sequence[Change], limits: Limits, settings: Mapping[str, object]
+    ) -> Run:
         setup, copy = self.setup, self.scratch.copy
         limits = replace(limits, total=min(limits.total, self.time_left()))
         self.scratch.hold(changes)
-        wanted = {"trace": trace, "keep_going": keep_going, "give_up_at": give_up_at, "dump": limits.dump}
-        setup.prepare(**{**wanted, "without": sorted(self.set_aside), **(probe or {})})
+        setup.prepare(**settings)
         # Looking for reports costs a walk of the tree, so it stops once the probe is known to report.
         before = xml_files(copy) if self._writes_xml.get(command, True) else None
         argv, policy = self.argv(command), self.scratch.policy
@@ -153,7 +162,7 @@ class Workbench:
                     report.refused[test] = met
         output = self.clean(done.output)
         misses_coverage = done.status != 0 and fails_only_on_coverage(command, output)
-        return self.kept(Run(replace(done, output=output), report, misses_coverage))
+        return Run(replace(done, output=output), report, misses_coverage)
 
     def report(self) -> Report:
         """What the probe and the supervisor recorded of the last run."""
