@@ -6,7 +6,8 @@ from itertools import islice
 import pytest
 import torch
 
-from fixvote.models.embedded import filling
+from fixvote.models.embedded import EmbeddedModel, filling
+from fixvote.models.embedded.torch_network import TorchNetwork
 from fixvote.models.protocol import Gap
 
 
@@ -34,6 +35,18 @@ def test_every_text_within_reach_is_found_with_its_own_cost(pairs, monkeypatch):
         tokens = checkpoint.encode(text)
         rows = reference(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 :].log_softmax(1)
         assert found[text] == pytest.approx(-float(rows[range(len(tokens)), tokens].sum()), abs=1e-2)
+
+
+def test_a_step_that_a_gpu_fails_at_is_done_again_on_the_cpu(pairs, tiny, monkeypatch):
+    def failing(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    load, gap = TorchNetwork.__init__, Gap("x = 1\n", "y = 2", "", lambda _: 0)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(TorchNetwork, "__init__", lambda self, weights, _: load(self, weights, "cpu"))
+    monkeypatch.setattr(TorchNetwork, "logits", failing)
+    found = search(EmbeddedModel(tiny()[0], device="cuda", int8=False), gap, 2)
+    assert found == search(pairs("llama")[0], gap, 2) != {}
 
 
 def test_surprise_is_the_cost_of_a_lines_least_expected_token(pairs):

@@ -56,8 +56,9 @@ class GapSearch:
         """One forward pass. None once there is no lead left."""
         if not self._band:
             return None
-        leads, self._band = self._band[:_PASS], self._band[_PASS:]
+        leads = self._band[:_PASS]
         rows = tree.logits([tree.root.extend(tokens)[-1] for tokens, _ in leads])
+        del self._band[:_PASS]  # only now, because a pass that a GPU fails at is done again on the CPU
         found = [
             filling
             for (tokens, cost), row in zip(leads, rows, strict=True)
