@@ -76,7 +76,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--project", type=Path, help="a project whose tests fail")
     parser.add_argument("--test", default=f"{sys.executable} -m pytest -q")
-    parser.add_argument("--edit", nargs=3, metavar=("FILE", "OLD", "NEW"), help="{n} in NEW numbers a candidate")
+    parser.add_argument(
+        "--edit", nargs=3, metavar=("FILE", "OLD", "NEW"), help="{n} in NEW numbers a candidate"
+    )
     parser.add_argument("--rounds", type=int, default=11)
     options = parser.parse_args()
     print("| suite | warm trials a second | share of the rate with no sandbox | cold run | added to it |")

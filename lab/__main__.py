@@ -1,0 +1,134 @@
+"""`python -m lab`: see docs/lab.md."""
+
+import json
+import shlex
+import sys
+import tomllib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from fixvote.errors import BadInput
+from lab.bugs import CORPUS, PARTS, Bug, Project, read_corpus, read_project, write_project
+from lab.clone import Clone
+from lab.gathering import real_fixes, slip_from
+from lab.report import LABELS, outcome, read_labels, table
+from lab.running import Row, run_bug
+
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+_clones = click.argument("clones", type=_FOLDER)
+_only = click.option("--only", multiple=True, metavar="NAME", help="A project or a bug. Repeatable.")
+
+
+@click.group()
+@click.option("--corpus", type=_FOLDER, default=CORPUS, help="Another folder of projects' files.")
+@click.pass_context
+def lab(context: click.Context, corpus: Path) -> None:
+    """CLONES is a folder with an installed clone of each project, named as its file in the corpus is."""
+    context.obj = corpus
+
+
+@lab.command(context_settings={"ignore_unknown_options": True})
+@_clones
+@click.argument("flags", nargs=-1, type=click.UNPROCESSED)
+@click.option("--out", type=click.Path(resolve_path=True, path_type=Path), required=True)
+@click.option("--part", type=click.Choice(("quick", *PARTS)), default="quick", show_default=True)
+@click.option("--fixvote", default=f"{shlex.quote(sys.executable)} -P -m fixvote", help="Another build.")
+@_only
+@click.pass_obj
+def run(
+    corpus: Path, clones: Path, flags: Sequence[str], out: Path, part: str, fixvote: str, only: Sequence[str]
+) -> None:
+    """Run bugs through `fixvote fix`, with any further FLAGS. A run that was stopped goes on where it was."""
+    command = [*shlex.split(fixvote), "fix", "--max-time", "120", *flags]
+    out.mkdir(parents=True, exist_ok=True)
+    if not (noted := out / "command").exists():
+        noted.write_text(shlex.join(command))
+    if noted.read_text() != shlex.join(command):
+        raise BadInput(f"{out} holds a run of another command: {noted.read_text()}")
+    done, labels = {row["bug"] for row in _rows(out)}, read_labels(LABELS)
+    for project, bug in _chosen(corpus, only):
+        if bug.name not in done and (bug.quick if part == "quick" else project.part == part):
+            row = run_bug(_clone(clones, project), bug, command, out)
+            with (out / "rows.jsonl").open("a") as file:
+                file.write(f"{json.dumps(row)}\n")
+            click.echo(f"{bug.name}: {outcome(row, labels)} in {row['seconds']:.0f} s", err=True)
+    click.echo("\n".join(table(_rows(out), read_corpus(corpus), labels)))
+
+
+@lab.command()
+@click.argument("out", type=_FOLDER)
+@click.pass_obj
+def report(corpus: Path, out: Path) -> None:
+    """Sum up a run so far, with today's labels."""
+    click.echo("\n".join(table(_rows(out), read_corpus(corpus), read_labels(LABELS))))
+
+
+@lab.command()
+@_clones
+@_only
+@click.pass_obj
+def check(corpus: Path, clones: Path, only: Sequence[str]) -> None:
+    """Name each bug whose tests do not pass with the right code, and fail with the bug. It runs no search."""
+    broken = [bug.name for project, bug in _chosen(corpus, only) if not _clone(clones, project).holds_up(bug)]
+    if broken:
+        raise BadInput(f"these do not hold up: {', '.join(broken)}")
+
+
+@lab.command()
+@_clones
+@click.argument("name")
+@click.option("--count", default=8, show_default=True)
+@click.pass_obj
+def add_fixes(corpus: Path, clones: Path, name: str, count: int) -> None:
+    """Add a project's newest small fixes."""
+    project = read_project(corpus / f"{name}.json")
+    for bug in islice(real_fixes(_clone(clones, project)), count):
+        write_project(project := project.with_bug(bug), corpus)
+        click.echo(f"added {bug.name}")
+
+
+@lab.command()
+@_clones
+@click.argument("name")
+@click.argument("drafts", type=click.File("rb"))
+@click.pass_obj
+def add_slips(corpus: Path, clones: Path, name: str, drafts: BinaryIO) -> None:
+    """Add each [[slip]] of a TOML file that holds up."""
+    project = read_project(corpus / f"{name}.json")
+    for draft in tomllib.load(drafts)["slip"]:
+        try:
+            bug = slip_from(_clone(clones, project), draft)
+        except BadInput as error:
+            click.echo(f"left out {draft['name']}: {error}")
+        else:
+            write_project(project := project.with_bug(bug), corpus)
+            click.echo(f"added {bug.name}")
+
+
+def _chosen(corpus: Path, only: Sequence[str]) -> Iterator[tuple[Project, Bug]]:
+    pairs = [(project, bug) for project in read_corpus(corpus) for bug in project.bugs]
+    if unknown := set(only) - {name for project, bug in pairs for name in (project.name, bug.name)}:
+        raise BadInput(f"the corpus has no project or bug called {min(unknown)}")
+    return (pair for pair in pairs if not only or {pair[0].name, pair[1].name} & set(only))
+
+
+def _clone(clones: Path, project: Project) -> Clone:
+    if not (clones / project.name / ".git").is_dir():
+        raise BadInput(f"{clones / project.name} must be an installed clone of {project.repository}")
+    return Clone(project, clones / project.name)
+
+
+def _rows(out: Path) -> list[Row]:
+    file = out / "rows.jsonl"
+    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
+
+
+if __name__ == "__main__":
+    try:
+        lab()
+    except BadInput as error:
+        sys.exit(f"lab: {error}")

@@ -1,0 +1,97 @@
+"""The lab, on a project of its own."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from lab.bugs import CORPUS, PARTS, read_corpus
+from lab.report import outcome
+from tests.support.repos import Repo
+
+PYTEST = f"{sys.executable} -m pytest"
+DRAFTS = """
+[[slip]]
+name = "adds"
+about = "adds where it should multiply"
+commit = "HEAD"
+edits = [{path = "shop.py", old = "price * count", new = "price + count"}]
+
+[[slip]]
+name = "harmless"
+about = "changes nothing"
+commit = "HEAD"
+edits = [{path = "shop.py", old = "price * count", new = "count * price"}]
+"""
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:/usr/bin:/bin")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    repo, code = Repo.create(tmp_path / "clones/shop"), "def is_free(price):\n    return price < 0\n"
+    repo.commit("Start", {"shop.py": code, ".gitignore": "__pycache__\n"})
+    code, tests = (
+        code.replace("<", "<="),
+        "from shop import *\ndef test_free(): assert is_free(0) and not is_free(1)\n",
+    )
+    repo.commit("Fix free things", {"shop.py": code, "test_shop.py": tests, "NEWS": "< is now <="})
+    code += "\n\ndef total(price, count):\n    return price * count\n"
+    tests += "def test_total(): assert total(3, 4) == 12 and total(5, 0) == 0\n"
+    head = repo.commit("Add totals", {"shop.py": code, "test_shop.py": tests})
+    fields = {"repository": "a/shop", "language": "python", "part": "tune", "installed_at": head}
+    (tmp_path / "shop.json").write_text(
+        json.dumps({"version": 1, **fields, "test": PYTEST, "some_tests": PYTEST})
+    )
+    (tmp_path / "drafts.toml").write_text(DRAFTS)
+    return repo
+
+
+def lab(tmp_path, command, *words):
+    argv = [sys.executable, "-m", "lab", "--corpus", tmp_path, command, tmp_path / "clones", *words]
+    done = subprocess.run(argv, cwd=CORPUS.parent.parent, capture_output=True, text=True)
+    return done.stdout + done.stderr
+
+
+def test_bugs_are_gathered_run_once_and_summed_up(shop, tmp_path):
+    assert lab(tmp_path, "add-fixes", "shop").count("added") == 1
+    said = lab(tmp_path, "add-slips", "shop", tmp_path / "drafts.toml")
+    assert "added shop-adds" in said and "left out harmless" in said
+    assert "price" not in (tmp_path / "shop.json").read_text()
+    run = ["--out", tmp_path / "out", "--part", "tune", "--model", "none"]
+    said = lab(tmp_path, "run", *run)
+    assert "| python, slip | 1 | 1 | 0 | 0 | 0 | 0 |" in said and "| python, fix | 1 |" in said, said
+    again = lab(tmp_path, "run", *run)
+    assert again in said and "shop-adds:" not in again
+    assert "another command" in lab(tmp_path, "run", *run, "--cold")
+    assert not shop.git("status", "--porcelain") and shop.git("log", "-1", "--format=%s") == "Add totals"
+
+
+def test_uncommitted_work_in_a_clone_is_never_discarded(shop, tmp_path):
+    shop.write({"notes": "mine"})
+    assert "has uncommitted changes" in lab(tmp_path, "add-fixes", "shop")
+    assert (shop.path / "notes").exists()
+
+
+@pytest.mark.parametrize(
+    ("status", "patch", "expected"),
+    [
+        ("verified", "a", "right"),
+        ("verified", "b", "verified but wrong"),
+        ("verified", "c", "not labelled"),
+        ("unverified", "a", "withheld"),
+        ("no_fix", None, "missed"),
+    ],
+)
+def test_a_patch_that_is_not_the_authors_is_right_only_by_a_label(status, patch, expected):
+    row = {"bug": "x", "status": status, "patch": patch, "is_authors": False}
+    assert outcome(row, {"x": {"a": {"same": True}, "b": {"same": False}}}) == expected
+
+
+def test_the_corpus_is_split_by_project_and_the_quick_set_is_for_tuning():
+    projects = read_corpus(CORPUS)
+    names = [bug.name for project in projects for bug in project.bugs]
+    assert len(names) == len(set(names)) and {project.part for project in projects} == set(PARTS)
+    assert {project.part for project in projects for bug in project.bugs if bug.quick} == {"tune"}
