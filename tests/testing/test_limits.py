@@ -6,9 +6,10 @@ import time
 import psutil
 import pytest
 
-from fixvote.errors import BadInput
+from fixvote.errors import OutOfBudget
 from fixvote.locating.ranking import locate
 from fixvote.sandbox.process import Exit
+from fixvote.support.progress import SILENT, NoteKeeper
 from fixvote.support.storage import cache_folder
 from fixvote.testing import pacing
 from fixvote.testing.reports import Report
@@ -47,8 +48,7 @@ def test_a_daemon_does_not_outlive_its_run(repo, start, granted):
 
 
 def test_a_hang_is_the_failure_and_is_located(repo, start, monkeypatch):
-    monkeypatch.setattr(pacing, "_FIRST_STALL", 1.5)
-    harness = start("pytest", PYTEST | {"calc.py": LOOP})
+    harness = start("pytest", PYTEST | {"calc.py": LOOP}, timeout=3)
     failure = harness.reproduce()
     assert failure.timed_out and failure.failing == ("test_calc.py::test_mean",)
     assert failure.output.startswith("assert mean([2, 4]) == 3\nThe test did not finish")
@@ -89,8 +89,11 @@ def test_service_keys_are_kept_out(start, monkeypatch):
 def test_a_build_is_not_taken_for_a_hang(start, monkeypatch, tmp_path):
     monkeypatch.setattr(pacing, "_FIRST_SILENCE", 0.2)
     (tmp_path / "rustc").symlink_to(shutil.which("sleep"))
-    assert not start(f"{tmp_path}/rustc 1.5; exit 1").reproduce().timed_out
-    assert start("sleep 300; exit 1").reproduce().timed_out
+    notes = NoteKeeper(SILENT)
+    start(f"{tmp_path}/rustc 1.5; exit 1", progress=notes).reproduce()
+    assert not notes.notes
+    assert not start("sleep 1.5; exit 1", progress=notes).reproduce().timed_out
+    assert "is slow or hangs, so it gets more time" in notes.notes[0]
 
 
 @pytest.mark.parametrize(("quiet", "timeout", "is_slow"), [(1, None, True), (20, None, False), (1, 9, False)])
@@ -101,14 +104,15 @@ def test_a_suite_that_is_still_advancing_is_slow_and_does_not_hang(quiet, timeou
 
 def test_a_slow_suite_is_refused_with_the_name_of_a_test_to_run_alone(start, monkeypatch):
     monkeypatch.setattr(pacing.Pacing, "is_only_slow", lambda *_: True)
-    with pytest.raises(BadInput, match=r"only the failing tests, such as test_calc\.py::test_mean"):
+    with pytest.raises(OutOfBudget, match=r"only the failing tests, such as test_calc\.py::test_mean"):
         start("pytest", PYTEST).reproduce()
 
 
 def test_when_the_bug_is_a_hang_a_long_shot_is_given_up_on_sooner(repo, start, monkeypatch):
     monkeypatch.setattr(pacing, "_FIRST_SILENCE", 0.3)
     monkeypatch.setattr(pacing, "_SHORTEST_LIMIT", 30)
-    harness = start("python check.py", SCRIPT | {"calc.py": LOOP})
+    repo.commit("Start", SCRIPT | {"calc.py": "def mean(xs):\n    return 3\n"})
+    harness = start("python check.py", {"calc.py": LOOP})
     assert harness.run(edit(repo, "while True: pass", "return 0")).outcome == "failed"
     slow = edit(
         repo, "while True: pass", "from time import process_time as t\n    while t() < 2: pass\n    return 3"
