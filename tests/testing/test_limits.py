@@ -104,8 +104,9 @@ def test_a_suite_that_is_still_advancing_is_slow_and_does_not_hang(quiet, timeou
 
 def test_a_slow_suite_is_refused_with_the_name_of_a_test_to_run_alone(start, monkeypatch):
     monkeypatch.setattr(pacing.Pacing, "is_only_slow", lambda *_: True)
+    files = PYTEST | {"test_z.py": "def test_z(): __import__('time').sleep(60)"}
     with pytest.raises(OutOfBudget, match=r"only the failing tests, such as test_calc\.py::test_mean"):
-        start("pytest", PYTEST).reproduce()
+        start("pytest", files, timeout=8).reproduce()
 
 
 def test_when_the_bug_is_a_hang_a_long_shot_is_given_up_on_sooner(repo, start, monkeypatch):

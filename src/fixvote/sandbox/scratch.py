@@ -63,6 +63,7 @@ class Scratch:
         except BaseException:
             self.close()
             raise
+        self._start: dict[str, bytes | None] = {}  # where the copy starts from other files than the user's
         self._originals: dict[str, bytes | None] = {}
         self._written: dict[str, bytes | None] = {}
         self._stamp = 0
@@ -97,7 +98,11 @@ class Scratch:
 
     def start_before(self, changes: Sequence[Change]) -> None:
         """Take the old side of these changes for the user's files, which may hold the new side already."""
-        self._originals |= {self.name_of(change.path): change.old for change in changes}
+        self._start |= {self.name_of(change.path): change.old for change in changes}
+        self._originals |= self._start
+
+    def start_like(self, other: "Scratch") -> None:
+        self._originals |= other._start
 
     def original(self, path: Path) -> bytes:
         """A file as the copy holds it with no changes."""

@@ -78,6 +78,8 @@ class _Judge:
         evidence = Evidence(failing=tuple(dict.fromkeys((*failure.failing, *verdict.mended))))
         if verdict.outcome == "passed":
             return self._proved(prover, changes, evidence)
+        if verdict.outcome == "timeout":  # every further run would hang too
+            return self._rejected(replace(evidence, still_failing=failure.failing), verdict)
         if self._tests and self._run_whole_patch().passed:
             edit = next(doubt for doubt in self._doubts if doubt.kind == "edits_a_test")
             edit = replace(edit, kind="passes_by_editing_a_test", detail="it passes only with its own tests")

@@ -260,6 +260,8 @@ class Harness:
 
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
         """With `patient`, allow as long as for the first run. A `long_shot` may be given less time."""
+        if self._failed_run is None:
+            self.reproduce()
         patient |= self._is_early
         run = self._run(changes, self.pacing.patient() if patient else self.pacing.trial(long_shot=long_shot))
         verdict = self.judge(changes, run)

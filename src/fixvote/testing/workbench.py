@@ -103,6 +103,8 @@ class Workbench:
             way = earlier.scratch.policy.way if earlier else working_way(self._supervisor, access)
             self.scratch: Scratch = Scratch(root, self.time_left, cwd, commands, access, way)
             opened.callback(self.scratch.close)
+            if earlier:
+                self.scratch.start_like(earlier.scratch)
             self.setup = Setup(self.scratch, cwd, earlier.scratch if earlier else None)
             opened.pop_all()
 

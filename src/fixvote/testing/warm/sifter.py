@@ -99,6 +99,7 @@ class Sifter:
 
     def repeat(self, changes: Sequence[Change]) -> Run | None:
         """A warm run of just the failing tests. None if there cannot be one."""
+        changes = [change for change in changes if change.old != change.new]
         if not self._is_warm or not {change.path.suffix for change in changes} <= {".py"}:
             return None
         self._wait_for_lanes()
