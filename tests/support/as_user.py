@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fixvote.sandbox.linux import kernel, seccomp
 
-NOBODY = 65534
+NOBODY, SOCK_DIAG = 65534, 4
 HIDDEN_CALLS = {
     "landlock": [],
     "bubblewrap": ["landlock_create_ruleset"],
@@ -47,5 +47,8 @@ if __name__ == "__main__":
         os.setgid(NOBODY)
         os.setuid(NOBODY)
     kernel.forbid_new_privileges()
-    os.close(seccomp.install({name: [seccomp.fail(errno.ENOSYS)] for name in HIDDEN_CALLS[sys.argv[1]]}))
+    rules = {name: [seccomp.fail(errno.ENOSYS)] for name in HIDDEN_CALLS[sys.argv[1]]}
+    if sys.argv[1] == "bubblewrap":  # this kernel does not list its sockets by netlink either
+        rules["socket"] = [seccomp.If(2, "is", SOCK_DIAG, seccomp.fail(errno.EPROTONOSUPPORT)), seccomp.ALLOW]
+    os.close(seccomp.install(rules))
     os.execv(sys.argv[2], sys.argv[2:])

@@ -4,6 +4,8 @@ import os
 import re
 
 from fixvote.sandbox import folders
+from fixvote.sandbox.mirror import Mirror
+from fixvote.sandbox.stand_in import StandIn
 from fixvote.source.languages import language_of
 
 _IN_A_PROJECT = (folders.LEFT_OUT | folders.NODE_CACHES) - {".git", ".hg", ".cache", ".tmp"}
@@ -17,14 +19,40 @@ _COMPILED = (
 )
 
 
-def is_tool_cache(path: str, *, in_copy: bool) -> bool:
-    """Whether a folder is known by its name or its mark."""
-    above, name = os.path.split(path)
-    if in_copy:
-        is_named = name in _IN_A_PROJECT or (name in folders.NODE_CACHES and above.endswith("/node_modules"))
-    else:
-        is_named = bool(_OF_A_USER.fullmatch(name))
-    return is_named or os.path.exists(f"{path}/CACHEDIR.TAG")
+class Caches:
+    def __init__(self, mirror: Mirror, stand_in: StandIn | None) -> None:
+        self._mirror, self._named = mirror, stand_in.caches if stand_in else set()
+        self._home = stand_in.variables.get("HOME", "") if stand_in else ""
+        inventory, copy = mirror.inventory, mirror.top + mirror.root
+        self._sources = {f"{copy}/{name}".rstrip("/") for name in (*inventory.sources, *inventory.folders)}
+
+    def is_tools(self, path: str) -> bool:
+        """Whether it is a tool's own folder: by a setting, its name or its mark."""
+        if path in self._named or path.removeprefix(self._mirror.top) in self._mirror.builds:
+            return True
+        above, name = os.path.split(path)
+        if path.startswith(self._mirror.top):
+            is_named = name in _IN_A_PROJECT or (
+                name in folders.NODE_CACHES and above.endswith("/node_modules")
+            )
+        else:
+            is_named = bool(_OF_A_USER.fullmatch(name))
+        return (is_named and os.path.isdir(path)) or os.path.exists(f"{path}/CACHEDIR.TAG")
+
+    def is_cache(self, path: str) -> bool:
+        """For what is there before any run: a tool's folder, or what the user has built and git ignores."""
+        if path in self._sources or folders.is_inside(self._home, path):
+            return False
+        if self.is_tools(path):
+            return True
+        if not path.startswith(self._mirror.top):
+            return False
+        may_be_built = (
+            not os.path.isdir(path) or folders.is_build_output(path) or folders.is_composer_vendor(path)
+        )
+        return (
+            may_be_built and self._mirror.is_ignored(path.removeprefix(self._mirror.top)) and is_built(path)
+        )
 
 
 def is_built(path: str) -> bool:

@@ -12,9 +12,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fixvote.errors import BadInput
-from fixvote.sandbox.caches import is_built, is_tool_cache
+from fixvote.sandbox.caches import Caches, is_built
 from fixvote.sandbox.copying import copy_repository
-from fixvote.sandbox.folders import is_build_output, is_composer_vendor, is_inside, remove
+from fixvote.sandbox.folders import is_inside, remove
 from fixvote.sandbox.mirror import Mirror
 from fixvote.sandbox.placement import neutral_folder, temporary_place
 from fixvote.sandbox.policy import Access, Policy, Refusal, Way, is_watched
@@ -38,6 +38,10 @@ class Scratch:
     ) -> None:
         """`commands` will run in `cwd`. What they name outside the project is copied too."""
         self.root, cwd = root, cwd or root
+        self._start: dict[str, bytes | None] = {}  # where the copy starts from other files than the user's
+        self._originals: dict[str, bytes | None] = {}
+        self._written: dict[str, bytes | None] = {}
+        self._stamp = 0
         home = cache_folder("scratch").resolve()
         # Random letters could spell a name that a tool ignores, such as "lib".
         self._entry = home / f"run-{secrets.randbelow(10**12):012}"
@@ -63,10 +67,6 @@ class Scratch:
         except BaseException:
             self.close()
             raise
-        self._start: dict[str, bytes | None] = {}  # where the copy starts from other files than the user's
-        self._originals: dict[str, bytes | None] = {}
-        self._written: dict[str, bytes | None] = {}
-        self._stamp = 0
 
     def _furnish(self, access: Access, way: Way) -> None:
         stand_ins = [self.mirror.top, f"{self.folder}/home"]
@@ -76,17 +76,14 @@ class Scratch:
         self.policy = Policy(way, own, stand_ins, access.write, access.net, f"{self.folder}/refusals")
         self.variables = {"TMPDIR": str(self.temporary)}
         self.variables |= {name: str(self.temporary) for name in ("TMP", "TEMP") if name in os.environ}
-        self._caches = {self.mirror.top + path for path in self.mirror.builds}
+        stand_in = None
         if way != "none":
             # A variable that names a folder in the project already leads to the copy.
             env = {name: path for name, path in os.environ.items() if self.mirror.moved(path) == path}
             stand_in = StandIn(stand_ins[1], env, access.write, copies_up=is_watched(way))
             self.variables |= stand_in.variables
-            self._caches |= stand_in.caches
-        self._sources = {
-            f"{self.copy}/{name}".rstrip("/") for name in (*self.inventory.sources, *self.inventory.folders)
-        }
-        self._pristine = Pristine(self._is_cache)
+        self._caches = Caches(self.mirror, stand_in)
+        self._pristine = Pristine(lambda path: not self._is_held(path) and self._caches.is_cache(path))
         self._pristine.add(self.mirror.top)
         for folder in (stand_ins[1], str(self.temporary), f"{self.copy}/.git"):
             self._pristine.add(folder, save=True)
@@ -116,7 +113,7 @@ class Scratch:
             name = self.name_of(change.path)
             self._originals.setdefault(name, change.before if change.path.exists() else None)
             wanted[name] = change.new
-        for path in self._pristine.restore(keeps=self._is_tool_cache):
+        for path in self._pristine.restore(keeps=self._caches.is_tools):
             if (name := path.removeprefix(f"{self.copy}/")) in wanted:
                 self._written.pop(name, None)
                 continue
@@ -141,7 +138,7 @@ class Scratch:
         """Start later runs from the folders as they are now, since a warm process is using them."""
         self.keep_builds()
         for path in [*self._pristine.new(), *self._pristine.changed()]:
-            if not self._is_tool_cache(path):
+            if not self._caches.is_tools(path):
                 self._pristine.add(path, save=True)
 
     def copy_packages_written(self, refusals: Collection[Refusal]) -> bool:
@@ -157,7 +154,6 @@ class Scratch:
         for folder in wanted:
             self.hold(())  # nothing may be written through a link that the run left
             self.mirror.copy_packages(folder)
-            self._caches.add(self.mirror.top + folder)
             self._pristine.add(self.mirror.top + folder)
         return bool(wanted)
 
@@ -175,22 +171,8 @@ class Scratch:
                 raise BadInput(f"{name} is in {linked}, which is not copied, so it is never patched")
         return name
 
-    def _is_tool_cache(self, path: str) -> bool:
-        if path in self._caches:
-            return True
-        return os.path.isdir(path) and is_tool_cache(path, in_copy=path.startswith(self.mirror.top))
-
-    def _is_cache(self, path: str) -> bool:
-        """For what is there before any run."""
-        if path in self._sources or is_inside(self.variables.get("HOME", ""), path):
-            return False
-        if self._is_tool_cache(path):
-            return True
-        is_ignored = path.startswith(self.mirror.top) and self.mirror.is_ignored(
-            path.removeprefix(self.mirror.top)
-        )
-        may_be_built = not os.path.isdir(path) or is_build_output(path) or is_composer_vendor(path)
-        return is_ignored and may_be_built and is_built(path)
+    def _is_held(self, path: str) -> bool:
+        return path.removeprefix(f"{self.copy}/") in self._written
 
     def _write(self, name: str, data: bytes | None) -> None:
         """None removes the file."""
@@ -207,7 +189,6 @@ class Scratch:
                 shutil.copymode(self.root / name, path)
             os.utime(path, (self._stamp, self._stamp))
         self._written[name] = data
-        self._sources.add(str(path))
         self._pristine.add(str(next(p for p in (path, *path.parents) if self._pristine.knows(str(p.parent)))))
 
 

@@ -77,10 +77,9 @@ class AccessCheck:
         """Raises NeedsAccess if a candidate passed, or got further in a test, and was refused something."""
         wanted = set(self._wanted)
         for run in self._bench.refused_runs:
-            for test in (
-                test for test in failed.failing if _line_reached(run, test) > _line_reached(failed, test)
-            ):
-                wanted |= run.report.refused.get(test, set()) - self._harmless
+            for test in failed.failing:
+                if _line_reached(run, test) > _line_reached(failed, test):
+                    wanted |= run.report.refused.get(test, set()) - self._harmless
         if wanted:
             raise NeedsAccess(wanted, "with a patch that gets further, the tests")
 
@@ -146,12 +145,8 @@ def _blame(run: Run, tests: Collection[str]) -> Blame:
 
 def _line_reached(run: Run, test: str) -> int:
     """Where in the test's own code it failed."""
-    problem = run.report.problems.get(test)
-    return (
-        next((frame.line for frame in reversed(problem.frames) if is_test_path(frame.path)), 0)
-        if problem
-        else 0
-    )
+    frames = problem.frames if (problem := run.report.problems.get(test)) else ()
+    return next((frame.line for frame in reversed(frames) if is_test_path(frame.path)), 0)
 
 
 def _some(tests: Collection[str]) -> str:

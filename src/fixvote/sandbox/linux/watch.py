@@ -83,9 +83,13 @@ class Watch:
                 error = signals.judge(call, self._refuse)
         except FileNotFoundError:
             error = errno.EBADF
-        except (OSError, ValueError, OverflowError, struct.error):
+        except (OSError, ValueError, OverflowError, struct.error) as fault:
             # A call that cannot be read is refused, unless the walls judge it too.
             error = None if self._files.is_walled(call) else errno.EACCES
+            if error and isinstance(fault, PermissionError):
+                self._refuse(
+                    call, Refusal("other", "", f"call {call.name} from a process that hides its memory")
+                )
         if error is None:
             call.let_through()
         else:
