@@ -169,9 +169,12 @@ class Run:
                     prover.observer,
                     progress,
                 )
-                failed = harness.failed_run
+                failed, has_access = harness.failed_run, bool(harness.access.write or harness.access.net)
+                trials = Trials(
+                    harness, prover, progress, has_access=has_access, served=self._prompter.served
+                )
                 try:
-                    search(self._state, schedule, budget, Trials(harness, prover, progress))
+                    search(self._state, schedule, budget, trials)
                 except OutOfBudget:
                     self._check_access(harness, failed)
                     raise

@@ -72,6 +72,9 @@ class Settings:
     allow_net: tuple[str, ...] = _setting(
         (), values.endpoints, "testing", "ADDRESS", repeatable=True, user_only=True,
         text="Let runs reach HOST:PORT, any port of HOST, or a socket file.")
+    do_without: tuple[str, ...] = _setting(
+        (), values.listed, "testing", "TARGET", repeatable=True, user_only=True,
+        text="An address or path that the sandbox refuses, and that the tests do not need.")
     cold: bool = _setting(
         False, values.switch, "testing", "",
         text="Start the whole test command afresh for every trial.")

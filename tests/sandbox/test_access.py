@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import select
 import shlex
 import socket
 import subprocess
@@ -92,6 +93,11 @@ def test_a_socket_file_is_granted_alone_and_not_with_its_folder(yard):
 
 
 NEEDS = {
+    "through a cache": lambda helper: suite(
+        f"{helper}\ntell = __import__('functools').cache(tell)",
+        first="tell()",
+        total=f"assert tell()\n{CHECK}",
+    ),
     "on import": lambda helper: suite(f"{helper}\nassert tell()", total=CHECK),
     "or it skips": lambda helper: suite(helper, total=f"tell() or pytest.skip()\n{CHECK}"),
     "or all skip": lambda helper: suite(
@@ -168,6 +174,47 @@ def test_with_access_granted_no_edit_is_meant_to_be_wrong(yard, service):
     assert result["suspects"][0]["name"] == "drop" and set(service.heard) == {"test-1."}
     result = yard.fix("--allow-net", service.address)
     assert result["status"] == "verified" and "probes" not in [each["name"] for each in result["passes"]]
+
+
+def test_with_access_granted_no_guess_changes_a_condition(yard):
+    code = (
+        "import os\ndef prune(folder):\n    removed = []\n    for name in sorted(os.listdir(folder)):\n"
+        "        if name.endswith('.tmp'):\n            os.remove(os.path.join(folder, name))\n"
+        "            removed.append(folder)\n    return removed\n"
+    )
+    test = f"Path(store := '{yard.top}/store', 'a.tmp').touch()\nassert prune(store) == ['a.tmp']"
+    yard.write({"store/orders.csv": "precious"})
+    yard.repo.commit("Start", {"shop.py": code, "test_shop.py": suite(prune=test)})
+    assert "+            removed.append(name)" in yard.fix("--allow-write", yard.top / "store")["patch"]
+    assert (yard.top / "store/orders.csv").exists()
+
+
+def test_the_user_can_say_that_the_tests_do_without_something(yard, service):
+    yard.repo.commit(
+        "Start", {"shop.py": SLIP, "test_shop.py": suite(service.helper, total=f"tell()\n{CHECK}")}
+    )
+    assert f"--do-without {service.address};" in yard.fix()["detail"]
+    assert is_mended(yard.fix("--do-without", service.address)) and not service.heard
+
+
+def test_a_datagram_that_is_refused_is_lost_as_any_may_be(yard):
+    with socket.socket(type=socket.SOCK_DGRAM) as counter:
+        counter.bind(("127.0.0.1", 0))
+        send = f"assert socket.socket(type=socket.SOCK_DGRAM).%s, {counter.getsockname()}) == 4\n"
+        slipped(
+            yard.repo, suite(total=send % "sendto(b'sale'" + send % "sendmsg([b'sa', b'le'], [], 0" + CHECK)
+        )
+        assert is_mended(yard.fix()) and not select.select([counter], [], [], 0)[0]
+
+
+def test_every_test_that_a_shared_fixture_skips_is_named(yard, service):
+    fixture = "@pytest.fixture(scope='module', autouse=True)\ndef db(): tell() or pytest.skip()"
+    slipped(
+        yard.repo,
+        suite(total=CHECK),
+        {"test_db.py": suite(f"{service.helper}\n{fixture}", a="pass", b="pass")},
+    )
+    assert yard.fix()["evidence"]["shut_out"] == ["test_db.py::test_a", "test_db.py::test_b"]
 
 
 def test_a_repository_cannot_grant_access(yard, service):

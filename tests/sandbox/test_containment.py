@@ -158,14 +158,16 @@ ORDINARY = {
     "moves_and_modes": "os.rename('themes', 'old'); os.rename('old/plain', 'plain')\n"
     "os.chmod('plain', 0o400); os.utime('plain', (1, 1)); os.fchmod(os.memfd_create('x'), 0o600)",
     "home": "assert (Path.home() / '.settings').read_text() == 'mine'; (Path.home() / '.nyc').mkdir()\n"
-    "import shutil; shutil.rmtree(Path.home() / '.cache/old')",
+    "assert [len(names) for _, _, names in os.walk(Path.home() / '.cache/old')] == [0, 1]\n"
+    "import shutil; shutil.rmtree(Path.home() / '.cache/old/a')",
 }
 CHANGES_A_CACHE = """
+assert __import__("ctypes").CDLL(None).tmpfile()
 os.makedirs(os.environ["YARD"], exist_ok=True)
 Path(os.environ["YARD"], "missing").unlink(missing_ok=True)
 import sqlite3
 sqlite3.connect(Path.home() / ".local/share/till/sales.db", isolation_level=None).execute("drop table sales")
-index = Path.home() / ".cache/till/v1/index"
+index = Path.home() / ".cache" / "loot"[::-1] / "v1/index"  # a folder that the project does not name
 index.parent.chmod(0o700)
 with index.open("a") as file:
     file.write("used")
@@ -177,14 +179,14 @@ assert index.read_text() == "fetched used" and (index.parent / "rates").read_tex
 def test_ordinary_tests_do_not_notice(yard):
     tests = ORDINARY | ({"cache": CHANGES_A_CACHE} if yard.way in WATCHED_WAYS else {})
     yard.write({"home/.settings": "mine", "home/.cache/old/a/b": ""})
-    yard.write({"home/.cache/till/v1/index": "fetched ", "home/.cache/till/v1/rates": "20"})
+    yard.write({"home/.cache/tool/v1/index": "fetched ", "home/.cache/tool/v1/rates": "20"})
     (yard.home / ".local/share/till").mkdir(parents=True)
     sales = sqlite3.connect(yard.home / ".local/share/till/sales.db", isolation_level=None)
     sales.execute("create table sales (n)")
     slipped(yard.repo, suite(total=CHECK, **tests), {"themes/plain": ""})
     result = yard.fix()
     assert is_mended(result) and result["evidence"]["guarded"] == len(tests), result["evidence"]
-    assert (yard.home / ".cache/till/v1/index").read_text() == "fetched " and not (
+    assert (yard.home / ".cache/tool/v1/index").read_text() == "fetched " and not (
         yard.home / ".nyc"
     ).exists()
 
@@ -198,6 +200,8 @@ for kept in (Path("state/old/count"), Path.home() / ".config/shop/a/count", Path
     assert kept.read_text() == "0"
     kept.write_text("1")
 os.remove("state/once")
+os.mkdir("dist")
+Path("dist/app.js").touch(0o755)
 os.remove(".venv/pyvenv.cfg")
 subprocess.run(["git", "tag", "once"], check=True)
 """

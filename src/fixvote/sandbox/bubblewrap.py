@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fixvote.sandbox.folders import is_inside
 from fixvote.sandbox.linux.kernel import KEPT_CAPABILITIES
-from fixvote.sandbox.policy import DEVICES, Policy, is_watched
+from fixvote.sandbox.policy import GPU_DEVICES, Policy, is_watched
 
 
 def prefix(policy: Policy) -> list[str]:
@@ -19,7 +19,7 @@ def prefix(policy: Policy) -> list[str]:
     if os.geteuid() == 0:
         words += [word for name in KEPT_CAPABILITIES for word in ("--cap-add", name)]
     words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-    for device in (path for pattern in DEVICES[-3:] for path in glob.glob(f"/dev/{pattern}")):
+    for device in (path for pattern in GPU_DEVICES for path in glob.glob(f"/dev/{pattern}")):
         words += ["--dev-bind", device, device]
     for path in policy.writable:
         words += ["--bind-try", path, path]

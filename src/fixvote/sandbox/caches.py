@@ -6,17 +6,14 @@ import re
 from fixvote.sandbox import folders
 from fixvote.sandbox.mirror import Mirror
 from fixvote.sandbox.stand_in import StandIn
-from fixvote.source.languages import language_of
 
 _IN_A_PROJECT = (folders.LEFT_OUT | folders.NODE_CACHES) - {".git", ".hg", ".cache", ".tmp"}
 _OF_A_USER = re.compile(
     r"go|go-build|\.?s?ccache|\.cargo|uv|pip|\.npm|\.?pnpm|\.?yarn|node|\.m2|\.gradle|\.nuget|\.dotnet|matplotlib"
     r"|fontconfig|jest_\w+|(?:node|v8)-compile-cache.*|tsx-\w+"
 )
-_COMPILED = (
-    *(".o", ".obj", ".a", ".so", ".dylib", ".dll", ".d", ".rlib", ".rmeta"),
-    *(".class", ".jar", ".wasm", ".node", ".map", ".tsbuildinfo"),
-)
+_COMPILED = (".o", ".obj", ".a", ".so", ".dylib", ".dll", ".d", ".rlib", ".class", ".jar", ".wasm", ".node")
+_PROGRAM_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")  # on Linux and on macOS
 
 
 class Caches:
@@ -40,7 +37,7 @@ class Caches:
         return (is_named and os.path.isdir(path)) or os.path.exists(f"{path}/CACHEDIR.TAG")
 
     def is_cache(self, path: str) -> bool:
-        """For what is there before any run: a tool's folder, or what the user has built and git ignores."""
+        """For what is there before any run: a tool's folder, or what is compiled and ignored."""
         if path in self._sources or folders.is_inside(self._home, path):
             return False
         if self.is_tools(path):
@@ -51,16 +48,18 @@ class Caches:
             not os.path.isdir(path) or folders.is_build_output(path) or folders.is_composer_vendor(path)
         )
         return (
-            may_be_built and self._mirror.is_ignored(path.removeprefix(self._mirror.top)) and is_built(path)
+            may_be_built
+            and self._mirror.is_ignored(path.removeprefix(self._mirror.top))
+            and is_compiled(path)
         )
 
 
-def is_built(path: str) -> bool:
-    """For what git does not hold: whether it is a program or generated code, or a folder that holds some."""
+def is_compiled(path: str) -> bool:
+    """A compiler's output, or a folder that holds some. Generated text may be a test's own output."""
     if os.path.islink(path):
         return False
     if os.path.isdir(path):
-        return any(is_built(entry.path) for entry in folders.entries(path))
-    name = os.path.basename(path)
-    is_code = name.endswith(_COMPILED) or name in folders.CONFIGURED_BUILD or bool(language_of(name))
-    return is_code or os.access(path, os.X_OK)
+        return any(is_compiled(entry.path) for entry in folders.entries(path))
+    if path.endswith(_COMPILED) or os.path.basename(path) in folders.CONFIGURED_BUILD:
+        return True
+    return os.access(path, os.X_OK) and os.fsencode(folders.read_start(path)).startswith(_PROGRAM_STARTS)

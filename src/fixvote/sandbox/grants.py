@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from fixvote.errors import BadInput
@@ -18,14 +19,15 @@ def answers_file() -> Path:
     return config_folder() / "access.json"
 
 
-def granted(root: Path, contained: bool, write: Sequence[str], net: Sequence[str]) -> Access:
-    for path in (path for path in write if not os.path.exists(path)):
-        raise BadInput(f"--allow-write {path} does not exist; make it, or name the folder that it will be in")
+def with_answers(access: Access, root: Path) -> Access:
+    """What the settings allow, and what the user has allowed for this project when asked."""
+    if missing := [path for path in access.write if not os.path.exists(path)]:
+        raise BadInput(
+            f"--allow-write {missing[0]} does not exist; make it, or name the folder that it will be in"
+        )
     answers = _projects().get(str(root), {})
-    kept_write, kept_net = (
-        [each for each, yes in answers.get(kind, {}).items() if yes] for kind in ("write", "net")
-    )
-    return Access(contained, (*write, *filter(os.path.exists, kept_write)), (*net, *kept_net))
+    write, net = ([each for each, yes in answers.get(kind, {}).items() if yes] for kind in ("write", "net"))
+    return replace(access, write=(*access.write, *filter(os.path.exists, write)), net=(*access.net, *net))
 
 
 def is_answered(root: Path, refusal: Refusal) -> bool:

@@ -40,6 +40,7 @@ class Mirror:
         self.inventory = Inventory()
         self.builds: set[str] = set()  # the user's folders of build output or packages that were copied
         self.linked_packages: set[str] = set()  # each `node_modules` whose packages are links
+        self.home_names = {root.name}  # what the project may call its own files in the home folder
         self._avoid, self._check_time = set(map(str, avoid)), check_time
         listing = git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         self._ignored = {str(root / os.fsdecode(name)) for name in (listing or b"").split(b"\0") if name}
@@ -136,7 +137,8 @@ class Mirror:
             folder = os.path.dirname(path).removesuffix("/.cargo")
         else:
             self._other_texts.add(path)
-        self._follow(folders.read_start(path), path, builds_in=folder)
+        self._follow(text := folders.read_start(path), path, builds_in=folder)
+        self.home_names |= references.names_near_home(text)
 
     def _follow(self, text: str, path: str, *, builds_in: str | None) -> None:
         """Note what the text at `path` depends on. If it describes a build in a folder, move the output."""

@@ -18,8 +18,9 @@ from fixvote.errors import BadInput
 Way = Literal["landlock", "bubblewrap", "plain bubblewrap", "seatbelt", "none"]
 Kind = Literal["write", "net", "other"]
 
-# Writing to these changes no file. Computing on a GPU needs the last three.
-DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "nvidia*", "dri", "kfd")
+# Writing to these changes no file.
+GPU_DEVICES = ("nvidia*", "dri", "kfd")
+DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", *GPU_DEVICES)
 _MOST_LOG_BYTES = 1_000_000
 _MOST_NAMED = 5
 
@@ -31,6 +32,7 @@ class Access:
     contained: bool = True
     write: Sequence[str] = ()  # real paths
     net: Sequence[str] = ()  # each HOST:PORT, HOST or the path of a socket
+    do_without: Sequence[str] = ()  # addresses and paths that stay refused, and that the tests do not need
 
     @property
     def is_granted(self) -> bool:
@@ -110,4 +112,8 @@ class NeedsAccess(BadInput):
     def __init__(self, refusals: Iterable[Refusal], who: str = "the tests") -> None:
         self.refusals = sorted(set(refusals))[:_MOST_NAMED]
         self.seen = f"{who} tried to {attempts(self.refusals)}, which the sandbox refuses"
-        super().__init__(f"{self.seen}; to let changed code do that too, pass {flags(self.refusals)}")
+        spared = " ".join(f"--do-without {shlex.quote(each.target)}" for each in self.refusals if each.target)
+        super().__init__(
+            f"{self.seen}; {spared and f'if they can do without that, say so with {spared}; '}"
+            f"to allow it, also to the changed code that fixvote tries, pass {flags(self.refusals)}"
+        )

@@ -45,6 +45,8 @@ _ABSOLUTE = re.compile(r"(?<![\w./)}-])/[\w.@+/-]+")
 _CLIMBING = re.compile(r"\.\.[/\\][\w.@+/\\-]*")
 _COMPUTED = re.compile(r"""(?:\.\.["']|parent|Parent|dirname)[^\n]{0,120}""")
 _QUOTED_NAME = re.compile(r"""["']/?(\w[\w.-]*)["'/]""")
+_HOME_WORDS = ("home", "Home", "HOME", "~/", "expanduser", "XDG_", "appdirs", "platformdirs")
+_NAME_IN_A_PATH = re.compile(r"""["'`/]\.?(\w[\w.-]{0,80})(?=["'`/])""")
 
 
 def is_build_file(name: str) -> bool:
@@ -119,6 +121,11 @@ def dependencies(text: str, path: str, *, cwd: str, root: str) -> Iterator[str]:
     if path.endswith(_WORKSPACES) and not is_inside(path, root):
         for member in set(re.findall(r"(?<![\w/*-])\w[\w.-]*(?:/\*|/\w[\w.-]*)*", text.replace("./", " "))):
             yield from map(os.path.normpath, glob.glob(f"{glob.escape(folder)}/{member}/"))
+
+
+def names_near_home(text: str) -> set[str]:
+    """The quoted names in a text that speaks of the home folder."""
+    return set(_NAME_IN_A_PATH.findall(text)) if any(word in text for word in _HOME_WORDS) else set()
 
 
 def _value_of(variable: str) -> str:

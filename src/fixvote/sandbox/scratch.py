@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fixvote.errors import BadInput
-from fixvote.sandbox.caches import Caches, is_built
+from fixvote.sandbox.caches import Caches, is_compiled
 from fixvote.sandbox.copying import copy_repository
 from fixvote.sandbox.folders import is_inside, remove
 from fixvote.sandbox.mirror import Mirror
@@ -80,7 +80,9 @@ class Scratch:
         if way != "none":
             # A variable that names a folder in the project already leads to the copy.
             env = {name: path for name, path in os.environ.items() if self.mirror.moved(path) == path}
-            stand_in = StandIn(stand_ins[1], env, access.write, copies_up=is_watched(way))
+            stand_in = StandIn(
+                stand_ins[1], env, access.write, self.mirror.home_names, copies_up=is_watched(way)
+            )
             self.variables |= stand_in.variables
         self._caches = Caches(self.mirror, stand_in)
         self._pristine = Pristine(lambda path: not self._is_held(path) and self._caches.is_cache(path))
@@ -129,9 +131,9 @@ class Scratch:
             self._write(name, data)
 
     def keep_builds(self) -> None:
-        """Keep what the last run has built, so that later builds are incremental."""
+        """Keep what the last run has compiled, so that later builds are incremental."""
         for path in self._pristine.new():
-            if path.startswith(self.mirror.top) and is_built(path):
+            if path.startswith(self.mirror.top) and is_compiled(path):
                 self._pristine.leave(path)
 
     def keep_all(self) -> None:

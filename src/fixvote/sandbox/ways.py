@@ -55,7 +55,7 @@ def _fault(supervisor: Supervisor, way: Way) -> str:
     return ""
 
 
-def ask(argv: Sequence[str], folder: Path, env: Mapping[str, str], access: Access) -> str | None:
+def output_of(argv: Sequence[str], folder: Path, env: Mapping[str, str], access: Access) -> str | None:
     """What a program prints, or None if it fails. It may load the project's code, so it is contained."""
     with Supervisor(env) as supervisor, tempfile.TemporaryDirectory(prefix="fixvote-") as own:
         policy = Policy(working_way(supervisor, access), [os.path.realpath(own)])

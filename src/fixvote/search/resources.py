@@ -14,7 +14,8 @@ from fixvote.precedents.search import Keep, Pool
 from fixvote.proposals.likelihood import Weigher
 from fixvote.proposals.model_proposer import ModelProposer, SampleStore
 from fixvote.proposals.prompter import Prompter
-from fixvote.sandbox.grants import granted
+from fixvote.sandbox.grants import with_answers
+from fixvote.sandbox.policy import Access
 from fixvote.search.budget import Budget
 from fixvote.settings import Settings
 from fixvote.source.versions import resolve_revision
@@ -76,6 +77,7 @@ def with_history(scope: Scope, settings: Settings) -> Scope:
 def open_harness(settings: Settings, cwd: Path, budget: Budget, progress: Progress) -> Harness:
     if not settings.test:
         raise BadInput("give the failing command with --test")
+    access = Access(settings.sandbox, settings.allow_write, settings.allow_net, settings.do_without)
     return Harness(
         project_root(cwd),
         cwd,
@@ -83,7 +85,7 @@ def open_harness(settings: Settings, cwd: Path, budget: Budget, progress: Progre
         check=settings.check,
         timeout=settings.test_timeout,
         memory_mb=settings.test_memory,
-        access=granted(project_root(cwd), settings.sandbox, settings.allow_write, settings.allow_net),
+        access=with_answers(access, project_root(cwd)),
         cold=settings.cold,
         deadline=budget.deadline,
         progress=progress,

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import groupby, tee
 
+from fixvote.proposals.branches import reroutes
 from fixvote.search.log import log
 from fixvote.search.patches import Patch, changes_in
 from fixvote.search.ranking import untried
@@ -17,8 +18,18 @@ from fixvote.testing.verdict import Verdict
 
 
 class Trials:
-    def __init__(self, runner: Runner, prover: Prover, progress: Progress) -> None:
+    def __init__(
+        self,
+        runner: Runner,
+        prover: Prover,
+        progress: Progress,
+        *,
+        has_access: bool = False,
+        served: bool = False,
+    ) -> None:
+        """With `has_access`, a trial can change something real. `served` says that the model is a service."""
         self._runner, self._prover, self._progress = runner, prover, progress
+        self._has_access, self._served = has_access, served
 
     def run(self, stage: Stage) -> Iterator[Trial]:
         """What passes asked for, then the candidates that have not run, until one of those is verified.
@@ -42,7 +53,7 @@ class Trials:
                     return
 
     def _sifted(self, patches: Iterable[Patch], stage: Stage) -> Generator[Trial, None, None]:
-        own, ahead = tee((patch, changes_in(patch)) for patch in patches)
+        own, ahead = tee((patch, () if self._is_reckless(patch) else changes_in(patch)) for patch in patches)
         entries = (_entry(patch, changes, stage) for patch, changes in ahead if changes)
         with closing(self._runner.sift(entries)) as verdicts:
             for patch, changes in own:
@@ -50,6 +61,15 @@ class Trials:
                 verdict = next(verdicts) if changes else Verdict("failed")
                 stage.trial_seconds = self._runner.trial_seconds
                 yield Trial(patch, changes, verdict, passed_once=verdict.outcome == "passed")
+
+    def _is_reckless(self, patch: Patch) -> bool:
+        """A blind edit to a condition is more likely to force it than to mend it."""
+        suspect, candidate = patch[-1].suspect, patch[-1].candidate
+        is_reasoned = candidate.edits or (self._served and (candidate.votes or candidate.explored))
+        if not self._has_access or is_reasoned or not reroutes(suspect.bug, candidate.code):
+            return False
+        self._progress.note("since access is granted, guesses that change a condition are not tried")
+        return True
 
     def _again(self, request: TrialRequest, stage: Stage) -> Trial:
         """More of a patch that has run. These runs are cold."""

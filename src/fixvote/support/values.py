@@ -48,9 +48,13 @@ def address(value: Any) -> str:
     return str(value)
 
 
+def listed(value: Any) -> tuple[str, ...]:
+    """For items that may hold colons. In a variable, they are separated by commas."""
+    return tuple(text(item).strip() for item in _items(value, ","))
+
+
 def endpoints(value: Any) -> tuple[str, ...]:
-    """In a variable, the items are separated by commas, since they hold colons."""
-    found = tuple(text(item).strip() for item in _items(value, ","))
+    found = listed(value)
     for item in (item for item in found if not is_socket_name(item)):
         host_and_port(item)
     return found

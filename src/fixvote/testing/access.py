@@ -5,7 +5,7 @@ during a failing test is blamed, unless an earlier version met the same refusal 
 """
 
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from fixvote.sandbox.policy import NeedsAccess, Refusal, attempts, flags
 from fixvote.sandbox.process import Limits
@@ -30,23 +30,24 @@ class AccessCheck:
         self._bench, self._command, self._limits, self._progress = bench, command, limits, progress
         self._harmless: set[Refusal] = set()  # the user's own code meets these, and no failure comes of them
         self._earlier: dict[tuple[Change, ...], Run] = {}
-        self._wanted: set[Refusal] = set()  # patches passed, but only met these on the way
+        self._met_by_passes: set[Refusal] = set()  # by patches that passed, and by no code of the user's
         self.shut_out: dict[str, set[Refusal]] = {}  # the tests that containment made fail or skip
 
-    def first_run(self, run_once: Callable[[], Run]) -> Run:
+    def first_run(self, base: Sequence[Change]) -> Run:
         """A run whose failures are the code's own. Raises NeedsAccess if it would have none."""
         for _ in range(_MOST_ROUNDS):
-            run = run_once()
-            if not (blame := self._unexcused(run, _blame(run, _failed(run)))):
+            run = self._bench.run(self._command, base, self._limits())
+            self._bench.scratch.keep_builds()
+            if not (blame := self._unexcused(run, _blame(run, _failed(run)) or self._blame_alone(run, base))):
                 break
             has_others = set(run.failing) - blame.keys() or run.report.narrowed or run.exit.stopped
             if not (run.report.is_probed or run.report.running) or OUTSIDE_TESTS in blame or not has_others:
                 raise self._needs_access(blame)
             self._name(blame)
-            self._bench.set_aside.update(blame)
+            self._bench.left_out.update(blame)
         else:
             raise self._needs_access(blame)
-        self._name(_blame(run, run.skipped))
+        self._name(_blame_skips(run))
         if self.shut_out and not run.failing and (run.passed or run.report.no_tests):
             raise self._needs_access({})
         self._harmless |= run.refusals
@@ -54,9 +55,9 @@ class AccessCheck:
             self._progress.note(sentence)
         return run
 
-    def read_wider(self, run: Run) -> None:
+    def note_shut_out(self, run: Run) -> None:
         """Learn from a run of more tests, without a patch."""
-        self._name(_blame(run, (*_failed(run), *run.skipped)))
+        self._name({**_blame(run, _failed(run)), **_blame_skips(run)})
         self._harmless |= run.refusals
 
     def objection(self, run: Run) -> str:
@@ -64,7 +65,7 @@ class AccessCheck:
         new = run.refusals - self._harmless
         if not new or not self._unexcused(run, {OUTSIDE_TESTS: new}):
             return ""
-        self._wanted |= new
+        self._met_by_passes |= new
         return f"it tries to {attempts(new)}, which the sandbox refuses"
 
     def check_last_commit(self, run: Run, failed: Run) -> None:
@@ -75,7 +76,7 @@ class AccessCheck:
 
     def check_trials(self, failed: Run) -> None:
         """Raises NeedsAccess if a candidate passed, or got further in a test, and was refused something."""
-        wanted = set(self._wanted)
+        wanted = set(self._met_by_passes)
         for run in self._bench.refused_runs:
             for test in failed.failing:
                 if _line_reached(run, test) > _line_reached(failed, test):
@@ -98,6 +99,14 @@ class AccessCheck:
     def _needs_access(self, blame: Blame) -> NeedsAccess:
         self._name(blame)
         return NeedsAccess(each for met in self.shut_out.values() for each in met)
+
+    def _blame_alone(self, run: Run, base: Sequence[Change]) -> Blame:
+        """A test may use the cached result of an earlier one's refusal. Run alone, it meets that itself."""
+        if not (run.refusals and run.failing and run.report.is_probed):
+            return {}
+        alone = self._bench.run(self._command, base, self._limits(), probe={"only": run.failing})
+        needs_others = [test for test in run.failing if test not in alone.failing]
+        return {**dict.fromkeys(needs_others, run.refusals), **_blame(alone, alone.failing)}
 
     def _unexcused(self, run: Run, blame: Blame) -> Blame:
         left, until = dict(blame), time.monotonic() + _SECONDS_LOOKING_BACK
@@ -141,6 +150,16 @@ def _blame(run: Run, tests: Collection[str]) -> Blame:
     if direct or not (outside := refused.get(OUTSIDE_TESTS)):
         return direct
     return dict.fromkeys(tests, outside)
+
+
+def _blame_skips(run: Run) -> Blame:
+    """A shared fixture is refused once, and then skips every later test that needs it."""
+    blame = dict(_blame(run, run.skipped))
+    met: set[Refusal] = set()
+    for test in run.skipped:
+        if met := met | set(blame.get(test, ())):
+            blame.setdefault(test, met)
+    return blame
 
 
 def _line_reached(run: Run, test: str) -> int:

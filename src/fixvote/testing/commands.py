@@ -14,7 +14,7 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.sandbox.policy import Access
-from fixvote.sandbox.ways import ask
+from fixvote.sandbox.ways import output_of
 from fixvote.support.text import read_text
 from fixvote.testing.environment import without_keys
 
@@ -48,7 +48,7 @@ class _Project:
     access: Access
 
     def ask(self, argv: tuple[str, ...], folder: Path) -> str | None:
-        return ask(argv, folder, without_keys(), self.access)
+        return output_of(argv, folder, without_keys(), self.access)
 
 
 def find_command(cwd: Path, root: Path, *, contained: bool = True) -> Command:

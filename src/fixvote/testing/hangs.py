@@ -25,7 +25,7 @@ class Hangs:
 
     def evidence(self, stopped: Run, *, passed_before: bool = False) -> str:
         """What shows that the code is at fault for this run's end. Empty if nothing does."""
-        if flag := self._pacing.flag_passed(stopped):
+        if flag := self._pacing.own_limit_reached(stopped):
             return f"it passed your {flag}"
         if passed_before and self._passes_promptly((), stopped):
             return "it passes promptly without the patch"

@@ -144,13 +144,7 @@ class Harness:
 
     def _first_run(self) -> Run:
         """A run whose end is the code's own doing: not the sandbox's, nor that of too short a limit."""
-
-        def run_once() -> Run:
-            run = self.bench.run(self.command, self.base, self.pacing.first_run())
-            self.bench.scratch.keep_builds()
-            return run
-
-        run = self.access_check.first_run(run_once)
+        run = self.access_check.first_run(self.base)
         if not run.exit.stopped:
             return run
         if self.pacing.is_only_slow(run):
@@ -166,7 +160,7 @@ class Harness:
                 f"{what} is slow or hangs, so it gets more time; if it hangs, pass --test-timeout"
             )
             self.pacing.allow_slow_tests()
-            run = self.access_check.first_run(run_once)
+            run = self.access_check.first_run(self.base)
         if run.exit.stopped:
             raise self._hangs.cannot_tell(run)
         return run
@@ -211,7 +205,7 @@ class Harness:
         if self.failed_run.exit.stopped and tuple(changes) == self.base:
             return self._run(changes, self.pacing.trial(long_shot=False), focus)
         run = self._run(changes, self.pacing.patient(), focus)
-        if run.exit.stopped != "time" or self.pacing.flag_passed(run):
+        if run.exit.stopped != "time" or self.pacing.own_limit_reached(run):
             return run
         # A busy machine can hold up any one run, so a hang has to show twice.
         hangs = self._hangs.evidence(run, passed_before=run.report.running in self.failed_run.passed_tests)

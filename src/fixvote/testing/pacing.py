@@ -52,8 +52,8 @@ class Pacing:
     def allow_slow_tests(self) -> None:
         self._may_be_slow = True
 
-    def flag_passed(self, stopped: Run) -> str:
-        """The user's own limit that this run passed, if any. One that floods would pass their time too."""
+    def own_limit_reached(self, stopped: Run) -> str:
+        """The flag of that limit, if any. A run that floods its output would reach the time limit too."""
         if stopped.exit.stopped == "memory" and self._has_own_memory:
             return "--test-memory"
         return "--test-timeout" if self._timeout and stopped.exit.stopped != "memory" else ""

@@ -66,7 +66,8 @@ class Prover:
         if holding.objection:
             return Proof(_refused(verdict, holding.objection))
         self._progress.step("repeating the failing tests")
-        if (repeats := self._repeater.repeat(changes)).failure:
+        assert run
+        if (repeats := self._repeater.repeat(changes, run)).failure:
             return self._flaked(self._harness.judge(changes, repeats.failure))
         if not self._reaches_assertion(changes):
             return Proof(_refused(verdict, "the test ends without reaching the assertion that failed"))
@@ -81,7 +82,7 @@ class Prover:
             return Proof(_refused(verdict, gaming.detail), holding=holding, doubts=doubts)
         check = [self._harness.check_command] if self._harness.check_command and holding.check_passed else []
         proof = Proof(verdict, holding=holding, doubts=doubts, repeats=repeats.count)
-        if run and run.misses_coverage:
+        if run.misses_coverage:
             return replace(proof, passed=tuple(check), unmet=_COVERAGE)
         return replace(proof, passed=(self._harness.command, *check))
 

@@ -13,6 +13,9 @@ from fixvote.testing.workbench import Run
 _ENOUGH = 10
 # These are always made, and in new processes, since the forks of one process share its seeds.
 _LEAST = 4
+_NO_WAIT = 1.0  # seconds that warm repeats may take, however quick the user's command is
+
+Turns = Sequence[Sequence[Change]]  # the version of the code for each run
 
 
 @dataclass(frozen=True)
@@ -24,38 +27,52 @@ class Repeats:
 class Repeater:
     def __init__(self, harness: Harness) -> None:
         self._harness = harness
-        self._known_failures = 0  # runs without a patch count for every later patch too
+        self._fails_steadily = False  # once that is known, it counts for every later patch too
         self.saw_flake = False
 
-    def repeat(self, changes: Sequence[Change]) -> Repeats:
-        """The caller's own second pass is the first repeat. Raises NotReproduced if the bug does not show."""
-        harness, seconds = self._harness, 0.0
-        for count in range(1, _ENOUGH):
-            is_patched = count % 2 == 0
-            if not is_patched and count // 2 < self._known_failures:
-                continue
-            version = changes if is_patched else harness.base
-            is_cheap = (_ENOUGH - count) * seconds <= harness.failed_run.exit.seconds
-            if count >= _LEAST and not (is_cheap or self.saw_flake):
-                if not (run := harness.repeat_warm(version)):
-                    return Repeats(count)
-                if not self._agrees(run, is_patched):
-                    # Being a fork may be the cause, so all ten are made in new processes.
-                    self.saw_flake, self._known_failures = True, min(self._known_failures, _LEAST // 2)
-                    return self.repeat(changes)
-            else:
-                started = time.monotonic()
-                run = harness.run_sample_to_end(version)
-                seconds = time.monotonic() - started
-            if not self._agrees(run, is_patched):
-                if is_patched:
-                    return Repeats(count, run)
-                raise NotReproduced("flaky", why_flaky(harness.failed_run))
-            self._known_failures += not is_patched
-        return Repeats(_ENOUGH)
+    def repeat(self, changes: Sequence[Change], passing: Run) -> Repeats:
+        """`passing` is the first repeat. Raises NotReproduced if the tests pass without the patch."""
+        turns = [changes, self._harness.base] * (_ENOUGH // 2)
+        started = time.monotonic()
+        if failure := self._first_failure(turns[1:_LEAST]):
+            return Repeats(0, failure)
+        rest, count = turns[_LEAST:], None
+        cost = (time.monotonic() - started) * len(rest) / (_LEAST - 1)
+        if not self.saw_flake and (self._fails_steadily or cost > passing.exit.seconds):
+            count = self._agreeing_warm(rest, passing.exit.seconds)
+        if count is None and (failure := self._first_failure(rest)):
+            return Repeats(0, failure)
+        self._fails_steadily = True
+        return Repeats(_ENOUGH if count is None else _LEAST + count)
 
-    def _agrees(self, run: Run, is_patched: bool) -> bool:
+    def _first_failure(self, turns: Turns) -> Run | None:
+        for version in self._due(turns):
+            if not self._agrees(run := self._harness.run_sample_to_end(version), version):
+                if version is self._harness.base:
+                    raise NotReproduced("flaky", why_flaky(self._harness.failed_run))
+                return run
+        return None
+
+    def _agreeing_warm(self, turns: Turns, seconds: float) -> int | None:
+        """How many forks there was time for. None if one disagreed, perhaps only for being a fork."""
+        if self._harness.failed_run.exit.stopped:  # each run without the patch would wait for its limit
+            return 0
+        for number, version in enumerate(turns):
+            if not self._due([version]):
+                continue
+            if not (run := self._harness.repeat_warm(version)):
+                return number
+            if not self._agrees(run, version):
+                return None
+            if run.exit.seconds * (len(turns) - number - 1) > max(seconds, _NO_WAIT):
+                return number + 1
+        return len(turns)
+
+    def _due(self, turns: Turns) -> Turns:
+        return [version for version in turns if version is not self._harness.base or not self._fails_steadily]
+
+    def _agrees(self, run: Run, version: Sequence[Change]) -> bool:
         """Other tests may run too, and say nothing about these."""
         failing = set(self._harness.failed_run.failing)
         has_passed = run.passed or bool(failing and failing <= run.passed_tests)
-        return has_passed == is_patched
+        return has_passed != (version is self._harness.base)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from fixvote.errors import OutOfBudget
 from fixvote.sandbox.policy import Access, Refusal, is_watched, read_refusals
+from fixvote.sandbox.printed_refusals import refusals_in
 from fixvote.sandbox.process import Exit, Limits, Supervisor
 from fixvote.sandbox.scratch import Scratch
-from fixvote.sandbox.signs import refusals_in
 from fixvote.sandbox.ways import working_way
 from fixvote.source.patch import Change
 from fixvote.testing.environment import Setup, without_keys
@@ -23,7 +23,7 @@ from fixvote.testing.printed import failed_in_output, fails_only_on_coverage, pa
 from fixvote.testing.reports import OUTSIDE_TESTS, Report, read_junit, read_records, xml_files
 
 _log = logging.getLogger("fixvote.testing")
-_SKIPPED = re.compile(r"\b[1-9]\d* (?:skipped|pending|ignored)\b|(?:[Ss]kipped:?|--- SKIP:) (?!0)\w")
+_SKIPPED = re.compile(r"\b[1-9]\d* (?:skipped|pending|ignored)\b|(?:[Ss]kipped:? |skipped=)[1-9]|--- SKIP: ")
 _REFUSED_RUNS_KEPT = 200
 
 
@@ -69,8 +69,8 @@ class Run:
 
     @property
     def skipped(self) -> tuple[str, ...]:
-        """A runner that names no tests may still say that it skipped some."""
-        is_said = not self.report.outcomes and _SKIPPED.search(self.exit.output)
+        """A runner may say that it skipped tests which its report does not name."""
+        is_said = _SKIPPED.search(self.exit.output)
         return self.report.named("skipped") or (("the tests that were skipped",) if is_said else ())
 
     @property
@@ -94,9 +94,9 @@ class Workbench:
         earlier: "Workbench | None" = None,
     ) -> None:
         """`earlier` is another bench of the same job."""
-        self._deadline = deadline
+        self._deadline, self._do_without = deadline, access.do_without
         self._writes_xml: dict[str, bool] = {}
-        self.set_aside: set[str] = earlier.set_aside if earlier else set()  # tests that no run includes
+        self.left_out: set[str] = earlier.left_out if earlier else set()  # tests that no run includes
         self.refused_runs: deque[Run] = earlier.refused_runs if earlier else deque(maxlen=_REFUSED_RUNS_KEPT)
         with ExitStack() as opened:
             self._supervisor = opened.enter_context(Supervisor(without_keys()))
@@ -130,11 +130,11 @@ class Workbench:
     ) -> Run:
         """The keywords, and any more in `probe`, are the probe's settings: see `environment.py`."""
         wanted = {"trace": trace, "keep_going": keep_going, "give_up_at": give_up_at, "dump": limits.dump}
-        settings = {**wanted, "without": sorted(self.set_aside), **(probe or {})}
+        settings = {**wanted, "without": sorted(self.left_out), **(probe or {})}
         run = self._run(command, changes, limits, settings)
         if self.scratch.copy_packages_written(run.refusals):
             run = self._run(command, changes, limits, settings)
-        return self.kept(run)
+        return self.note_refusals(run)
 
     def _run(
         self, command: str, changes: Sequence[Change], limits: Limits, settings: Mapping[str, object]
@@ -160,7 +160,7 @@ class Workbench:
         if policy.way != "none" and not is_watched(policy.way):
             told = {test: problem.message for test, problem in report.problems.items()}
             for test, text in (told or {OUTSIDE_TESTS: done.output if done.status else ""}).items():
-                if met := refusals_in(text, policy):
+                if met := {each for each in refusals_in(text, policy) if each.target not in self._do_without}:
                     report.refused[test] = met
         output = self.clean(done.output)
         misses_coverage = done.status != 0 and fails_only_on_coverage(command, output)
@@ -168,9 +168,12 @@ class Workbench:
 
     def report(self) -> Report:
         """What the probe and the supervisor recorded of the last run."""
-        return read_records(self.setup.records, read_refusals(self.scratch.policy.log))
+        logged = read_refusals(self.scratch.policy.log)
+        return read_records(
+            self.setup.records, [e for e in logged if e.refusal.target not in self._do_without]
+        )
 
-    def kept(self, run: Run) -> Run:
+    def note_refusals(self, run: Run) -> Run:
         if run.report.refused:
             self.refused_runs.append(run)
         return run

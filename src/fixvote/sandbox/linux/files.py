@@ -16,7 +16,7 @@ from typing import Literal
 from fixvote.sandbox.folders import is_inside, is_system, remove
 from fixvote.sandbox.linux.copy_up import copy_up
 from fixvote.sandbox.linux.kernel import CURRENT_FOLDER
-from fixvote.sandbox.linux.seccomp import ALLOW, ASK, Call, If, Rule, fail
+from fixvote.sandbox.linux.seccomp import ALLOW, ASK, Answer, Call, Done, If, Rule, fail
 from fixvote.sandbox.policy import DEVICES, Policy, Refusal
 
 Effect = Literal["write", "write or create", "create", "remove", "replace", "alter"]
@@ -99,8 +99,7 @@ class Files:
         self._other_terminals = set(glob.glob(f"{_TERMINALS}/[0-9]*"))
         self._made_in_shared_memory: set[str] = set()
 
-    def judge(self, call: Call) -> int | None:
-        """The error that ends the call, or None if it may go on."""
+    def judge(self, call: Call) -> Answer:
         for operand in _OPERANDS[call.name]:
             effect, follows = _effect(call, operand)
             if not effect:
@@ -111,6 +110,8 @@ class Files:
             start = CURRENT_FOLDER if operand.start is None else call.number(operand.start)
             if not named and (effect != "alter" or not _is_on_disk(call, start)):
                 continue
+            if call.name == "openat" and named == "/tmp" and call.number(2) & os.O_TMPFILE == os.O_TMPFILE:
+                return self._nameless_file(call)
             if error := self.judge_path(call, whole_path(call, named, start), effect, follows=follows):
                 return error
         return None
@@ -148,6 +149,14 @@ class Files:
         for path in self._made_in_shared_memory:
             with suppress(OSError):
                 remove(path)
+
+    def _nameless_file(self, call: Call) -> Done:
+        """C's `tmpfile` ignores TMPDIR, so it is handed a file from the run's own folder."""
+        file = os.open(self._policy.own[0], call.number(2), 0o600)
+        try:
+            return Done(call.add_descriptor(file))
+        finally:
+            os.close(file)
 
     def _may_write(self, place: str) -> bool:
         return f"{place}/".startswith(self._writable)
@@ -236,4 +245,5 @@ def _to_grant(place: str, effect: Effect) -> str:
     """The folder, since one file is seldom written alone. But no more of a folder that holds much else."""
     folder = os.path.dirname(place)
     is_shared = is_system(folder) or is_inside(os.path.expanduser("~"), folder) or folder.startswith("/dev")
+    is_shared |= os.path.exists(f"{folder}/.git")
     return place if _changes_only_itself(place, effect) and (is_shared or os.path.isdir(place)) else folder

@@ -14,7 +14,7 @@ import psutil
 from fixvote.sandbox.folders import is_inside
 from fixvote.sandbox.linux import sockets
 from fixvote.sandbox.linux.files import Files, whole_path
-from fixvote.sandbox.linux.seccomp import ALLOW, ASK, Call, If, Rule, fail
+from fixvote.sandbox.linux.seccomp import ALLOW, ASK, Answer, Call, Done, If, Rule, fail
 from fixvote.sandbox.linux.sinks import NAME_PORT, Sinks
 from fixvote.sandbox.linux.sockets import Host, host_of
 from fixvote.sandbox.policy import Policy, Refusal
@@ -52,8 +52,7 @@ class Network:
         ]
         self._is_granted = cache(self._is_granted_now)
 
-    def judge(self, call: Call) -> int | None:
-        """The error that ends the call, 0 if it is done, or None if it may go on."""
+    def judge(self, call: Call) -> Answer:
         link = f"/proc/{call.thread}/fd/{call.number(0)}"
         self._own.add(os.stat(link).st_ino)
         for address in _addresses(call):
@@ -64,14 +63,14 @@ class Network:
                 continue
             elif family == socket.AF_INET6:
                 error = self._judge_port(call, link, host_of(address[8:24]), int.from_bytes(address[2:4]))
-            # No family dissolves a connection, but in a call that sends it can stand for IPv4.
+            # AF_UNSPEC undoes a connection in `connect`, and stands for IPv4 in the calls that send.
             elif family == socket.AF_INET or call.name != "connect":
                 error = self._judge_port(call, link, host_of(address[4:8]), int.from_bytes(address[2:4]))
             if error is not None:
                 return error
         return None
 
-    def _judge_name(self, call: Call, name: bytes) -> int | None:
+    def _judge_name(self, call: Call, name: bytes) -> Answer:
         if name.startswith(b"\0") or not name:
             if call.name == "bind":
                 return None
@@ -94,7 +93,7 @@ class Network:
             self._refuse(call, Refusal("net", target, f"reach {target}"))
         return errno.ECONNREFUSED
 
-    def _judge_port(self, call: Call, link: str, host: Host, port: int) -> int | None:
+    def _judge_port(self, call: Call, link: str, host: Host, port: int) -> Answer:
         kind = os.getxattr(link, "system.sockprotoname")
         protocol, is_local = _PROTOCOLS.get(kind[:3]), host.is_loopback or host.is_unspecified
         if self._is_granted(host, port):
@@ -111,8 +110,10 @@ class Network:
         if protocol == socket.IPPROTO_UDP and call.name == "connect":
             family = socket.AF_INET6 if b"v6" in kind else socket.AF_INET
             self._sinks.connect(call, family, refusal, partial(self._refuse, call))
-            return 0
+            return Done(0)
         self._refuse(call, refusal)
+        if protocol == socket.IPPROTO_UDP and call.name != "sendmmsg":
+            return Done(_bytes_sent(call))  # a sender never learns that its datagram was lost
         return errno.ECONNREFUSED if is_local else errno.ENETUNREACH
 
     def _is_granted_now(self, host: Host, port: int) -> bool:
@@ -142,3 +143,12 @@ def _addresses(call: Call) -> Iterator[bytes]:
             call.name, [tuple(arguments[1:3])]
         )
     return (call.read(start, min(size, _LONGEST_ADDRESS)) for start, size in places if start and size)
+
+
+def _bytes_sent(call: Call) -> int:
+    if call.name == "sendto":
+        return call.arguments[2]
+    start, count = struct.unpack("16xQQ", call.read(call.arguments[1], 32))
+    return sum(
+        size for (size,) in struct.iter_unpack("8xQ", call.read(start, 16 * min(count, _MOST_MESSAGES)))
+    )

@@ -42,6 +42,16 @@ class If:
 Rule = Sequence[If | int]  # the first that applies; the last is a plain action
 
 
+@dataclass(frozen=True)
+class Done:
+    """The supervisor has acted in the call's place, and the call returns this."""
+
+    value: int
+
+
+Answer = Done | int | None  # a number is the error that ends the call, and None lets it go on
+
+
 def install(rules: Mapping[str, Rule]) -> int:
     """Filter this thread's calls, and those of what it starts. Returns the descriptor to listen on."""
     # A program for another architecture numbers its calls differently, so it may make none.
@@ -98,12 +108,16 @@ class Call:
         with open(f"/proc/{self.thread}/{file}", errors="replace") as lines:
             return next((line.split()[-1] for line in lines if line.startswith(f"{name}:")), "0")
 
-    def let_through(self) -> None:
-        fcntl.ioctl(self._listener, _SEND, struct.pack("QqiI", self._id, 0, 0, _CONTINUE))
+    def answer(self, answer: Answer) -> None:
+        value, error = (answer.value, 0) if isinstance(answer, Done) else (0, -(answer or 0))
+        fcntl.ioctl(
+            self._listener, _SEND, struct.pack("QqiI", self._id, value, error, _CONTINUE * (answer is None))
+        )
 
-    def end(self, error: int) -> None:
-        """The call does nothing, and fails with this error. With 0 it succeeds."""
-        fcntl.ioctl(self._listener, _SEND, struct.pack("QqiI", self._id, 0, -error, 0))
+    def add_descriptor(self, ours: int) -> int:
+        """Returns its number in the caller."""
+        request = bytearray(struct.pack("Q4I", self._id, 0, ours, 0, os.O_CLOEXEC))
+        return int(fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, request))
 
     def replace_descriptor(self, theirs: int, ours: int) -> None:
         request = struct.pack("Q4I", self._id, _REPLACE_DESCRIPTOR, ours, theirs, os.O_CLOEXEC)

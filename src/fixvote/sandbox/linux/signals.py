@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from fixvote.sandbox.linux.seccomp import ALLOW, ASK, Call, If, Rule
+from fixvote.sandbox.linux.seccomp import ALLOW, ASK, Answer, Call, If, Rule
 from fixvote.sandbox.policy import Refusal
 
 # For each call, the argument that holds the signal.
@@ -27,8 +27,7 @@ RULES: dict[str, Rule] = {
 }
 
 
-def judge(call: Call, refuse: Callable[[Call, Refusal], None]) -> int | None:
-    """The error that ends the call, or None if it may go on."""
+def judge(call: Call, refuse: Callable[[Call, Refusal], None]) -> Answer:
     target = call.number(0)
     if call.name == "pidfd_send_signal":
         target = int(call.field(f"fdinfo/{target}", "Pid"))

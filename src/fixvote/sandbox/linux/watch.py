@@ -74,26 +74,24 @@ class Watch:
             os.close(self._listener)
 
     def _answer(self, call: Call) -> None:
+        answer: seccomp.Answer
         try:
             if call.name in files.RULES:
-                error = self._files.judge(call)
+                answer = self._files.judge(call)
             elif call.name in network.RULES:
-                error = self._network.judge(call)
+                answer = self._network.judge(call)
             else:
-                error = signals.judge(call, self._refuse)
+                answer = signals.judge(call, self._refuse)
         except FileNotFoundError:
-            error = errno.EBADF
+            answer = errno.EBADF
         except (OSError, ValueError, OverflowError, struct.error) as fault:
             # A call that cannot be read is refused, unless the walls judge it too.
-            error = None if self._files.is_walled(call) else errno.EACCES
-            if error and isinstance(fault, PermissionError):
+            answer = None if self._files.is_walled(call) else errno.EACCES
+            if answer and isinstance(fault, PermissionError):
                 self._refuse(
                     call, Refusal("other", "", f"call {call.name} from a process that hides its memory")
                 )
-        if error is None:
-            call.let_through()
-        else:
-            call.end(error)
+        call.answer(answer)
 
     def _refuse(self, call: Call, refusal: Refusal) -> None:
         process = progress = 0

@@ -131,7 +131,7 @@ class Suites:
     def _suite(self, command: str, before: Run, probe: Mapping[str, object]) -> Suite:
         bench, pacing = self._harness.bench, self._harness.pacing
         if before is not self._harness.failed_run:
-            self._harness.access_check.read_wider(before)
+            self._harness.access_check.note_shut_out(before)
 
         def run(changes: Sequence[Change], only: Collection[str] | None) -> Run:
             chosen = {**probe, "only": only and sorted(only)}

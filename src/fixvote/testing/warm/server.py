@@ -92,7 +92,7 @@ class Server:
         report = bench.report()
         output = "" if report.problems else bench.clean(self._output())
         done = Exit(answer["status"], answer["stopped"], time.monotonic() - started, output)
-        return Fork(bench.kept(Run(done, report)), answer["cpu"], answer["idle"], answer["shares"])
+        return Fork(bench.note_refusals(Run(done, report)), answer["cpu"], answer["idle"], answer["shares"])
 
     def close(self) -> None:
         """The end of its requests makes the server tidy up and exit."""
@@ -112,7 +112,7 @@ class Server:
 
     def _hold(self, changes: Sequence[Change]) -> None:
         self._bench.scratch.hold(changes)
-        self._bench.setup.prepare(without=sorted(self._bench.set_aside))
+        self._bench.setup.prepare(without=sorted(self._bench.left_out))
 
     def _supervise(self, argv: Sequence[str], limits: Limits) -> None:
         setup, policy = self._bench.setup, self._bench.scratch.policy
