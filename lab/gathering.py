@@ -15,7 +15,7 @@ _SPEAKS_OF_A_FIX = re.compile(
     r"(?i)\b(fix|bug|regression|crash|correct|incorrect|wrong|handle|issue|clos(es|ing)\b)"
 )
 _TEST_FILE = re.compile(
-    r"(?:^|/)test[^/]*\.py$|_tests?\.py$|\.(?:test|spec)\.[cm]?[jt]sx?$|^tests?/.*\.[cm]?[jt]s$"
+    r"(?:^|/)test[^/]*\.py$|_tests?\.py$|\.(?:test|spec)\.[cm]?[jt]sx?$|(?:^tests?|__tests__)/.*\.[cm]?[jt]sx?$"
 )
 _MOST_LINES = 5
 _MOST_REFUSED = 8  # in a row; older tests rarely run with today's tools
