@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.plain
 	$(BIN)/python examples/demo.py
 
-test: $(VENV)/.installed
+test: $(VENV)/.installed tests/tools/node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -18,6 +18,12 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
+
+# Without npm, the tests of the JavaScript runners are skipped.
+tests/tools/node_modules/.installed: tests/tools/package.json
+	if command -v npm > /dev/null; then \
+	  (cd tests/tools && npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error) && touch $@; \
+	fi
 
 $(VENV)/.plain: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

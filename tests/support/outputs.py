@@ -1,9 +1,11 @@
 """Samples of what runners print and report, and one call that puts a text through every reader."""
 
 import contextlib
+from pathlib import Path
 from types import SimpleNamespace
 
 from fixvote.errors import BadInput
+from fixvote.runners.commands import reporting
 from fixvote.sandbox.process import Exit
 from fixvote.testing.output import clean, fit, telling_lines, without_warnings
 from fixvote.testing.printed import failed_in_output, fails_only_on_coverage
@@ -101,7 +103,28 @@ JUNIT = """<?xml version="1.0" encoding="UTF-8"?><testsuite>
 <testcase classname="cart" name="adds"/>
 <testcase classname="cart" name="adds"><failure message="no">at a.js:1</failure></testcase>
 </testsuite>"""
-SAMPLES = [MOCHA, MINITEST, DOTNET, TEST_UNIT, RSPEC, WARNINGS, OTHERS, RECORDS, JUNIT, JUNIT_CONSOLE]
+CARGO_AND_GO = """     Running unittests src/lib.rs (target/debug/deps/shop-1f)
+test a ... FAILED
+failures:
+---- a stdout ----
+failures:
+    a
+test result: FAILED. 0 passed
+{"Action":"output","Package":"shop","Test":"TestA","Output":"no"}
+"""
+SAMPLES = [
+    CARGO_AND_GO,
+    MOCHA,
+    MINITEST,
+    DOTNET,
+    TEST_UNIT,
+    RSPEC,
+    WARNINGS,
+    OTHERS,
+    RECORDS,
+    JUNIT,
+    JUNIT_CONSOLE,
+]
 READER = FrameReader(
     ["a/m.py", "src/lib.rs", "b/Util.java", "test/cart.js", "a.c", "a.py", "A.java", "A.cs"], "."
 )
@@ -111,6 +134,9 @@ def read_as_output(text):
     fit(telling_lines(without_warnings(clean(text, ["/copy"]))))
     READER.frames(text)
     failed_in_output(text)
+    for command in ("cargo test", "go test"):
+        asked = reporting(command, Path("/copy"), Path("/copy/exchange"))
+        asked.results(asked.printed(text), list)
     fails_only_on_coverage("pytest", text)
     describer = SimpleNamespace(frames_in=READER.frames, is_in_source_function=bool, is_early=lambda _: False)
     with contextlib.suppress(BadInput):

@@ -1,5 +1,6 @@
 """Small buggy projects for the tests of the harness."""
 
+import os
 import shutil
 
 import pytest
@@ -33,5 +34,11 @@ def snapshot(folder):
     return {path: path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
 
 
+_TOOLS_OF_CI = ("node", "npm", "jest", "mocha", "vitest", "go")
+
+
 def needs(*programs):
-    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {', '.join(programs)}")
+    """In CI, a test whose tool should be there runs, and fails without it."""
+    due = _TOOLS_OF_CI if os.environ.get("CI") == "true" else ()
+    missing = [program for program in programs if program not in due and not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")

@@ -1,46 +1,10 @@
 """Trials under runners that cannot be forked run only the failing tests."""
 
-import json
-
 import pytest
 
 from fixvote.testing.runner import Entry
 from fixvote.testing.warm import sifter
-from fixvote.testing.warm.filters import narrowed
 from tests.support.testing import edit, needs
-
-JEST, JEST_OUTPUT = ["sum \u203a adds (1+2)"], "PASS b.test.js\nFAIL src/a.test.js\n"
-JEST_FILTER = r"'--testNamePattern=(sum adds \(1\+2\))$' src/a.test.js"
-CARGO_OUTPUT = "error: test failed, to rerun pass `-p shop --test prices`"
-
-
-@pytest.mark.parametrize(
-    ("command", "failing", "output", "added"),
-    [
-        ("npx jest", JEST, JEST_OUTPUT, JEST_FILTER),
-        ("npm test", JEST, JEST_OUTPUT, f"-- {JEST_FILTER}"),
-        ("yarn run test", JEST, JEST_OUTPUT, JEST_FILTER),
-        ("npx jest -t 'a|b'", JEST, JEST_OUTPUT, "src/a.test.js"),
-        ("vitest run", ["a.ts > s > t"], " FAIL  a.ts > s > t", "'--testNamePattern=(s t)$' a.ts"),
-        ("mocha", ["s t", "s $(u)"], "", r"'--grep=^(s t|s \$\(u\))$'"),
-        ("cargo test", ["a::b"], CARGO_OUTPUT, "--test prices -- --exact a::b"),
-        ("cargo test --lib", ["a::b"], CARGO_OUTPUT, "-- --exact a::b"),
-        ("cargo test -- --nocapture", ["a::b"], CARGO_OUTPUT, "--exact a::b"),
-        ("cd x && go test ./...", ["TestA", "TestA/one", "TestB"], "", "-run '^(TestA|TestB)$'"),
-        ("mvn test", ["a.BTest.c(int)[1]"], "", "-Dtest=a.BTest -Dsurefire.failIfNoSpecifiedTests=false"),
-        ("mvn test -Dtest=B", ["a.B.c"], "", None),
-        ("cargo test", ["src/lib.rs - f (line 3)"], "", None),
-        ("npx jest | tail", JEST, JEST_OUTPUT, None),
-        ("npx jest && make lint", JEST, JEST_OUTPUT, None),
-        ("npx jest 'unclosed", JEST, JEST_OUTPUT, None),
-        ("npm run other", JEST, JEST_OUTPUT, None),
-        ("make test", JEST, JEST_OUTPUT, None),
-        ("npx jest", [], "", None),
-    ],
-)
-def test_filters(tmp_path, command, failing, output, added):
-    (tmp_path / "package.json").write_text(json.dumps({"scripts": {"test": "tsc && jest"}}))
-    assert narrowed(command, tmp_path, failing, output) == (added and f"{command} {added}")
 
 
 def javascript(imports=""):

@@ -4,9 +4,10 @@ import random
 
 import pytest
 
+from fixvote.runners.junit import read_junit
 from fixvote.testing.output import clean, without_warnings
-from fixvote.testing.printed import failed_in_output
-from fixvote.testing.reports import Report, read_junit, read_records
+from fixvote.testing.printed import failed_in_output, passed_in_output
+from fixvote.testing.reports import Report, read_records
 from tests.support.outputs import (
     DOTNET,
     JUNIT,
@@ -37,9 +38,35 @@ def test_each_failed_test_has_a_name_of_its_own(text, names):
     assert failed_in_output(clean(text, [])) == names
 
 
+@pytest.mark.parametrize(
+    ("output", "names"),
+    [
+        (
+            "     Running tests/a.rs (a-1f)\ntest works ... ok\n     Running tests/b.rs (b-2e)\n"
+            "test works ... ok\n   Doc-tests shop\ntest src/lib.rs - fee (line 3) ... ok\n",
+            ("tests/a.rs: works", "tests/b.rs: works", "shop: src/lib.rs - fee"),
+        ),
+        (
+            "--- PASS: TestA (0.00s)\nok  \tshop/a\t0.1s\n--- PASS: TestA (0.01s)\nFAIL\tshop/b\t0.1s\n",
+            ("shop/a: TestA", "shop/b: TestA"),
+        ),
+        ("  a\n    ✔ works (41ms)\n  b\n    ✔ works\n", ("works", "works (2)")),
+        ("ok 1 - one\nok 2 - two # SKIP\nnot ok 3 - three\n", ("one",)),
+        (
+            " ✓ a.test.js (2 tests) 3ms\n ✓ b.test.js > fee 1ms\n\n Test Files  2 passed\n",
+            ("b.test.js > fee",),
+        ),
+        # These lines are gone once the file passes, and the tests would then seem lost.
+        ("   ✓ fees > small 1ms\n   ✓ fees > a.js > b 1ms\n\n Test Files  1 failed\n", ()),
+    ],
+)
+def test_passing_tests_have_the_same_names_in_every_run(output, names):
+    assert passed_in_output(output) == names
+
+
 def test_namesakes_in_a_report_are_told_apart(tmp_path):
     (tmp_path / "report.xml").write_text(JUNIT)
-    read_junit([tmp_path / "report.xml"], report := Report())
+    (report := Report()).add_results(read_junit([tmp_path / "report.xml"], tmp_path))
     assert report.outcomes == {"cart.adds": "passed", "cart.adds (2)": "failed"}
 
 
@@ -59,4 +86,4 @@ def test_mangled_input_raises_nothing(tmp_path):
             text = text[:at] + piece + text[at + chance.randrange(20) :]
         read_as_output(text)
         path.write_text(text, encoding=chance.choice(["utf-8", "utf-8", "utf-16"]))
-        read_junit([path], read_records(path))
+        read_records(path).add_results(read_junit([path], path.parent))

@@ -44,10 +44,7 @@ C = {
         pytest.param("make", C, "mean(2, 4) == 3", marks=needs("make", "cc"), id="make"),
     ],
 )
-def test_from_failure_to_pass(repo, start, monkeypatch, command, files, told):
-    if files is GO:  # with an empty cache, Go would first compile its standard library
-        usual = subprocess.check_output("env -u XDG_CACHE_HOME go env GOCACHE", shell=True, text=True)
-        monkeypatch.setenv("GOCACHE", usual.strip())
+def test_from_failure_to_pass(repo, start, command, files, told):
     source = next(iter(files))
     harness = start(command, files, timeout=240)
     before = snapshot(repo.path)

@@ -80,15 +80,17 @@ class Describer:
     def errors(self, run: Run) -> tuple[Diagnostic, ...]:
         if run.passed or run.exit.stopped:
             return ()
-        problems = list(run.report.problems.values())[:_MOST_PROBLEMS]
+        # A runner prints more about a file that it cannot load than it reports.
+        is_printed = run.fails_outside_tests and run.report.results
+        problems = [] if is_printed else list(run.report.problems.values())[:_MOST_PROBLEMS]
         texts = [(self._bench.clean(problem.message), problem.frames) for problem in problems]
         raised = (raised_error(*text, self._reader) for text in texts or [(run.exit.output, ())])
-        reported = [] if run.has_tests else reported_errors(run.exit.output, self._reader)
+        reported = reported_errors(run.exit.output, self._reader) if run.fails_outside_tests else []
         return tuple(reported or dict.fromkeys(filter(None, raised)))
 
     def is_early(self, run: Run) -> bool:
         """An error that a running function raised is that function's bug, whatever its kind."""
-        errors = () if run.has_tests else self.errors(run)
+        errors = self.errors(run) if run.fails_outside_tests else ()
         return any(not error.raised or self._stops_loading(error) for error in errors)
 
     def _stops_loading(self, error: Diagnostic) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fixvote.testing.warm.filters import narrowed
+from fixvote.runners.commands import selecting
 from fixvote.testing.workbench import Run
 
 _FROM_SECONDS = 1.0  # in a quicker run, starting up is most of the time
@@ -18,6 +18,10 @@ class Focus:
     only: Sequence[str] | None = None  # the tests that the probe lets run
     seconds: float | None = None  # of one run, once it is known
 
+    def missed(self, failed: Run, run: Run) -> bool:
+        """A filter misses a test whose name is made from the code, and a run of no tests passes."""
+        return not self.only and run.passed and not set(failed.failing) <= run.passed_tests
+
 
 def failing_alone(command: str, cwd: Path, run: Run) -> Focus | None:
     """A way to run only the tests that failed. They may turn out to need the others."""
@@ -25,8 +29,15 @@ def failing_alone(command: str, cwd: Path, run: Run) -> Focus | None:
         return None
     if run.report.is_probed:
         return Focus(command, run.failing)
-    narrower = narrowed(command, cwd, run.failing, run.exit.output)
+    narrower = narrowed(command, cwd, run)
     return Focus(narrower) if narrower else None
+
+
+def narrowed(command: str, cwd: Path, run: Run) -> str | None:
+    """The command with its runner's filter for the tests that failed in this run."""
+    return selecting(
+        command, cwd, [run.report.results[test] for test in run.failing if test in run.report.results]
+    )
 
 
 def sample_of(run: Run) -> list[str] | None:

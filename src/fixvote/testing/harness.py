@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from fixvote.errors import BadInput, OutOfBudget
+from fixvote.runners.commands import to_the_end
 from fixvote.sandbox.policy import Access
 from fixvote.sandbox.process import Limits
 from fixvote.source.patch import Change
@@ -19,7 +20,6 @@ from fixvote.testing.access import AccessCheck
 from fixvote.testing.environment import refuse_installs
 from fixvote.testing.failures import Describer, Failure
 from fixvote.testing.focus import Focus, failing_alone, sample_of
-from fixvote.testing.guard.commands import to_the_end
 from fixvote.testing.hangs import Hangs
 from fixvote.testing.judging import Outcomes, expected_outcomes, proven, renamed, verdict_of
 from fixvote.testing.pacing import Pacing
@@ -212,7 +212,8 @@ class Harness:
         return self._run(changes, self.pacing.patient() if hangs else self.pacing.unlimited(), focus)
 
     def run_sample_to_end(self, changes: Sequence[Change]) -> Run:
-        return self.run_to_end(changes, self._focus)
+        run = self.run_to_end(changes, self._focus)
+        return self.run_to_end(changes) if self._focus and self._focus.missed(self.failed_run, run) else run
 
     def repeat_warm(self, changes: Sequence[Change]) -> Run | None:
         return self._open_sifter().repeat(changes)
@@ -352,7 +353,8 @@ class Harness:
         """A --check that cannot run is refused before any sampling, but a slow one waits for a winner."""
         if self.check_command and self.check_run is None:
             self._progress.step("running --check")
-            run = self._run_unchanged(to_the_end(self.check_command), min(5.0, self.bench.time_left() / 4))
+            command = to_the_end(self.check_command, self.cwd)
+            run = self._run_unchanged(command, min(5.0, self.bench.time_left() / 4))
             refuse_broken_setup(run, self.check_command, self.describer)
             self.check_run = None if run.exit.stopped else run
 

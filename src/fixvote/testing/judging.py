@@ -15,7 +15,7 @@ Outcomes = Mapping[str, str]
 # Runners report a failed import or set-up hook like a test, and never report it as passed.
 _NOT_A_TEST = re.compile(
     r"\._Failed|\"(?:before|after) (?:all|each)\" hook|\b(?:initializationError|executionError|classMethod)\b"
-    r"|Test suite failed to run"
+    r"|Test suite failed to run|Uncaught error outside test suite"
 )
 
 
@@ -95,7 +95,7 @@ def renamed(before: Outcomes, now: Outcomes) -> set[str]:
 
 def _family(test: str) -> str:
     """pytest's names show which cases belong to one function. Other runners' names do not."""
-    return test.partition("[")[0] if "::" in test else ""
+    return test.partition("[")[0] if re.match(r"[^:]*\.\w+::", test) else ""
 
 
 def is_worse(before: Run, after: Run) -> bool:

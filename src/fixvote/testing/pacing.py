@@ -38,7 +38,7 @@ class Pacing:
 
     def start_from(self, failed: Run) -> None:
         self._hangs = bool(failed.exit.stopped)
-        self._shows_progress = bool(failed.report.outcomes or failed.report.running)
+        self._shows_progress = bool(failed.report.is_probed or failed.report.running)
         self._typical = 0.5 if self._hangs else failed.exit.seconds
 
     def learn(self, run: Run, *, is_typical: bool) -> None:
@@ -80,7 +80,7 @@ class Pacing:
 
     def is_only_slow(self, first: Run) -> bool:
         """Whether its share of the time ended a run whose tests were still finishing."""
-        is_advancing = first.report.outcomes and first.exit.quiet < min(_FIRST_STALL, first.exit.seconds / 4)
+        is_advancing = first.report.is_probed and first.exit.quiet < min(_FIRST_STALL, first.exit.seconds / 4)
         return first.exit.stopped == "time" and bool(is_advancing) and not self._timeout
 
     def trial(self, *, long_shot: bool, typical: float | None = None) -> Limits:

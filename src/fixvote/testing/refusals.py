@@ -50,7 +50,7 @@ class NotReproduced(FixvoteError):
 def refuse_broken_setup(run: Run, command: str, describer: Describer) -> None:
     """Raises BadInput. Call this while the copy still holds the code that ran."""
     report, output = run.report, run.exit.output
-    if run.exit.stopped or run.has_tests or describer.is_early(run):
+    if run.exit.stopped or not run.fails_outside_tests or describer.is_early(run):
         return
     is_named_in_output = run.failing and not report.outcomes
     if not run.passed and not is_named_in_output:

@@ -1,20 +1,18 @@
-"""What happened to each test, as the probe's records or JUnit XML tell it."""
+"""What happened to each test, as the probe's records or a runner's results tell it."""
 
 import contextlib
-import os
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
+from fixvote.runners.results import Result
 from fixvote.sandbox.policy import Logged, Refusal
 from fixvote.support.python_syntax import read_literal
 from fixvote.testing.traces import Frame
 
-_MAX_XML = 50_000_000
 _PYTEST_FOUND_NO_TESTS = 5
 OUTSIDE_TESTS = ""  # in place of a test's name: imports, class-level set-up, or a plain script
 
@@ -41,7 +39,7 @@ class Sighting:
 class Report:
     outcomes: dict[str, str] = field(default_factory=dict)  # passed, failed or skipped
     problems: dict[str, Problem] = field(default_factory=dict)  # by failed test, or OUTSIDE_TESTS
-    modules: set[str] = field(default_factory=set)  # outcomes that are about importing a file of tests
+    modules: set[str] = field(default_factory=set)  # outcomes of loading or setting up tests
     running: str | None = None  # the test that began and did not end; "" for the runner itself
     no_tests: bool = False
     narrowed: bool | None = (
@@ -56,6 +54,7 @@ class Report:
     calls: dict[str, list[tuple[Frame, Frame]]] = field(default_factory=lambda: defaultdict(list))
     sightings: list[Sighting] = field(default_factory=list)
     refused: dict[str, set[Refusal]] = field(default_factory=dict)  # by the test that ran, or OUTSIDE_TESTS
+    results: dict[str, Result] = field(default_factory=dict)  # the outcomes that are not from the probe
 
     def named(self, outcome: str) -> tuple[str, ...]:
         return tuple(test for test, its in self.outcomes.items() if its == outcome)
@@ -64,6 +63,17 @@ class Report:
         """A test is reported once for each phase and subtest, and has failed if any of them did."""
         if self.outcomes.get(test) != "failed":
             self.outcomes[test] = outcome
+
+    def add_results(self, results: Iterable[Result]) -> None:
+        namesakes = Namesakes()
+        for result in results:
+            test = namesakes.distinct(result.test)
+            self.results[test] = result
+            self.add(test, result.outcome)
+            if not result.is_test:
+                self.modules.add(test)
+            if result.outcome == "failed" and result.message:
+                self.problems[test] = Problem(result.message)
 
 
 def read_records(path: Path, refusals: Iterable[Logged] = ()) -> Report:
@@ -163,27 +173,6 @@ def _place(text: str) -> Frame:
     return Frame(path, int(line))
 
 
-def read_junit(files: Iterable[Path], report: Report) -> None:
-    namesakes = Namesakes()
-    for path in files:
-        try:
-            if path.stat().st_size > _MAX_XML:
-                continue
-            top = ElementTree.parse(path).getroot()
-        except (OSError, ElementTree.ParseError, ValueError, LookupError):
-            continue
-        for case in top.iter("testcase") if top.tag in ("testsuite", "testsuites") else ():
-            # A failure outside any method has no name of its own.
-            name = case.get("name") or "initializationError"
-            test = namesakes.distinct(".".join(filter(None, (case.get("classname"), name))))
-            fault = next((child for child in case if child.tag in ("failure", "error")), None)
-            if fault is None:
-                report.add(test, "passed" if case.find("skipped") is None else "skipped")
-            else:
-                report.add(test, "failed")
-                report.problems[test] = Problem((fault.text or "").strip() or fault.get("message", ""))
-
-
 class Namesakes:
     """Numbers the tests that share a name, from the second on."""
 
@@ -193,13 +182,3 @@ class Namesakes:
     def distinct(self, name: str) -> str:
         self._seen[name] += 1
         return name if self._seen[name] == 1 else f"{name} ({self._seen[name]})"
-
-
-def xml_files(copy: Path) -> dict[Path, int]:
-    """Each XML file in the copy with its time, to tell which ones a run writes."""
-    found = {}
-    for folder, folders, names in os.walk(copy):
-        folders[:] = [name for name in folders if name not in (".git", ".tox", "node_modules", "classes")]
-        for path in (Path(folder, name) for name in names if name.endswith(".xml")):
-            found[path] = path.lstat().st_mtime_ns
-    return found

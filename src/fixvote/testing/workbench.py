@@ -11,6 +11,10 @@ from functools import cached_property
 from pathlib import Path
 
 from fixvote.errors import OutOfBudget
+from fixvote.runners.commands import reporting
+from fixvote.runners.junit import read_junit, xml_files
+from fixvote.runners.results import Result
+from fixvote.sandbox.folders import remove
 from fixvote.sandbox.policy import Access, Refusal, is_watched, read_refusals
 from fixvote.sandbox.printed_refusals import refusals_in
 from fixvote.sandbox.process import Exit, Limits, Supervisor
@@ -20,7 +24,7 @@ from fixvote.source.patch import Change
 from fixvote.testing.environment import Setup, without_keys
 from fixvote.testing.output import clean
 from fixvote.testing.printed import failed_in_output, fails_only_on_coverage, passed_in_output
-from fixvote.testing.reports import OUTSIDE_TESTS, Report, read_junit, read_records, xml_files
+from fixvote.testing.reports import OUTSIDE_TESTS, Report, read_records
 
 _log = logging.getLogger("fixvote.testing")
 _SKIPPED = re.compile(r"\b[1-9]\d* (?:skipped|pending|ignored)\b|(?:[Ss]kipped:? |skipped=)[1-9]|--- SKIP: ")
@@ -45,6 +49,13 @@ class Run:
             test for test in report.outcomes if test not in report.modules and "._FailedTest." not in test
         )
         return any(tests) or bool(report.running)
+
+    @property
+    def fails_outside_tests(self) -> bool:
+        """Unlike pytest, other runners go on with the tests that build and load."""
+        results = self.report.results.values()
+        in_tests = self.report.is_probed or any(r.is_test and r.outcome == "failed" for r in results)
+        return not self.has_tests or bool(results and not in_tests and not self.passed)
 
     @property
     def passed(self) -> bool:
@@ -145,24 +156,31 @@ class Workbench:
         setup.prepare(**settings)
         # Looking for reports costs a walk of the tree, so it stops once the probe is known to report.
         before = xml_files(copy) if self._writes_xml.get(command, True) else None
-        argv, policy = self.argv(command), self.scratch.policy
+        (*shell, text), policy = self.argv(command), self.scratch.policy
+        remove(exchange := self.scratch.exchange / "report")
+        exchange.mkdir()
+        asked = reporting(text, setup.cwd, exchange)
+        argv = [*shell, asked.command]
         done = self._supervisor.run(argv, setup.cwd, setup.environment, limits, policy, setup.records)
         if done.stopped == "time":
             self.time_left()
-        report = self.report()
+        report, output = self.report(), self.clean(asked.printed(done.output))
+
+        def junit() -> list[Result]:
+            if before is None or report.is_probed:
+                return []
+            written = (path for path, stamp in xml_files(copy).items() if before.get(path) != stamp)
+            return list(read_junit(written, copy))
+
+        report.add_results(asked.results(output, junit))
         _log.info("run of %d tests: status %s, %.2f s", len(report.outcomes), done.status, done.seconds)
-        if before is not None and not report.outcomes:
-            read_junit(
-                sorted(path for path, stamp in xml_files(copy).items() if before.get(path) != stamp), report
-            )
-        elif report.outcomes:
+        if report.is_probed:
             self._writes_xml[command] = False
         if policy.way != "none" and not is_watched(policy.way):
             told = {test: problem.message for test, problem in report.problems.items()}
             for test, text in (told or {OUTSIDE_TESTS: done.output if done.status else ""}).items():
                 if met := {each for each in refusals_in(text, policy) if each.target not in self._do_without}:
                     report.refused[test] = met
-        output = self.clean(done.output)
         misses_coverage = done.status != 0 and fails_only_on_coverage(command, output)
         return Run(replace(done, output=output), report, misses_coverage)
 

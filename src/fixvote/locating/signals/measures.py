@@ -27,7 +27,7 @@ def words_in(text: str) -> set[str]:
 
 def title_words(failure: Failure) -> set[str]:
     """The words in the names of the failing tests, without their files and parameters."""
-    return words_in(" ".join(re.sub(r"^\S*?\.py::|\[.*", "", test) for test in failure.failing[:20]))
+    return words_in(" ".join(re.sub(r"^\S*?(?:::| > )|\[.*", "", test) for test in failure.failing[:20]))
 
 
 def rarity_in(documents: Sequence[set[str]]) -> dict[str, float]:

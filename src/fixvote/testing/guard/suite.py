@@ -1,12 +1,12 @@
 """Running a wider suite with and without a patch, and telling what the patch broke."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fixvote.source.patch import Change
 from fixvote.source.revision import revisions_of
 from fixvote.testing.judging import is_worse, renamed
-from fixvote.testing.reports import OUTSIDE_TESTS
+from fixvote.testing.reports import OUTSIDE_TESTS, Report
 from fixvote.testing.workbench import Run
 
 # Runs the suite on some changes. For Python, it runs only the named tests, if any are named.
@@ -79,6 +79,9 @@ class Suite:
 
     def _broken(self, after: Run, only: Collection[str] | None) -> tuple[str, ...]:
         before = self.before
+        # A runner that hung or crashed left no report, and what it printed names the tests in another way.
+        if not before.report.outcomes and before.passed_tests and after.report.results:
+            return () if after.passed else self._broken(replace(after, report=Report()), only)
         due = [test for test in before.outcomes if test in before.passed_tests and (not only or test in only)]
         gone = renamed(before.outcomes, after.outcomes) if not only else set()
         # A mended test may be printed under a new name too, and is no replacement for one that is gone.

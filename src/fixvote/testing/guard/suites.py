@@ -1,13 +1,12 @@
 """The suites that a passing patch must not make worse: the command's own tests, the guard, and --check."""
 
-import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from fixvote.runners.commands import to_the_end, widening
 from fixvote.source.patch import Change
 from fixvote.source.revision import revisions_of
 from fixvote.support.progress import Progress
-from fixvote.testing.guard.commands import to_the_end, wider_command
 from fixvote.testing.guard.suite import Showing, Suite
 from fixvote.testing.harness import Harness
 from fixvote.testing.workbench import Run
@@ -84,22 +83,20 @@ class Suites:
             self._progress.step("running --check")
             if self._check is None:
                 seconds = self._harness.bench.time_left() / 2
-                before = self._harness.check_run or self._first_run(to_the_end(command), seconds, {})
-                self._check = self._suite(to_the_end(command), before, {})
+                command = to_the_end(command, self._harness.cwd)
+                before = self._harness.check_run or self._first_run(command, seconds, {})
+                self._check = self._suite(command, before, {})
             yield "check", self._check
 
     def _guard(self, changes: Sequence[Change], not_shown: list[str]) -> Suite | None:
         harness, narrowed = self._harness, self._own.before.report.narrowed
-        paths = [os.path.relpath(change.path, harness.cwd) for change in changes]
-        wider = None if narrowed is not None else wider_command(harness.command, harness.cwd, paths)
+        paths = [change.path for change in changes]
+        wider = None if narrowed is not None else widening(harness.command, harness.cwd, paths)
         if narrowed is None and wider is None:
             if not harness.check_command:
                 not_shown.append("any tests that this command leaves out; if there are some, give --check")
             return None
-        # `go test` and Jest name the tests that pass only if asked, as the wider command does.
-        is_terse = not (self._own.before.report.outcomes or self._own.before.passed_tests)
-        shows_more = wider and (wider.is_wider or (is_terse and wider.command != harness.command))
-        if not (shows_more or narrowed):
+        if not (narrowed or (wider and wider.is_wider)):
             return None
         command = wider.command if wider else harness.command
         if command not in self._guards:

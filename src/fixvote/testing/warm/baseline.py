@@ -31,9 +31,9 @@ class Baseline:
 
     @property
     def can_fork(self) -> bool:
-        """Whether the runner got as far as naming tests. A plain script has nothing to start once."""
+        """Whether the probe got as far as naming tests. A plain script has nothing to start once."""
         report = self.run.report
-        return bool(report.running if self.run.exit.stopped else report.outcomes)
+        return bool(report.running if self.run.exit.stopped else report.is_probed)
 
     def screen(self) -> list[str]:
         """The failing tests that every candidate meets. Those that fail in different places come first."""

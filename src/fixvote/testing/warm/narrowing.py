@@ -6,11 +6,11 @@ from functools import cached_property
 
 from fixvote.source.roles import is_test_path
 from fixvote.testing.failures import Describer
+from fixvote.testing.focus import narrowed
 from fixvote.testing.judging import verdict_of
 from fixvote.testing.runner import Entry
 from fixvote.testing.verdict import Verdict
 from fixvote.testing.warm.baseline import Baseline
-from fixvote.testing.warm.filters import narrowed
 from fixvote.testing.workbench import Run, Workbench
 
 
@@ -57,7 +57,7 @@ class Narrowing:
     def _command(self) -> str | None:
         """None unless the narrower command fails exactly as the user's does."""
         baseline, cold = self._baseline, self._baseline.run
-        command = narrowed(baseline.command, self._bench.setup.cwd, cold.failing, cold.exit.output)
+        command = narrowed(baseline.command, self._bench.setup.cwd, cold)
         if not command or cold.exit.stopped:
             return None
         run = self._bench.run(command, baseline.base, baseline.limits())

@@ -1,0 +1,48 @@
+"""Gradle, through the JUnit XML that its test tasks write in the build folder."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fixvote.runners.arguments import BARE, Arguments
+from fixvote.runners.results import Result
+from fixvote.runners.runner import Reach, Runner
+
+# A task that is up to date runs no test and writes no report. --rerun-tasks would compile everything again.
+_ALWAYS_RUN = "allprojects { tasks.withType(Test).configureEach { outputs.upToDateWhen { false } } }\n"
+_OF_ONE_PROJECT = re.compile(r"\S*:(?=(?:test\w*|\w+Test|check)$)")
+
+
+class Gradle(Runner):
+    program = "gradlew?"
+    valued = (
+        "--tests -x --exclude-task -p --project-dir -I --init-script -g --gradle-user-home -b --build-file "
+        "-c --settings-file --console --warning-mode --include-build --project-cache-dir -D -P"
+    )
+    choosing = "--tests"
+    stopping = "--fail-fast"
+    going_on = "--continue"
+
+    def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
+        (script := exchange / "always-run.gradle").write_text(_ALWAYS_RUN)
+        return arguments.plus("--init-script", str(script))
+
+    def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
+        tasks = [_OF_ONE_PROJECT.sub("", task) for task in arguments.values(BARE)]
+        if tasks != ["test"] or arguments.has("--tests") or len({test.group for test in tests}) > 1:
+            return None
+        # A project in which the filter matches nothing would fail.
+        task = ":".join(["", *Path(tests[0].group).parts, "test"])
+        classes = dict.fromkeys(test.titles[0] for test in tests)
+        return Arguments().plus(task, *(f"--tests={name}" for name in classes)) + arguments.without(BARE)
+
+    def widen(self, arguments: Arguments, reach: Reach) -> Arguments:
+        own = (
+            replace(each, words=(_OF_ONE_PROJECT.sub("", each.words[0]),)) if each.name == BARE else each
+            for each in arguments.without(self.choosing).own
+        )
+        return replace(arguments, own=tuple(own))
+
+    def is_narrow(self, arguments: Arguments, reach: Reach) -> bool:
+        return self.widen(arguments, reach) != arguments or super().is_narrow(arguments, reach)

@@ -1,0 +1,68 @@
+"""Jest, through its JSON report."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from fixvote.runners.arguments import BARE, Arguments
+from fixvote.runners.javascript import REPORT, full_names, results
+from fixvote.runners.results import Result, json_records
+from fixvote.runners.runner import Ended, Reach, Runner, escaped, groups_of
+
+_NAMES = "-t --testNamePattern"
+_FILES = f"{BARE} --testPathPattern --testPathPatterns --runTestsByPath --findRelatedTests --shard"
+
+
+class Jest(Runner):
+    program = r"jest(\.js)?|react-scripts test"
+    valued = (
+        f"{_NAMES} -c --config --env --testEnvironment --testEnvironmentOptions --rootDir -w --maxWorkers "
+        "--shard --changedSince --cacheDirectory --coverageDirectory --coverageProvider --coverageThreshold "
+        "--collectCoverageFrom --globals --globalSetup --globalTeardown --moduleNameMapper --outputFile "
+        "--preset --resolver --runner --testRunner --testSequencer --testResultsProcessor --transform "
+        "--workerIdleMemoryLimit --filter"
+    )
+    listing = (
+        "--selectProjects --ignoreProjects --projects --reporters --roots --setupFiles --setupFilesAfterEnv "
+        "--testMatch --testRegex --testPathPattern --testPathPatterns --testPathIgnorePatterns --modulePaths "
+        "--modulePathIgnorePatterns --transformIgnorePatterns --moduleDirectories --coverageReporters"
+    )
+    choosing = f"{_NAMES} {_FILES} -o --onlyChanged --changedSince --lastCommit"
+    stopping = "-b --bail -f --onlyFailures"
+    going_on = "--bail=0"
+
+    def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
+        if arguments.has("--outputFile"):  # a later step may read that file
+            return None
+        return arguments.plus("--json", f"--outputFile={exchange / REPORT}")
+
+    def read(self, ended: Ended) -> Iterable[Result]:
+        return results(_records(ended.exchange / REPORT), ended, _NAMES)
+
+    def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
+        names = [] if arguments.has(_NAMES) else [f"--testNamePattern={full_names(tests)}"]
+        return arguments.without(_FILES).plus(*names, *map(escaped, groups_of(tests)))
+
+    def widen(self, arguments: Arguments, reach: Reach) -> Arguments:
+        wider = arguments.without(f"{self.choosing} --coverage").plus("--coverage=false")
+        # A script's own paths would be taken for changed files.
+        if wider.has(BARE):
+            return wider
+        return wider.plus("--passWithNoTests", "--findRelatedTests", *reach.files)
+
+
+def _records(path: Path) -> Iterator[dict[str, Any]]:
+    files = [file for report in json_records(path) for file in report["testResults"]]
+    # Two projects may run one file, in either order, and the report does not name them.
+    for file in sorted(files, key=lambda file: file["status"]):
+        tests, place = file["assertionResults"], {"file": file["name"]}
+        is_broken = file["status"] == "failed" and all(test["status"] != "failed" for test in tests)
+        outcome = "failed" if is_broken else "passed"
+        yield {**place, "titles": (), "outcome": outcome, "message": file["message"], "around": True}
+        for test in tests:
+            yield {
+                **place,
+                "titles": (*test["ancestorTitles"], test["title"]),
+                "outcome": test["status"] if test["status"] in ("passed", "failed") else "skipped",
+                "message": "\n".join(test["failureMessages"] or ()),
+            }

@@ -1,0 +1,38 @@
+"""Maven, through Surefire's JUnit XML. Only a pom can move that, so it is read where it is written."""
+
+from collections.abc import Iterable, Sequence
+
+from fixvote.runners.arguments import Arguments
+from fixvote.runners.results import Result
+from fixvote.runners.runner import Ended, Reach, Runner
+
+_MODULES = "-pl --projects"
+_NEIGHBOURS = "-am --also-make -amd --also-make-dependents"
+
+
+class Maven(Runner):
+    program = "mvn[wd]?"
+    valued = f"{_MODULES} -rf --resume-from -f --file -s --settings -P --activate-profiles -T --threads -D -l"
+    choosing = f"-Dtest -Dit.test -rf --resume-from {_MODULES} {_NEIGHBOURS}"
+    stopping = "-ff --fail-fast -Dsurefire.skipAfterFailureCount -Dmaven.test.failure.ignore"
+    # With --fail-at-end alone, the modules that depend on a failing one are skipped.
+    going_on = "--fail-at-end -Dmaven.test.failure.ignore=true"
+
+    def read(self, ended: Ended) -> Iterable[Result]:
+        # A pom can turn the XML off, and an ignored failure leaves no exit status.
+        if not (results := ended.junit()) and "There are test failures" in ended.output:
+            return [Result("executionError", "failed", ended.output, is_test=False)]
+        return results
+
+    def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
+        # A class's tests may depend on each other, so they stay together.
+        classes = ",".join(dict.fromkeys(test.titles[0] for test in tests))
+        if arguments.has("-Dtest"):
+            return None
+        return arguments.plus(f"-Dtest={classes}", "-Dsurefire.failIfNoSpecifiedTests=false")
+
+    def widen(self, arguments: Arguments, reach: Reach) -> Arguments:
+        modules = (module for value in arguments.values(_MODULES) for module in value.split(","))
+        excluded = ",".join(module for module in modules if module.startswith(("!", "-")))
+        wider = arguments.without(self.choosing)
+        return wider.plus(f"--projects={excluded}") if excluded else wider

@@ -1,0 +1,29 @@
+// Prints as Mocha does by default, and writes the records that `javascript.py` reads.
+const { openSync, realpathSync, writeSync } = require("fs");
+const { dirname, join } = require("path");
+
+const paths = [dirname(realpathSync(process.argv[1])), process.cwd()];
+const { Spec } = require(require.resolve("mocha", { paths })).reporters;
+// Tests may replace the file system, so the file is opened before they load.
+const report = openSync(join(__dirname, "report.json"), "w");
+
+function told(error) {
+  const stack = String(error.stack ?? "");
+  return stack.includes(error.message) ? stack : `${error.message}\n${stack}`;
+}
+
+module.exports = function (runner, options) {
+  // A test can pass and then fail, as when it calls `done` twice.
+  const records = new Map();
+  const record = (outcome) => (test, error) =>
+    records.set(test.id ?? test, {
+      file: test.file ?? test.parent?.file ?? ".",
+      titles: test.titlePath(),
+      outcome,
+      message: error && told(error),
+      around: test.type === "hook",
+    });
+  runner.on("pass", record("passed")).on("fail", record("failed")).on("pending", record("skipped"));
+  process.on("exit", () => records.forEach((each) => writeSync(report, `${JSON.stringify(each)}\n`)));
+  return new Spec(runner, options);
+};

@@ -1,0 +1,64 @@
+"""Vitest, through a reporter. Its own JSON names no project, and lacks the diff of a failure."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fixvote.runners.arguments import BARE, Arguments
+from fixvote.runners.javascript import REPORT, full_names, reporter, results
+from fixvote.runners.results import Result, json_records
+from fixvote.runners.runner import Ended, Reach, Runner, groups_of
+
+_NAMES = "-t --testNamePattern"
+
+
+class Vitest(Runner):
+    """It refuses an option that is given twice, so none is added that the command or its script has."""
+
+    program = r"vitest(\.mjs)?"
+    valued = (
+        f"{_NAMES} -c --config --project --environment -r --root --dir --mode --pool --shard --changed "
+        "--reporter --outputFile --exclude --workspace --configLoader --browser --browser.name --diff "
+        "--coverage.provider --coverage.reporter --coverage.include --coverage.exclude --maxWorkers "
+        "--coverage.reportsDirectory --typecheck.tsconfig --typecheck.checker --outputFile.json "
+        "--outputFile.junit --sequence.hooks"
+    )
+    choosing = f"{BARE} {_NAMES} --changed --shard"
+    stopping = "--bail"
+    going_on = "--bail=0"
+
+    def runs_tests(self, arguments: Arguments) -> bool:
+        return _verb(arguments) not in ("bench", "list", "init")
+
+    def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
+        printing = [] if arguments.has("--reporter") else ["--reporter=default"]
+        return arguments.plus(*printing, f"--reporter={reporter('vitest.mjs', exchange)}")
+
+    def read(self, ended: Ended) -> Iterable[Result]:
+        return results(json_records(ended.exchange / REPORT), ended, _NAMES)
+
+    def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
+        names = [] if arguments.has(_NAMES) else [f"--testNamePattern={full_names(tests)}"]
+        return _once(arguments.without(BARE)).plus(*names, *groups_of(tests))
+
+    def widen(self, arguments: Arguments, reach: Reach) -> Arguments:
+        wider = _once(arguments.without(f"{self.choosing} --coverage"))
+        if not any(argument.name.startswith("--coverage") for argument in wider.own):
+            wider = wider.plus("--coverage.enabled=false")
+        # `related` is a command of Vitest, and cannot follow a script's own arguments.
+        if any(argument.is_scripted for argument in wider.own):
+            return wider
+        related = Arguments().plus("related", *reach.files)
+        return related + wider.without("--passWithNoTests").plus("--passWithNoTests")
+
+    def is_narrow(self, arguments: Arguments, reach: Reach) -> bool:
+        own = tuple(each for each in arguments.own if each.words not in (("run",), ("watch",), ("dev",)))
+        return super().is_narrow(replace(arguments, own=own), reach)
+
+
+def _verb(arguments: Arguments) -> str:
+    return next(iter(arguments.values(BARE)), "")
+
+
+def _once(arguments: Arguments) -> Arguments:
+    return arguments if _verb(arguments) == "run" or arguments.has("--run") else arguments.plus("--run")

@@ -1,0 +1,3 @@
+from tests.support.harness import quick_pytest, start
+
+__all__ = ["quick_pytest", "start"]

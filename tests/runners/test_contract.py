@@ -1,0 +1,92 @@
+"""What every adapter must do, against its real tool and inside the sandbox."""
+
+import json
+
+import pytest
+
+from fixvote.runners.commands import selecting, widening
+from fixvote.support.progress import SILENT
+from fixvote.testing.guard.suites import Suites
+from tests.runners.projects import GO, MOCHA, PROJECTS, VITEST
+from tests.support.testing import edit, needs
+
+
+def runs_of(harness):
+    return lambda command, changes=(): harness.bench.run(command, changes, harness.pacing.unlimited())
+
+
+@pytest.mark.parametrize("case", PROJECTS)
+def test_the_contract(repo, start, case):
+    harness = start(case.narrow, case.files, seconds=900)
+    run = runs_of(harness)
+
+    narrow = run(case.narrow)
+    harness.bench.scratch.keep_builds()
+    assert narrow.failing == (case.failing,) and narrow.exit.status, narrow.exit.output
+    assert not narrow.report.is_probed and case.elsewhere not in narrow.outcomes
+    failure = harness.describer.failure(narrow)
+    assert "42" in failure.output and "(20, 21)" in failure.test_source
+
+    # Widening goes on past the failure, into other files, packages and the modules that depend on this one.
+    wider = widening(case.narrow, repo.path, [repo.path / case.source])
+    whole = run(wider.command)
+    assert wider.is_wider and not whole.passed and whole.failing == (case.failing,), whole.exit.output
+    assert whole.passed_tests == {case.beside, case.elsewhere} and whole.skipped == (case.skipped,)
+
+    selection = selecting(case.whole, repo.path, [whole.report.results[case.failing]])
+    selected = run(selection)
+    assert selected.failing == (case.failing,) and case.beside not in selected.outcomes, selected.exit.output
+
+    # The second run has nothing to build, and must still run the test.
+    for _ in range(2):
+        mended = run(selection, edit(repo, "+ 1", "+ 0", case.source))
+        assert mended.passed and case.failing in mended.passed_tests, mended.exit.output
+
+    unloaded = run(case.narrow, edit(repo, "+ 1", "+ )", case.source))
+    assert not unloaded.passed and unloaded.fails_outside_tests and not unloaded.passed_tests
+    assert case.source in unloaded.exit.output
+    assert all(test in unloaded.report.modules for test in unloaded.report.named("failed"))
+
+
+@needs("go")
+def test_go_tests_of_one_name_are_two_tests(repo, start):
+    harness = start("go test -vet off ./a", GO.files)
+    wrong = edit(repo, "0\n\t}\n\treturn a + b + 1", "1\n\t}\n\treturn a + b", GO.source)
+    assert harness.run(wrong).outcome == "passed"
+    assert Suites(harness, SILENT, guard=True).test(wrong, harness.last_run).broken == (GO.elsewhere,)
+
+
+@needs("go")
+def test_a_go_test_that_ends_its_process_has_failed(repo, start):
+    harness = start("go test -vet off ./a", GO.files)
+    run = runs_of(harness)(harness.command, edit(repo, "a + b + 1", "a / (b - 21)", GO.source))
+    assert run.failing == (GO.failing,) and harness.describer.failure(run).traces[0][0].path == GO.source
+
+
+@needs("npm", "vitest")
+def test_vitests_projects_are_named_and_selected(repo, start):
+    projects = [{"test": {"name": name}} for name in ("one", "two")]
+    config = f"export default {json.dumps({'test': {'projects': projects}})};\n"
+    run = runs_of(start("vitest run", VITEST.files | {"vitest.config.mjs": config}))
+    whole = run("vitest run test/a")
+    assert whole.failing == (f"|one| {VITEST.failing}", f"|two| {VITEST.failing}")
+    selected = run(selecting("vitest run", repo.path, [whole.report.results[test] for test in whole.failing]))
+    assert selected.failing == whole.failing and not selected.passed_tests
+
+
+@needs("mocha")
+def test_a_failed_hook_need_not_be_seen_to_pass(repo, start):
+    test = "before(() => require('assert').equal(require('../calc').add(1, 2), 3));\nit('runs', () => {});\n"
+    harness = start("mocha", {"calc.js": MOCHA.files["calc.js"], "test/a.js": test})
+    assert harness.run(edit(repo, "+ 1", "+ 0", "calc.js")).outcome == "passed"
+
+
+@needs("mocha")
+def test_a_selection_that_runs_no_test_proves_nothing(repo, start):
+    test = (
+        "const sum = require('../calc').add(1, 2);\nit('waits', (done) => setTimeout(done, 1100));\n"
+        "it(`gives ${sum}`, () => require('assert').equal(sum, 3));\n"
+    )
+    harness = start("mocha", {"calc.js": MOCHA.files["calc.js"], "test/a.js": test})
+    harness.reproduce()
+    assert harness.run_sample_to_end(edit(repo, "+ 1", "+ 2", "calc.js")).failing == ("test/a.js > gives 5",)
