@@ -1,6 +1,7 @@
 """One small project for each tool. `adds` fails until "+ 1" goes; `holds` and a second `adds` pass."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -105,13 +106,14 @@ def _pom(*parts):
 
 
 _PARENT = f"<parent>{_NAME % ('shop', 'top', 1)}</parent>"
+_JUNIT_5 = {"org.junit.": "org.junit.jupiter.api.", "Assert.": "Assertions.", "@Ignore": "@Disabled"}
 MAVEN = Project(
-    _JAVA
+    {name: re.sub("|".join(_JUNIT_5), lambda old: _JUNIT_5[old[0]], text) for name, text in _JAVA.items()}
     | {
         "pom.xml": _pom(
             _NAME % ("shop", "top", 1),
             "<packaging>pom</packaging><modules><module>core</module><module>web</module></modules>",
-            _NEEDS % ("junit", "junit", "4.13.2"),
+            _NEEDS % ("org.junit.jupiter", "junit-jupiter", "5.11.4"),
             "<build><plugins>",
             *(
                 f"<plugin><artifactId>maven-{name}-plugin</artifactId><version>{version}</version>"
@@ -150,7 +152,7 @@ def _stored(*paths):
 
 
 _FOR_MAVEN = [f"org/apache/maven/plugins/maven-{name}-plugin/{number}" for name, number in _PLUGINS.items()]
-_FOR_MAVEN += ["org/apache/maven/surefire/surefire-junit4/3.5.2", "org/codehaus/plexus/plexus-utils/3.6.0"]
+_FOR_MAVEN += ["org/junit/jupiter/junit-jupiter/5.11.4", "org/codehaus/plexus/plexus-utils/3.6.0"]
 PROJECTS = [
     pytest.param(JEST, id="jest", marks=needs("npm", "jest")),
     pytest.param(MOCHA, id="mocha", marks=needs("npm", "mocha")),
@@ -158,6 +160,6 @@ PROJECTS = [
     pytest.param(NODE, id="node", marks=needs("npm")),
     pytest.param(GO, id="go", marks=needs("go")),
     pytest.param(CARGO, id="cargo", marks=needs("cargo")),
-    pytest.param(MAVEN, id="maven", marks=[needs("mvn"), _stored(*_JARS, *_FOR_MAVEN)]),
+    pytest.param(MAVEN, id="maven", marks=[needs("mvn"), _stored(*_FOR_MAVEN)]),
     pytest.param(GRADLE, id="gradle", marks=[needs("gradle"), _stored(*_JARS)]),
 ]

@@ -34,7 +34,9 @@ class Jest(Runner):
     def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
         if arguments.has("--outputFile"):  # a later step may read that file
             return None
-        return arguments.plus("--json", f"--outputFile={exchange / REPORT}")
+        # Jest writes no report if it bails.
+        whole = arguments.without("-b --bail", scripted_too=True).plus(self.going_on)
+        return whole.plus("--json", f"--outputFile={exchange / REPORT}")
 
     def read(self, ended: Ended) -> Iterable[Result]:
         return results(_records(ended.exchange / REPORT), ended, _NAMES)

@@ -10,6 +10,7 @@ from fixvote.runners.results import Result, json_records
 from fixvote.runners.runner import Ended, Reach, Runner, groups_of
 
 _NAMES = "-t --testNamePattern"
+_PACKAGES = "node_modules"  # Vite loads no other file from outside the project
 
 
 class Vitest(Runner):
@@ -32,10 +33,11 @@ class Vitest(Runner):
 
     def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
         printing = [] if arguments.has("--reporter") else ["--reporter=default"]
-        return arguments.plus(*printing, f"--reporter={reporter('vitest.mjs', exchange)}")
+        (exchange / _PACKAGES).mkdir()
+        return arguments.plus(*printing, f"--reporter={reporter('vitest.mjs', exchange / _PACKAGES)}")
 
     def read(self, ended: Ended) -> Iterable[Result]:
-        return results(json_records(ended.exchange / REPORT), ended, _NAMES)
+        return results(json_records(ended.exchange / _PACKAGES / REPORT), ended, _NAMES)
 
     def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
         names = [] if arguments.has(_NAMES) else [f"--testNamePattern={full_names(tests)}"]
