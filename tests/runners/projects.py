@@ -30,8 +30,8 @@ def javascript(script, narrow, imports=""):
         "test/a.test.js": start + "describe('calc', () => {\n  it('adds (1+2)', () => {\n"
         "    assert.strictEqual(calc.add(20, 21), 41);\n  });\n"
         "  it('holds', () => {});\n  it.skip('waits', () => {});\n});\n",
-        "test/b.test.js": start
-        + "describe('calc', () => { it('adds (1+2)', () => { assert.strictEqual(calc.add(0, 0), 0); }); });\n",
+        "test/b.test.js": start + "describe('calc', () => {\n"
+        "  it('adds (1+2)', () => { assert.strictEqual(calc.add(0, 0), 0); });\n});\n",
     }
     names = ("a.test.js > calc > adds (1+2)", "a.test.js > calc > holds", "b.test.js > calc > adds (1+2)")
     names += ("a.test.js > calc > waits",)

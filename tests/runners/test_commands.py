@@ -147,7 +147,7 @@ def test_a_script_is_written_out_to_lose_an_option(folder):
             "vitest bench",
         ),
         *("npx jest | tail", "go test > log", "jest && mocha", "npx jest 'unclosed", "cat <<END\njest\nEND"),
-        *("npm test --workspaces", "npm run test:loop", "npm run other", "make test", ""),
+        *("npm test --workspaces", "npm run test:loop", "npm run other", "cd $X && jest", "make test", ""),
     ],
 )
 def test_a_command_that_is_not_understood_runs_as_it_is(folder, given):

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from fixvote.runners.commands import selecting, widening
+from fixvote.sandbox.policy import NeedsAccess
 from fixvote.support.progress import SILENT
 from fixvote.testing.guard.suites import Suites
-from tests.runners.projects import GO, MOCHA, PROJECTS, VITEST
+from tests.runners.projects import GO, MOCHA, NODE, PROJECTS, VITEST
 from tests.support.testing import edit, needs
 
 
@@ -90,3 +91,18 @@ def test_a_selection_that_runs_no_test_proves_nothing(repo, start):
     harness = start("mocha", {"calc.js": MOCHA.files["calc.js"], "test/a.js": test})
     harness.reproduce()
     assert harness.run_sample_to_end(edit(repo, "+ 1", "+ 2", "calc.js")).failing == ("test/a.js > gives 5",)
+
+
+@needs("node")
+def test_a_file_cannot_pass_by_ending_its_process(repo, start):
+    test = "require('assert').equal(require('./calc').add(1, 2), 3);\n"
+    harness = start("node --test", {"calc.js": NODE.files["calc.js"], "a.test.js": test})
+    assert "ends the process" in harness.run(edit(repo, "+ 1", "+ process.exit()", "calc.js")).output
+    assert harness.run(edit(repo, "+ 1", "+ 0", "calc.js")).outcome == "passed"
+
+
+@needs("mocha")
+def test_a_failure_that_the_sandbox_caused_is_no_bug(start, tmp_path):
+    test = f"it('writes', () => require('fs').writeFileSync({json.dumps(str(tmp_path / 'outside'))}, ''));\n"
+    with pytest.raises(NeedsAccess):
+        start("mocha", {"test/a.js": test}).reproduce()

@@ -73,8 +73,11 @@ def _results(target: re.Match[str], text: str) -> Iterator[Result]:
     pieces = _CAPTURED.split(text)
     captured = dict(zip(pieces[1::2], pieces[2::2], strict=True))
     has_ended = "\ntest result: " in text
+    tests = _TEST.findall(text)
+    if has_ended and not tests and "\nrunning 0 tests" not in text:  # another --format
+        return
     # Tests end in any order, and a doctest's line moves with the code above it.
-    for name, said in sorted(_TEST.findall(text), key=lambda test: _order(test[0])):
+    for name, said in sorted(tests, key=lambda test: _order(test[0])):
         # With --nocapture, what a test prints comes before its outcome.
         if name in failed or said == "FAILED" or not (has_ended or said.startswith(("ok", "ignored"))):
             outcome = "failed"

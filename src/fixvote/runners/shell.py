@@ -44,6 +44,8 @@ def steps_of(command: str, folder: Path) -> list[Step]:
                 start, end = words[0].start("word"), words[-1].end()
                 steps.append(Step(texts, start, end, folders[-1], len(folders) - 1, is_piped))
                 if texts[0] == "cd":
+                    if re.search(r"[$`~*]", texts[-1]):  # only the shell knows where that leads
+                        break
                     folders[-1] /= unquoted(texts[-1])
             words, redirections = [], []
             if operator == "(":

@@ -63,7 +63,9 @@ def proven(
         return replace(
             verdict, outcome="failed", failing=failing, output=f"{failing[0]} did not run to a pass."
         )
-    if reason := evasion(changes, exits_allowed=bool(due), runs_doctests=_runs_doctests(before)):
+    # Without the probe, a file that ends its process with status 0 looks like one that has loaded.
+    shows_exits = any(test not in run.report.results or test not in run.report.modules for test in due)
+    if reason := evasion(changes, exits_allowed=shows_exits, runs_doctests=_runs_doctests(before)):
         return replace(verdict, outcome="failed", output=f"Not accepted: {reason}.")
     return verdict
 

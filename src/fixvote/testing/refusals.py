@@ -77,7 +77,7 @@ def _build_error(run: Run, describer: Describer) -> str:
         return ""
     # An error raised inside a function is that function's bug, whatever its kind.
     stack = "\n".join(re.findall(r"(?m)^ +at .*", text[error.end() :]))
-    frames = problems[0].frames[:1] if problems else describer.frames_in(stack)
+    frames = (problems[0].frames[:1] if problems else ()) or describer.frames_in(stack)
     return "" if any(map(describer.is_in_source_function, frames)) else error[0]
 
 

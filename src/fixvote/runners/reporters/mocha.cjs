@@ -3,16 +3,20 @@ const { openSync, realpathSync, writeSync } = require("fs");
 const { dirname, join } = require("path");
 
 const paths = [dirname(realpathSync(process.argv[1])), process.cwd()];
-const { Spec } = require(require.resolve("mocha", { paths })).reporters;
+const { Base, Spec } = require(require.resolve("mocha", { paths })).reporters;
 // Tests may replace the file system, so the file is opened before they load.
 const report = openSync(join(__dirname, "report.json"), "w");
 
 function told(error) {
   const stack = String(error.stack ?? "");
-  return stack.includes(error.message) ? stack : `${error.message}\n${stack}`;
+  const text = stack.includes(error.message) ? stack : `${error.message}\n${stack}`;
+  // By now Mocha has turned the two sides into strings, if it shows their diff.
+  const hasDiff = error.showDiff && typeof error.actual === "string" && typeof error.expected === "string";
+  return hasDiff ? `${text}\n${Base.generateDiff(error.actual, error.expected)}` : text;
 }
 
 module.exports = function (runner, options) {
+  const printer = new Spec(runner, options);
   // A test can pass and then fail, as when it calls `done` twice.
   const records = new Map();
   const record = (outcome) => (test, error) =>
@@ -25,5 +29,5 @@ module.exports = function (runner, options) {
     });
   runner.on("pass", record("passed")).on("fail", record("failed")).on("pending", record("skipped"));
   process.on("exit", () => records.forEach((each) => writeSync(report, `${JSON.stringify(each)}\n`)));
-  return new Spec(runner, options);
+  return printer;
 };
