@@ -31,8 +31,12 @@ from tests.support.outputs import (
         (TEST_UNIT, ("test_total(CartTest)", "test_tax(Shop::TaxTest)")),
         (RSPEC, ("Cart adds",)),
         (JUNIT_CONSOLE, ("shop.CartTest.adds", "shop.TaxTest.rounds")),
+        (
+            "--- FAIL: TestA (0.00s)\nFAIL\ta\t0.1s\n--- FAIL: TestA (0.00s)\nFAIL\tb\t0.1s\n",
+            ("a::TestA", "b::TestA"),
+        ),
     ],
-    ids=["mocha", "minitest", "dotnet", "test-unit", "rspec", "junit-console"],
+    ids=["mocha", "minitest", "dotnet", "test-unit", "rspec", "junit-console", "go"],
 )
 def test_each_failed_test_has_a_name_of_its_own(text, names):
     assert failed_in_output(clean(text, [])) == names
@@ -48,7 +52,7 @@ def test_each_failed_test_has_a_name_of_its_own(text, names):
         ),
         (
             "--- PASS: TestA (0.00s)\nok  \tshop/a\t0.1s\n--- PASS: TestA (0.01s)\nFAIL\tshop/b\t0.1s\n",
-            ("shop/a: TestA", "shop/b: TestA"),
+            ("shop/a::TestA", "shop/b::TestA"),
         ),
         ("  a\n    ✔ works (41ms)\n  b\n    ✔ works\n", ("works", "works (2)")),
         ("ok 1 - one\nok 2 - two # SKIP\nnot ok 3 - three\n", ("one",)),

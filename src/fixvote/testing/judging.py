@@ -97,7 +97,7 @@ def renamed(before: Outcomes, now: Outcomes) -> set[str]:
 
 def _family(test: str) -> str:
     """pytest's names show which cases belong to one function. Other runners' names do not."""
-    return test.partition("[")[0] if re.match(r"[^:]*\.\w+::", test) else ""
+    return test.partition("[")[0] if re.match(r"(?:[^:]*\.\w+)?::", test) else ""
 
 
 def is_worse(before: Run, after: Run) -> bool:

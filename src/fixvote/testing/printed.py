@@ -1,4 +1,7 @@
-"""What a runner's output says about its tests, where no report does."""
+"""What a runner's output says about its tests, where no report does.
+
+Tools that have an adapter are here too, since an adapter cannot reach one that make or a script starts.
+"""
 
 import re
 
@@ -24,13 +27,14 @@ _JUNIT_CONSOLE = re.compile(
 )
 _PASSED = re.compile(
     r"^ *--- PASS: (\S+)"  # Go
-    r"|^(?:ok  |FAIL)\t(?P<package>\S+)\t"
     r"|^test (\S.*) \.\.\. ok$"  # cargo
     r"|^ {3,5}(?:Running (?:unittests )?(?=\S+\.rs )|Doc-tests )(?P<target>\S+)"
     r"|^ *ok \d+ -? ?(?!.*# (?i:skip|todo))(.+)$"  # TAP
     r"|^ *[✓✔√] (.+)$",  # Jest, Mocha, Vitest, Node
     re.MULTILINE,
 )
+_GO_PACKAGE = re.compile(r"^(?:ok  |FAIL)\t([\w./~-]{1,200})", re.MULTILINE)
+_GO_TEST = re.compile(r"--- (?:PASS|FAIL): ")
 # A test's time, and the line of a Rust doctest, may differ between two runs of the same test.
 _VARYING = re.compile(r" \(?[\d.]{1,12} ?m?s\)?$| \(line \d+\)")
 # JUnit 4, Mocha, RSpec and PHPUnit number their failures. Mocha puts each nested title on a line of its own.
@@ -53,6 +57,7 @@ _STEP_AFTER_TESTS = re.compile(r"(?:test|jest|mocha|tox|spec).*&&(?! *(?:\S+ -m 
 
 
 def failed_in_output(output: str) -> tuple[str, ...]:
+    output = _with_go_packages(output)
     names = dict.fromkeys(match[match.lastindex or 0].strip() for match in _FAILED.finditer(output))
     names |= dict.fromkeys(map(".".join, _JUNIT_CONSOLE.findall(output)))
     # Mocha lists its failures before its summary too, without their suites.
@@ -62,21 +67,28 @@ def failed_in_output(output: str) -> tuple[str, ...]:
 
 
 def passed_in_output(output: str) -> tuple[str, ...]:
-    """Tests of different cargo targets or Go packages may share a name, so each is given its group's."""
+    """Tests of different cargo targets may share a name, so each is given its target's."""
     names: list[str] = []
-    target, package_start = "", 0
-    for match in _PASSED.finditer(output):
+    target = ""
+    for match in _PASSED.finditer(_with_go_packages(output)):
         if match.lastgroup == "target":
             target = f"{match['target']}: "
-        elif match.lastgroup == "package":
-            names[package_start:] = [f"{match['package']}: {name}" for name in names[package_start:]]
-            package_start = len(names)
         else:
             names.append(target + _VARYING.sub("", match[match.lastindex or 0].strip()))
     if " Test Files " in output:
         # Vitest lists single tests only for the files that fail, unless it is verbose and gives whole names.
         names = [name for name in names if _STARTS_WITH_A_FILE.match(name)]
     return tuple(map(Namesakes().distinct, names))
+
+
+def _with_go_packages(output: str) -> str:
+    """Go names a package after its tests, and those of two packages may share a name."""
+    *pieces, rest = _GO_PACKAGE.split(output)
+    named = (
+        _GO_TEST.sub(rf"\g<0>{package}::", text)
+        for text, package in zip(pieces[::2], pieces[1::2], strict=True)
+    )
+    return "".join(named) + rest
 
 
 def fails_only_on_coverage(command: str, output: str) -> bool:
