@@ -98,7 +98,9 @@ def test_a_build_is_not_taken_for_a_hang(start, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(("quiet", "timeout", "is_slow"), [(1, None, True), (20, None, False), (1, 9, False)])
 def test_a_suite_that_is_still_advancing_is_slow_and_does_not_hang(quiet, timeout, is_slow):
-    run = Run(Exit(-9, "time", 150, "", quiet), Report({"test_a": "passed"}, running="test_b"))
+    run = Run(
+        Exit(-9, "time", 150, "", quiet), Report({"test_a": "passed"}, running="test_b", is_probed=True)
+    )
     assert pacing.Pacing(timeout, None, lambda: 450).is_only_slow(run) == is_slow
 
 
