@@ -48,7 +48,7 @@ def _projects() -> dict[str, Answers]:
     try:
         stored = json.loads(read_text(answers_file()))
         if stored["version"] != _VERSION:
-            raise BadInput(f"{answers_file()} is from a newer fixvote; upgrade to read it")
+            raise BadInput(f"{answers_file()} does not have version {_VERSION}; a newer fixvote may read it")
         return {
             root: {
                 kind: {each: yes is True for each, yes in targets.items()}
