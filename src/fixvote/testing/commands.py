@@ -103,11 +103,9 @@ def _python_tests(folder: Path, project: _Project) -> Command | None:
         return None
     python, sign = _python(folder, project), test.relative_to(folder)
     arguments = ["pytest"]
-    if (
-        "unittest" in (code := _text(test))
-        and "pytest" not in code
-        and not _has_pytest(python, folder, project)
-    ):
+    code = _text(test)
+    is_unittest = ("unittest" in code or "TestCase" in code) and "pytest" not in code
+    if is_unittest and not _has_pytest(python, folder, project):
         top = folder / sign.parts[0]
         is_found = len(sign.parts) == 1 or (top / "__init__.py").exists()
         arguments = ["unittest"] if is_found else ["unittest", "discover", "-s", top.name]
