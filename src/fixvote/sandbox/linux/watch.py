@@ -98,6 +98,8 @@ class Watch:
         with suppress(OSError):
             if call.field("status", "Name") == "bwrap":  # it is still building the run's view of the files
                 return
-            process, progress = int(call.field("status", "NStgid")), os.path.getsize(self._records)
+            process = int(call.field("status", "NStgid"))
+        with suppress(OSError):
+            progress = os.path.getsize(self._records)
         self.refused_at[refusal].append(time.monotonic())
         log_refusal(self._policy.log, Logged(refusal, process, progress))
