@@ -171,6 +171,7 @@ def test_a_test_that_names_the_built_program_runs_the_candidates(repo, repairs, 
 def test_only_whole_paths_are_replaced():
     others = "<rootDir>/app @/app ./app /apple /x/app $(TOP)/app"
     assert replace_paths(f"-I/app/a '/app' {others}", {"/app": "/new"}) == f"-I/new/a '/new' {others}"
+    assert replace_paths("sqlite:////app/db", {"/app": "/new"}) == "sqlite:////new/db"
 
 
 def test_maven_does_not_install_a_candidate(start):
