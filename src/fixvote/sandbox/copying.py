@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fixvote.support.git import git
 
-# A path may follow a compiler's flag (`-I/a`) or a scheme (`file:///a`, `sqlite:////a`), but not another path.
+# A path may follow a flag (`-I/a`) or a scheme (`file:///a`, `sqlite:////a`), but not another path.
 _PATH_START = r"(?:(?<![\w./*)}@~^-])(?<!<rootDir>)|(?<=-[A-Za-z])|(?<=://)|(?<=:///))"
 _PATH_END = r"(?![\w.+@~-])"
 _MAX_REWRITTEN_BYTES = 50_000_000
