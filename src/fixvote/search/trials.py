@@ -7,7 +7,7 @@ from itertools import groupby, tee
 
 from fixvote.proposals.branches import reroutes
 from fixvote.search.log import log
-from fixvote.search.patches import Patch, changes_in
+from fixvote.search.patches import Part, Patch, changes_in
 from fixvote.search.ranking import untried
 from fixvote.search.state import Stage, Trial, TrialRequest
 from fixvote.source.patch import Change
@@ -53,7 +53,9 @@ class Trials:
                     return
 
     def _sifted(self, patches: Iterable[Patch], stage: Stage) -> Generator[Trial, None, None]:
-        own, ahead = tee((patch, () if self._is_reckless(patch) else changes_in(patch)) for patch in patches)
+        own, ahead = tee(
+            (patch, () if any(map(self._is_reckless, patch)) else changes_in(patch)) for patch in patches
+        )
         entries = (_entry(patch, changes, stage) for patch, changes in ahead if changes)
         with closing(self._runner.sift(entries)) as verdicts:
             for patch, changes in own:
@@ -62,9 +64,9 @@ class Trials:
                 stage.trial_seconds = self._runner.trial_seconds
                 yield Trial(patch, changes, verdict, passed_once=verdict.outcome == "passed")
 
-    def _is_reckless(self, patch: Patch) -> bool:
+    def _is_reckless(self, part: Part) -> bool:
         """A blind edit to a condition is more likely to force it than to mend it."""
-        suspect, candidate = patch[-1].suspect, patch[-1].candidate
+        suspect, candidate = part.suspect, part.candidate
         is_reasoned = candidate.edits or (self._served and (candidate.votes or candidate.explored))
         if not self._has_access or is_reasoned or not reroutes(suspect.bug, candidate.code):
             return False
