@@ -8,6 +8,7 @@ from pathlib import Path
 from fixvote.cli.terminal import counted, print_exactly, rejections, say, say_diff
 from fixvote.result import Evidence, Fix, Repair
 from fixvote.source.patch import Change, unified_diff
+from fixvote.support.text import some_of
 
 _RUNNERS_UP = 3
 _LINES_EACH = 4
@@ -76,7 +77,7 @@ def _verdict(repair: Repair) -> None:
         share = f"{len(mended)} of {len(mended) + len(left)} failing tests"
         effect = repair.detail if repair.reason == "partial" else f"the patch mends {share}, and breaks none"
         say(f"Partial: {effect}.", "bold yellow")
-        say(f"Still failing: {_some(left)}", "yellow")
+        say(f"Still failing: {some_of(left, _TESTS_NAMED)}", "yellow")
     elif repair.status == "unverified":
         ran = any(fix.tests != "not_run" for fix in repair.candidates)
         say(f"Unverified: {'no pass was confirmed' if ran else 'no test ran'}.", "bold yellow")
@@ -103,7 +104,7 @@ def _verdict(repair: Repair) -> None:
 
 def _verified(passed: Sequence[str], evidence: Evidence) -> None:
     test, *check = passed
-    mended = f"mends {_some(evidence.mended)}; " if evidence.mended else ""
+    mended = f"mends {some_of(evidence.mended, _TESTS_NAMED)}; " if evidence.mended else ""
     say(f"Verified: {mended}`{test}` passed twice.", "bold green")
     if evidence.repeats:
         say(
@@ -127,11 +128,6 @@ def show_reservations(evidence: Evidence) -> None:
         apart = evidence.difference
         where = f": {apart.call} gives {apart.result} here, and {apart.rival_result} there" if apart else ""
         say(f"{counted(evidence.rivals, 'different patch')} also {hold} up{where}.", "yellow")
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _TESTS_NAMED
-    return ", ".join(names[:_TESTS_NAMED]) + (f", and {more} more" if more > 0 else "")
 
 
 def _siblings(repair: Repair) -> None:

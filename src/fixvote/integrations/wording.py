@@ -1,11 +1,11 @@
 """A result's JSON in a few lines, for pytest's summary, a job's summary or a review."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from fixvote.support.secrets import mask_secrets
-from fixvote.support.text import escape_unprintable
+from fixvote.support.text import escape_unprintable, some_of
 
 _TESTS_NAMED = 10
 _LONGEST_BLOCK = 25_000  # two of these fit GitHub's limit of 65,536 characters for a review
@@ -26,7 +26,7 @@ def evidence(result: Mapping[str, Any]) -> list[str]:
     lines = [f"Passed: {command}" for command in result.get("passed") or ()]
     for label, key in (("Mended", "mended"), ("Still failing", "still_failing"), ("Broken", "broken")):
         if found.get(key):
-            lines.append(f"{label}: {_some(found[key])}")
+            lines.append(f"{label}: {some_of(found[key], _TESTS_NAMED)}")
     if found.get("guarded"):
         lines.append(f"Other tests that passed before and after: {found['guarded']}")
     if found.get("repeats"):
@@ -60,8 +60,3 @@ def markdown(result: Mapping[str, Any]) -> str:
 def fenced(text: str, kind: str) -> str:
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
     return f"{fence}{kind}\n{text}{fence}\n"
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _TESTS_NAMED
-    return ", ".join(names[:_TESTS_NAMED]) + (f", and {more} more" if more > 0 else "")

@@ -3,6 +3,7 @@
 import codecs
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +43,11 @@ def decode(data: bytes, declared: str = "utf-8") -> tuple[str, Format]:
 def read_text(path: Path) -> str:
     """A file's text, however it was saved. Raises OSError if the file cannot be read."""
     return decode(path.read_bytes())[0]
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f", and {more} more" if more > 0 else "")
 
 
 def escape_unprintable(text: str) -> str:

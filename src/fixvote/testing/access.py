@@ -13,6 +13,7 @@ from fixvote.source.patch import Change
 from fixvote.source.roles import is_test_path
 from fixvote.source.versions import Version, last_working
 from fixvote.support.progress import Progress
+from fixvote.support.text import some_of
 from fixvote.testing.reports import OUTSIDE_TESTS
 from fixvote.testing.workbench import Run, Workbench
 
@@ -87,8 +88,9 @@ class AccessCheck:
     def not_shown(self) -> Iterator[str]:
         if self.shut_out:
             met = {refusal for refusals in self.shut_out.values() for refusal in refusals}
+            tests = some_of([test or "the command" for test in self.shut_out], _TESTS_NAMED)
             yield (
-                f"the sandbox shut out {_some(self.shut_out)}, which tried to {attempts(met)}; "
+                f"the sandbox shut out {tests}, which tried to {attempts(met)}; "
                 f"that proves nothing without {flags(met)}"
             )
 
@@ -166,8 +168,3 @@ def _line_reached(run: Run, test: str) -> int:
     """Where in the test's own code it failed."""
     frames = problem.frames if (problem := run.report.problems.get(test)) else ()
     return next((frame.line for frame in reversed(frames) if is_test_path(frame.path)), 0)
-
-
-def _some(tests: Collection[str]) -> str:
-    names, more = [test or "the command" for test in tests], len(tests) - _TESTS_NAMED
-    return ", ".join(names[:_TESTS_NAMED]) + f" and {more} more" * (more > 0)
