@@ -13,10 +13,10 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from fixvote.runners.harness import Harness
+from fixvote.runners.sifting import Entry
 from fixvote.sandbox.policy import Access
 from fixvote.source.patch import Change
-from fixvote.testing.harness import Harness
-from fixvote.testing.runner import Entry
 
 BODIES = {
     "computes": "sum(range(1000))",

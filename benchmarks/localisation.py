@@ -27,13 +27,13 @@ from fix_commits import MOST_REFUSED, FixCommit, holds_up, one_function_fixes, p
 
 from fixvote.errors import FixvoteError
 from fixvote.locating.ranking import LISTED, locate
+from fixvote.runners.failures import Failure
+from fixvote.runners.harness import Harness
+from fixvote.runners.reports import Report
 from fixvote.search.survey import ScoredLocation, scored, survey
 from fixvote.settings import Settings
 from fixvote.source.functions import Function
 from fixvote.support.progress import SILENT
-from fixvote.testing.failures import Failure
-from fixvote.testing.harness import Harness
-from fixvote.testing.reports import Report
 
 SECONDS = 120
 

@@ -7,8 +7,8 @@ import time
 from functools import partial
 from pathlib import Path
 
+from fixvote.runners import output
 from fixvote.source.keys import vote_key
-from fixvote.testing import output
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support.outputs import SAMPLES, read_as_output

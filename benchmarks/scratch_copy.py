@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from fixvote.testing.harness import Harness
+from fixvote.runners.harness import Harness
 
 
 def generate(root: Path, files: int, sources: int) -> None:

@@ -28,10 +28,10 @@ from pathlib import Path
 from fix_commits import COMMITS, listed, prepare
 from projects import PYTEST
 
+from fixvote.runners.harness import Harness
+from fixvote.runners.sifting import Entry
 from fixvote.source.patch import Change
 from fixvote.support.progress import SILENT, NoteKeeper
-from fixvote.testing.harness import Harness
-from fixvote.testing.runner import Entry
 
 OPERATORS = [["==", "!=", "<", "<=", ">", ">="], ["+", "-", "*"], ["and", "or"], ["True", "False", "None"]]
 FEWEST_MUTANTS = 100

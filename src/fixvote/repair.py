@@ -12,10 +12,15 @@ from fixvote.locating.queue import NotLocated
 from fixvote.locating.scope import read_scope
 from fixvote.models.protocol import Scorer
 from fixvote.models.served.cache import CachedModel
+from fixvote.opening import open_harness, with_test_command
+from fixvote.proof.prover import Prover
 from fixvote.proposals.prompt import Prompt
 from fixvote.proposals.replay import Replayer
 from fixvote.proposals.replay_proposer import ReplayProposer
 from fixvote.result import Citation, Repair
+from fixvote.runners.harness import Harness
+from fixvote.runners.refusals import NotReproduced
+from fixvote.runners.workbench import Run as TestRun
 from fixvote.search import resources
 from fixvote.search.budget import Budget, WithinTime
 from fixvote.search.loop import search
@@ -33,10 +38,6 @@ from fixvote.source.pending import recover
 from fixvote.source.tree import Tree
 from fixvote.support.git import project_root
 from fixvote.support.progress import SILENT, NoteKeeper
-from fixvote.testing.harness import Harness
-from fixvote.testing.proof import Prover
-from fixvote.testing.refusals import NotReproduced
-from fixvote.testing.workbench import Run as TestRun
 
 
 def fix(
@@ -69,7 +70,7 @@ class Run:
         for place in {project_root(cwd), *(cwd / target.partition(":")[0] for target in targets)}:
             recover(place, progress)
         if not targets:
-            settings, cwd = resources.with_test_command(settings, cwd, progress)
+            settings, cwd = with_test_command(settings, cwd, progress)
         self.has_tests = bool(settings.test)
         if settings.check and not settings.test:
             raise BadInput("--check needs --test, the command that fails because of the bug")
@@ -150,7 +151,7 @@ class Run:
 
     def _search_with_tests(self, dry_run: bool) -> None:
         settings, budget, progress = self._settings, self._budget, self._progress
-        with resources.open_harness(settings, self._scope.cwd, budget, progress) as harness:
+        with open_harness(settings, self._scope.cwd, budget.deadline, progress) as harness:
             stages = Stages(
                 harness, self._scope, self._method, settings.siblings, progress, self._prompter.served
             )

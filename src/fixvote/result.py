@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from fixvote.errors import BadInput
 from fixvote.models.usage import Usage
-from fixvote.testing.behaviour import Difference
-from fixvote.testing.doubts.doubt import Doubt
-from fixvote.testing.verdict import Outcome
+from fixvote.proof.behaviour import Difference
+from fixvote.proof.doubts.doubt import Doubt
+from fixvote.runners.verdict import Outcome
 
 if TYPE_CHECKING:
     from fixvote.precedents.precedent import Hit

@@ -4,8 +4,8 @@ import pytest
 
 from fixvote.locating.queue import NotLocated, SuspectQueue, listed_suspects
 from fixvote.locating.scope import read_scope
+from fixvote.runners.refusals import NotReproduced
 from fixvote.support.progress import SILENT, NoteKeeper
-from fixvote.testing.refusals import NotReproduced
 from tests.support.testing import CALC, PYTEST, SCRIPT
 
 MANY = {f"m{n}.py": f"def helper{n}():\n    return {n}\n" for n in range(4)}

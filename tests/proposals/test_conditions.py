@@ -3,9 +3,9 @@ import pytest
 from fixvote.proposals.conditions.proposer import conditional_fixes
 from fixvote.proposals.conditions.watching import watched
 from fixvote.proposals.probes import probes_of
+from fixvote.runners.reports import Sighting
 from fixvote.source.bug import Bug
 from fixvote.source.patch import Change
-from fixvote.testing.reports import Sighting
 from tests.support.harness import quick_pytest, start
 
 __all__ = ["quick_pytest", "start"]

@@ -3,10 +3,10 @@
 import pytest
 
 from fixvote.proposals.remedies import Site, remedies
+from fixvote.runners.diagnostics import Diagnostic
 from fixvote.source.files import decode_source
 from fixvote.source.patch import changes_of
 from fixvote.source.snapshot import Snapshot
-from fixvote.testing.diagnostics import Diagnostic
 
 PYTHON = "def f(a, b):\n    if a == b:\n        return max(a, b) + 1\n    print('no', [a, b])\n    return 0\n"
 SCRIPT = "function f(a) {\n  if (a > 0) {\n    a = g(a, 1);\n  }\n  return a;\n}\n"

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from fixvote.proof.guard.suites import Suites
 from fixvote.runners.commands import selecting, widening
 from fixvote.sandbox.policy import NeedsAccess
 from fixvote.support.progress import SILENT
-from fixvote.testing.guard.suites import Suites
 from tests.runners.projects import GO, MOCHA, NODE, PROJECTS, VITEST
 from tests.support.testing import edit, needs
 

@@ -6,10 +6,10 @@ import pytest
 
 from fixvote.errors import ModelFailed
 from fixvote.models.usage import Usage
+from fixvote.runners.verdict import Verdict
 from fixvote.search.beside import beside
 from fixvote.search.budget import Budget
 from fixvote.search.state import State, Trial
-from fixvote.testing.verdict import Verdict
 
 FAILED, PASSED = (Trial((), (), Verdict(outcome)) for outcome in ("failed", "passed"))
 PATIENCE = 60

@@ -7,6 +7,9 @@ import pytest
 from fixvote.locating.lines import RankedLine
 from fixvote.locating.ranking import RankedSuspect
 from fixvote.locating.scope import read_scope
+from fixvote.proof.prover import Prover
+from fixvote.runners.failures import Failure
+from fixvote.runners.verdict import Verdict
 from fixvote.search.budget import Budget
 from fixvote.search.loop import search
 from fixvote.search.passes.conditions import Conditions
@@ -22,9 +25,6 @@ from fixvote.search.trials import Trials
 from fixvote.settings import Settings
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT
-from fixvote.testing.failures import Failure
-from fixvote.testing.proof import Prover
-from fixvote.testing.verdict import Verdict
 from fixvote.voting.method import FIXVOTE
 from fixvote.voting.sample import Candidate
 from tests.support.harness import quick_pytest, start

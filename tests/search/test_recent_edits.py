@@ -7,8 +7,8 @@ import pytest
 
 import fixvote
 from fixvote.errors import BadInput
+from fixvote.runners.harness import Harness
 from fixvote.sandbox.policy import Access
-from fixvote.testing.harness import Harness
 from tests.support.fixing import PYTHON
 from tests.support.models import reply
 from tests.support.testing import needs
@@ -229,8 +229,8 @@ def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(
     repo, granted, monkeypatch, needs_others, is_slow
 ):
     # Or else the number of whole runs would depend on how fast this machine is.
-    monkeypatch.setattr("fixvote.testing.harness._TRACED_WHOLE_UNDER", 0 if is_slow else float("inf"))
-    monkeypatch.setattr("fixvote.testing.focus._FROM_SECONDS", float("inf"))
+    monkeypatch.setattr("fixvote.runners.harness._TRACED_WHOLE_UNDER", 0 if is_slow else float("inf"))
+    monkeypatch.setattr("fixvote.runners.focus._FROM_SECONDS", float("inf"))
     log = granted / "runs"
     many = (
         "import pytest\nimport taxi\n\n@pytest.mark.parametrize('n', range(250))\ndef test_many(n):\n"

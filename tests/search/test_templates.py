@@ -7,7 +7,11 @@ import fixvote
 from fixvote.cli.views import show_repair
 from fixvote.errors import ModelFailed
 from fixvote.precedents.search import Pool
+from fixvote.proof.behaviour import Behaviour
+from fixvote.proof.prover import Proof
 from fixvote.proposals.likelihood import Weigher
+from fixvote.runners.failures import Failure
+from fixvote.runners.verdict import Verdict
 from fixvote.search.budget import Budget
 from fixvote.search.loop import search
 from fixvote.search.outcome import outcome
@@ -20,10 +24,6 @@ from fixvote.settings import Settings, product_method
 from fixvote.source.bug import Bug
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT
-from fixvote.testing.behaviour import Behaviour
-from fixvote.testing.failures import Failure
-from fixvote.testing.proof import Proof
-from fixvote.testing.verdict import Verdict
 from fixvote.voting.sample import Sample
 from tests.support.fixing import CALC, RIGHT, TEST, UNITTEST
 
@@ -155,7 +155,7 @@ def test_the_model_chooses_among_templates_that_pass(repo, monkeypatch, liked):
     monkeypatch.setattr("fixvote.search.resources.weigher_for", lambda _: Weigher(Fond(liked), lambda: True))
     monkeypatch.setattr("fixvote.search.state._LEAST_SPARE_SECONDS", 600)
     monkeypatch.setattr("fixvote.search.passes.rivals._MOST_CONTENDERS", 2)
-    monkeypatch.setattr("fixvote.testing.observer.Observer.behaviour", lambda *_: Behaviour())
+    monkeypatch.setattr("fixvote.proof.observer.Observer.behaviour", lambda *_: Behaviour())
     monkeypatch.setattr("fixvote.search.passes.templates._FEWEST", 20)
     check = "from calc import few\n\nassert [few(n) for n in range(-3, 6)] == [True] * 6 + [False] * 3\n"
     repo.commit("Add", {"calc.py": "def few(n):\n    return n <= 3\n", "test_calc.py": check})

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from fixvote.runners.harness import Harness
 from fixvote.sandbox.policy import Access
-from fixvote.testing.harness import Harness
 
 
 @pytest.fixture(autouse=True)

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 from fixvote.errors import BadInput
 from fixvote.runners.commands import reporting
+from fixvote.runners.output import clean, fit, telling_lines, without_warnings
+from fixvote.runners.printed import failed_in_output, fails_only_on_coverage
+from fixvote.runners.refusals import refuse_broken_setup
+from fixvote.runners.reports import Report
+from fixvote.runners.traces import FrameReader
+from fixvote.runners.workbench import Run
 from fixvote.sandbox.process import Exit
-from fixvote.testing.output import clean, fit, telling_lines, without_warnings
-from fixvote.testing.printed import failed_in_output, fails_only_on_coverage
-from fixvote.testing.refusals import refuse_broken_setup
-from fixvote.testing.reports import Report
-from fixvote.testing.traces import FrameReader
-from fixvote.testing.workbench import Run
 
 MOCHA = """
   cart

@@ -2,8 +2,8 @@ import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from fixvote.runners.reports import read_records
 from fixvote.source.parsing import python_tree
-from fixvote.testing.reports import read_records
 
 
 def test_code_and_records_can_be_parsed_in_two_threads_at_once(tmp_path):

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from fixvote.testing.diagnostics import MOST_ERRORS, Row, raised_error, reported_errors
-from fixvote.testing.traces import FrameReader
+from fixvote.runners.diagnostics import MOST_ERRORS, Row, raised_error, reported_errors
+from fixvote.runners.traces import FrameReader
 
 FILES = ["a.py", "my app/a b.py", "src/a.ts", "src/a.rs", "a.go", "a.c", "src/A.java", "a.js", "A.cs"]
 READER = FrameReader(FILES, ".")

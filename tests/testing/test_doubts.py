@@ -2,11 +2,11 @@
 
 import pytest
 
+from fixvote.proof.doubts.review import Reviewer
+from fixvote.runners.diagnostics import Diagnostic
+from fixvote.runners.failures import Failure
 from fixvote.source.edits import summary_of, with_one_edit_undone
 from fixvote.source.patch import Change
-from fixvote.testing.diagnostics import Diagnostic
-from fixvote.testing.doubts.review import Reviewer
-from fixvote.testing.failures import Failure
 
 PYTHON = """def fee(amount, rate):
     if amount < 0:

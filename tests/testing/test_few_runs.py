@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from fixvote.proof.guard.suites import Suites
+from fixvote.runners.sifting import Entry
+from fixvote.runners.warm import sifter
 from fixvote.support.progress import SILENT, NoteKeeper
-from fixvote.testing.guard.suites import Suites
-from fixvote.testing.runner import Entry
-from fixvote.testing.warm import sifter
 from tests.support.testing import CALC, edit, fix
 
 FAILING = "import calc\ndef test_pair(): assert calc.mean([2, 4]) == 3\n"
@@ -20,8 +20,8 @@ FAILING = "import calc\ndef test_pair(): assert calc.mean([2, 4]) == 3\n"
 
 @pytest.fixture
 def log(granted, monkeypatch):
-    monkeypatch.setattr("fixvote.testing.focus._FROM_SECONDS", 0)
-    monkeypatch.setattr("fixvote.testing.guard.suite._BRIEF_SECONDS", 0)
+    monkeypatch.setattr("fixvote.runners.focus._FROM_SECONDS", 0)
+    monkeypatch.setattr("fixvote.proof.guard.suite._BRIEF_SECONDS", 0)
     monkeypatch.setattr(sifter, "_COLD_AT_FIRST", 0)
     (path := granted / "runs").touch()
     return path
@@ -47,8 +47,8 @@ def test_a_failure_that_needs_other_tests_is_repeated_with_them(start, log):
 
 
 def test_a_test_that_a_short_warm_trial_misses_still_stops_the_candidate(repo, start, log, monkeypatch):
-    monkeypatch.setattr("fixvote.testing.warm.calibration._LEAST_PATIENCE", -1)
-    monkeypatch.setattr("fixvote.testing.warm.calibration._PATIENCE_SHARE", -1)
+    monkeypatch.setattr("fixvote.runners.warm.calibration._LEAST_PATIENCE", -1)
+    monkeypatch.setattr("fixvote.runners.warm.calibration._PATIENCE_SHARE", -1)
     other = "import calc\ndef test_old(): assert calc.mean([6]) == 3\n"
     harness = start("pytest", {"calc.py": CALC, "test_a.py": other, "test_b.py": FAILING})
     harness.reproduce()
@@ -59,7 +59,7 @@ def test_a_test_that_a_short_warm_trial_misses_still_stops_the_candidate(repo, s
 
 @pytest.mark.parametrize("can_fork", [False, True])
 def test_a_long_shot_that_hangs_never_gets_the_whole_command(repo, start, log, monkeypatch, can_fork):
-    monkeypatch.setattr("fixvote.testing.warm.baseline.Baseline.can_fork", can_fork)
+    monkeypatch.setattr("fixvote.runners.warm.baseline.Baseline.can_fork", can_fork)
     harness = start("pytest", {"calc.py": CALC, "test_a.py": counted(log), "test_b.py": FAILING})
     harness.reproduce()
     harness.run = lambda *_, **__: pytest.fail("the whole command ran")

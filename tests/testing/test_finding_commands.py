@@ -8,7 +8,7 @@ import pytest
 
 import fixvote
 from fixvote.errors import BadInput
-from fixvote.testing.commands import find_command
+from fixvote.runners.finding import find_command
 from tests.support.fixing import CALC, RIGHT
 
 NODE = '{"scripts": {"test": "jest"}}'

@@ -8,12 +8,12 @@ import pytest
 
 from fixvote.errors import OutOfBudget
 from fixvote.locating.ranking import locate
+from fixvote.runners import pacing
+from fixvote.runners.reports import Report
+from fixvote.runners.workbench import OutOfTime, Run
 from fixvote.sandbox.process import Exit
 from fixvote.support.progress import SILENT, NoteKeeper
 from fixvote.support.storage import cache_folder
-from fixvote.testing import pacing
-from fixvote.testing.reports import Report
-from fixvote.testing.workbench import OutOfTime, Run
 from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, snapshot
 
 LOOP = "def mean(xs):\n    while True: pass\n"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from fixvote.testing.runner import Entry
-from fixvote.testing.warm import sifter
+from fixvote.runners.sifting import Entry
+from fixvote.runners.warm import sifter
 from tests.support.testing import edit, needs
 
 

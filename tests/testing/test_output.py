@@ -1,7 +1,7 @@
 import pytest
 
-from fixvote.testing.output import MAX_CHARACTERS, clean
-from fixvote.testing.traces import FrameReader
+from fixvote.runners.output import MAX_CHARACTERS, clean
+from fixvote.runners.traces import FrameReader
 from tests.support.testing import SCRIPT
 
 

@@ -5,9 +5,9 @@ import random
 import pytest
 
 from fixvote.runners.junit import read_junit
-from fixvote.testing.output import clean, without_warnings
-from fixvote.testing.printed import failed_in_output, passed_in_output
-from fixvote.testing.reports import Report, read_records
+from fixvote.runners.output import clean, without_warnings
+from fixvote.runners.printed import failed_in_output, passed_in_output
+from fixvote.runners.reports import Report, read_records
 from tests.support.outputs import (
     DOTNET,
     JUNIT,

@@ -5,11 +5,11 @@ import importlib.util
 import pytest
 
 from fixvote.locating.ranking import locate
+from fixvote.runners.refusals import NotReproduced
+from fixvote.runners.sifting import Entry
+from fixvote.runners.warm import sifter
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT, NoteKeeper
-from fixvote.testing.refusals import NotReproduced
-from fixvote.testing.runner import Entry
-from fixvote.testing.warm import sifter
 from tests.support.testing import CALC, PYTEST, doing, edit, fix, needs
 
 # With this many files, a function is not a suspect merely because there is nowhere else to look.

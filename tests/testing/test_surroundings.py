@@ -6,9 +6,9 @@ import time
 
 import pytest
 
+from fixvote.runners.environment import Setup
 from fixvote.sandbox.scratch import Scratch
 from fixvote.support.storage import cache_folder
-from fixvote.testing.environment import Setup
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 import pytest
 
 from fixvote.errors import BadInput
+from fixvote.proof.guard.suites import Suites
+from fixvote.runners.refusals import NotReproduced
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT
-from fixvote.testing.guard.suites import Suites
-from fixvote.testing.refusals import NotReproduced
 from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, fix
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import psutil
 import pytest
 
+from fixvote.runners.sifting import Entry
+from fixvote.runners.warm import sifter
+from fixvote.runners.workbench import OutOfTime
 from fixvote.support.progress import SILENT, NoteKeeper
 from fixvote.support.storage import cache_folder
-from fixvote.testing.runner import Entry
-from fixvote.testing.warm import sifter
-from fixvote.testing.workbench import OutOfTime
 from tests.support.testing import CALC, PYTEST, doing, edit, fix, snapshot
 
 UNITTEST = {

@@ -12,13 +12,13 @@ from typing import Any
 
 from fixvote.errors import BadInput
 from fixvote.result import Repair, pick
+from fixvote.runners.verdict import Outcome
 from fixvote.source.patch import Change
 from fixvote.source.pending import recover
 from fixvote.source.tree import Tree
 from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
 from fixvote.support.storage import cache_folder, write_atomically
-from fixvote.testing.verdict import Outcome
 
 _FORMAT = 2  # format 1 lacks "tree"
 

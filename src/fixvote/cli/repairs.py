@@ -83,13 +83,13 @@ def verify(patch: BinaryIO, as_json: bool, result_file: Path | None, **flags: ob
 
     PATCH is a file, or - for standard input. Your files may hold it already. No file is changed.
     """
+    from fixvote import verification
     from fixvote.cli.applying import commit_message
     from fixvote.cli.asking import asking_for_access
     from fixvote.cli.last_result import forget_result, save_result
     from fixvote.cli.meter import showing_progress
     from fixvote.cli.terminal import print_json, say
     from fixvote.cli.views import show_judgement
-    from fixvote.search import verification
     from fixvote.source.diffs import MAX_BYTES
 
     diff = patch.read(MAX_BYTES + 1)

@@ -8,10 +8,10 @@ from fixvote.locating.coverage import Coverage, read_coverage
 from fixvote.locating.history import History
 from fixvote.locating.names import files_named_in, follow_names, names_in
 from fixvote.locating.project import Project
+from fixvote.runners.failures import Failure
+from fixvote.runners.reports import Report
 from fixvote.source.components import is_component
 from fixvote.source.targets import Target
-from fixvote.testing.failures import Failure
-from fixvote.testing.reports import Report
 
 # Any other decorator may keep a call from running the body, as a cache or a JIT compiler does.
 _WRAPPING_DECORATOR = re.compile(

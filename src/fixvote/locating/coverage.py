@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from fixvote.locating.project import Project
+from fixvote.runners.reports import OUTSIDE_TESTS, Report
+from fixvote.runners.traces import Frame
 from fixvote.source.targets import Target
-from fixvote.testing.reports import OUTSIDE_TESTS, Report
-from fixvote.testing.traces import Frame
 
 _DEEPEST_CALL = 20
 

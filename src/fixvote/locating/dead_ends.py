@@ -7,10 +7,10 @@ from pathlib import Path, PurePosixPath
 
 from fixvote.errors import FixvoteError
 from fixvote.locating.project import Project
+from fixvote.runners.failures import Failure
+from fixvote.runners.harness import Harness
 from fixvote.source.languages import language_of
 from fixvote.source.targets import Target
-from fixvote.testing.failures import Failure
-from fixvote.testing.harness import Harness
 
 _COMPILED = ("c", "cpp", "rust", "go", "java", "csharp")
 _RUNS_ELSEWHERE = re.compile(r"(?:^|[\s;&|(])(docker|docker-compose|podman|ssh|kubectl|vagrant) ")

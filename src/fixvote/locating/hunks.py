@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
 
+from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile
 from fixvote.source.matching import Matcher
 from fixvote.source.snapshot import lines_of
-from fixvote.source.splice import Edit
 
 Piece = tuple[Edit, ...]  # the edits that take one piece back
 

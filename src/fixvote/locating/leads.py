@@ -10,14 +10,14 @@ from fixvote.locating.ranking import RankedSuspect
 from fixvote.locating.recent import RecentEdit, recent_edit
 from fixvote.locating.scope import Scope
 from fixvote.proposals.remedies import Site, remedies
+from fixvote.runners.diagnostics import Diagnostic
+from fixvote.runners.failures import Failure
+from fixvote.runners.harness import Harness
+from fixvote.source.edits import Edit
 from fixvote.source.revision import counterpart
 from fixvote.source.snapshot import Snapshot
-from fixvote.source.splice import Edit
 from fixvote.source.targets import Target
 from fixvote.support.progress import Progress
-from fixvote.testing.diagnostics import Diagnostic
-from fixvote.testing.failures import Failure
-from fixvote.testing.harness import Harness
 
 _MOST_PLACES = 50
 _MOST_UNLOCATED = 3

@@ -10,11 +10,11 @@ from fixvote.locating.coverage import Coverage
 from fixvote.locating.project import Project
 from fixvote.locating.signals.measures import rarity_in, title_words, words_in
 from fixvote.locating.signals.protocol import Score
+from fixvote.runners.failures import Failure
+from fixvote.runners.traces import Frame
 from fixvote.source.languages import language_named
 from fixvote.source.targets import Target
 from fixvote.source.tokens import Token, docstrings, lex
-from fixvote.testing.failures import Failure
-from fixvote.testing.traces import Frame
 
 _CONDITIONS = frozenset({"if", "elif", "elsif", "unless", "while", "and", "or", "&&", "||", "?"})
 _PUNCTUATION = frozenset({*"()[]{},;:", "else", "try", "finally", "end", "do", "begin"})

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from fixvote.errors import BadInput
 from fixvote.locating.hunks import Piece, tokens_of
+from fixvote.runners.verdict import Verdict
+from fixvote.source.edits import Edit
 from fixvote.source.files import decode_source
 from fixvote.source.patch import changes_of
 from fixvote.source.snapshot import is_sound
-from fixvote.source.splice import Edit
-from fixvote.testing.verdict import Verdict
 
 TRIED_ALONE_FIRST = 3
 

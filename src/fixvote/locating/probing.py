@@ -12,10 +12,10 @@ from typing import Literal
 from fixvote.locating.lines import in_order
 from fixvote.locating.ranking import RankedSuspect
 from fixvote.proposals.probes import Probe, probes_of
+from fixvote.runners.sifting import Entry, Runner
+from fixvote.runners.verdict import Verdict
 from fixvote.source.bug import Bug
 from fixvote.source.patch import Change
-from fixvote.testing.runner import Entry, Runner
-from fixvote.testing.verdict import Verdict
 
 PROBED_SUSPECTS = 8
 MOST_PROBES = 250

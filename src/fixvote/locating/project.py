@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.runners.traces import Frame
 from fixvote.source.callbacks import functions_and_callbacks
 from fixvote.source.files import SourceFile, decode_source, read_source
 from fixvote.source.languages import language_of
@@ -16,7 +17,6 @@ from fixvote.source.roles import is_test_file, is_vendored_path, without_tests
 from fixvote.source.statements import statements_in
 from fixvote.source.targets import Target
 from fixvote.support.text import read_text
-from fixvote.testing.traces import Frame
 
 _READING_SECONDS = 5
 _SEARCHED_CHARACTERS = 1_000_000

@@ -8,11 +8,11 @@ from pathlib import Path
 from fixvote.locating.dead_ends import NotLocated, known_cause, not_located
 from fixvote.locating.ranking import LISTED, RankedSuspect, locate, locate_lines
 from fixvote.locating.scope import Scope
+from fixvote.runners.failures import Failure
+from fixvote.runners.finding import is_only_a_runner
+from fixvote.runners.harness import Harness
 from fixvote.source.targets import Target
 from fixvote.support.progress import Progress
-from fixvote.testing.commands import is_only_a_runner
-from fixvote.testing.failures import Failure
-from fixvote.testing.harness import Harness
 
 __all__ = ["NotLocated", "SuspectQueue", "listed_suspects"]
 

@@ -2,9 +2,9 @@
 
 import re
 
+from fixvote.runners.failures import Failure
 from fixvote.source.targets import Target
 from fixvote.source.tokens import lex
-from fixvote.testing.failures import Failure
 
 QUOTED = "the failure shows its text"
 _PHRASE = re.compile(r"\w[\w ,.:-]{4,} [\w ,.:-]{3,}\w")

@@ -17,11 +17,11 @@ from fixvote.locating.project import Project
 from fixvote.locating.quoting import QUOTED, is_quoted
 from fixvote.locating.signals import FOR_CONSTANTS, FOR_FUNCTIONS
 from fixvote.locating.signals.protocol import Signal
+from fixvote.runners.failures import Failure
+from fixvote.runners.harness import Harness
+from fixvote.runners.reports import Report
 from fixvote.source.languages import language_of
 from fixvote.source.targets import Target
-from fixvote.testing.failures import Failure
-from fixvote.testing.harness import Harness
-from fixvote.testing.reports import Report
 
 _AHEAD_OF_CONSTANTS = 10
 _AHEAD_OF_THE_BEST_CONSTANT = 5  # small fixes often change a pattern or a table

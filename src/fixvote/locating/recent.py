@@ -11,19 +11,19 @@ from fixvote.locating.hunks import Piece, hunks_of
 from fixvote.locating.narrowing import TRIED_ALONE_FIRST, Culprit, narrow, still_parses
 from fixvote.locating.reverts import work_lost
 from fixvote.locating.scope import Scope
+from fixvote.runners.failures import Failure
+from fixvote.runners.harness import Harness
+from fixvote.runners.sifting import Entry
+from fixvote.runners.verdict import Verdict
+from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile, decode_source
 from fixvote.source.languages import language_of
 from fixvote.source.patch import Change, changes_of
 from fixvote.source.roles import is_test_path
 from fixvote.source.snapshot import Snapshot, line_at, lines_of
-from fixvote.source.splice import Edit
 from fixvote.source.versions import Version, files_of, last_working
 from fixvote.support.git import git
 from fixvote.support.progress import Progress
-from fixvote.testing.failures import Failure
-from fixvote.testing.harness import Harness
-from fixvote.testing.runner import Entry
-from fixvote.testing.verdict import Verdict
 
 # Each of the two searches, for the version and for the hunks, may take this long, or this many runs.
 _SECONDS, _RUNS = 20.0, 5

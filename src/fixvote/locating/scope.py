@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.source.edits import Edit
 from fixvote.source.imports import is_import
 from fixvote.source.languages import language_named
 from fixvote.source.roles import is_test_file, without_tests
 from fixvote.source.snapshot import line_at
-from fixvote.source.splice import Edit
 from fixvote.source.targets import Target, resolve_target
 from fixvote.support.git import project_root
 

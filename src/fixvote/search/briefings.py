@@ -5,6 +5,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from fixvote.runners.harness import Harness
+from fixvote.runners.traces import Frame
+from fixvote.runners.values import watch_calls
 from fixvote.search.patches import changes_in
 from fixvote.search.state import Stage
 from fixvote.search.suspect import Suspect
@@ -13,9 +16,6 @@ from fixvote.source.definitions import Class, Definitions
 from fixvote.source.patch import unified_diff
 from fixvote.source.targets import Target
 from fixvote.support.progress import Progress
-from fixvote.testing.harness import Harness
-from fixvote.testing.traces import Frame
-from fixvote.testing.values import watch_calls
 
 _MOST_SUSPECTS = 20
 

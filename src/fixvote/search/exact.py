@@ -2,8 +2,8 @@
 
 from fixvote.search.stages import Stages
 from fixvote.search.state import Proposal, Stage
+from fixvote.source.edits import Edit
 from fixvote.source.snapshot import code_after, line_at
-from fixvote.source.splice import Edit
 from fixvote.voting.sample import Sample
 
 _SEVERAL = "Mend several errors"

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fixvote.runners.diagnostics import Diagnostic
+from fixvote.runners.verdict import Verdict
 from fixvote.search.state import Stage, State, Trial
 from fixvote.source.patch import Change
-from fixvote.testing.diagnostics import Diagnostic
-from fixvote.testing.verdict import Verdict
 
 
 def furthest(stage: Stage) -> Trial | None:

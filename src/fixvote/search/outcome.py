@@ -7,7 +7,9 @@ from pathlib import Path
 
 from fixvote.errors import ModelFailed, OutOfBudget
 from fixvote.locating.queue import NotLocated
+from fixvote.proof.guard.suites import Holding
 from fixvote.result import Evidence, Fix, Found, Location, PassCost, Reason, Repair, Sibling
+from fixvote.runners.refusals import NotReproduced
 from fixvote.search.older_failures import older_failures
 from fixvote.search.own_work import conflict, only_a_revert
 from fixvote.search.patches import Part, Patch, changes_in, messages_of, siblings_in
@@ -16,8 +18,6 @@ from fixvote.search.standing import difference, rivals_of
 from fixvote.search.state import Stage, State, Stop, Trial
 from fixvote.search.winner import Winner, winners_first
 from fixvote.source.patch import unified_diff
-from fixvote.testing.guard.suites import Holding
-from fixvote.testing.refusals import NotReproduced
 
 _SUSPECTS_NAMED = 5
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from fixvote.runners.verdict import Verdict
 from fixvote.search.state import Stage, State, Trial
-from fixvote.testing.verdict import Verdict
 
 
 def partial_trials(stage: Stage) -> list[Trial]:

@@ -8,10 +8,10 @@ from fixvote.errors import BadInput
 from fixvote.proposals.rewriting import is_uninformative
 from fixvote.proposals.siblings import SiblingEdit, sibling_edits
 from fixvote.search.suspect import Suspect
-from fixvote.source.edits import summary_of
+from fixvote.source.edits import Edit, summary_of
 from fixvote.source.patch import Change, changes_of
 from fixvote.source.snapshot import lies_in
-from fixvote.source.splice import Edit, insert_below, splice
+from fixvote.source.splice import insert_below, splice
 from fixvote.source.targets import Target
 from fixvote.voting.sample import Candidate
 

@@ -1,4 +1,4 @@
-"""Opening what the settings name: the model, the precedents and the test command."""
+"""Opening what the settings name: the model and the precedents."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,16 +14,11 @@ from fixvote.precedents.search import Keep, Pool
 from fixvote.proposals.likelihood import Weigher
 from fixvote.proposals.model_proposer import ModelProposer, SampleStore
 from fixvote.proposals.prompter import Prompter
-from fixvote.sandbox.grants import with_answers
-from fixvote.sandbox.policy import Access
 from fixvote.search.budget import Budget
 from fixvote.settings import Settings
 from fixvote.source.versions import resolve_revision
-from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
 from fixvote.support.secrets import Secrets
-from fixvote.testing.commands import find_command
-from fixvote.testing.harness import Harness
 from fixvote.voting.method import Method
 
 
@@ -58,38 +53,10 @@ def open_pool(settings: Settings, repo: Path | None, progress: Progress) -> Pool
     return Pool.open(repo, settings.precedents, MiningRules(settings.fix_pattern, settings.exclude), progress)
 
 
-def with_test_command(settings: Settings, cwd: Path, progress: Progress) -> tuple[Settings, Path]:
-    """The settings with the project's own test command if they name none, and the folder to run it in."""
-    if settings.test:
-        return settings, cwd
-    found = find_command(cwd.resolve(), project_root(cwd), contained=settings.sandbox)
-    where = "" if found.folder == cwd.resolve() else f" in {found.folder}"
-    progress.note(f"running `{found.text}`{where}, found from {found.sign}; --test names another command")
-    return replace(settings, test=found.text), found.folder
-
-
 def with_history(scope: Scope, settings: Settings) -> Scope:
     if settings.since:
         resolve_revision(scope.root, settings.since)
     return replace(scope, looks_back=settings.look_back or bool(settings.since), since=settings.since)
-
-
-def open_harness(settings: Settings, cwd: Path, budget: Budget, progress: Progress) -> Harness:
-    if not settings.test:
-        raise BadInput("give the failing command with --test")
-    access = Access(settings.sandbox, settings.allow_write, settings.allow_net, settings.do_without)
-    return Harness(
-        project_root(cwd),
-        cwd,
-        settings.test,
-        check=settings.check,
-        timeout=settings.test_timeout,
-        memory_mb=settings.test_memory,
-        access=with_answers(access, project_root(cwd)),
-        cold=settings.cold,
-        deadline=budget.deadline,
-        progress=progress,
-    )
 
 
 def prompter_for(

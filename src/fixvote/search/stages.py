@@ -6,6 +6,7 @@ from fixvote.locating.leads import Leads, find_leads
 from fixvote.locating.queue import SuspectQueue
 from fixvote.locating.ranking import RankedSuspect
 from fixvote.locating.scope import Scope
+from fixvote.runners.harness import Harness
 from fixvote.search.briefings import brief
 from fixvote.search.patches import Patch, changes_in, exact_edits
 from fixvote.search.state import Stage
@@ -13,7 +14,6 @@ from fixvote.search.suspect import Suspect
 from fixvote.source.snapshot import code_after
 from fixvote.source.targets import Target
 from fixvote.support.progress import Progress
-from fixvote.testing.harness import Harness
 from fixvote.voting.method import Method
 
 

@@ -1,9 +1,9 @@
 """The order of the patches that pass: a vote on what they do, and only then on their text."""
 
+from fixvote.proof.behaviour import Difference
 from fixvote.search.patches import Patch
 from fixvote.search.ranking import ranked
 from fixvote.search.state import Stage, Trial
-from fixvote.testing.behaviour import Difference
 
 
 def contenders(stage: Stage) -> list[Trial]:

@@ -9,15 +9,15 @@ from typing import Literal
 from fixvote.errors import FixvoteError
 from fixvote.locating.leads import Leads
 from fixvote.locating.probing import Mutant
+from fixvote.proof.behaviour import Behaviour
+from fixvote.proof.doubts.doubt import Doubt
+from fixvote.proof.prover import Proof
+from fixvote.runners.failures import Failure
+from fixvote.runners.verdict import Verdict
 from fixvote.search.patches import Part, Patch
 from fixvote.search.suspect import Suspect
 from fixvote.source.patch import Change
 from fixvote.source.targets import Target
-from fixvote.testing.behaviour import Behaviour
-from fixvote.testing.doubts.doubt import Doubt
-from fixvote.testing.failures import Failure
-from fixvote.testing.proof import Proof
-from fixvote.testing.verdict import Verdict
 from fixvote.voting.sample import Sample
 
 SLOW_SECONDS = 10

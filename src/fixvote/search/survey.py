@@ -11,10 +11,14 @@ from fixvote.locating.probing import Mutant, outranks, planned_probes, reweighed
 from fixvote.locating.queue import NotLocated, listed_suspects
 from fixvote.locating.ranking import RankedSuspect
 from fixvote.locating.scope import Scope
+from fixvote.opening import open_harness, with_test_command
 from fixvote.proposals.probes import Probe
 from fixvote.result import Location, Reason
+from fixvote.runners.failures import Failure
+from fixvote.runners.refusals import NotReproduced
+from fixvote.runners.sifting import Runner
 from fixvote.search.budget import Budget
-from fixvote.search.resources import open_harness, with_history, with_test_command
+from fixvote.search.resources import with_history
 from fixvote.settings import Settings
 from fixvote.source.bug import Bug
 from fixvote.source.patch import Change, changes_of
@@ -22,9 +26,6 @@ from fixvote.source.pending import recover
 from fixvote.source.splice import splice
 from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
-from fixvote.testing.failures import Failure
-from fixvote.testing.refusals import NotReproduced
-from fixvote.testing.runner import Runner
 
 _PROBING_SECONDS = 3.0
 _SLOWEST_TO_WARM, _CHEAP_TRIAL = 5.0, 0.3  # seconds for a run of the command
@@ -60,7 +61,7 @@ def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Prog
     within = [cwd / path for path in within]
     settings, cwd = with_test_command(settings, cwd, progress)
     scope = with_history(Scope(project_root(cwd), cwd, (), [p.resolve() for p in within], ""), settings)
-    with open_harness(settings, cwd, Budget(settings.max_time), progress) as harness:
+    with open_harness(settings, cwd, Budget(settings.max_time).deadline, progress) as harness:
         try:
             failure = harness.reproduce()
             leads = find_leads(harness, failure, scope, progress)

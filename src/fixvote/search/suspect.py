@@ -7,10 +7,10 @@ from typing import Self
 from fixvote.locating.probing import Mutant, outranks, reweighed
 from fixvote.locating.ranking import RankedSuspect
 from fixvote.proposals.model_proposer import FunctionTooLong
+from fixvote.runners.failures import Failure
 from fixvote.source.bug import Bug
 from fixvote.source.context import nearby_definitions
 from fixvote.source.targets import Target
-from fixvote.testing.failures import Failure
 from fixvote.voting.method import Method
 from fixvote.voting.sample import Sample
 from fixvote.voting.tally import Tally

@@ -5,16 +5,16 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import groupby, tee
 
+from fixvote.proof.prover import Prover
 from fixvote.proposals.branches import reroutes
+from fixvote.runners.sifting import Entry, Runner
+from fixvote.runners.verdict import Verdict
 from fixvote.search.log import log
 from fixvote.search.patches import Part, Patch, changes_in
 from fixvote.search.ranking import untried
 from fixvote.search.state import Stage, Trial, TrialRequest
 from fixvote.source.patch import Change
 from fixvote.support.progress import Progress
-from fixvote.testing.proof import Prover
-from fixvote.testing.runner import Entry, Runner
-from fixvote.testing.verdict import Verdict
 
 
 class Trials:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from fixvote.runners.refusals import NotReproduced
+from fixvote.runners.verdict import Verdict
 from fixvote.search.fewer_errors import fewest_errors
 from fixvote.search.partial import best_partial
 from fixvote.search.patches import Patch, changes_in
@@ -9,8 +11,6 @@ from fixvote.search.ranking import ranked
 from fixvote.search.standing import verified_trial
 from fixvote.search.state import Stage, State, Stop, Trial
 from fixvote.search.suspect import Suspect
-from fixvote.testing.refusals import NotReproduced
-from fixvote.testing.verdict import Verdict
 
 
 @dataclass(frozen=True)

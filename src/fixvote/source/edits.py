@@ -1,8 +1,10 @@
-"""The separate edits between two versions of a function."""
+"""An edit, and the separate edits between two versions of a function."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from fixvote.source.files import SourceFile
 from fixvote.source.matching import Matcher
 from fixvote.source.tokens import lex
 
@@ -11,6 +13,14 @@ _MOST_PAIRS = 400
 _LONGEST_QUOTE = 40
 
 _Span = tuple[int, int, int, int]  # of the old lines and of the new
+
+
+@dataclass(frozen=True)
+class Edit:
+    file: SourceFile
+    start: int  # in characters of `file.text`
+    end: int
+    text: str
 
 
 def with_one_edit_undone(before: str, after: str) -> Iterator[str]:

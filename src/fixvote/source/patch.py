@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.source.edits import Edit
 from fixvote.source.files import decode_source
 from fixvote.source.journal import replace_files
 from fixvote.source.matching import Matcher
-from fixvote.source.splice import Edit
 from fixvote.support.git import git
 
 _CONTEXT = 3

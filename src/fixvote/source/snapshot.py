@@ -7,6 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile, decode_source, read_source
 from fixvote.source.functions import Function, functions_of, parse_file
 from fixvote.source.indentation import dedent, indent_at
@@ -16,7 +17,6 @@ from fixvote.source.parsing import python_tree
 from fixvote.source.patch import Change, changes_of
 from fixvote.source.recovery import with_recovered
 from fixvote.source.roles import is_test_file, is_vendored_path, without_tests
-from fixvote.source.splice import Edit
 from fixvote.source.statements import innermost, statements_of
 from fixvote.source.targets import Target
 

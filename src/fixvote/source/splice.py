@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 from fixvote.source.context import nearby_definitions, shown_constant
+from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile
 from fixvote.source.functions import find_functions, functions_of, parse_file
 from fixvote.source.imports import file_imports, insertions, is_import, next_line, preamble_end
@@ -22,14 +23,6 @@ from fixvote.source.tokens import code_tokens, lex, without_tokens
 _FIELD = re.compile(r"field|const(?!r)|^expression_statement$|^assignment$|^property_declaration$")
 # These go to the top of a C++ file, because inside a class they would need other specifiers.
 _CPP_CONSTANT = re.compile(r"#|static\b|(?:inline\s+)?const")
-
-
-@dataclass(frozen=True)
-class Edit:
-    file: SourceFile
-    start: int  # in characters of `file.text`
-    end: int
-    text: str
 
 
 def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit, ...]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from fixvote.source.splice import Edit
+from fixvote.source.edits import Edit
 from fixvote.source.targets import Target
 
 # Only "vote" samples are independent draws. "explored" ones were drawn to avoid earlier candidates.

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fixvote.locating.clues import Clues
+from fixvote.runners.failures import Failure
 from fixvote.source.targets import Target
 from fixvote.source.tokens import WORD_IN_NAME
-from fixvote.testing.failures import Failure
 
 
 def reliance(target: Target, clues: Clues) -> int:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from fixvote.proposals.conditions.forms import Condition, Value, Variables, conditions
 from fixvote.proposals.probes import Probe
+from fixvote.runners.reports import Sighting
 from fixvote.source.bug import Bug
 from fixvote.source.indentation import indent_at
 from fixvote.source.parsing import python_tree
-from fixvote.testing.reports import Sighting
 from fixvote.voting.sample import Sample
 
 FAMILY = "conditions"

@@ -18,11 +18,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from fixvote.proposals.remedies.remedy import Remedy, Site, is_related, uses_of
+from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile
 from fixvote.source.functions import parse_file
 from fixvote.source.imports import file_imports, insertions
 from fixvote.source.snapshot import edits_between, lines_of, newline_of
-from fixvote.source.splice import Edit
 
 _PYTHON_MODULES = (
     abc,

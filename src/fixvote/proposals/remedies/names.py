@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from fixvote.proposals.remedies.remedy import Remedy, Site, is_related, uses_of
+from fixvote.source.edits import Edit
 from fixvote.source.languages import language_named
 from fixvote.source.snapshot import line_at
 from fixvote.source.spelling import spellings
-from fixvote.source.splice import Edit
 
 PYTHON_MEMBERS = tuple(name for kind in (str, list, dict, set, bytes, int, float) for name in dir(kind))
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")

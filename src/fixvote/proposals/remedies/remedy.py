@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from fixvote.runners.diagnostics import Diagnostic
+from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile
 from fixvote.source.snapshot import Snapshot
-from fixvote.source.splice import Edit
 from fixvote.source.tokens import Token, lex
-from fixvote.testing.diagnostics import Diagnostic
 
 
 @dataclass(frozen=True)

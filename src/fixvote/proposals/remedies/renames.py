@@ -6,11 +6,11 @@ from pathlib import PurePosixPath
 
 from fixvote.proposals.remedies.names import PYTHON_MEMBERS, respelt, unknown_word
 from fixvote.proposals.remedies.remedy import Remedy, Site, is_related, uses_of
+from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile
 from fixvote.source.matching import Matcher
 from fixvote.source.snapshot import line_at
 from fixvote.source.spelling import is_misspelling
-from fixvote.source.splice import Edit
 from fixvote.source.statements import innermost
 from fixvote.source.tokens import Token, lex
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from fixvote.proposals.remedies.imports import with_import
 from fixvote.proposals.remedies.names import respelt
 from fixvote.proposals.remedies.remedy import Remedy, Site
+from fixvote.runners.diagnostics import Row
 from fixvote.source.snapshot import edits_between, lines_of, newline_of
-from fixvote.testing.diagnostics import Row
 
 
 def suggested(site: Site) -> Iterator[Remedy]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 
 from fixvote.proposals.remedies.remedy import Remedy, Site
+from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile
 from fixvote.source.functions import parse_file
 from fixvote.source.indentation import indent_at
@@ -15,7 +16,6 @@ from fixvote.source.languages import language_named
 from fixvote.source.parsing import count_errors
 from fixvote.source.snapshot import edited, lines_of, newline_of
 from fixvote.source.spelling import spellings
-from fixvote.source.splice import Edit
 from fixvote.source.tokens import CLOSERS, OPENERS, lex
 from fixvote.support.python_syntax import parse_python
 

@@ -1,5 +1,6 @@
 """The passes, in the order in which they are preferred. A new pass is a new file and a line here."""
 
+from fixvote.proof.observer import Observer
 from fixvote.proposals.model_proposer import ModelProposer
 from fixvote.proposals.replay_proposer import ReplayProposer
 from fixvote.search.passes.build_on import BuildOn
@@ -36,7 +37,6 @@ from fixvote.search.step import Pass
 from fixvote.search.turns import After, NamedPass, Turns
 from fixvote.settings import Settings
 from fixvote.support.progress import Progress
-from fixvote.testing.observer import Observer
 
 _VOTES_BEFORE_FEEDBACK = 4
 _SECONDS_BEFORE_BUILDING_ON = 60

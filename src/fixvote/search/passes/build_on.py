@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from fixvote.errors import BadInput
 from fixvote.locating.queue import NotLocated
+from fixvote.runners.refusals import NotReproduced
 from fixvote.search.partial import partial_trials
 from fixvote.search.patches import MOST_PARTS, Part, messages_of
 from fixvote.search.ranking import changed_the_failure, failed, promise
@@ -14,7 +15,6 @@ from fixvote.search.state import Stage, State
 from fixvote.search.step import Cost, Step
 from fixvote.source.snapshot import Snapshot
 from fixvote.support.progress import Progress
-from fixvote.testing.refusals import NotReproduced
 
 _RUNS_TO_OPEN = 4  # two to reproduce, one to trace, and one to see that a suspect is reached
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from fixvote.proposals.conditions.proposer import conditional_fixes
 from fixvote.proposals.conditions.watching import watched
+from fixvote.runners.reports import Report
 from fixvote.search.budget import Budget
 from fixvote.search.patches import changes_with
 from fixvote.search.state import Proposal, Stage, State
 from fixvote.search.step import Cost, Step
 from fixvote.search.suspect import Suspect
 from fixvote.source.patch import Change
-from fixvote.testing.reports import Report
 
 _MOST_SUSPECTS = 3
 _MOST_PLACES = 12

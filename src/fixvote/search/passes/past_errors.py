@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from fixvote.errors import BadInput
 from fixvote.locating.queue import NotLocated
+from fixvote.runners.refusals import NotReproduced
 from fixvote.search.fewer_errors import cleared, furthest
 from fixvote.search.stages import Stages
 from fixvote.search.state import Stage, State
 from fixvote.search.step import Cost, Step
-from fixvote.testing.refusals import NotReproduced
 
 _MOST_STAGES = 5
 _RUNS_TO_OPEN = 4

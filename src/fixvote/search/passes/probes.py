@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fixvote.locating.probing import PROBED_SUSPECTS, Mutant, planned_probes, run_probes
+from fixvote.runners.sifting import Runner
 from fixvote.search.log import log
 from fixvote.search.patches import changes_with
 from fixvote.search.state import Mutated, Stage, State
 from fixvote.search.step import Cost, Step
 from fixvote.source.matching import common_ends
 from fixvote.support.progress import Progress
-from fixvote.testing.runner import Runner
 
 _MOST_SECONDS = 8.0
 _FEWEST = 10  # fewer probes than this rarely hit anything

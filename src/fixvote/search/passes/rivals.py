@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from fixvote.proof.observer import Observer, changed_functions
 from fixvote.search.ranking import ranked
 from fixvote.search.standing import alike, contenders
 from fixvote.search.state import Observed, Stage, State, Trial, TrialRequest
 from fixvote.search.step import Cost, Step, trial_step
-from fixvote.testing.observer import Observer, changed_functions
 
 _ALWAYS_TRIED = 3  # candidates with votes, however little time is spare
 _MOST_CONTENDERS = 4

@@ -1,0 +1,41 @@
+"""Opening the test command that the settings name. `fix`, `locate` and `verify` share this."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.runners.finding import find_command
+from fixvote.runners.harness import Harness
+from fixvote.sandbox.grants import with_answers
+from fixvote.sandbox.policy import Access
+from fixvote.settings import Settings
+from fixvote.support.git import project_root
+from fixvote.support.progress import Progress
+
+
+def with_test_command(settings: Settings, cwd: Path, progress: Progress) -> tuple[Settings, Path]:
+    """The settings with the project's own test command if they name none, and the folder to run it in."""
+    if settings.test:
+        return settings, cwd
+    found = find_command(cwd.resolve(), project_root(cwd), contained=settings.sandbox)
+    where = "" if found.folder == cwd.resolve() else f" in {found.folder}"
+    progress.note(f"running `{found.text}`{where}, found from {found.sign}; --test names another command")
+    return replace(settings, test=found.text), found.folder
+
+
+def open_harness(settings: Settings, cwd: Path, deadline: float, progress: Progress) -> Harness:
+    if not settings.test:
+        raise BadInput("give the failing command with --test")
+    access = Access(settings.sandbox, settings.allow_write, settings.allow_net, settings.do_without)
+    return Harness(
+        project_root(cwd),
+        cwd,
+        settings.test,
+        check=settings.check,
+        timeout=settings.test_timeout,
+        memory_mb=settings.test_memory,
+        access=with_answers(access, project_root(cwd)),
+        cold=settings.cold,
+        deadline=deadline,
+        progress=progress,
+    )

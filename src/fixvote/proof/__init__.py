@@ -1,0 +1,1 @@
+"""The checks between a passing trial and "verified"."""

@@ -1,0 +1,81 @@
+"""Running the tests so that the probe records how some Python functions behave."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from fixvote.proof.behaviour import Behaviour, behaviour_of
+from fixvote.proof.guard.suites import Suites
+from fixvote.runners.failures import Failure
+from fixvote.runners.harness import Harness
+from fixvote.runners.reports import Report
+from fixvote.source.files import decode_source
+from fixvote.source.functions import functions_in
+from fixvote.source.patch import Change
+from fixvote.source.revision import revisions_of
+
+Watched = frozenset[tuple[Path, str]]  # functions, each by its file and its name
+
+_OTHER_TESTS = 12
+_QUICK_SECONDS, _FEW_TESTS = 3, 50
+
+
+def changed_functions(changes: Iterable[Change]) -> Watched:
+    return frozenset(
+        (revision.before.path, was.name)
+        for revision in revisions_of(changes)
+        if revision.before.language == "python"
+        for was, _ in revision.functions
+    )
+
+
+def _passing_through(traced: Report, lines: Collection[tuple[str, int]]) -> list[str]:
+    return [
+        test for test in traced.named("passed") if any(line in lines for line in traced.lines.get(test, ()))
+    ]
+
+
+class Observer:
+    def __init__(self, harness: Harness, failure: Failure, suites: Suites) -> None:
+        self._harness, self._failure, self._suites = harness, failure, suites
+        self._seen: dict[tuple[tuple[Change, ...], Watched], Behaviour] = {}
+
+    def behaviour(self, changes: Sequence[Change], watched: Watched) -> Behaviour:
+        """Empty if nothing can be observed. A bug that hangs would hang this run too."""
+        if self._harness.access.net:  # a driver written in C could take the varied calls to a real service
+            return Behaviour()
+        key = tuple(changes), watched
+        if watched and key not in self._seen and not self._failure.timed_out:
+            self._seen[key] = self._observe(changes, watched)
+        return self._seen.get(key, Behaviour())
+
+    def _observe(self, changes: Sequence[Change], watched: Watched) -> Behaviour:
+        harness, failing = self._harness, self._failure.failing
+        spans = [span for spans in self._spans((), watched).values() for span in spans]
+        lines = {(path, line) for path, _, first, last in spans for line in range(first, last + 1)}
+        guarding = self._suites.tests_that_enter(lines)
+        others = guarding or _passing_through(harness.traced, lines)
+        others = others[:: len(others) // _OTHER_TESTS + 1]
+        is_small = self._failure.seconds < _QUICK_SECONDS and len(harness.failed_run.outcomes) <= _FEW_TESTS
+        probe = {
+            "trace": "calls",
+            "observe": {"functions": self._spans(changes, watched), "failing": failing},
+            "widen": bool(guarding),
+            "only": [*failing, *others] if failing and (guarding or not is_small) else None,
+        }
+        run = harness.bench.run(
+            harness.command, changes, harness.pacing.traced(), keep_going=True, probe=probe
+        )
+        return behaviour_of(run.report.observed, failing)
+
+    def _spans(
+        self, changes: Sequence[Change], watched: Watched
+    ) -> dict[str, list[tuple[str, str, int, int]]]:
+        """The path, whole name and lines of each watched function, by its bare name."""
+        patched, spans = {change.path: change.after for change in changes}, defaultdict(list)
+        for path in {path for path, _ in watched}:
+            file = decode_source(patched.get(path) or self._harness.bench.scratch.original(path), path)
+            for found in (function for function in functions_in(file) if (path, function.name) in watched):
+                name = self._harness.bench.scratch.name_of(path)
+                spans[found.bare_name].append((name, found.name, found.start_line, found.end_line))
+        return dict(spans)

@@ -1,0 +1,129 @@
+"""What "verified" means: the steps that a patch must go through once it has passed the command."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from fixvote.errors import BadInput
+from fixvote.proof.assertion import with_tripwire_after
+from fixvote.proof.doubts.doubt import Doubt
+from fixvote.proof.doubts.review import Reviewer
+from fixvote.proof.guard.suites import Holding, Suites
+from fixvote.proof.observer import Observer, changed_functions
+from fixvote.proof.repeats import Repeater
+from fixvote.runners.failures import Failure
+from fixvote.runners.harness import Harness
+from fixvote.runners.verdict import Verdict
+from fixvote.source.patch import Change
+from fixvote.source.roles import is_test_path
+from fixvote.support.progress import Progress
+
+_RETRIES_FOR_OTHER_TESTS = 3
+_COVERAGE = (
+    "the tests pass with the patch, but the command still fails on a coverage threshold; "
+    "give a command without one, such as `pytest --no-cov`, to have the patch verified"
+)
+
+
+@dataclass(frozen=True)
+class Proof:
+    verdict: Verdict  # "passed" only if the patch is verified
+    flaked: bool = False  # it passed, and then failed
+    passed: tuple[str, ...] = ()  # the user's commands that a verified patch passed
+    holding: Holding = Holding()  # noqa: RUF009
+    doubts: tuple[Doubt, ...] = ()
+    repeats: int = 0  # runs of the failing tests, in turn with the patch and without, that agreed
+    unmet: str = ""  # why the command still fails, although its tests pass and no patch could do better
+
+    @property
+    def is_suspicious(self) -> bool:
+        """It held up in every test, by gaming one."""
+        return any(doubt.is_gaming for doubt in self.doubts)
+
+
+class Prover:
+    def __init__(self, harness: Harness, failure: Failure, progress: Progress, *, guard: bool) -> None:
+        """Call this when the failure has just been reproduced, with no changes."""
+        self._harness, self._failure, self._progress = harness, failure, progress
+        self._names_tests = bool(harness.failed_run.report.outcomes)
+        self._suites = Suites(harness, progress, guard=guard)
+        self.reviewer = Reviewer(harness.root, failure)
+        self.observer = Observer(harness, failure, self._suites)
+        self._repeater = Repeater(harness)
+
+    def prove(self, changes: Sequence[Change]) -> Proof:
+        """For changes that have just passed the command once. Raises NotReproduced if the test is flaky."""
+        self._progress.step("confirming a pass")
+        if (holding := self._suites.screen(changes)).broken:
+            return self._broke(Verdict("failed", mended=self._failure.failing), holding)
+        verdict = self._second_pass(changes)
+        if verdict.outcome != "passed":
+            return self._flaked(verdict)
+        run = self._harness.last_run
+        holding = self._suites.test(changes, run)
+        if holding.broken:
+            return self._broke(verdict, holding)
+        if holding.objection:
+            return Proof(_refused(verdict, holding.objection))
+        self._progress.step("repeating the failing tests")
+        assert run
+        if (repeats := self._repeater.repeat(changes, run)).failure:
+            return self._flaked(self._harness.judge(changes, repeats.failure))
+        if not self._reaches_assertion(changes):
+            return Proof(_refused(verdict, "the test ends without reaching the assertion that failed"))
+        self._progress.step("reviewing the patch")
+        watched = changed_functions(changes)
+        after = self.observer.behaviour(changes, watched)
+        doubts = self.reviewer.doubts(
+            changes, self.observer.behaviour((), watched) if after.calls else after, after
+        )
+        if gaming := next((doubt for doubt in doubts if doubt.is_gaming), None):
+            self._progress.note(f"a candidate passed by gaming the test: {gaming.detail}")
+            return Proof(_refused(verdict, gaming.detail), holding=holding, doubts=doubts)
+        check = [self._harness.check_command] if self._harness.check_command and holding.check_passed else []
+        proof = Proof(verdict, holding=holding, doubts=doubts, repeats=repeats.count)
+        if run.misses_coverage:
+            return replace(proof, passed=tuple(check), unmet=_COVERAGE)
+        return replace(proof, passed=(self._harness.command, *check))
+
+    def compare(self, changes: Sequence[Change]) -> Verdict:
+        """What a patch that fails the command mends and breaks, among all the tests."""
+        verdict = self._harness.compare(changes)
+        if any(doubt.is_gaming for doubt in self.reviewer.doubts(changes)):
+            return replace(verdict, mended=())
+        return verdict if verdict.broken else replace(verdict, broken=self._suites.test(changes, None).broken)
+
+    def _broke(self, verdict: Verdict, holding: Holding) -> Proof:
+        self._progress.note(f"a candidate passed the test, but broke {', '.join(holding.broken[:3])}")
+        failed = replace(verdict, outcome="failed", failing=holding.broken, broken=holding.broken)
+        return Proof(replace(failed, output=holding.output), holding=holding)
+
+    def _flaked(self, verdict: Verdict) -> Proof:
+        self._repeater.saw_flake = True
+        self._progress.note("a candidate passed and then failed; the test may be flaky")
+        return Proof(verdict, flaked=True)
+
+    def _second_pass(self, changes: Sequence[Change]) -> Verdict:
+        for _ in range(1 + _RETRIES_FOR_OTHER_TESTS):
+            verdict = self._harness.judge(changes, self._harness.run_to_end(changes))
+            # Another test that has passed with this patch is flaky, and says nothing about it.
+            if not verdict.failing or not set(verdict.failing).isdisjoint(self._failure.failing):
+                break
+        return verdict
+
+    def _reaches_assertion(self, changes: Sequence[Change]) -> bool:
+        """A loop over nothing, or a callback that is never called, lets a test pass without checking."""
+        harness, frames = self._harness, self._failure.traces[0] if self._failure.traces else ()
+        frame = next((frame for frame in frames if is_test_path(frame.path)), None)
+        with suppress(BadInput):
+            names = self._names_tests or bool(self._failure.failing)
+            tripwire = frame and with_tripwire_after(
+                harness.root / frame.path, frame.line, runner_names_tests=names
+            )
+            if tripwire and all(change.path != tripwire.path for change in changes):
+                return not harness.run_sample_to_end([*changes, tripwire]).passed
+        return True
+
+
+def _refused(verdict: Verdict, reason: str) -> Verdict:
+    return replace(verdict, outcome="failed", output=f"Not accepted: {reason}.")

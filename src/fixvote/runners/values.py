@@ -1,0 +1,48 @@
+"""Running a failing test once more, to see the values in it. Only Python code can be watched."""
+
+from collections.abc import Collection, Mapping
+
+from fixvote.runners.harness import Harness
+from fixvote.runners.reports import OUTSIDE_TESTS
+from fixvote.source.briefing import Call
+from fixvote.support.secrets import Secrets
+
+_VALUE_LENGTH = 160
+_CALL_LENGTH = 900
+
+
+def watch_calls(harness: Harness, names: Collection[str]) -> list[Call]:
+    """The functions that the first failing test runs. Those with these bare names come with values."""
+    report = harness.failed_run.report
+    test = next((test for test in report.named("failed") if test not in report.modules), OUTSIDE_TESTS)
+    probe = {"trace": "values", "watch": {"test": test, "names": sorted(names)}, "only": test and [test]}
+    run = harness.bench.run(harness.command, harness.base, harness.pacing.traced(), probe=probe)
+    # One variable's name may give away what another holds.
+    secrets = Secrets.at().with_those_in(
+        f"{name}={value}"
+        for record in run.report.observed
+        for given, _, held in record["values"]
+        for name, value in (given | held).items()
+    )
+
+    def shown(text: str) -> str:
+        # Masking comes first, since a secret that is cut short is no longer recognised.
+        return _shortened(secrets.mask(harness.bench.clean(text)), _VALUE_LENGTH)
+
+    def listed(variables: Mapping[str, str]) -> str:
+        return ", ".join(shown(f"{name}={value}") for name, value in variables.items())
+
+    calls = []
+    for record in run.report.observed:
+        path, name, line = record["called"]
+        values = (
+            f"{name}({_shortened(listed(given), _CALL_LENGTH // 2)}) {shown(ending)}"
+            + (f"\n    at its end: {_shortened(listed(held), _CALL_LENGTH // 2)}" if held else "")
+            for given, ending, held in record["values"]
+        )
+        calls.append(Call(path, name, line, tuple(dict.fromkeys(values))))
+    return calls
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}..."

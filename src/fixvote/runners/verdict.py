@@ -1,0 +1,20 @@
+"""What a trial showed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fixvote.runners.diagnostics import Diagnostic
+
+Outcome = Literal["passed", "failed", "timeout", "not_run"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    seconds: float = 0.0
+    output: str = ""  # trimmed
+    failing: tuple[str, ...] = ()
+    mended: tuple[str, ...] = ()  # tests that failed at first and pass now
+    broken: tuple[str, ...] = ()  # tests that passed at first and fail or are skipped now
+    missing: tuple[str, ...] = ()  # tests that ran at first and did not run now
+    errors: tuple[Diagnostic, ...] = ()

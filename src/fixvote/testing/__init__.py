@@ -1,1 +1,0 @@
-"""Running tests in a scratch copy, and locating the fault."""
