@@ -1,17 +1,14 @@
 """Whether a change to a function may change what it does."""
 
-import ast
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import compress, pairwise
-from keyword import iskeyword
-from typing import Any
 
 from fixvote.source.keys import plain_tokens, vote_key
+from fixvote.source.languages import Language, language_named
 from fixvote.source.matching import common_ends
-from fixvote.source.parsing import python_tree
 from fixvote.source.tokens import CLOSERS, INDENT, NEWLINE, OPENERS, code_tokens
 
 _LOGIC = frozenset(
@@ -51,11 +48,13 @@ def changes_behaviour(buggy: str, fixed: str, language: str) -> bool:
         return False
     if list(filter(_LOGIC.__contains__, before)) != list(filter(_LOGIC.__contains__, after)):
         return True
-    if language == "python" and _count_calls(before) != _count_calls(after):
+    # A language's own parser is slow, so this spares it most of the changes that are left.
+    table = language_named(language)
+    if table.meaning and _count_calls(before, table) != _count_calls(after, table):
         return True
     if (changed := {*before} ^ {*after}) and all(map(_PROSE.match, changed)):
         return False
-    if _meaningful_parts(buggy, language) == _meaningful_parts(fixed, language):
+    if _meaningful_parts(buggy, table) == _meaningful_parts(fixed, table):
         return False
     gone, new = (sum(map(str.isidentifier, {*a} - {*b})) for a, b in ((before, after), (after, before)))
     may_be_renamed = len(before) == len(after) and gone == new > 0
@@ -91,45 +90,15 @@ def _tokens(code: str, language: str) -> tuple[str, ...]:
     return tokens
 
 
-def _count_calls(tokens: Sequence[str]) -> int:
-    called = compress(tokens, map("(".__eq__, tokens[1:]))
-    return sum(name.isidentifier() and not iskeyword(name) and name != "cast" for name in called)
+def _count_calls(tokens: Sequence[str], language: Language) -> int:
+    called, others = compress(tokens, map("(".__eq__, tokens[1:])), {"cast", *language.keywords.split()}
+    return sum(name.isidentifier() and name not in others for name in called)
 
 
-def _meaningful_parts(code: str, language: str) -> Sequence[object]:
-    if language == "python" and (tree := python_tree(code)):
-        return _python_nodes(tree)
-    tokens = [token for token in plain_tokens(code, language) if token not in _QUALIFIERS]
-    if language == "java" and "{" in tokens:
-        # Java has no default arguments, so only `synchronized` in a header changes behaviour.
-        return ["synchronized" in tokens, *tokens[tokens.index("{") :]]
+def _meaningful_parts(code: str, language: Language) -> Sequence[object]:
+    if language.meaning and (meaning := language.meaning(code)):
+        return meaning
+    tokens = [token for token in plain_tokens(code, language.name) if token not in _QUALIFIERS]
+    if language.header_effects and "{" in tokens:
+        return [*(word in tokens for word in language.header_effects.split()), *tokens[tokens.index("{") :]]
     return tokens
-
-
-def _python_nodes(tree: ast.AST) -> list[object]:
-    """The tree, flattened, without docstrings and type hints."""
-    flat: list[object] = []
-    stack: list[Any] = [tree]
-    while stack:
-        node = stack.pop()
-        kind = type(node)
-        if kind is ast.Name:
-            flat.append(node.id)
-        elif kind is list:
-            flat.append(kind)
-            stack += node
-        elif kind is ast.Constant:
-            flat.append(repr(node.value))  # `repr` tells 1, 1.0 and True apart
-        elif kind is ast.AnnAssign:
-            stack += [ast.Assign([node.target], node.value)] if node.value else []
-        elif kind is ast.Call and len(node.args) == 2 and "cast" in vars(node.func).values():
-            stack.append(node.args[1])
-        elif kind is not ast.Pass and not (kind is ast.Expr and type(node.value) is ast.Constant):
-            flat.append(kind if isinstance(node, ast.AST) else node)
-            stack += [getattr(node, name) for name in _meaningful_fields(getattr(node, "_fields", ()))]
-    return flat
-
-
-@cache
-def _meaningful_fields(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if name not in ("annotation", "returns", "type_comment", "ctx")]

@@ -10,6 +10,7 @@ from fixvote.precedents.excerpts import changed_parts
 from fixvote.source.components import is_component
 from fixvote.source.files import SourceFile
 from fixvote.source.functions import Function, functions_in, functions_of, parse_file
+from fixvote.source.languages import language_named
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,11 @@ def pair_versions(before: SourceFile, after: SourceFile) -> Pairing:
         return pair_files([before], [after])
     sides = []
     for file, whole, part in zip((before, after), *_excerpts(before, after), strict=True):
-        if file.language == "php":  # an excerpt without the opening tag would be parsed as HTML
-            part = whole if "?>" in whole.rstrip()[:-2] else part if "<?" in part[:20] else f"<?php\n{part}"
+        if tags := language_named(file.language).tags:  # without its opening tag, an excerpt is no code
+            if tags[1] in whole.rstrip()[: -len(tags[1])]:
+                part = whole
+            elif tags[0][:2] not in part[:20]:
+                part = f"{tags[0]}\n{part}"
         functions = _functions_if_parsable(replace(file, data=b"", text=part))
         if functions is None or any(part[each.start : each.end] not in whole for each in functions):
             return pair_files([before], [after])

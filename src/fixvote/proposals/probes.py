@@ -13,15 +13,14 @@ from fixvote.proposals.templates.proposer import MOST_CHARACTERS
 from fixvote.proposals.templates.scene import Scene
 from fixvote.proposals.templates.tree import LITERALS, Node
 from fixvote.source.bug import Bug
+from fixvote.source.edits import quoted
 from fixvote.source.parsing import TooTangled
 
 Kind = Literal["true", "false", "skip", "exit", "value"]
 
 _EXIT = re.compile(r"(?:return|raise|throw|continue|break)\b")
 _LOOP_HEAD = re.compile(r"while|until|for|do")
-_UNTYPED = ("python", "javascript", "ruby", "php")
 _MOST_EXITS = 2
-_LONGEST_QUOTE = 40
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def _conditions(node: Node, scene: Scene, _: list[Node]) -> Iterator[Probe]:
         ("false", dialect.false, dialect.and_),
     )
     for kind, value, operator in forms[bool(never_ends) :]:
-        text, summary = f"({value} {operator} {node.operand})", f"forcing {_quoted(node.text)} to be {kind}"
+        text, summary = f"({value} {operator} {node.operand})", f"forcing {quoted(node.text)} to be {kind}"
         yield Probe(kind, node.line, node.start, node.end, text, summary)
 
 
@@ -98,7 +97,7 @@ def _exits(node: Node, scene: Scene, exits: list[Node]) -> Iterator[Probe]:
     for forced in [f"{scene.dialect.skip}{scene.statement_end}"] * node.is_in_loop + texts:
         if forced != node.text:
             text = f"{scene.conditional(scene.dialect.true, forced, indent)}\n{indent}{node.text}"
-            yield Probe("exit", node.line, node.start, node.end, text, f"{_quoted(forced)} before it", forced)
+            yield Probe("exit", node.line, node.start, node.end, text, f"{quoted(forced)} before it", forced)
 
 
 def _values(node: Node, scene: Scene, _: list[Node]) -> Iterator[Probe]:
@@ -107,21 +106,16 @@ def _values(node: Node, scene: Scene, _: list[Node]) -> Iterator[Probe]:
     dialect = scene.dialect
     if node.kind == "boolean" or node.is_comparison or node.is_logical or node.is_negation:
         values = [dialect.true, dialect.false]
-    elif scene.language.name in _UNTYPED and node.kind not in LITERALS:
+    elif not scene.language.has_static_types and node.kind not in LITERALS:
         values = [dialect.null, *dialect.empties.split()[:2]]
     else:
         return
     for value in values:
         if value != node.text:
-            summary = f"forcing {_quoted(node.text)} to be {value}"
+            summary = f"forcing {quoted(node.text)} to be {value}"
             yield Probe("value", node.line, node.start, node.end, value, summary, value)
 
 
 def _indent_of_statement(node: Node, scene: Scene) -> str | None:
     """None unless the node is a statement inside the function, on a line of its own."""
     return (scene.indent_of(node) or None) if node.is_statement else None
-
-
-def _quoted(code: str) -> str:
-    text = " ".join(code.split())
-    return f"`{text}`" if len(text) <= _LONGEST_QUOTE else f"`{text[: _LONGEST_QUOTE - 4]} ...`"

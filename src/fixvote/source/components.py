@@ -8,7 +8,7 @@ _SCRIPT_OR_COMMENT = re.compile(
     r"(?:[ \t]*\r?\n)?(?P<code>.*?)(?:</script\s*>|\Z)",
     re.DOTALL,
 )
-_LANG = re.compile(r"""\blang\s*=\s*["']?(\w+)""")
+_TYPED = re.compile(r"""\blang\s*=\s*["']?(tsx|ts|typescript)\b""")
 _HOLDS_DATA = re.compile(r"""\btype\s*=\s*["']?[\w/+]*(?:json|template|importmap)""")
 
 
@@ -18,8 +18,8 @@ def is_component(path: PurePath) -> bool:
 
 def script_suffix(text: str) -> str:
     """The extension that a component's scripts would have as a file of their own."""
-    langs = {lang for script in _scripts(text) for lang in _LANG.findall(script["attributes"])}
-    return ".tsx" if "tsx" in langs else ".ts" if langs & {"ts", "typescript"} else ".js"
+    langs = {lang for script in _scripts(text) for lang in _TYPED.findall(script["attributes"])}
+    return ".tsx" if "tsx" in langs else ".ts" if langs else ".js"
 
 
 def scripts_only(text: str) -> tuple[str, int]:

@@ -1,18 +1,13 @@
 """An edit, and the separate edits between two versions of a function."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
 from fixvote.source.files import SourceFile
-from fixvote.source.matching import Matcher
+from fixvote.source.matching import common_ends, diff, line_diff
 from fixvote.source.tokens import lex
 
-_ALIKE = 0.6
-_MOST_PAIRS = 400
 _LONGEST_QUOTE = 40
-
-_Span = tuple[int, int, int, int]  # of the old lines and of the new
 
 
 @dataclass(frozen=True)
@@ -23,46 +18,33 @@ class Edit:
     text: str
 
 
+def replacing(file: SourceFile, start: int, end: int, text: str) -> Edit:
+    """The smallest edit that gives a span of the file this text."""
+    head, tail = common_ends(file.text[start:end], text)
+    return Edit(file, start + head, end - tail, text[head : len(text) - tail])
+
+
 def with_one_edit_undone(before: str, after: str) -> Iterator[str]:
     """`after` without each of its edits in turn."""
     old, new = before.split("\n"), after.split("\n")
-    for tag, *block in Matcher(old, new).get_opcodes():
-        for a, b, c, d in (
-            _split(old, new, (block[0], block[1], block[2], block[3])) if tag != "equal" else ()
-        ):
-            yield "\n".join([*new[:c], *old[a:b], *new[d:]])
+    for gone, come in line_diff(old, new):
+        yield "\n".join([*new[: come.start], *old[gone.start : gone.stop], *new[come.stop :]])
 
 
 def summary_of(before: str, after: str, language: str, name: str) -> str:
     """A commit message that says what changed, for when nothing better is at hand."""
     old, new = ([t for t in lex(code, language) if t.kind != "comment"] for code in (before, after))
-    opcodes = Matcher([t.text for t in old], [t.text for t in new]).get_opcodes()
-    changed = [opcode for opcode in opcodes if opcode[0] != "equal"]
-    if not changed:
+    if not (changed := diff([token.text for token in old], [token.text for token in new])):
         return f"Change the structure of {name}"
-    (_, a, _, c, _), (_, _, b, _, d) = changed[0], changed[-1]
-    gone = _quote(before[old[a].start : old[b - 1].end]) if a < b else ""
-    added = _quote(after[new[c].start : new[d - 1].end]) if c < d else ""
+    a, b, c, d = changed[0].old.start, changed[-1].old.stop, changed[0].new.start, changed[-1].new.stop
+    gone = quoted(before[old[a].start : old[b - 1].end]) if a < b else ""
+    added = quoted(after[new[c].start : new[d - 1].end]) if c < d else ""
     if gone and added:
         return f"Use {added} in place of {gone} in {name}"
     return f"Add {added} to {name}" if added else f"Remove {gone} from {name}"
 
 
-def _split(old: Sequence[str], new: Sequence[str], span: _Span) -> Iterator[_Span]:
-    """Neighbouring lines may hold separate edits, so a line and its altered version make one of their own."""
-    a, b, c, d = span
-    pairs = [(i, j) for i in range(a, b) for j in range(c, d)] if (b - a) * (d - c) <= _MOST_PAIRS else []
-    likeness, i, j = max(
-        ((SequenceMatcher(None, old[i], new[j]).ratio(), i, j) for i, j in pairs), default=(0, 0, 0)
-    )
-    if likeness >= _ALIKE:
-        yield from _split(old, new, (a, i, c, j))
-        yield i, i + 1, j, j + 1
-        yield from _split(old, new, (i + 1, b, j + 1, d))
-    elif a < b or c < d:
-        yield span
-
-
-def _quote(code: str) -> str:
+def quoted(code: str) -> str:
+    """Code as a message shows it: on one line, and cut if it is long."""
     text = " ".join(code.split())
     return f"`{text}`" if len(text) <= _LONGEST_QUOTE else f"`{text[: _LONGEST_QUOTE - 4]} ...`"

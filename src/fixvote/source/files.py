@@ -19,11 +19,6 @@ MAX_LINE = 100_000
 MAX_DEPTH = 250
 
 _CODING_LINE = re.compile(rb"(?:[^\n]*\n)??[ \t\f]*#[^\n]*?coding[:=][ \t]*([-\w.]+)")
-_CPP_HEADER = re.compile(
-    r"^[ \t]*(?:template\s*<|namespace\s+[\w:]*\s*\{|class\s+\w[\w ]*\s*[:{;]|(?:public|private):"
-    r"|using\s+(?:namespace|\w+::)|#\s*include\s*<\w+>)",
-    re.MULTILINE,
-)
 _BRACKET_STEPS = bytes.maketrans(b"([{)]}", b"\x01\x01\x01\xff\xff\xff")
 _NOT_ANGLES = bytes(byte for byte in range(256) if byte not in b"<>;{}")
 _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in b"([{)]}")
@@ -79,14 +74,15 @@ def past_limits(text: str, language: str) -> str | None:
         exact = ((token in OPENERS) - (token in CLOSERS) for token in code_tokens(text, language))
         if max(accumulate(exact), default=0) > MAX_DEPTH:
             return f"brackets are nested deeper than the limit of {MAX_DEPTH}"
-    if language_named(language).blocks == "braces":
+    blocks = language_named(language).blocks
+    if blocks == "braces":
         # Each `<` may open a list of type arguments, and the parser explores each possibility.
         angles = text.encode(errors="replace").replace(b"<<", b"").translate(None, _NOT_ANGLES)
         if b"<" * MAX_DEPTH in angles and "<" * MAX_DEPTH in "".join(
             token for token in code_tokens(text, language) if token in "<>;{}"
         ):
             return f"angle brackets are nested deeper than the limit of {MAX_DEPTH}"
-    if language == "python" and (" " * MAX_DEPTH in text or "\t" * (MAX_DEPTH // 8) in text):
+    if blocks == "indentation" and (" " * MAX_DEPTH in text or "\t" * (MAX_DEPTH // 8) in text):
         steps = array("b", ((token == INDENT) - (token == DEDENT) for token in code_tokens(text, language)))
         if max(accumulate(steps), default=0) > MAX_DEPTH:
             return f"blocks are nested deeper than the limit of {MAX_DEPTH}"
@@ -106,9 +102,10 @@ def _decode(data: bytes, path: Path, language: str | None) -> SourceFile:
         raise BadInput(f"{path} is not valid {declared}, the encoding that it declares")
     if "\0" in text:
         raise BadInput(f"{path} is a binary file, or UTF-16 without a byte-order mark")
-    if path.suffix.lower() == ".h" and _CPP_HEADER.search(text):
-        language = "cpp"
-    elif is_component(path):
+    for other in LANGUAGES.values():
+        if (pattern := other.shared_extensions.get(path.suffix.lower())) and re.search(pattern, text):
+            language = other.name
+    if is_component(path):
         language = language_of(script_suffix(text)) or language
     if problem := past_limits(text, language):
         raise BadInput(f"{path}: {problem}")
@@ -116,8 +113,8 @@ def _decode(data: bytes, path: Path, language: str | None) -> SourceFile:
 
 
 def _declared_encoding(data: bytes, language: str) -> str | None:
-    """The encoding in a Python or Ruby coding line, if it is a known one."""
-    if language in ("python", "ruby") and (match := _CODING_LINE.match(data)):
+    """The encoding in a coding line, if it is a known one."""
+    if language_named(language).declares_encoding and (match := _CODING_LINE.match(data)):
         with suppress(LookupError):
             return codecs.lookup(match[1].decode()).name.removesuffix("-sig")
     return None

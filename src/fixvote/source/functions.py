@@ -63,7 +63,7 @@ def parse_file(file: SourceFile) -> Syntax:
     text, top, suffix = file.text, 0, file.path.suffix.lower()
     if is_component(file.path):
         (text, top), suffix = scripts_only(file.text), script_suffix(file.text)
-    grammar = dict(language.file_grammars).get(suffix, language.grammars[0])
+    grammar = language.file_grammars.get(suffix, language.grammars[0])
     try:
         return replace(parse(text, language, grammar), top=top)
     except TooTangled as error:

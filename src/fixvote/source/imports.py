@@ -1,8 +1,6 @@
 """Import statements: what each one binds, whether a file has it, and where a new one goes."""
 
-import ast
 import re
-import sys
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,11 +8,9 @@ from fixvote.source.indentation import indent_at
 from fixvote.source.languages import Language
 from fixvote.source.matching import common_ends
 from fixvote.source.outline import Item, outline
-from fixvote.source.parsing import Syntax, python_tree
+from fixvote.source.parsing import Syntax
 from fixvote.source.tokens import code_tokens, lex, without_tokens
 
-_GO_SPEC = re.compile(r'(?:([\w.]+)[ \t]+)?"([^"]+)"')
-_GROUP = re.compile(r"\{([^{}]*)\}")
 # What must stay above the imports, besides comments.
 _HEADER = re.compile(
     r"""<\?php|package\s|declare\s*\(|namespace\s+[\w\\]+\s*;|[ru]?["']|#!|#\s*pragma\s+once|extern crate"""
@@ -34,16 +30,8 @@ def is_import(statement: str, language: Language) -> bool:
 
 
 def split_import(statement: str, language: Language) -> list[Import]:
-    if language.name == "python":
-        return list(_python_imports(statement))
-    statement = without_tokens(statement, [t for t in lex(statement, language.name) if t.kind == "comment"])
-    if language.name == "go":
-        return [
-            Import(f"import {spec[0]}", None if spec[1] in ("_", ".") else spec[1] or _go_package(spec[2]))
-            for spec in _GO_SPEC.finditer(statement.removeprefix("import"))
-        ]
-    texts = _ungrouped(" ".join(statement.split()), keeps_braces=language.optional_semicolons)
-    return [Import(text, _bound_name(text)) for text in texts]
+    comments = [token for token in lex(statement, language.name) if token.kind == "comment"]
+    return [Import(*one) for one in language.split_import(without_tokens(statement, comments))]
 
 
 def file_imports(syntax: Syntax, position: int) -> list[tuple[Item, list[Import]]]:
@@ -56,8 +44,7 @@ def file_imports(syntax: Syntax, position: int) -> list[tuple[Item, list[Import]
 
 
 def _is_trait_use(item: Item, syntax: Syntax) -> bool:
-    """Inside a class, PHP's `use` mixes in a trait and imports nothing."""
-    return syntax.language.name == "php" and bool(indent_at(syntax.text, item.start))
+    return syntax.language.imports_mix_in and bool(indent_at(syntax.text, item.start))
 
 
 def insertions(
@@ -82,8 +69,8 @@ def insertions(
         start = preamble_end(syntax, position)
         rest = syntax.text[start:]
         above = "\n" * (start > syntax.top and not syntax.text[:start].replace("\r", "").endswith("\n\n"))
-        is_definition = syntax.language.name == "python" and rest.startswith(("def ", "class "))
-        below = "" if rest.startswith(("\n", "\r\n")) else "\n\n" if is_definition else "\n"
+        blank_lines = syntax.language.blank_lines if rest.startswith(("def ", "class ")) else 1
+        below = "" if rest.startswith(("\n", "\r\n")) else "\n" * blank_lines
         # Svelte's style is to indent the whole script.
         indent = indent_at(rest, len(rest) - len(rest.lstrip())) if syntax.top else ""
         yield start, above + "".join(f"{indent}{text}\n" for text in missing) + below
@@ -121,7 +108,7 @@ def _leading_imports(syntax: Syntax, position: int) -> list[Item]:
                 found.append(item)
         elif found and item.encloses and text.startswith(("mod ", "pub mod ")):
             found = []  # a Rust module does not see the imports around it
-        elif found and item.names and "\n" in text.strip() and syntax.language.name != "rust":
+        elif found and item.names and "\n" in text.strip() and not syntax.language.imports_anywhere:
             break
     return found
 
@@ -131,8 +118,8 @@ def _beside(anchors: Sequence[Item], new: str, syntax: Syntax) -> tuple[int, str
     text = syntax.text
     spans = [(item.start, item.end) for item in anchors]
     groups = [span for span in spans if re.match(r"import\s*\(\s*\n", text[span[0] : span[1]])]
-    if syntax.language.name == "go" and groups:
-        inner = [spec.span() for start, end in groups for spec in _GO_SPEC.finditer(text, start, end)]
+    if pattern := syntax.language.grouped_import:
+        inner = [one.span() for group in groups for one in re.compile(pattern).finditer(text, *group)]
         spans, new = (inner, new.removeprefix("import ")) if inner else (spans, new)
     likeness = {span: _likeness(text[span[0] : span[1]], new, syntax.language) for span in spans}
     alike = [span for span in spans if likeness[span] == max(likeness.values())]
@@ -149,15 +136,9 @@ def _beside(anchors: Sequence[Item], new: str, syntax: Syntax) -> tuple[int, str
 
 def _likeness(statement: str, new: str, language: Language) -> tuple[bool, bool, int]:
     a, b = (re.findall(r"\w+|\S", text) for text in (statement, new))
-    same_group = _is_standard(statement, language) == _is_standard(new, language)
+    is_standard = language.is_standard_import
+    same_group = not is_standard or is_standard(statement) == is_standard(new)
     return "__future__" not in statement, same_group, common_ends(a, b)[0]
-
-
-def _is_standard(statement: str, language: Language) -> bool:
-    """Whether it is from the standard library, in the languages that set those apart."""
-    if language.name == "python":
-        return statement.split()[1].partition(".")[0] in sys.stdlib_module_names
-    return language.name == "go" and "." not in statement
 
 
 def next_line(text: str, end: int) -> int:
@@ -177,56 +158,5 @@ def _covers(have: Import, wanted: Import, language: Language) -> bool:
     if a == b or (a[-1:] == ["*"] and a[:-1] == b[:-1]):
         return True
     # `import xml.dom` binds `xml`, but does not load `xml.sax`.
-    is_submodule = language.name == "python" and b[0] == "import" and "." in b and "as" not in b
+    is_submodule = b[:3] == ["import", wanted.name, "."] and "as" not in b
     return wanted.name is not None and have.name == wanted.name and not is_submodule
-
-
-def _python_imports(statement: str) -> Iterator[Import]:
-    tree = python_tree(statement)
-    for node in tree.body if tree else ():
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            source = (
-                f"from {'.' * node.level}{node.module or ''} " if isinstance(node, ast.ImportFrom) else ""
-            )
-            for alias in node.names:
-                name = alias.asname or alias.name.partition(".")[0]
-                yield Import(f"{source}import {ast.unparse(alias)}", None if name == "*" else name)
-
-
-def _go_package(path: str) -> str:
-    return re.sub(r"[./]v\d+$", "", path).rpartition("/")[2].removeprefix("go-")
-
-
-def _ungrouped(statement: str, *, keeps_braces: bool) -> list[str]:
-    """One statement for each name in `use a::{b, c::{d, e}};` or `import a, { b, c } from "d"`."""
-    if keeps_braces:
-        default = re.match(r"(import (?:type )?)([\w$]+), ?(.*)( from\b.*)", statement)
-        first = [default[1] + default[2] + default[4]] if default else []
-        statement = default[1] + default[3] + default[4] if default else statement
-        group = _GROUP.search(re.split(r"['\"]", statement)[0])
-        if not group:
-            return [*first, statement]
-        names = filter(None, map(str.strip, group[1].split(",")))
-        return [
-            *first,
-            *(f"{statement[: group.start()]}{{ {name} }}{statement[group.end() :]}" for name in names),
-        ]
-    done, pending = [], [statement]
-    while pending:
-        text = pending.pop(0)
-        if group := _GROUP.search(text):
-            names = filter(None, map(str.strip, group[1].split(",")))
-            pending = [
-                *dict.fromkeys([*pending, *(text[: group.start()] + n + text[group.end() :] for n in names)])
-            ]
-        else:
-            done.append(text.replace("::self;", ";"))
-    return list(dict.fromkeys(done))
-
-
-def _bound_name(statement: str) -> str | None:
-    if re.match(r"#|require|import ?['\"]|(?:global )?using (?!\w+::|\w+ ?=)", statement):
-        return None
-    binding = re.split(r" from\b| ?=", statement)[0].rstrip("; }")
-    name = re.search(r"[\w$]+$", binding)
-    return name[0] if name and name[0] != "_" else None

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 
+from fixvote.source.languages import language_named
 from fixvote.source.tokens import docstrings, lex
 
 _INDENT = re.compile(r"[ \t]*")
 # Without one of these, no string spans lines, and the lexer need not run.
 _LONG_STRING = re.compile(r"\"\"\"|'''|`|\\\r?\n|[R@$]\"")
-_ANY_STRING_MAY_BE_LONG = ("rust", "ruby", "php")
 
 
 def indent_at(text: str, position: int = 0) -> str:
@@ -19,10 +19,10 @@ def indent_at(text: str, position: int = 0) -> str:
 
 def map_lines(code: str, language: str, change: Callable[[str], str]) -> str:
     """Change each line after the first, except those that begin inside a string other than a docstring."""
-    lines = code.split("\n")
+    lines, table = code.split("\n"), language_named(language)
     frozen: set[int] = set()
-    if language in _ANY_STRING_MAY_BE_LONG or _LONG_STRING.search(code):
-        tokens = lex(_up_to_last_long_string(code) if language == "python" else code, language)
+    if table.has_multiline_strings or _LONG_STRING.search(code):
+        tokens = lex(_up_to_last_long_string(code) if table.has_docstrings else code, language)
         prose = set(docstrings(code, tokens, language))
         for token in tokens:
             if token.kind == "string" and "\n" in token.text and token not in prose:
@@ -35,7 +35,7 @@ def map_lines(code: str, language: str, change: Callable[[str], str]) -> str:
 
 
 def _up_to_last_long_string(code: str) -> str:
-    """The last long string is usually the docstring, so the body of a Python function need not be lexed."""
+    """The last long string is usually the docstring, so the body of a function need not be lexed."""
     if "\\\n" in code or "\\\r" in code:
         return code
     end = code.find("\n", max(code.rfind('"""'), code.rfind("'''"), 0))

@@ -1,6 +1,5 @@
 """The key that votes are counted by: equal for samples that are the same code."""
 
-import ast
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -8,7 +7,7 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from fixvote.source.languages import Language, language_named
-from fixvote.source.parsing import TooTangled, parse_snippet, python_tree
+from fixvote.source.parsing import TooTangled, parse_snippet
 from fixvote.source.tokens import CLOSERS, NEWLINE, OPENERS, code_tokens, docstrings, lex, without_tokens
 
 _WORD = re.compile(r"\w+")
@@ -33,8 +32,10 @@ def vote_key(code: str, language: str, buggy: str) -> str:
 def plain_tokens(code: str, language: str) -> list[str]:
     """The tokens without what is only a matter of style. Names are kept."""
     table = language_named(language)
-    if table.name == "python":
-        code = _python_normal_form(code)
+    if table.normal_form:
+        code = table.normal_form(code) or without_tokens(
+            code, docstrings(code, lex(code, language), language)
+        )
     elif table.optional_semicolons:
         return _without_trailing_commas(_script_statements(code, table), table)
     return _without_trailing_commas([same_quotes(text, table) for text in code_tokens(code, language)], table)
@@ -49,23 +50,6 @@ def same_quotes(token: str, language: Language) -> str:
 @lru_cache(maxsize=64)
 def _words(code: str, language: str) -> frozenset[str]:
     return frozenset(token.text.lstrip("$") for token in lex(code, language) if token.kind == "name")
-
-
-def _python_normal_form(code: str) -> str:
-    """The code as `ast.unparse` writes it, without redundant brackets and docstrings."""
-    tree = python_tree(code)
-    if tree is not None:
-        for node in ast.walk(tree):
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-                if ast.get_docstring(node, clean=False) is not None:
-                    node.body = node.body[1:] or [ast.Pass()]
-            elif isinstance(node, ast.Constant):
-                node.kind = None
-        try:
-            return ast.unparse(tree)
-        except (RecursionError, ValueError):
-            pass
-    return without_tokens(code, docstrings(code, lex(code, "python"), "python"))
 
 
 def _script_statements(code: str, language: Language) -> list[str]:
@@ -102,7 +86,7 @@ def _without_trailing_commas(texts: Sequence[str], language: Language) -> list[s
     for text in texts:
         if text in OPENERS:
             is_call = text == "(" and bool(result) and _is_name(result[-1], language)
-            droppable.append(is_call or text == "{" or (text == "[" and language.name != "python"))
+            droppable.append(is_call or text == "{" or (text == "[" and not language.comma_makes_tuple))
         elif text in CLOSERS and droppable:
             if droppable.pop() and result[-1] == "," and result[-2] not in (",", "["):
                 result.pop()
@@ -140,8 +124,8 @@ def _with_numbered_locals(code: str, language: Language, known: frozenset[str]) 
             is_in_format = "string" in node.type and syntax.data[match.start() - 1] in b"{$"
             if is_in_format or "shorthand" in node.type:
                 pinned.add(word)
-    if language.name == "python":
-        pinned.update(_WORD.findall(" ".join(re.findall(r"(?m)^[ \t]*(?:global|nonlocal) ([\w, ]*)", code))))
+    if language.outer_variables:
+        pinned.update(_WORD.findall(" ".join(re.findall(language.outer_variables, code))))
     numbers: dict[str, int] = {}
     pieces, position = [], 0
     for word, start in uses:

@@ -12,7 +12,7 @@ from fixvote.source.indentation import dedent, indent_at, indent_by, map_lines
 from fixvote.source.keys import plain_tokens, same_quotes
 from fixvote.source.languages import Language
 from fixvote.source.lines import Line, Strictness, split_lines
-from fixvote.source.matching import Matcher
+from fixvote.source.matching import diff, matches
 from fixvote.source.tokens import CLOSERS, Token, lex, parses
 
 
@@ -101,12 +101,12 @@ def _pairs(old: Sequence[Line], new: Sequence[Line]) -> list[_Pair]:
     def identity(line: Line) -> object:
         return (line.key, line.depth) if line.key in (("}",), ("{",), ("end",)) else line.key
 
-    pairs = []
-    for tag, i1, i2, j1, j2 in Matcher([*map(identity, old)], [*map(identity, new)]).get_opcodes():
-        if tag == "equal":
-            pairs += [_Pair([a], [b]) for a, b in zip(old[i1:i2], new[j1:j2], strict=True)]
-        else:
-            pairs += _aligned(old[i1:i2], new[j1:j2])
+    pairs: list[_Pair] = []
+    i = j = 0
+    for a, b, size in [*matches([*map(identity, old)], [*map(identity, new)]), (len(old), len(new), 0)]:
+        pairs += _aligned(old[i:a], new[j:b])
+        pairs += (_Pair([old[a + k]], [new[b + k]]) for k in range(size))
+        i, j = a + size, b + size
     return pairs
 
 
@@ -117,7 +117,7 @@ def _aligned(old: Sequence[Line], new: Sequence[Line]) -> Iterator[_Pair]:
         for lines in (old, new)
     )
     cuts = {(0, 0), (len(old), len(new))}
-    for i, j, size in Matcher(_keys(old), _keys(new)).get_matching_blocks():
+    for i, j, size in matches(_keys(old), _keys(new)):
         cuts.update(
             (old_breaks[i + k], new_breaks[j + k])
             for k in range(size + 1)
@@ -251,19 +251,18 @@ class _Writer:
 
 def _with_token_edits(text: str, reply: str, language: Language) -> str | None:
     old, new = _editable(text, language), _editable(reply, language)
-    matcher = Matcher(*([same_quotes(t.text, language) for t in side] for side in (old, new)))
-    if 2 * sum(block.size for block in matcher.get_matching_blocks()) < min(len(old), len(new)):
+    differences = diff(*([same_quotes(t.text, language) for t in side] for side in (old, new)))
+    if 2 * (len(old) - sum(len(gone) for gone, _ in differences)) < min(len(old), len(new)):
         return None
     old_gaps, new_gaps = _gaps(text, old), _gaps(reply, new)
     parts, position = [], 0
-    for tag, i1, i2, j1, j2 in matcher.get_opcodes():
-        if tag == "equal":
-            continue
+    for gone, come in differences:
+        i1, i2, j1, j2 = gone.start, gone.stop, come.start, come.stop
         if any(map(_is_break, (*old_gaps[i1 + 1 : i2], *new_gaps[j1 + 1 : j2]))):
             return None
         added = reply[new[j1].start : new[j2 - 1].end] if j2 > j1 else ""
         had, has = (old_gaps[i1], old_gaps[i2]), (new_gaps[j1], new_gaps[j2])
-        is_whole_line = all(map(_is_break, has if added else had)) and tag != "replace"
+        is_whole_line = all(map(_is_break, has if added else had)) and not (gone and come)
         if is_whole_line or "\n" in added:
             return None
         # A token that replaces one of the same kind keeps the file's spacing.
@@ -272,7 +271,10 @@ def _with_token_edits(text: str, reply: str, language: Language) -> str | None:
         ]
         if shapes[0] == shapes[1]:
             has = had
-        parts += [text[position : old[i1 - 1].end if i1 else 0], _spaced(added, tag, had, has)]
+        parts += [
+            text[position : old[i1 - 1].end if i1 else 0],
+            _spaced(added, had, has, replaces=bool(gone)),
+        ]
         position = old[i2].start if i2 < len(old) else len(text)
     return "".join([*parts, text[position:]])
 
@@ -300,12 +302,12 @@ def _is_break(gap: str) -> bool:
     return bool(gap.strip(" \t"))
 
 
-def _spaced(added: str, tag: str, had: tuple[str, str], has: tuple[str, str]) -> str:
+def _spaced(added: str, had: tuple[str, str], has: tuple[str, str], *, replaces: bool) -> str:
     """Spaces new tokens as the reply does, but keeps the file's line ends and comments around them."""
     left, right = (" " if _is_break(gap) else gap for gap in has)
-    if tag == "delete":
+    if not added:
         return next(filter(_is_break, had), left).lstrip("\0")
-    if tag == "insert" and _is_break(had[0]):
+    if not replaces and _is_break(had[0]):
         opens_line = had[0].startswith("\0") or (_is_break(has[0]) and not _is_break(has[1]))
         return (had[0] + added + right if opens_line else left + added + had[0]).lstrip("\0")
     left, right = (old if _is_break(old) else new for old, new in zip(had, (left, right), strict=True))

@@ -1,12 +1,10 @@
-"""Syntax trees: tree-sitter for every language, and Python's own parser where that is too lenient."""
+"""Syntax trees, from tree-sitter."""
 
-import ast
 import bisect
 import importlib
 import re
 import threading
 import time
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -16,11 +14,11 @@ from tree_sitter import Node
 
 from fixvote.errors import BadInput
 from fixvote.source.languages import Language
-from fixvote.support.python_syntax import parse_python
+from fixvote.support.python_syntax import python_tree as python_tree
 
 # Recovering from errors can take quadratic time. Real code needs a tenth of this for each megabyte.
 PARSE_SECONDS = 2.0
-_UNTIMED_BYTES = 8_000  # bytes
+_UNTIMED_BYTES = 8_000
 _CHUNK = 1024
 
 _THREAD = threading.local()  # a parser holds state, so each thread has its own
@@ -143,13 +141,3 @@ def count_errors(root: Node) -> int:
         count += node.is_error or not faulty
         stack += faulty
     return count
-
-
-def python_tree(code: str) -> ast.Module | None:
-    """None if this interpreter rejects the code."""
-    # A bad escape in a model's code would be printed. `catch_warnings` is not safe across threads.
-    warnings.filterwarnings("ignore", module="<fixvote>")
-    try:
-        return parse_python(code, "<fixvote>")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None

@@ -13,7 +13,7 @@ from fixvote.errors import BadInput
 from fixvote.source.edits import Edit
 from fixvote.source.files import decode_source
 from fixvote.source.journal import replace_files
-from fixvote.source.matching import Matcher
+from fixvote.source.matching import Difference, diff
 from fixvote.support.git import git
 
 _CONTEXT = 3
@@ -105,14 +105,22 @@ def _quoted(name: bytes) -> bytes:
 def _hunks(before: bytes, after: bytes) -> Iterator[bytes]:
     # Git ends a line at "\n" alone, where `splitlines` would also break at "\r".
     a, b = (re.findall(rb"[^\n]*\n|[^\n]+", data) for data in (before, after))
-    for group in Matcher(a, b).get_grouped_opcodes(_CONTEXT):
-        (_, i, _, j, _), (_, _, i_end, _, j_end) = group[0], group[-1]
-        yield b"@@ -%s +%s @@\n" % (_span(i, i_end - i), _span(j, j_end - j))
-        for tag, i1, i2, j1, j2 in group:
-            sides = [(b" ", a[i1:i2])] if tag == "equal" else [(b"-", a[i1:i2]), (b"+", b[j1:j2])]
-            for mark, lines in sides:
-                for line in lines:
-                    yield mark + line + (b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n")
+    groups: list[list[Difference]] = []
+    for difference in diff(a, b):
+        if not groups or difference.old.start - groups[-1][-1].old.stop > 2 * _CONTEXT:
+            groups.append([])
+        groups[-1].append(difference)
+    for group in groups:
+        start = position = max(group[0].old.start - _CONTEXT, 0)
+        new_start, rows = start + group[0].new.start - group[0].old.start, []
+        for gone, come in group:
+            rows += [b" " + line for line in a[position : gone.start]]
+            rows += [*(b"-" + a[number] for number in gone), *(b"+" + b[number] for number in come)]
+            position = gone.stop
+        rows += [b" " + line for line in a[position : position + _CONTEXT]]
+        old_count, new_count = (sum(not row.startswith(mark) for row in rows) for mark in (b"+", b"-"))
+        yield b"@@ -%s +%s @@\n" % (_span(start, old_count), _span(new_start, new_count))
+        yield from (row if row.endswith(b"\n") else row + b"\n\\ No newline at end of file\n" for row in rows)
 
 
 def _span(start: int, count: int) -> bytes:

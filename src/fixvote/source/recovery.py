@@ -8,6 +8,7 @@ from itertools import accumulate
 from fixvote.source.files import SourceFile
 from fixvote.source.functions import Function, find_functions
 from fixvote.source.indentation import dedent, indent_at
+from fixvote.source.languages import language_named
 from fixvote.source.tokens import lex, parses
 
 _HEAD = re.compile(
@@ -72,7 +73,7 @@ def _block_end(lines: list[str], head: int, text: str, starts: list[int], langua
         line = lines[row]
         if starts[row] < string_end or (line.strip() and len(indent_at(line)) > width):
             last = row
-        elif _CLOSES.match(line) and language != "python":
+        elif _CLOSES.match(line) and language_named(language).blocks != "indentation":
             return row + 1 if len(indent_at(line)) == width else last + 1
         elif not _CONTINUES.match(line):
             # A multi-line string may continue at column 0.

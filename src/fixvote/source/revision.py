@@ -3,21 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 from fixvote.errors import BadInput
 from fixvote.source.files import SourceFile, decode_source
 from fixvote.source.functions import Function, functions_in
-from fixvote.source.matching import Matcher
+from fixvote.source.matching import Difference, diff
 from fixvote.source.patch import Change
 from fixvote.source.tokens import Token, lex
-
-
-class Hunk(NamedTuple):
-    """Line numbers, from 1."""
-
-    old: range
-    new: range
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +18,9 @@ class Revision:
     after: SourceFile
 
     @cached_property
-    def hunks(self) -> list[Hunk]:
-        opcodes = Matcher(self.before.text.split("\n"), self.after.text.split("\n")).get_opcodes()
-        return [
-            Hunk(range(a + 1, b + 1), range(c + 1, d + 1)) for tag, a, b, c, d in opcodes if tag != "equal"
-        ]
+    def hunks(self) -> list[Difference]:
+        """In line numbers. An empty first item on each side makes them count from 1."""
+        return diff(["", *self.before.text.split("\n")], ["", *self.after.text.split("\n")])
 
     @cached_property
     def removed(self) -> list[tuple[int, Token]]:

@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 
 from fixvote.source.files import SourceFile
 from fixvote.source.functions import Function
+from fixvote.source.languages import language_named
 from fixvote.support.git import git
 from fixvote.support.text import read_text
 
@@ -40,7 +41,6 @@ _TEST_CODE = re.compile(
     r"|@Test|\[(?:test|Test|Fact)|pytest|unittest|junit|minitest|TestCase",
 )
 _TEST_FUNCTION = re.compile(r"(?:[#@].*\n\s*+)*?(?:#\[(?:\w+::)?test\b|@Test\b)|def test_\w*\((?:self)?\)")
-_RUST_TEST_MODULE = re.compile(r"#\[cfg\(test\)\]\s*+(?:pub )?mod (\w++)\s*+\{")
 
 
 def is_test_path(path: str | PurePath) -> bool:
@@ -70,7 +70,8 @@ def is_test_file(root: Path, path: str) -> bool:
 
 def without_tests(functions: Iterable[Function], file: SourceFile) -> list[Function]:
     """Leaves out the tests that stand among a source file's functions, as Rust's do."""
-    modules = set(_RUST_TEST_MODULE.findall(file.text) if file.language == "rust" else ())
+    pattern = language_named(file.language).test_modules
+    modules = set(re.findall(pattern, file.text) if pattern else ())
     return [
         function
         for function in functions

@@ -7,13 +7,12 @@ from itertools import accumulate
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.source.edits import Edit
+from fixvote.source.edits import Edit, replacing
 from fixvote.source.files import SourceFile, decode_source, read_source
 from fixvote.source.functions import Function, functions_of, parse_file
 from fixvote.source.indentation import dedent, indent_at
-from fixvote.source.languages import language_of
-from fixvote.source.matching import Matcher, common_ends
-from fixvote.source.parsing import python_tree
+from fixvote.source.languages import language_named, language_of
+from fixvote.source.matching import diff
 from fixvote.source.patch import Change, changes_of
 from fixvote.source.recovery import with_recovered
 from fixvote.source.roles import is_test_file, is_vendored_path, without_tests
@@ -42,7 +41,8 @@ class Snapshot:
         name = self.name_of(file)
         if is_vendored_path(name) or self._is_test(name):
             return False
-        if file.language == "rust" and (inline := re.search(r"#\[(?:test|cfg\(test\))\]", file.text[:end])):
+        pattern = language_named(file.language).inline_tests
+        if pattern and (inline := re.search(pattern, file.text[:end])):
             # Inline tests follow the code, so below the first only a function that is no test may change.
             own = without_tests(self.functions(file), file)
             return start < inline.start() or any(f.start <= start and end <= f.end for f in own)
@@ -62,11 +62,14 @@ class Snapshot:
     def saved_line(self, name: str, line: int) -> int:
         """Where a line of the changed file is in the saved one."""
         saved, changed = self.saved(name), self.read(name)
+        shift = 0
         if saved and changed and saved is not changed:
-            for _, i, i_end, j, j_end in Matcher(lines_of(saved.text), lines_of(changed.text)).get_opcodes():
-                if j < line <= j_end:
-                    return max(1, min(i + line - j, i_end))
-        return line
+            for old, new in diff(lines_of(saved.text), lines_of(changed.text)):
+                if line - 1 in new:
+                    return max(1, min(old.start + line - new.start, old.stop))
+                if new.stop < line:
+                    shift = old.stop - new.stop
+        return line + shift
 
     def with_edits(self, edits: Iterable[Edit]) -> tuple[Edit, ...]:
         """The changes and then these edits, as edits of the saved files. Raises BadInput if they clash."""
@@ -90,7 +93,8 @@ class Snapshot:
 
 def is_sound(file: SourceFile) -> bool:
     """Whether the whole file parses."""
-    return bool(python_tree(file.text)) if file.language == "python" else not parse_file(file).root.has_error
+    first_error = language_named(file.language).first_error
+    return first_error(file.text) is None if first_error else not parse_file(file).root.has_error
 
 
 def lines_of(text: str) -> list[str]:
@@ -110,11 +114,8 @@ def edits_between(file: SourceFile, text: str) -> Iterator[Edit]:
     """The edits that give the file this text, one for each run of changed lines."""
     old, new = lines_of(file.text), lines_of(text)
     starts = [0, *accumulate(map(len, old))]
-    for tag, i, i_end, j, j_end in Matcher(old, new).get_opcodes():
-        if tag != "equal":
-            before, after = "".join(old[i:i_end]), "".join(new[j:j_end])
-            head, tail = common_ends(before, after)
-            yield Edit(file, starts[i] + head, starts[i_end] - tail, after[head : len(after) - tail])
+    for gone, come in diff(old, new):
+        yield replacing(file, starts[gone.start], starts[gone.stop], "".join(new[come.start : come.stop]))
 
 
 def edited(text: str, edits: Iterable[Edit], offset: int = 0) -> str:

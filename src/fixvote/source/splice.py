@@ -7,13 +7,12 @@ from dataclasses import replace
 from itertools import pairwise
 
 from fixvote.source.context import nearby_definitions, shown_constant
-from fixvote.source.edits import Edit
+from fixvote.source.edits import Edit, replacing
 from fixvote.source.files import SourceFile
 from fixvote.source.functions import find_functions, functions_of, parse_file
 from fixvote.source.imports import file_imports, insertions, is_import, next_line, preamble_end
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import Language, language_named
-from fixvote.source.matching import common_ends
 from fixvote.source.merge import Layout, merge, refit, step_of
 from fixvote.source.outline import Item, outline
 from fixvote.source.parsing import Syntax, parse_snippet
@@ -21,8 +20,6 @@ from fixvote.source.targets import Target, parameter_types
 from fixvote.source.tokens import code_tokens, lex, without_tokens
 
 _FIELD = re.compile(r"field|const(?!r)|^expression_statement$|^assignment$|^property_declaration$")
-# These go to the top of a C++ file, because inside a class they would need other specifiers.
-_CPP_CONSTANT = re.compile(r"#|static\b|(?:inline\s+)?const")
 
 
 def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit, ...]:
@@ -38,12 +35,7 @@ def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit
     code = _without_unsavable_comments(code, file)
     original = file.text[function.start : function.end]
     merged = merge(original, code, language, layout)
-    edits = []
-    if merged != original:
-        head, tail = common_ends(original, merged)
-        edits.append(
-            Edit(file, function.start + head, function.end - tail, merged[head : len(merged) - tail])
-        )
+    edits = [replacing(file, function.start, function.end, merged)] if merged != original else []
     if imports:
         edits += _additions(target, code, imports, layout)
     return tuple(edits)
@@ -92,9 +84,8 @@ def _additions(target: Target, code: str, needed: Sequence[str], layout: Layout)
     for text in reversed(definitions):
         helper = next((f.bare_name for f in find_functions(text, file.language) if f.start == 0), None)
         names = {helper.lstrip("#")} if helper else _defined_by(text, language)
-        is_bare = language.implicit_self and (
-            helper or language.name != "cpp" or not _CPP_CONSTANT.match(text)
-        )
+        is_constant = not helper and language.file_constants and re.match(language.file_constants, text)
+        is_bare = language.implicit_self and not is_constant
         in_class = bool(layout.indent and (names & members or is_bare))
         sees_all = language.implicit_self or function.is_statement
         seen = [item for item in items if sees_all or (item.scope == "class") == in_class]
@@ -146,11 +137,11 @@ def _defined_by(text: str, language: Language) -> set[str]:
 
 def _beside(target: Target, helper: str, layout: Layout) -> Edit:
     file, function, language = target.file, target.function, language_named(target.file.language)
-    gap = layout.newline * (3 if language.name == "python" and not layout.indent else 2)
+    gap = layout.newline * (2 if layout.indent else 1 + language.blank_lines)
     if function.is_statement and "\n" not in helper:  # one more constant or field
         gap = layout.newline
     text = layout.indent + refit(helper, language, layout)
-    if language.name in ("c", "cpp"):  # it must be declared before its use
+    if language.declares_before_use:
         position = _comments_start(file.text, function.start, language)
         return Edit(file, position, position, text + gap)
     rest = re.compile(r"[^\r\n]*").match(file.text, function.end)
@@ -170,11 +161,11 @@ def _at_top(target: Target, syntax: Syntax, texts: Sequence[str], in_class: bool
         return Edit(file, position, position, "".join(text + newline for text in texts))
     holder = holders[-1]
     peers = [item for item in items if item.depth == holder.depth]
-    # C needs a declaration before its use, and so does a statement that runs when the file loads.
-    stays_above = language.has_macros or target.function.is_statement
+    # A statement that runs when the file loads needs its definitions above it, in any language.
+    stays_above = language.declares_before_use or target.function.is_statement
     position = _top_of(syntax, peers, holder, texts, stays_above)
     inner = Layout(indent_at(file.text, holder.start), layout.step, newline)
-    gap = newline * (2 if language.name == "python" and not holder.depth else 1)
+    gap = newline * (1 if holder.depth else language.blank_lines)
     is_long = any("\n" in text for text in texts)
     block = (gap * is_long).join(inner.indent + refit(text, language, inner) + newline for text in texts)
     above = file.text[:position].removesuffix("\n").rpartition("\n")[2].strip()

@@ -106,7 +106,7 @@ def _is_code(node: Node, syntax: Syntax) -> bool:
 def _statement(node: Node, owner: str, syntax: Syntax, *, whole: bool) -> Function:
     found = function_of(node, "", syntax)
     # Some grammars put the semicolon of a field or a type outside the statement's node.
-    after = node.next_sibling if syntax.language.name not in ("python", "go", "ruby") else None
+    after = node.next_sibling if syntax.language.dialect.end else None
     if after and after.type == ";" and syntax.text.startswith(";", found.end):
         found = replace(found, code=found.code + ";", end=found.end + 1)
     is_named = whole or not _CONDITIONAL.search(node.type)

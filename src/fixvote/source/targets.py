@@ -10,6 +10,7 @@ from pathlib import Path
 from fixvote.errors import BadInput
 from fixvote.source.files import SourceFile, read_source
 from fixvote.source.functions import Function, functions_of, parse_file, without_type_arguments
+from fixvote.source.languages import language_named
 from fixvote.source.recovery import with_recovered
 from fixvote.source.statements import innermost, statements_of
 from fixvote.source.tokens import lex
@@ -129,7 +130,7 @@ def parameter_types(parameters: str, language: str) -> list[str]:
         piece = re.sub(r"@[\w.]+(?:\(.*?\))?|\bfinal\b|=(?!>).*", "", piece).strip()
         if annotated := re.fullmatch(r"[^:]+:(?!:)(.+)", piece):
             piece = annotated[1]
-        elif language == "go":
+        elif language_named(language).types_follow_names:
             piece = piece.split(" ", 1)[-1]
         elif typed := re.fullmatch(r"(.*\w.*?[\s*&>\].]|\w\s)\s*\$?\w+((?:\[\])*)", piece):
             piece = typed[1].strip() + typed[2]

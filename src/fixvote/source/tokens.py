@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from fixvote.source.languages import Language, language_named
-from fixvote.source.parsing import TooTangled, python_tree, readings
+from fixvote.source.parsing import TooTangled, readings
 
 Kind = Literal["name", "keyword", "string", "number", "symbol", "comment"]
 
@@ -66,8 +66,8 @@ def code_tokens(code: str, language: str) -> tuple[str, ...]:
 def parses(code: str, language: str) -> bool:
     """Whether one function, at column 0, is free of syntax errors."""
     table = language_named(language)
-    if table.name == "python":
-        return python_tree(code) is not None
+    if table.first_error:
+        return table.first_error(code) is None
     try:
         return any(not syntax.root.has_error for syntax in readings(code, table))
     except TooTangled:
@@ -87,8 +87,8 @@ def comment_openers(language: str) -> tuple[str, ...]:
 
 
 def docstrings(code: str, tokens: Sequence[Token], language: str) -> list[Token]:
-    """The strings that stand alone at the start of a Python block."""
-    if language_named(language).blocks != "indentation":
+    """The strings that stand alone at the start of a block."""
+    if not language_named(language).has_docstrings:
         return []
     found, depth, previous = [], 0, None
     plain = [token for token in tokens if token.kind != "comment"]

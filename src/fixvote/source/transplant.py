@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from difflib import Match
 
-from fixvote.source.matching import Matcher
+from fixvote.source.matching import diff, matches
 
 
 class Conflict(Exception):
@@ -20,12 +20,10 @@ def transplant(before: bytes | None, after: bytes | None, other: bytes | None) -
     if before is None or after is None or other is None:
         raise Conflict
     old, new, lines = (data.splitlines(keepends=True) for data in (before, after, other))
-    shared = Matcher(old, lines).get_matching_blocks()[:-1]
-    result = list(lines)
-    for tag, start, end, new_start, new_end in reversed(Matcher(old, new).get_opcodes()):
-        if tag != "equal":
-            position = _position(start, end, shared, old, lines)
-            result[position : position + end - start] = new[new_start:new_end]
+    shared, result = matches(old, lines), list(lines)
+    for gone, come in reversed(diff(old, new)):
+        position = _position(gone.start, gone.stop, shared, old, lines)
+        result[position : position + len(gone)] = new[come.start : come.stop]
     # A last line that had no line end must not run into a line that was added below it.
     if not all(line.endswith((b"\n", b"\r")) for line in result[:-1]):
         raise Conflict

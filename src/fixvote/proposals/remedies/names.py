@@ -1,8 +1,6 @@
 """Correcting a misspelt name."""
 
-import builtins
 import re
-import sys
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,7 +10,6 @@ from fixvote.source.languages import language_named
 from fixvote.source.snapshot import line_at
 from fixvote.source.spelling import spellings
 
-PYTHON_MEMBERS = tuple(name for kind in (str, list, dict, set, bytes, int, float) for name in dir(kind))
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 _MOST_SPELLINGS = 4
 _MOST_FILES = 500
@@ -49,9 +46,8 @@ def _words(site: Site) -> Iterator[str]:
     yield from (word[0] for word in sorted(_WORD.finditer(file.text), key=lambda w: abs(w.start() - here)))
     for old in site.earlier.values():
         yield from _WORD.findall(old.text)
-    yield from language_named(file.language).keywords.split()
-    if file.language == "python":
-        yield from (*dir(builtins), *PYTHON_MEMBERS)
+    language = language_named(file.language)
+    yield from (*language.keywords.split(), *language.builtins, *language.builtin_members)
     others = (other for name in project.names if (other := project.read(name)) and is_related(file, other))
     for other in islice(others, _MOST_FILES):
         yield from _WORD.findall(other.text)
@@ -63,6 +59,6 @@ def _modules(site: Site, name: str) -> Iterator[str]:
     for old in site.earlier.values():
         for line in re.findall(r"(?m)^.*\b(?:import|require|include)\b.*", old.text):
             yield from _WORD.findall(line)
-    if site.file.language == "python":
-        # With another first letter it is a package in its own right, as ujson is.
-        yield from sorted(module for module in sys.stdlib_module_names if module[0] == name[0])
+    # With another first letter it is a package in its own right, as ujson is.
+    standard = language_named(site.file.language).standard_modules
+    yield from sorted(module for module in standard if module[0] == name[0])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fixvote.runners.diagnostics import Diagnostic
 from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile
+from fixvote.source.languages import language_named
 from fixvote.source.snapshot import Snapshot
 from fixvote.source.tokens import Token, lex
 
@@ -41,4 +42,4 @@ def uses_of(name: str, file: SourceFile) -> Iterator[tuple[Token, str, str]]:
 
 def is_related(file: SourceFile, other: SourceFile) -> bool:
     """Whether code in one of the files can use names from the other."""
-    return {file.language, other.language} in ({file.language}, {"javascript", "typescript"}, {"c", "cpp"})
+    return other.language in (file.language, *language_named(file.language).sees.split())

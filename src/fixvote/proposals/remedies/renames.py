@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from fixvote.proposals.remedies.names import PYTHON_MEMBERS, respelt, unknown_word
+from fixvote.proposals.remedies.names import respelt, unknown_word
 from fixvote.proposals.remedies.remedy import Remedy, Site, is_related, uses_of
 from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile
-from fixvote.source.matching import Matcher
+from fixvote.source.languages import language_named
+from fixvote.source.matching import diff
 from fixvote.source.snapshot import line_at
 from fixvote.source.spelling import is_misspelling
 from fixvote.source.statements import innermost
@@ -42,9 +43,9 @@ def _renames(site: Site) -> list[tuple[str, str, SourceFile]]:
         if unknown_word(site) not in earlier.text + file.text:
             continue
         old, new = lex(earlier.text, file.language), lex(file.text, file.language)
-        for tag, i, i_end, j, j_end in Matcher([t.text for t in old], [t.text for t in new]).get_opcodes():
+        for gone, come in filter(all, diff([t.text for t in old], [t.text for t in new])):
             # Other edits may touch the renamed word on one side.
-            for a, b in ((old[i], new[j]), (old[i_end - 1], new[j_end - 1])) if tag == "replace" else ():
+            for a, b in ((old[gone[0]], new[come[0]]), (old[gone[-1]], new[come[-1]])):
                 if a.kind == b.kind == "name":
                     found[a.text, b.text] = file
     return [(old, new, file) for (old, new), file in found.items()]
@@ -66,7 +67,7 @@ def _module_uses(site: Site, old: str) -> Iterator[tuple[SourceFile, Token]]:
 
 def _uses(site: Site, old: str, new: str, renamed_in: SourceFile) -> Iterator[tuple[SourceFile, Token]]:
     """The uses of the old name that mean the renamed thing, whether or not a test runs them."""
-    project = site.project
+    project, language = site.project, language_named(site.file.language)
     files = [file for file in project.mentioning(old) if is_related(file, site.file)]
     homes = [project.read(project.name_of(renamed_in)) or renamed_in, *files]
     names = f"(?:{re.escape(old)}|{re.escape(new)})"
@@ -86,14 +87,14 @@ def _uses(site: Site, old: str, new: str, renamed_in: SourceFile) -> Iterator[tu
     if holder and is_bare and not is_method and re.search(rf"(?<![.\w]){re.escape(new)}\b", holder.code):
         own = (use for use, before, _ in uses_of(old, site.file) if before not in _MEMBER_OF)
         return ((site.file, use) for use in own if holder.start <= use.start < holder.end)
-    if old in PYTHON_MEMBERS:  # most uses of `get` or `items` belong to other types
+    if old in language.builtin_members:  # most uses of `get` or `items` belong to other types
         return iter(())
     return (
         (file, use)
         for file in files
         for use, before, after in uses_of(old, file)
         if before in (*_MEMBER_OF, "::", "def", "fn")
-        or (file.path == homes[0].path and file.language != "python" and (after == "(") == is_method)
+        or (file.path == homes[0].path and not language.explicit_scopes and (after == "(") == is_method)
     )
 
 
@@ -110,7 +111,7 @@ def _global_uses(site: Site, old: str, file: SourceFile, home: SourceFile) -> It
         for f in site.project.functions(file)
         if re.search(rf"\b{word}\b", f.parameters) or shadows.search(f.code)
     ]
-    is_imported = file.language != "python" or re.search(
+    is_imported = not language_named(file.language).explicit_scopes or re.search(
         rf"import (?:\([^)]*|.*)(?:\b{word}\b|\*)", file.text
     )
     for use, before, after in uses_of(old, file):

@@ -2,7 +2,6 @@
 
 import re
 import time
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, pairwise
@@ -17,7 +16,6 @@ from fixvote.source.parsing import count_errors
 from fixvote.source.snapshot import edited, lines_of, newline_of
 from fixvote.source.spelling import spellings
 from fixvote.source.tokens import CLOSERS, OPENERS, lex
-from fixvote.support.python_syntax import parse_python
 
 _MARKS = (":", ";", ",", ")", "]", "}", "{", "(", "[", '"', "'")
 _INSTEAD = {
@@ -74,13 +72,8 @@ def _oddness(site: Site, edit: Edit) -> tuple[bool, int, int]:
 
 def _damage(file: SourceFile, text: str) -> tuple[int, int] | None:
     """None if the text parses. Otherwise how many errors it has, and minus the line of the first."""
-    if file.language == "python":
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                parse_python(text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            return 1, -(getattr(error, "lineno", None) or 1)
-        return None
+    if first_error := language_named(file.language).first_error:
+        return (1, -line) if (line := first_error(text)) else None
     node = root = parse_file(replace(file, text=text)).root
     while faulty := next((child for child in node.children if child.has_error), None):
         node = faulty
@@ -123,11 +116,11 @@ def _at_the_end(file: SourceFile, start: int, row: str, marks: list[str]) -> Ite
     tokens = [token for token in lex(row, file.language) if token.kind != "comment"]
     if not tokens:
         return
-    keywords = language_named(file.language).keywords.split()
+    language = language_named(file.language)
     for token in tokens:
-        for word in spellings(token.text, keywords) if token.kind == "name" else ():
+        for word in spellings(token.text, language.keywords.split()) if token.kind == "name" else ():
             yield f"correct {token.text} to {word}", start + token.start, start + token.end, word
-    if file.language == "python":
+    if language.blocks == "indentation":
         indent = indent_at(row)
         levels = dict.fromkeys(
             re.findall(r"(?m)^[ \t]*(?=\S)", file.text[max(start - 2000, 0) : start])[::-1]

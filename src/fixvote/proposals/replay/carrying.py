@@ -12,6 +12,7 @@ from typing import NamedTuple
 from fixvote.proposals.replay.edits import Edit, Hunk, apply_action, edits_of
 from fixvote.proposals.replay.layout import Layout, Splice, spliced
 from fixvote.proposals.replay.tree import Node, Tree
+from fixvote.source.languages import language_named
 from fixvote.source.matching import common_ends
 from fixvote.source.tokens import WORD_IN_NAME, parses
 
@@ -57,8 +58,8 @@ class _Code:
             end = types.get(at, at + 1)
             self.places += [len(self.units)] * (end - at)
             mark = _TYPE if at in types else self._mark(at)
-            is_docstring = language == "python" and at == tree.body + 1 and mark == _STRING
-            if not is_docstring:
+            may_be_docstring = at == tree.body + 1 and mark == _STRING
+            if not (may_be_docstring and language_named(language).has_docstrings):
                 self.units.append(_Unit(mark, " ".join(tree.texts[at:end]), at, end))
         self.places.append(len(self.units))
         self.body = self.places[tree.body] % len(self.units) if self.units else 0

@@ -6,13 +6,12 @@ function the action is applied to.
 """
 
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 from zlib import crc32
 
 from fixvote.proposals.replay.layout import Gap, Splice, gap_before
 from fixvote.proposals.replay.tree import OPEN, Node, Tree
-from fixvote.source.matching import common_ends
+from fixvote.source.matching import diff
 
 _MAX_PIECES = 80
 _MAX_HUNKS = 8
@@ -106,12 +105,9 @@ def _differences(old: Node, new: Node, fine: bool, after: bool) -> Iterator[_Dif
 
 
 def _changed_runs(old: list[int], new: list[int], fine: bool) -> list[tuple[int, int, int, int]]:
-    head, tail = common_ends(old, new)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    if not fine or min(len(old), len(new)) < 1 or len(old) == len(new) == 1:
-        return [(head, head + len(old), head, head + len(new))] if old or new else []
-    runs = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return [(head + i, head + j, head + k, head + m) for tag, i, j, k, m in runs if tag != "equal"]
+    """Unless it is `fine`, all from the first difference to the last is one run."""
+    runs = [(gone.start, gone.stop, come.start, come.stop) for gone, come in diff(old, new)]
+    return runs if fine or not runs else [(runs[0][0], runs[-1][1], runs[0][2], runs[-1][3])]
 
 
 def _is_same_node(old: Node, new: Node, blocks: bool) -> bool:

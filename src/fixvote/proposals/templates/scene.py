@@ -7,7 +7,6 @@ from functools import cached_property, lru_cache
 
 from fixvote.proposals.templates.clues import Clues
 from fixvote.proposals.templates.corpus import corpus_of, tokens_of
-from fixvote.proposals.templates.dialects import DIALECTS
 from fixvote.proposals.templates.tree import LITERALS, Node, is_written, nodes_of
 from fixvote.source.bug import Bug
 from fixvote.source.languages import language_named
@@ -24,7 +23,7 @@ _STRING = re.compile(r"""\w?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
 class Scene:
     def __init__(self, bug: Bug, file_text: str = "", project_text: str = "") -> None:
         self.code, self.language = bug.code, language_named(bug.language)
-        self.dialect = DIALECTS[self.language.name]
+        self.dialect = self.language.dialect
         self.nodes = nodes_of(bug.code, self.language)
         self.clues, self.is_method = Clues(bug), bool(bug.owner)
         self.file = corpus_of(file_text or "\n".join([*bug.context, bug.code]), bug.language)

@@ -13,7 +13,6 @@ _MOST_ITEMS = 12
 _WRONG_COUNT = (
     r"(?i)positional argument|arguments? (?:but|were|was)|(?:few|many|enough|number of) arguments|to unpack"
 )
-_FLAGS = {"sorted": "reverse=True", "sort": "reverse=True", "enumerate": "start=1"}
 
 
 def edits(node: Node, scene: Scene) -> Iterator[Edit]:
@@ -71,5 +70,5 @@ def _further(node: Node, callee: str, scene: Scene) -> Iterator[tuple[str, str, 
         for value in [] if name in passed else values or [dialect.true, dialect.false]:
             evidence = {"passed elsewhere": float(name in known), "same name": float(bool(values))}
             yield "add keyword", name + dialect.keyword + value, evidence
-    if scene.language.name == "python" and callee in _FLAGS:
-        yield "add keyword", _FLAGS[callee], {"passed elsewhere": 1.0, "same name": 1.0}
+    if callee in dialect.options:
+        yield "add keyword", dialect.options[callee], {"passed elsewhere": 1.0, "same name": 1.0}

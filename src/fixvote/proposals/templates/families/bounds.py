@@ -14,8 +14,7 @@ _ROLES = ("argument", "index", "compared", "result", "assigned", "operand")
 
 def edits(node: Node, scene: Scene) -> Iterator[Edit]:
     if node.kind == "token" and node.parent.kind == "range" and node.text.startswith(".."):
-        inclusive = "..=" if scene.language.name == "rust" else "..."
-        yield replaced("range end", node, inclusive if node.text == ".." else "..")
+        yield replaced("range end", node, scene.dialect.other_range if node.text == ".." else "..")
     if not node.is_value:
         return
     reported = float(scene.clues.mention(_OUT_OF_RANGE))

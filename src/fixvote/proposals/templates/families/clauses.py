@@ -15,7 +15,7 @@ NULL_FAILURE = r"NoneType|NullPointer|NullReference|of (?:undefined|null)|nil po
 
 
 def edits(node: Node, scene: Scene) -> Iterator[Edit]:
-    if node.type == "else_clause" and scene.language.name == "python" and node.parent.type == "if_statement":
+    if node.type == "else_clause" and scene.dialect.elif_ and node.parent.type == "if_statement":
         yield from _narrowed_else(node, scene)
     if not node.is_value or not (node.role == "condition" or (node.role == "result" and node.is_logical)):
         return
@@ -41,7 +41,8 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
 def _narrowed_else(node: Node, scene: Scene) -> Iterator[Edit]:
     for template, clause, evidence in conditions(node.parts[-1].parts[0], scene):
         summary, evidence = f"Take the last branch only if {clause}", evidence | {f"only if: {template}": 1.0}
-        yield Edit("narrow else", node.start, node.start + len("else"), f"elif {clause}", summary, evidence)
+        text = f"{scene.dialect.elif_} {clause}"
+        yield Edit("narrow else", node.start, node.start + len("else"), text, summary, evidence)
 
 
 def conditions(node: Node, scene: Scene) -> Iterator[tuple[str, str, dict[str, float]]]:

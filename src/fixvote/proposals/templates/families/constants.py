@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from itertools import pairwise, permutations
 
 from fixvote.proposals.templates.edit import Edit, replaced
 from fixvote.proposals.templates.scene import Scene, similarity
 from fixvote.proposals.templates.tree import Node
+from fixvote.source.matching import diff
 from fixvote.source.spelling import spellings
 
 # Only a literal is ever replaced. An expected value in place of a computation would pass, and fix nothing.
@@ -28,9 +28,11 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
                 escaped = re.sub(rf"(?<!\\){quote[0]}", rf"\\{quote[0]}", new)
                 yield replaced(template, node, prefix + quote + escaped + quote, "", **evidence)
         names = re.findall(r"\{(\w+)", old)
-        if scene.language.name == "python" and not prefix and names and node.role != "receiver":
+        if scene.dialect.format_prefix and not prefix and names and node.role != "receiver":
             is_meant = all(name in scene.declared or name == "self" for name in names)
-            yield replaced("format string", node, f"f{node.text}", telltale=float(is_meant))
+            yield replaced(
+                "format string", node, scene.dialect.format_prefix + node.text, telltale=float(is_meant)
+            )
     empties = [scene.dialect.null, *scene.dialect.empties.split()]
     if node.text.replace("'", '"') in (*empties, scene.dialect.false):
         yield from (replaced("other empty value", node, text) for text in empties)
@@ -101,13 +103,11 @@ def _strings(old: str, scene: Scene) -> Iterator[tuple[str, str, dict[str, float
 def _mended(old: str, reported: list[str]) -> Iterator[str]:
     """Where two reported strings differ in a piece that the literal holds, put in the other piece."""
     for found, expected in (pair for both in pairwise(reported) for pair in (both, both[::-1])):
-        changes = [
-            c for c in SequenceMatcher(None, found, expected, autojunk=False).get_opcodes() if c[0] != "equal"
-        ]
+        changes = [(a.start, a.stop, b.start, b.stop) for a, b in diff(found, expected)]
         if not changes or similarity(found, expected) < 0.2:
             continue
-        whole = (changes[0][1], changes[-1][2], changes[0][3], changes[-1][4])
-        for start, end, new_start, new_end in (whole, *(change[1:] for change in changes[:3])):
+        whole = (changes[0][0], changes[-1][1], changes[0][2], changes[-1][3])
+        for start, end, new_start, new_end in (whole, *changes[:3]):
             # The text on either side tells where in the literal the piece is.
             for before, after in ((3, 3), (3, 0), (0, 3), (1, 0), (0, 1), (0, 0)):
                 left, right = found[max(0, start - before) : start], found[end : end + after]

@@ -1,4 +1,4 @@
-"""A Python method that lacks its decorator, or has one too many."""
+"""A method that lacks its decorator, or has one too many."""
 
 import re
 from collections.abc import Iterator
@@ -11,15 +11,16 @@ _HEADER = re.compile(r"(?:async )?def (\w+)\(\s*(\w*)\s*(\))?")
 
 
 def edits(node: Node, scene: Scene) -> Iterator[Edit]:
-    if not scene.is_method or scene.language.name != "python" or scene.indent_of(node) != "":
+    if not scene.is_method or not scene.dialect.method_decorators or scene.indent_of(node) != "":
         return
-    if node.type == "decorator" and node.text == "@property":
+    getter, of_class, static = scene.dialect.method_decorators.split()
+    if node.type == "decorator" and node.text == getter:
         reported = float(scene.clues.mention("not callable"))
-        yield Edit("drop decorator", node.start, node.end + 1, "", "Drop @property", {"reported": reported})
+        yield Edit("drop decorator", node.start, node.end + 1, "", f"Drop {getter}", {"reported": reported})
     if node.type != "function_definition" or not (header := _HEADER.match(node.text)):
         return
     name, first, is_alone = header.groups()
-    decorator = {"self": "@property" if is_alone else "", "cls": "@classmethod"}.get(first, "@staticmethod")
+    decorator = {"self": getter if is_alone else "", "cls": of_class}.get(first, static)
     if decorator and decorator not in scene.code and not name.startswith("__"):
         is_reported = scene.clues.mention(
             rf"bound method \S*{name}\b|'method' object|{name}\(\) (?:takes|missing)"

@@ -10,12 +10,13 @@ from fixvote.proposals.templates.tree import Node
 
 _ERROR = re.compile(r"\w*(?:Error|Exception)|StopIteration|invalid_argument|out_of_range|\w+_error")
 _HANDLER = re.compile(r"except_clause|catch_(?:clause|type|declaration)|rescue")
+_LIST = "{}, {}"
 _MOST_OF_THE_FILE = 6
 _MOST_EXITS = 3
 
 
 def edits(node: Node, scene: Scene) -> Iterator[Edit]:
-    if node.is_statement and scene.language.name == "python" and (indent := scene.indent_of(node)):
+    if node.is_statement and scene.dialect.handler and (indent := scene.indent_of(node)):
         yield from _handlers(node, indent, scene)
     if node.kind not in ("name", "label") or not _ERROR.fullmatch(node.text):
         return
@@ -33,7 +34,7 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         }
         verb = "Catch" if is_caught else "Raise"
         yield replaced("other exception", node, name, f"{verb} {name} in place of {node.text}", **evidence)
-        if is_caught and (both := _both(node, name, scene.language.name)):
+        if is_caught and (both := _both(node, name, scene.dialect.catch_both)):
             yield replaced("catch more", node, both, f"Also catch {name}", **evidence)
 
 
@@ -51,13 +52,12 @@ def _handlers(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
     for leave in filter(None, [refusal, *own]):
         clause = f"{escaped} as error" if leave.startswith("raise ") else escaped
         cause = " from error" if leave.startswith("raise ") and " from " not in leave else ""
-        text = f"try:\n{inner}{body}\n{indent}except {clause}:\n{inner}{leave}{cause}"
+        text = f"try:\n{inner}{body}\n{indent}{scene.dialect.handler} {clause}:\n{inner}{leave}{cause}"
         yield replaced("handler", node, text, f"Handle {escaped}", reported=float(leave == refusal))
 
 
-def _both(node: Node, name: str, language: str) -> str | None:
-    if language in ("java", "php"):
-        return f"{node.text} | {name}"
-    if node.parent.kind == "sequence" or language == "ruby":
-        return f"{node.text}, {name}" if node.parent.parts[-1] is node else None
-    return f"({node.text}, {name})" if language == "python" else None
+def _both(node: Node, name: str, form: str) -> str | None:
+    """In a list of types, the new one is added at the end."""
+    if node.parent.kind == "sequence" or form == _LIST:
+        return _LIST.format(node.text, name) if node.parent.parts[-1] is node else None
+    return form.format(node.text, name)

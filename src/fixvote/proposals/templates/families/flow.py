@@ -16,7 +16,7 @@ _BRANCHES = {"if": ("elif", "while"), "elif": ("if",), "while": ("if",)}
 def edits(node: Node, scene: Scene) -> Iterator[Edit]:
     if node.kind == "token" and node.text in _BRANCHES and not node.sibling(-1):
         for word in _BRANCHES[node.text]:
-            if word != "elif" or scene.language.name == "python":
+            if word != "elif" or scene.dialect.elif_:
                 yield replaced("other branching", node, word)
     if node.is_value and node.role == "statement" and node.kind == "call" and (callee := node.callee):
         kept = [callee.receiver, *(node.arguments.parts[:1] if node.arguments else ())]

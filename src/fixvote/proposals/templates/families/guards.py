@@ -25,13 +25,7 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
                 yield replaced("only if", node, text, summary, **evidence, **{f"only if: {kind}": 1.0})
     elif node.is_value:
         yield from _defaults(node, scene)
-    elif (
-        node.kind == "token"
-        and node.text == "."
-        and scene.dialect.fallback
-        and scene.language.name != "python"
-    ):
-        safe = "&." if scene.language.name == "ruby" else "?."
+    elif node.kind == "token" and node.text == "." and (safe := scene.dialect.safe_dot):
         yield replaced("safe access", node, safe, reported=float(scene.clues.mention(NULL_FAILURE)))
 
 
@@ -93,15 +87,13 @@ def _refusals(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
 
 def _defaults(node: Node, scene: Scene) -> Iterator[Edit]:
     dialect, role = scene.dialect, node.role
-    if (
-        node.kind == "index"
-        and scene.language.name == "python"
-        and len(node.parts) == 2
-        and node.parts[1].is_value
-    ):
+    if node.kind == "index" and dialect.lookup and len(node.parts) == 2 and node.parts[1].is_value:
         owner, key = (part.text for part in node.parts)
         for default in ("", ", 0", ', ""', ", []"):
-            text, reported = f"{owner}.get({key}{default})", float(scene.clues.mention("KeyError"))
+            text, reported = (
+                dialect.lookup.format(owner, key + default),
+                float(scene.clues.mention("KeyError")),
+            )
             yield replaced("get", node, text, reported=reported, with_default=bool(default))
     if role in ("assigned", "result") and dialect.choice and node.kind != "ternary" and "\n" not in node.text:
         yield from _choices(node, scene)

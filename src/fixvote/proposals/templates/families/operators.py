@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fixvote.proposals.templates.edit import Edit, replaced, swapped
 from fixvote.proposals.templates.scene import Scene
 from fixvote.proposals.templates.tree import Node
+from fixvote.source.languages import LANGUAGES
 
 # The first group that holds both operators names the template.
 _GROUPS = [
@@ -24,13 +25,7 @@ _GROUPS = [
     }.items()
     for group in groups.split(";")
 ]
-_SCRIPTS = ("javascript", "typescript", "php")
-_ONLY_IN = {
-    **dict.fromkeys(("is", "is not", "//"), ("python",)),
-    **dict.fromkeys(("===", "!==", "??"), _SCRIPTS),
-    "**": ("python", "ruby", *_SCRIPTS),
-    ".=": ("php",),
-}
+_RARE = {operator for language in LANGUAGES.values() for operator in language.dialect.rare_operators}
 _UNORDERED = ("==", "!=", "===", "!==", "is", "is not", "*", "&", "|", "^", "<", ">", "<=", ">=")
 
 
@@ -47,17 +42,17 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
 
 
 def _other_operators(node: Node, scene: Scene) -> Iterator[Edit]:
-    offered, language = {node.text}, scene.language.name
+    left_out = {node.text, *_RARE.difference(scene.dialect.rare_operators)}
     is_text = any(part.kind == "string" for part in node.parent.parts) and node.parent.kind == "binary"
     # Whether two equal strings or numbers are the same object is up to the interpreter.
     if any(part.kind in ("string", "number") for part in node.parent.parts):
-        offered |= {"is", "is not"}
+        left_out |= {"is", "is not"}
     for template, group in _GROUPS:
         if node.text not in group or (is_text and template in ("sign", "arithmetic", "division")):
             continue
         for other in group:
-            if other not in offered and language in _ONLY_IN.get(other, (language,)):
-                offered.add(other)
+            if other not in left_out:
+                left_out.add(other)
                 yield replaced(template, node, other, "", **{f"{node.text} to {other}": 1.0})
 
 

@@ -15,15 +15,14 @@ _PIECE = re.compile(
 _MEMBER = re.compile(r"(?s)\w-\w|\\x\w\w|\\u\w{4}|\\.|.")
 _REPEAT = re.compile(r"([*+?]|\{\d+,?\d*\})(\??)")
 _SETS = (r"\s", r"\d", r"\w")
-_FLAGS = ("re.IGNORECASE", "re.MULTILINE", "re.DOTALL", "re.ASCII")
 _LONGEST = 600
 
 _Change = tuple[str, str, bool]  # the template, the new piece, and whether the test suggests it
 
 
 def edits(node: Node, scene: Scene) -> Iterator[Edit]:
-    if node.kind == "arguments" and node.parent.text.startswith("re.") and scene.language.name == "python":
-        yield from _flag_arguments(node)
+    if node.kind == "arguments" and node.parent.text.startswith("re."):
+        yield from _flag_arguments(node, scene)
     if node.kind != "string" and node.type != "regex":
         return
     if len(node.text) > _LONGEST or not (literal := _LITERAL.fullmatch(node.text)):
@@ -87,11 +86,11 @@ def _changes(pieces: list[str], place: int, scene: Scene) -> Iterator[_Change]:
         yield from (("anchor", piece + other, False) for other in ("$", r"\b") if piece not in ("$", r"\b"))
 
 
-def _flag_arguments(node: Node) -> Iterator[Edit]:
+def _flag_arguments(node: Node, scene: Scene) -> Iterator[Edit]:
     if not node.parts or node.parent.text.startswith("re.escape"):
         return
     last = node.parts[-1]
-    for flag in (flag for flag in _FLAGS if flag not in node.text):
+    for flag in (flag for flag in scene.dialect.pattern_flags.split() if flag not in node.text):
         joint = ", " if node.parent.text.startswith("re.compile") else ", flags="
         joint = " | " if re.search(r"\bre\.[A-Z]+$", last.text) else joint
         yield Edit("pattern flag", last.end, last.end, joint + flag, f"Match with {flag}", {})
