@@ -8,7 +8,6 @@ before that commit, its earlier fixes, and the lines that the commit added to it
 """
 
 import argparse
-import difflib
 import json
 import random
 from collections import Counter, defaultdict
@@ -28,6 +27,7 @@ from fixvote.proposals.templates.scene import Scene
 from fixvote.source.bug import Bug
 from fixvote.source.functions import find_functions
 from fixvote.source.keys import plain_tokens
+from fixvote.source.matching import diff
 from fixvote.source.roles import is_test_path
 from fixvote.source.tokens import parses
 from fixvote.support.git import git
@@ -71,11 +71,9 @@ def letters(code, language):
 def changed_lines(before, after):
     """The lines of `before` at which it changes, and the size of the change."""
     lines, size = [], 0
-    matcher = difflib.SequenceMatcher(None, before.split("\n"), after.split("\n"), autojunk=False)
-    for tag, start, end, new_start, new_end in matcher.get_opcodes():
-        if tag != "equal":
-            lines += range(start + 1, end + 1) if end > start else (start + 1, start)
-            size += max(end - start, new_end - new_start)
+    for gone, come in diff(before.split("\n"), after.split("\n")):
+        lines += [row + 1 for row in gone] or (gone.start + 1, gone.start)
+        size += max(len(gone), len(come))
     return lines, size
 
 
@@ -139,7 +137,7 @@ def right_edits(row, scene):
     return {
         (edit.template, edit.start, edit.text): family
         for node in nodes
-        for family, (edits_of, _) in ranking.FAMILIES.items()
+        for family, edits_of in ranking.FAMILIES.items()
         for edit in edits_of(node, scene)
         if abs(
             len(letters(edit.text, language)) - len(letters(code[edit.start : edit.end], language)) - growth

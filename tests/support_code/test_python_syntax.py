@@ -2,12 +2,11 @@ import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from fixvote.runners.reports import read_records
-from fixvote.source.parsing import python_tree
+from fixvote.support.python_syntax import python_tree, read_literal
 
 
-def test_code_and_records_can_be_parsed_in_two_threads_at_once(tmp_path):
-    (records := tmp_path / "records").write_text(f"{ {'collected': 3, 'more': [[[1]]] * 300} }\n" * 4)
+def test_code_and_records_can_be_parsed_in_two_threads_at_once():
+    record = {"collected": 3, "more": [[[1]]] * 300}
 
     def switch_threads(*_):  # the collector runs while a tree is being built
         time.sleep(1e-4)
@@ -15,8 +14,8 @@ def test_code_and_records_can_be_parsed_in_two_threads_at_once(tmp_path):
     gc.callbacks.append(switch_threads)
     try:
         with ThreadPoolExecutor(1) as lane:
-            report = lane.submit(read_records, records)
+            records = lane.map(read_literal, [repr(record)] * 4)
             trees = [python_tree("x = f(g(h(1)))\n" * 300) for _ in range(4)]
     finally:
         gc.callbacks.remove(switch_threads)
-    assert all(trees) and report.result().collected == 3
+    assert all(trees) and list(records) == [record] * 4

@@ -1,6 +1,5 @@
 """Picking the commits that fix bugs, and taking their changed functions."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -13,13 +12,14 @@ from typing import NamedTuple
 from fixvote.errors import BadInput
 from fixvote.precedents.behaviour import adds_a_guard, changes_behaviour, count_parameters, size_of_change
 from fixvote.precedents.history import ChangedFile, Commit, Missing, Objects
-from fixvote.precedents.lineage import NOT_IN_CLONE, Mined, Pair
+from fixvote.precedents.lineage import NOT_IN_CLONE, Mined, Pair, digest
 from fixvote.precedents.messages import Claim, claim_of, clean_message, picked_from, reverted_commits
-from fixvote.precedents.pairs import Located, Pairing, lines_changed, pair_files, pair_versions
+from fixvote.precedents.pairs import Pairing, lines_changed, pair_files, pair_versions
 from fixvote.precedents.rules import MiningRules
 from fixvote.source.files import MAX_BYTES, SourceFile, decode_source
 from fixvote.source.languages import language_of
 from fixvote.source.roles import is_test_path, is_vendored_path
+from fixvote.source.targets import Target
 
 
 class _Limits(NamedTuple):
@@ -103,7 +103,7 @@ def _pairs(
     pairs = [(old, new) for old, new in changed if _is_short(old) and _is_short(new)]
     if not pairs:
         raise _Skip("function too long" if changed else "no function changed")
-    codes = [(old.function.code, new.function.code, new.language) for old, new in pairs]
+    codes = [_codes(*pair) for pair in pairs]
     sizes = [size_of_change(*versions) for versions in codes]
     if sum(map(sum, sizes)) > most.tokens:
         raise too_large
@@ -116,11 +116,7 @@ def _pairs(
     helpers = 1 if claim == "symptom" and not most.only_guards else 0
     if claim in ("symptom", "neutral") and (unpaired > helpers or len(compatible) < len(pairs)):
         raise _Skip(_NO_FIX)
-    pairs = [
-        (old, new)
-        for old, new in compatible
-        if changes_behaviour(old.function.code, new.function.code, new.language)
-    ]
+    pairs = [pair for pair in compatible if changes_behaviour(*_codes(*pair))]
     if not pairs:
         raise _Skip("same behaviour" if compatible else "other parameters")
     if len({new.function.name for _, new in pairs}) > most.functions:
@@ -130,16 +126,17 @@ def _pairs(
 
 def _without_moves(files: list[ChangedFile]) -> list[ChangedFile]:
     """Leaves out the files that were renamed without a change."""
-    moved = {file.before for file in files if not file.after} & {
-        file.after for file in files if not file.before
-    }
-    return [
-        file for file in files if (file.before and file.after) or (file.before or file.after) not in moved
-    ]
+    removed = {file.before for file in files if not file.after}
+    moved = removed & {file.after for file in files if not file.before}
+    return [f for f in files if (f.before and f.after) or (f.before or f.after) not in moved]
 
 
-def _arity(found: Located) -> int:
-    return count_parameters(found.function.parameters, found.language)
+def _codes(old: Target, new: Target) -> tuple[str, str, str]:
+    return old.function.code, new.function.code, new.file.language
+
+
+def _arity(found: Target) -> int:
+    return count_parameters(found.function.parameters, found.file.language)
 
 
 @lru_cache(maxsize=50_000)
@@ -191,7 +188,7 @@ class _Reader:
             raise _Skip("binary or oversize file") from None
 
 
-def _is_short(found: Located) -> bool:
+def _is_short(found: Target) -> bool:
     code = found.function.code
     return len(code) <= MAX_FUNCTION_CHARACTERS and code.count("\n") < MAX_FUNCTION_LINES
 
@@ -209,11 +206,8 @@ def _edit(buggy: str, fixed: str) -> tuple[list[str], list[str]]:
     return [a for a, _ in moved], [b for _, b in moved]
 
 
-def _pair(old: Located, new: Located) -> Pair:
+def _pair(old: Target, new: Target) -> Pair:
     name, (out, into) = new.function.name, _edit(old.function.code, new.function.code)
-    edit, undoes = (
-        hashlib.sha256(ascii((name, a, b)).encode()).hexdigest()[:16] for a, b in ((out, into), (into, out))
-    )
-    return Pair(
-        new.file.path.as_posix(), name, new.language, old.function.code, new.function.code, edit, undoes
-    )
+    edit, undoes = digest(name, out, into), digest(name, into, out)
+    buggy, fixed, language = _codes(old, new)
+    return Pair(new.file.path.as_posix(), name, language, buggy, fixed, edit, undoes)

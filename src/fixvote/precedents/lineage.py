@@ -1,5 +1,6 @@
 """Choosing the mined fixes that count at HEAD: each fix once, and none that was reverted."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -29,6 +30,10 @@ class Mined:
     pairs: tuple[Pair, ...] = ()
     reverts: tuple[str, ...] = ()  # the commits that its message says it reverts
     copy_of: tuple[str, ...] = ()  # the commits that its message says it was cherry-picked from
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
 
 
 def fixes_at_head(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,20 +11,11 @@ from fixvote.source.components import is_component
 from fixvote.source.files import SourceFile
 from fixvote.source.functions import Function, functions_in, functions_of, parse_file
 from fixvote.source.languages import language_named
-
-
-@dataclass(frozen=True)
-class Located:
-    file: SourceFile
-    function: Function
-
-    @property
-    def language(self) -> str:
-        return self.file.language
+from fixvote.source.targets import Target
 
 
 class Pairing(NamedTuple):
-    changed: tuple[tuple[Located, Located], ...]
+    changed: tuple[tuple[Target, Target], ...]
     unpaired: int  # functions added or removed
 
 
@@ -54,7 +45,7 @@ def pair_versions(before: SourceFile, after: SourceFile) -> Pairing:
         functions = _functions_if_parsable(replace(file, data=b"", text=part))
         if functions is None or any(part[each.start : each.end] not in whole for each in functions):
             return pair_files([before], [after])
-        sides.append([Located(file, function) for function in functions])
+        sides.append([Target(file, function) for function in functions])
     return _pair(*sides)
 
 
@@ -67,7 +58,7 @@ def _functions_if_parsable(excerpt: SourceFile) -> list[Function] | None:
 def pair_files(before: Sequence[SourceFile], after: Sequence[SourceFile]) -> Pairing:
     """The changed functions among whole files. They may have moved from one to another."""
     old, new = (
-        [Located(file, each) for file in side for each in functions_in(file)] for side in (before, after)
+        [Target(file, each) for file in side for each in functions_in(file)] for side in (before, after)
     )
     return _pair(old, new)
 
@@ -81,7 +72,7 @@ _IDENTITIES: tuple[Callable[[Function], object], ...] = (
 )
 
 
-def _pair(old: list[Located], new: list[Located]) -> Pairing:
+def _pair(old: list[Target], new: list[Target]) -> Pairing:
     for same in (lambda function: (function.name, function.code), lambda function: function.code):
         old, new = _without(old, new, same), _without(new, old, same)
     changed = []
@@ -97,7 +88,7 @@ def _pair(old: list[Located], new: list[Located]) -> Pairing:
     return Pairing(tuple(pair for pair in changed if pair not in outer), len(old) + len(new))
 
 
-def _without(side: list[Located], other: list[Located], key: Callable[[Function], object]) -> list[Located]:
+def _without(side: list[Target], other: list[Target], key: Callable[[Function], object]) -> list[Target]:
     shared = Counter(key(each.function) for each in other)
     kept = []
     for each in side:
@@ -107,12 +98,12 @@ def _without(side: list[Located], other: list[Located], key: Callable[[Function]
     return kept
 
 
-def _unique(side: list[Located], identity: Callable[[Function], object]) -> dict[object, Located]:
+def _unique(side: list[Target], identity: Callable[[Function], object]) -> dict[object, Target]:
     counts = Counter(identity(each.function) for each in side)
     return {identity(each.function): each for each in side if counts[identity(each.function)] == 1}
 
 
-def _only_inside(outer: tuple[Located, Located], inner: tuple[Located, Located]) -> bool:
+def _only_inside(outer: tuple[Target, Target], inner: tuple[Target, Target]) -> bool:
     rests = []
     for around, within in zip(outer, inner, strict=True):
         first, last = within.function.start_line, within.function.end_line

@@ -4,19 +4,18 @@ The index is a log of mined commits, and for each work tree a snapshot of the pr
 Only the snapshot is read until HEAD moves, so the miner, which is slow to import, is imported late.
 """
 
-import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from fixvote.errors import BadInput
 from fixvote.precedents.history import Clone, ancestry, find_clone
-from fixvote.precedents.lineage import NOT_IN_CLONE, fixes_at_head
+from fixvote.precedents.lineage import NOT_IN_CLONE, digest, fixes_at_head
 from fixvote.precedents.mined_log import checked_payload, extend_log, read_log, with_checksum
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.rules import MiningRules
@@ -51,8 +50,8 @@ def update_index(repo: Path, rules: MiningRules = MiningRules(), progress: Progr
     """Mine the commits that are new since the last call. Raises BadInput if `repo` is no repository."""
     clone = find_clone(repo)
     try:
-        folder = cache_folder("index", f"v{VERSION}-{_digest(clone.common, rules)}")
-        snapshot = folder / f"{_digest(clone.own)}.snapshot"
+        folder = cache_folder("index", f"v{VERSION}-{digest(clone.common, rules)}")
+        snapshot = folder / f"{digest(clone.own)}.snapshot"
         index = _read_snapshot(snapshot, clone)
         if index is None:
             with _locked(folder, progress):
@@ -70,16 +69,12 @@ def update_index(repo: Path, rules: MiningRules = MiningRules(), progress: Progr
     return index
 
 
-def _digest(*values: object) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
-
-
 def _state(clone: Clone) -> str:
     """A digest that changes when HEAD moves, or when a fetch fills in a shallow or partial clone."""
     packs = []
     with suppress(OSError):
         packs = sorted(os.listdir(clone.common / "objects/pack"))  # noqa: PTH208
-    return _digest(clone.head, clone.boundary, packs)
+    return digest(clone.head, clone.boundary, packs)
 
 
 def _read_snapshot(path: Path, clone: Clone) -> Index | None:
@@ -91,20 +86,15 @@ def _read_snapshot(path: Path, clone: Clone) -> Index | None:
     return None
 
 
-@contextmanager
-def _locked(folder: Path, progress: Progress) -> Iterator[None]:
+def _locked(folder: Path, progress: Progress) -> AbstractContextManager[object]:
     import filelock
 
     lock = filelock.FileLock(folder / "lock")
     try:
-        lock.acquire(timeout=0)
+        return lock.acquire(timeout=0)
     except filelock.Timeout:
         progress.step("waiting for another run that is indexing this repository")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+        return lock.acquire()
 
 
 def _rebuild(snapshot: Path, clone: Clone, rules: MiningRules, progress: Progress) -> Index:

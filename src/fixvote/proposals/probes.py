@@ -11,9 +11,9 @@ from typing import Literal
 
 from fixvote.proposals.templates.proposer import MOST_CHARACTERS
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import LITERALS, Node
 from fixvote.source.bug import Bug
 from fixvote.source.edits import quoted
+from fixvote.source.nodes import LITERALS, Node
 from fixvote.source.parsing import TooTangled
 
 Kind = Literal["true", "false", "skip", "exit", "value"]

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from fixvote.proposals.replay import Carrier
-from fixvote.source.files import SourceFile
-from fixvote.source.functions import Function, functions_in
+from fixvote.source.functions import functions_in
 from fixvote.source.imports import is_import
-from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import language_named
+from fixvote.source.snapshot import code_after
 from fixvote.source.splice import splice
 from fixvote.source.targets import Target
+
+_functions = lru_cache(maxsize=8)(functions_in)
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ def sibling_edits(target: Target, code: str, imports: tuple[str, ...]) -> tuple[
     file, function = target.file, target.function
     if function.is_statement:
         return ()
-    carrier = Carrier(function.code, _as_spliced(target, code), file.language)
+    # A reply's own quotes and brackets are no part of the fix, so the function is taken as it is patched.
+    carrier = Carrier(function.code, code_after(target, splice(target, code)), file.language)
     # A helper or a field goes into the target's class, where others cannot count on it.
     has_members = function.owner and not all(is_import(t, language_named(file.language)) for t in imports)
     found: list[SiblingEdit] = []
@@ -36,17 +38,3 @@ def sibling_edits(target: Target, code: str, imports: tuple[str, ...]) -> tuple[
         if not is_taken and (fixed := carrier.carry(other.function.code)):
             found.append(SiblingEdit(other, fixed))
     return tuple(found)
-
-
-@lru_cache(maxsize=8)
-def _functions(file: SourceFile) -> list[Function]:
-    return functions_in(file)
-
-
-def _as_spliced(target: Target, code: str) -> str:
-    """The function as the patch leaves it, since a reply's own quotes and brackets are no part of the fix."""
-    file, function = target.file, target.function
-    for edit in splice(target, code):
-        text = file.text[function.start : edit.start] + edit.text + file.text[edit.end : function.end]
-        return dedent(text, indent_at(file.text, function.start), file.language)
-    return function.code

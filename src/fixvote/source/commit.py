@@ -77,16 +77,9 @@ def _attempt(
         # Moving the branch comes last. An index that lagged behind it would hold the bug as staged work.
         commit.repository.stage(commit.staged)
         # The reflog tells this commit from any that the user makes after a kill.
-        command = (
-            "-c",
-            "core.logAllRefUpdates=true",
-            "commit",
-            "--quiet",
-            "--cleanup=whitespace",
-            "--file=-",
-        )
+        command = ("-c", "core.logAllRefUpdates=true", "commit", "--quiet", "--cleanup=whitespace")
         apart = Repository(commit.root, {**commit.repository.variables, **own_index})
-        apart.run(*command, stdin=message.encode(errors="replace"))
+        apart.run(*command, "--file=-", stdin=message.encode(errors="replace"))
     except BadInput as error:
         commit.stop_git()
         return error

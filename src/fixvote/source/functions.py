@@ -113,7 +113,7 @@ def function_of(node: Node, name: str, syntax: Syntax) -> Function:
     first, last = _extent(node, syntax.language)
     start, end = syntax.offset(first.start_byte), syntax.offset(last.end_byte)
     code = syntax.text[start:end].rstrip()
-    line = first.start_point.row + 1 - syntax.data.count(b"\n", 0, syntax.shift)
+    line = syntax.line_of(first)
     return Function(
         name,
         " ".join(syntax.text_of(_parameters_of(node)).split()),

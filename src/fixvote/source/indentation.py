@@ -17,6 +17,11 @@ def indent_at(text: str, position: int = 0) -> str:
     return match.group() if match else ""
 
 
+def indent_unit(code: str) -> str:
+    """The least indentation in code at column 0."""
+    return min(re.findall(r"(?m)^[ \t]+(?=\S)", code), key=len, default="    ")
+
+
 def map_lines(code: str, language: str, change: Callable[[str], str]) -> str:
     """Change each line after the first, except those that begin inside a string other than a docstring."""
     lines, table = code.split("\n"), language_named(language)

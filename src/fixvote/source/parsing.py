@@ -63,6 +63,10 @@ class Syntax:
     def _continuation_bytes(self) -> list[int]:
         return [] if self.data.isascii() else [m.start() for m in re.finditer(rb"[\x80-\xbf]", self.data)]
 
+    def line_of(self, node: Node) -> int:
+        """The line of the text on which a node starts, from 1."""
+        return node.start_point.row + 1 - self.data.count(b"\n", 0, self.shift)
+
     def text_of(self, node: Node | None) -> str:
         return self.data[node.start_byte : node.end_byte].decode(errors="replace") if node else ""
 

@@ -1,12 +1,12 @@
 """Finding functions by their layout, where the text around them does not parse: prose, or a syntax error."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 
 from fixvote.source.files import SourceFile
-from fixvote.source.functions import Function, find_functions
+from fixvote.source.functions import Function, find_functions, functions_of, parse_file
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import language_named
 from fixvote.source.tokens import lex, parses
@@ -21,8 +21,11 @@ _SCOPE = re.compile(r"\b(?:class|struct|interface|enum|trait|module|namespace|im
 _MOST_FAILED_LINES = 5000  # bounds the time spent on text that is not code
 
 
-def with_recovered(functions: Sequence[Function], file: SourceFile) -> list[Function]:
-    """The functions of a file with syntax errors, including those that the parser lost or misread."""
+def all_functions(file: SourceFile) -> list[Function]:
+    """A file's functions, including those that a syntax error made the parser lose or misread."""
+    functions = functions_of(syntax := parse_file(file))
+    if not syntax.root.has_error:
+        return functions
     intact = [function for function in functions if parses(function.code, file.language)]
     covered = {line for f in intact for line in range(f.start_line, f.end_line + 1)}
     found = list(functions_by_layout(file.text, file.language, frozenset(covered)))
@@ -52,13 +55,8 @@ def functions_by_layout(text: str, language: str, skip: frozenset[int] = frozens
             found = find_functions(code, language) if parses(code, language) else []
             if found and found[0].start == 0:
                 last = first + 1 + raw.count("\n")
-                yield replace(
-                    found[0],
-                    code=code,
-                    start_line=first + 1,
-                    end_line=last,
-                    start=start,
-                    end=start + len(raw),
+                yield Function(
+                    found[0].name, found[0].parameters, first + 1, last, code, start, start + len(raw)
                 )
                 row = end - 1
             else:
@@ -77,12 +75,8 @@ def _block_end(lines: list[str], head: int, text: str, starts: list[int], langua
             return row + 1 if len(indent_at(line)) == width else last + 1
         elif not _CONTINUES.match(line):
             # A multi-line string may continue at column 0.
-            offset = starts[row] - starts[head]
-            tokens = (
-                lex(text[starts[head] : starts[min(row + 200, len(lines))]], language)
-                if row > head + 1
-                else []
-            )
+            offset, ahead = starts[row] - starts[head], starts[min(row + 200, len(lines))]
+            tokens = lex(text[starts[head] : ahead], language) if row > head + 1 else []
             string_end = next((starts[head] + t.end for t in tokens if t.start < offset < t.end), 0)
             if not string_end:
                 break

@@ -9,12 +9,12 @@ from pathlib import Path
 from fixvote.errors import BadInput
 from fixvote.source.edits import Edit, replacing
 from fixvote.source.files import SourceFile, decode_source, read_source
-from fixvote.source.functions import Function, functions_of, parse_file
+from fixvote.source.functions import Function, parse_file
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import language_named, language_of
 from fixvote.source.matching import diff
 from fixvote.source.patch import Change, changes_of
-from fixvote.source.recovery import with_recovered
+from fixvote.source.recovery import all_functions
 from fixvote.source.roles import is_test_file, is_vendored_path, without_tests
 from fixvote.source.statements import innermost, statements_of
 from fixvote.source.targets import Target
@@ -27,7 +27,7 @@ class Snapshot:
         self.root, self.changes = root, tuple(changes)
         self.names = [name for name in names if language_of(name) and not is_vendored_path(name)]
         self.saved, self.read = cache(self._saved), cache(self._read)
-        self.functions = cache(_functions)
+        self.functions = cache(all_functions)
         self._is_test = cache(lambda name: is_test_file(root, name))
 
     def name_of(self, file: SourceFile) -> str:
@@ -137,8 +137,3 @@ def code_after(target: Target, edits: Iterable[Edit]) -> str:
         return function.code
     text = edited(file.text[function.start : function.end], inside, function.start)
     return dedent(text, indent_at(file.text, function.start), file.language)
-
-
-def _functions(file: SourceFile) -> list[Function]:
-    syntax = parse_file(file)
-    return with_recovered(functions_of(syntax), file) if syntax.root.has_error else functions_of(syntax)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.source.files import SourceFile, read_source
-from fixvote.source.functions import Function, functions_of, parse_file, without_type_arguments
+from fixvote.source.functions import Function, parse_file, without_type_arguments
 from fixvote.source.languages import language_named
-from fixvote.source.recovery import with_recovered
+from fixvote.source.recovery import all_functions
 from fixvote.source.statements import innermost, statements_of
 from fixvote.source.tokens import lex
 
@@ -39,11 +39,7 @@ def resolve_target(spec: str, cwd: Path) -> Target:
     elif not separator and not os.path.isfile(cwd / path):  # noqa: PTH113
         raise BadInput(f"{spec} is not a file; write a target as path::name or path:LINE")
     file = read_source(cwd / path)
-    syntax = parse_file(file)
-    functions = functions_of(syntax)
-    if syntax.root.has_error:
-        functions = with_recovered(functions, file)
-    statements = statements_of(syntax)
+    functions, statements = all_functions(file), statements_of(parse_file(file))
     if not functions and not statements:
         raise BadInput(f"no function or statement found in {path}")
     # A statement can be selected by any name that it defines.
@@ -149,7 +145,6 @@ def _similarly_named(name: str, functions: Sequence[Function]) -> list[Function]
         )
 
     ranked = sorted(functions, key=likeness, reverse=True)
-    members = [
-        f for f in functions if f".{f.owner.lower()}".endswith(f".{wanted}")
-    ]  # the name is that of a class
+    # The name may be that of a class.
+    members = [f for f in functions if f".{f.owner.lower()}".endswith(f".{wanted}")]
     return [f for f in ranked if f.bare_name.lower() == bare] or members or ranked[:5]

@@ -1,7 +1,6 @@
 """The conditions that may be built from a function's variables, each with a cost for being unusual."""
 
 import builtins
-import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from typing import Any, NamedTuple
 _MOST_PAIRED = 12
 _MOST_MARKS = 6
 _MARK = re.compile(r"[^\w]")
-_COMPARISONS = (("<", ">=", operator.lt), (">", "<=", operator.gt))
 
 
 class Value(NamedTuple):
@@ -35,18 +33,14 @@ class Condition:
     cost: float
     names: tuple[str, ...]
     test: Callable[..., object]  # takes the Value of each name
+    wanted: bool  # the result of the test under which it holds
 
     def holds(self, variables: Variables) -> bool | None:
         """None where the code would raise an exception."""
         try:
-            return bool(self.test(*(variables[name] for name in self.names)))
+            return bool(self.test(*(variables[name] for name in self.names))) == self.wanted
         except (LookupError, TypeError, AttributeError):
             return None
-
-    def negated(self) -> "Condition":
-        return Condition(
-            self.opposite, self.text, self.cost, self.names, lambda *values: not self.test(*values)
-        )
 
 
 _Form = tuple[str, str, float, Callable[..., object]]
@@ -59,17 +53,14 @@ def conditions(
 
     No number or word is taken from the values, since a condition on one would fit only the test.
     """
-    for name, cost in costs.items():
-        values = [variables[name] for variables in seen if name in variables]
-        for text, opposite, own, test in _forms(name, values, literals, words):
-            yield (condition := Condition(text, opposite, cost + own, (name,), test))
-            yield condition.negated()
-    for pair in permutations(sorted(costs, key=costs.__getitem__)[:_MOST_PAIRED], 2):
-        for text, opposite, own, test in _pairs(*pair):
-            yield (
-                condition := Condition(text, opposite, sum(map(costs.__getitem__, pair)) + own, pair, test)
-            )
-            yield condition.negated()
+    paired = sorted(costs, key=costs.__getitem__)[:_MOST_PAIRED]
+    for names in (*((name,) for name in costs), *permutations(paired, 2)):
+        values = [variables[names[0]] for variables in seen if names[0] in variables]
+        forms = _pairs(*names) if len(names) == 2 else _forms(names[0], values, literals, words)
+        for text, opposite, own, test in forms:
+            cost = sum(costs[name] for name in names) + own
+            yield Condition(text, opposite, cost, names, test, True)
+            yield Condition(opposite, text, cost, names, test, False)
 
 
 def _forms(x: str, values: Sequence[Value], literals: Sequence[Any], words: set[str]) -> Iterator[_Form]:
@@ -83,23 +74,12 @@ def _forms(x: str, values: Sequence[Value], literals: Sequence[Any], words: set[
             text = f"isinstance({x}, {name})"
             yield text, f"not {text}", 1, lambda v, name=name: name in v.classes
     for constant in dict.fromkeys((0, 1, "", *literals)):
+        spelled, cost = _spelled(constant), 1.0 if constant == 0 else 2.0
         if type(constant).__name__ in classes:
-            yield (
-                f"{x} == {_spelled(constant)}",
-                f"{x} != {_spelled(constant)}",
-                1.6,
-                lambda v, k=constant: v.plain == k,
-            )
-        for sign, opposite, compare in (
-            _COMPARISONS if _is_number(constant) and {"int", "float"} & {*classes} else ()
-        ):
-            cost = 1.0 if constant == 0 else 2.0
-            yield (
-                f"{x} {sign} {constant}",
-                f"{x} {opposite} {constant}",
-                cost,
-                lambda v, k=constant, f=compare: f(v.plain, k),
-            )
+            yield f"{x} == {spelled}", f"{x} != {spelled}", 1.6, lambda v, k=constant: v.plain == k
+        if _is_number(constant) and ("int" in classes or "float" in classes):
+            yield f"{x} < {spelled}", f"{x} >= {spelled}", cost, lambda v, k=constant: v.plain < k
+            yield f"{x} > {spelled}", f"{x} <= {spelled}", cost, lambda v, k=constant: v.plain > k
     if any(value.size is not None for value in values):
         yield f"len({x}) > 1", f"len({x}) <= 1", 1.8, lambda v: v.size > 1
     if "str" in classes:

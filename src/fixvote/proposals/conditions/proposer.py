@@ -11,8 +11,8 @@ from fixvote.proposals.conditions.forms import Condition, Value, Variables, cond
 from fixvote.proposals.probes import Probe
 from fixvote.runners.reports import Sighting
 from fixvote.source.bug import Bug
-from fixvote.source.indentation import indent_at
-from fixvote.source.parsing import python_tree
+from fixvote.source.indentation import indent_at, indent_unit
+from fixvote.support.python_syntax import python_tree
 from fixvote.voting.sample import Sample
 
 FAMILY = "conditions"
@@ -170,7 +170,7 @@ def _flattened(code: str) -> str | None:
 def _spellings(code: str, probe: Probe, condition: Condition, goes_first: bool) -> Iterator[str]:
     """The last has every bracket that may be needed."""
     old, indent = code[probe.start : probe.end], indent_at(code, probe.start)
-    step = min(re.findall(r"(?m)^[ \t]+(?=\S)", code), key=len, default="    ")
+    step = indent_unit(code)
     if probe.kind == "skip":
         yield f"if {condition.opposite}:\n{indent}{step}" + old.replace("\n", f"\n{step}")
     elif probe.kind == "exit":

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 
 from fixvote.proposals.remedies.remedy import Remedy, Site
 from fixvote.source.edits import Edit
@@ -104,11 +104,8 @@ def _tries(site: Site, parser_line: int) -> Iterator[_Try]:
     yield from _closing_blocks(file, rows, starts)
     named = [mark for mark in re.findall(r"['`\u2018](\W)['`\u2019]", error.message) if mark in _MARKS]
     marks = list(dict.fromkeys([*named, *_MARKS]))
-    for kind in (_at_the_end, _within):
-        for number in numbers[:3]:
-            yield from kind(file, starts[number - 1], rows[number - 1].rstrip(), marks)
-    for number in numbers[3:]:
-        for kind in (_at_the_end, _within):
+    for group in (numbers[:3], *([number] for number in numbers[3:])):
+        for kind, number in product((_at_the_end, _within), group):
             yield from kind(file, starts[number - 1], rows[number - 1].rstrip(), marks)
 
 
@@ -165,12 +162,8 @@ def _closing_blocks(file: SourceFile, rows: list[str], starts: list[int]) -> Ite
             if not (code.startswith(closer) and indent_at(row) == indent):
                 ending = newline_of(file) * (not file.text[:last].endswith("\n"))
                 for tail in ("", ";", ");"):
-                    yield (
-                        f"add the missing {closer}",
-                        last,
-                        last,
-                        f"{ending}{indent}{closer}{tail}{newline_of(file)}",
-                    )
+                    text = f"{ending}{indent}{closer}{tail}{newline_of(file)}"
+                    yield f"add the missing {closer}", last, last, text
         if code[-1] in OPENERS:
             opened.append((indent_at(row), {"(": ")", "[": "]", "{": "}"}[code[-1]]))
         last = starts[min(number + 1, len(rows))]

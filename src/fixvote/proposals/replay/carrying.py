@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from fixvote.proposals.replay.edits import Edit, Hunk, apply_action, edits_of
+from fixvote.proposals.replay.actions import Generalisation, Hunk, apply_action, generalisations
 from fixvote.proposals.replay.layout import Layout, Splice, spliced
-from fixvote.proposals.replay.tree import Node, Tree
-from fixvote.source.languages import language_named
 from fixvote.source.matching import common_ends
+from fixvote.source.nodes import DOTS, Node
+from fixvote.source.syntax_tree import SyntaxTree
 from fixvote.source.tokens import WORD_IN_NAME, parses
 
 # The tokens that must agree on each side of a change, unless both bodies end first.
@@ -26,7 +26,6 @@ _LONG_MATCH = 60
 _SHORT_MATCH = 24
 
 _TYPE_FIELDS = ("type", "return_type", "result", "returns")
-_DOTS = (".", "->", "?->", "?.", "&.", "::")
 _TYPE, _STRING, _OWN, _CALL, _MEMBER, _LOCAL, _OUTER = (f"<{number}>" for number in range(7))
 _NAMES = (_OWN, _CALL, _MEMBER, _LOCAL, _OUTER)
 
@@ -42,10 +41,10 @@ class _Unit(NamedTuple):
 
 class _Code:
     def __init__(self, code: str, language: str) -> None:
-        self.tree = tree = Tree(code, language)
+        self.tree = tree = SyntaxTree(code, language)
         heads = [n for n in tree.sites if n.field in ("parameters", "parameter", "receiver")]
-        parameters = [at for n in heads for at in range(n.start, n.end) if at < tree.body]
-        types = {n.start: n.end for n in reversed(tree.sites) if n.field in _TYPE_FIELDS}
+        parameters = [at for n in heads for at in range(n.first, n.past) if at < tree.body]
+        types = {n.first: n.past for n in reversed(tree.sites) if n.field in _TYPE_FIELDS}
         typed = {at for start, end in types.items() for at in range(start, end)}
         self.locals = {
             tree.texts[at]
@@ -59,7 +58,7 @@ class _Code:
             self.places += [len(self.units)] * (end - at)
             mark = _TYPE if at in types else self._mark(at)
             may_be_docstring = at == tree.body + 1 and mark == _STRING
-            if not (may_be_docstring and language_named(language).has_docstrings):
+            if not (may_be_docstring and tree.language.has_docstrings):
                 self.units.append(_Unit(mark, " ".join(tree.texts[at:end]), at, end))
         self.places.append(len(self.units))
         self.body = self.places[tree.body] % len(self.units) if self.units else 0
@@ -76,7 +75,7 @@ class _Code:
             return _OWN
         if tree.texts[at + 1 : at + 2] == ["("]:
             return _CALL
-        if tree.texts[at - 1] in _DOTS or (leaf.field == "name" and "argument" in leaf.parent.type):
+        if tree.texts[at - 1] in DOTS or (leaf.field == "name" and "argument" in leaf.parent.type):
             return _MEMBER
         return _LOCAL if text in self.locals else _OUTER
 
@@ -85,7 +84,7 @@ class _Code:
 
     def statements(self) -> Counter[int]:
         """The statements that are too long to occur twice by chance."""
-        return Counter(n.text for n in self.tree.sites if "statement" in n.type and n.end - n.start > 5)
+        return Counter(n.text_id for n in self.tree.sites if "statement" in n.type and n.past - n.first > 5)
 
 
 _read = lru_cache(maxsize=2048)(_Code)  # each candidate is compared with the same functions
@@ -99,7 +98,7 @@ class Carrier:
     def __init__(self, buggy: str, fixed: str, language: str) -> None:
         self._language = language
         self._buggy, self._fixed = _read(buggy, language), _Code(fixed, language)
-        self._edits = list(self._self_contained(edits_of(self._buggy.tree, self._fixed.tree)))
+        self._edits = list(self._self_contained(generalisations(self._buggy.tree, self._fixed.tree)))
         # Up to names, `put(b, a)` is `put(a, b)`, so a function that has it right would match too.
         before, after = (sorted(code.tree.texts) for code in (self._buggy, self._fixed))
         self._is_swap = self._buggy.marks == self._fixed.marks and before == after
@@ -118,7 +117,9 @@ class Carrier:
                     return result if parses(result, self._language) else None
         return None
 
-    def _self_contained(self, edits: Sequence[Edit]) -> Iterator[tuple[Sequence[Hunk], list[Splice]]]:
+    def _self_contained(
+        self, edits: Sequence[Generalisation]
+    ) -> Iterator[tuple[Sequence[Hunk], list[Splice]]]:
         """The edits that copy nothing from outside their hunks. Outside names are mapped by the match."""
         tree = self._buggy.tree
         for hunks, _ in edits:
@@ -195,7 +196,7 @@ class Carrier:
         return best
 
 
-def _new_tokens(splice: Splice, tree: Tree) -> list[str]:
+def _new_tokens(splice: Splice, tree: SyntaxTree) -> list[str]:
     runs = ([p] if isinstance(p, str) else tree.texts[p.start : p.stop] for p in splice.pieces)
     return [text for run in runs for text in run]
 
@@ -232,11 +233,11 @@ def _renaming(pairs: _Pairs) -> dict[tuple[str, str], str] | None:
 
 
 def _counterpart(site: Node, own: _Code, other: _Code, shift: int) -> Node | None:
-    first, last = own.places[site.start], own.places[site.end - 1]
-    if (own.units[first].start, own.units[last].end) != (site.start, site.end):
+    first, last = own.places[site.first], own.places[site.past - 1]
+    if (own.units[first].start, own.units[last].end) != (site.first, site.past):
         return None  # a part of a type, or a docstring
-    wanted = other.units[first + shift].start, other.units[last + shift].end, site.role
-    return next((node for node in other.tree.sites if (node.start, node.end, node.role) == wanted), None)
+    wanted = other.units[first + shift].start, other.units[last + shift].end, site.place_id
+    return next((node for node in other.tree.sites if (node.first, node.past, node.place_id) == wanted), None)
 
 
 def _duplicates_added(before: _Code, after: _Code) -> int:
@@ -321,5 +322,5 @@ def _words(name: str) -> set[str]:
     return {word.lower() for word in WORD_IN_NAME.findall(name) if len(word) > 1}
 
 
-def _type_key(tree: Tree, at: int) -> tuple[str, bool]:
+def _type_key(tree: SyntaxTree, at: int) -> tuple[str, bool]:
     return tree.texts[at], tree.texts[at + 1 : at + 2] == ["["]

@@ -1,9 +1,13 @@
 """The contexts of a site: many descriptions of one place in a function, from loose to exact."""
 
+import re
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
-from fixvote.proposals.replay.tree import Tree, token_id, word_ids
+from fixvote.source.nodes import token_id
+from fixvote.source.syntax_tree import SyntaxTree
 
 Keys = NDArray[np.int64]
 Floats = NDArray[np.float32]
@@ -63,7 +67,14 @@ _MIX = np.array(
 )
 
 
-def context_keys(tree: Tree) -> Keys:
+@lru_cache(maxsize=1 << 16)
+def word_ids(text: str) -> tuple[int, ...]:
+    """The first few words of a name or a string, whatever their case."""
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", text[:80])
+    return tuple(token_id(word.lower()) for word in words[:6])
+
+
+def context_keys(tree: SyntaxTree) -> Keys:
     """A row for each site, with a key for each context."""
     size = len(tree.ids)
     ids, marks = (0, 0, 0, *tree.ids, 0, 0, 0), (0, 0, 0, *tree.marks, 0, 0, 0)
@@ -76,26 +87,27 @@ def context_keys(tree: Tree) -> Keys:
     verbs = {tree.ids[at]: (*word_ids(tree.texts[at]), 0)[0] for at in range(size) if tree.is_name[at]}
     root, rows, name = tree.root, [], token_id(tree.name)
     for node in tree.sites:
-        parent, start, end, index = node.parent, node.start, node.end, node.index
+        parent, start, end, index = node.parent, node.first, node.past, node.index
         siblings, grandparent = parent.children, parent.parent
         left = siblings[index - 1] if index else parent
         right = siblings[index + 1] if index + 1 < len(siblings) else parent
         callee = before[min(call[start], end)]
         rows.append((
-            node.role, node.kind, node.parts, node.shape, node.text, index,
-            after[start], callee, name, start, root.shape,
-            left.kind, left.shape, left.text, right.kind, right.shape, right.text,
-            parent.shape, parent.text, parent.index, parent.role, grandparent.shape, grandparent.text,
-            before[start], after[end], before[parent.start], hash((marks[start + 2], marks[end + 3])),
+            node.place_id, node.type_id, node.parts_id, node.shape_id, node.text_id, index,
+            after[start], callee, name, start, root.shape_id,
+            left.type_id, left.shape_id, left.text_id, right.type_id, right.shape_id, right.text_id,
+            parent.shape_id, parent.text_id, parent.index, parent.place_id,
+            grandparent.shape_id, grandparent.text_id,
+            before[start], after[end], before[parent.first], hash((marks[start + 2], marks[end + 3])),
             hash(marks[start : start + 3] + marks[end + 3 : end + 6]),
             hash(ids[start + 1 : start + 3] + ids[end + 3 : end + 5]),
             verbs.get(callee, 0), verbs.get(name, 0),
-            before[min(call[left.start], left.end)], before[min(call[right.start], right.end)],
+            before[min(call[left.first], left.past)], before[min(call[right.first], right.past)],
         ))  # fmt: skip
     return np.array(rows, dtype=np.int64).reshape(-1, len(_MIX)) @ _MIX
 
 
-def context_breadths(tree: Tree) -> Floats:
+def context_breadths(tree: SyntaxTree) -> Floats:
     """For each site and context, roughly how many tokens the context fixes. Exact text counts twice."""
     sizes = {"function": np.full(len(tree.sites), len(tree.ids))}
     for name, nodes in {
@@ -105,7 +117,7 @@ def context_breadths(tree: Tree) -> Floats:
         "parent": [node.parent for node in tree.sites],
         "grandparent": [node.parent.parent for node in tree.sites],
     }.items():
-        sizes[name] = np.array([node.end - node.start for node in nodes], np.intp)
+        sizes[name] = np.array([node.past - node.first for node in nodes], np.intp)
     columns = []
     for trait in _TRAITS.split():
         owner, _, aspect = trait.rpartition(".")

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from fixvote.proposals.replay.contexts import CONTEXTS, Floats, Keys, context_breadths
+from fixvote.proposals.replay.contexts import CONTEXTS, Floats, Keys, context_breadths, word_ids
 from fixvote.proposals.replay.search import Result, Search
 from fixvote.proposals.replay.statistics import (
     GAINED,
@@ -20,7 +20,6 @@ from fixvote.proposals.replay.statistics import (
     padded,
     token_keys,
 )
-from fixvote.proposals.replay.tree import word_ids
 
 _MARGIN = max(GRAMS) - 1
 _WIDEST = 6  # the column of the widest context that a result shares with a precedent, in bits of breadth
@@ -79,13 +78,13 @@ def _edit_features(search: Search, result: Result, occurrences: Counter[int]) ->
         undefined, sum(tree.leaves[at].named for at in dropped), unused, removed, newly_used,
         len(splices), len(result.uses), replaced, len(dropped), written, len(fetched),
         len(dropped) / len(tree.ids), len(result.ids) - len(tree.ids), len(tree.ids),
-        site.start / len(tree.ids), site.start - tree.body, len(tree.ids) - splices[-1].end,
-        len(siblings), sum(node.start < site.start for node in siblings),
-        sum(node.start >= splices[0].end for node in siblings),
-        sum(node.shape == site.shape for node in siblings),
-        sum(tree.ids[node.start] == tree.ids[site.start] for node in siblings),
-        sum(other.start < site.start for other in tree.by_text[site.text]),
-        sum(other.start > site.start for other in tree.by_text[site.text]),
+        site.first / len(tree.ids), site.first - tree.body, len(tree.ids) - splices[-1].end,
+        len(siblings), sum(node.first < site.first for node in siblings),
+        sum(node.first >= splices[0].end for node in siblings),
+        sum(node.shape_id == site.shape_id for node in siblings),
+        sum(tree.ids[node.first] == tree.ids[site.first] for node in siblings),
+        sum(other.first < site.first for other in tree.by_text[site.text_id]),
+        sum(other.first > site.first for other in tree.by_text[site.text_id]),
         sum(tree.is_name[at] and occurrences[tree.ids[at]] == 1 for at in dropped),
         sum(tree.is_name[at] and occurrences[tree.ids[at]] > 1 for at in dropped),
         site.named, bool(site.children),

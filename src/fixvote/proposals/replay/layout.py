@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from fixvote.proposals.replay.tree import CLOSE, OPEN, Node, Tree
 from fixvote.source.indentation import indent_at
+from fixvote.source.nodes import Node
+from fixvote.source.syntax_tree import CLOSE, OPEN, SyntaxTree
 
 T = TypeVar("T")
 _BRACKETS = frozenset("()[]{},;:.")
@@ -40,26 +41,26 @@ def spliced(tokens: Sequence[T], splices: Sequence[Splice], token_of: Callable[[
     return [*result, *tokens[at:]]
 
 
-def gap_before(tree: Tree, node: Node, first: int) -> Gap:
-    space = _space(tree, node.start)
+def gap_before(tree: SyntaxTree, node: Node, first: int) -> Gap:
+    space = _space(tree, node.first)
     if space == "\n":
-        depth = (len(tree.indent(node.start)) - len(tree.indent(first))) / len(tree.unit)
+        depth = (len(tree.indent(node.first)) - len(tree.indent(first))) / len(tree.unit)
     else:
-        depth = tree.texts[first : node.start].count("{") - tree.texts[first : node.start + 1].count("}")
-    blank = "" in _lines_above(tree, node.start)
+        depth = tree.texts[first : node.first].count("{") - tree.texts[first : node.first + 1].count("}")
+    blank = "" in _lines_above(tree, node.first)
     while node.index == 0 and node is not tree.root:
         node = node.parent
     return Gap(space, depth, blank, _joint(tree, node))
 
 
-def _space(tree: Tree, token: int) -> str:
+def _space(tree: SyntaxTree, token: int) -> str:
     text = tree.code[tree.ends[token - 1] : tree.starts[token]] if token else ""
     return "\n" if "\n" in text else " " if text else ""
 
 
-def _joint(tree: Tree, node: Node) -> str:
+def _joint(tree: SyntaxTree, node: Node) -> str:
     siblings = node.parent.children
-    left, right = tree.texts[node.start - 1], tree.texts[node.start]
+    left, right = tree.texts[node.first - 1], tree.texts[node.first]
     if siblings[0].type == "{" and siblings[-1].type == "}" and all(c.type != "," for c in siblings):
         return f"{{ {node.parent.type}"
     left = left if left in _BRACKETS and not siblings[node.index - 1].named else ""
@@ -67,12 +68,12 @@ def _joint(tree: Tree, node: Node) -> str:
 
 
 class Layout:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: SyntaxTree) -> None:
         self._tree = tree
         spaces: dict[str, set[str]] = {}
         for node in tree.root.walk():
             if node.index:
-                spaces.setdefault(_joint(tree, node), set()).add(_space(tree, node.start))
+                spaces.setdefault(_joint(tree, node), set()).add(_space(tree, node.first))
         self._usual_spaces = {joint: space.pop() for joint, space in spaces.items() if len(space) == 1}
 
     def write(self, splices: Sequence[Splice], gaps: Sequence[Sequence[Gap]]) -> str:
@@ -158,7 +159,7 @@ class Layout:
         return gap.partition("\n")[0] if "\n" in gap else None
 
 
-def _lines_above(tree: Tree, token: int) -> list[str]:
+def _lines_above(tree: SyntaxTree, token: int) -> list[str]:
     """The comments and blank lines between a token and the one before it."""
     lines = tree.code[tree.ends[token - 1] : tree.starts[token]].split("\n")[1:-1]
     return [line.removeprefix(tree.indent(token)).rstrip() for line in lines]

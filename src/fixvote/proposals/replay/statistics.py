@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fixvote.precedents.precedent import Precedent
-from fixvote.proposals.replay.contexts import CONTEXTS, SHAPES, Floats, Keys, context_keys
-from fixvote.proposals.replay.edits import Action, Copy, action_id, edits_of
+from fixvote.proposals.replay.actions import Action, Copy, action_id, generalisations
+from fixvote.proposals.replay.contexts import CONTEXTS, SHAPES, Floats, Keys, context_keys, word_ids
 from fixvote.proposals.replay.layout import Gap
-from fixvote.proposals.replay.tree import Tree, token_id, word_ids
+from fixvote.source.nodes import token_id
+from fixvote.source.syntax_tree import SyntaxTree
 from fixvote.support.progress import Progress
 
 Numbers = NDArray[np.intp]
@@ -48,7 +49,7 @@ def padded(ids: Sequence[int]) -> tuple[int, ...]:
     return (*margin, *ids, *margin)
 
 
-def token_keys(tree: Tree) -> list[Keys]:
+def token_keys(tree: SyntaxTree) -> list[Keys]:
     """The keys of a function's n-grams, one array for each length, and then an array for its words."""
     ids = np.array(padded(tree.ids), np.int64)
     words = [word for text in tree.texts for word in word_ids(text)]
@@ -90,7 +91,7 @@ class LearnedFix(NamedTuple):
     """What was learned from one precedent."""
 
     rows: range  # its rows in the table of hunks
-    edits: Sequence[tuple[Sequence[int], float]]  # the hunk rows and the weight of each `Edit`
+    edits: Sequence[tuple[Sequence[int], float]]  # the hunk rows and the weight of each `Generalisation`
     marks: Keys  # its `token_keys` plus LOST, GAINED or KEPT, and the keys of its edited sites plus TOUCHED
 
 
@@ -142,7 +143,7 @@ def gather_statistics(precedents: Sequence[Precedent], language: str, progress: 
         keys, first = context_keys(buggy), len(rows)
         own: dict[tuple[int, int], int] = {}
         edits = []
-        for edit in edits_of(buggy, fixed):
+        for edit in generalisations(buggy, fixed):
             whole = edit.weight * (_STARTER if past.origin == "starter" else 1)
             weight, members = whole * (1 if len(edit.hunks) == 1 else _PART), []
             for site, action, gaps in edit.hunks:
@@ -191,11 +192,11 @@ def _decode_action(text: str) -> tuple[Action, Sequence[Gap]]:
     return Action(before, more, tuple(outline), pieces, everywhere), [Gap(*gap) for gap in gaps]
 
 
-def tree_of(code: str, language: str) -> Tree:
-    return Tree(code if len(code) <= _MAX_CHARACTERS else "", language)
+def tree_of(code: str, language: str) -> SyntaxTree:
+    return SyntaxTree(code if len(code) <= _MAX_CHARACTERS else "", language)
 
 
-def _marks(buggy: Tree, fixed: Tree) -> Keys:
+def _marks(buggy: SyntaxTree, fixed: SyntaxTree) -> Keys:
     before, after = (np.concatenate(token_keys(tree)) for tree in (buggy, fixed))
     keys, places = np.unique(np.append(before, after), return_inverse=True)
     change = np.bincount(places, np.repeat([-1, 1], [len(before), len(after)]))

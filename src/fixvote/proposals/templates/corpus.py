@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 
-from tree_sitter import Query, QueryCursor
-
-from fixvote.proposals.templates.tree import BLOCK_TYPES, DOTS
+from fixvote.source.functions import captures
 from fixvote.source.languages import language_named
+from fixvote.source.nodes import BLOCK_TYPES, DOTS
 from fixvote.source.parsing import TooTangled, load_grammar, parse
 from fixvote.source.tokens import DEDENT, INDENT, NEWLINE, code_tokens
 
@@ -50,11 +49,9 @@ class Corpus:
 
     def argument_names(self, callee: str) -> Counter[str]:
         """The names that this function is declared or called with."""
-        lists = (
-            re.findall(rf" {re.escape(callee)} (\((?:[^()]|\([^()]*\))*+)", self._flat)
-            if callee in self.called
-            else []
-        )
+        if callee not in self.called:
+            return Counter()
+        lists = re.findall(rf" {re.escape(callee)} (\((?:[^()]|\([^()]*\))*+)", self._flat)
         return Counter(name for text in lists for name in re.findall(r" ([$\w]+) (?=[,=:]|$)", text))
 
     @cached_property
@@ -66,7 +63,7 @@ class Corpus:
             syntax = parse(self._text, self._language, grammar)
         except TooTangled:
             return found
-        for kind, nodes in QueryCursor(_donor_query(grammar)).captures(syntax.root).items():
+        for kind, nodes in captures(syntax, _donor_query(grammar)).items():
             for node in sorted(nodes, key=lambda node: node.byte_range):
                 if node.end_byte - node.start_byte <= _LONGEST_DONOR and not node.is_extra:
                     text = re.sub(rf"\n[ \t]{{0,{node.start_point.column}}}", "\n", syntax.text_of(node))
@@ -80,8 +77,7 @@ def corpus_of(text: str, language: str) -> Corpus:
     return Corpus(text, language)
 
 
-@cache
-def _donor_query(grammar: str) -> Query:
+def _donor_query(grammar: str) -> str:
     loaded = load_grammar(grammar)
     blocks = [f"({name} (_) @statement)" for name in BLOCK_TYPES if loaded.id_for_node_kind(name, True)]
-    return Query(loaded, " ".join([*blocks, "(_ condition: (_) @condition)"]))
+    return " ".join([*blocks, "(_ condition: (_) @condition)"])

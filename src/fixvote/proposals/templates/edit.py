@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 
-class Edit(NamedTuple):
+class TemplateEdit(NamedTuple):
     template: str
     start: int
     end: int
@@ -15,18 +15,22 @@ class Edit(NamedTuple):
     evidence: Mapping[str, float]  # what the template itself saw; ranking.py adds what all edits share
 
 
-def replaced(template: str, node: Node, text: str, summary: str = "", **evidence: float) -> Edit:
-    return Edit(
-        template, node.start, node.end, text, summary or f"Use {text} in place of {node.text}", evidence
-    )
+def replaced(template: str, node: Node, text: str, summary: str = "", **evidence: float) -> TemplateEdit:
+    summary = summary or f"Use {text} in place of {node.text}"
+    return TemplateEdit(template, node.start, node.end, text, summary, evidence)
 
 
-def swapped(template: str, first: Node, second: Node, code: str, **evidence: float) -> Edit:
+def inserted(template: str, position: int, text: str, summary: str, **evidence: float) -> TemplateEdit:
+    return TemplateEdit(template, position, position, text, summary, evidence)
+
+
+def swapped(template: str, first: Node, second: Node, code: str, **evidence: float) -> TemplateEdit:
     text = second.text + code[first.end : second.start] + first.text
-    return Edit(template, first.start, second.end, text, f"Swap {first.text} and {second.text}", evidence)
+    summary = f"Swap {first.text} and {second.text}"
+    return TemplateEdit(template, first.start, second.end, text, summary, evidence)
 
 
-def reduced(template: str, node: Node, kept: Node, summary: str = "", **evidence: float) -> Edit:
+def reduced(template: str, node: Node, kept: Node, summary: str = "", **evidence: float) -> TemplateEdit:
     """A node replaced by a part of itself, without the brackets that only the whole needed."""
     is_spare = node.parent.kind == "group" and node.parent.is_value and kept.operand == kept.text
     summary = summary or f"Use {kept.text} in place of {node.text}"

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from itertools import count, islice, pairwise
 
 from fixvote.models.usage import Usage
-from fixvote.proposals.templates.edit import Edit
-from fixvote.proposals.templates.families import FAMILIES
+from fixvote.proposals.templates.edit import TemplateEdit
+from fixvote.proposals.templates.families import SUBJECTS
 from fixvote.proposals.templates.ranking import History, Ranker, score
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
 from fixvote.source.bug import Bug
+from fixvote.source.nodes import Node
 from fixvote.source.parsing import TooTangled
 from fixvote.source.tokens import code_tokens, parses
 from fixvote.voting.sample import Sample
@@ -76,11 +76,11 @@ class TemplateProposer:
 
 def best_first(
     scene: Scene, history: History, lines: Sequence[int], only_lines: bool = False
-) -> Iterator[tuple[float, str, Edit]]:
+) -> Iterator[tuple[float, str, TemplateEdit]]:
     """Each edit with its score and family. Lines are read in groups, so the unlikely ones may never be."""
     ranker, order = Ranker(scene, history), count()
     waiting = _weighed_lines(scene, lines, only_lines)
-    heap: list[tuple[float, int, str, Edit]] = []
+    heap: list[tuple[float, int, str, TemplateEdit]] = []
     good = -math.inf  # the score of a good edit, before the weight of its line
     total: float | None = None
     while waiting or heap:
@@ -101,7 +101,7 @@ def best_first(
             yield -cost - total, family, edit
 
 
-def _repeated(edit: Edit, node: Node, scene: Scene) -> Edit | None:
+def _repeated(edit: TemplateEdit, node: Node, scene: Scene) -> TemplateEdit | None:
     """The same edit wherever the function has the same code, since a slip is often copied."""
     twins = scene.twins_of(node)
     if len(twins) < 2 or not node.start <= edit.start <= edit.end <= node.end or "\n" in edit.text:
@@ -126,9 +126,7 @@ def _weighed_lines(scene: Scene, lines: Sequence[int], only_lines: bool) -> list
     return sorted(weighed, key=lambda pair: -pair[0])
 
 
-def _message(edit: Edit, family: str, name: str) -> str:
+def _message(edit: TemplateEdit, family: str, name: str) -> str:
     summary = " ".join(edit.summary.split())
     subject = f"{summary} in {name}"
-    return (
-        subject if len(subject) <= _LONGEST_SUBJECT else f"{FAMILIES[family].subject} in {name}\n\n{summary}."
-    )
+    return subject if len(subject) <= _LONGEST_SUBJECT else f"{SUBJECTS[family]} in {name}\n\n{summary}."

@@ -10,10 +10,10 @@ from importlib.resources import files
 
 from fixvote.precedents.precedent import Precedent
 from fixvote.proposals.templates.corpus import tokens_of
-from fixvote.proposals.templates.edit import Edit
+from fixvote.proposals.templates.edit import TemplateEdit
 from fixvote.proposals.templates.families import FAMILIES
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 from fixvote.source.tokens import lex
 
 Features = dict[str, float]
@@ -83,10 +83,10 @@ class Ranker:
         self._lexed = [token for token in lex(scene.code, scene.language.name) if token.kind != "comment"]
         self._starts = [token.start for token in self._lexed]
 
-    def edits_at(self, node: Node) -> Iterator[tuple[str, Edit, Features]]:
+    def edits_at(self, node: Node) -> Iterator[tuple[str, TemplateEdit, Features]]:
         """Every edit of one node, with its family and what is known of its template there."""
         role = node.role if node.is_value else ""
-        for family, (edits_of, _) in FAMILIES.items():
+        for family, edits_of in FAMILIES.items():
             edits = list(edits_of(node, self._scene))
             rivals = Counter(edit.template for edit in edits)
             for edit in edits:
@@ -95,13 +95,13 @@ class Ranker:
                     features[f"{edit.template} / {role}"] = features[f"{edit.template} / {node.kind}"] = 1.0
                 yield family, edit, {**features, **edit.evidence}
 
-    def _change(self, edit: Edit) -> TokenChange:
+    def _change(self, edit: TemplateEdit) -> TokenChange:
         language = self._scene.language.name
         return token_change(
             _tokens(self._scene.code[edit.start : edit.end], language), _tokens(edit.text, language)
         )
 
-    def token_features(self, edit: Edit, *, is_new_work: bool = False) -> Features:
+    def token_features(self, edit: TemplateEdit, *, is_new_work: bool = False) -> Features:
         """What speaks for the tokens that an edit removes and adds, whichever template made it."""
         scene, (gone, come) = self._scene, (change := self._change(edit))
         features = self._familiarity(edit)
@@ -133,7 +133,7 @@ class Ranker:
                 features["missing"] = 1.0
         return features
 
-    def _familiarity(self, edit: Edit) -> Features:
+    def _familiarity(self, edit: TemplateEdit) -> Features:
         """How many of the runs of three tokens that the edit makes, and breaks, the project has elsewhere."""
         scene = self._scene
         first, last = bisect_left(self._starts, edit.start), bisect_left(self._starts, edit.end)

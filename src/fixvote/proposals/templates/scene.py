@@ -7,9 +7,11 @@ from functools import cached_property, lru_cache
 
 from fixvote.proposals.templates.clues import Clues
 from fixvote.proposals.templates.corpus import corpus_of, tokens_of
-from fixvote.proposals.templates.tree import LITERALS, Node, is_written, nodes_of
 from fixvote.source.bug import Bug
+from fixvote.source.indentation import indent_unit
 from fixvote.source.languages import language_named
+from fixvote.source.nodes import LITERALS, Node
+from fixvote.source.syntax_tree import SyntaxTree
 
 _MOST_VARIABLES = 20
 _MOST_FIELDS = 30
@@ -24,7 +26,7 @@ class Scene:
     def __init__(self, bug: Bug, file_text: str = "", project_text: str = "") -> None:
         self.code, self.language = bug.code, language_named(bug.language)
         self.dialect = self.language.dialect
-        self.nodes = nodes_of(bug.code, self.language)
+        self.nodes = list(SyntaxTree(bug.code, bug.language, expressions=True).root.walk())[1:]
         self.clues, self.is_method = Clues(bug), bool(bug.owner)
         self.file = corpus_of(file_text or "\n".join([*bug.context, bug.code]), bug.language)
         self.project = corpus_of(project_text, bug.language)  # the other files
@@ -32,15 +34,13 @@ class Scene:
         self.declared: dict[str, Node] = {}  # each variable, where it is first written
         self.reads: Counter[str] = Counter()
         for node in self.nodes:
-            if node.kind == "name" and not is_written(node):
+            if node.kind == "name" and not node.is_written:
                 self.reads[node.text] += 1
             elif node.kind == "name" and node.text not in _SELVES:
                 self.declared.setdefault(node.text, node)
-        indents = re.findall(r"(?m)^[ \t]+(?=\S)", bug.code)
-        self.indent_unit = min(indents, key=len, default="    ")
-        self.statement_end = (
-            self.dialect.end if ";" in self.words or not self.language.optional_semicolons else ""
-        )
+        self.indent_unit = indent_unit(bug.code)
+        omits_ends = self.language.optional_semicolons and ";" not in self.words
+        self.statement_end = "" if omits_ends else self.dialect.end
         self._in_scope: dict[Node, list[str]] = {}
 
     def variables_at(self, node: Node) -> list[str]:
@@ -91,9 +91,7 @@ class Scene:
     def own_fields(self) -> list[str]:
         """The fields of the function's own object that only the rest of the file reads, commonest first."""
         own = self.dialect.own
-        members = (
-            self.file.members.get(own.rstrip(".->"), Counter()) if own and own in self.code else Counter()
-        )
+        members = self.file.members.get(own.rstrip(".->"), Counter()) if own in self.code else Counter()
         found = (own + name for name, _ in members.most_common() if name not in self.file.called)
         return [text for text in found if text not in self.fields][:_MOST_FIELDS]
 
@@ -122,12 +120,9 @@ class Scene:
         found = {node.text: node for node in self.nodes if node.kind in LITERALS and len(node.text) < 60}
         return list(found.values())[: 2 * _MOST_VARIABLES]
 
-    def donors(self, kind: str) -> list[tuple[str, frozenset[str], int]]:
-        """The statements or conditions of the project that fit this function, with their names and counts."""
-        return self._donors[kind]
-
     @cached_property
-    def _donors(self) -> dict[str, list[tuple[str, frozenset[str], int]]]:
+    def donors(self) -> dict[str, list[tuple[str, frozenset[str], int]]]:
+        """The project's statements and conditions that fit this function, with their names and counts."""
         keywords = set(self.language.keywords.split()) - set(_SELVES)
         found: dict[str, list[tuple[str, frozenset[str], int]]] = {}
         for kind, own in self.file.donors.items():
@@ -168,7 +163,7 @@ class Scene:
 
 
 def _surroundings(node: Node) -> tuple[str, ...]:
-    return node.type, node.place, node.text, node.parent.text[:_COMPARED].partition("\n")[0]
+    return node.type, node.field, node.text, node.parent.text[:_COMPARED].partition("\n")[0]
 
 
 @lru_cache(maxsize=1 << 14)

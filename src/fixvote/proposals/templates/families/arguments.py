@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from itertools import combinations
 
-from fixvote.proposals.templates.edit import Edit, swapped
+from fixvote.proposals.templates.edit import TemplateEdit, inserted, swapped
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 _MOST_ITEMS = 12
 _WRONG_COUNT = (
@@ -15,7 +15,7 @@ _WRONG_COUNT = (
 )
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if node.kind not in ("arguments", "sequence") or len(items := node.parts) > _MOST_ITEMS:
         return
     noun = "argument" if node.kind == "arguments" else "item"
@@ -27,26 +27,23 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         start = items[place - 1].end if place else item.start
         end = item.end if place or len(items) == 1 else items[1].start
         evidence = {"reported": reported, "last": float(item is items[-1])}
-        yield Edit(f"drop {noun}", start, end, "", f"Drop the {noun} {item.text}", evidence)
+        yield TemplateEdit(f"drop {noun}", start, end, "", f"Drop the {noun} {item.text}", evidence)
     if len(items) == 1 and node.text.endswith(","):  # a stray comma makes a tuple
-        yield Edit("drop item", items[0].end, node.end, "", "Drop a stray comma", {"telltale": 1.0})
+        yield TemplateEdit("drop item", items[0].end, node.end, "", "Drop a stray comma", {"telltale": 1.0})
     if noun == "item" and node.is_value and items and all(item.text in scene.declared for item in items):
         for name in (name for name in scene.variables_at(node) if all(item.text != name for item in items)):
             for item in items:
-                yield Edit("add item", item.end, item.end, f", {name}", f"Add {name} to {node.text}", {})
+                yield inserted("add item", item.end, f", {name}", f"Add {name} to {node.text}")
     if noun == "argument" and node.text.endswith(")") and (callee := node.parent.callee):
         for template, text, evidence in _further(node, callee.text, scene):
             is_named = template == "add keyword" or text.startswith("*")
             plain = [item for item in items if item.type not in ("keyword_argument", "dictionary_splat")]
             named = [item for item in items if item.type != "dictionary_splat"]
             for place in [len(named)] if is_named else range(len(plain) + 1):
-                at, added = (
-                    (items[place - 1].end, f", {text}")
-                    if place
-                    else (node.start + 1, text + ", " * bool(items))
-                )
+                at = items[place - 1].end if place else node.start + 1
+                added = f", {text}" if place else text + ", " * bool(items)
                 more = {"reported": reported, "last": float(place >= len(plain))}
-                yield Edit(template, at, at, added, f"Pass {text} to {callee.text}", evidence | more)
+                yield inserted(template, at, added, f"Pass {text} to {callee.text}", **evidence | more)
 
 
 def _further(node: Node, callee: str, scene: Scene) -> Iterator[tuple[str, str, dict[str, float]]]:

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from fixvote.proposals.templates.edit import Edit, reduced, replaced
+from fixvote.proposals.templates.edit import TemplateEdit, reduced, replaced
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 _OUT_OF_RANGE = r"(?i)IndexError|out of (?:range|bounds)|OutOfBounds|OutOfRange"
 _COUNT = re.compile(r"(?i)len|size|count|index|idx|pos|offset|start|end|depth|width|num|\b[ijkmn]\b")
 _ROLES = ("argument", "index", "compared", "result", "assigned", "operand")
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if node.kind == "token" and node.parent.kind == "range" and node.text.startswith(".."):
         yield replaced("range end", node, scene.dialect.other_range if node.text == ".." else "..")
     if not node.is_value:

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterator
 
-from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.edit import TemplateEdit, replaced
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import LITERALS, Node
+from fixvote.source.nodes import LITERALS, Node
 
 _MOST_OWN = 12
 _NOT_AWAITED = r"(?i)coroutine|promise|future|never awaited|\bTask\b"
@@ -25,7 +25,7 @@ _SIGNS = {
 _ROLES = ("argument", "result", "assigned", "operand", "compared", "iterated", "receiver", "item", "index")
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if not node.is_value or node.kind in LITERALS or node.text in ("self", "cls", "$this"):
         return
     if node.kind == "call":
@@ -35,18 +35,10 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
             yield replaced("do not call", node, node.text[:-2], reported=float(reported))
     if node.kind in ("name", "member"):
         name = re.split(r"\W", node.text)[-1]
-        is_known = (
-            name in scene.file.called or name in scene.project.called or f".{name}()" in scene.dialect.calls
-        )
-        reported = scene.clues.mention(_NOT_CALLED)
-        yield replaced(
-            "call it",
-            node,
-            f"{node.text}()",
-            f"Call {node.text}",
-            called_elsewhere=is_known,
-            reported=reported,
-        )
+        is_common = f".{name}()" in scene.dialect.calls
+        is_known = is_common or name in scene.file.called or name in scene.project.called
+        evidence = {"called_elsewhere": is_known, "reported": scene.clues.mention(_NOT_CALLED)}
+        yield replaced("call it", node, f"{node.text}()", f"Call {node.text}", **evidence)
     is_global = node.kind == "name" and node.text not in scene.declared
     is_long = node.text.count("\n") > 1 and node.role != "receiver"  # a chain of calls often has many lines
     if node.role not in _ROLES or is_long or (is_global and node.role == "receiver"):
@@ -59,29 +51,20 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
     if node.role != "receiver" or node.kind == "name":
         calls = scene.file.one_argument_calls
         usable = [name for name in calls if "." not in name or name.partition(".")[0] in scene.words]
-        usable.sort(
-            key=lambda name: (
-                -calls[name] * (1 + 3 * ((name.rpartition(".")[2], "(", node.text) in scene.file.trigrams))
-            )
-        )
+        wrap_it = {
+            name for name in usable if (name.rpartition(".")[2], "(", node.text) in scene.file.trigrams
+        }
+        usable.sort(key=lambda name: -calls[name] * (4 if name in wrap_it else 1))
         for name in usable[:_MOST_OWN]:
             yield replaced("own call", node, f"{name}({node.text})", common=math.log1p(calls[name]))
 
 
-def _awaited(node: Node, scene: Scene) -> Iterator[Edit]:
+def _awaited(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if not scene.dialect.await_ or "async" not in scene.words or node.parent.type.startswith("await"):
         return
     text, name = scene.dialect.await_.format(node.text), node.callee.text if node.callee else ""
-    is_async = any(
-        run in corpus.trigrams
-        for corpus in (scene.file, scene.project)
-        for run in (
-            ("async", "def", name),
-            ("async", "function", name),
-            ("async", "fn", name),
-            ("async", name, "("),
-        )
-    )
+    headers = [("async", name, "("), *(("async", word, name) for word in ("def", "function", "fn"))]
+    is_async = any(header in scene.file.trigrams or header in scene.project.trigrams for header in headers)
     if node.role == "receiver" and text.startswith("await"):
         text = f"({text})"
     reported = scene.clues.mention(_NOT_AWAITED)

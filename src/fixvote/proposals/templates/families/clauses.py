@@ -5,26 +5,23 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.edit import TemplateEdit, replaced
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 _MOST_DONORS = 16
 _TYPES = ("str", "bytes", "int", "float", "bool", "list", "tuple", "dict", "set")
 NULL_FAILURE = r"NoneType|NullPointer|NullReference|of (?:undefined|null)|nil pointer|for nil|on null|`None`"
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if node.type == "else_clause" and scene.dialect.elif_ and node.parent.type == "if_statement":
         yield from _narrowed_else(node, scene)
     if not node.is_value or not (node.role == "condition" or (node.role == "result" and node.is_logical)):
         return
     dialect = scene.dialect
-    narrowed = (
-        node.operand
-        if node.kind == "ternary" or (node.is_logical and node.operator == dialect.or_)
-        else node.text
-    )
+    is_loose = node.kind == "ternary" or (node.is_logical and node.operator == dialect.or_)
+    narrowed = node.operand if is_loose else node.text
     for template, clause, evidence in conditions(node, scene):
         if clause in node.text.split(f" {dialect.and_} "):
             continue
@@ -38,11 +35,11 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
             yield replaced(form, node, text, summary, **evidence, **{f"{form}: {template}": 1.0})
 
 
-def _narrowed_else(node: Node, scene: Scene) -> Iterator[Edit]:
+def _narrowed_else(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     for template, clause, evidence in conditions(node.parts[-1].parts[0], scene):
         summary, evidence = f"Take the last branch only if {clause}", evidence | {f"only if: {template}": 1.0}
         text = f"{scene.dialect.elif_} {clause}"
-        yield Edit("narrow else", node.start, node.start + len("else"), text, summary, evidence)
+        yield TemplateEdit("narrow else", node.start, node.start + len("else"), text, summary, evidence)
 
 
 def conditions(node: Node, scene: Scene) -> Iterator[tuple[str, str, dict[str, float]]]:
@@ -57,10 +54,8 @@ def conditions(node: Node, scene: Scene) -> Iterator[tuple[str, str, dict[str, f
             yield "empty", dialect.is_empty.format(subject), {"tests what is read here": 1.0}
     known = (name for name in scene.clues.reported_types if name in scene.file.words or name in _TYPES)
     for subject, name in product(subjects[:3], dict.fromkeys([*known, "str"]) if dialect.is_type else ()):
-        test, evidence = (
-            dialect.is_type.format(subject, name),
-            {"reported": 0.5 * (name in scene.clues.reported_types)},
-        )
+        test = dialect.is_type.format(subject, name)
+        evidence = {"reported": 0.5 * (name in scene.clues.reported_types)}
         yield "type", test, evidence
         yield "other type", dialect.not_ + test, evidence
     for subject in dict.fromkeys([*subjects, *scene.variables_at(node)[:8], *scene.fields[:6]]):
@@ -72,7 +67,7 @@ def conditions(node: Node, scene: Scene) -> Iterator[tuple[str, str, dict[str, f
         yield "true", subject, evidence
         yield "false", dialect.not_ + subject, evidence
     words = set(re.findall(r"[$@]?\w+", node.text.partition("\n")[0]))
-    donors = sorted(scene.donors("condition"), key=lambda donor: (-len(donor[1] & words), -donor[2]))
+    donors = sorted(scene.donors["condition"], key=lambda donor: (-len(donor[1] & words), -donor[2]))
     for text, own, count in donors[:_MOST_DONORS]:
         if "\n" not in text:
             evidence = {"shares words": len(own & words) / len(own), "common": math.log1p(count)}

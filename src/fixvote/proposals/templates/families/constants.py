@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise, permutations
 
-from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.edit import TemplateEdit, replaced
 from fixvote.proposals.templates.scene import Scene, similarity
-from fixvote.proposals.templates.tree import Node
 from fixvote.source.matching import diff
+from fixvote.source.nodes import Node
 from fixvote.source.spelling import spellings
 
 # Only a literal is ever replaced. An expected value in place of a computation would pass, and fix nothing.
@@ -16,7 +16,7 @@ _LONGEST = 200
 _MOST_MENDS = 12
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if not node.is_value:
         return
     if node.kind == "number":
@@ -38,7 +38,7 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         yield from (replaced("other empty value", node, text) for text in empties)
 
 
-def _numbers(node: Node, scene: Scene) -> Iterator[Edit]:
+def _numbers(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     clues = scene.clues
     own = [other.text for other in scene.literals if other.kind == "number"]
     for text in dict.fromkeys(

@@ -3,20 +3,22 @@
 import re
 from collections.abc import Iterator
 
-from fixvote.proposals.templates.edit import Edit
+from fixvote.proposals.templates.edit import TemplateEdit, inserted
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 _HEADER = re.compile(r"(?:async )?def (\w+)\(\s*(\w*)\s*(\))?")
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if not scene.is_method or not scene.dialect.method_decorators or scene.indent_of(node) != "":
         return
     getter, of_class, static = scene.dialect.method_decorators.split()
     if node.type == "decorator" and node.text == getter:
         reported = float(scene.clues.mention("not callable"))
-        yield Edit("drop decorator", node.start, node.end + 1, "", f"Drop {getter}", {"reported": reported})
+        yield TemplateEdit(
+            "drop decorator", node.start, node.end + 1, "", f"Drop {getter}", {"reported": reported}
+        )
     if node.type != "function_definition" or not (header := _HEADER.match(node.text)):
         return
     name, first, is_alone = header.groups()
@@ -27,4 +29,4 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         )
         is_telltale = first != "self" or name in scene.clues.test_words - scene.clues.test_calls
         evidence = {"reported": float(is_reported), "telltale": float(is_telltale)}
-        yield Edit("add decorator", node.start, node.start, f"{decorator}\n", f"Add {decorator}", evidence)
+        yield inserted("add decorator", node.start, f"{decorator}\n", f"Add {decorator}", **evidence)

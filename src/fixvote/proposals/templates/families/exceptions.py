@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterator
 
-from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.edit import TemplateEdit, replaced
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 _ERROR = re.compile(r"\w*(?:Error|Exception)|StopIteration|invalid_argument|out_of_range|\w+_error")
 _HANDLER = re.compile(r"except_clause|catch_(?:clause|type|declaration)|rescue")
@@ -15,7 +15,7 @@ _MOST_OF_THE_FILE = 6
 _MOST_EXITS = 3
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if node.is_statement and scene.dialect.handler and (indent := scene.indent_of(node)):
         yield from _handlers(node, indent, scene)
     if node.kind not in ("name", "label") or not _ERROR.fullmatch(node.text):
@@ -38,7 +38,7 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
             yield replaced("catch more", node, both, f"Also catch {name}", **evidence)
 
 
-def _handlers(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
+def _handlers(node: Node, indent: str, scene: Scene) -> Iterator[TemplateEdit]:
     """The handler raises the error that the test expects, or leaves as the function does elsewhere."""
     escaped = next((name for name in scene.clues.reported_errors if name != scene.clues.expected_error), None)
     if not escaped or any(inner.kind == "block" for inner in node.walk()) or node.type == "raise_statement":

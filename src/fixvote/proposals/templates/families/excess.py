@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from fixvote.proposals.templates.edit import Edit, reduced, replaced
+from fixvote.proposals.templates.edit import TemplateEdit, reduced, replaced
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 # No template deletes a statement. That passes weak tests and silences checkers, and loses the user's work.
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if not node.is_value or node.role == "statement":
         return
     if node.kind == "binary" and not node.is_comparison and len(node.parts) == 2:

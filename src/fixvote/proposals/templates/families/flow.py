@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from fixvote.proposals.templates.edit import Edit, replaced, swapped
+from fixvote.proposals.templates.edit import TemplateEdit, inserted, replaced, swapped
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 _NO_RESULT = r"\bNone\b|NoneType|undefined|\bnil\b|\bnull\b|[Mm]issing return"
 _JUMPS = ("break", "continue", "next", "return")
@@ -13,7 +13,7 @@ _IN_PLACE = ("append", "extend", "insert", "sort", "reverse", "update", "add", "
 _BRANCHES = {"if": ("elif", "while"), "elif": ("if",), "while": ("if",)}
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if node.kind == "token" and node.text in _BRANCHES and not node.sibling(-1):
         for word in _BRANCHES[node.text]:
             if word != "elif" or scene.dialect.elif_:
@@ -35,7 +35,7 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         yield from _moves(node, indent, scene)
 
 
-def _without_assignment(node: Node) -> Iterator[Edit]:
+def _without_assignment(node: Node) -> Iterator[TemplateEdit]:
     """`items = items.sort()` loses the list."""
     target, value = node.parts[0], node.parts[-1]
     if (callee := value.callee) and callee.receiver and callee.receiver.text == target.text:
@@ -43,7 +43,7 @@ def _without_assignment(node: Node) -> Iterator[Edit]:
         yield replaced("drop the result", node, value.text, summary, telltale=callee.text in _IN_PLACE)
 
 
-def _jumps(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
+def _jumps(node: Node, indent: str, scene: Scene) -> Iterator[TemplateEdit]:
     end, is_last = scene.statement_end, node.parent.parts[-1] is node
     loop_jumps = ["break", scene.dialect.skip] if node.is_in_loop else []
     if re.split(r"\W", node.text)[0] in _JUMPS:
@@ -60,53 +60,30 @@ def _jumps(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
         yield replaced(
             "return it", node, f"return {node.text}", f"Return {node.text.rstrip(';')}", reported=reported
         )
-    is_outermost = sum(outer.is_statement for outer in node.ancestors()) == 0
-    returns = (
-        [f"return {name}" for name in scene.variables_at(node) + [*scene.declared][-1:]]
-        if is_outermost
-        else ["return"]
-    )
+    is_outermost = not any(outer.is_statement for outer in node.ancestors())
+    names = [*scene.variables_at(node), *list(scene.declared)[-1:]]
+    returns = [f"return {name}" for name in names] if is_outermost else ["return"]
     for text in dict.fromkeys([*loop_jumps, *returns]):
         evidence = {"reported": reported * is_outermost}
         template = "add return" if is_outermost else "add jump"
-        yield Edit(
-            template, node.end, node.end, f"\n{indent}{text}{end}", f"Add the missing {text}", evidence
-        )
+        yield inserted(template, node.end, f"\n{indent}{text}{end}", f"Add the missing {text}", **evidence)
 
 
-def _moves(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
+def _moves(node: Node, indent: str, scene: Scene) -> Iterator[TemplateEdit]:
     siblings, code, first_line = node.parent.parts, scene.code, node.text.partition("\n")[0]
-    place = siblings.index(node)
+    place, line_start = siblings.index(node), code.rfind("\n", 0, node.start)
     if place + 1 < len(siblings) and scene.indent_of(siblings[place + 1]) == indent:
         edit = swapped("swap statements", node, siblings[place + 1], code)
         yield edit._replace(summary=f"Move {first_line} after the next statement")
     outer = node.parent.statement
     outer_indent = scene.indent_of(outer) if outer.is_statement else None
     if place and node is siblings[-1] and outer_indent is not None:
-        text = (
-            code[node.end : outer.end]
-            + f"\n{outer_indent}"
-            + node.text.replace(f"\n{indent}", f"\n{outer_indent}")
-        )
-        evidence = {
-            "telltale": float(
-                node.text.startswith("return") and node.is_in_loop and outer.part("condition") is None
-            )
-        }
-        yield Edit(
-            "move out",
-            code.rfind("\n", 0, node.start),
-            outer.end,
-            text,
-            f"Move {first_line} out of its block",
-            evidence,
-        )
-    blocks = (
-        [inner for inner in siblings[place - 1].walk() if inner.kind == "block" and inner.parts]
-        if place
-        else []
-    )
+        moved = f"\n{indent}{node.text}".replace(f"\n{indent}", f"\n{outer_indent}")
+        ends_loop = node.text.startswith("return") and node.is_in_loop and outer.part("condition") is None
+        text, summary = code[node.end : outer.end] + moved, f"Move {first_line} out of its block"
+        yield TemplateEdit("move out", line_start, outer.end, text, summary, {"telltale": ends_loop})
+    blocks = [n for n in siblings[place - 1].walk() if n.kind == "block" and n.parts] if place else []
     if blocks and (inner_indent := scene.indent_of(last := blocks[0].parts[-1])) is not None:
-        rest = code[last.end : code.rfind("\n", 0, node.start)].rstrip()
+        rest = code[last.end : line_start].rstrip()
         text = f"\n{inner_indent}" + node.text.replace(f"\n{indent}", f"\n{inner_indent}") + rest
-        yield Edit("move in", last.end, node.end, text, f"Move {first_line} into the block above", {})
+        yield TemplateEdit("move in", last.end, node.end, text, f"Move {first_line} into the block above", {})

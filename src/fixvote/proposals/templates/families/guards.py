@@ -3,25 +3,23 @@
 import re
 from collections.abc import Iterator
 
-from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.edit import TemplateEdit, inserted, replaced
 from fixvote.proposals.templates.families.clauses import NULL_FAILURE, conditions
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 _EMPTY_FAILURE = r"IndexError|ZeroDivision|by zero|empty|out of (?:range|bounds)|OutOfBounds"
 _DECLARATION = re.compile(r"declaration|definition|item$|pass_statement")
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if node.is_statement and (indent := scene.indent_of(node)) is not None:
         yield from _early_exits(node, indent, scene)
         yield from _refusals(node, indent, scene)
         if "\n" not in node.text and not _DECLARATION.search(node.type):
             for kind, condition, evidence in conditions(node, scene):
-                text, summary = (
-                    scene.conditional(condition, node.text, indent),
-                    f"Run {node.text} only if {condition}",
-                )
+                text = scene.conditional(condition, node.text, indent)
+                summary = f"Run {node.text} only if {condition}"
                 yield replaced("only if", node, text, summary, **evidence, **{f"only if: {kind}": 1.0})
     elif node.is_value:
         yield from _defaults(node, scene)
@@ -29,24 +27,19 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
         yield replaced("safe access", node, safe, reported=float(scene.clues.mention(NULL_FAILURE)))
 
 
-def _early_exits(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
+def _early_exits(node: Node, indent: str, scene: Scene) -> Iterator[TemplateEdit]:
     dialect, clues = scene.dialect, scene.clues
-    own = [
-        n.text.rstrip(";")
-        for n in scene.nodes
-        if n.type.startswith("return") and n.children and len(n.text) < 24
-    ]
+    returns = (other for other in scene.nodes if other.type.startswith("return") and other.children)
+    own = [other.text.rstrip(";") for other in returns if len(other.text) < 24]
     values = [dialect.null, dialect.false, *dialect.empties.split()[:3]]
     exits = [dialect.skip] * node.is_in_loop + ["return", *(f"return {value}" for value in values), *own[:3]]
     is_first = float(node.parent.parts[0] is node)
     for subject in scene.subjects_of(node):
         tests = {"null": dialect.is_null.format(subject), "zero": f"{subject} == 0"}
         tests["empty"] = dialect.is_empty.format(subject) or dialect.not_ + subject
-        is_new = float(
-            subject in scene.declared
-            and not re.search(
-                rf"\b{re.escape(subject)}\b", scene.code[scene.declared[subject].end : node.start]
-            )
+        first = scene.declared.get(subject)
+        is_new = bool(
+            first and not re.search(rf"\b{re.escape(subject)}\b", scene.code[first.end : node.start])
         )
         for kind, test in tests.items():
             reported = float(clues.mention(NULL_FAILURE if kind == "null" else _EMPTY_FAILURE))
@@ -60,17 +53,12 @@ def _early_exits(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
                     "reported": reported,
                 }
                 text = f"{scene.conditional(test, leave + scene.statement_end, indent)}\n{indent}"
-                yield Edit(
-                    "early exit",
-                    node.start,
-                    node.start,
-                    text,
-                    f"{leave[0].upper()}{leave[1:]} if {test}",
-                    evidence,
+                yield inserted(
+                    "early exit", node.start, text, f"{leave[0].upper()}{leave[1:]} if {test}", **evidence
                 )
 
 
-def _refusals(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
+def _refusals(node: Node, indent: str, scene: Scene) -> Iterator[TemplateEdit]:
     """The error that the test expects, raised for a bad value."""
     dialect, reported = scene.dialect, float(bool(scene.clues.unraised))
     is_first = float(node.parent.parts[0] is node)
@@ -82,10 +70,10 @@ def _refusals(node: Node, indent: str, scene: Scene) -> Iterator[Edit]:
             text = f"{scene.conditional(test, leave + scene.statement_end, indent)}\n{indent}"
             summary = f"Raise {scene.clues.expected_error} if {test}"
             evidence = {"reported": reported, "first in its block": is_first}
-            yield Edit("refusal", node.start, node.start, text, summary, evidence)
+            yield inserted("refusal", node.start, text, summary, **evidence)
 
 
-def _defaults(node: Node, scene: Scene) -> Iterator[Edit]:
+def _defaults(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     dialect, role = scene.dialect, node.role
     if node.kind == "index" and dialect.lookup and len(node.parts) == 2 and node.parts[1].is_value:
         owner, key = (part.text for part in node.parts)
@@ -107,7 +95,7 @@ def _defaults(node: Node, scene: Scene) -> Iterator[Edit]:
             yield replaced("default", node, text, f"Default {node.text} to {empty}", reported=reported)
 
 
-def _choices(node: Node, scene: Scene) -> Iterator[Edit]:
+def _choices(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     """A value that is computed only from something that is there."""
     dialect = scene.dialect
     reported = 0.5 * scene.clues.mention(f"{NULL_FAILURE}|{_EMPTY_FAILURE}")

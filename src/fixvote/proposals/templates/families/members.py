@@ -3,22 +3,22 @@
 import re
 from collections.abc import Iterator
 
-from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.edit import TemplateEdit, inserted, replaced
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 _PYTHON_TYPES = ("list", "tuple", "set", "dict", "str", "bytes", "int", "float", "bool")
 _SCRIPT_TYPES = ("string", "number", "boolean", "object", "undefined", "bigint")
 _STRING = re.compile(r"""(["'])[^"'\n]*\1""")
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     clues = scene.clues
     if node.kind == "sequence" and node.parts and _STRING.fullmatch((last := node.parts[-1]).text):
         for word in clues.string_words:
             spelled = word.upper() if last.text.isupper() else word
             if (text := last.text[0] + spelled + last.text[0]) not in node.text:
-                yield Edit("add item", last.end, last.end, f", {text}", f"Add the item {text}", {})
+                yield inserted("add item", last.end, f", {text}", f"Add the item {text}")
     elif node.kind == "string" and node.role == "compared" and (sign := node.sibling(-1)):
         if sign.text in ("in", "not in") and _STRING.fullmatch(node.text):
             for mark in (mark for mark in clues.marks if mark not in node.text + "\\"):

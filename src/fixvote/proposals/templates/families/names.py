@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
 
-from fixvote.proposals.templates.edit import Edit, replaced, swapped
+from fixvote.proposals.templates.edit import TemplateEdit, replaced, swapped
 from fixvote.proposals.templates.scene import Scene, similarity
-from fixvote.proposals.templates.tree import LITERALS, Node
+from fixvote.source.nodes import LITERALS, Node
 from fixvote.source.tokens import WORD_IN_NAME
 
 _MOST = 16
@@ -26,7 +26,8 @@ slice/splice front/back begin/end lower/upper/swapcase/title tolower/toupper low
 _RELATED = [group.split("/") for group in _GROUPS.split()]
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
+    is_keyword = node.kind == "label" and node.parent.type.endswith("argument")
     if node.kind == "label" and node.receiver:
         yield from _other_members(node, node.receiver, scene)
     elif node.kind == "name" and node.is_callee:
@@ -34,11 +35,7 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
             yield replaced("other function", node, name, "", **evidence)
     elif node.kind == "name" and scene.declared.get(node.text) is not node:
         yield from _other_variables(node, scene)
-    elif (
-        node.kind == "label"
-        and node.parent.type.endswith("argument")
-        and (call := node.parent.parent.parent.callee)
-    ):
+    elif is_keyword and (call := node.parent.parent.parent.callee):
         known = scene.file.argument_names(call.text) + scene.project.argument_names(call.text)
         for name, evidence in _nearest(node.text, known, scene):
             yield replaced("other keyword", node, name, "", **evidence)
@@ -60,7 +57,7 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
             yield replaced("related name", node, other, reported=1.0)
 
 
-def _other_variables(node: Node, scene: Scene) -> Iterator[Edit]:
+def _other_variables(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     old, is_local = node.text, node.text in scene.declared
     if old in ("self", "cls", "$this") or (
         not is_local and old in scene.file.members and scene.file.words[old] > 2
@@ -101,17 +98,11 @@ def _other_variables(node: Node, scene: Scene) -> Iterator[Edit]:
         for name in [*scene.clues.suggested, *scene.variables_at(node)]:
             text = re.sub(rf"(?<![\w.]){re.escape(old)}\b", name, scene.code[node.start :])
             summary = f"Use {name} in place of every {old}"
-            yield Edit(
-                "other variable",
-                node.start,
-                len(scene.code),
-                text,
-                summary,
-                {"similar": similarity(old, name)},
-            )
+            evidence = {"similar": similarity(old, name)}
+            yield TemplateEdit("other variable", node.start, len(scene.code), text, summary, evidence)
 
 
-def _other_members(node: Node, receiver: Node, scene: Scene) -> Iterator[Edit]:
+def _other_members(node: Node, receiver: Node, scene: Scene) -> Iterator[TemplateEdit]:
     owner = re.split(r"[^\w$]", receiver.text)[-1] or ")"
     known: Counter[str] = Counter()
     for corpus in (scene.file, scene.project):

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from fixvote.proposals.templates.edit import Edit, replaced, swapped
+from fixvote.proposals.templates.edit import TemplateEdit, replaced, swapped
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     dialect = scene.dialect
     if node.kind == "ternary" and len(node.parts) == 3:
         first, second = (part for part in node.parts if part is not _test_of(node))
@@ -36,7 +36,7 @@ def _test_of(ternary: Node) -> Node:
     return ternary.part("condition") or ternary.parts[1]
 
 
-def _other_tests(node: Node, scene: Scene) -> Iterator[Edit]:
+def _other_tests(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     dialect = scene.dialect
     if not node.is_comparison:
         yield replaced("add not", node, dialect.not_ + node.operand)

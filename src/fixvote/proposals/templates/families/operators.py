@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from fixvote.proposals.templates.edit import Edit, replaced, swapped
+from fixvote.proposals.templates.edit import TemplateEdit, replaced, swapped
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
 from fixvote.source.languages import LANGUAGES
+from fixvote.source.nodes import Node
 
 # The first group that holds both operators names the template.
 _GROUPS = [
@@ -29,7 +29,7 @@ _RARE = {operator for language in LANGUAGES.values() for operator in language.di
 _UNORDERED = ("==", "!=", "===", "!==", "is", "is not", "*", "&", "|", "^", "<", ">", "<=", ">=")
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     is_operator = node.parent.kind in ("binary", "assignment") or node.parent.type == "token_tree"
     if node.kind == "token" and (is_operator or node.text in ("++", "--")):
         yield from _other_operators(node, scene)
@@ -41,7 +41,7 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
             yield from _regrouped(node, left, right)
 
 
-def _other_operators(node: Node, scene: Scene) -> Iterator[Edit]:
+def _other_operators(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     left_out = {node.text, *_RARE.difference(scene.dialect.rare_operators)}
     is_text = any(part.kind == "string" for part in node.parent.parts) and node.parent.kind == "binary"
     # Whether two equal strings or numbers are the same object is up to the interpreter.
@@ -56,7 +56,7 @@ def _other_operators(node: Node, scene: Scene) -> Iterator[Edit]:
                 yield replaced(template, node, other, "", **{f"{node.text} to {other}": 1.0})
 
 
-def _regrouped(node: Node, left: Node, right: Node) -> Iterator[Edit]:
+def _regrouped(node: Node, left: Node, right: Node) -> Iterator[TemplateEdit]:
     """`a + b * c` becomes `(a + b) * c`, and `a - b - c` becomes `a - (b - c)`."""
     if left.kind == "binary" and not left.is_comparison and left.operator + node.operator != "++":
         cut = left.parts[-1].start - node.start

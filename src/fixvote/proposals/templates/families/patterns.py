@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from fixvote.proposals.templates.edit import Edit, replaced
+from fixvote.proposals.templates.edit import TemplateEdit, inserted, replaced
 from fixvote.proposals.templates.scene import Scene
-from fixvote.proposals.templates.tree import Node
+from fixvote.source.nodes import Node
 
 _LITERAL = re.compile(r"""(?s)([a-zA-Z]{0,2}("{3}|'{3}|["'`/]))(.*)(\2[a-z]*)""")
 _TAKES_A_PATTERN = re.compile(r"\b(?:re|regexp?|Regexp?|Pattern)(?:\.|::)\w+\(|RegExp\(|preg_\w+\(")
@@ -20,7 +20,7 @@ _LONGEST = 600
 _Change = tuple[str, str, bool]  # the template, the new piece, and whether the test suggests it
 
 
-def edits(node: Node, scene: Scene) -> Iterator[Edit]:
+def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if node.kind == "arguments" and node.parent.text.startswith("re."):
         yield from _flag_arguments(node, scene)
     if node.kind != "string" and node.type != "regex":
@@ -43,7 +43,9 @@ def edits(node: Node, scene: Scene) -> Iterator[Edit]:
                 text = "".join([*pieces[:place], new, *pieces[place + 1 :]])
                 text = text if is_raw else _escaped(text, body)
                 summary = f"Match {new} in place of {piece}" if new else f"Drop {piece} from a pattern"
-                yield Edit(template, start, start + len(body), text, summary, {"in the test": is_suggested})
+                yield TemplateEdit(
+                    template, start, start + len(body), text, summary, {"in the test": is_suggested}
+                )
 
 
 def _escaped(pattern: str, body: str) -> str:
@@ -86,11 +88,11 @@ def _changes(pieces: list[str], place: int, scene: Scene) -> Iterator[_Change]:
         yield from (("anchor", piece + other, False) for other in ("$", r"\b") if piece not in ("$", r"\b"))
 
 
-def _flag_arguments(node: Node, scene: Scene) -> Iterator[Edit]:
+def _flag_arguments(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if not node.parts or node.parent.text.startswith("re.escape"):
         return
     last = node.parts[-1]
     for flag in (flag for flag in scene.dialect.pattern_flags.split() if flag not in node.text):
         joint = ", " if node.parent.text.startswith("re.compile") else ", flags="
         joint = " | " if re.search(r"\bre\.[A-Z]+$", last.text) else joint
-        yield Edit("pattern flag", last.end, last.end, joint + flag, f"Match with {flag}", {})
+        yield inserted("pattern flag", last.end, joint + flag, f"Match with {flag}")

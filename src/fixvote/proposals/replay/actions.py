@@ -10,8 +10,9 @@ from typing import Literal, NamedTuple
 from zlib import crc32
 
 from fixvote.proposals.replay.layout import Gap, Splice, gap_before
-from fixvote.proposals.replay.tree import OPEN, Node, Tree
 from fixvote.source.matching import diff
+from fixvote.source.nodes import Node
+from fixvote.source.syntax_tree import OPEN, SyntaxTree
 
 _MAX_PIECES = 80
 _MAX_HUNKS = 8
@@ -46,7 +47,7 @@ class Hunk(NamedTuple):
     gaps: tuple[Gap, ...]
 
 
-class Edit(NamedTuple):
+class Generalisation(NamedTuple):
     """One way to generalise a fix."""
 
     hunks: tuple[Hunk, ...]
@@ -65,11 +66,11 @@ def action_id(action: Action) -> int:
     return hash((crc32(text), crc32(text[::-1])))
 
 
-def edits_of(buggy: Tree, fixed: Tree) -> list[Edit]:
+def generalisations(buggy: SyntaxTree, fixed: SyntaxTree) -> list[Generalisation]:
     """The ways to generalise a fix: as small hunks or one, anchored left or right, and by `_Names`."""
     if buggy.ids == fixed.ids or not buggy.sites or not fixed.sites:
         return []
-    found: dict[tuple[tuple[int, Action], ...], Edit] = {}
+    found: dict[tuple[tuple[int, Action], ...], Generalisation] = {}
     for fine, after in ((True, False), (True, True), (False, False)):
         differences = list(_differences(buggy.root, fixed.root, fine, after))
         if not 0 < len(differences) <= _MAX_HUNKS:
@@ -78,12 +79,14 @@ def edits_of(buggy: Tree, fixed: Tree) -> list[Edit]:
             hunks = tuple(_hunk(buggy, fixed, difference, names) for difference in differences)
             if any(len(hunk.gaps) > _MAX_PIECES for hunk in hunks):
                 continue
-            if len(hunks) > 1 and len({(hunk.site.text, hunk.action) for hunk in hunks}) == 1:
+            if len(hunks) > 1 and len({(hunk.site.text_id, hunk.action) for hunk in hunks}) == 1:
                 spread = hunks[0]._replace(action=hunks[0].action._replace(everywhere=True))
-                found.setdefault(((spread.site.number, spread.action),), Edit((spread,), weight))
+                found.setdefault(((spread.site.number, spread.action),), Generalisation((spread,), weight))
             if any(edit.hunks[0].action.everywhere for edit in found.values()):
                 weight /= 2
-            found.setdefault(tuple((hunk.site.number, hunk.action) for hunk in hunks), Edit(hunks, weight))
+            found.setdefault(
+                tuple((hunk.site.number, hunk.action) for hunk in hunks), Generalisation(hunks, weight)
+            )
             copies = [piece for hunk in hunks for piece in hunk.action.pieces if isinstance(piece, Copy)]
             if all(copy.up == 0 and copy.steps[0] == 0 for copy in copies):
                 break  # it copies only the site, so the other ways to treat names give the same edit
@@ -91,7 +94,7 @@ def edits_of(buggy: Tree, fixed: Tree) -> list[Edit]:
 
 
 def _differences(old: Node, new: Node, fine: bool, after: bool) -> Iterator[_Difference]:
-    for i, j, k, m in _changed_runs([c.text for c in old.children], [c.text for c in new.children], fine):
+    for i, j, k, m in _changed_runs(old, new, fine):
         before, now = old.children[i:j], new.children[k:m]
         if (
             len(before) == len(now)
@@ -104,9 +107,10 @@ def _differences(old: Node, new: Node, fine: bool, after: bool) -> Iterator[_Dif
             yield _anchored(old, new, i, j, k, m, after)
 
 
-def _changed_runs(old: list[int], new: list[int], fine: bool) -> list[tuple[int, int, int, int]]:
+def _changed_runs(old: Node, new: Node, fine: bool) -> list[tuple[int, int, int, int]]:
     """Unless it is `fine`, all from the first difference to the last is one run."""
-    runs = [(gone.start, gone.stop, come.start, come.stop) for gone, come in diff(old, new)]
+    found = diff([child.text_id for child in old.children], [child.text_id for child in new.children])
+    runs = [(gone.start, gone.stop, come.start, come.stop) for gone, come in found]
     return runs if fine or not runs else [(runs[0][0], runs[-1][1], runs[0][2], runs[-1][3])]
 
 
@@ -119,8 +123,8 @@ def _is_same_node(old: Node, new: Node, blocks: bool) -> bool:
         return False
     if blocks and old.children[0].type in ("{", OPEN):
         return True
-    small, large = sorted((old, new), key=lambda node: node.end - node.start)
-    return small.text == large.text or all(part.text != small.text for part in large.walk())
+    small, large = sorted((old, new), key=lambda node: node.past - node.first)
+    return small.text_id == large.text_id or all(part.text_id != small.text_id for part in large.walk())
 
 
 def _anchored(old: Node, new: Node, i: int, j: int, k: int, m: int, after: bool) -> _Difference:
@@ -138,21 +142,21 @@ def _anchored(old: Node, new: Node, i: int, j: int, k: int, m: int, after: bool)
     return _Difference(next(c for c in run if c.number >= 0), run, new.children[max(k, 0) : m])
 
 
-def _hunk(buggy: Tree, fixed: Tree, difference: _Difference, names: _Names) -> Hunk:
+def _hunk(buggy: SyntaxTree, fixed: SyntaxTree, difference: _Difference, names: _Names) -> Hunk:
     site, old, new = difference
     parts = list(_cover(buggy, difference, new, names))
     pieces = tuple(
-        _copy(buggy, difference, run, names) if run else fixed.texts[node.start] for node, run in parts
+        _copy(buggy, difference, run, names) if run else fixed.texts[node.first] for node, run in parts
     )
     # A long run to the end of its list stands for "all the rest", however many that is.
     more = _extent(old[site.index - old[0].index :], whole=False)
     outline = _outline(old if more >= 0 else old[: site.index - old[0].index + 1])
-    gaps = tuple(gap_before(fixed, node, new[0].start) for node, _ in parts)
+    gaps = tuple(gap_before(fixed, node, new[0].first) for node, _ in parts)
     return Hunk(site, Action(site.index - old[0].index, more, outline, pieces), gaps)
 
 
 def _cover(
-    buggy: Tree, difference: _Difference, nodes: Sequence[Node], names: _Names
+    buggy: SyntaxTree, difference: _Difference, nodes: Sequence[Node], names: _Names
 ) -> Iterator[tuple[Node, list[Node]]]:
     """Split new code into the largest parts that the old code has, each with its source, and new tokens."""
     at = 0
@@ -165,7 +169,7 @@ def _cover(
             continue
         count = 1
         for step, (a, b) in enumerate(zip(source.parent.children[source.index :], nodes[at:], strict=False)):
-            if a.text != b.text or not _within(a, difference):
+            if a.text_id != b.text_id or not _within(a, difference):
                 break
             count = step + 1 if a.named else count
         yield node, source.parent.children[source.index : source.index + count]
@@ -173,25 +177,23 @@ def _cover(
 
 
 def _within(node: Node, difference: _Difference) -> bool:
-    return difference.old[0].start <= node.start and node.end <= difference.old[-1].end
+    return difference.old[0].first <= node.first and node.past <= difference.old[-1].past
 
 
-def _source(buggy: Tree, difference: _Difference, node: Node, names: _Names) -> Node | None:
-    same = buggy.by_text.get(node.text, ()) if node.named else ()
+def _source(buggy: SyntaxTree, difference: _Difference, node: Node, names: _Names) -> Node | None:
+    same = buggy.by_text.get(node.text_id, ()) if node.named else ()
     if inside := [other for other in same if _within(other, difference)]:
         return max(inside, key=lambda other: other.type == node.type)
-    if not same or names == "written" or not any(buggy.is_name[same[0].start : same[0].end]):
+    if not same or names == "written" or not any(buggy.is_name[same[0].first : same[0].past]):
         return None
     if names == "parameters":
-        return same[0] if same[0].start < buggy.body and not same[0].children else None
-    return min(same, key=lambda other: abs(other.start - difference.site.start))
+        return same[0] if same[0].first < buggy.body and not same[0].children else None
+    return min(same, key=lambda other: abs(other.first - difference.site.first))
 
 
-def _copy(buggy: Tree, difference: _Difference, run: list[Node], names: _Names) -> Copy:
+def _copy(buggy: SyntaxTree, difference: _Difference, run: list[Node], names: _Names) -> Copy:
     node, inside = run[0], _within(run[0], difference)
-    branches = [difference.site]
-    while branches[-1].parent is not buggy.root:
-        branches.append(branches[-1].parent)
+    branches = [difference.site, *difference.site.ancestors()][:-1]
     tops = [buggy.root] if names == "parameters" and not inside else [branch.parent for branch in branches]
     path = [node]
     while path[0].parent not in tops:
@@ -227,20 +229,20 @@ def _outline(run: Sequence[Node]) -> tuple[str, ...]:
     return tuple("" if node.named else node.type for node in run)
 
 
-def apply_action(tree: Tree, site: Node, action: Action, number: int) -> list[Splice]:
+def apply_action(tree: SyntaxTree, site: Node, action: Action, number: int) -> list[Splice]:
     """The action's splices in source order; none if it does not fit there."""
     if not action.everywhere:
         splice = _splice(tree, site, action, number)
         return [splice] if splice else []
     splices: list[Splice] = []
-    for other in tree.by_text[site.text]:
+    for other in tree.by_text[site.text_id]:
         splice = _splice(tree, other, action, number)
         if splice and (not splices or splices[-1].end <= splice.start):
             splices.append(splice)
     return splices
 
 
-def _splice(tree: Tree, site: Node, action: Action, number: int) -> Splice | None:
+def _splice(tree: SyntaxTree, site: Node, action: Action, number: int) -> Splice | None:
     siblings, first, last = site.parent.children, site.index - action.before, _last(site, action.more)
     if first < 0 or last is None or _outline(siblings[first : first + len(action.outline)]) != action.outline:
         return None
@@ -250,7 +252,7 @@ def _splice(tree: Tree, site: Node, action: Action, number: int) -> Splice | Non
         if found is None:
             return None
         pieces.append(found)
-    return Splice(siblings[first].start, last.end, tuple(pieces), number)
+    return Splice(siblings[first].first, last.past, tuple(pieces), number)
 
 
 def _last(node: Node, more: int) -> Node | None:
@@ -259,7 +261,7 @@ def _last(node: Node, more: int) -> Node | None:
     return siblings[index] if node.index <= index < len(siblings) else None
 
 
-def _follow(tree: Tree, site: Node, copy: Copy) -> range | None:
+def _follow(tree: SyntaxTree, site: Node, copy: Copy) -> range | None:
     for _ in range(copy.up):
         site = site.parent
     node, offset = (tree.root, 0) if copy.up == _FROM_ROOT else (site.parent, site.index)
@@ -267,13 +269,11 @@ def _follow(tree: Tree, site: Node, copy: Copy) -> range | None:
         if isinstance(step, int):
             child = node.children[step + offset] if 0 <= step + offset < len(node.children) else None
         else:
-            child = next((c for c in node.children if c.field == step), None)
+            child = node.part(step)
         if child is None:
             return None
         node, offset = child, 0
-    last = _last(node, copy.more)
+    last, is_name = _last(node, copy.more), not node.children and tree.is_name[node.first]
     if last is None or not node.named or copy.parent not in ("", node.parent.type):
         return None
-    return (
-        None if copy.name and (node.children or not tree.is_name[node.start]) else range(node.start, last.end)
-    )
+    return range(node.first, last.past) if is_name or not copy.name else None

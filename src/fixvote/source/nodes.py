@@ -1,11 +1,13 @@
-"""A function's syntax tree, with one set of kinds for the nodes of every grammar."""
+"""The node of a function's syntax tree, with one set of kinds and roles for every grammar."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from zlib import crc32
 
-from fixvote.source.languages import Language
-from fixvote.source.parsing import parse_snippet
+import tree_sitter
+
+from fixvote.source.parsing import Syntax
 
 DOTS = (".", "->", "?.", "?->", "&.", "::")
 
@@ -36,7 +38,7 @@ _TYPES = {
     "assignment_statement compound_assignment_expr operator_assignment",
     "block": "block statement_block compound_statement statement_list body_statement then constructor_body",
 }
-_KINDS = {type_: kind for kind, types in _TYPES.items() for type_ in types.split()}
+KINDS = {type_: kind for kind, types in _TYPES.items() for type_ in types.split()}
 BLOCK_TYPES = tuple(_TYPES["block"].split())
 LITERALS = ("number", "string", "boolean", "null")
 _ATOMS = (*LITERALS, "name", "call", "member", "index", "group", "sequence", "collection")
@@ -50,31 +52,103 @@ _LOOP = re.compile(
 )
 
 
-@dataclass(eq=False, slots=True)
+@lru_cache(maxsize=1 << 16)
+def token_id(text: str) -> int:
+    """A hash that is the same in every process, unlike Python's hash of a string."""
+    return hash((crc32(text.encode(errors="replace")), len(text)))
+
+
 class Node:
-    type: str  # the grammar's own
-    kind: str  # a key of _TYPES, "label" for a name that is no variable, "token", or ""
-    place: str  # the field of its parent that holds it
-    start: int
-    end: int
-    line: int  # from 1
-    text: str
-    parent: "Node" = field(init=False, repr=False)  # the root is its own parent
-    children: list["Node"] = field(default_factory=list, repr=False)
-    is_value: bool = False  # an expression that is read, so that another could stand there
+    """Its shape and hashes are set as the tree is built. The rest is worked out when it is first asked."""
+
+    def __init__(self, syntax: Syntax, raw: tree_sitter.Node, type_: str, named: bool, field: str) -> None:
+        self._syntax, self._raw = syntax, raw
+        self.type, self.named = type_, named  # as the grammar has them
+        self.field = field  # of its parent, that holds it
+        self.parent, self.index = self, 0  # the root is its own parent
+        self.children: list[Node] = []
+        self.first = self.past = 0  # its first token, and the one after its last
+        self.number = -1  # among the tree's sites
+        # Hashes: of its type, its children's types, its code with names and literals blanked, and its code.
+        self.type_id = self.parts_id = self.shape_id = self.text_id = token_id(type_)
+        self.place_id = 0  # of its parent's type and its field
+
+    def adopt(self, children: list["Node"]) -> None:
+        self.children, self.first, self.past = children, children[0].first, children[-1].past
+        for index, child in enumerate(children):
+            child.parent, child.index, child.place_id = self, index, self.type_id ^ token_id(child.field)
+        self.parts_id = hash(tuple([child.type_id for child in children]))
+        self.shape_id = hash((self.type_id, *[child.shape_id for child in children]))
+        self.text_id = hash((self.type_id, *[child.text_id for child in children]))
+
+    @cached_property
+    def start(self) -> int:
+        """In characters of the function, as `end` is."""
+        return self._syntax.offset(self._raw.start_byte)
+
+    @cached_property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @cached_property
+    def text(self) -> str:
+        return self._syntax.text[self.start : self._syntax.offset(self._raw.end_byte)].rstrip()
+
+    @cached_property
+    def line(self) -> int:
+        """Within the function, from 1."""
+        return max(1, self._syntax.line_of(self._raw))
+
+    @cached_property
+    def kind(self) -> str:
+        """A key of `_TYPES`, "label" for a name that is no variable, "token" for what is no code, or ""."""
+        statement = self if self.type == "expression_statement" else self.parent
+        is_docstring = statement.type == "expression_statement" and any(
+            KINDS.get(child.type) == "string" and child.named for child in statement.children
+        )
+        if not self.named or is_docstring:
+            return "token"
+        if kind := KINDS.get(self.type):
+            return "label" if kind == "name" and self._is_label() else kind
+        return "label" if self.type.endswith("identifier") and not self.children else ""
+
+    @cached_property
+    def is_value(self) -> bool:
+        """Whether it is an expression that is read, so that another could stand there."""
+        # The brackets of `if (a)` are part of the statement, and a lone item is no list.
+        is_required = self.kind == "group" and self.field == "condition"
+        is_lone_item = self.kind == "sequence" and len(self.children) == 1
+        return self.kind in _VALUES and not (is_required or is_lone_item or self.is_callee or self.is_written)
+
+    @property
+    def is_written(self) -> bool:
+        """Whether it is declared or assigned to here."""
+        node = self
+        while node.parent.kind == "sequence" or _HOLDS_TARGETS.search(node.parent.type):
+            node = node.parent
+        parent = node.parent
+        if "parameter" in parent.type or parent.type == "assignment_pattern":
+            return node.field not in ("value", "default_value", "right")
+        if parent.type == "foreach_statement" and not node.field:
+            return parent.parts[0] is not node
+        return node.field in _BINDING_FIELDS and parent.kind != "binary"
+
+    def _is_label(self) -> bool:
+        is_title = self.field in ("name", "declarator") and self.parent.part("parameters") is not None
+        is_keyword = self.field == "name" and self.parent.type.endswith("argument")
+        return is_title or is_keyword or self.field in ("type", "macro") or self.receiver is not None
 
     @property
     def parts(self) -> list["Node"]:
         """The children, without punctuation and keywords."""
         return [child for child in self.children if child.kind != "token"]
 
-    def part(self, *places: str) -> "Node | None":
-        return next((child for child in self.children if child.place in places), None)
+    def part(self, field: str) -> "Node | None":
+        return next((child for child in self.children if child.field == field), None)
 
     def sibling(self, offset: int) -> "Node | None":
-        siblings = self.parent.children
-        place = siblings.index(self) + offset if self.parent is not self else -1
-        return siblings[place] if 0 <= place < len(siblings) else None
+        siblings = self.parent.children if self.parent is not self else []
+        return siblings[self.index + offset] if 0 <= self.index + offset < len(siblings) else None
 
     def ancestors(self) -> Iterator["Node"]:
         node = self
@@ -88,7 +162,7 @@ class Node:
             yield (node := stack.pop())
             stack += reversed(node.children)
 
-    @property
+    @cached_property
     def operator(self) -> str:
         return " ".join(child.text for child in self.children if child.kind == "token")
 
@@ -147,16 +221,16 @@ class Node:
         """The text, in brackets if an operator next to it could split it."""
         return self.text if self.kind in _ATOMS else f"({self.text})"
 
-    @property
+    @cached_property
     def role(self) -> str:
         """What the code around a value does with it."""
         node, parent = self, self.parent
         while parent.kind == "group" or (parent.kind == "sequence" and len(parent.children) == 1):
             node, parent = parent, parent.parent
-        is_python_test = parent.type == "if_clause" or (
+        follows_if = parent.type == "if_clause" or (
             parent.kind == "ternary" and (before := node.sibling(-1)) and before.text == "if"
         )
-        if node.place == "condition" or is_python_test:
+        if node.field == "condition" or follows_if:
             return "condition"
         if parent.is_logical or parent.is_negation:
             return "clause"
@@ -180,67 +254,4 @@ class Node:
             return "default"
         if parent.type.startswith(("for", "enhanced_for", "range_clause")):
             return "iterated"
-        return "assigned" if node.place in ("right", "value") else "item"
-
-
-def nodes_of(code: str, language: Language) -> list[Node]:
-    """Every node in source order, without comments, docstrings and type annotations."""
-    syntax = parse_snippet(code, language)
-    first_row = syntax.data.count(b"\n", 0, syntax.shift)
-    root = Node("", "", "", 0, len(code), 1, code)
-    root.parent = root
-    nodes, stack = [], [(syntax.root, "", root)]
-    while stack:
-        raw, place, parent = stack.pop()
-        start, end = syntax.offset(raw.start_byte), syntax.offset(raw.end_byte)
-        if raw.is_extra or start == end or raw.type in ("type", "type_annotation"):
-            continue
-        text = code[start:end].rstrip()
-        kind = _KINDS.get(
-            raw.type, "label" if raw.type.endswith("identifier") and not raw.child_count else ""
-        )
-        line = max(1, raw.start_point.row - first_row + 1)
-        node = Node(raw.type, kind if raw.is_named else "token", place, start, start + len(text), line, text)
-        node.parent = parent
-        parent.children.append(node)
-        nodes.append(node)
-        if kind == "string":  # only the code inside a string is of use
-            inner = [c for c in raw.children if c.type in ("interpolation", "template_substitution")]
-            stack += [(child, "", node) for child in reversed(inner)]
-        elif kind not in ("name", *LITERALS) and raw.is_named:
-            children = [(c, raw.field_name_for_child(n) or "", node) for n, c in enumerate(raw.children)]
-            stack += reversed(children)
-    for node in nodes:
-        if node.kind == "string" and node.parent.type == "expression_statement":
-            node.kind = node.parent.kind = "token"
-        elif node.kind == "name" and _is_label(node):
-            node.kind = "label"
-        node.is_value = (
-            node.kind in _VALUES and not node.is_callee and not is_written(node) and not _is_header(node)
-        )
-    return nodes
-
-
-def is_written(node: Node) -> bool:
-    """Whether the node is declared or assigned to here."""
-    while node.parent.kind == "sequence" or _HOLDS_TARGETS.search(node.parent.type):
-        node = node.parent
-    parent = node.parent
-    if "parameter" in parent.type or parent.type == "assignment_pattern":
-        return node.place not in ("value", "default_value", "right")
-    if parent.type == "foreach_statement" and not node.place:
-        return parent.parts[0] is not node
-    return node.place in _BINDING_FIELDS and parent.kind != "binary"
-
-
-def _is_label(node: Node) -> bool:
-    parent = node.parent
-    is_title = node.place in ("name", "declarator") and parent.part("parameters") is not None
-    is_keyword = node.place == "name" and parent.type.endswith("argument")
-    return is_title or is_keyword or node.place in ("type", "macro") or node.receiver is not None
-
-
-def _is_header(node: Node) -> bool:
-    """The brackets of `if (a)` are part of the statement, and a lone item is no list."""
-    is_required = node.kind == "group" and node.place == "condition"
-    return is_required or (node.kind == "sequence" and len(node.children) == 1)
+        return "assigned" if node.field in ("right", "value") else "item"
