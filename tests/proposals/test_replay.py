@@ -333,10 +333,9 @@ def test_odd_code_in_the_pool_or_the_bug_is_survived(code):
     assert fixed in [sample.code for sample in replayer.propose(Bug("python", buggy))]
 
 
-def test_a_large_pool_is_quick_only_once_it_is_learned(monkeypatch):
-    monkeypatch.setattr("fixvote.proposals.replay.replayer._QUICKLY_LEARNED", 1)
-    past = [precedent("python", f" def f(a):\n-    return a\n+    return a + {n}", str(n)) for n in (1, 2)]
-    assert Replayer(Pool(past[:1])).is_quick_to_learn("python")
+def test_a_large_pool_is_quick_only_once_it_is_learned():
+    past = [precedent("python", f" def f():\n-    a\n+    a{n}", str(n)) for n in range(1001)]
+    assert Replayer(Pool(past[:1000])).is_quick_to_learn("python")
     assert not Replayer(Pool(past)).is_quick_to_learn("python")
     Replayer(Pool(past)).learn("python")
     assert Replayer(Pool(past)).is_quick_to_learn("python")

@@ -14,7 +14,7 @@ import fixvote
 from fixvote.cli import run
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
-from fixvote.proposals.replay import Replayer, cache, is_convincing, replayer
+from fixvote.proposals.replay import Replayer, cache, is_convincing
 from fixvote.proposals.replay.ranker import Case, chances, train_ranker
 from fixvote.source.bug import Bug
 from fixvote.support.storage import cache_folder
@@ -33,21 +33,20 @@ def calls(seed, doubled):
     return ["\n".join([f"def f{seed}(x):", *body]) for body in (lines, lines[:place] + lines[place + 1 :])]
 
 
-def trained(monkeypatch, doubled):
-    monkeypatch.setattr(replayer, "_MIN_CASES", 50)
-    pool = [Precedent(str(n), "python", *calls(n, doubled)) for n in range(160)]
+def trained(doubled):
+    pool = [Precedent(str(n), "python", *calls(n, doubled)) for n in range(420)]
     learner, bugs = Replayer(Pool(pool)), [calls(n, doubled) for n in range(1000, 1020)]
     return [(learner.propose(Bug("python", buggy), limit=1)[0], fixed) for buggy, fixed in bugs]
 
 
-def test_the_ranker_learns_what_no_context_shows(monkeypatch):
+def test_the_ranker_learns_what_no_context_shows():
     # All calls have one shape and new names: only being a repetition marks the one to delete.
-    answers = trained(monkeypatch, doubled=True)
+    answers = trained(doubled=True)
     assert all(best.code == fixed and is_convincing(best) for best, fixed in answers)
 
 
-def test_the_ranker_is_not_sure_where_the_fixes_were_random(monkeypatch):
-    scores = [best.score for best, _ in trained(monkeypatch, doubled=False)]
+def test_the_ranker_is_not_sure_where_the_fixes_were_random():
+    scores = [best.score for best, _ in trained(doubled=False)]
     assert 0.15 < np.mean(scores) < 0.45
 
 
@@ -64,11 +63,12 @@ def test_the_ranker_finds_a_rule_of_two_features_and_doubts_where_none_is_right(
     assert np.mean([p.sum() for right, p in odds if right is None]) < 0.3
 
 
-def forbid_learning(monkeypatch):
-    monkeypatch.setattr(replayer, "gather_statistics", lambda *_: pytest.fail("learned again"))
+def stored():
+    """Learning again would replace a file, and so give it another inode."""
+    return {file.name: file.stat().st_ino for file in cache_folder("replay").iterdir()}
 
 
-def test_what_another_process_learned_is_read_from_the_cache(monkeypatch):
+def test_what_another_process_learned_is_read_from_the_cache():
     script = (
         "from fixvote.proposals.replay import *; from fixvote.precedents.search import Pool\n"
         "from fixvote.precedents.precedent import Precedent; from fixvote.source.bug import Bug\n"
@@ -76,16 +76,18 @@ def test_what_another_process_learned_is_read_from_the_cache(monkeypatch):
     )
     environment = {**os.environ, "PYTHONHASHSEED": "1"}
     printed = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
-    forbid_learning(monkeypatch)
+    before = stored()
     samples = Replayer(Pool([PAST])).propose(BUG)
     assert samples[0].code.endswith("at(b).strip()")
     assert printed.stdout == f"{samples}\n"
+    assert stored() == before != {}
 
 
-def test_a_trained_ranker_comes_back_from_the_cache(monkeypatch):
-    expected = trained(monkeypatch, doubled=True)
-    forbid_learning(monkeypatch)
-    assert trained(monkeypatch, doubled=True) == expected
+def test_a_trained_ranker_comes_back_from_the_cache():
+    expected = trained(doubled=True)
+    before = stored()
+    assert trained(doubled=True) == expected
+    assert stored() == before != {}
 
 
 class Trap:
@@ -124,24 +126,25 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_cache_is_replaced(damage, monkeypatch):
+def test_a_damaged_cache_is_replaced(damage):
     expected = Replayer(Pool([PAST])).propose(BUG)
     (file,) = cache_folder("replay").iterdir()
     file.write_bytes(DAMAGE[damage](file.read_bytes()))
     assert cache.load(file.name) is None
     assert Replayer(Pool([PAST])).propose(BUG) == expected
-    forbid_learning(monkeypatch)
+    before = stored()
     assert Replayer(Pool([PAST])).propose(BUG) == expected
+    assert stored() == before != {}
 
 
-def test_a_changed_pool_is_learned_again_and_old_ones_are_dropped(monkeypatch):
-    Replayer(Pool([PAST])).learn("python")
-    (file,) = cache_folder("replay").iterdir()
-    monkeypatch.setattr(cache, "_MAX_BYTES", file.stat().st_size * 2.5)
+def test_a_changed_pool_is_learned_again_and_old_ones_are_dropped():
+    with (old := cache_folder("replay") / "python-old.v2").open("wb") as file:
+        file.truncate(400 << 20)  # a sparse file, which takes no space
+    os.utime(old, (0, 0))
     for method in ("lower", "upper", "title"):
         past = Precedent("past", "python", PAST.buggy, PAST.fixed.replace("strip", method))
         assert Replayer(Pool([past])).propose(BUG)[0].code.endswith(f".{method}()")
-    assert len(list(cache_folder("replay").iterdir())) == 2
+    assert len(stored()) == 3 and not old.exists()
 
 
 def test_an_unwritable_cache_only_costs_time(tmp_path, monkeypatch):
@@ -150,9 +153,10 @@ def test_an_unwritable_cache_only_costs_time(tmp_path, monkeypatch):
     assert Replayer(Pool([PAST])).propose(BUG)[0].code.endswith(".strip()")
 
 
-def test_after_index_has_learned_fix_does_not_learn_again(project, monkeypatch):
+def test_after_index_has_learned_fix_does_not_learn_again(project):
     project.commit("Add f", {"f.py": PAST.buggy})
     project.commit("Fix the spaces around f's result", {"f.py": PAST.fixed, "g.py": BUG.code})
     assert run(["index", "--learn"]) == 0
-    forbid_learning(monkeypatch)
+    before = stored()
     assert "+    return at(b).strip()" in fixvote.fix("g.py::g", model="none").patch
+    assert stored() == before != {}

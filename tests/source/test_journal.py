@@ -261,13 +261,14 @@ def test_a_kill_at_any_step_of_undo(project):
         assert project.files() == OLD
 
 
-def test_only_the_latest_records_are_kept(project, monkeypatch):
-    monkeypatch.setattr(journal, "_RECORDS_KEPT", 1)
+def test_only_the_latest_records_are_kept(project):
     project.apply()
-    apply_changes([Change(project.root / "a.py", NEW["a.py"], b"newer")])
-    assert len(records()) == 1
+    path = project.root / "a.py"
+    for number in range(105):
+        apply_changes([Change(path, path.read_bytes(), b"%d" % number)])
+    assert len(records()) == 100
     project.undo()
-    assert project.files() == NEW
+    assert path.read_bytes() == b"103"
 
 
 @pytest.mark.parametrize("write", range(4))

@@ -1,6 +1,6 @@
 """An edit, and the separate edits between two versions of a function."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from fixvote.source.files import SourceFile
@@ -24,6 +24,15 @@ def replacing(file: SourceFile, start: int, end: int, text: str) -> Edit:
     return Edit(file, start + head, end - tail, text[head : len(text) - tail])
 
 
+def edited(text: str, edits: Iterable[Edit], offset: int = 0) -> str:
+    """The text after edits that do not overlap. It begins at `offset` in their file."""
+    pieces, position = [], 0
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
+        pieces += [text[position : edit.start - offset], edit.text]
+        position = edit.end - offset
+    return "".join([*pieces, text[position:]])
+
+
 def with_one_edit_undone(before: str, after: str) -> Iterator[str]:
     """`after` without each of its edits in turn."""
     old, new = before.split("\n"), after.split("\n")
@@ -33,7 +42,7 @@ def with_one_edit_undone(before: str, after: str) -> Iterator[str]:
 
 def summary_of(before: str, after: str, language: str, name: str) -> str:
     """A commit message that says what changed, for when nothing better is at hand."""
-    old, new = ([t for t in lex(code, language) if t.kind != "comment"] for code in (before, after))
+    old, new = (lex(code, language, comments=False) for code in (before, after))
     if not (changed := diff([token.text for token in old], [token.text for token in new])):
         return f"Change the structure of {name}"
     a, b, c, d = changed[0].old.start, changed[-1].old.stop, changed[0].new.start, changed[-1].new.stop

@@ -61,6 +61,11 @@ def decode_source(data: bytes, path: str | PurePath) -> SourceFile:
     return _decode(data, Path(path), language_of(path))
 
 
+def newline_of(text: str) -> str:
+    """The line end that a text mostly uses."""
+    return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+
+
 def past_limits(text: str, language: str) -> str | None:
     """Which limit a text is past, if any."""
     lines = text.split("\n") if len(text) > MAX_LINE else [text]

@@ -212,10 +212,8 @@ def without_type_arguments(text: str, brackets: str = r"<[^<>]*>") -> str:
 
 def _last_word(type_text: str) -> str:
     """`Stack` for `(s *Stack[T])` and for `&'a lib::Stack<T>`."""
-    words = re.findall(r"\w+", without_type_arguments(type_text, _ANGLE_OR_SQUARE)) or re.findall(
-        r"\w+", type_text
-    )
-    return str(words[-1]) if words else ""
+    plain = without_type_arguments(type_text, _ANGLE_OR_SQUARE)
+    return "".join((re.findall(r"\w+", plain) or re.findall(r"\w+", type_text))[-1:])
 
 
 def _dotted_name(name: str) -> str:

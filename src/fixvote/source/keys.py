@@ -54,7 +54,7 @@ def _words(code: str, language: str) -> frozenset[str]:
 
 def _script_statements(code: str, language: Language) -> list[str]:
     """JavaScript's tokens with a semicolon only where a written or implied one changes the meaning."""
-    tokens = [token for token in lex(code, language.name) if token.kind != "comment"]
+    tokens = lex(code, language.name, comments=False)
     texts: list[str] = []
     heads: list[str] = []  # the word before each open bracket
     awaits_statement = False  # as in `if (a);`, where the semicolon is the whole body

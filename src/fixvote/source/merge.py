@@ -281,12 +281,9 @@ def _with_token_edits(text: str, reply: str, language: Language) -> str | None:
 
 def _editable(text: str, language: Language) -> list[Token]:
     """The tokens without the last comma of a wrapped list, which belongs to the layout."""
-    tokens = [token for token in lex(text, language.name) if token.kind != "comment"]
-    trailing = {
-        a
-        for a, b in pairwise(tokens)
-        if a.text == "," and b.text in CLOSERS and "\n" in text[a.end : b.start]
-    }
+    tokens = lex(text, language.name, comments=False)
+    closed = ((a, b) for a, b in pairwise(tokens) if a.text == "," and b.text in CLOSERS)
+    trailing = {a for a, b in closed if "\n" in text[a.end : b.start]}
     return [token for token in tokens if token not in trailing]
 
 

@@ -7,10 +7,11 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.source.edits import Edit
+from fixvote.source.edits import Edit, edited
 from fixvote.source.files import decode_source
 from fixvote.source.journal import replace_files
 from fixvote.source.matching import Difference, diff
@@ -46,17 +47,14 @@ def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
     changes = []
     for path, distinct in by_path.items():
         ordered = sorted(distinct.values(), key=lambda edit: (edit.start, edit.end))
-        file, pieces, position = ordered[0].file, [], 0
-        for edit in ordered:
+        file = ordered[0].file
+        for above, edit in pairwise(ordered):
             if edit.file.data != file.data:
                 raise BadInput(f"{path} changed while it was being read")
-            if edit.start < position:
+            if edit.start < above.end:
                 line = file.text.count("\n", 0, edit.start) + 1
                 raise BadInput(f"two edits overlap at {path}:{line}")
-            pieces += [file.text[position : edit.start], edit.text]
-            position = edit.end
-        after = file.encode("".join([*pieces, file.text[position:]]))
-        if after != file.data:
+        if (after := file.encode(edited(file.text, ordered))) != file.data:
             changes.append(Change(path, file.data, after))
     return tuple(changes)
 
@@ -79,9 +77,8 @@ def unified_diff(changes: Iterable[Change], root: Path, *, utf8: bool = False) -
         elif change.deletes:
             header, new = header + b"deleted file mode 100644\n", b"/dev/null"
         hunks = b"".join(_hunks(change.before, change.after))
-        if b"\0" in change.before + change.after or (
-            utf8 and hunks.decode(errors="ignore").encode() != hunks
-        ):
+        is_unwritable = utf8 and hunks.decode(errors="ignore").encode() != hunks
+        if is_unwritable or b"\0" in change.before + change.after:
             parts += [_as_comment(change), header, *_binary(change, root)]
         elif hunks:
             tab = b"\t" if b" " in name else b""  # it tells `patch` where such a name ends

@@ -7,7 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.source.edits import Edit, replacing
+from fixvote.source.edits import Edit, edited, replacing
 from fixvote.source.files import SourceFile, decode_source, read_source
 from fixvote.source.functions import Function, parse_file
 from fixvote.source.indentation import dedent, indent_at
@@ -106,23 +106,12 @@ def line_at(file: SourceFile, position: int) -> int:
     return file.text.count("\n", 0, position) + 1
 
 
-def newline_of(file: SourceFile) -> str:
-    return "\r\n" if file.text.count("\r\n") * 2 > file.text.count("\n") else "\n"
-
-
 def edits_between(file: SourceFile, text: str) -> Iterator[Edit]:
     """The edits that give the file this text, one for each run of changed lines."""
     old, new = lines_of(file.text), lines_of(text)
     starts = [0, *accumulate(map(len, old))]
     for gone, come in diff(old, new):
         yield replacing(file, starts[gone.start], starts[gone.stop], "".join(new[come.start : come.stop]))
-
-
-def edited(text: str, edits: Iterable[Edit], offset: int = 0) -> str:
-    """The text after edits that do not overlap. It begins at `offset` in their file."""
-    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end), reverse=True):
-        text = text[: edit.start - offset] + edit.text + text[edit.end - offset :]
-    return text
 
 
 def lies_in(edit: Edit, target: Target) -> bool:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from fixvote.source.context import nearby_definitions, shown_constant
 from fixvote.source.edits import Edit, replacing
-from fixvote.source.files import SourceFile
+from fixvote.source.files import SourceFile, newline_of
 from fixvote.source.functions import find_functions, functions_of, parse_file
 from fixvote.source.imports import file_imports, insertions, is_import, next_line, preamble_end
 from fixvote.source.indentation import dedent, indent_at
@@ -58,8 +58,7 @@ def _without_unsavable_comments(code: str, file: SourceFile) -> str:
 def _layout(target: Target, language: Language) -> Layout:
     text, function = target.file.text, target.function
     nearby = text[function.start : next_line(text, function.end)]
-    sample = nearby if "\n" in nearby else text
-    newline = "\r\n" if sample.count("\r\n") * 2 > sample.count("\n") else "\n"
+    newline = newline_of(nearby if "\n" in nearby else text)
     step = step_of(function.code, language)
     if not step:  # a one-line function shows no indentation, so the rest of the file decides
         steps = Counter(re.findall(r"(?m)^\S.*\n([ \t]+)[^\s*]", text))

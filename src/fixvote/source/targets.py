@@ -115,11 +115,11 @@ def parameter_types(parameters: str, language: str) -> list[str]:
     """Each parameter's type, or its name where it has none."""
     inner = parameters[1:-1] if parameters.startswith(("(", "[")) else parameters
     pieces, depth = [""], 0
-    for token in lex(inner, language):
+    for token in lex(inner, language, comments=False):
         depth += (token.text in "([{<") - (token.text in ")]}>") - 2 * (token.text == ">>")
         if token.text == "," and depth == 0:
             pieces.append("")
-        elif token.kind != "comment":
+        else:
             pieces[-1] += " " * inner[: token.start].endswith(" ") + token.text
     types = []
     for piece in filter(None, pieces):

@@ -32,9 +32,10 @@ class Token(NamedTuple):
     end: int
 
 
-def lex(code: str, language: str) -> list[Token]:
-    """The tokens of one function, comments included. A string literal is one token."""
-    return list(_lex(code, language))
+def lex(code: str, language: str, *, comments: bool = True) -> list[Token]:
+    """The tokens of one function. A string literal is one token."""
+    tokens = _lex(code, language)
+    return list(tokens) if comments else [token for token in tokens if token.kind != "comment"]
 
 
 @lru_cache(maxsize=16)  # reading one reply looks at its code and at the bug's several times

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from fixvote.proposals.remedies.remedy import Remedy, Site, is_related, uses_of
 from fixvote.source.edits import Edit
-from fixvote.source.files import SourceFile
+from fixvote.source.files import SourceFile, newline_of
 from fixvote.source.functions import parse_file
 from fixvote.source.imports import file_imports, insertions
 from fixvote.source.languages import language_named
-from fixvote.source.snapshot import edits_between, lines_of, newline_of
+from fixvote.source.snapshot import edits_between, lines_of
 
 _MOST_IMPORTS = 4
 
@@ -30,7 +30,7 @@ def added_imports(site: Site, *, only_lost: bool) -> Iterator[Remedy]:
 def with_import(site: Site, statement: str) -> Remedy:
     file = site.file
     places = insertions(parse_file(file), [statement], (), len(file.text))
-    edits = (Edit(file, place, place, text.replace("\n", newline_of(file))) for place, text in places)
+    edits = (Edit(file, place, place, text.replace("\n", newline_of(file.text))) for place, text in places)
     return Remedy(f"Add the missing import of {site.error.name}", tuple(edits))
 
 

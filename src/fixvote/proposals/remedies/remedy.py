@@ -28,7 +28,7 @@ class Site:
 
 def uses_of(name: str, file: SourceFile) -> Iterator[tuple[Token, str, str]]:
     """Each use of a name as code, also inside an interpolated string, with the tokens on either side."""
-    tokens = [token for token in lex(file.text, file.language) if token.kind != "comment"]
+    tokens = lex(file.text, file.language, comments=False)
     texts = ["", *(token.text for token in tokens), ""]
     for number, token in enumerate(tokens):
         if token.text == name:

@@ -6,7 +6,8 @@ from fixvote.proposals.remedies.imports import with_import
 from fixvote.proposals.remedies.names import respelt
 from fixvote.proposals.remedies.remedy import Remedy, Site
 from fixvote.runners.diagnostics import Row
-from fixvote.source.snapshot import edits_between, lines_of, newline_of
+from fixvote.source.files import newline_of
+from fixvote.source.snapshot import edits_between, lines_of
 
 
 def suggested(site: Site) -> Iterator[Remedy]:
@@ -22,7 +23,7 @@ def suggested(site: Site) -> Iterator[Remedy]:
 
 def _applied(diff: Sequence[Row], site: Site) -> str | None:
     """None if the diff does not fit the file."""
-    lines, newline = lines_of(site.file.text), newline_of(site.file)
+    lines, newline = lines_of(site.file.text), newline_of(site.file.text)
     has_tabs = "\n\t" in site.file.text
     for mark, number, text in diff:
         if has_tabs:  # the tools draw a tab as four spaces

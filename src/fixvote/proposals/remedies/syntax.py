@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import accumulate, pairwise, product
 
 from fixvote.proposals.remedies.remedy import Remedy, Site
-from fixvote.source.edits import Edit
-from fixvote.source.files import SourceFile
+from fixvote.source.edits import Edit, edited
+from fixvote.source.files import SourceFile, newline_of
 from fixvote.source.functions import parse_file
 from fixvote.source.indentation import indent_at
 from fixvote.source.languages import language_named
 from fixvote.source.parsing import count_errors
-from fixvote.source.snapshot import edited, lines_of, newline_of
+from fixvote.source.snapshot import lines_of
 from fixvote.source.spelling import spellings
 from fixvote.source.tokens import CLOSERS, OPENERS, lex
 
@@ -110,7 +110,7 @@ def _tries(site: Site, parser_line: int) -> Iterator[_Try]:
 
 
 def _at_the_end(file: SourceFile, start: int, row: str, marks: list[str]) -> Iterator[_Try]:
-    tokens = [token for token in lex(row, file.language) if token.kind != "comment"]
+    tokens = lex(row, file.language, comments=False)
     if not tokens:
         return
     language = language_named(file.language)
@@ -132,7 +132,7 @@ def _at_the_end(file: SourceFile, start: int, row: str, marks: list[str]) -> Ite
 
 
 def _within(file: SourceFile, start: int, row: str, marks: list[str]) -> Iterator[_Try]:
-    tokens = [token for token in lex(row, file.language) if token.kind != "comment"][::-1]
+    tokens = lex(row, file.language, comments=False)[::-1]
     for token in tokens:
         others = CLOSERS if token.text in CLOSERS else _INSTEAD.get(token.text, ())
         for other in sorted(others):
@@ -160,9 +160,9 @@ def _closing_blocks(file: SourceFile, rows: list[str], starts: list[int]) -> Ite
         while opened and len(indent_at(row)) <= len(opened[-1][0]):
             indent, closer = opened.pop()
             if not (code.startswith(closer) and indent_at(row) == indent):
-                ending = newline_of(file) * (not file.text[:last].endswith("\n"))
+                ending = newline_of(file.text) * (not file.text[:last].endswith("\n"))
                 for tail in ("", ";", ");"):
-                    text = f"{ending}{indent}{closer}{tail}{newline_of(file)}"
+                    text = f"{ending}{indent}{closer}{tail}{newline_of(file.text)}"
                     yield f"add the missing {closer}", last, last, text
         if code[-1] in OPENERS:
             opened.append((indent_at(row), {"(": ")", "[": "]", "{": "}"}[code[-1]]))

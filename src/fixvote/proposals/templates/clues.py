@@ -36,7 +36,7 @@ class Clues:
     def __init__(self, bug: Bug) -> None:
         lines = (line[:500] for line in bug.failure.split("\n"))
         self.report = "\n".join(filter(_REPORT_LINE.match, lines))[-_MOST_CHARACTERS:]
-        test = [token for token in lex(bug.test[:_MOST_CHARACTERS], bug.language) if token.kind != "comment"]
+        test = lex(bug.test[:_MOST_CHARACTERS], bug.language, comments=False)
         self.test_words = {word for token in test for word in re.findall(r"\w+", token.text)}
         self.test_calls = set(re.findall(r"(\w+)\(", bug.test[:_MOST_CHARACTERS]))
         self.suggested = _first(_SUGGESTION.findall(bug.failure[-_MOST_CHARACTERS:]))

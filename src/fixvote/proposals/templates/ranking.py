@@ -80,7 +80,7 @@ class History:
 class Ranker:
     def __init__(self, scene: Scene, history: History) -> None:
         self._scene, self._history = scene, history
-        self._lexed = [token for token in lex(scene.code, scene.language.name) if token.kind != "comment"]
+        self._lexed = lex(scene.code, scene.language.name, comments=False)
         self._starts = [token.start for token in self._lexed]
 
     def edits_at(self, node: Node) -> Iterator[tuple[str, TemplateEdit, Features]]:
