@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,6 +38,6 @@ def test_a_mark_overrides_the_declared_encoding():
     assert decode("é".encode("utf-8-sig"), "mac-roman")[0] == "é"
 
 
-def test_an_empty_file_prints_no_warning():
-    code = "from fixvote.support.text import decode; decode(b'')"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr == b""
+@pytest.mark.parametrize("declared", ["no-such-encoding", "hex", "ascii", "\0"])
+def test_a_declared_encoding_that_does_not_fit_is_passed_over(declared):
+    assert decode("é".encode(), declared)[0] == "é"

@@ -1,14 +1,16 @@
 """The one place where the bytes of a user's file become text."""
 
 import codecs
-import logging
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-# The library logs a warning for every empty file, which Python would otherwise print.
-logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
+# The mark of UTF-32 comes first, because it begins with that of UTF-16.
+_MARKS = {
+    "\ufeff".encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
+}
 # Controls other than tab and line feed, direction overrides, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -30,12 +32,12 @@ def decode(data: bytes, declared: str = "utf-8") -> tuple[str, Format]:
 
     `declared` is the encoding that the file or its format names. A byte-order mark overrides it.
     """
-    from bs4 import UnicodeDammit  # slow to import, and `--help` reads no file
-
-    # Latin-1 takes any bytes and gives them back, so the library never reaches its statistical guess.
-    found = UnicodeDammit(data, user_encodings=[declared, "utf-8", "cp1252", "latin-1"])
-    text, encoding = str(found.unicode_markup), codecs.lookup(str(found.original_encoding)).name
-    bom = data[: len(data) - len(found.markup)]
+    bom = next(filter(data.startswith, _MARKS), b"")
+    # Nothing is guessed from statistics. The last encoding takes any bytes, and gives them back.
+    for name in (_MARKS.get(bom, declared), "utf-8", "cp1252", "latin-1"):
+        with suppress(LookupError, ValueError):
+            text, encoding = data[len(bom) :].decode(name), codecs.lookup(name).name
+            break
     bare_cr = "\n" not in text and "\r" in text
     return text.replace("\r", "\n") if bare_cr else text, Format(encoding, bom, bare_cr)
 
