@@ -1,13 +1,14 @@
 """BM25, the pool, and the choice of examples."""
 
+import math
 import random
+from collections import Counter
 from dataclasses import replace
 
-import bm25s
 import pytest
 
 from fixvote.errors import BadInput
-from fixvote.precedents.bm25 import K1, B, Bm25
+from fixvote.precedents.bm25 import Bm25
 from fixvote.precedents.datasets import write_dataset
 from fixvote.precedents.examples import choose_examples
 from fixvote.precedents.precedent import Precedent
@@ -35,19 +36,35 @@ def ids(hits):
     return [hit.precedent.id for hit in hits]
 
 
-def test_scores_match_an_independent_implementation():
+def lucene_scores(query, documents):
+    holders = Counter(token for document in documents for token in set(document))
+    average = sum(map(len, documents)) / len(documents)
+    for document in documents:
+        counts, damping = Counter(document), 1.5 * (0.25 + 0.75 * len(document) / average)
+        yield sum(
+            math.log((len(documents) + 1) / (holders[token] + 0.5))
+            * counts[token]
+            / (counts[token] + damping)
+            for token in query
+        )
+
+
+def test_scores_are_those_of_lucenes_formula_on_every_code_token():
     precedents = PYTHON + generated(200)
-    reference = bm25s.BM25(k1=K1, b=B, method="lucene")
-    reference.index([list(code_tokens(past.buggy, "python")) for past in precedents], show_progress=False)
-    pool = Pool(precedents)
+    documents, pool = [code_tokens(past.buggy, "python") for past in precedents], Pool(precedents)
     for query in precedents[::10]:
         code = query.buggy + " + unseen"
-        expected = reference.get_scores(list(code_tokens(code, "python")))
+        expected = list(lucene_scores(code_tokens(code, "python"), documents))
         hits = pool.nearest(code, "python", 1000)
         found = {hit.precedent: hit.score for hit in hits}
         assert [found[past] for past in precedents] == pytest.approx(expected, rel=1e-4)
         assert [hit.score for hit in hits] == sorted(found.values(), reverse=True)
         assert pool.nearest(code, "python", 5) == hits[:5]
+
+
+def test_code_with_no_token_in_common_still_gets_precedents():
+    for code in ("unseen", ""):
+        assert [hit.score for hit in Pool(PYTHON).nearest(code, "python", 2)] == [0, 0]
 
 
 def test_ties_keep_the_pools_order_and_keep_reaches_far():

@@ -1,64 +1,45 @@
-"""BM25 with Lucene's formula, over postings whose weights are computed once."""
+"""BM25 by the library bm25s, and its index as one file.
+
+The library gets code tokens, because its own tokenizer drops operators, short names and words such as `not`.
+"""
 
 import json
+import logging
 import zipfile
-from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from io import BytesIO
-from itertools import count
 from pathlib import Path
 
+import bm25s
 import numpy as np
 from numpy.typing import NDArray
 
 VERSION = 1  # of the saved form
-K1 = 1.5
-B = 0.75
+# The library's name for each array of the file.
+_ARRAYS = {"starts": "indptr", "documents": "indices", "weights": "data"}
+
+# The library switches its own debug messages on, and they would reach the log of a program that uses fixvote.
+logging.getLogger("bm25s").setLevel(logging.NOTSET)
 
 
-@dataclass(frozen=True)
 class Bm25:
-    size: int
-    terms: dict[str, int]
-    starts: NDArray[np.int64]  # the postings of term t are starts[t] : starts[t + 1]
-    documents: NDArray[np.int32]
-    weights: NDArray[np.float32]
-    _columns: dict[int, NDArray[np.float32]] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._index = bm25s.BM25(method="lucene", k1=1.5, b=0.75)
 
     @classmethod
     def build(cls, corpus: Iterable[Sequence[str]]) -> "Bm25":
-        numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        # These are flat arrays, because lists of lists take ten times the memory.
-        term_of, counts, distinct, lengths = array("i"), array("f"), array("i"), array("f")
-        for tokens in corpus:
-            counted = Counter(tokens)
-            term_of.extend(map(numbers.__getitem__, counted))
-            counts.extend(counted.values())
-            distinct.append(len(counted))
-            lengths.append(len(tokens))
-        size, order = len(lengths), np.argsort(term_of, kind="stable")
-        documents = np.repeat(np.arange(size, dtype=np.int32), distinct)[order]
-        weights = np.asarray(counts)[order]
-        holders = np.bincount(term_of, minlength=len(numbers))
-        del order, term_of, counts
-        average = sum(lengths) / size if any(lengths) else 1.0
-        weights /= weights + (K1 * (1 - B + B * np.asarray(lengths) / average))[documents]
-        weights *= np.repeat(np.log1p((size - holders + 0.5) / (holders + 0.5)).astype(np.float32), holders)
-        return cls(size, dict(numbers), np.concatenate(([0], np.cumsum(holders))), documents, weights)
+        ranker, terms = cls(), dict[str, int]()
+        documents = [[terms.setdefault(token, len(terms)) for token in tokens] for tokens in corpus]
+        ranker._index.index((documents, terms), create_empty_token=False, show_progress=False)
+        return ranker
 
     def saved(self) -> bytes:
-        file = BytesIO()
-        terms = np.frombuffer(json.dumps(list(self.terms)).encode(), np.uint8)
-        np.savez(
-            file,
-            size=self.size,
-            terms=terms,
-            starts=self.starts,
-            documents=self.documents,
-            weights=self.weights,
-        )
+        """The library would save a folder, which has no checksums and cannot be written in one step."""
+        file, scores = BytesIO(), self._index.scores
+        terms = np.frombuffer(json.dumps(list(self._index.vocab_dict)).encode(), np.uint8)
+        arrays = {name: scores[theirs] for name, theirs in _ARRAYS.items()}
+        np.savez(file, size=scores["num_docs"], terms=terms, **arrays)
         return file.getvalue()
 
     @classmethod
@@ -66,25 +47,19 @@ class Bm25:
         """Raises ValueError if the archive's checksums show that the file is damaged."""
         try:
             with path.open("rb") as file, np.load(file) as saved:
-                terms = {term: number for number, term in enumerate(json.loads(saved["terms"].tobytes()))}
-                return cls(int(saved["size"]), terms, saved["starts"], saved["documents"], saved["weights"])
+                terms, size = json.loads(saved["terms"].tobytes()), int(saved["size"])
+                arrays = {theirs: saved[name] for name, theirs in _ARRAYS.items()}
         except (zipfile.BadZipFile, EOFError, KeyError, RuntimeError) as error:
             raise ValueError(f"{path} is damaged") from error
+        ranker = cls()
+        ranker._index.vocab_dict = {term: number for number, term in enumerate(terms)}
+        ranker._index.scores, ranker._index.nonoccurrence_array = {"num_docs": size, **arrays}, None
+        return ranker
 
     def scores(self, query: Sequence[str]) -> NDArray[np.float32]:
         """Every document's score. A token counts as often as the query has it."""
-        scores = np.zeros(self.size, np.float32)
-        for token, repeats in Counter(query).items():
-            if (term := self.terms.get(token)) is None:
-                continue
-            span = slice(self.starts[term], self.starts[term + 1])
-            if span.stop - span.start < self.size / 4:
-                np.add.at(scores, self.documents[span], self.weights[span] * repeats)
-                continue
-            # Brackets and keywords are in most documents, and a dense column is far faster to add.
-            if term not in self._columns:
-                column = np.zeros(self.size, np.float32)
-                column[self.documents[span]] = self.weights[span]
-                self._columns[term] = column
-            scores += self._columns[term] * repeats
+        scores = np.zeros(self._index.scores["num_docs"], np.float32)
+        # Code repeats its commonest tokens many times, and the library would read their postings each time.
+        for term, repeats in Counter(self._index.get_tokens_ids(list(query))).items():
+            scores += self._index.get_scores_from_ids([term]) * repeats
         return scores

@@ -1,15 +1,17 @@
 """The pool of precedents, and the search for those nearest to a bug."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fixvote.precedents.bm25 import VERSION, Bm25
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.history import NoRepository
 from fixvote.precedents.precedent import Hit, Precedent
@@ -19,6 +21,9 @@ from fixvote.precedents.store import update_index
 from fixvote.source.tokens import code_tokens
 from fixvote.support.progress import SILENT, Progress
 from fixvote.support.storage import cache_folder, write_atomically
+
+if TYPE_CHECKING:
+    from fixvote.precedents.bm25 import Bm25
 
 Keep = Callable[[Precedent], bool]
 
@@ -44,7 +49,7 @@ class Pool:
         extra: Sequence[Path] = (),
         rules: MiningRules = MiningRules(),  # noqa: B008
         progress: Progress = SILENT,
-    ) -> "Pool":
+    ) -> Pool:
         """The history of `repo`, newest first, then each repository or dataset file in `extra`."""
         # A bad path should be reported before a long history is mined.
         others = [
@@ -79,7 +84,9 @@ class Pool:
         precedents = self.precedents(language)
         if not precedents or k <= 0:
             return []
-        scores = self._ranker(language).scores(code_tokens(code, language))
+        if language not in self._rankers:
+            self._rankers[language] = self._ranker(language)
+        scores = self._rankers[language].scores(code_tokens(code, language))
         hits = []
         for number in _descending(scores, 4 * k):
             if keep is None or keep(precedents[number]):
@@ -89,12 +96,10 @@ class Pool:
         return hits
 
     def _ranker(self, language: str) -> Bm25:
-        if language not in self._rankers:
-            small = len(self.precedents(language)) < _WORTH_CACHING
-            self._rankers[language] = Bm25.build(self._corpus(language)) if small else self._cached(language)
-        return self._rankers[language]
+        from fixvote.precedents.bm25 import VERSION, Bm25  # slow to import, and many runs search no precedent
 
-    def _cached(self, language: str) -> Bm25:
+        if len(self.precedents(language)) < _WORTH_CACHING:
+            return Bm25.build(self._corpus(language))
         # The starter set's tokens are part of the key, so that a change to the lexer invalidates the cache.
         probe = [code_tokens(past.buggy, language) for past in starter_precedents(language)]
         name = hashlib.sha256(ascii((VERSION, probe, self.fingerprint(language))).encode()).hexdigest()[:32]
