@@ -13,7 +13,6 @@ from fixvote.errors import BadInput, ModelFailed
 from fixvote.models.embedded import EmbeddedModel
 from fixvote.proposals.prompt import PROMPT_VERSION
 from fixvote.settings import Settings
-from fixvote.study import folder as run_folder
 from fixvote.study.corpus import dataset_corpus
 from fixvote.study.run import run_study
 from fixvote.support.progress import SILENT
@@ -59,16 +58,18 @@ def test_a_killed_run_resumes_with_the_missing_samples(tmp_path):
 
 @pytest.mark.parametrize("writes", [2, 5])
 def test_a_full_disk_tears_a_line_and_loses_no_other(tmp_path, monkeypatch, writes):
-    append, left = run_folder._append, iter(range(writes))
+    open_file, left = Path.open, iter(range(writes))
 
-    def filling(path, line):
-        if next(left, None) is None:
-            append(path, line[:40])
+    def filling(path, mode="r", *others, **options):
+        file = open_file(path, mode, *others, **options)
+        if mode == "ab" and next(left, None) is None:
+            with file:
+                file.write(b'{"id": "bug')
             raise OSError(errno.ENOSPC, "No space left on device")
-        append(path, line)
+        return file
 
     with monkeypatch.context() as patch, pytest.raises(BadInput, match=r"No space left.*resumes"):
-        patch.setattr(run_folder, "_append", filling)
+        patch.setattr(Path, "open", filling)
         study(tmp_path, model(), "sc")
     second = model()
     study(tmp_path, second, "sc")
@@ -254,7 +255,7 @@ def test_going_on_with_another_version_is_noted(tmp_path):
 def test_the_weights_and_the_prompt_are_recorded_and_a_change_is_noted(tmp_path, monkeypatch):
     def embedded(revision):
         folder = tmp_path / "hub/snapshots" / revision
-        monkeypatch.setattr("fixvote.models.embedded.model.find_model", lambda name, **_: (name, folder))
+        monkeypatch.setattr("fixvote.models.embedded.model.find_model", lambda name, **_: folder)
         made = EmbeddedModel("some/model")
         made.sample, made.can_edit = model().sample, lambda: False
         return made
@@ -278,20 +279,3 @@ def test_a_change_of_the_prompt_raises_its_version(tmp_path):
         for text in (text_of, lambda request: request.completion.text)
     )
     assert (PROMPT_VERSION, chat, plain) == (2, "88f71cffe382", "57342bb318c4")
-
-
-def test_a_run_begun_with_an_earlier_default_model_goes_on_with_it(tmp_path, monkeypatch):
-    def embedded(name, **_):
-        made = model()
-        made.name, made.find = f"local:{name}", lambda: None
-        return made
-
-    monkeypatch.setattr("fixvote.models.embedded.EmbeddedModel", embedded)
-    bugs, pool = files(tmp_path)
-    earlier = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
-    for spec, limit in ((earlier, 1), (None, 2)):
-        settings = Settings(precedents=(pool,), samples=2, model=spec)
-        results = run_study(
-            dataset_corpus(bugs, settings, SILENT), tmp_path / "run", ["sc"], settings, SILENT, limit=limit
-        )
-    assert (results.model, len(lines(tmp_path / "run" / "answers.jsonl"))) == (earlier, 2)

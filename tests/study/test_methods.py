@@ -6,7 +6,6 @@ import pytest
 
 from fixvote.errors import BadInput, PromptTooLong
 from fixvote.models.protocol import Reply
-from fixvote.proposals.shots import _shuffled
 from fixvote.study.methods import method_names
 from tests.study.helpers import BUGS, POOL, answering, asked_for, drawn, function, lines, row, study
 from tests.support.models import Recorder, ScriptedModel, reply
@@ -152,7 +151,11 @@ def test_names_are_put_in_order_once():
     assert method_names([], history=False) == ["fixvote-no-history"]
 
 
-def test_the_lazy_shuffle_is_a_fair_permutation():
-    assert sorted(_shuffled(range(50), "seed")) == list(range(50))
-    orders = Counter(tuple(_shuffled("abc", str(seed))) for seed in range(1200))
-    assert len(orders) == 6 and all(150 < count < 250 for count in orders.values())
+def test_fixed_examples_are_a_shuffle_of_the_pool_that_the_seed_decides(tmp_path):
+    orders = []
+    for seed in range(3):
+        model = ScriptedModel(answering(["a + b"]))
+        study(tmp_path, model, "greedy", limit=1, shots=len(POOL), seed=seed, out=f"run{seed}")
+        orders.append(tuple(examples(model.requests[0])))
+    assert len(set(orders)) == 3
+    assert all(sorted(order) == sorted(past.id for past in POOL) for order in orders)

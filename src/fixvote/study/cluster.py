@@ -54,9 +54,8 @@ def spread(
     with client:
         try:
             client.register_plugin(station, name=name)
-        except (
-            Exception
-        ) as error:  # a worker with another version can raise anything while it loads the plugin
+        # A worker with another version can raise anything while it loads the plugin.
+        except Exception as error:
             raise BadInput(f"the scheduler and each worker need this version of fixvote: {error}") from None
         try:
             yield from _drive(client, name, bugs, task_for, store, progress)

@@ -48,7 +48,7 @@ class Draws:
     def record(self, sample: Sample, usage: Usage) -> None:
         self.usage += usage
         self._alike()[sample.index] = sample
-        self._store(Draw(self._bug, self.method, sample, sample.reply, sample.finish, usage, self.lap()))
+        self._store(Draw(self._bug, self.method, sample, usage, self.lap()))
 
     def lap(self) -> float:
         """The seconds since the last call."""

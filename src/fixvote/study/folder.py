@@ -141,7 +141,10 @@ def _write_header(path: Path, header: Header, bugs: Sequence[Precedent]) -> None
     if (path / HEADER).exists():
         stored = _read_header(path)
         if differences := list(_differences(stored, header)):
-            raise BadInput(f"{path} holds another run ({'; '.join(differences)}); choose another --out")
+            raise BadInput(
+                f"{path} holds another run ({'; '.join(differences)}); "
+                "give what it began with, or choose another --out"
+            )
         header = _merged(stored, header)
     else:
         for name in (BUGS, SAMPLES, ANSWERS, PREDICTIONS, RESULTS, PLOT, PAGE):

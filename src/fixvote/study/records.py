@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from fixvote.models.usage import Usage
 from fixvote.voting.sample import Sample
 
-_SAMPLE_FIELDS = ("index", "code", "message", "origin", "imports", "rejection", "score")
+_SAMPLE_FIELDS = ("index", "code", "message", "origin", "imports", "rejection", "score", "reply", "finish")
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,6 @@ class Draw:
     id: str  # the bug's
     method: str
     sample: Sample
-    reply: str | None  # None where only an edit was decoded
-    finish: str | None
     usage: Usage
     seconds: float  # since the record before it
 
@@ -72,7 +70,7 @@ def to_line(record: Record) -> str:
     if isinstance(record, Answer):
         return json.dumps(asdict(record))
     sample = {name: getattr(record.sample, name) for name in _SAMPLE_FIELDS}
-    row = {"id": record.id, "method": record.method, **sample, "reply": record.reply, "finish": record.finish}
+    row = {"id": record.id, "method": record.method, **sample}
     return json.dumps(row | {"usage": asdict(record.usage), "seconds": record.seconds})
 
 
@@ -96,5 +94,5 @@ def _answer(row: dict[str, Any]) -> Answer:
 
 def _draw(row: dict[str, Any]) -> Draw:
     row["imports"] = tuple(row["imports"])
-    row["sample"] = Sample(**{name: row[name] for name in (*_SAMPLE_FIELDS, "reply", "finish")})
-    return Draw(**{part.name: row[part.name] for part in fields(Draw)})
+    sample = Sample(**{name: row[name] for name in _SAMPLE_FIELDS})
+    return Draw(row["id"], row["method"], sample, row["usage"], row["seconds"])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jinja2
 
+from fixvote.source.languages import language_named
 from fixvote.source.tokens import lex
 from fixvote.study.corpus import is_right
 from fixvote.study.folder import PAGE, PLOT, PREDICTIONS, RESULTS, Folder
@@ -63,10 +64,9 @@ def write_report(folder: Folder, price: Sequence[float] = ()) -> Results:
 def changes(before: str, after: str, language: str) -> tuple[tuple[str, str], ...]:
     """A diff as parts marked same, del, ins or gap. It is by tokens: a function may be on one line."""
     old, new = _pieces(before, language), _pieces(after, language)
-    # In Python a change of indentation is a change.
-    old_keys, new_keys = (
-        [piece.strip(" ") if language == "python" else piece.strip() for piece in side] for side in (old, new)
-    )
+    # Where layout makes the blocks, a change of lines is a change.
+    layout = " " if language_named(language).blocks == "indentation" else None
+    old_keys, new_keys = ([piece.strip(layout) for piece in side] for side in (old, new))
     steps = SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes()
     if all(step[0] == "equal" for step in steps):
         return ()

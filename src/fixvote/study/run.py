@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 
 from fixvote.errors import BadInput, OutOfBudget
 from fixvote.models.embedded import EmbeddedModel
-from fixvote.models.embedded.hub import EARLIER_DEFAULTS
 from fixvote.models.protocol import Model
 from fixvote.precedents.precedent import Precedent
 from fixvote.proposals.prompt import PROMPT_VERSION
@@ -59,7 +58,6 @@ def run_study(
             "--token-budget cannot be kept across a cluster, nor --max-cost; --limit bounds the run"
         )
     begun = stored_header(out)
-    settings = settings if model else _with_earlier_default(settings, begun, out, progress)
     # A run keeps to the prompt with which it began.
     is_first = bool(begun and begun.model and begun.prompt in (None, 1))
     corpus = replace(corpus, first_prompt=is_first)
@@ -82,9 +80,7 @@ def run_study(
         if cluster and left:
             from fixvote.study.cluster import Station, spread
 
-            # Each worker would choose a default model of its own.
-            pinned = settings if model else replace(settings, model=model_name or "none")
-            done = spread(cluster, Station(corpus, pinned, model), left, task_for, folder.store, progress)
+            done = spread(cluster, Station(corpus, settings, model), left, task_for, folder.store, progress)
         else:
             done = _run_here(bench, list(map(task_for, left)), folder.store)
         try:
@@ -130,17 +126,6 @@ def _check_examples(
             if lacking := sorted({bug.language for bug in bugs} - covered):
                 which = "" if plain else " with messages"
                 raise BadInput(f"{name} needs {lacking[0]} precedents{which}; name some with --precedents")
-
-
-def _with_earlier_default(
-    settings: Settings, begun: Header | None, out: Path, progress: Progress
-) -> Settings:
-    """A run that an earlier release began with its default model goes on with that model."""
-    stored = begun.model if begun and not settings.model else None
-    if stored not in ("none", *(f"local:{name}" for name in EARLIER_DEFAULTS)):
-        return settings
-    progress.note(f"going on with --model {stored}, with which {out} began")
-    return replace(settings, model=stored)
 
 
 def _model_name(bench: Bench, methods: Sequence[str], settings: Settings) -> str | None:

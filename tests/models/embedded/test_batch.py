@@ -9,10 +9,12 @@ import torch
 
 from fixvote.errors import PromptTooLong
 from fixvote.models.embedded import EmbeddedModel
+from fixvote.models.embedded.onnx_network import OnnxNetwork
 from fixvote.models.embedded.torch_network import TorchNetwork
 from fixvote.models.embedded.tree import Tree, logits_of
 from fixvote.models.embedded.walks import pick
 from fixvote.models.protocol import Completion, Message, Request
+from fixvote.support.progress import SILENT
 from tests.support.models import Recorder
 
 REQUESTS = [
@@ -53,7 +55,7 @@ def test_expected_requests_share_passes_and_get_the_same_replies(tiny, passes):
     assert len(passes) < apart / 2
     prompts = {request.messages for request in REQUESTS}
     billed = sum(reply.usage.prompt_tokens for own in replies for reply in own)
-    assert billed == sum(len(model._checkpoint.prompt(messages)) for messages in prompts)
+    assert billed == sum(len(model.checkpoint.prompt(messages)) for messages in prompts)
 
 
 def test_a_request_that_is_no_longer_expected_takes_no_more_passes(tiny, passes):
@@ -89,8 +91,8 @@ def test_an_expected_prompt_that_is_too_long_fails_only_when_it_is_asked_for(tin
 @pytest.mark.parametrize("runtime", ["onnxruntime", "torch"])
 def test_trees_in_one_pass_see_only_their_own_tokens(pairs, runtime):
     model, reference = pairs("granite")
-    path = model._path()
-    network = TorchNetwork(path._weights, "cpu") if runtime == "torch" else path.network(int8=False)
+    weights = model.checkpoint.weights()
+    network = TorchNetwork(weights, "cpu") if runtime == "torch" else OnnxNetwork(weights, None, SILENT)
     prompts = [[*range(10, 250), *range(100)], *([7, 8, 9 + n] for n in range(7))]
     ends = [[*range(50 + n, 52 + 2 * n)] for n in range(8)]
     trees = [Tree(network, prompt) for prompt in prompts]
@@ -102,7 +104,7 @@ def test_trees_in_one_pass_see_only_their_own_tokens(pairs, runtime):
 def test_bfloat16_stays_close_to_float32(pairs):
     model, reference = pairs("qwen2")
     tokens = list(range(40, 120))
-    found = Tree(TorchNetwork(model._path()._weights, "cpu-bf16"), tokens).prompt_logits(range(80))
+    found = Tree(TorchNetwork(model.checkpoint.weights(), "cpu-bf16"), tokens).prompt_logits(range(80))
     true = reference(torch.tensor([tokens])).logits[0].numpy()
     assert 1e-4 < np.abs(found - true).mean() < 0.05 * true.std()
 
@@ -131,11 +133,11 @@ def test_a_completion_ends_with_its_block_or_when_its_message_rambles(text, fini
 @pytest.mark.parametrize("kind", ["qwen2", "gpt2"])
 def test_a_completion_is_continued_as_plain_text_until_it_leaves_its_form(pairs, kind):
     model, reference = pairs(kind)
-    prompt = model._checkpoint.encode("Buggy:")
+    prompt = model.checkpoint.encode("Buggy:")
     whole = reference.generate(torch.tensor([prompt]), do_sample=False, max_new_tokens=40)[0, len(prompt) :]
     [reply] = model.sample(replace(REQUESTS[1], max_tokens=40, completion=Completion("Buggy:", "```", 5)))
     assert (len(reply.text), reply.finish) == (6, "length")
-    assert reply.text == model._checkpoint.decode(whole[: reply.usage.completion_tokens].tolist())
+    assert reply.text == model.checkpoint.decode(whole[: reply.usage.completion_tokens].tolist())
 
 
 def test_picking_skips_only_groups_that_cannot_win():

@@ -15,7 +15,7 @@ from huggingface_hub import constants
 from fixvote import fix
 from fixvote.errors import ModelFailed
 from fixvote.models.embedded import EmbeddedModel
-from fixvote.models.embedded.hub import _REVISIONS, DEFAULT, EARLIER_DEFAULTS
+from fixvote.models.embedded.hub import DEFAULT
 from fixvote.models.protocol import Message, Request
 from fixvote.support.progress import Progress
 
@@ -35,6 +35,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("X-Repo-Commit", LATEST if revision == "main" else revision)
         self.send_header("ETag", hashlib.sha256(body).hexdigest())
         self.send_header("Content-Length", str(len(body) - start))
+        if start:
+            self.send_header("Content-Range", f"bytes {start}-{len(body) - 1}/{len(body)}")
         self.end_headers()
         if self.command == "GET":
             self.wfile.write((hub.spoil(body) if name == "model.safetensors" else body)[start:])
@@ -85,14 +87,16 @@ def found(name=None, **options):
     return model, log.said
 
 
-def test_the_default_is_announced_fetched_at_its_pinned_revision_and_kept(hub, tmp_path):
+def test_the_default_is_announced_fetched_at_its_pinned_revision_and_kept(hub, tmp_path, capfd):
     hub.files["generation_config.json"] += b" " * 3_000_000
     assert (EmbeddedModel().name, hub.asked) == (f"local:{DEFAULT}", [])
+    capfd.readouterr()
     model, said = found()
+    assert capfd.readouterr() == ("", "")
     assert said[0] == f"downloading {DEFAULT} (3 MB) to {tmp_path / 'hub'}, once"
     assert said[-1] == (f"downloading {DEFAULT}", 3, 3, "MB")
-    assert {revision for _, revision, *_ in hub.asked} == {_REVISIONS[DEFAULT]}
-    assert {path.name for path in model._folder.iterdir()} == set(hub.files) - {"modeling.py"}
+    assert {revision for _, revision, *_ in hub.asked} == {model.revision} != {LATEST}
+    assert {path.name for path in model.find().iterdir()} == set(hub.files) - {"modeling.py"}
     hub.asked.clear()
     again, said = found()
     assert (said, hub.asked) == ([], [])
@@ -102,7 +106,7 @@ def test_the_default_is_announced_fetched_at_its_pinned_revision_and_kept(hub, t
 def test_the_hubs_own_client_finds_what_was_downloaded(hub):
     model, _ = found("some/model")
     assert huggingface_hub.try_to_load_from_cache("some/model", "config.json") == str(
-        model._folder / "config.json"
+        model.find() / "config.json"
     )
 
 
@@ -114,16 +118,36 @@ def test_weights_in_shards(hub, tiny, tmp_path):
 
 
 @pytest.mark.parametrize("ranges", [True, False])
-def test_a_broken_download_resumes(hub, ranges):
-    hub.spoil, hub.ranges = lambda body: body[:100_000], ranges
-    with pytest.raises(ModelFailed, match=r"cannot be reached .* the next run goes on"):
+def test_a_dropped_connection_is_taken_up_again(hub, ranges, monkeypatch):
+    monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 50_000)
+    sizes = iter([100_000])
+    hub.spoil, hub.ranges = lambda body: body[: next(sizes, None)], ranges
+    assert (found()[0].find() / "model.safetensors").read_bytes() == hub.files["model.safetensors"]
+    starts = [
+        start for command, _, name, start in hub.asked if (command, name) == ("GET", "model.safetensors")
+    ]
+    assert starts == [0, 100_000 * ranges]
+
+
+def test_a_download_that_failed_is_no_model_and_its_whole_files_are_kept(hub, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    hub.spoil = lambda body: body[:100_000]
+    with pytest.raises(ModelFailed, match="the hub cannot be reached"):
         found()
+    assert not EmbeddedModel().is_at_hand()
     hub.spoil = bytes
     hub.asked.clear()
-    model, _ = found()
-    assert (model._folder / "model.safetensors").read_bytes() == hub.files["model.safetensors"]
-    starts = {name: start for command, _, name, start in hub.asked if command == "GET"}
-    assert (starts["model.safetensors"], "config.json" in starts) == (100_000 * ranges, False)
+    assert (found()[0].find() / "model.safetensors").read_bytes() == hub.files["model.safetensors"]
+    assert "config.json" not in {name for command, _, name, _ in hub.asked if command == "GET"}
+
+
+def test_plain_files_in_the_cache_are_a_model_too(hub, tiny, tmp_path):
+    """Release f84e782 stored them so, with no links."""
+    home = tmp_path / "hub/models--some--model"
+    shutil.copytree(tiny()[0], home / "snapshots" / LATEST)
+    (home / "refs").mkdir()
+    (home / "refs/main").write_text(LATEST)
+    assert (len(list(found("some/model")[0].sample(REQUEST))), hub.asked) == (1, [])
 
 
 def test_a_file_that_arrives_damaged_is_not_kept(hub):
@@ -131,11 +155,11 @@ def test_a_file_that_arrives_damaged_is_not_kept(hub):
     with pytest.raises(ModelFailed, match=r"model\.safetensors arrived damaged"):
         found()
     hub.spoil = bytes
-    assert (found()[0]._folder / "model.safetensors").read_bytes() == hub.files["model.safetensors"]
+    assert (found()[0].find() / "model.safetensors").read_bytes() == hub.files["model.safetensors"]
 
 
 def test_a_damaged_cache_says_what_to_delete(hub):
-    folder = found()[0]._folder
+    folder = found()[0].find()
     (folder / "model.safetensors").write_bytes(hub.files["model.safetensors"][:-1])
     with pytest.raises(ModelFailed, match="is cut short; delete") as error:
         list(found()[0].sample(REQUEST))
@@ -156,26 +180,11 @@ def test_offline_asks_nothing(hub):
     assert hub.asked == []
 
 
-def test_an_earlier_default_stands_in_only_if_it_is_here_and_no_model_was_named(hub):
-    hub.refused, earlier = [DEFAULT], EARLIER_DEFAULTS[1]
-    refusal = f"{DEFAULT} cannot be downloaded: the hub has no such model, or refuses it (HTTP 403)"
-    with pytest.raises(ModelFailed, match="HTTP 403"):
-        found()
-    found(earlier)
-    model, said = found()
-    assert (model.name, said) == (f"local:{earlier}", [f"using {earlier}, because {refusal}"])
-    assert EmbeddedModel(offline=True).name == found(offline=True)[0].name == f"local:{earlier}"
-    with pytest.raises(ModelFailed, match="HTTP 403"):
-        found(DEFAULT)
-
-
 @pytest.mark.parametrize("offline", [False, True])
-def test_the_passes_that_need_no_model_run_when_it_cannot_be_had(hub, project, monkeypatch, offline):
+def test_a_search_goes_on_when_the_model_cannot_be_had(hub, project, offline):
     hub.refused = [DEFAULT]
-    # Without the first batch of templates, only a pass that comes after the model's votes can find the fix.
-    monkeypatch.setattr("fixvote.search.passes.likely_templates", lambda *_, **__: None)
-    repair = fix(test=f"{sys.executable} test_calc.py", offline=offline)
+    repair = fix(test=f"{sys.executable} test_calc.py", offline=offline, templates=False, max_time=60)
     reason = "run once without --offline" if offline else "HTTP 403"
-    assert repair.status == "verified"
+    assert repair.patch is None
     assert any(reason in note for note in repair.notes)
     assert len(hub.asked) == (not offline)

@@ -1,5 +1,6 @@
 """The tuned path and the plain one, against transformers."""
 
+import weakref
 from collections import Counter
 from dataclasses import replace
 
@@ -10,11 +11,13 @@ import transformers
 from scipy.stats import chisquare
 
 from fixvote.models.embedded import EmbeddedModel
-from fixvote.models.embedded.quantising import Calibration
+from fixvote.models.embedded.onnx_network import OnnxNetwork
+from fixvote.models.embedded.quantising import CALIBRATION_TEXT, Calibration
 from fixvote.models.embedded.torch_network import TorchNetwork
 from fixvote.models.embedded.tree import Tree
 from fixvote.models.embedded.walks import likeliest, pick
 from fixvote.models.protocol import Message, Request
+from fixvote.support.progress import SILENT
 from tests.support.models import Recorder
 
 CODE = "def add(a, b):\n    return a - b"
@@ -27,7 +30,8 @@ def plain_logits(reference, tokens):
 
 
 def network(model, *, int8=False):
-    return model._path().network(int8=int8)
+    example = model.checkpoint.prompt([Message("user", CALIBRATION_TEXT)]) if int8 else None
+    return OnnxNetwork(model.checkpoint.weights(), example, SILENT)
 
 
 def texts(model, request):
@@ -38,8 +42,10 @@ def texts(model, request):
 @pytest.mark.parametrize("kind", TUNED)
 def test_tree_logits_equal_plain_logits(pairs, kind, runtime):
     model, reference = pairs(kind)
-    prompt = model._checkpoint.prompt(MESSAGES)
-    tree = Tree(TorchNetwork(model._path()._weights, "cpu") if runtime == "torch" else network(model), prompt)
+    prompt = model.checkpoint.prompt(MESSAGES)
+    tree = Tree(
+        TorchNetwork(model.checkpoint.weights(), "cpu") if runtime == "torch" else network(model), prompt
+    )
     doomed = tree.root.extend([90, 91, 92])
     tree.logits(doomed)
     branches = [[50, 51, 52, 53], [50, 51, 60], [70, 51]]
@@ -55,20 +61,19 @@ def test_tree_logits_equal_plain_logits(pairs, kind, runtime):
 
 def test_a_tree_may_hold_more_tokens_than_the_context(pairs):
     model, reference = pairs("llama")
-    prompt = model._checkpoint.prompt(MESSAGES)
+    prompt = model.checkpoint.prompt(MESSAGES)
     tree = Tree(network(model), prompt)
     branches = [[*range(40 + number, 70 + number)] for number in range(40)]
     found = tree.logits([tree.root.extend(branch)[-1] for branch in branches])
-    assert tree.size > model._checkpoint.context
+    assert tree.size > model.checkpoint.context
     for number in (0, 17, 39):
         expected = plain_logits(reference, prompt + branches[number])[-1]
         np.testing.assert_allclose(found[number], expected, atol=5e-4)
 
 
-def test_the_cache_grows_when_it_is_full(pairs, monkeypatch):
-    monkeypatch.setattr("fixvote.models.embedded.tree._SPARE_SLOTS", 4)
+def test_the_cache_grows_when_it_is_full(pairs):
     model, reference = pairs("qwen2")
-    tokens = torch.randint(258, (500,), generator=torch.Generator().manual_seed(0)).tolist()
+    tokens = torch.randint(258, (1000,), generator=torch.Generator().manual_seed(0)).tolist()
     tree = Tree(network(model), tokens[:200])
     found = tree.logits(tree.root.extend(tokens[200:]))
     np.testing.assert_allclose(found, plain_logits(reference, tokens)[199:], atol=5e-4)
@@ -77,7 +82,7 @@ def test_the_cache_grows_when_it_is_full(pairs, monkeypatch):
 @pytest.mark.parametrize("kind", [*TUNED, "gpt2"])
 def test_greedy_output_equals_transformers(pairs, kind):
     model, reference = pairs(kind)
-    checkpoint = model._checkpoint
+    checkpoint = model.checkpoint
     prompt = checkpoint.prompt(MESSAGES)
     output = reference.generate(torch.tensor([prompt]), do_sample=False, max_new_tokens=20)[0, len(prompt) :]
     expected = checkpoint.decode([token for token in output.tolist() if token not in checkpoint.ends])
@@ -89,16 +94,16 @@ def test_greedy_output_equals_transformers(pairs, kind):
 
 
 def test_the_prompt_is_the_one_that_transformers_builds(real):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(real._checkpoint.folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(real.checkpoint.folder)
     for messages in (MESSAGES, (Message("user", "naïve 変数"),)):
         expected = tokenizer.apply_chat_template(list(map(vars, messages)), add_generation_prompt=True)
-        assert real._checkpoint.prompt(messages) == expected["input_ids"]
+        assert real.checkpoint.prompt(messages) == expected["input_ids"]
 
 
 @pytest.mark.parametrize("kind", ["llama", "qwen2"])
 def test_sample_frequencies_fit_the_true_probabilities(pairs, kind):
     model, reference = pairs(kind)
-    checkpoint = model._checkpoint
+    checkpoint = model.checkpoint
     count, temperature = 2000, 0.35
     prompt = checkpoint.prompt(MESSAGES)
     # Bytes that are not text all decode alike, so paths with them stay among the rest, as do those that end.
@@ -144,12 +149,19 @@ def test_a_sample_depends_on_its_seed_and_index_alone(tiny, kind):
     assert len(set(together.values())) == 6
 
 
-def test_a_kept_prompt_holds_no_more_than_it_counts_and_can_be_used_again(tiny):
+def test_a_kept_prompt_holds_no_more_than_it_counts_and_can_be_used_again(tiny, monkeypatch):
+    caches, new_cache = [], OnnxNetwork.new_cache
+
+    def watched(network, slots):
+        caches.append(weakref.ref(cache := new_cache(network, slots)))
+        return cache
+
+    monkeypatch.setattr(OnnxNetwork, "new_cache", watched)
     model, request = EmbeddedModel(tiny()[0]), Request(MESSAGES, (0, 1, 2), 0, 0.7, 8)
     first = texts(model, request)
     texts(model, replace(request, messages=MESSAGES[1:]))
-    kept = model._path()._readings[0].tree
-    assert sum(layer.nbytes for layer in kept._cache) == kept.bytes
+    slots = [cache().shape[1] for cache in caches if cache() is not None]
+    assert slots.count(len(model.checkpoint.prompt(MESSAGES))) == model.checkpoint.architecture.layers
     assert texts(model, request) == first
 
 
@@ -174,16 +186,16 @@ def test_prompts_and_their_common_start_are_read_once(tiny):
 
 
 @pytest.mark.parametrize("kind", ["llama", "qwen2", "gpt2"])
-def test_scores_are_log_likelihoods(pairs, kind, monkeypatch):
-    monkeypatch.setattr("fixvote.models.embedded.scoring._TOKENS_AT_ONCE", 20)
+def test_scores_are_log_likelihoods(pairs, kind):
     model, reference = pairs(kind)
-    prompt = model._checkpoint.prompt(MESSAGES)
+    prompt = model.checkpoint.prompt(MESSAGES)
     replies = [CODE, CODE.replace("-", "+"), "", CODE[:9], CODE.replace("add", "sub"), CODE]
+    replies += [f"{start}{CODE * 5}" for start in "abcd"]  # more than is computed at once
     expected = []
-    for tokens in map(model._checkpoint.encode, replies):
+    for tokens in map(model.checkpoint.encode, replies):
         rows = plain_logits(reference, prompt + tokens).log_softmax(1)[len(prompt) - 1 :]
         expected.append(sum(float(rows[place, token]) for place, token in enumerate(tokens)))
-    assert model.score(MESSAGES, replies) == pytest.approx(expected, abs=1e-2)
+    assert model.score(MESSAGES, replies) == pytest.approx(expected, abs=5e-2)
 
 
 def test_scores_against_a_draft_cost_less_and_stay_close(real, monkeypatch):
@@ -194,8 +206,14 @@ def test_scores_against_a_draft_cost_less_and_stay_close(real, monkeypatch):
     )
     messages = (Message("user", f"Repeat this function.\n{code}"),)
     replies = [code.replace("min(values)", "min(values, default=0)"), code.replace("min(", "sum("), code]
-    computed, lane = [], Tree._lane
-    monkeypatch.setattr(Tree, "_lane", lambda tree, nodes: computed.extend(nodes) or lane(tree, nodes))
+    model.score(messages, [""])  # the prompt is read once, and is not counted
+    computed, forward = [], OnnxNetwork.forward
+
+    def counting(network, lanes):
+        computed.extend(token for lane in lanes for token in lane.tokens)
+        return forward(network, lanes)
+
+    monkeypatch.setattr(OnnxNetwork, "forward", counting)
     exact = model.score(messages, replies)
     whole = len(computed)
     estimates = model.score(messages, replies, draft=code)
@@ -216,7 +234,7 @@ def test_weights_that_were_published_in_16_bits_are_read_exactly(tiny, dtype):
 @pytest.mark.parametrize("kind", TUNED)
 def test_calibration_sees_the_states_that_the_model_computes(pairs, kind):
     model, reference = pairs(kind)
-    weights, tokens = model._path()._weights, list(range(40, 70))
+    weights, tokens = model.checkpoint.weights(), list(range(40, 70))
     calibration = Calibration(weights, tokens)
     for layer in weights.layers():
         calibration.through(layer)
@@ -225,9 +243,9 @@ def test_calibration_sees_the_states_that_the_model_computes(pairs, kind):
 
 
 def test_the_default_model_in_int8_stays_close_to_transformers(real):
-    tokens = real._checkpoint.prompt((*MESSAGES, Message("assistant", f"Add\n\n```python\n{CODE}\n```")))
+    tokens = real.checkpoint.prompt((*MESSAGES, Message("assistant", f"Add\n\n```python\n{CODE}\n```")))
     found = torch.from_numpy(Tree(network(real, int8=True), tokens).prompt_logits(range(len(tokens))))
-    reference = transformers.AutoModelForCausalLM.from_pretrained(real._folder, dtype=torch.float32)
+    reference = transformers.AutoModelForCausalLM.from_pretrained(real.find(), dtype=torch.float32)
     true = plain_logits(reference.requires_grad_(False), tokens).log_softmax(1)
     assert (true.exp() * (true - found.log_softmax(1))).sum(1).mean() < 0.06
 

@@ -1,6 +1,8 @@
 """The search for a gap's text, against transformers and with the default model."""
 
+import copy
 import math
+import shutil
 from itertools import islice
 
 import pytest
@@ -19,22 +21,25 @@ def search(model, gap, steps):
     return found
 
 
-def test_every_text_within_reach_is_found_with_its_own_cost(pairs, monkeypatch):
-    monkeypatch.setattr(filling, "_PER_TOKEN", 0)
-    monkeypatch.setattr(filling, "_BRANCHES", 258)
-    model, reference = pairs("llama")
-    checkpoint, letters = model._checkpoint, "abc"
+def test_every_text_within_reach_is_found_with_its_own_cost(pairs, tmp_path):
+    # A model that writes little but these letters and line ends, so that all their short texts are in reach.
+    (model, reference), letters = pairs("qwen2"), "abc"
+    checkpoint, reference = model.checkpoint, copy.deepcopy(reference)
+    reference.model.embed_tokens.weight[:, 0] = 100
+    reference.lm_head.weight[checkpoint.encode(letters + "\n"), 0] = 3
+    reference.save_pretrained(shutil.copytree(model.find(), tmp_path / "model"))
+    model = EmbeddedModel(str(tmp_path / "model"), device="cpu", int8=False)
     gap = Gap(
         "x = 1\n", "", "y = 2\n", lambda text: 0 if len(text) <= 2 and set(text) <= set(letters) else math.inf
     )
-    monkeypatch.setattr(filling, "_OUT_OF_SIGHT", 100)
     found, prompt = search(model, gap, 100), filling.GapSearch(checkpoint, gap).prompt
     texts = [f"{first}{second}\n" for first in letters for second in ("", *letters)]
     assert set(found) == {"\n", *texts}
     for text in texts:
         tokens = checkpoint.encode(text)
         rows = reference(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 :].log_softmax(1)
-        assert found[text] == pytest.approx(-float(rows[range(len(tokens)), tokens].sum()), abs=1e-2)
+        # Each token costs a little besides, so that the shorter of two equal texts comes first.
+        assert 0 < found[text] + float(rows[range(len(tokens)), tokens].sum()) < 0.05 * len(tokens)
 
 
 def test_a_step_that_a_gpu_fails_at_is_done_again_on_the_cpu(pairs, tiny, monkeypatch):
@@ -53,8 +58,8 @@ def test_surprise_is_the_cost_of_a_lines_least_expected_token(pairs):
     model, reference = pairs("llama")
     lines = ["def f(a):\n", "    b = a + 1 + a * 2 - 3 * a + a\n", "    return b"]
     prompt, tokens = (
-        filling.surprise_prompt(model._checkpoint, "x\n"),
-        model._checkpoint.encode("".join(lines)),
+        filling.surprise_prompt(model.checkpoint, "x\n"),
+        model.checkpoint.encode("".join(lines)),
     )
     rows = reference(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 :].log_softmax(1)
     costs = (-rows[range(len(tokens)), tokens]).split(list(map(len, lines)))

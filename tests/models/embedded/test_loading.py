@@ -146,7 +146,7 @@ def test_templates_render_as_in_transformers(folder):
     messages = [Message("user", "a < b & 'é'")]
     tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
     expected = tokenizer.apply_chat_template(list(map(vars, messages)), tokenize=False)
-    checkpoint = EmbeddedModel(str(folder))._checkpoint
+    checkpoint = EmbeddedModel(str(folder)).checkpoint
     assert checkpoint.decode(checkpoint.prompt(messages)) == expected
 
 
@@ -187,10 +187,10 @@ def test_templates_that_refuse_a_system_turn_or_are_missing(folder):
     template.write_text(
         "{{ raise_exception('no') if messages[0].role == 'system' else messages[0].content }}"
     )
-    checkpoint = EmbeddedModel(str(folder))._checkpoint
+    checkpoint = EmbeddedModel(str(folder)).checkpoint
     assert checkpoint.decode(checkpoint.prompt(REQUEST.messages)) == "Be brief.\n\nHello"
     template.unlink()
-    checkpoint = EmbeddedModel(str(folder))._checkpoint
+    checkpoint = EmbeddedModel(str(folder)).checkpoint
     assert checkpoint.decode(checkpoint.prompt(REQUEST.messages)).endswith("User:\nHello\n\nAssistant:\n")
 
 

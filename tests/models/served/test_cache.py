@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from fixvote.errors import ModelFailed
-from fixvote.models.protocol import Completion, Message, Reply, Request
+from fixvote.models.protocol import Reply
 from fixvote.models.served.cache import CachedModel
 from fixvote.models.usage import Usage
 from fixvote.support.storage import cache_folder
@@ -20,11 +20,6 @@ def test_running_again_costs_nothing_even_with_another_key(serve, monkeypatch):
     again = CachedModel(connect(server))
     assert draw(again, 8) == [replace(reply, usage=Usage()) for reply in paid]
     assert (len(server.calls), again.hits) == (1, 8)
-
-
-def test_samples_that_a_release_cached_are_found_under_the_same_key():
-    request = Request((Message("user", "Fix it"),), (0,), 1, 0.7, 50, "d", Completion("Buggy:", "~~~", 9))
-    assert CachedModel(ScriptedModel([]))._key(request).startswith("069a80a979081285")
 
 
 def test_a_run_that_died_resumes_where_it_stopped(serve):

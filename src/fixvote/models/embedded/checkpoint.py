@@ -12,6 +12,7 @@ import tokenizers
 from fixvote.errors import PromptTooLong
 from fixvote.models.embedded.architecture import read_architecture
 from fixvote.models.embedded.chat import ChatTemplate
+from fixvote.models.embedded.weights import Weights
 from fixvote.models.protocol import Message, Request
 
 
@@ -20,7 +21,6 @@ class Checkpoint:
         self.folder = folder
         config = self._json("config.json")
         self.architecture = read_architecture(config)
-        self.weight_files = sorted(folder.glob("model*.safetensors"))
         sizes = config.get("text_config", config)
         self.context: int = sizes.get("max_position_embeddings") or sizes.get("n_positions") or 2**31
         self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -46,6 +46,11 @@ class Checkpoint:
         if isinstance(template, list):
             template = {entry["name"]: entry["template"] for entry in template}.get("default")
         self._template = ChatTemplate(template, special)
+
+    def weights(self) -> Weights:
+        """Only a model with a known `architecture` has weights that fixvote can read itself."""
+        assert self.architecture
+        return Weights(self.architecture, sorted(self.folder.glob("model*.safetensors")))
 
     def prompt(self, messages: Sequence[Message], reply_tokens: int = 0) -> list[int]:
         """Raises PromptTooLong unless the prompt leaves room for the reply."""

@@ -1,25 +1,25 @@
-"""Downloading a model into the Hugging Face cache. The hub's own client does not resume an earlier run."""
+"""Downloading a model into the Hugging Face cache, with the hub's own client."""
 
 import errno
 import hashlib
+import io
+import json
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import httpx2
 import huggingface_hub
-from filelock import FileLock
 from huggingface_hub.errors import HfHubHTTPError
-from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from huggingface_hub.utils.tqdm import tqdm
 
 from fixvote.errors import FixvoteError, ModelFailed
 from fixvote.support.progress import Progress
-from fixvote.support.storage import write_atomically
 
-# Neither Python files nor pickled weights, which could run code. The last file marks the folder as complete.
 _INDEX = "model.safetensors.index.json"
+# Neither Python files nor pickled weights, which could run code. The last file marks the folder as complete.
 _OTHER_FILES = (
     "generation_config.json",
     "tokenizer.json",
@@ -28,138 +28,99 @@ _OTHER_FILES = (
     "tokenizer_config.json",
 )
 _ANSWER_SECONDS = 15
-_ATTEMPTS = 3
+_MB = 10**6
 
 
 @dataclass(frozen=True)
 class _File:
     name: str
-    url: str
     size: int
     etag: str  # for a large file, its SHA-256
-    commit: str
 
 
 def download(model: str, revision: str, progress: Progress) -> Path:
-    """The model's folder. What an earlier call fetched is kept, including a part of a file."""
-    home = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{model.replace('/', '--')}")
+    """The model's folder. The whole files that an earlier call fetched are kept."""
+    cache = Path(huggingface_hub.constants.HF_HUB_CACHE)
     try:
-        config = _describe(model, "config.json", revision)
-        files = [config, *_list_files(model, config.commit)]
-        folder = home / "snapshots" / config.commit
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(home / "fixvote.lock"):
-            _fetch_all(
-                model, [file for file in files if not (folder / file.name).is_file()], folder, progress
-            )
-        if revision != config.commit:
-            (home / "refs").mkdir(exist_ok=True)
-            write_atomically(home / "refs" / revision, config.commit.encode())
-        return folder
+        files = list(_files(model, revision))
+        total, done = sum(file.size for file in files), 0
+        _check_room(model, revision, files, cache)
+        progress.note(f"downloading {model} ({total / _MB:,.0f} MB) to {cache}, once")
+
+        def report(arrived: int) -> None:
+            progress.step(f"downloading {model}", (done + arrived) // _MB, total // _MB, "MB")
+
+        for file in files:
+            path = _fetch(model, revision, file, report)
+            done += file.size
+        return path.parent
     except FixvoteError:
         raise
     except Exception as error:  # the hub's errors, its HTTP client's and the disk's have no common base
-        raise ModelFailed(f"{model} cannot be downloaded: {_reason(error, home)}") from None
+        raise ModelFailed(f"{model} cannot be downloaded: {_reason(error, cache)}") from None
 
 
-def _describe(model: str, name: str, revision: str) -> _File:
-    url = huggingface_hub.hf_hub_url(model, name, revision=revision)
-    found = huggingface_hub.get_hf_file_metadata(url, timeout=_ANSWER_SECONDS)
-    if not (found.commit_hash and found.commit_hash.isalnum() and found.size is not None):
-        raise ValueError(f"{url} does not answer as the hub does")
-    return _File(name, url, found.size, found.etag or "", found.commit_hash)
+def _files(model: str, revision: str) -> Iterator[_File]:
+    def described(name: str) -> _File:
+        url = huggingface_hub.hf_hub_url(model, name, revision=revision)
+        found = huggingface_hub.get_hf_file_metadata(url, timeout=_ANSWER_SECONDS)
+        return _File(name, found.size or 0, found.etag or "")
 
-
-def _list_files(model: str, commit: str) -> Iterator[_File]:
     def optional(name: str) -> list[_File]:
         try:
-            return [_describe(model, name, commit)]
+            return [described(name)]
         except HfHubHTTPError as error:
             if error.response.status_code != 404:
                 raise
             return []
 
+    yield described("config.json")
     if whole := optional("model.safetensors"):
         yield from whole
     elif index := optional(_INDEX):
-        yield from index
-        answer = huggingface_hub.get_session().get(
-            index[0].url, headers=build_hf_headers(), follow_redirects=True, timeout=_ANSWER_SECONDS
-        )
-        for shard in sorted(set(answer.raise_for_status().json()["weight_map"].values())):
-            yield _describe(model, Path(shard).name, commit)
+        shards = json.loads(_fetch(model, revision, index[0], lambda _: None).read_bytes())["weight_map"]
+        yield from (described(Path(shard).name) for shard in sorted(set(shards.values())))
     for name in _OTHER_FILES:
         yield from optional(name)
 
 
-def _fetch_all(model: str, files: list[_File], folder: Path, progress: Progress) -> None:
-    def have(file: _File) -> int:
-        paths = folder / file.name, _partial(folder / file.name)
-        return next((path.stat().st_size for path in paths if path.exists()), 0)
-
-    def report() -> None:
-        progress.step(f"downloading {model}", sum(map(have, files)) // 10**6, total // 10**6, "MB")
-
-    total, done = sum(file.size for file in files), sum(map(have, files))
-    if total - done > (free := shutil.disk_usage(folder).free):
-        raise OSError(errno.ENOSPC, f"it needs {_megabytes(total - done)}, and {_megabytes(free)} are free")
-    if files:
-        resumed = f"; {_megabytes(done)} are here from an earlier run" if done >= 10**6 else ""
-        progress.note(f"downloading {model} ({_megabytes(total)}) to {folder.parents[2]}, once{resumed}")
-    for file in files:
-        _fetch(file, folder / file.name, report)
+def _check_room(model: str, revision: str, files: list[_File], cache: Path) -> None:
+    cache.mkdir(parents=True, exist_ok=True)
+    cached = (huggingface_hub.try_to_load_from_cache(model, file.name, revision=revision) for file in files)
+    needed = sum(file.size for file, path in zip(files, cached, strict=True) if not isinstance(path, str))
+    if needed > (free := shutil.disk_usage(cache).free):
+        raise OSError(errno.ENOSPC, f"it needs {needed / _MB:,.0f} MB, and {free / _MB:,.0f} MB are free")
 
 
-def _fetch(file: _File, path: Path, report: Callable[[], None]) -> None:
-    partial = _partial(path)
-    for _ in range(_ATTEMPTS - 1):
-        with suppress(httpx2.TransportError):
-            _append(file, partial, report)
-    _append(file, partial, report)
-    with partial.open("rb") as data:
-        intact = len(file.etag) != 64 or hashlib.file_digest(data, "sha256").hexdigest() == file.etag
-    if not intact or partial.stat().st_size != file.size:
-        partial.unlink()
+def _fetch(model: str, revision: str, file: _File, report: Callable[[int], None]) -> Path:
+    """`report` is told how many bytes have arrived."""
+
+    class Bar(tqdm):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options | {"file": io.StringIO(), "disable": False})
+
+        def display(self, *_: Any, **__: Any) -> None:
+            report(self.n)
+
+    path = Path(huggingface_hub.hf_hub_download(model, file.name, revision=revision, tqdm_class=Bar))
+    # Over plain HTTP, the client checks only the size.
+    with path.open("rb") as data:
+        is_intact = len(file.etag) != 64 or hashlib.file_digest(data, "sha256").hexdigest() == file.etag
+    if not is_intact:
+        path.resolve().unlink()  # the cache links each name to its content
+        path.unlink(missing_ok=True)
         raise ValueError(f"{file.name} arrived damaged; the next run fetches it again")
-    partial.replace(path)
+    return path
 
 
-def _append(file: _File, partial: Path, report: Callable[[], None]) -> None:
-    """Fetch the part of the file that is still missing."""
-    with partial.open("ab") as data:
-        if data.tell() >= file.size:
-            return
-        headers = build_hf_headers() | ({"Range": f"bytes={data.tell()}-"} if data.tell() else {})
-        timeout = huggingface_hub.constants.HF_HUB_DOWNLOAD_TIMEOUT
-        session = huggingface_hub.get_session()
-        with session.stream(
-            "GET", file.url, headers=headers, follow_redirects=True, timeout=timeout
-        ) as answer:
-            if answer.raise_for_status().status_code != 206:  # the server sends the whole file
-                data.truncate(0)
-            for chunk in answer.iter_bytes():
-                data.write(chunk)
-                report()
-
-
-def _partial(path: Path) -> Path:
-    return path.with_name(f"{path.name}.partial")
-
-
-def _megabytes(size: int) -> str:
-    return f"{size / 10**6:,.0f} MB"
-
-
-def _reason(error: Exception, home: Path) -> str:
+def _reason(error: Exception, cache: Path) -> str:
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status in (401, 403, 404):
         return f"the hub has no such model, or refuses it (HTTP {status})"
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return (
-            f"the disk of {home.parent} is full ({error.strerror}); "
+            f"the disk of {cache} is full ({error.strerror}); "
             "free some space, or set HF_HOME to a folder on another disk"
         )
     text = (str(error).strip() or type(error).__name__).splitlines()[0]
-    if isinstance(error, httpx2.TransportError):
-        return f"the hub cannot be reached ({text}); the next run goes on from what has arrived"
-    return text
+    return f"the hub cannot be reached ({text})" if isinstance(error, httpx2.TransportError) else text

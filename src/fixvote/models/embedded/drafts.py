@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fixvote.models.embedded.checkpoint import Checkpoint
-from fixvote.models.embedded.edits import Original
+from fixvote.models.embedded.substitutions import Original
 from fixvote.models.embedded.tree import Logits, Node, Tree
 from fixvote.models.embedded.walks import Walk, likeliest, log_softmax, pick, randomness, run
 from fixvote.models.protocol import EditRequest

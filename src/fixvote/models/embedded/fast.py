@@ -8,7 +8,7 @@ import numpy as np
 
 from fixvote.models.embedded.checkpoint import Checkpoint
 from fixvote.models.embedded.drafts import write_drafts
-from fixvote.models.embedded.edits import Edit, Original
+from fixvote.models.embedded.substitutions import Original, Substitution
 from fixvote.models.embedded.tree import Logits, Tree
 from fixvote.models.embedded.walks import Walk, pick, randomness, run
 from fixvote.models.protocol import EditReply, EditRequest
@@ -50,7 +50,7 @@ class _Find:
 
     cost: float
     draft: int
-    edits: tuple[Edit, ...] = field(compare=False)
+    edits: tuple[Substitution, ...] = field(compare=False)
 
 
 class FastSampler:
@@ -98,7 +98,7 @@ class FastSampler:
         request, original = self._request, self._original
         random = randomness(request.seed, index, self._tree.prompt)
         draft = self._drafts[index % len(self._drafts)]
-        edits: list[Edit] = []
+        edits: list[Substitution] = []
         previous, resume, passes = draft.nodes[0], 0, _PASSES
 
         def choose(logits: Logits) -> int:
@@ -187,7 +187,7 @@ class FastSampler:
             heapq.heappush(self._finds, find)
         if len(lead.tokens) == 1:
             # Many bugs are one wrong token, whatever else the model would go on to change.
-            swap = Edit(lead.start, lead.start + 1, lead.tokens)
+            swap = Substitution(lead.start, lead.start + 1, lead.tokens)
             heapq.heappush(self._finds, _Find(cost(decoded.swapped, ()) + _BARE_SWAP, lead.draft, (swap,)))
 
     def _pair(self, find: _Find) -> None:
@@ -197,7 +197,7 @@ class FastSampler:
             if not more and first.end < second.start:
                 heapq.heappush(self._finds, _Find(find.cost + other.cost, other.draft, (first, second)))
 
-    def _identity(self, edits: Sequence[Edit]) -> str | None:
+    def _identity(self, edits: Sequence[Substitution]) -> str | None:
         replacements = self._original.replacements(edits)
         return self._request.identify(replacements) if replacements else None
 

@@ -8,32 +8,14 @@ from fixvote.support.progress import Progress
 
 DEFAULT = "ibm-granite/granite-4.0-350m"
 _REVISIONS = {DEFAULT: "bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2"}
-# A machine that has only one of these, and cannot download, goes on working.
-EARLIER_DEFAULTS = ("Qwen/Qwen2.5-Coder-0.5B-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct")
-
-
-def likely_default(*, offline: bool) -> str:
-    """The model that `find_model` will probably choose, judged from the disk alone."""
-    return next(filter(_cached, (DEFAULT, *EARLIER_DEFAULTS)), DEFAULT) if offline else DEFAULT
 
 
 def is_on_disk(name: str) -> bool:
     return Path(name).expanduser().is_dir() or _cached(name) is not None
 
 
-def find_model(name: str | None, *, offline: bool, progress: Progress) -> tuple[str, Path]:
-    """The name and folder of the model that will answer. Only the default is ever swapped."""
-    try:
-        return name or DEFAULT, _folder(name or DEFAULT, offline, progress)
-    except ModelFailed as error:
-        for earlier in () if name else EARLIER_DEFAULTS:
-            if folder := _cached(earlier):
-                progress.note(f"using {earlier}, because {error}")
-                return earlier, folder
-        raise
-
-
-def _folder(name: str, offline: bool, progress: Progress) -> Path:
+def find_model(name: str, *, offline: bool, progress: Progress) -> Path:
+    """The folder of the model that a path or a hub id names."""
     path = Path(name).expanduser()
     if path.is_dir():
         if missing := _missing_file(path):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from fixvote.errors import FixvoteError, ModelFailed
 from fixvote.models.embedded.devices import INSTALL_LOCAL, Device, choose_device, has_local_extra
-from fixvote.models.embedded.hub import find_model, is_on_disk, likely_default
+from fixvote.models.embedded.hub import DEFAULT, find_model, is_on_disk
 from fixvote.models.protocol import EditReply, EditRequest, Fillings, Gap, Message, Reply, Request
 from fixvote.support.progress import SILENT, Progress
 
@@ -43,15 +43,11 @@ class EmbeddedModel:
         int8: bool = True,
     ) -> None:
         self._offline, self._device, self._progress, self._int8 = offline, device, progress, int8
-        self._answering = name  # None until `find` has settled which model is the default here
+        self._source = name or DEFAULT
+        self.name = f"local:{self._source}"
         self._loaded: TunedPath | PlainPath | None = None
         self._not_found: ModelFailed | None = None
         self._lock = threading.Lock()
-
-    @property
-    def name(self) -> str:
-        """Never uses the network. For the default model this is a guess until `find` or the first use."""
-        return f"local:{self._answering or likely_default(offline=self._offline)}"
 
     @property
     def revision(self) -> str | None:
@@ -60,15 +56,15 @@ class EmbeddedModel:
 
     def is_at_hand(self) -> bool:
         """Whether it can answer with no download."""
-        return is_on_disk(self.name.removeprefix("local:"))
+        return is_on_disk(self._source)
 
-    def find(self) -> None:
-        """Settle which model will answer, and download it if necessary. This does not load it."""
-        _ = self._folder
+    def find(self) -> Path:
+        """The model's folder, downloaded if necessary. This does not load the model."""
+        return self._folder
 
     def can_edit(self) -> bool:
         try:
-            return self._checkpoint.architecture is not None
+            return self.checkpoint.architecture is not None
         except ModelFailed:
             return True  # the request itself reports the failure, where a search can go on without the model
 
@@ -76,14 +72,14 @@ class EmbeddedModel:
         from fixvote.models.embedded.filling import has_marks
 
         try:
-            return self.can_edit() and has_marks(self._checkpoint)
+            return self.can_edit() and has_marks(self.checkpoint)
         except ModelFailed:
             return True
 
     def fill(self, gap: Gap) -> Iterator[Fillings]:
         from fixvote.models.embedded.filling import GapSearch
 
-        search = GapSearch(self._checkpoint, gap)
+        search = GapSearch(self.checkpoint, gap)
         while fillings := self._run(lambda: self._tuned_path().fill(search)):
             yield fillings
 
@@ -135,16 +131,15 @@ class EmbeddedModel:
     def _path(self) -> TunedPath | PlainPath:
         if self._loaded:
             return self._loaded
-        checkpoint = self._checkpoint
+        checkpoint = self.checkpoint
         self._device, why_not = choose_device(self._device)
         if why_not:
             self._progress.note(f"running on the CPU, because {why_not}")
         if checkpoint.architecture:
             from fixvote.models.embedded.tuned import TunedPath
-            from fixvote.models.embedded.weights import Weights
 
             with self._loading():
-                weights = Weights(checkpoint.architecture, checkpoint.weight_files)
+                weights = checkpoint.weights()
             self._loaded = TunedPath(checkpoint, weights, self._device, self._int8, self._progress)
             return self._loaded
         unusual = f"{self.name} is not a plain Llama, Qwen2 or Granite model"
@@ -170,16 +165,13 @@ class EmbeddedModel:
         if self._not_found:  # one run does not wait twice for a hub that is down
             raise self._not_found
         try:
-            self._answering, folder = find_model(
-                self._answering, offline=self._offline, progress=self._progress
-            )
+            return find_model(self._source, offline=self._offline, progress=self._progress)
         except ModelFailed as error:
             self._not_found = error
             raise
-        return folder
 
     @cached_property
-    def _checkpoint(self) -> Checkpoint:
+    def checkpoint(self) -> Checkpoint:
         from fixvote.models.embedded.checkpoint import Checkpoint
 
         with self._loading():
@@ -197,9 +189,8 @@ class EmbeddedModel:
             yield
         except FixvoteError:
             raise
-        except (
-            Exception
-        ) as error:  # the tokenizer raises Exception itself, and the runtimes have no common base
+        # The tokenizer raises Exception itself, and the runtimes' errors have no common base.
+        except Exception as error:
             raise ModelFailed(f"{self.name} {how}: {_first_line(error)}{advice}") from error
 
 

@@ -7,7 +7,7 @@ A guess therefore saves passes and never changes what is picked.
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -111,25 +111,3 @@ def log_softmax(logits: Logits) -> Logits:
     shifted: Logits = logits - logits.max(-1, keepdims=True)
     shifted -= np.log(np.exp(shifted).sum(-1, keepdims=True))
     return shifted
-
-
-class Follower:
-    """Tracks where in a known text a growing output is copying from."""
-
-    def __init__(self, source: Sequence[int], start: int = 0) -> None:
-        self.source = source
-        self.place = start  # of the token that a copy would take next
-        self.length = 0  # of the output's end that equals the source before `place`
-        self._runs: dict[int, int] = {}
-        self._places: dict[int, list[int]] = {}
-        for place in range(start, len(source)):
-            self._places.setdefault(source[place], []).append(place + 1)
-
-    def push(self, token: int) -> None:
-        self._runs = {place: self._runs.get(place - 1, 0) + 1 for place in self._places.get(token, ())}
-        expected = self.place + 1
-        self.place = max(self._runs, key=lambda p: (self._runs[p], -abs(p - expected)), default=expected)
-        self.length = self._runs.get(self.place, 0)
-
-    def guess(self, count: int) -> Sequence[int]:
-        return self.source[self.place : self.place + count]

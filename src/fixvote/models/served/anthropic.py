@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import anthropic
 
-from fixvote.models.protocol import Request
+from fixvote.models.protocol import Finish, Request
 from fixvote.models.served.address import Address
-from fixvote.models.served.exchange import Answer, Finish, Json, count
+from fixvote.models.served.exchange import Answer, Json, count
 from fixvote.models.served.sdk import SdkApi
 from fixvote.models.usage import Usage
 

@@ -6,17 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import httpx2
 
-from fixvote.models.protocol import Request
+from fixvote.models.protocol import Finish, Request
 from fixvote.models.served.address import Address
 from fixvote.models.served.faults import Fault, read_fault
 from fixvote.models.usage import Usage
 
 Json = dict[str, Any]
-Finish = Literal["stop", "length", "refused", "error"]
 PROMPT_FIELDS = ("messages", "system", "input")
 
 

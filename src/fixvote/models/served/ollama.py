@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 import httpx2
 
-from fixvote.models.protocol import Request
+from fixvote.models.protocol import Finish, Request
 from fixvote.models.served.address import Address
-from fixvote.models.served.exchange import Answer, Finish, Json, count, http_client
+from fixvote.models.served.exchange import Answer, Json, count, http_client
 from fixvote.models.usage import Usage
 
 _FINISH: dict[str, Finish] = {"stop": "stop", "length": "length"}

@@ -3,9 +3,9 @@
 import json
 from dataclasses import asdict
 
-from fixvote.models.protocol import Request
+from fixvote.models.protocol import Finish, Request
 from fixvote.models.served.address import Address
-from fixvote.models.served.exchange import Answer, Finish, Json, count
+from fixvote.models.served.exchange import Answer, Json, count
 from fixvote.models.served.faults import read_fault
 from fixvote.models.served.openai import OpenAiApi, prompt_id
 from fixvote.models.usage import Usage

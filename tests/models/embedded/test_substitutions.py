@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tokenizers import pre_tokenizers
 
 from fixvote.models.embedded.checkpoint import Checkpoint
-from fixvote.models.embedded.edits import Original
+from fixvote.models.embedded.substitutions import Original
 from fixvote.models.embedded.tree import Node
 from fixvote.models.protocol import EditRequest
 
@@ -58,7 +58,7 @@ def decode(checkpoint, code, fixed):
     wanted, start, edits = checkpoint.encode(fixed + CLOSING), 0, []
     while wanted != original.tokens[start:]:
         same = next(n for n, token in enumerate(wanted) if token != original.tokens[start + n])
-        while original._cuts[start + same] is None:  # within a character
+        while "\ufffd" in checkpoint.decode(original.tokens[: start + same]):  # within a character
             same -= 1
         assert np.isfinite(original.priors[start + same])
         script = iter(wanted[same:])

@@ -7,7 +7,7 @@ import numpy as np
 
 from fixvote.models.embedded.checkpoint import Checkpoint
 from fixvote.models.embedded.tree import Logits, Node
-from fixvote.models.embedded.walks import Follower, Walk, log_softmax
+from fixvote.models.embedded.walks import Walk, log_softmax
 from fixvote.models.protocol import EditRequest, Replacement
 
 Choose = Callable[[Logits], int]
@@ -25,7 +25,7 @@ _UNLIKELY = 2.5  # the penalty for departing within one of the request's unlikel
 
 
 @dataclass(frozen=True)
-class Edit:
+class Substitution:
     """`tokens` in place of the original's tokens `start` to `end`."""
 
     start: int
@@ -40,7 +40,7 @@ class Edit:
 
 @dataclass(frozen=True)
 class Decoded:
-    edit: Edit | None  # None if the reply never came back to the original
+    edit: Substitution | None  # None if the reply never came back to the original
     node: Node  # where decoding stopped
     copied: int  # tokens of the original that lie between the edit and `node`
     passes: int
@@ -48,6 +48,28 @@ class Decoded:
     swapped: float  # the log-likelihood that the original resumes right after the first token
     # Other ways to go on. Each has its tokens from the departure, and their log-likelihood.
     forks: tuple[tuple[tuple[int, ...], float], ...]
+
+
+class _Follower:
+    """Tracks where in a known text a growing output is copying from."""
+
+    def __init__(self, source: Sequence[int], start: int = 0) -> None:
+        self.source = source
+        self.place = start  # of the token that a copy would take next
+        self.length = 0  # of the output's end that equals the source before `place`
+        self._runs: dict[int, int] = {}
+        self._places: dict[int, list[int]] = {}
+        for place in range(start, len(source)):
+            self._places.setdefault(source[place], []).append(place + 1)
+
+    def push(self, token: int) -> None:
+        self._runs = {place: self._runs.get(place - 1, 0) + 1 for place in self._places.get(token, ())}
+        expected = self.place + 1
+        self.place = max(self._runs, key=lambda p: (self._runs[p], -abs(p - expected)), default=expected)
+        self.length = self._runs.get(self.place, 0)
+
+    def guess(self, count: int) -> Sequence[int]:
+        return self.source[self.place : self.place + count]
 
 
 class Original:
@@ -83,7 +105,7 @@ class Original:
 
         It gives up after `passes` passes, or once the log-likelihood of what it picked is below `floor`.
         """
-        follower, tokens = Follower(self.tokens, start), list(first)
+        follower, tokens = _Follower(self.tokens, start), list(first)
         for token in first:
             follower.push(token)
         node = node.extend(first)[-1]
@@ -117,7 +139,7 @@ class Original:
             follower.push(token)
             node = node.extend([token])[-1]
         copied = follower.length
-        edit = Edit(start, follower.place - copied, tuple(tokens[:-copied])) if wanted <= 0 else None
+        edit = Substitution(start, follower.place - copied, tuple(tokens[:-copied])) if wanted <= 0 else None
         return Decoded(edit, node, copied, used, likelihood, swapped, tuple(forks))
 
     def usual_spelling(self, previous: int, token: int) -> int:
@@ -126,7 +148,7 @@ class Original:
         is_fence = pieces[previous].endswith("\n") and pieces[token].startswith("``")
         return self.tokens[-self._fence_tokens] if is_fence else token
 
-    def replacements(self, edits: Sequence[Edit]) -> tuple[Replacement, ...]:
+    def replacements(self, edits: Sequence[Substitution]) -> tuple[Replacement, ...]:
         """The edits in characters. There are none if an edit splits a character or breaks the fence."""
         found, size = [], len(self._code)
         for edit in edits:
@@ -147,7 +169,7 @@ class Original:
             found.append(Replacement(first, last, text))
         return tuple(found)
 
-    def _still_to_copy(self, follower: Follower, start: int, written: Sequence[int]) -> int:
+    def _still_to_copy(self, follower: _Follower, start: int, written: Sequence[int]) -> int:
         """How many more tokens must follow the original for the edit to count as ended."""
         begin = follower.place - follower.length
         ahead = self._breaks[begin : begin + _LONGEST_COPY]
