@@ -16,14 +16,13 @@ from pathlib import Path
 
 import sampler_peers as peers
 
-from fixvote.models.embedded.checkpoint import Checkpoint
-from fixvote.models.embedded.hub import DEFAULT, find_model
+from fixvote.models.embedded import EmbeddedModel
+from fixvote.models.embedded.hub import DEFAULT
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Pool
-from fixvote.proposals.prompt import Prompt, build_prompt, estimate_tokens
-from fixvote.proposals.shots import fit_examples
-from fixvote.search.resources import prompter_for
+from fixvote.proposals.prompt import Prompt, estimate_tokens
+from fixvote.proposals.prompter import Prompter
 from fixvote.settings import Settings
 from fixvote.source.bug import Bug
 from fixvote.source.functions import find_functions
@@ -31,6 +30,8 @@ from fixvote.source.tokens import docstrings, lex
 from fixvote.study.methods import method_named
 from fixvote.study.spacing import as_people_write
 from fixvote.support.progress import SILENT
+from fixvote.support.secrets import Secrets
+from fixvote.voting.method import FIXVOTE
 
 # The first peer of a row is the one that the others are compared with.
 ROWS = {
@@ -63,9 +64,24 @@ class Case:
             return False
 
 
+def prompter_for(pool, method):
+    settings = Settings()
+    return Prompter(
+        pool=lambda: pool,
+        keep=None,
+        method=method,
+        shots=settings.shots,
+        budget=None,
+        seed=settings.seed,
+        served=False,
+        secrets=Secrets.at,
+        abridge=method.sampler == "fast",
+        progress=SILENT,
+    )
+
+
 def as_fix_would(bug, pool):
-    shown = fit_examples(bug, pool, shots=8, budget=None, served=False, keep=None, progress=SILENT)
-    return build_prompt(*shown)
+    return prompter_for(pool, FIXVOTE).prompt(bug)
 
 
 def humaneval_cases(args):
@@ -99,7 +115,7 @@ def long_cases(args):
 def modit_cases(args):
     """The first small bugs, with the prompt that a study gives them for `sc-bm25`."""
     pool = Pool(read_dataset(args.modit / "small.pool.jsonl"))
-    prompter = prompter_for(None, Settings(), method_named("sc-bm25", Settings()), lambda: pool, SILENT)
+    prompter = prompter_for(pool, method_named("sc-bm25", Settings()))
     prompter = replace(prompter, as_text=True, spaced=as_people_write)
     for row in read_dataset(args.modit / "small.bugs.jsonl")[: args.prompts]:
         bug = Bug(row.language, as_people_write(row.buggy, row.language))
@@ -160,7 +176,7 @@ def arguments():
 def main():
     args = arguments()
     os.environ["OMP_NUM_THREADS"] = str(args.threads)
-    checkpoint = Checkpoint(find_model(args.model, offline=False, progress=SILENT)[1])
+    checkpoint = EmbeddedModel(args.model).checkpoint
     starters = {
         "fast": partial(peers.fixvote, args, "fast"),
         "exact": partial(peers.fixvote, args, "exact"),

@@ -14,7 +14,7 @@ from fixvote.models.embedded import EmbeddedModel
 from fixvote.models.embedded.devices import choose_device
 from fixvote.models.embedded.onnx_network import OnnxNetwork
 from fixvote.models.embedded.tree import Tree
-from fixvote.models.protocol import Reply
+from fixvote.models.protocol import Message, Reply, Request
 from fixvote.proposals.replies import read_reply
 from fixvote.proposals.sampling import draw, request_for
 from fixvote.voting.method import FIXVOTE
@@ -43,7 +43,12 @@ def fixvote(args, sampler, device="cpu"):
     if obstacle := choose_device(device)[1]:
         raise SystemExit(f"{device} cannot be timed: {obstacle}")
     model = EmbeddedModel(args.model, device=device)
-    model._path().network(int8=sampler == "fast")
+    # The first use of each precision loads it.
+    greeting = (Message("user", "Hello"),)
+    if sampler == "fast":
+        model.score(greeting, ["Hi"])
+    else:
+        list(model.sample(Request(greeting, (0,), 0, 0.0, 1)))
 
     def sample(case):
         spent.clear()

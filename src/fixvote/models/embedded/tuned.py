@@ -83,7 +83,7 @@ class TunedPath:
         reading = self._read(surprise_prompt(self._checkpoint, before), int8=self._int8, brief=True)
         return line_surprises(reading.tree, self._checkpoint, code)
 
-    def network(self, *, int8: bool) -> Network:
+    def _network(self, *, int8: bool) -> Network:
         if int8 not in self._networks:
             if self._device == "cpu":
                 from fixvote.models.embedded.onnx_network import OnnxNetwork
@@ -102,7 +102,7 @@ class TunedPath:
         return Job(writers(reading.tree, self._checkpoint, request, is_alone=is_alone), reading.billed)
 
     def _read(self, prompt: Sequence[int], *, int8: bool, brief: bool = False) -> _Reading:
-        network, readings, prompt = self.network(int8=int8), self._readings, tuple(prompt)
+        network, readings, prompt = self._network(int8=int8), self._readings, tuple(prompt)
         reading = next((r for r in readings if r.tree.network is network and r.tree.prompt == prompt), None)
         if reading:
             readings.remove(reading)
