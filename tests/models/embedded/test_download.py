@@ -181,10 +181,11 @@ def test_offline_asks_nothing(hub):
 
 
 @pytest.mark.parametrize("offline", [False, True])
-def test_a_search_goes_on_when_the_model_cannot_be_had(hub, project, offline):
-    hub.refused = [DEFAULT]
-    repair = fix(test=f"{sys.executable} test_calc.py", offline=offline, templates=False, max_time=60)
-    reason = "run once without --offline" if offline else "HTTP 403"
-    assert repair.patch is None
-    assert any(reason in note for note in repair.notes)
+def test_a_model_that_cannot_be_had_is_asked_for_once_and_fails_only_a_search_that_needs_it(
+    hub, project, offline
+):
+    hub.refused, test = [DEFAULT], f"{sys.executable} test_calc.py"
+    with pytest.raises(ModelFailed, match="run once without --offline" if offline else "HTTP 403"):
+        fix(test=test, offline=offline, templates=False)
     assert len(hub.asked) == (not offline)
+    assert fix(test=test, offline=offline).status == "verified"

@@ -60,6 +60,7 @@ def decode(checkpoint, code, fixed):
         same = next(n for n, token in enumerate(wanted) if token != original.tokens[start + n])
         while "\ufffd" in checkpoint.decode(original.tokens[: start + same]):  # within a character
             same -= 1
+        assume(same >= 0)  # no edit can begin in the character in which the copy after another one ended
         assert np.isfinite(original.priors[start + same])
         script = iter(wanted[same:])
         walk = original.decode(

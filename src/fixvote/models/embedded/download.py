@@ -97,7 +97,8 @@ def _fetch(model: str, revision: str, file: _File, report: Callable[[int], None]
 
     class Bar(tqdm):
         def __init__(self, **options: Any) -> None:
-            super().__init__(**options | {"file": io.StringIO(), "disable": False})
+            options |= {"file": io.StringIO(), "disable": False}
+            super().__init__(**options)  # type: ignore[no-untyped-call]
 
         def display(self, *_: Any, **__: Any) -> None:
             report(self.n)
