@@ -26,7 +26,6 @@ STILL_TO_MEND = {
     "search/briefings.py",
     "search/passes/conditions.py",
     "source/briefing.py",
-    "study/report.py",
 }
 # These name programs and folders, and a program such as `go` shares its name with a language.
 NAMES_PROGRAMS = ("runners/", "sandbox/")

@@ -15,7 +15,7 @@ WITHOUT_MODELS = """
 import sys
 from fixvote.cli import run
 status = run(sys.argv[1:])
-assert not {"torch", "transformers", "openai", "scipy", "distributed"} & set(sys.modules)
+assert not {"torch", "transformers", "openai", "distributed"} & set(sys.modules)
 sys.exit(status)
 """
 

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 from functools import lru_cache
 from pathlib import Path
 
 import jinja2
 
 from fixvote.source.languages import language_named
+from fixvote.source.matching import diff
 from fixvote.source.tokens import lex
 from fixvote.study.corpus import is_right
 from fixvote.study.folder import PAGE, PLOT, PREDICTIONS, RESULTS, Folder
@@ -67,15 +67,14 @@ def changes(before: str, after: str, language: str) -> tuple[tuple[str, str], ..
     # Where layout makes the blocks, a change of lines is a change.
     layout = " " if language_named(language).blocks == "indentation" else None
     old_keys, new_keys = ([piece.strip(layout) for piece in side] for side in (old, new))
-    steps = SequenceMatcher(None, old_keys, new_keys, autojunk=False).get_opcodes()
-    if all(step[0] == "equal" for step in steps):
-        return ()
     parts: list[tuple[str, str]] = []
-    for kind, old_start, old_end, start, end in steps:
-        if kind == "equal":
-            parts += _shortened(new[start:end], first=not parts, last=(old_end, end) == (len(old), len(new)))
-        else:
-            parts += [("del", "".join(old[old_start:old_end])), ("ins", "".join(new[start:end]))]
+    done = 0
+    for gone, come in diff(old_keys, new_keys):
+        parts += _shortened(new[done : come.start], first=not parts, last=False)
+        parts += [("del", "".join(old[n] for n in gone)), ("ins", "".join(new[n] for n in come))]
+        done = come.stop
+    if parts:
+        parts += _shortened(new[done:], first=False, last=True)
     return tuple(part for part in parts if part[1])
 
 

@@ -3,7 +3,7 @@
 A model has read little code like that: it takes more tokens, and the model predicts it less well.
 """
 
-from fixvote.source.matching import Matcher
+from fixvote.source.matching import matches
 from fixvote.source.tokens import code_tokens, lex
 
 _TIGHT_BEFORE = frozenset([".", ",", ";", ")", "]", "[", "++", "--"])
@@ -36,10 +36,8 @@ def spaced_like(original: str, code: str, language: str) -> str:
     if not is_tokenised(original, language):
         return code
     old, new = lex(original, language), lex(code, language)
-    matcher = Matcher([token.text for token in old], [token.text for token in new])
-    text = " ".join(
-        original[old[a].start : old[b - 1].end] if kind == "equal" else " ".join(t.text for t in new[c:d])
-        for kind, a, b, c, d in matcher.get_opcodes()
-        if kind != "delete"
-    )
+    words = [token.text for token in new]
+    for start, place, size in reversed(matches([token.text for token in old], words)):
+        words[place : place + size] = [original[old[start].start : old[start + size - 1].end]]
+    text = " ".join(words)
     return text if code_tokens(text, language) == code_tokens(code, language) else code

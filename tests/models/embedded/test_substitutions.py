@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tokenizers
-from hypothesis import assume, example, given
+from hypothesis import assume, example, given, reject
 from hypothesis import strategies as st
 from tokenizers import pre_tokenizers
 
@@ -60,7 +60,8 @@ def decode(checkpoint, code, fixed):
         same = next(n for n, token in enumerate(wanted) if token != original.tokens[start + n])
         while "\ufffd" in checkpoint.decode(original.tokens[: start + same]):  # within a character
             same -= 1
-        assume(same >= 0)  # no edit can begin in the character in which the copy after another one ended
+        if same < 0:  # no edit can begin in the character in which the copy after another one ended
+            reject()
         assert np.isfinite(original.priors[start + same])
         script = iter(wanted[same:])
         walk = original.decode(
