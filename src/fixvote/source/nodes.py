@@ -2,12 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from zlib import crc32
-
-import tree_sitter
-
-from fixvote.source.parsing import Syntax
 
 DOTS = (".", "->", "?.", "?->", "&.", "::")
 
@@ -59,15 +55,25 @@ def token_id(text: str) -> int:
 
 
 class Node:
-    """Its shape and hashes are set as the tree is built. The rest is worked out when it is first asked."""
+    __slots__ = (
+        "children", "end", "field", "first", "index", "is_value", "kind", "line", "named", "number",
+        "parent", "parts_id", "past", "place_id", "shape_id", "start", "text", "text_id", "type", "type_id",
+    )  # fmt: skip
 
-    def __init__(self, syntax: Syntax, raw: tree_sitter.Node, type_: str, named: bool, field: str) -> None:
-        self._syntax, self._raw = syntax, raw
+    # Only a tree of expressions sets these six, which would slow the learning from a large pool.
+    start: int  # in characters of the function
+    end: int
+    line: int  # from 1
+    text: str
+    kind: str  # a key of _TYPES, "label" for a name that is no variable, "token", or ""
+    is_value: bool  # an expression that is read, so that another could stand there
+
+    def __init__(self, type_: str, named: bool, field: str, first: int) -> None:
         self.type, self.named = type_, named  # as the grammar has them
         self.field = field  # of its parent, that holds it
         self.parent, self.index = self, 0  # the root is its own parent
         self.children: list[Node] = []
-        self.first = self.past = 0  # its first token, and the one after its last
+        self.first = self.past = first  # its first token, and the one after its last
         self.number = -1  # among the tree's sites
         # Hashes: of its type, its children's types, its code with names and literals blanked, and its code.
         self.type_id = self.parts_id = self.shape_id = self.text_id = token_id(type_)
@@ -81,44 +87,13 @@ class Node:
         self.shape_id = hash((self.type_id, *[child.shape_id for child in children]))
         self.text_id = hash((self.type_id, *[child.text_id for child in children]))
 
-    @cached_property
-    def start(self) -> int:
-        """In characters of the function, as `end` is."""
-        return self._syntax.offset(self._raw.start_byte)
-
-    @cached_property
-    def end(self) -> int:
-        return self.start + len(self.text)
-
-    @cached_property
-    def text(self) -> str:
-        return self._syntax.text[self.start : self._syntax.offset(self._raw.end_byte)].rstrip()
-
-    @cached_property
-    def line(self) -> int:
-        """Within the function, from 1."""
-        return max(1, self._syntax.line_of(self._raw))
-
-    @cached_property
-    def kind(self) -> str:
-        """A key of `_TYPES`, "label" for a name that is no variable, "token" for what is no code, or ""."""
-        statement = self if self.type == "expression_statement" else self.parent
-        is_docstring = statement.type == "expression_statement" and any(
-            KINDS.get(child.type) == "string" and child.named for child in statement.children
-        )
-        if not self.named or is_docstring:
-            return "token"
-        if kind := KINDS.get(self.type):
-            return "label" if kind == "name" and self._is_label() else kind
-        return "label" if self.type.endswith("identifier") and not self.children else ""
-
-    @cached_property
-    def is_value(self) -> bool:
-        """Whether it is an expression that is read, so that another could stand there."""
-        # The brackets of `if (a)` are part of the statement, and a lone item is no list.
-        is_required = self.kind == "group" and self.field == "condition"
-        is_lone_item = self.kind == "sequence" and len(self.children) == 1
-        return self.kind in _VALUES and not (is_required or is_lone_item or self.is_callee or self.is_written)
+    def classify(self) -> None:
+        """Corrects the kind that its type gave it, by what stands around it."""
+        if self.kind == "string" and self.parent.type == "expression_statement":  # a docstring
+            self.kind = self.parent.kind = "token"
+        elif self.kind == "name" and self._is_label():
+            self.kind = "label"
+        self.is_value = self.kind in _VALUES and not (self.is_callee or self.is_written or self._is_header())
 
     @property
     def is_written(self) -> bool:
@@ -132,6 +107,11 @@ class Node:
         if parent.type == "foreach_statement" and not node.field:
             return parent.parts[0] is not node
         return node.field in _BINDING_FIELDS and parent.kind != "binary"
+
+    def _is_header(self) -> bool:
+        """The brackets of `if (a)` are part of the statement, and a lone item is no list."""
+        is_required = self.kind == "group" and self.field == "condition"
+        return is_required or (self.kind == "sequence" and len(self.children) == 1)
 
     def _is_label(self) -> bool:
         is_title = self.field in ("name", "declarator") and self.parent.part("parameters") is not None
@@ -162,7 +142,7 @@ class Node:
             yield (node := stack.pop())
             stack += reversed(node.children)
 
-    @cached_property
+    @property
     def operator(self) -> str:
         return " ".join(child.text for child in self.children if child.kind == "token")
 
@@ -221,7 +201,7 @@ class Node:
         """The text, in brackets if an operator next to it could split it."""
         return self.text if self.kind in _ATOMS else f"({self.text})"
 
-    @cached_property
+    @property
     def role(self) -> str:
         """What the code around a value does with it."""
         node, parent = self, self.parent

@@ -56,8 +56,10 @@ class Syntax:
 
     def offset(self, byte: int) -> int:
         """Converts a byte offset in the tree to a character offset in the text."""
-        position = byte - bisect.bisect_left(self._continuation_bytes, byte)
-        return min(max(position - self.shift, 0), len(self.text))
+        position = byte - self.shift
+        if self._continuation_bytes:
+            position -= bisect.bisect_left(self._continuation_bytes, byte)
+        return 0 if position < 0 else min(position, len(self.text))
 
     @cached_property
     def _continuation_bytes(self) -> list[int]:

@@ -1,20 +1,16 @@
 """A function's syntax tree, and the tokens at its leaves."""
 
 import re
-from collections import Counter
-from functools import cache, cached_property
-from itertools import pairwise
+from functools import cache
 
-from tree_sitter import TreeCursor
+import tree_sitter
 
-from fixvote.source.indentation import indent_at
 from fixvote.source.languages import language_named
 from fixvote.source.nodes import KINDS, LITERALS, Node, token_id
 from fixvote.source.parsing import parse_snippet
 
 # Where indentation makes blocks, these tokens of no width stand where braces would.
 OPEN, CLOSE = "<open>", "<close>"
-_PUNCTUATION = frozenset([*"()[]{},;:.", OPEN, CLOSE])
 _CODE_IN_STRINGS = ("interpolation", "template_substitution")
 _MAX_DEPTH = 100  # anything deeper is one token, which keeps recursion safe
 
@@ -45,38 +41,28 @@ class SyntaxTree:
         self.texts: list[str] = []
         self.starts: list[int] = []  # in characters
         self.ends: list[int] = []
-        self.root = Node(syntax, syntax.root, "", True, "")
+        self.root = Node("", True, "", 0)
         if top := self._build(syntax.root.walk(), 0):
             # Skip the file, and any class that the parser wrapped around the function.
             while len(top.children) == 1 and not expressions:
                 top = top.children[0]
             top.field = ""
             self.root.adopt([top])
-        self.ids = tuple([leaf.text_id for leaf in self.leaves])
-        self.marks = tuple([leaf.shape_id for leaf in self.leaves])
-        self.is_name = [
-            leaf.named
-            and (leaf.type.endswith(("identifier", "variable")) or leaf.type in ("name", "constant"))
-            for leaf in self.leaves
-        ]
-        # Sites are the nodes to which an edit can be anchored.
-        self.sites = [node for node in self.root.walk() if node.type not in _PUNCTUATION][1:]
-        self.by_text: dict[int, list[Node]] = {}
-        for number, node in enumerate(self.sites):
-            node.number = number
-            self.by_text.setdefault(node.text_id, []).append(node)
-        self.body = next((node.first for node in self.sites if node.field == "body"), len(self.ids))
-        # The name of a function is the last one before its parameters.
-        head = next((node.first for node in self.sites if node.field == "parameters"), self.body)
-        self.name = next((self.texts[at] for at in reversed(range(head)) if self.is_name[at]), "")
+        self.nodes = list(self.root.walk())[1:]
+        if expressions:
+            self._locate(self.root, syntax.root)
+            for node in self.nodes:
+                node.classify()
 
-    def _build(self, cursor: TreeCursor, depth: int) -> Node | None:
+    def _build(self, cursor: tree_sitter.TreeCursor, depth: int) -> Node | None:
         raw = cursor.node
         assert raw is not None
         is_left_out, is_token = _treatment(node_type := raw.type, self._expressions)
         if is_left_out or (self._expressions and raw.is_extra):
             return None
-        node = Node(self._syntax, raw, node_type, raw.is_named, cursor.field_name or "")
+        node = Node(node_type, raw.is_named, cursor.field_name or "", len(self.texts))
+        if self._expressions:
+            self._locate(node, raw)
         if is_token and self._expressions:
             inside = (self._build(c.walk(), depth + 1) for c in raw.children if c.type in _CODE_IN_STRINGS)
             if children := list(filter(None, inside)):
@@ -98,8 +84,14 @@ class SyntaxTree:
         node.adopt([*children, self._marker(CLOSE)] if is_marked else children)
         return node
 
+    def _locate(self, node: Node, raw: tree_sitter.Node) -> None:
+        node.start, node.line = self._syntax.offset(raw.start_byte), max(1, self._syntax.line_of(raw))
+        node.text = self.code[node.start : self._syntax.offset(raw.end_byte)].rstrip()
+        node.end, node.is_value = node.start + len(node.text), False
+        is_label = node.type.endswith("identifier") and not raw.child_count
+        node.kind = KINDS.get(node.type, "label" if is_label else "") if node.named else "token"
+
     def _leaf(self, node: Node, text: str, start: int, end: int) -> Node:
-        node.first = len(self.texts)
         node.past, node.text_id = node.first + 1, token_id(text)
         self.leaves.append(node)
         self.texts.append(text)
@@ -108,30 +100,4 @@ class SyntaxTree:
         return node
 
     def _marker(self, text: str) -> Node:
-        node = Node(self._syntax, self._syntax.root, text, False, "")
-        return self._leaf(node, text, self.ends[-1], self.ends[-1])
-
-    @cached_property
-    def bindings(self) -> dict[int, int]:
-        """For each local name, the token that first declares it."""
-        binders, found = set(self.language.binders.split()), dict[int, int]()
-        for node in self.sites:
-            declares = not binders.isdisjoint((node.parent.type, f"{node.parent.type}.{node.field}"))
-            # A declaration may list several names, but `a.b = 1` and `a[i] = 1` declare none.
-            if declares and {".", "[", "->", "="}.isdisjoint(self.texts[node.first : node.past]):
-                for at in range(node.first, node.past):
-                    if self.is_name[at]:
-                        found.setdefault(self.ids[at], at)
-        return found
-
-    def indent(self, token: int) -> str:
-        """The indentation of the line that a token is on."""
-        return indent_at(self.code, self.starts[token])
-
-    @cached_property
-    def unit(self) -> str:
-        """One level of indentation."""
-        gaps = (self.code[end:start] for end, start in zip(self.ends, self.starts[1:], strict=False))
-        indents = ["", *(gap.rpartition("\n")[2] for gap in gaps if "\n" in gap)]
-        steps = Counter(b[len(a) :] for a, b in pairwise(indents) if len(b) > len(a) and b.isspace())
-        return max(steps, key=lambda step: (steps[step], -len(step)), default="    ")
+        return self._leaf(Node(text, False, "", len(self.texts)), text, self.ends[-1], self.ends[-1])

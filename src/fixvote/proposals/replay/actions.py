@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 from zlib import crc32
 
 from fixvote.proposals.replay.layout import Gap, Splice, gap_before
-from fixvote.source.matching import diff
+from fixvote.proposals.replay.sites import IndexedTree
+from fixvote.source.matching import common_ends, diff
 from fixvote.source.nodes import Node
-from fixvote.source.syntax_tree import OPEN, SyntaxTree
+from fixvote.source.syntax_tree import OPEN
 
 _MAX_PIECES = 80
 _MAX_HUNKS = 8
@@ -66,7 +67,7 @@ def action_id(action: Action) -> int:
     return hash((crc32(text), crc32(text[::-1])))
 
 
-def generalisations(buggy: SyntaxTree, fixed: SyntaxTree) -> list[Generalisation]:
+def generalisations(buggy: IndexedTree, fixed: IndexedTree) -> list[Generalisation]:
     """The ways to generalise a fix: as small hunks or one, anchored left or right, and by `_Names`."""
     if buggy.ids == fixed.ids or not buggy.sites or not fixed.sites:
         return []
@@ -109,9 +110,11 @@ def _differences(old: Node, new: Node, fine: bool, after: bool) -> Iterator[_Dif
 
 def _changed_runs(old: Node, new: Node, fine: bool) -> list[tuple[int, int, int, int]]:
     """Unless it is `fine`, all from the first difference to the last is one run."""
-    found = diff([child.text_id for child in old.children], [child.text_id for child in new.children])
-    runs = [(gone.start, gone.stop, come.start, come.stop) for gone, come in found]
-    return runs if fine or not runs else [(runs[0][0], runs[-1][1], runs[0][2], runs[-1][3])]
+    a, b = ([child.text_id for child in node.children] for node in (old, new))
+    head, tail = common_ends(a, b)
+    if fine and len(a) + len(b) - 2 * (head + tail) > 2:  # with fewer, there can be only one run
+        return [(gone.start, gone.stop, come.start, come.stop) for gone, come in diff(a, b)]
+    return [(head, len(a) - tail, head, len(b) - tail)] if a != b else []
 
 
 def _is_same_node(old: Node, new: Node, blocks: bool) -> bool:
@@ -142,7 +145,7 @@ def _anchored(old: Node, new: Node, i: int, j: int, k: int, m: int, after: bool)
     return _Difference(next(c for c in run if c.number >= 0), run, new.children[max(k, 0) : m])
 
 
-def _hunk(buggy: SyntaxTree, fixed: SyntaxTree, difference: _Difference, names: _Names) -> Hunk:
+def _hunk(buggy: IndexedTree, fixed: IndexedTree, difference: _Difference, names: _Names) -> Hunk:
     site, old, new = difference
     parts = list(_cover(buggy, difference, new, names))
     pieces = tuple(
@@ -156,7 +159,7 @@ def _hunk(buggy: SyntaxTree, fixed: SyntaxTree, difference: _Difference, names: 
 
 
 def _cover(
-    buggy: SyntaxTree, difference: _Difference, nodes: Sequence[Node], names: _Names
+    buggy: IndexedTree, difference: _Difference, nodes: Sequence[Node], names: _Names
 ) -> Iterator[tuple[Node, list[Node]]]:
     """Split new code into the largest parts that the old code has, each with its source, and new tokens."""
     at = 0
@@ -180,7 +183,7 @@ def _within(node: Node, difference: _Difference) -> bool:
     return difference.old[0].first <= node.first and node.past <= difference.old[-1].past
 
 
-def _source(buggy: SyntaxTree, difference: _Difference, node: Node, names: _Names) -> Node | None:
+def _source(buggy: IndexedTree, difference: _Difference, node: Node, names: _Names) -> Node | None:
     same = buggy.by_text.get(node.text_id, ()) if node.named else ()
     if inside := [other for other in same if _within(other, difference)]:
         return max(inside, key=lambda other: other.type == node.type)
@@ -191,7 +194,7 @@ def _source(buggy: SyntaxTree, difference: _Difference, node: Node, names: _Name
     return min(same, key=lambda other: abs(other.first - difference.site.first))
 
 
-def _copy(buggy: SyntaxTree, difference: _Difference, run: list[Node], names: _Names) -> Copy:
+def _copy(buggy: IndexedTree, difference: _Difference, run: list[Node], names: _Names) -> Copy:
     node, inside = run[0], _within(run[0], difference)
     branches = [difference.site, *difference.site.ancestors()][:-1]
     tops = [buggy.root] if names == "parameters" and not inside else [branch.parent for branch in branches]
@@ -229,7 +232,7 @@ def _outline(run: Sequence[Node]) -> tuple[str, ...]:
     return tuple("" if node.named else node.type for node in run)
 
 
-def apply_action(tree: SyntaxTree, site: Node, action: Action, number: int) -> list[Splice]:
+def apply_action(tree: IndexedTree, site: Node, action: Action, number: int) -> list[Splice]:
     """The action's splices in source order; none if it does not fit there."""
     if not action.everywhere:
         splice = _splice(tree, site, action, number)
@@ -242,7 +245,7 @@ def apply_action(tree: SyntaxTree, site: Node, action: Action, number: int) -> l
     return splices
 
 
-def _splice(tree: SyntaxTree, site: Node, action: Action, number: int) -> Splice | None:
+def _splice(tree: IndexedTree, site: Node, action: Action, number: int) -> Splice | None:
     siblings, first, last = site.parent.children, site.index - action.before, _last(site, action.more)
     if first < 0 or last is None or _outline(siblings[first : first + len(action.outline)]) != action.outline:
         return None
@@ -261,7 +264,7 @@ def _last(node: Node, more: int) -> Node | None:
     return siblings[index] if node.index <= index < len(siblings) else None
 
 
-def _follow(tree: SyntaxTree, site: Node, copy: Copy) -> range | None:
+def _follow(tree: IndexedTree, site: Node, copy: Copy) -> range | None:
     for _ in range(copy.up):
         site = site.parent
     node, offset = (tree.root, 0) if copy.up == _FROM_ROOT else (site.parent, site.index)

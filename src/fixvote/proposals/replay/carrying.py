@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from fixvote.proposals.replay.actions import Generalisation, Hunk, apply_action, generalisations
 from fixvote.proposals.replay.layout import Layout, Splice, spliced
+from fixvote.proposals.replay.sites import IndexedTree
 from fixvote.source.matching import common_ends
 from fixvote.source.nodes import DOTS, Node
-from fixvote.source.syntax_tree import SyntaxTree
 from fixvote.source.tokens import WORD_IN_NAME, parses
 
 # The tokens that must agree on each side of a change, unless both bodies end first.
@@ -41,7 +41,7 @@ class _Unit(NamedTuple):
 
 class _Code:
     def __init__(self, code: str, language: str) -> None:
-        self.tree = tree = SyntaxTree(code, language)
+        self.tree = tree = IndexedTree(code, language)
         heads = [n for n in tree.sites if n.field in ("parameters", "parameter", "receiver")]
         parameters = [at for n in heads for at in range(n.first, n.past) if at < tree.body]
         types = {n.first: n.past for n in reversed(tree.sites) if n.field in _TYPE_FIELDS}
@@ -196,7 +196,7 @@ class Carrier:
         return best
 
 
-def _new_tokens(splice: Splice, tree: SyntaxTree) -> list[str]:
+def _new_tokens(splice: Splice, tree: IndexedTree) -> list[str]:
     runs = ([p] if isinstance(p, str) else tree.texts[p.start : p.stop] for p in splice.pieces)
     return [text for run in runs for text in run]
 
@@ -322,5 +322,5 @@ def _words(name: str) -> set[str]:
     return {word.lower() for word in WORD_IN_NAME.findall(name) if len(word) > 1}
 
 
-def _type_key(tree: SyntaxTree, at: int) -> tuple[str, bool]:
+def _type_key(tree: IndexedTree, at: int) -> tuple[str, bool]:
     return tree.texts[at], tree.texts[at + 1 : at + 2] == ["["]

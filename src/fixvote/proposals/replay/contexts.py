@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from fixvote.proposals.replay.sites import IndexedTree
 from fixvote.source.nodes import token_id
-from fixvote.source.syntax_tree import SyntaxTree
 
 Keys = NDArray[np.int64]
 Floats = NDArray[np.float32]
@@ -74,7 +74,7 @@ def word_ids(text: str) -> tuple[int, ...]:
     return tuple(token_id(word.lower()) for word in words[:6])
 
 
-def context_keys(tree: SyntaxTree) -> Keys:
+def context_keys(tree: IndexedTree) -> Keys:
     """A row for each site, with a key for each context."""
     size = len(tree.ids)
     ids, marks = (0, 0, 0, *tree.ids, 0, 0, 0), (0, 0, 0, *tree.marks, 0, 0, 0)
@@ -107,7 +107,7 @@ def context_keys(tree: SyntaxTree) -> Keys:
     return np.array(rows, dtype=np.int64).reshape(-1, len(_MIX)) @ _MIX
 
 
-def context_breadths(tree: SyntaxTree) -> Floats:
+def context_breadths(tree: IndexedTree) -> Floats:
     """For each site and context, roughly how many tokens the context fixes. Exact text counts twice."""
     sizes = {"function": np.full(len(tree.sites), len(tree.ids))}
     for name, nodes in {

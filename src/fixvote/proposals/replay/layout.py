@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+from fixvote.proposals.replay.sites import IndexedTree
 from fixvote.source.indentation import indent_at
 from fixvote.source.nodes import Node
-from fixvote.source.syntax_tree import CLOSE, OPEN, SyntaxTree
+from fixvote.source.syntax_tree import CLOSE, OPEN
 
 T = TypeVar("T")
 _BRACKETS = frozenset("()[]{},;:.")
@@ -41,7 +42,7 @@ def spliced(tokens: Sequence[T], splices: Sequence[Splice], token_of: Callable[[
     return [*result, *tokens[at:]]
 
 
-def gap_before(tree: SyntaxTree, node: Node, first: int) -> Gap:
+def gap_before(tree: IndexedTree, node: Node, first: int) -> Gap:
     space = _space(tree, node.first)
     if space == "\n":
         depth = (len(tree.indent(node.first)) - len(tree.indent(first))) / len(tree.unit)
@@ -53,12 +54,12 @@ def gap_before(tree: SyntaxTree, node: Node, first: int) -> Gap:
     return Gap(space, depth, blank, _joint(tree, node))
 
 
-def _space(tree: SyntaxTree, token: int) -> str:
+def _space(tree: IndexedTree, token: int) -> str:
     text = tree.code[tree.ends[token - 1] : tree.starts[token]] if token else ""
     return "\n" if "\n" in text else " " if text else ""
 
 
-def _joint(tree: SyntaxTree, node: Node) -> str:
+def _joint(tree: IndexedTree, node: Node) -> str:
     siblings = node.parent.children
     left, right = tree.texts[node.first - 1], tree.texts[node.first]
     if siblings[0].type == "{" and siblings[-1].type == "}" and all(c.type != "," for c in siblings):
@@ -68,10 +69,10 @@ def _joint(tree: SyntaxTree, node: Node) -> str:
 
 
 class Layout:
-    def __init__(self, tree: SyntaxTree) -> None:
+    def __init__(self, tree: IndexedTree) -> None:
         self._tree = tree
         spaces: dict[str, set[str]] = {}
-        for node in tree.root.walk():
+        for node in tree.nodes:
             if node.index:
                 spaces.setdefault(_joint(tree, node), set()).add(_space(tree, node.first))
         self._usual_spaces = {joint: space.pop() for joint, space in spaces.items() if len(space) == 1}
@@ -159,7 +160,7 @@ class Layout:
         return gap.partition("\n")[0] if "\n" in gap else None
 
 
-def _lines_above(tree: SyntaxTree, token: int) -> list[str]:
+def _lines_above(tree: IndexedTree, token: int) -> list[str]:
     """The comments and blank lines between a token and the one before it."""
     lines = tree.code[tree.ends[token - 1] : tree.starts[token]].split("\n")[1:-1]
     return [line.removeprefix(tree.indent(token)).rstrip() for line in lines]

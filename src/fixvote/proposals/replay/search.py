@@ -8,9 +8,9 @@ import numpy as np
 from fixvote.proposals.replay.actions import apply_action
 from fixvote.proposals.replay.contexts import CONTEXTS, SHAPES, Floats, context_keys
 from fixvote.proposals.replay.layout import Splice, spliced
+from fixvote.proposals.replay.sites import IndexedTree
 from fixvote.proposals.replay.statistics import MIN_RATE, Counts, Numbers, matching
 from fixvote.source.nodes import token_id
-from fixvote.source.syntax_tree import SyntaxTree
 
 _MAX_RESULTS = 100  # from single actions
 _MAX_TRIES = 500
@@ -34,7 +34,7 @@ class Result:
 
 
 class Search:
-    def __init__(self, tree: SyntaxTree, counts: Counts, neighbours: Neighbours) -> None:
+    def __init__(self, tree: IndexedTree, counts: Counts, neighbours: Neighbours) -> None:
         self.tree, self.counts, self.neighbours = tree, counts, neighbours
         self.keys = context_keys(tree)
         self.seen = counts.sites(self.keys)

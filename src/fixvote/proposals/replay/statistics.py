@@ -13,8 +13,8 @@ from fixvote.precedents.precedent import Precedent
 from fixvote.proposals.replay.actions import Action, Copy, action_id, generalisations
 from fixvote.proposals.replay.contexts import CONTEXTS, SHAPES, Floats, Keys, context_keys, word_ids
 from fixvote.proposals.replay.layout import Gap
+from fixvote.proposals.replay.sites import IndexedTree
 from fixvote.source.nodes import token_id
-from fixvote.source.syntax_tree import SyntaxTree
 from fixvote.support.progress import Progress
 
 Numbers = NDArray[np.intp]
@@ -49,7 +49,7 @@ def padded(ids: Sequence[int]) -> tuple[int, ...]:
     return (*margin, *ids, *margin)
 
 
-def token_keys(tree: SyntaxTree) -> list[Keys]:
+def token_keys(tree: IndexedTree) -> list[Keys]:
     """The keys of a function's n-grams, one array for each length, and then an array for its words."""
     ids = np.array(padded(tree.ids), np.int64)
     words = [word for text in tree.texts for word in word_ids(text)]
@@ -192,11 +192,11 @@ def _decode_action(text: str) -> tuple[Action, Sequence[Gap]]:
     return Action(before, more, tuple(outline), pieces, everywhere), [Gap(*gap) for gap in gaps]
 
 
-def tree_of(code: str, language: str) -> SyntaxTree:
-    return SyntaxTree(code if len(code) <= _MAX_CHARACTERS else "", language)
+def tree_of(code: str, language: str) -> IndexedTree:
+    return IndexedTree(code if len(code) <= _MAX_CHARACTERS else "", language)
 
 
-def _marks(buggy: SyntaxTree, fixed: SyntaxTree) -> Keys:
+def _marks(buggy: IndexedTree, fixed: IndexedTree) -> Keys:
     before, after = (np.concatenate(token_keys(tree)) for tree in (buggy, fixed))
     keys, places = np.unique(np.append(before, after), return_inverse=True)
     change = np.bincount(places, np.repeat([-1, 1], [len(before), len(after)]))

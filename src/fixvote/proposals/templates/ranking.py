@@ -87,7 +87,8 @@ class Ranker:
         """Every edit of one node, with its family and what is known of its template there."""
         role = node.role if node.is_value else ""
         for family, edits_of in FAMILIES.items():
-            edits = list(edits_of(node, self._scene))
+            if not (edits := list(edits_of(node, self._scene))):
+                continue
             rivals = Counter(edit.template for edit in edits)
             for edit in edits:
                 features = {family: 1.0, edit.template: 1.0, "rivals": math.log(rivals[edit.template])}
@@ -143,8 +144,8 @@ class Ranker:
         new = _trigrams([*left, *_tokens(edit.text, scene.language.name), *right])
         made, broken, own, others = new - old, old - new, scene.file.trigrams, scene.project.trigrams
         return {
-            "familiar in the file": sum(run in own for run in made) / (len(made) or 1),
-            "familiar in the project": sum(run in others for run in made) / (len(made) or 1),
+            "familiar in the file": len(own.keys() & made) / (len(made) or 1),
+            "familiar in the project": len(others.keys() & made) / (len(made) or 1),
             "was familiar": sum(own.get(run, 0) > 1 or run in others for run in broken) / (len(broken) or 1),
         }
 

@@ -26,7 +26,7 @@ class Scene:
     def __init__(self, bug: Bug, file_text: str = "", project_text: str = "") -> None:
         self.code, self.language = bug.code, language_named(bug.language)
         self.dialect = self.language.dialect
-        self.nodes = list(SyntaxTree(bug.code, bug.language, expressions=True).root.walk())[1:]
+        self.nodes = SyntaxTree(bug.code, bug.language, expressions=True).nodes
         self.clues, self.is_method = Clues(bug), bool(bug.owner)
         self.file = corpus_of(file_text or "\n".join([*bug.context, bug.code]), bug.language)
         self.project = corpus_of(project_text, bug.language)  # the other files
