@@ -1,8 +1,12 @@
+import pytest
+
 from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.precedents.search import Pool
 from fixvote.proposals.prompt import build_prompt, prompt_tokens
-from fixvote.proposals.shots import fit_examples
-from fixvote.source.bug import Bug
+from fixvote.proposals.prompter import Prompter
+from fixvote.source.bug import Attempt, Bug
+from fixvote.support.secrets import Secrets
+from fixvote.voting.method import FIXVOTE
 from tests.support.fixing import BUGGY
 from tests.support.models import Recorder
 
@@ -15,12 +19,20 @@ def past(n):
     )
 
 
-def fitted(bug, budget):
-    progress = Recorder()
-    shown, hits = fit_examples(
-        bug, Pool([]), shots=8, budget=budget, served=False, keep=None, progress=progress
+def fitted(bug, budget, precedents=(), abridge=False):
+    prompter = Prompter(
+        pool=lambda: Pool(precedents),
+        keep=None,
+        method=FIXVOTE,
+        shots=8,
+        budget=budget,
+        seed=0,
+        served=False,
+        secrets=lambda: Secrets.at(None),
+        abridge=abridge,
+        progress=Recorder(),
     )
-    return build_prompt(shown, hits), progress.notes
+    return prompter.prompt(bug), prompter.progress.notes
 
 
 def test_triples_come_first_with_the_nearest_last_and_then_the_target():
@@ -60,3 +72,28 @@ def test_context_gives_way_but_the_target_and_failure_are_never_cut():
     assert BUGGY in prompt.messages[-1].content
     assert "AssertionError: 3.0" in prompt.messages[-1].content
     assert "LIMIT" not in prompt.messages[-1].content
+
+
+def test_what_is_known_gives_way_least_useful_first():
+    attempts = Attempt("first_try()", "no"), Attempt("second_try()", "no")
+    bug = Bug(
+        "python", BUGGY, test="a_test()", before="earlier()", context=("near()", "far()"), attempts=attempts
+    )
+    left = ["first_try", "second_try", "a_test", "earlier", "near", "far"]
+    size = prompt_tokens(build_prompt(bug, ()).messages)
+    while len(left) > 1:
+        gone = left.pop()
+        assert gone in build_prompt(bug, (), budget=size).messages[-1].content
+        messages = build_prompt(bug, (), budget=size - 1).messages
+        assert gone not in messages[-1].content
+        assert all(name in messages[-1].content for name in left)
+        size = prompt_tokens(messages)
+
+
+@pytest.mark.parametrize(("abridge", "budget", "shown"), [(True, 500, 1), (False, 500, 0), (True, 9000, 0)])
+def test_a_precedent_is_abridged_only_where_it_would_not_fit(abridge, budget, shown):
+    code = "def run(total):" + "".join(f"\n    step{n}(total)" for n in range(40))
+    long = Precedent("long", "python", code, code.replace("step7", "skip7"))
+    hits = fitted(Bug("python", "def go(total):\n    step7(total)"), budget, [long], abridge)[0].examples
+    assert sum("unchanged lines" in hit.precedent.buggy for hit in hits) == shown
+    assert (hits[0].precedent.id == "long") == (abridge or budget > 500)

@@ -129,6 +129,39 @@ def test_what_was_merely_left_out_is_put_back_only_by_the_filters():
     assert read(block(bare.replace("+", "-")), bug).rejection == "unchanged"
 
 
+@pytest.mark.parametrize(
+    ("language", "header", "bare", "body"),
+    [
+        (
+            "python",
+            "def f(a: dict[str, int] = {'k': 1}, *b: int) -> X:",
+            'def f(a={"k": 1}, *b):',
+            "\n    return 1",
+        ),
+        ("python", "def f(a: int, key=lambda x: x):", "def f(a, key=lambda x: x):", "\n    return 1"),
+        ("python", "@a.b(c)[0]\n# Why.\n@d\ndef f():", "def f():", "\n    return 1"),
+        ("cpp", "template <class T, class U = V<T>>\n[[nodiscard]] int f()", "int f()", " { return 1; }"),
+        ("rust", "#[cfg(any(a, b))]\nfn f() -> u8", "fn f() -> u8", " { 1 }"),
+        ("javascript", "export default function f()", "function f()", " { return 1; }"),
+    ],
+)
+def test_a_whole_header_comes_back(language, header, bare, body):
+    assert read(block(bare + body), Bug(language, header + body.replace("1", "0"))).code == header + body
+
+
+@pytest.mark.parametrize(
+    ("language", "buggy", "fixed"),
+    [("c", "#define N 1", "static const int N = 2;"), ("python", "template = 1", "template = 2")],
+)
+def test_only_a_real_prefix_comes_back(language, buggy, fixed):
+    assert read(block(fixed), Bug(language, buggy)).code == fixed
+
+
+def test_type_hints_stay_out_if_the_parameters_change():
+    code = "def f(a, b=2):\n    return 1"
+    assert read(block(code), Bug("python", "def f(a: int, b: int = 1):\n    return 0")).code == code
+
+
 @pytest.mark.parametrize("decorators", ["@a\n", "@a\n@c\n"])
 def test_a_fix_to_the_decorators_stands(decorators):
     assert read(block(decorators + BUGGY), Bug("python", "@a\n@b\n" + BUGGY)).code == decorators + BUGGY
@@ -150,6 +183,12 @@ def test_an_import_of_an_old_name_counts_only_if_the_failure_misses_it():
     assert read(text, Bug("python", code)).rejection == "unchanged"
     sample = read(text, Bug("python", code, failure="NameError: name 'math' is not defined"))
     assert (sample.rejection, sample.imports) == (None, ("import math",))
+
+
+def test_a_missing_import_is_a_fix_even_without_the_function():
+    bug = Bug("python", "def f():\n    return math.pi", failure="NameError: name 'math' is not defined")
+    sample = read(block("import math"), bug)
+    assert (sample.code, sample.rejection, sample.imports) == (bug.code, None, ("import math",))
 
 
 def test_the_right_overload_is_taken():

@@ -120,7 +120,7 @@ def test_no_pattern_backtracks_over_a_flood(piece):
     flood = piece * (200_000 // len(piece))
     assert message_of([f"Commit message: Fix{flood}!"]).startswith("Fix")
     assert without_thinking(f"x = 1 {flood}", "</think>").startswith("x = 1")
-    assert next(code_blocks(f"```{' ' * 200_000}!\nx {flood}!\n```", "python")).start == 0
+    assert next(code_blocks(f"```{' ' * 200_000}!\nx {flood}!\n```", "python")).prose == ""
     assert not is_elided(f"x{flood}!", "x", "python")
     assert lex(f"x {flood}", "java")[0].text == code_tokens(f"x {flood}", "java")[0] == "x"
 

@@ -3,9 +3,8 @@
 import pytest
 
 from fixvote.models.protocol import Reply
-from fixvote.proposals.full_prompt import build_full_prompt
-from fixvote.proposals.prompt import prompt_tokens
-from fixvote.proposals.rewrites import read_rewrites
+from fixvote.proposals.prompt import build_prompt, prompt_tokens
+from fixvote.proposals.replies import read_reply
 from fixvote.search.patches import Part, changes_in
 from fixvote.search.suspect import Suspect
 from fixvote.source.briefing import Briefing
@@ -75,8 +74,8 @@ def read(briefed):
 
     def read(text, **options):
         bug = briefed(**options)
-        shown = build_full_prompt(bug, bug.briefing, (), None).shown
-        sample = read_rewrites(Reply(0, f"Fix it.\n\n{text}"), bug, bug.briefing, shown)
+        shown = build_prompt(bug, ()).shown
+        sample = read_reply(Reply(0, f"Fix it.\n\n{text}"), bug, filters=True, shown=shown)
         suspect = Suspect.at(sample.target or bug.briefing.target, FIXVOTE, "")
         suspect.tally.add(sample)
         changes = changes_in(tuple(Part(suspect, each) for each in suspect.tally.candidates()))
@@ -97,6 +96,19 @@ def read(briefed):
 )
 def test_one_reply_changes_two_files(read, text):
     assert read(text)[1] == {"shop.py": WITH_TOTAL, "rates.py": RATES.replace("min", "max")}
+
+
+@pytest.mark.parametrize("label", ["shop.py::Cart.total", "**shop.py**", "In shop.py:"])
+def test_a_label_is_no_part_of_the_message(read, label):
+    assert read(block(TOTAL, label))[0].message == "Fix it."
+    assert read(block(RATE, "rates.py::rate") + block(TOTAL, label))[0].message == "Fix it."
+
+
+def test_a_new_method_that_the_fix_calls_goes_to_the_class_of_its_label(read):
+    total, method = TOTAL.replace("Box(1)", "Box(1).twin()"), "def twin(self):\n    return self"
+    _, files = read(block(method, "shop.py::Box.twin") + block(total, "shop.py::Cart.total"))
+    wanted = WITH_TOTAL.replace("= size\n", "= size\n\n    def twin(self):\n        return self\n")
+    assert files == {"shop.py": wanted.replace("Box(1)", "Box(1).twin()")}
 
 
 def test_a_reply_may_leave_the_suspect_alone(read):
@@ -171,7 +183,7 @@ def test_a_link_out_of_the_project_is_not_read(briefed, tmp_path, tmp_path_facto
     (outside := tmp_path_factory.mktemp("outside") / "rates.py").touch()
     (tmp_path / "rates.py").symlink_to(outside)
     bug = briefed(requests=("rates.py::rate", "rate"))
-    assert "LIMIT" not in build_full_prompt(bug, bug.briefing, (), None).messages[-1].content
+    assert "LIMIT" not in build_prompt(bug, ()).messages[-1].content
 
 
 def test_only_the_named_files_change(read):
@@ -207,7 +219,7 @@ def test_a_java_reply_changes_two_classes_and_adds_a_method(read):
 def test_later_rounds_only_add_to_the_end_of_the_prompt(briefed):
     attempt = Attempt(TOTAL, "assert 1 == 2", mended=("test_a",), broken=("test_b",))
     bugs = briefed(), briefed(attempts=(attempt,), requests=("unused", "gone"))
-    first, later = (build_full_prompt(bug, bug.briefing, (), None).messages[-1].content for bug in bugs)
+    first, later = (build_prompt(bug, ()).messages[-1].content for bug in bugs)
     assert later.startswith(first)
     for text in ("def unused():", "gone is not in the project", "mended: test_a", "before: test_b"):
         assert text in later[len(first) :]
@@ -215,7 +227,7 @@ def test_later_rounds_only_add_to_the_end_of_the_prompt(briefed):
 
 def test_a_small_budget_keeps_the_test_and_drops_what_the_suspect_uses(briefed):
     bug = briefed()
-    prompt = build_full_prompt(bug, bug.briefing, (), 270)
+    prompt = build_prompt(bug, (), budget=280)
     text = prompt.messages[-1].content
     assert "def wanted" in text and "def rate" not in text and bug.code in text
     assert prompt_tokens(prompt.messages) <= 280

@@ -17,15 +17,9 @@ STILL_TO_MEND = {
     "proof/doubts/conduct.py",
     "proof/doubts/review.py",
     "proof/observer.py",
-    "proposals/needs.py",
-    "proposals/omissions.py",
-    "proposals/replies.py",
-    "proposals/rewrites.py",
-    "proposals/sampling.py",
     "runners/tripwires.py",
     "search/briefings.py",
     "search/passes/conditions.py",
-    "source/briefing.py",
 }
 # These name programs and folders, and a program such as `go` shares its name with a language.
 NAMES_PROGRAMS = ("runners/", "sandbox/")

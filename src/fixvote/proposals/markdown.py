@@ -1,10 +1,10 @@
 """The prose and the code blocks of a reply."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from fixvote.source.languages import is_language
+from fixvote.source.languages import is_language, language_of
 from fixvote.source.tokens import Token, lex_from
 
 _THINKING_END = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]")
@@ -26,6 +26,8 @@ _POINTER = re.compile(
     r"|fixed|corrected|fix(?=:)|becomes|should|be|change|replace|it|to|with|here|before|after|instead|of)"
     r"\b[ ,:*]*+)+\Z"
 )
+_PLACE = re.compile(r"(?<![\w./@+-])([\w./@+-]+\.\w{1,6})(?:::([\w$#.:]*\w))?")
+_COMMENTED_PLACE = re.compile(r"(?m)^(?:#|//) ?(?:[Ff]ile: )?(\S+\.\w{1,6}(?:::\S+)?)[ \t]*$")
 _DOCUMENTATION = ('"""', "'''", "/*", "///")
 _LAST_SENTENCE = 300  # characters; the patterns for the end of a passage look no further back
 _THIS = r"(?:this|that|it|the following)"
@@ -39,11 +41,14 @@ _WARNING = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Block:
+    prose: str  # the text above it
     code: str
-    start: int  # the span includes the fences
-    end: int
+    rest: str = ""  # all the text below it
+    is_warning: bool = False  # the reply says that this is not the fix
+    path: str = ""  # the two halves of a label such as `shop.py::Cart.total`
+    name: str = ""
 
 
 def without_thinking(text: str, buggy: str) -> str:
@@ -61,22 +66,43 @@ def without_thinking(text: str, buggy: str) -> str:
 
 def code_blocks(text: str, language: str) -> Iterator[Block]:
     """The fenced blocks. A fence inside a string or a comment of the code is part of the code."""
-    position, tokens, is_first = 0, _Tokens(text, 0, language), True
+    position, done, tokens = 0, 0, _Tokens(text, 0, language)
     while opening := _OPENING.search(text, position):
         fence, start = opening["fence"] or opening["inline"], opening.end()
         # Before the first block there may be code without a fence, whose documentation holds fences.
-        token = tokens.around(text.index(fence, opening.start())) if is_first else None
+        token = None if done else tokens.around(text.index(fence, opening.start()))
         if token and token.text[:5].lstrip("rR").startswith(_DOCUMENTATION):
             position = start
             continue
         if opening["label"] and not is_language(opening["label"]):  # the first word of the code
             start = opening.start("label")
         end, position = _closing(text, start, fence, language)
-        yield Block(_unindented(text[start:end], opening["indent"] or ""), opening.start(), position)
-        is_first = False
+        prose, code = text[done : opening.start()], _unindented(text[start:end], opening["indent"] or "")
+        yield Block(prose, code, text[position:], _is_warning(prose, code))
+        done = position
 
 
-def is_warning(prose: str, code: str) -> bool:
+def labelled(blocks: Iterable[Block], buggy: str) -> Iterator[Block]:
+    """The blocks with their labels. A label is the line above a block, or a comment that divides it."""
+    for block in blocks:
+        prose, _, above = block.prose.strip().rpartition("\n")
+        # A sentence may mention any file. Only a short line, or one that leads into the block, is a label.
+        is_short = len(above.split()) <= 3
+        path, name = _place_in(above) if is_short or above.rstrip("*").endswith(":") else ("", "")
+        first, *parts = [block.code] if _COMMENTED_PLACE.search(buggy) else _COMMENTED_PLACE.split(block.code)
+        yield replace(
+            block, prose=prose if path and is_short else block.prose, code=first, path=path, name=name
+        )
+        for comment, code in zip(parts[::2], parts[1::2], strict=True):
+            yield Block("", code, block.rest, block.is_warning, *_place_in(comment))
+
+
+def _place_in(line: str) -> tuple[str, str]:
+    places = [(path, name) for path, name in _PLACE.findall(line[-_LAST_SENTENCE:]) if language_of(path)]
+    return places[-1] if places else ("", "")
+
+
+def _is_warning(prose: str, code: str) -> bool:
     """Whether the sentence before a block, or a comment that opens it, says that it is not the fix."""
     sentence = re.split(r"\n|(?<=[.!?]) ", prose.strip()[-_LAST_SENTENCE:])[-1]
     comment = re.match(r"\s*(?:#|//)(.{0,300})", code)

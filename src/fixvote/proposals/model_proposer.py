@@ -131,21 +131,12 @@ class ModelProposer:
             yield sample
 
     def _shorten(self, bug: Bug, error: PromptTooLong) -> None:
-        if bug.briefing and self.prompter.shrink(bug, bug.briefing):
-            self.progress.note(
-                "the prompt is too long for the model, so it is cut; --prompt-budget sets its size"
-            )
-            return
-        shown = () if bug.briefing else self.prompter.examples(bug)
-        if not shown:
+        if not (what_went := self.prompter.shorten(bug)):
             raise FunctionTooLong(
                 "the function is too long for the model, even with no examples (the hint and "
                 f"--max-tokens count too): {error}"
             )
-        kept = len(shown) * 2 // 3
-        self.prompter.replace_examples(bug, shown[:kept])
-        dropped = f"dropped {len(shown) - kept} of {len(shown)} examples"
-        self.progress.note(f"the prompt is too long for the model: {dropped}")
+        self.progress.note(f"the prompt is too long for the model: {what_went}")
 
     def _with_better_message(self, hit: Hit) -> Hit:
         secrets = self.prompter.secrets() if self.served else None

@@ -1,16 +1,13 @@
 """Restoring the decorators and docstrings that a reply left out, and detecting a body that it skipped."""
 
-import ast
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 
 from fixvote.source.indentation import indent_at
 from fixvote.source.keys import plain_tokens
 from fixvote.source.languages import language_named
 from fixvote.source.lines import split_lines
-from fixvote.source.parsing import python_tree
-from fixvote.source.tokens import Token, code_tokens, lex, parses
+from fixvote.source.tokens import CLOSERS, OPENERS, Token, code_tokens, lex, lex_from
 
 _PART = r"(?:code|logic|implementation|function|method|body|lines|cases|branches|checks|parts?|loop)"
 _PLACEHOLDER = re.compile(
@@ -31,17 +28,10 @@ _MODIFIER = (
     r"|virtual|sealed|readonly|unsafe|partial|inline|constexpr|explicit|friend|pub(?:\([^()]*\))?"
     r'|extern(?:\s+"\w+")?|const(?=\s+(?:fn|unsafe|async|extern)\b)'
 )
-# Each group is a run of modifiers, which may be empty.
-_LEADING_MODIFIERS = re.compile(rf"((?:(?:{_MODIFIER})\s+(?![(=]))*)")
-_ASYNC_AFTER_BINDING = re.compile(r"[^(\n]*?[=:]\s*((?:async\b\s*)?)(?=\(|function\b|\w+\s*=>)")
-_LATER_MODIFIERS = {
-    "javascript": _ASYNC_AFTER_BINDING,
-    "typescript": _ASYNC_AFTER_BINDING,
-    "ruby": re.compile(r"def\s+((?:self\.)?)"),
-    "cpp": re.compile(r"[^{;]*?\)((?:\s*(?:const|noexcept|override|final))*)\s*(?:\{|->)"),
-}
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef
-_MAY_HAVE_PREFIX = ("@", "#", "[", "/", "export", "template")
+# The group is a run of modifiers, which may be empty.
+_LEADING_MODIFIERS = rf"((?:(?:{_MODIFIER})\s+(?![(=]))*)"
+_LONG_START = re.compile(r"#\[|template\s*<")
+_UNFINISHED = ("@", "#", "template", ".")  # a prefix cannot end with one of these
 
 
 def is_elided(code: str, buggy: str, language: str) -> bool:
@@ -69,15 +59,17 @@ def is_elided(code: str, buggy: str, language: str) -> bool:
 def restored(code: str, buggy: str, language: str) -> str:
     """The code with the decorators, modifiers, type hints and docstring that it merely left out."""
     code = _with_prefixes(code, buggy, language)
-    if language == "python":
-        code = _with_docstring(_with_type_hints(_with_annotation(code, buggy), buggy), buggy)
+    if language_named(language).has_docstrings:
+        code = _with_docstring(_with_type_hints(code, buggy, language), buggy, language)
     full = _with_modifiers(code, buggy, language)
     # If removing a modifier is the only change, that is the fix.
     return code if full != code and plain_tokens(full, language) == plain_tokens(buggy, language) else full
 
 
 def _with_modifiers(code: str, buggy: str, language: str) -> str:
-    for place in filter(None, (_LEADING_MODIFIERS, _LATER_MODIFIERS.get(language))):
+    for place in map(
+        re.compile, filter(None, (_LEADING_MODIFIERS, language_named(language).later_modifiers))
+    ):
         old, new = (place.match(text, _prefixes(text, language)[1]) for text in (buggy, code))
         if old and new and set(new[1].split()) < set(old[1].split()):
             # A function that has stopped awaiting was meant to stop being `async`.
@@ -100,47 +92,23 @@ def _has_bare_placeholder(code: str, language: str) -> bool:
 
 
 @lru_cache(maxsize=16)
-def _prefixes(code: str, language: str) -> tuple[list[tuple[str, ...]], int]:
+def _prefixes(code: str, language: str) -> tuple[list[list[str]], int]:
     """The tokens of each decorator, attribute, template header or `export`, and where the rest begins."""
-    if not code.startswith(_MAY_HAVE_PREFIX):
-        return [], 0
-    tokens = [token for token in lex(code, language) if token.kind != "comment"]
-    found, index = [], 0
-    while (
-        index < len(tokens)
-        and (end := _prefix_end(tokens, index, code, language)) < len(tokens)
-        and end > index
-    ):
-        found.append(tuple(token.text for token in tokens[index:end]))
-        index = end
-    return found, tokens[index].start if tokens else 0
-
-
-def _prefix_end(tokens: Sequence[Token], start: int, code: str, language: str) -> int:
-    def text(index: int) -> str:
-        return tokens[index].text if index < len(tokens) else ""
-
-    def past_brackets(index: int) -> int:
-        opener, closer, depth = text(index), {"(": ")", "[": "]", "<": ">"}[text(index)], 0
-        for position in range(index, len(tokens)):
-            depth += (text(position) == opener) - (text(position) == closer)
-            if depth == 0:
-                return position + 1
-        return len(tokens)
-
-    first, second = text(start), text(start + 1)
-    if first == "export":
-        return start + 1 + (second == "default")
-    if (first, second) in (("#", "["), ("template", "<")):
-        return past_brackets(start + 1)
-    if first == "[" and language in ("csharp", "cpp", "c"):
-        return past_brackets(start)
-    if first != "@":
-        return start
-    end = start + 2
-    while text(end) in (".", "(", "[") and "\n" not in code[tokens[end - 1].end : tokens[end].start]:
-        end = end + 2 if text(end) == "." else past_brackets(end)
-    return end
+    starts = ("@", "export", "[") if language_named(language).has_bracket_attributes else ("@", "export")
+    found: list[list[str]] = []
+    depth, end = 0, 0
+    for token in (token for token in lex_from(code, 0, language) if token.kind != "comment"):
+        prefix, text = found[-1] if found else [""], token.text
+        is_attached = prefix[0] == "@" and text in (".", "(", "[") and "\n" not in code[end : token.start]
+        if depth or is_attached or prefix[-1] in _UNFINISHED or (prefix, text) == (["export"], "default"):
+            prefix.append(text)
+        elif text in starts or _LONG_START.match(code, token.start):
+            found.append([text])
+        else:
+            return found, token.start
+        opener, closer = ("<", ">") if found[-1][0] == "template" else (OPENERS, CLOSERS)
+        depth, end = depth + (text in opener) - (text in closer), token.end
+    return [], 0
 
 
 def _with_prefixes(code: str, buggy: str, language: str) -> str:
@@ -152,57 +120,50 @@ def _with_prefixes(code: str, buggy: str, language: str) -> str:
     return code if has and is_only_change else buggy[:old_start] + code[new_start:]
 
 
-def _with_annotation(code: str, buggy: str) -> str:
-    """Restore a variable's annotation, without which a dataclass would lose the field."""
-    old = re.match(r"(\w+) *:[^=\n]+=", buggy)
-    new = old and re.match(rf"{old[1]} *=", code)
-    return old[0] + code[new.end() :] if old and new and parses(old[0] + " 0", "python") else code
-
-
-def _with_type_hints(code: str, buggy: str) -> str:
+def _with_type_hints(code: str, buggy: str, language: str) -> str:
     """Restore the old header if the new one differs only by having no type hints at all."""
-    before = _header(buggy)
-    header = buggy[before[0] : before[1]] if before else ""
-    if header in code or not re.search(r"->|:.*:", header, re.DOTALL):
+    (old, old_bare), (new, new_bare) = _header(buggy, language), _header(code, language)
+    if old == old_bare or not new or new != new_bare:
         return code
-    trees = [tree.body[0] if tree and tree.body else None for tree in map(python_tree, (buggy, code))]
-    old, new = trees
-    if not isinstance(old, _Definition) or not isinstance(new, _Definition):
-        return code
-    arguments = [node for node in ast.walk(old.args) if isinstance(node, ast.arg)]
-    had_hints = old.returns or any(argument.annotation for argument in arguments)
-    for argument in arguments:
-        argument.annotation = None
-    if not had_hints or new.returns or ast.dump(old.args) != ast.dump(new.args):
-        return code
-    after = _header(code)
-    return code[: after[0]] + header + code[after[1] :] if after else code
+    before, after = (
+        plain_tokens(" ".join(token.text for token in bare), language) for bare in (old_bare, new)
+    )
+    header = buggy[old[0].start : old[-1].end]
+    return code[: new[0].start] + header + code[new[-1].end :] if before == after else code
 
 
 @lru_cache(maxsize=16)
-def _header(code: str) -> tuple[int, int] | None:
-    """The span from `def` to its colon, if the body is on lines of its own."""
-    lines = split_lines(code + "\n", language_named("python"), "exact")[0]
-    first = next((line for line in lines if line.key[0] in ("def", "async")), None)
-    last = next((line for line in lines if line.opens_definition), None)
-    if not first or not last:
-        return None
-    return code.find("def", first.start), last.start + len(last.indent + last.code)
+def _header(code: str, language: str) -> tuple[list[Token], list[Token]]:
+    """The tokens from `def` to its colon, or from a variable to its `=`, with and without the type hints."""
+    start = _prefixes(code, language)[1]
+    tokens = [
+        t for t in lex(code, language) if t.start >= start and t.kind != "comment" and t.text != "async"
+    ]
+    last = ":" if tokens and tokens[0].text == "def" else "="
+    bare: list[Token] = []
+    depth, hint_depth = 0, None
+    for at, token in enumerate(tokens):
+        depth -= token.text in CLOSERS
+        if depth == 0 and token.text == last:
+            return tokens[: at + 1], [*bare, token]
+        follows_variable = at == 1 or (depth == 1 and tokens[at - 2].text in ("(", ",", "*", "**"))
+        if hint_depth is None and (token.text == "->" or (token.text == ":" and follows_variable)):
+            hint_depth = depth
+        elif hint_depth is not None and (depth < hint_depth or (depth == hint_depth and token.text in ",=")):
+            hint_depth = None
+        if hint_depth is None:
+            bare.append(token)
+        depth += token.text in OPENERS
+    return [], []
 
 
-@lru_cache(maxsize=16)
-def _docstring(code: str) -> str:
-    lines = split_lines(code + "\n", language_named("python"), "exact")[0]
-    return next((line.docstring for line in lines if line.opens_definition), "")
-
-
-def _with_docstring(code: str, buggy: str) -> str:
-    docstring = _docstring(buggy) if '"""' in buggy or "'''" in buggy else ""
-    if docstring.strip() in code:
+def _with_docstring(code: str, buggy: str, language: str) -> str:
+    if not re.search("\"\"\"|'''", buggy):
         return code
-    new = split_lines(code + "\n", language_named("python"), "exact")[0]
+    old, new = (split_lines(text + "\n", language_named(language), "exact")[0] for text in (buggy, code))
+    docstring = next((line.docstring for line in old if line.opens_definition), "")
     row = next((row for row, line in enumerate(new[:-1]) if line.opens_definition), None)
-    if row is None or new[row].docstring:
+    if docstring.strip() in code or row is None or new[row].docstring:
         return code
     indent = indent_at(docstring, len(docstring) - len(docstring.lstrip()))
     end = new[row].start + len(new[row].body)

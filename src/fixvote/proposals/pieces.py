@@ -1,139 +1,167 @@
-"""The definitions in a reply, each matched with the project's definition that it stands for."""
+"""The definitions and imports in a reply's blocks, and which of them are versions of the bug's code."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
-from fixvote.source.briefing import Briefing
-from fixvote.source.definitions import Class, definitions_in, names_of
-from fixvote.source.files import past_limits
-from fixvote.source.functions import Function
+from fixvote.proposals.markdown import Block
+from fixvote.proposals.statements import unfenced_span, versions_of
+from fixvote.source.bug import Bug
+from fixvote.source.definitions import Class, definitions_in
+from fixvote.source.functions import Function, find_functions
+from fixvote.source.imports import Import, is_import, split_import
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import language_named, language_of
-from fixvote.source.matching import Matcher
-from fixvote.source.parsing import TooTangled, parse_snippet
-from fixvote.source.targets import Target, parameter_types
-from fixvote.source.tokens import code_tokens
+from fixvote.source.parsing import parse_snippet
+from fixvote.source.recovery import functions_by_layout
+from fixvote.source.statements import as_statement, statements_of
+from fixvote.source.tokens import CLOSERS, OPENERS, code_tokens, lex, parses
 
-_MOST_PIECES = 200
-_LABEL_COLUMNS = 300
-_LABEL = re.compile(r"(?<![\w./@+-])([\w./@+-]+\.\w{1,6})(?:::([\w$#.:]*\w))?")
-_COMMENTED_LABEL = re.compile(r"(?m)^(?:#|//) ?(?:[Ff]ile: )?(\S+\.\w{1,6}(?:::\S+)?)[ \t]*$")
-_ACCESSOR = re.compile(r"@\w+\.(?:setter|deleter)\b|\A(?:static )?set(?= \w)")
-_TEST = re.compile(r"(?i)test")
+_DEFINES = re.compile(r"=|#\s*define\b")
+_LONGEST_IMPORT = 2000  # characters
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A function, a class or a statement in a reply."""
+
+    function: Function
+    block: Block
+    is_version: bool = False  # it may be meant to replace the bug's code
+    is_broken: bool = False  # a syntax error hides where it ends
+
+    @property
+    def is_function(self) -> bool:
+        return _is_function(self.function)
+
+    @property
+    def owner(self) -> str:
+        """The class that the code or its label puts it in, without any outer ones."""
+        *owners, last = re.split(r"::|\.", self.block.name)
+        by_label = owners[-1] if owners and last == self.function.bare_name else ""
+        return self.function.owner.rpartition(".")[2] or by_label
+
+    def holds(self, other: "Piece") -> bool:
+        return self.block is other.block and self.function.start <= other.function.start < self.function.end
 
 
 @dataclass(frozen=True)
-class Piece:
-    function: Function
-    path: str | None  # the file that the reply puts it in
-    owner: str  # the class that the reply puts it in, without any outer ones
-    old: Target | None
-    # "unseen" was not in the prompt. "barred" is a test, or lies outside what may change.
-    role: Literal["changed", "new", "unseen", "barred"]
+class Contents:
+    """All the code in a reply."""
+
+    blocks: Sequence[Block]
+    pieces: Sequence[Piece]
+    imports: Sequence[Import]
+
+    def has_version(self, block: Block) -> bool:
+        return any(piece.is_version and piece.block is block for piece in self.pieces)
 
 
-def pieces_of(
-    blocks: Sequence[tuple[str, str]], briefing: Briefing, shown: Sequence[Target]
-) -> Iterator[Piece]:
-    """`blocks` holds the prose before each block, and its code."""
-    found = [
-        (function, written, name)
-        for prose, code in blocks
-        for written, name, text in _sections(prose, code)
-        for function in _definitions(text, language_of(written) or briefing.target.file.language)
-    ]
-    whole: Function | None = None  # the last piece; what lies inside it is no piece of its own
-    for function, written, name in found[:_MOST_PIECES]:
-        if whole and function.name.startswith(f"{whole.name}.") and whole.start < function.start < whole.end:
-            continue
-        piece = _matched(function, written, name, briefing, shown)
-        # A class that the project has is only a frame around its members.
-        if not (isinstance(function, Class) and piece.old):
-            whole = function
-            yield piece
+def contents_of(blocks: Sequence[Block], bug: Bug) -> Contents:
+    blocks = [replace(block, code=_at_column_0(block.code, bug.language)) for block in blocks]
+    pieces = [piece for block in blocks for piece in _pieces_in(block, bug)]
+    return Contents(blocks, pieces, _imports("\n".join(block.code for block in blocks), bug.language))
 
 
-def _sections(prose: str, code: str) -> Iterator[tuple[str, str, str]]:
-    """A block's code with the path and name of its label: the line above the block, or a comment in it."""
-    above = prose.strip().rpartition("\n")[2][-_LABEL_COLUMNS:]
-    # A sentence may mention any file. Only a short line, or one that leads into the block, is a label.
-    is_label = len(above.split()) <= 3 or above.rstrip("*").endswith(":")
-    parts = [above if is_label else "", *_COMMENTED_LABEL.split(code)]
-    for label, text in zip(parts[::2], parts[1::2], strict=True):
-        named = [match for match in _LABEL.findall(label) if language_of(match[0])]
-        written, name = named[-1] if named else ("", "")
-        yield written, name, text
+def whole_block(block: Block) -> Piece:
+    """A block as one piece without a name."""
+    return Piece(Function("", "", 1, 1, block.code, end=len(block.code)), block)
 
 
-def _definitions(text: str, language: str) -> list[Function]:
-    text = re.sub(r"\A\s*<\?php\b", "", text)
-    text = dedent(text.strip(), indent_at(text, len(text) - len(text.lstrip())), language)
-    try:
-        return (
-            []
-            if past_limits(text, language)
-            else definitions_in(parse_snippet(text, language_named(language)))
-        )
-    except TooTangled:
-        return []
+@lru_cache(maxsize=64)
+def original_of(code: str, language: str) -> Function | None:
+    """A bug's code as a statement or a function. A dataset's may be a fragment, which is neither."""
+    return as_statement(code, language) or next(iter(find_functions(code, language)), None)
 
 
-def _matched(
-    function: Function, written: str, name: str, briefing: Briefing, shown: Sequence[Target]
-) -> Piece:
-    definitions, asked = briefing.definitions, briefing.target
-    path = definitions.find_path(written) if written else None
-    *owners, last = re.split(r"::|\.", name)
-    owner = function.owner.rpartition(".")[2] or (owners[-1] if owners and last == function.bare_name else "")
-    if written and not path:
-        return Piece(function, written, owner, None, "barred")
-
-    def is_shown(target: Target) -> bool:
-        own = target.function
-        return any(
-            t.overlaps(target) and t.function.start <= own.start and own.end <= t.function.end for t in shown
-        )
-
-    def is_namesake(target: Target) -> bool:
-        old = target.function
-        return (
-            not set(names_of(old)).isdisjoint(names_of(function))
-            and (old.is_statement, isinstance(old, Class))
-            == (function.is_statement, isinstance(function, Class))
-            and owner in ("", old.owner.rpartition(".")[2])
-            and _ACCESSOR.findall(old.code)[:1] == _ACCESSOR.findall(function.code)[:1]
-        )
-
-    paths = [path] if path else dict.fromkeys(map(definitions.path_of, shown))
-    namesakes = [t for each in paths for t in definitions.in_file(each) if is_namesake(t)]
-    if not path and not any(map(is_shown, namesakes)):
-        # Without a label, a function is new unless its own file or its own class has it.
-        near = definitions.named(function.bare_name, asked.file)
-        is_taken = (t for t in near if owner or isinstance(function, Class) or t.file.path == asked.file.path)
-        namesakes = list(filter(is_namesake, is_taken))
-    if not owner and not any(map(is_shown, namesakes)):
-        namesakes = [t for t in namesakes if t.function.owner in ("", asked.function.owner)]
-    old = max(namesakes, key=lambda t: (is_shown(t), _likeness(t, function), t == asked), default=None)
-    if old is None or _is_overload(function, old):
-        is_test = _TEST.match(function.bare_name) or _TEST.match(owner)
-        return Piece(function, path, owner, None, "barred" if is_test else "new")
-    if not briefing.may_change(old):
-        return Piece(function, path, owner, old, "barred")
-    return Piece(function, path, owner, old, "changed" if is_shown(old) else "unseen")
+def unfenced_block(text: str, bug: Bug) -> Block:
+    """The code in a reply that has no fences, which is empty if there is none."""
+    original, language = original_of(bug.code, bug.language), bug.language
+    if original and original.is_statement:
+        start, end = unfenced_span(original, text, language) or (len(text), len(text))
+        return Block(text[:start], text[start:end])
+    starts = [function.start for function in functions_by_layout(text, language)]
+    # Code that does not parse cannot be found by layout, so look for a header with the function's name.
+    if original:
+        head = re.search(rf"(?m)^(?>.*?\b{re.escape(original.bare_name)} ?\().*[{{:;}}]$", text)
+        starts += [head.start()] if head else []
+    if not starts:
+        return Block(text, "")
+    start = text.rfind("\n", 0, starts[0]) + 1
+    # Imports and constants may stand between the prose and the function.
+    for paragraph in reversed(re.split(r"(?<=\n\n)", text[:start])):
+        if paragraph.strip() and not (_DEFINES.search(paragraph) and parses(paragraph, language)):
+            break
+        start -= len(paragraph)
+    if imports := re.search(rf"(?m)^(?:{language_named(language).imports})", text[: starts[0]]):
+        start = imports.start()
+    return Block(text[:start], text[start:])
 
 
-def _likeness(target: Target, function: Function) -> float:
-    old, new = (code_tokens(each.code, target.file.language) for each in (target.function, function))
-    shared = sum(block.size for block in Matcher(old, new).get_matching_blocks())
-    return 2 * shared / (len(old) + len(new) or 1)
+def _at_column_0(code: str, language: str) -> str:
+    if tags := language_named(language).tags:
+        code = re.sub(rf"\A\s*{re.escape(tags[0])}|{re.escape(tags[1])}\s*\Z", "", code)
+    return dedent(code.strip(), indent_at(code, len(code) - len(code.lstrip())), language)
 
 
-def _is_overload(function: Function, old: Target) -> bool:
-    """Other parameters and another body make a new overload. With much the same body, it is a change."""
-    language = old.file.language
-    if not language_named(language).has_overloads:
-        return False
-    before, after = (parameter_types(each.parameters, language) for each in (old.function, function))
-    return before != after and _likeness(old, function) < 0.8
+def _pieces_in(block: Block, bug: Bug) -> Iterator[Piece]:
+    """In source order. What lies inside a function is no piece of its own, unless it is a version."""
+    text, language = block.code, language_of(block.path) or bug.language
+    found, broken = _definitions(text, language, trusts_errors=parses(bug.code, bug.language))
+    original, versions = original_of(bug.code, bug.language), set()
+    if not original:
+        yield replace(whole_block(block), is_version=True)
+    elif original.is_statement:
+        versions = set(joined := versions_of(original, text, language))
+        found = [*joined, *(each for each in found if each not in versions)]
+    else:
+        versions = {each for each in found if _is_function(each) and each.bare_name == original.bare_name}
+    function_end = version_end = 0
+    for function in sorted(found, key=lambda function: (function.start, -function.end)):
+        is_version = function in versions and function.start >= version_end
+        if is_version or function.start >= max(function_end, version_end):
+            yield Piece(function, block, is_version, function in broken)
+            if function not in broken:
+                version_end = function.end if is_version else version_end
+                function_end = max(function_end, function.end) if _is_function(function) else function_end
+
+
+def _definitions(text: str, language: str, *, trusts_errors: bool) -> tuple[list[Function], set[Function]]:
+    """The functions, classes and statements of a text, and the functions among them whose end is unknown."""
+    functions, broken = find_functions(text, language), set[Function]()
+    if any(function.code == text for function in functions):
+        return functions, broken
+    if trusts_errors and not parses(text, language):
+        # After a syntax error the parser's boundaries are unreliable, so indentation decides.
+        parsed = {function.start: function for function in functions}
+        laid_out = functions_by_layout(text, language)
+        functions = [replace(each, name=parsed.pop(each.start, each).name) for each in laid_out]
+        functions, broken = [*functions, *parsed.values()], set(parsed.values())
+    syntax = parse_snippet(text, language_named(language))
+    classes = [each for each in definitions_in(syntax) if isinstance(each, Class)]
+    return [*functions, *classes, *statements_of(syntax)], broken
+
+
+def _is_function(piece: Function) -> bool:
+    return bool(piece.name) and not piece.is_statement and not isinstance(piece, Class)
+
+
+def _imports(text: str, language: str) -> list[Import]:
+    """The import statements at column 0, found by tokens, since the text around them may be prose."""
+    table, found = language_named(language), []
+    for start in re.finditer(rf"(?m)^(?={table.imports})", text):
+        rest, depth, end = text[start.start() : start.start() + _LONGEST_IMPORT], 0, 0
+        for token in lex(rest, language):
+            if depth <= 0 and "\n" in rest[end : token.start].replace("\\\n", ""):
+                break
+            depth += (token.text in OPENERS) - (token.text in CLOSERS)
+            end = token.end
+        if is_import(rest[:end], table):
+            found += split_import(rest[:end], table)
+    if table.has_unnamed_uses:
+        # A trait is used without being named, so its import is like one that lists no names.
+        counts = Counter(code_tokens(text, language))
+        return [replace(one, name=None) if counts[one.name or ""] == 1 else one for one in found]
+    return found

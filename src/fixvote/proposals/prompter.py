@@ -1,22 +1,25 @@
-"""Choosing each bug's examples once, and remembering which of them the model was shown."""
+"""Choosing each bug's examples and budget once, and remembering the prompt that they gave."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
-from fixvote.models.protocol import Message
-from fixvote.precedents.examples import close_examples
-from fixvote.precedents.precedent import Hit
+from fixvote.precedents.examples import choose_examples, close_examples
+from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.precedents.search import Keep, Pool
-from fixvote.proposals.full_prompt import build_full_prompt
+from fixvote.proposals.abridging import abridged
 from fixvote.proposals.masks import masked_prompt
-from fixvote.proposals.prompt import Prompt, build_completion, build_prompt, prompt_tokens
-from fixvote.proposals.shots import fit_examples, published_examples
-from fixvote.source.briefing import Briefing
+from fixvote.proposals.prompt import Prompt, build_completion, build_prompt, example_turns, prompt_tokens
+from fixvote.proposals.shots import published_examples
 from fixvote.source.bug import Bug
 from fixvote.support.progress import SILENT, Progress
 from fixvote.support.secrets import Secrets
 from fixvote.voting.method import Method
 
+# The default budgets, and the room that each leaves beside a long function.
+_EMBEDDED_BUDGET, _SERVICE_BUDGET, _LEAST_ROOM = 900, 12_000, 700  # a CPU reads about 200 tokens a second
+_BRIEFING_BUDGET, _LEAST_BRIEFING_ROOM = 8_000, 1_500
 _CLOSE_EXAMPLES = 3
 
 
@@ -30,86 +33,87 @@ class Prompter:
     seed: int
     served: bool  # the prompt goes to a service, so secrets are masked
     secrets: Callable[[], Secrets]  # called on first use, since it searches the project
-    abridge: bool
+    abridge: bool  # for a model that decodes only edits; any other might take to leaving out lines itself
     progress: Progress
     as_text: bool = False  # also give the prompt as plain text, if it has examples to show the form
     spaced: Callable[[str, str], str] = lambda code, _: code  # how an example's code is shown, by language
-    _shown: dict[Bug, tuple[Bug, Sequence[Hit]]] = field(default_factory=dict)
-    _full: dict[Bug, Prompt] = field(default_factory=dict)  # for the bugs that have a briefing
+    _made: dict[Bug, tuple[Prompt, float]] = field(default_factory=dict)  # each with its question's budget
     _smaller: list[int] = field(default_factory=list)  # budgets that the model's window has forced
-    _masked: dict[tuple[Bug, tuple[Message, ...]], Prompt] = field(default_factory=dict)
 
     def prompt(self, bug: Bug) -> Prompt:
-        """What the model is sent. Masking is done here, on the whole, so that no part can be forgotten."""
-        plain = self._plain(bug)
-        if not self.served:
-            return plain
-        if (key := (bug, plain.messages)) not in self._masked:
-            self._masked[key] = masked_prompt(plain, bug, self.secrets())
-        return self._masked[key]
-
-    def _plain(self, bug: Bug) -> Prompt:
-        if bug.briefing:
-            return self._full_prompt(bug, bug.briefing)
-        if bug not in self._shown:
-            fitted, hits = self._choose(bug)
-            self._shown[bug] = fitted, list(map(self._spaced, hits))
-        with_messages = self.method.messages != "none"
-        prompt = build_prompt(*self._shown[bug], with_messages=with_messages)
-        if self.as_text and prompt.examples:
-            return replace(
-                prompt, completion=build_completion(*self._shown[bug], with_messages=with_messages)
-            )
-        return prompt
+        """What the model is sent."""
+        if bug not in self._made:
+            examples, budget = self._choose(bug)
+            self._make(bug, list(map(self._spaced, examples)), budget)
+        return self._made[bug][0]
 
     def examples(self, bug: Bug) -> Sequence[Hit]:
         """The precedents in the bug's prompt, or none if no prompt was made."""
-        if bug in self._full:
-            return self._full[bug].examples
-        return self._shown[bug][1] if bug in self._shown else ()
-
-    def shrink(self, bug: Bug, briefing: Briefing) -> bool:
-        """Make this and every later briefing a third shorter. False if nothing more can be left out."""
-        before = prompt_tokens(self._plain(bug).messages)
-        budget = min([before, *self._smaller]) * 2 // 3
-        shorter = self._build(bug, briefing, budget)
-        if prompt_tokens(shorter.messages) >= before:
-            return False
-        self._smaller.append(budget)
-        self._full[bug] = shorter
-        return True
-
-    def _full_prompt(self, bug: Bug, briefing: Briefing) -> Prompt:
-        if bug not in self._full:
-            self._full[bug] = self._build(bug, briefing, min(self._smaller, default=self.budget))
-        return self._full[bug]
-
-    def _build(self, bug: Bug, briefing: Briefing, budget: int | None) -> Prompt:
-        most = min(self.shots, _CLOSE_EXAMPLES)
-        near = close_examples(self.pool(), bug, most, self.keep) if most else []
-        return build_full_prompt(bug, briefing, near, budget)
+        return self.prompt(bug).examples if bug in self._made else ()
 
     def replace_examples(self, bug: Bug, examples: Sequence[Hit]) -> None:
-        self._shown[bug] = self._shown[bug][0], examples
+        self._make(bug, examples, self._made[bug][1])
+
+    def shorten(self, bug: Bug) -> str | None:
+        """Drop a third of the examples, or of this and every later briefing. Says what went, if anything."""
+        old = self.prompt(bug)
+        if not bug.briefing:
+            count, kept = len(old.examples), len(old.examples) * 2 // 3
+            self.replace_examples(bug, old.examples[:kept])
+            return f"dropped {count - kept} of {count} examples" if count else None
+        budget = min([prompt_tokens(old.messages), *self._smaller]) * 2 // 3
+        if prompt_tokens(self._make(bug, old.examples, budget).messages) >= prompt_tokens(old.messages):
+            return None
+        self._smaller.append(budget)
+        return "it is cut; --prompt-budget sets its size"
+
+    def _make(self, bug: Bug, examples: Sequence[Hit], budget: float) -> Prompt:
+        with_messages = self.method.messages != "none"
+        prompt = build_prompt(bug, examples, with_messages=with_messages, budget=budget)
+        if self.as_text and examples:
+            prompt = replace(prompt, completion=build_completion(bug, examples, with_messages=with_messages))
+        # Masking is done here, on the whole, so that no part can be forgotten.
+        prompt = masked_prompt(prompt, bug, self.secrets()) if self.served else prompt
+        self._made[bug] = prompt, budget
+        return prompt
+
+    def _choose(self, bug: Bug) -> tuple[list[Hit], float]:
+        """The examples, and the budget for the question."""
+        shots, keep = self.shots, self.keep
+        if self.method.examples != "varied" and not bug.briefing:
+            examples = published_examples(
+                bug, self.pool(), self.method, shots=shots, seed=self.seed, keep=keep
+            )
+            return examples, math.inf
+        least = Bug(bug.language, bug.code, bug.hint, briefing=bug.briefing)
+        bare = prompt_tokens(build_prompt(least, (), budget=0).messages)
+        if bug.briefing:
+            budget = self.budget or max(_BRIEFING_BUDGET, bare + _LEAST_BRIEFING_ROOM)
+            examples = close_examples(self.pool(), bug, min(shots, _CLOSE_EXAMPLES), keep) if shots else []
+            return examples, min([budget, *self._smaller])
+        budget = self.budget or max(_SERVICE_BUDGET if self.served else _EMBEDDED_BUDGET, bare + _LEAST_ROOM)
+        # What is known about this bug may take half of the room that the function leaves.
+        half = (bare + budget) // 2
+        room = budget - prompt_tokens(build_prompt(bug, (), budget=half).messages)
+        return self._examples_within(max(0, room), bug), half
+
+    def _examples_within(self, room: int, bug: Bug) -> list[Hit]:
+        @cache
+        def shown(past: Precedent) -> Precedent:
+            return abridged(past) if self.abridge and _cost(past) * self.shots > 2 * room else past
+
+        # The bug's first prompt has already told the user what did not fit.
+        progress = SILENT if bug.attempts else self.progress
+        hits = choose_examples(
+            self.pool(), bug, self.shots, room, lambda p: _cost(shown(p)), self.keep, progress
+        )
+        return [replace(hit, precedent=shown(hit.precedent)) for hit in hits]
 
     def _spaced(self, hit: Hit) -> Hit:
         past = hit.precedent
         buggy, fixed = (self.spaced(code, past.language) for code in (past.buggy, past.fixed))
         return replace(hit, precedent=replace(past, buggy=buggy, fixed=fixed))
 
-    def _choose(self, bug: Bug) -> tuple[Bug, list[Hit]]:
-        pool, shots, keep = self.pool(), self.shots, self.keep
-        if self.method.examples != "varied":
-            return bug, published_examples(bug, pool, self.method, shots=shots, seed=self.seed, keep=keep)
-        # The bug's first prompt has already told the user what did not fit.
-        progress = SILENT if bug.attempts else self.progress
-        return fit_examples(
-            bug,
-            pool,
-            shots=shots,
-            budget=self.budget,
-            served=self.served,
-            keep=keep,
-            progress=progress,
-            abridge=self.abridge,
-        )
+
+def _cost(past: Precedent) -> int:
+    return prompt_tokens(example_turns(past))

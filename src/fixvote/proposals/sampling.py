@@ -10,9 +10,9 @@ from fixvote.models.usage import Usage
 from fixvote.proposals.masks import screened, unmasked
 from fixvote.proposals.prompt import Prompt, fence, fenced
 from fixvote.proposals.replies import read_code, read_reply
-from fixvote.proposals.rewrites import read_rewrites
 from fixvote.source.bug import Bug
 from fixvote.source.keys import vote_key
+from fixvote.source.languages import language_named
 from fixvote.source.statements import as_statement
 from fixvote.source.tokens import CLOSERS, OPENERS, comment_openers, docstrings, lex, parses
 from fixvote.voting.method import Method
@@ -59,10 +59,7 @@ def draw(
     if not (isinstance(model, Editor) and can_explore(model, method)):
         for reply in model.sample(asked):
             plain = replace(reply, text=unmasked(reply.text, prompt.secrets))
-            if bug.briefing:
-                sample = read_rewrites(plain, bug, bug.briefing, prompt.shown)
-            else:
-                sample = read_reply(plain, bug, filters=method.filters)
+            sample = read_reply(plain, bug, filters=method.filters, shown=prompt.shown)
             yield replace(screened(sample, bug, prompt), reply=reply.text, finish=reply.finish), reply.usage
         return
 
@@ -145,6 +142,7 @@ def _declarations(code: str, language: str) -> tuple[tuple[int, int], ...]:
     tokens = lex(code, language)
     statement = as_statement(code, language)
     defined = statement.defines if statement else ()
+    opener = ":" if language_named(language).blocks == "indentation" else "{"
     # A statement has no signature: its type or its condition may well be the bug.
     ranges, seen, depth, in_body = [], set(), 0, statement is not None
     for token, following in pairwise(tokens):
@@ -152,7 +150,7 @@ def _declarations(code: str, language: str) -> tuple[tuple[int, int], ...]:
         if token.kind == "name" and token.text not in seen and is_named_here:
             ranges.append((token.start, token.end))
         seen.add(token.text)
-        if not in_body and depth == 0 and token.text in (":" if language == "python" else "{", "=>"):
+        if not in_body and depth == 0 and token.text in (opener, "=>"):
             in_body = True
             ranges.append((0, token.end))
         depth += (token.text in OPENERS) - (token.text in CLOSERS)
@@ -160,4 +158,4 @@ def _declarations(code: str, language: str) -> tuple[tuple[int, int], ...]:
 
 
 def _prose_openers(language: str) -> tuple[str, ...]:
-    return comment_openers(language) + (('"""', "'''") if language == "python" else ())
+    return comment_openers(language) + (('"""', "'''") if language_named(language).has_docstrings else ())

@@ -1,14 +1,14 @@
 """A briefing: what a service is told about a failing test, beyond one suspect's own code."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
-from fixvote.source.definitions import Class, Definitions
+from fixvote.source.context import uses_in
+from fixvote.source.definitions import Class, Definitions, is_among
+from fixvote.source.languages import language_named
 from fixvote.source.targets import Target
-from fixvote.source.tokens import lex
 
 _MOST_NAMESAKES = 2
 _TEST_HELPER_DEPTH = 3
@@ -65,13 +65,13 @@ class Briefing:
     def used_by(self, users: Iterable[Target]) -> list[Target]:
         """The definitions that this code names, in the order of use."""
         ran = self.ran()
-        found = (
-            (user, target)
-            for user in users
-            for name, owner in dict.fromkeys(_uses(user))
-            for target in self._meant(name, owner, user, ran)
-        )
-        return list(dict.fromkeys(target for user, target in found if not _holds(user, target)))
+        found: list[Target] = []
+        for user in users:
+            uses = uses_in(user.function.code, user.file.language)
+            names = ((name.lstrip("$@"), owner if joint in _MEMBER else None) for name, owner, joint in uses)
+            for name, owner in dict.fromkeys(names):
+                found += [t for t in self._meant(name, owner, user, ran) if not is_among(t, [user])]
+        return list(dict.fromkeys(found))
 
     def requested(self, name: str) -> list[Target]:
         """The definitions that `path::Class.method`, or the end of such a name, stands for."""
@@ -96,16 +96,17 @@ class Briefing:
         is_test = definitions.is_test(user)
 
         def is_visible(target: Target) -> bool:
+            is_explicit = language_named(target.file.language).explicit_scopes
             if definitions.is_test(target) and not is_test:
                 return False
             holder = definitions.holder(target) if target.function.owner else None
             if holder and not isinstance(holder.function, Class):
                 return holder.overlaps(user)
-            if owner is None and target.function.owner and target.file.language == "python":
+            if owner is None and target.function.owner and is_explicit:
                 return is_test and target.file.path == user.file.path  # a fixture in the test's class
             if target.file.path == user.file.path or target in ran:
                 return True
-            is_beside = target.file.path.parent == user.file.path.parent and target.file.language != "python"
+            is_beside = target.file.path.parent == user.file.path.parent and not is_explicit
             is_fixture = is_test and target.file.path.name == "conftest.py"
             # A package may pass a class on from a module that the user does not name.
             is_distinct = name[:1].isupper() or (owner in _OWN and bool(target.function.owner))
@@ -119,18 +120,3 @@ class Briefing:
         found = list(filter(is_visible, definitions.named(name, user.file)))
         best = [target for target in found if nearness(target) == max(map(nearness, found))]
         return best if len(best) <= _MOST_NAMESAKES or nearness(best[0])[0] else []
-
-
-def _holds(outer: Target, inner: Target) -> bool:
-    return outer.overlaps(inner) and outer.function.start <= inner.function.start
-
-
-def _uses(user: Target) -> Iterator[tuple[str, str | None]]:
-    """Each name in the code, with the word before its dot if it is a member."""
-    tokens = [token for token in lex(user.function.code, user.file.language) if token.kind != "comment"]
-    texts = ["", "", *(token.text for token in tokens)]
-    for token, (owner, dot) in zip(tokens, pairwise(texts), strict=False):
-        if token.kind == "name":
-            yield token.text.lstrip("$@"), owner if dot in _MEMBER else None
-        elif token.kind == "string":  # interpolated
-            yield from ((name, None) for name in re.findall(r"\{(\w+)[.(}:\[]", token.text))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from fixvote.source.functions import Function, functions_of, parse_file
 from fixvote.source.imports import file_imports, is_import
@@ -17,9 +18,28 @@ _MOST_COLUMNS = 160
 _MOST_DEFINITIONS = 12
 _MOST_USERS = 3
 _HAS_VALUE = re.compile(r"=|#\s*define\b")
-_CONSTRUCTORS = ("__init__", "__post_init__", "constructor", "initialize", "__construct")
+CONSTRUCTORS = ("__init__", "__post_init__", "constructor", "initialize", "__construct")
 _MEMBER = (".", "->", "?->", "&.")
+_IN_STRING = '"{'  # stands before a name that a string interpolates
 _OWN = ("self", "this", "cls", "$this")
+
+
+class Use(NamedTuple):
+    """A name in some code, with the two tokens before it, which in `a.b` are its owner and the dot."""
+
+    name: str
+    owner: str
+    joint: str
+
+
+def uses_in(code: str, language: str) -> Iterator[Use]:
+    tokens = [token for token in lex(code, language) if token.kind != "comment"]
+    texts = ["", "", *(token.text for token in tokens)]
+    for token, (owner, joint) in zip(tokens, pairwise(texts), strict=False):
+        if token.kind == "name":
+            yield Use(token.text, owner, joint)
+        elif token.kind == "string":
+            yield from (Use(name, "", _IN_STRING) for name in re.findall(r"\{(\w+)[.(}:\[]", token.text))
 
 
 def nearby_definitions(target: Target) -> tuple[str, ...]:
@@ -92,25 +112,21 @@ def _users(statement: Function, functions: Sequence[Function], language: str) ->
 
 def _used_names(function: Function, language: str) -> tuple[list[str], list[str]]:
     """The names that a function uses on their own, and those that it takes from its own object."""
-    tokens = [token for token in lex(function.code, language) if token.kind != "comment"]
-    texts = ["", "", *(token.text for token in tokens)]
     receiver = re.match(r"func \((\w+)", function.code)
     own = (*_OWN, receiver[1]) if receiver else _OWN
     plain, members = [], []
-    for token, (owner, dot) in zip(tokens, pairwise(texts), strict=False):
-        if token.kind == "name" and ((dot in _MEMBER and owner in own) or token.text.startswith("@")):
-            members.append(token.text)
-        elif token.kind == "name" and dot not in _MEMBER and token.text != function.bare_name:
-            plain.append(token.text.lstrip("$"))
-        elif token.kind == "string":
-            plain += re.findall(r"\{(\w+)[.(}:\[]", token.text)  # interpolated
+    for name, owner, joint in uses_in(function.code, language):
+        if (joint in _MEMBER and owner in own) or name.startswith("@"):
+            members.append(name)
+        elif joint not in _MEMBER and (name != function.bare_name or joint == _IN_STRING):
+            plain.append(name.lstrip("$"))
     return plain, members
 
 
 def _field_assignments(function: Function, functions: list[Function], members: list[str]) -> Iterator[str]:
     """The constructor's lines that set the used fields, for languages that do not declare fields."""
     for other in functions:
-        if other.bare_name in _CONSTRUCTORS and other.owner == function.owner and other != function:
+        if other.bare_name in CONSTRUCTORS and other.owner == function.owner and other != function:
             lines = other.code.split("\n")
             fields = (
                 re.match(r"\s+(?:self\.|this\.|\$this->)?(@?\w+)\s*(?::[^=]+)?=(?!=)", line) for line in lines

@@ -120,6 +120,12 @@ def names_of(function: Function) -> tuple[str, ...]:
     return function.defines or (function.bare_name,)
 
 
+def is_among(target: Target, others: Iterable[Target]) -> bool:
+    """Whether it is one of the others, or lies inside one."""
+    start, end = target.function.start, target.function.end
+    return any(t.overlaps(target) and t.function.start <= start and end <= t.function.end for t in others)
+
+
 @lru_cache(maxsize=64)
 def _words(text: str) -> frozenset[str]:
     return frozenset(re.findall(r"[\w-]+", text))
