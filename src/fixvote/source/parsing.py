@@ -14,7 +14,6 @@ from tree_sitter import Node
 
 from fixvote.errors import BadInput
 from fixvote.source.languages import Language
-from fixvote.support.python_syntax import python_tree as python_tree
 
 # Recovering from errors can take quadratic time. Real code needs a tenth of this for each megabyte.
 PARSE_SECONDS = 2.0
