@@ -67,10 +67,8 @@ def restored(code: str, buggy: str, language: str) -> str:
 
 
 def _with_modifiers(code: str, buggy: str, language: str) -> str:
-    for place in map(
-        re.compile, filter(None, (_LEADING_MODIFIERS, language_named(language).later_modifiers))
-    ):
-        old, new = (place.match(text, _prefixes(text, language)[1]) for text in (buggy, code))
+    for place in filter(None, (_LEADING_MODIFIERS, language_named(language).later_modifiers)):
+        old, new = (re.compile(place).match(text, _prefixes(text, language)[1]) for text in (buggy, code))
         if old and new and set(new[1].split()) < set(old[1].split()):
             # A function that has stopped awaiting was meant to stop being `async`.
             is_meant = "await" in code_tokens(buggy, language) and "await" not in code_tokens(code, language)

@@ -146,6 +146,7 @@ class _Patch:
 
     def take_changes(self) -> Rejection | None:
         """Take the best version of each definition, or say why one cannot be used."""
+        # A statement without a name, or a function inside another, has no place of its own.
         unplaced = [piece for piece in self.contents.pieces if piece.is_version and piece not in self.places]
         versions = {self.briefing.target: unplaced}
         for piece, place in self.places.items():
