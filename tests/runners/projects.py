@@ -22,6 +22,25 @@ class Project:
     skipped: str
 
 
+def python(whole, narrow, name):
+    start = "import unittest, calc\n\nclass T(unittest.TestCase):\n"
+    files = {
+        "calc.py": "def add(a, b):\n    return a and a + b + 1\n",
+        "test_a.py": start + "    def test_adds(self):\n        self.assertEqual(calc.add(20, 21), 41)\n"
+        "    def test_holds(self): pass\n    @unittest.skip('')\n    def test_waits(self): pass\n",
+        "test_b.py": start + "    def test_adds(self): self.assertEqual(calc.add(0, 0), 0)\n",
+        "settings.py": "",
+    }
+    tests = (("a", "adds"), ("a", "holds"), ("b", "adds"), ("a", "waits"))
+    return Project(files, "calc.py", whole, narrow, *(name % test for test in tests))
+
+
+_DJANGO = "python -m django test --settings settings"
+PYTEST = python("pytest", "pytest -x -k adds test_a.py", "test_%s.py::T::test_%s")
+UNITTEST = python("python -m unittest", "python -m unittest -f -k adds test_a", "test_%s.T.test_%s")
+DJANGO = python(_DJANGO, f"{_DJANGO} --failfast -k adds test_a", "test_%s.T.test_%s")
+
+
 def javascript(script, narrow, imports=""):
     start = f"{imports}const assert = require('assert'), calc = require('../calc.js');\n"
     files = {
@@ -154,6 +173,9 @@ def _stored(*paths):
 _FOR_MAVEN = [f"org/apache/maven/plugins/maven-{name}-plugin/{number}" for name, number in _PLUGINS.items()]
 _FOR_MAVEN += ["org/junit/jupiter/junit-jupiter/5.11.4", "org/codehaus/plexus/plexus-utils/3.6.0"]
 PROJECTS = [
+    pytest.param(PYTEST, id="pytest"),
+    pytest.param(UNITTEST, id="unittest"),
+    pytest.param(DJANGO, id="django"),
     pytest.param(JEST, id="jest", marks=needs("npm", "jest")),
     pytest.param(MOCHA, id="mocha", marks=needs("npm", "mocha")),
     pytest.param(VITEST, id="vitest", marks=needs("npm", "vitest")),

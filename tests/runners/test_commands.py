@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from fixvote.runners.commands import reporting, selecting, to_the_end, widening
-from fixvote.runners.results import Result
+from fixvote.runners.commands.rewriting import reporting, selecting, to_the_end, widening
+from fixvote.runners.finding import is_only_a_runner
+from fixvote.runners.reports import Result
 from tests.support.testing import needs
 
 SCRIPTS = {
@@ -139,13 +140,8 @@ def test_a_script_is_written_out_to_lose_an_option(folder):
 @pytest.mark.parametrize(
     "given",
     [
-        *(
-            "echo jest",
-            "pytest tests/jest",
-            "npx eslint --env mocha .",
-            "node check.js --test",
-            "vitest bench",
-        ),
+        *("echo jest", "pytest tests/jest", "npx eslint --env mocha .", "node check.js --test"),
+        "vitest bench",
         *("npx jest | tail", "go test > log", "jest && mocha", "npx jest 'unclosed", "cat <<END\njest\nEND"),
         *("npm test --workspaces", "npm run test:loop", "npm run other", "cd $X && jest", "make test", ""),
     ],
@@ -160,3 +156,13 @@ def test_a_spoilt_report_names_no_test(folder, text):
     asked = reporting("jest", folder, folder / "tests")
     (folder / "tests/report.json").write_text(text)
     assert asked.results("", list) == []
+
+
+@pytest.mark.parametrize("given", ["pytest -x", "TZ=UTC .venv/bin/python -m pytest", "python3 -m unittest a"])
+def test_a_command_that_only_runs_tests(given):
+    assert is_only_a_runner(given)
+
+
+@pytest.mark.parametrize("given", ["make && pytest", "uv run pytest", "python manage.py test", "cargo test"])
+def test_a_command_that_may_build_or_set_up(given):
+    assert not is_only_a_runner(given)

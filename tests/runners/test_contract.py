@@ -5,7 +5,9 @@ import json
 import pytest
 
 from fixvote.proof.guard.suites import Suites
-from fixvote.runners.commands import selecting, widening
+from fixvote.runners.adapters.registry import RUNNERS
+from fixvote.runners.commands.rewriting import widening
+from fixvote.runners.request import AS_GIVEN, Selection
 from fixvote.sandbox.policy import NeedsAccess
 from fixvote.support.progress import SILENT
 from tests.runners.projects import GO, MOCHA, NODE, PROJECTS, VITEST
@@ -13,7 +15,14 @@ from tests.support.testing import edit, needs
 
 
 def runs_of(harness):
-    return lambda command, changes=(): harness.bench.run(command, changes, harness.pacing.unlimited())
+    def run(command, changes=(), tests=AS_GIVEN):
+        return harness.bench.run(command, changes, harness.pacing.unlimited(), tests)
+
+    return run
+
+
+def test_every_adapter_has_a_project():
+    assert {type(runner).__name__.lower() for runner in RUNNERS} - {"shell"} == {case.id for case in PROJECTS}
 
 
 @pytest.mark.parametrize("case", PROJECTS)
@@ -24,23 +33,23 @@ def test_the_contract(repo, start, case):
     narrow = run(case.narrow)
     harness.bench.scratch.keep_builds()
     assert narrow.failing == (case.failing,) and narrow.exit.status, narrow.exit.output
-    assert not narrow.report.is_probed and case.elsewhere not in narrow.outcomes
+    assert case.failing in narrow.report.outcomes and case.elsewhere not in narrow.outcomes
     failure = harness.describer.failure(narrow)
     assert "42" in failure.output and "(20, 21)" in failure.test_source
 
     # Widening goes on past the failure, into other files, packages and the modules that depend on this one.
-    wider = widening(case.narrow, repo.path, [repo.path / case.source])
-    whole = run(wider.command)
+    wider = widening(case.narrow, repo.path, [repo.path / case.source], narrow.report.narrowed)
+    whole = run(wider.command, (), Selection(to_the_end=True, wider=True))
     assert wider.is_wider and not whole.passed and whole.failing == (case.failing,), whole.exit.output
     assert whole.passed_tests == {case.beside, case.elsewhere} and whole.skipped == (case.skipped,)
 
-    selection = selecting(case.whole, repo.path, [whole.report.results[case.failing]])
-    selected = run(selection)
+    assert harness.bench.can_select(case.whole, whole)
+    selected = run(case.whole, (), Selection(whole.failing))
     assert selected.failing == (case.failing,) and case.beside not in selected.outcomes, selected.exit.output
 
     # The second run has nothing to build, and must still run the test.
     for _ in range(2):
-        mended = run(selection, edit(repo, "+ 1", "+ 0", case.source))
+        mended = run(case.whole, edit(repo, "+ 1", "+ 0", case.source), Selection(whole.failing))
         assert mended.passed and case.failing in mended.passed_tests, mended.exit.output
 
     unloaded = run(case.narrow, edit(repo, "+ 1", "+ )", case.source))
@@ -71,7 +80,7 @@ def test_vitests_projects_are_named_and_selected(repo, start):
     run = runs_of(start("vitest run", VITEST.files | {"vitest.config.mjs": config}))
     whole = run("vitest run test/a")
     assert whole.failing == (f"|one| {VITEST.failing}", f"|two| {VITEST.failing}")
-    selected = run(selecting("vitest run", repo.path, [whole.report.results[test] for test in whole.failing]))
+    selected = run("vitest run", (), Selection(whole.failing))
     assert selected.failing == whole.failing and not selected.passed_tests
 
 

@@ -14,7 +14,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.harness import quick_pytest, start
 from tests.support.repos import Repo
+
+__all__ = ["quick_pytest", "start"]
 
 AS_USER = Path(__file__).parent.parent / "support/as_user.py"
 NOBODY = 65534

@@ -5,9 +5,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from fixvote.errors import BadInput
-from fixvote.runners.commands import reporting
+from fixvote.runners.adapters.shell.printed import failed_in_output, fails_only_on_coverage
+from fixvote.runners.commands.rewriting import reporting
 from fixvote.runners.output import clean, fit, telling_lines, without_warnings
-from fixvote.runners.printed import failed_in_output, fails_only_on_coverage
 from fixvote.runners.refusals import refuse_broken_setup
 from fixvote.runners.reports import Report
 from fixvote.runners.traces import FrameReader

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from fixvote.runners.tripwires import MARK, TRIPWIRES
+from fixvote.runners.checks.tripwires import MARK
 from fixvote.source.files import read_source
 from fixvote.source.functions import parse_file
 from fixvote.source.parsing import Syntax
@@ -30,7 +30,6 @@ def with_tripwire_after(path: Path, line: int, *, runner_names_tests: bool) -> C
     around = [outer.type for outer in _outwards(node)]
     if any(map(_CONDITIONAL.match, around)):
         return None
-    is_script = file.language in ("javascript", "typescript")
     # Test frameworks for JavaScript hold a test in one function, and its suites in others.
     callbacks = [
         outer for outer in _outwards(node) if _FUNCTION.search(outer.type) and not _is_suite(outer, syntax)
@@ -39,22 +38,19 @@ def with_tripwire_after(path: Path, line: int, *, runner_names_tests: bool) -> C
     if not is_nested and (runner_names_tests or not callbacks):
         return None
     start, end = syntax.offset(node.start_byte), syntax.offset(node.end_byte)
-    code = file.text[start:end]
-    if is_script:
-        code = f"[{code}].map(() => {{ {TRIPWIRES['javascript']} }})"
+    code, tripwire = file.text[start:end], syntax.language.tripwire % {"mark": MARK}
+    if syntax.language.tests_are_callbacks:
+        code = f"[{code}].map(() => {{ {tripwire} }})"
         code = code if node.parent and node.parent.type != "expression_statement" else f"void {code}"
     else:
-        tripwire = (
-            f"raise AssertionError('{MARK}')" if file.language == "python" else TRIPWIRES[file.language]
-        )
         code = f"{code.removesuffix(';')}; {tripwire}"
     return Change(file.path, file.data, file.encode(file.text[:start] + code + file.text[end:]))
 
 
 def _assertion_at(syntax: Syntax, line: int) -> Node | None:
     """The outermost one that lies on this line."""
-    is_script = syntax.language.name in ("javascript", "typescript")
-    kinds = ("call_expression",) if is_script else ("assert_statement", "expression_statement")
+    is_expression = syntax.language.tests_are_callbacks
+    kinds = ("call_expression",) if is_expression else ("assert_statement", "expression_statement")
     stack = [syntax.root]
     while stack:
         node = stack.pop()

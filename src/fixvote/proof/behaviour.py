@@ -1,4 +1,4 @@
-"""What Python functions return, for the calls that the tests make and for variations of those."""
+"""What functions return, for the calls that the tests make and for variations of those."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,12 +16,9 @@ class Call:
     text: str  # the call, as a person would write it
     result: str  # such as "12" or "raises ValueError"
     failed: bool = False  # whether the test that made it failed at first
-    marks: frozenset[str] = frozenset()  # the kinds of gaming that the probe saw
+    marks: frozenset[str] = frozenset()  # the kinds of gaming that the plugin saw
     variations: tuple["Call", ...] = ()
-    varies: tuple[str, str] = (
-        "",
-        "",
-    )  # for a variation: which argument differs, and its value in the real call
+    varies: tuple[str, str] = ("", "")  # for a variation: the argument that differs, and its real value
 
     @property
     def key(self) -> Key:
@@ -77,7 +74,7 @@ class Behaviour:
 
 
 def behaviour_of(records: Iterable[Mapping[str, Any]], failing: Sequence[str]) -> Behaviour:
-    """From the probe's records. Where the runner names no tests, every call belongs to the failure."""
+    """From recorded `Variations`. Where the runner names no tests, every call belongs to the failure."""
     calls = []
     for record in records:
         variations = tuple(replace(_call(record, seen), varies=at) for at, seen in record["variations"])

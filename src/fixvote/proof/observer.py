@@ -1,4 +1,4 @@
-"""Running the tests so that the probe records how some Python functions behave."""
+"""Running the tests to record how some functions behave."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -6,9 +6,12 @@ from pathlib import Path
 
 from fixvote.proof.behaviour import Behaviour, behaviour_of
 from fixvote.proof.guard.suites import Suites
+from fixvote.runners import thresholds
+from fixvote.runners.adapters.registry import has_plugin_for
 from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
 from fixvote.runners.reports import Report
+from fixvote.runners.request import Selection, Variations
 from fixvote.source.files import decode_source
 from fixvote.source.functions import functions_in
 from fixvote.source.patch import Change
@@ -17,14 +20,14 @@ from fixvote.source.revision import revisions_of
 Watched = frozenset[tuple[Path, str]]  # functions, each by its file and its name
 
 _OTHER_TESTS = 12
-_QUICK_SECONDS, _FEW_TESTS = 3, 50
+_FEW_TESTS = 50
 
 
 def changed_functions(changes: Iterable[Change]) -> Watched:
     return frozenset(
         (revision.before.path, was.name)
         for revision in revisions_of(changes)
-        if revision.before.language == "python"
+        if has_plugin_for(revision.before.path)
         for was, _ in revision.functions
     )
 
@@ -56,17 +59,12 @@ class Observer:
         guarding = self._suites.tests_that_enter(lines)
         others = guarding or _passing_through(harness.traced, lines)
         others = others[:: len(others) // _OTHER_TESTS + 1]
-        is_small = self._failure.seconds < _QUICK_SECONDS and len(harness.failed_run.outcomes) <= _FEW_TESTS
-        probe = {
-            "trace": "calls",
-            "observe": {"functions": self._spans(changes, watched), "failing": failing},
-            "widen": bool(guarding),
-            "only": [*failing, *others] if failing and (guarding or not is_small) else None,
-        }
-        run = harness.bench.run(
-            harness.command, changes, harness.pacing.traced(), keep_going=True, probe=probe
-        )
-        return behaviour_of(run.report.observed, failing)
+        is_small = self._failure.seconds < thresholds.SLOW and len(harness.failed_run.outcomes) <= _FEW_TESTS
+        only = [*failing, *others] if failing and (guarding or not is_small) else ()
+        tests = Selection(only, to_the_end=True, wider=bool(guarding))
+        record = Variations(self._spans(changes, watched), failing)
+        run = harness.bench.run(harness.command, changes, harness.pacing.traced(), tests, record)
+        return behaviour_of(run.report.recorded, failing)
 
     def _spans(
         self, changes: Sequence[Change], watched: Watched

@@ -64,13 +64,13 @@ class Prover:
         if holding.broken:
             return self._broke(verdict, holding)
         if holding.objection:
-            return Proof(_refused(verdict, holding.objection))
+            return Proof(verdict.refused(holding.objection))
         self._progress.step("repeating the failing tests")
         assert run
         if (repeats := self._repeater.repeat(changes, run)).failure:
             return self._flaked(self._harness.judge(changes, repeats.failure))
         if not self._reaches_assertion(changes):
-            return Proof(_refused(verdict, "the test ends without reaching the assertion that failed"))
+            return Proof(verdict.refused("the test ends without reaching the assertion that failed"))
         self._progress.step("reviewing the patch")
         watched = changed_functions(changes)
         after = self.observer.behaviour(changes, watched)
@@ -79,7 +79,7 @@ class Prover:
         )
         if gaming := next((doubt for doubt in doubts if doubt.is_gaming), None):
             self._progress.note(f"a candidate passed by gaming the test: {gaming.detail}")
-            return Proof(_refused(verdict, gaming.detail), holding=holding, doubts=doubts)
+            return Proof(verdict.refused(gaming.detail), holding=holding, doubts=doubts)
         check = [self._harness.check_command] if self._harness.check_command and holding.check_passed else []
         proof = Proof(verdict, holding=holding, doubts=doubts, repeats=repeats.count)
         if run.misses_coverage:
@@ -123,7 +123,3 @@ class Prover:
             if tripwire and all(change.path != tripwire.path for change in changes):
                 return not harness.run_sample_to_end([*changes, tripwire]).passed
         return True
-
-
-def _refused(verdict: Verdict, reason: str) -> Verdict:
-    return replace(verdict, outcome="failed", output=f"Not accepted: {reason}.")

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fixvote.runners import thresholds
 from fixvote.runners.harness import Harness
 from fixvote.runners.refusals import NotReproduced, why_flaky
 from fixvote.runners.workbench import Run
@@ -13,7 +14,6 @@ from fixvote.source.patch import Change
 _ENOUGH = 10
 # These are always made, and in new processes, since the forks of one process share its seeds.
 _LEAST = 4
-_NO_WAIT = 1.0  # seconds that warm repeats may take, however quick the user's command is
 
 Turns = Sequence[Sequence[Change]]  # the version of the code for each run
 
@@ -64,7 +64,7 @@ class Repeater:
                 return number
             if not self._agrees(run, version):
                 return None
-            if run.exit.seconds * (len(turns) - number - 1) > max(seconds, _NO_WAIT):
+            if run.exit.seconds * (len(turns) - number - 1) > max(seconds, thresholds.BRIEF):
                 return number + 1
         return len(turns)
 

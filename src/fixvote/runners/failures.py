@@ -55,7 +55,7 @@ class Failure:
 class Describer:
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
-        cwd = bench.setup.cwd.relative_to(bench.scratch.copy).as_posix()
+        cwd = bench.scratch.cwd.relative_to(bench.scratch.copy).as_posix()
         self._reader = FrameReader(bench.scratch.inventory.sources, cwd)
 
     def failure(self, run: Run) -> Failure:

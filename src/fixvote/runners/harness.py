@@ -1,6 +1,5 @@
 """Verdicts from the user's test command, for the code as it is and for each candidate."""
 
-import re
 import shutil
 import sys
 from collections.abc import Generator, Iterable, Sequence
@@ -10,13 +9,13 @@ from pathlib import Path
 from typing import Self
 
 from fixvote.errors import BadInput, OutOfBudget
-from fixvote.runners.access import AccessCheck
-from fixvote.runners.commands import to_the_end
-from fixvote.runners.environment import refuse_installs
+from fixvote.runners import thresholds
+from fixvote.runners.checks.access import AccessCheck
+from fixvote.runners.checks.hangs import Hangs
+from fixvote.runners.checks.judging import Outcomes, expected_outcomes, proven, renamed, verdict_of
+from fixvote.runners.checks.tripwires import MARK, was_noticed, with_tripwire
+from fixvote.runners.commands.calls import find_calls
 from fixvote.runners.failures import Describer, Failure
-from fixvote.runners.focus import Focus, failing_alone, sample_of
-from fixvote.runners.hangs import Hangs
-from fixvote.runners.judging import Outcomes, expected_outcomes, proven, renamed, verdict_of
 from fixvote.runners.pacing import Pacing
 from fixvote.runners.refusals import (
     NotReproduced,
@@ -26,11 +25,11 @@ from fixvote.runners.refusals import (
     why_too_slow,
 )
 from fixvote.runners.reports import Report
+from fixvote.runners.request import TO_THE_END, Lines, Selection
 from fixvote.runners.sifting import Entry
-from fixvote.runners.tripwires import MARK, was_noticed, with_tripwire
+from fixvote.runners.trials.baseline import Baseline, Focus, ways_of_failing
+from fixvote.runners.trials.sifter import Sifter
 from fixvote.runners.verdict import Verdict
-from fixvote.runners.warm.baseline import Baseline, ways_of_failing
-from fixvote.runners.warm.sifter import Sifter
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.sandbox.policy import Access
 from fixvote.sandbox.process import Limits
@@ -38,9 +37,8 @@ from fixvote.source.patch import Change
 from fixvote.source.targets import Target
 from fixvote.support.progress import SILENT, Progress
 
-_REPEAT_UNDER = 20.0  # a slower first run is not repeated whole
-_TRACED_WHOLE_UNDER = 5.0  # tracing can triple the time, and a trace that is cut off may miss the failure
-_BUILDS = re.compile(r"\b(?:cargo|go test|mvn[wd]?)\b")
+_MOST_FOCUSED = 200  # failing tests; with more, running them alone saves little
+_SAMPLED_TESTS = 50
 # A wrong change can fail hundreds of tests, and pytest takes far longer to word a failure than to run a test.
 _FURTHER_FAILURES = 5
 
@@ -84,8 +82,6 @@ class Harness:
 
     def __enter__(self) -> Self:
         commands = [command for command in (self.command, self.check_command) if command]
-        for command in commands:
-            refuse_installs(command)
         self._progress.step("copying the project")
         self._open_bench = partial(
             Workbench, self.root, self.cwd, commands, access=self.access, deadline=self._deadline
@@ -126,7 +122,7 @@ class Harness:
         refuse_broken_setup(first, self.command, self.describer)
         if first.passed:
             raise NotReproduced("already_passing", why_passing(first, self.command))
-        self.bench.setup.probe_new_environments()
+        self.bench.plugin.enter_new_environments()
         if not first.exit.stopped:
             second = self._repeat(first, self.pacing.first_run())
         self._failed_run = second
@@ -166,34 +162,35 @@ class Harness:
         return run
 
     def _repeat(self, first: Run, limits: Limits) -> Run:
-        """See the failure again. Returns the latest whole run."""
-        second = None
-        if focus := failing_alone(self.command, self.bench.setup.cwd, first):
-            alone = self.bench.run(focus.command, self.base, limits, probe={"only": focus.only})
-            if focus.only and alone.report.outcomes.keys() >= first.report.outcomes.keys():
+        """See the failure again, if possible without the other tests. Returns the latest whole run."""
+        second, seconds = None, first.exit.seconds
+        is_worth_it = seconds > thresholds.BRIEF and 0 < len(first.failing) <= _MOST_FOCUSED
+        if is_worth_it and self.bench.can_select(self.command, first):
+            alone = self.bench.run(self.command, self.base, limits, Selection(first.failing))
+            if alone.report.outcomes.keys() >= first.report.outcomes.keys():
                 second = alone
             elif _fail_alike(first, alone):
-                self._focus = replace(focus, seconds=alone.exit.seconds)
+                self._focus = Focus(first.failing, alone.exit.seconds)
         # A first run that had to build the project says little about the time that later ones take.
-        is_enough = self._focus and not _BUILDS.search(self.command)
-        if not second and (is_enough or first.exit.seconds >= _REPEAT_UNDER):
+        has_built = any(call.runner.builds for call in find_calls(self.command, self.cwd))
+        if not second and ((self._focus and not has_built) or seconds >= thresholds.LONG):
             return first
         if (second := second or self.bench.run(self.command, self.base, limits)).passed:
             raise NotReproduced("flaky", why_flaky(first))
         return first if second.exit.stopped else second
 
     def trace(self) -> Report:
-        """Which lines each Python test runs."""
+        """Which lines each test runs, as far as the plugin sees them."""
         self._progress.step("tracing the tests")
-        traced = partial(self.bench.run, self.command, self.base, trace=True, keep_going=True)
-        is_slow = self.failed_run.exit.seconds > _TRACED_WHOLE_UNDER
-        if sample := (self.may_sample or is_slow) and sample_of(self.failed_run):
-            run = traced(self.pacing.traced(), probe={"only": sample})
-            if set(run.failing) == set(self.failed_run.failing):  # or else a test needs those before it
-                self._focus = self._focus or Focus(self.command, sample, run.exit.seconds)
+        traced, failed = partial(self.bench.run, self.command, self.base, record=Lines()), self.failed_run
+        # Tracing can triple the time, and a trace that is cut off may miss the failure.
+        if sample := (self.may_sample or failed.exit.seconds > thresholds.SLOW) and _sample_of(failed):
+            run = traced(self.pacing.traced(), Selection(sample, to_the_end=True))
+            if set(run.failing) == set(failed.failing):  # or else a test needs those before it
+                self._focus = self._focus or Focus(sample, run.exit.seconds)
                 self.traced = run.report
                 return self.traced
-        self.traced = traced(self.pacing.traced()).report
+        self.traced = traced(self.pacing.traced(), TO_THE_END).report
         return self.traced
 
     def run_sample(self, changes: Sequence[Change]) -> Run:
@@ -203,7 +200,7 @@ class Harness:
     def run_to_end(self, changes: Sequence[Change], focus: Focus | None = None) -> Run:
         """A run that a proof can rest on. It is stopped only if it truly hangs, and else raises OutOfTime."""
         if self.failed_run.exit.stopped and tuple(changes) == self.base:
-            return self._run(changes, self.pacing.trial(long_shot=False), focus)
+            return self._run(changes, self.pacing.trial(), focus)
         run = self._run(changes, self.pacing.patient(), focus)
         if run.exit.stopped != "time" or self.pacing.own_limit_reached(run):
             return run
@@ -213,7 +210,11 @@ class Harness:
 
     def run_sample_to_end(self, changes: Sequence[Change]) -> Run:
         run = self.run_to_end(changes, self._focus)
-        return self.run_to_end(changes) if self._focus and self._focus.missed(self.failed_run, run) else run
+        # A selection misses a test whose name is made from the code, and a run of no tests may pass.
+        has_missed = (run.passed or run.report.no_tests) and not set(
+            self.failed_run.failing
+        ) <= run.passed_tests
+        return self.run_to_end(changes) if self._focus and has_missed else run
 
     def repeat_warm(self, changes: Sequence[Change]) -> Run | None:
         return self._open_sifter().repeat(changes)
@@ -228,7 +229,7 @@ class Harness:
     def watch(self, changes: Sequence[Change]) -> Report:
         """What all the tests record, with changes that only watch the code."""
         self._progress.step("watching the values")
-        return self.bench.run(self.command, changes, self.pacing.traced(), keep_going=True).report
+        return self.bench.run(self.command, changes, self.pacing.traced(), TO_THE_END).report
 
     def reaches(self, target: Target) -> bool:
         """Whether the command notices when the target is broken on purpose."""
@@ -270,7 +271,7 @@ class Harness:
             verdict = proven(verdict, changes, self.failed_run, run, self._expected, self._whole)
         self.last_run = run
         if verdict.outcome == "passed" and (objection := self.access_check.objection(run)):
-            return Verdict("failed", verdict.seconds, f"Not accepted: {objection}.")
+            return Verdict("passed", verdict.seconds).refused(objection)
         return verdict
 
     def failing_with(self, changes: Sequence[Change], *, is_last_commit: bool = False) -> set[str] | None:
@@ -278,7 +279,7 @@ class Harness:
 
         None if that version is no better: it does not pass, and passes or lacks none of those tests.
         """
-        limits = self.pacing.trial(long_shot=False) if self.failed_run.exit.stopped else self.pacing.patient()
+        limits = self.pacing.trial() if self.failed_run.exit.stopped else self.pacing.patient()
         try:
             run = self._run(changes, limits, self._focus)
         except BadInput:  # it differs in a folder that is not copied
@@ -287,15 +288,15 @@ class Harness:
         if is_last_commit:
             self.access_check.check_last_commit(run, self.failed_run)
         has_loaded = (now or run.report.no_tests) and not run.exit.stopped and set(run.failing) <= failing
-        lacks_some = self._focus and self._focus.only and has_loaded and not failing <= now.keys()
-        is_better = run.passed or lacks_some or verdict_of(run, self._expected, "").mended
+        lacks_some = self._focus and has_loaded and not failing <= now.keys()
+        is_better = run.passed or lacks_some or verdict_of(run, self._expected).mended
         return failing & set(run.failing) if is_better else None
 
     def compare(self, changes: Sequence[Change]) -> Verdict:
         """What the changes mend and break among all the tests, even if the command stops at a failure."""
         whole = self._whole()
         before = whole.report.outcomes
-        run = self.bench.run(self.command, changes, self.pacing.again(whole), keep_going=True)
+        run = self.bench.run(self.command, changes, self.pacing.again(whole), TO_THE_END)
         verdict, replaced = self._verdict(run, before), renamed(before, run.report.outcomes)
         lost = (test for test in verdict.missing if before[test] == "passed" and test not in replaced)
         broken = (*verdict.broken, *lost)
@@ -306,9 +307,9 @@ class Harness:
             return self.run(entry.changes, long_shot=entry.long_shot)
 
         if self._sifter is None:
-            run, focus, limits = self.failed_run, self._focus, partial(self.pacing.trial, long_shot=False)
-            focused = partial(limits, typical=focus.seconds if focus else None)
-            baseline = Baseline(self.command, self.base, run, self._expected, limits, focused, focus)
+            baseline = Baseline(
+                self.command, self.base, self.failed_run, self._expected, self.pacing, self._focus
+            )
             self._sifter = Sifter(
                 baseline,
                 run_cold,
@@ -331,33 +332,38 @@ class Harness:
                 "the tests pass but miss a coverage threshold, so the command still fails; "
                 "the tests' own verdicts decide"
             )
-        verdict = verdict_of(run, before, "" if run.passed else self.describer.summary(run))
-        return replace(verdict, errors=self.describer.errors(run))
+        return verdict_of(run, before, self.describer)
 
     def _run(self, changes: Sequence[Change], limits: Limits, focus: Focus | None = None) -> Run:
         known = sum(outcome == "failed" for outcome in self._expected.values())
-        focus = focus or Focus(self.command)
-        return self.bench.run(
-            focus.command, changes, limits, give_up_at=known + _FURTHER_FAILURES, probe={"only": focus.only}
-        )
+        tests = Selection(focus.tests if focus else (), give_up_at=known + _FURTHER_FAILURES)
+        return self.bench.run(self.command, changes, limits, tests)
 
     def _whole(self) -> Run:
         if self._whole_run is None:
-            self._whole_run = self._run_unchanged(self.command, self.bench.time_left() / 4)
+            self._whole_run = self.run_unchanged(self.command, self.bench.time_left() / 4)
         return self._whole_run
 
-    def _run_unchanged(self, command: str, seconds: float) -> Run:
-        return self.bench.run(command, (), self.pacing.whole_suite(seconds), keep_going=True)
+    def run_unchanged(self, command: str, seconds: float) -> Run:
+        return self.bench.run(command, (), self.pacing.whole_suite(seconds), TO_THE_END)
 
     def _refuse_broken_check(self) -> None:
         """A --check that cannot run is refused before any sampling, but a slow one waits for a winner."""
         if self.check_command and self.check_run is None:
             self._progress.step("running --check")
-            command = to_the_end(self.check_command, self.cwd)
-            run = self._run_unchanged(command, min(5.0, self.bench.time_left() / 4))
+            run = self.run_unchanged(self.check_command, min(thresholds.SLOW, self.bench.time_left() / 4))
             refuse_broken_setup(run, self.check_command, self.describer)
             self.check_run = None if run.exit.stopped else run
 
 
 def _fail_alike(one: Run, other: Run) -> bool:
     return set(one.failing) == set(other.failing) and ways_of_failing(one) == ways_of_failing(other)
+
+
+def _sample_of(run: Run) -> list[str]:
+    """The failing tests of a large suite, and a few others of their files. Only pytest counts its tests."""
+    if run.report.collected <= 4 * _SAMPLED_TESTS or run.exit.stopped:
+        return []
+    files = {test.partition("::")[0] for test in run.failing}
+    others = sorted(test for test in run.passed_tests if test.partition("::")[0] in files)
+    return [*run.failing, *others[:: len(others) // _SAMPLED_TESTS + 1]]

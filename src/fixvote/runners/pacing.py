@@ -5,14 +5,11 @@ from dataclasses import replace
 
 import psutil
 
+from fixvote.runners import thresholds
 from fixvote.runners.workbench import Run
 from fixvote.sandbox.process import Limits
 
 _DEFAULT_MEMORY = 4096 * 2**20
-# Before anything is known: busy seconds in one Python test, and without output from any other command.
-_FIRST_STALL = 15.0
-_FIRST_SILENCE = 60.0
-_SHORTEST_LIMIT = 1.5
 _LONG_SHOT_MARGIN = 0.25
 _TIMES_QUICKER = 5
 
@@ -28,17 +25,13 @@ class Pacing:
         self._longest_ended = 0.0
         self._hangs = self._shows_progress = False
 
-    @property
-    def time_limit(self) -> float:
-        """The seconds that a candidate may run without progress."""
-        return self._limit_for(self._typical)
-
     def _limit_for(self, typical: float) -> float:
-        return self._timeout or max(_SHORTEST_LIMIT, 3 * typical + 0.5)
+        """The seconds that a candidate may run without progress."""
+        return self._timeout or max(thresholds.SHORTEST_LIMIT, 3 * typical + 0.5)
 
     def start_from(self, failed: Run) -> None:
         self._hangs = bool(failed.exit.stopped)
-        self._shows_progress = bool(failed.report.is_probed or failed.report.running)
+        self._shows_progress = bool(failed.report.is_from_plugin or failed.report.running)
         self._typical = 0.5 if self._hangs else failed.exit.seconds
 
     def learn(self, run: Run, *, is_typical: bool) -> None:
@@ -63,7 +56,7 @@ class Pacing:
         if stopped.exit.stopped != "time":
             return self.patient()
         stuck = stopped.exit.quiet if stopped.report.running else stopped.exit.seconds
-        seconds = stopped.exit.seconds - stuck + max(stuck / _TIMES_QUICKER, _SHORTEST_LIMIT)
+        seconds = stopped.exit.seconds - stuck + max(stuck / _TIMES_QUICKER, thresholds.SHORTEST_LIMIT)
         return replace(self.patient(), total=seconds, stall=seconds, silence=seconds)
 
     def unlimited(self) -> Limits:
@@ -75,15 +68,22 @@ class Pacing:
             return Limits(self._timeout, self._timeout, self._timeout, self._memory)
         # A new copy may have to be built from nothing, and that is no hang.
         left = self._time_left()
-        stall, silence = (left, left) if self._may_be_slow else (_FIRST_STALL, _FIRST_SILENCE)
+        stall, silence = (
+            (left, left) if self._may_be_slow else (thresholds.FIRST_STALL, thresholds.FIRST_SILENCE)
+        )
         return Limits(left / 4, stall, silence, self._memory, building=left * 3 / 4)
 
     def is_only_slow(self, first: Run) -> bool:
         """Whether its share of the time ended a run whose tests were still finishing."""
-        is_advancing = first.report.is_probed and first.exit.quiet < min(_FIRST_STALL, first.exit.seconds / 4)
-        return first.exit.stopped == "time" and bool(is_advancing) and not self._timeout
+        is_advancing = first.exit.quiet < min(thresholds.FIRST_STALL, first.exit.seconds / 4)
+        return (
+            first.exit.stopped == "time"
+            and first.report.is_from_plugin
+            and is_advancing
+            and not self._timeout
+        )
 
-    def trial(self, *, long_shot: bool, typical: float | None = None) -> Limits:
+    def trial(self, *, long_shot: bool = False, typical: float | None = None) -> Limits:
         """Where the bug is a hang, most candidates hang too, so a `long_shot` is given up on sooner.
 
         `typical` is for a run of only some tests: the seconds that they take.
@@ -97,10 +97,10 @@ class Pacing:
 
     def traced(self) -> Limits:
         total = min(20 + 10 * self._typical, self._time_left() / 4)
-        return Limits(total, 2 * self.time_limit + 2, total, self._memory, dump=True)
+        return Limits(total, 2 * self._limit_for(self._typical) + 2, total, self._memory, dump=True)
 
     def whole_suite(self, seconds: float) -> Limits:
-        return Limits(seconds, max(self._timeout or 0, 4 * _FIRST_STALL), seconds, self._memory)
+        return Limits(seconds, max(self._timeout or 0, 4 * thresholds.FIRST_STALL), seconds, self._memory)
 
     def again(self, earlier: Run) -> Limits:
-        return self.whole_suite(max(_FIRST_SILENCE, 5 * earlier.exit.seconds))
+        return self.whole_suite(max(thresholds.FIRST_SILENCE, 5 * earlier.exit.seconds))

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from fixvote.errors import BadInput, FixvoteError
+from fixvote.runners.adapters.shell.printed import says_it_ran_nothing
 from fixvote.runners.failures import Describer
 from fixvote.runners.output import fit
 from fixvote.runners.workbench import Run
@@ -15,15 +16,6 @@ _NOT_FOUND = re.compile(
     r"|Could not find or load main class|Could not read package\.json|could not find `Cargo\.toml`"
     r"|there is no POM|cannot find main module|does not contain main module).*",
     re.MULTILINE,
-)
-_NO_TESTS = re.compile(
-    r"^Ran 0 tests|no tests ran|No tests (?:found|to run|were executed|matching)|No test files found"
-    r"|^(?:#|\u2139) tests 0$|^ *0 passing|\[no test(?: files|s to run)\]|^running 0 tests"
-    r"|No test matches the given|^0 runs, 0 assertions",
-    re.MULTILINE,
-)
-_SOME_TESTS = re.compile(
-    r"^ok\s+\S+(?:\s+\(cached\))?$|^running [1-9]|Tests run: [1-9]|\d passed\b(?!;)", re.MULTILINE
 )
 _COMPILER_ERROR = re.compile(
     r"^(?:\S+\.\w+:\d+(?::\d+)?: (?:fatal )?error\b|error(?:\[E\d+\]|: could not compile)|\S+\.go:\d+:\d+: "
@@ -64,13 +56,12 @@ def refuse_broken_setup(run: Run, command: str, describer: Describer) -> None:
             raise BadInput(
                 f"`{command}` fails before any test runs: {fit([error.removeprefix('E ').strip()])}"
             )
-    if report.no_tests or (_NO_TESTS.search(output) and not _SOME_TESTS.search(output) and not run.failing):
+    if report.no_tests or (says_it_ran_nothing(output) and not run.failing):
         raise BadInput(f"`{command}` collects no test; give --test a command that runs the failing one")
 
 
 def _build_error(run: Run, describer: Describer) -> str:
-    problems = list(run.report.problems.values())
-    text = "\n".join([run.exit.output, *(problem.message for problem in problems)])
+    problems, text = list(run.report.problems.values()), run.text
     if error := _COMPILER_ERROR.search(text):
         return error[0]
     if not (error := _LOAD_ERROR.search(text)):

@@ -29,7 +29,7 @@ class Runner(Protocol):
 
         It reads a few entries ahead, to use every core. A trial may end at its first failure, and then
         `missing` names the tests that did not run. A pass comes from `run`, unless `confirm` is false:
-        that suits probes, which are never offered as patches.
+        that suits the blunt edits of locating, which are never offered as patches.
         """
 
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from fixvote.runners.harness import Harness
 from fixvote.runners.reports import OUTSIDE_TESTS
+from fixvote.runners.request import Selection, Values
 from fixvote.source.briefing import Call
 from fixvote.support.secrets import Secrets
 
@@ -15,13 +16,13 @@ def watch_calls(harness: Harness, names: Collection[str]) -> list[Call]:
     """The functions that the first failing test runs. Those with these bare names come with values."""
     report = harness.failed_run.report
     test = next((test for test in report.named("failed") if test not in report.modules), OUTSIDE_TESTS)
-    probe = {"trace": "values", "watch": {"test": test, "names": sorted(names)}, "only": test and [test]}
-    run = harness.bench.run(harness.command, harness.base, harness.pacing.traced(), probe=probe)
+    alone, record = Selection([test] if test else ()), Values(test, sorted(names))
+    run = harness.bench.run(harness.command, harness.base, harness.pacing.traced(), alone, record)
     # One variable's name may give away what another holds.
     secrets = Secrets.at().with_those_in(
         f"{name}={value}"
-        for record in run.report.observed
-        for given, _, held in record["values"]
+        for seen in run.report.recorded
+        for given, _, held in seen["values"]
         for name, value in (given | held).items()
     )
 
@@ -33,12 +34,12 @@ def watch_calls(harness: Harness, names: Collection[str]) -> list[Call]:
         return ", ".join(shown(f"{name}={value}") for name, value in variables.items())
 
     calls = []
-    for record in run.report.observed:
-        path, name, line = record["called"]
+    for seen in run.report.recorded:
+        path, name, line = seen["called"]
         values = (
             f"{name}({_shortened(listed(given), _CALL_LENGTH // 2)}) {shown(ending)}"
             + (f"\n    at its end: {_shortened(listed(held), _CALL_LENGTH // 2)}" if held else "")
-            for given, ending, held in record["values"]
+            for given, ending, held in seen["values"]
         )
         calls.append(Call(path, name, line, tuple(dict.fromkeys(values))))
     return calls

@@ -1,6 +1,6 @@
 """What a trial showed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from fixvote.runners.diagnostics import Diagnostic
@@ -18,3 +18,7 @@ class Verdict:
     broken: tuple[str, ...] = ()  # tests that passed at first and fail or are skipped now
     missing: tuple[str, ...] = ()  # tests that ran at first and did not run now
     errors: tuple[Diagnostic, ...] = ()
+
+    def refused(self, reason: str) -> "Verdict":
+        """For a pass that counts for nothing."""
+        return replace(self, outcome="failed", output=f"Not accepted: {reason}.")

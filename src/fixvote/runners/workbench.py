@@ -1,7 +1,6 @@
 """Running a command once in the scratch copy, on one version of the code."""
 
 import logging
-import re
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -11,14 +10,18 @@ from functools import cached_property
 from pathlib import Path
 
 from fixvote.errors import OutOfBudget
-from fixvote.runners.commands import reporting
-from fixvote.runners.environment import Setup, without_keys
-from fixvote.runners.junit import read_junit, xml_files
+from fixvote.runners.adapters.junit import read_junit, xml_files
+from fixvote.runners.adapters.python.installation import Plugin
+from fixvote.runners.adapters.python.records import read_records
+from fixvote.runners.adapters.registry import RUNNERS
+from fixvote.runners.adapters.shell import printed
+from fixvote.runners.commands.rewriting import reporting, selecting, to_the_end
+from fixvote.runners.environment import command_in, environment_in, without_keys
 from fixvote.runners.output import clean
-from fixvote.runners.printed import failed_in_output, fails_only_on_coverage, passed_in_output
-from fixvote.runners.reports import OUTSIDE_TESTS, Report, read_records
-from fixvote.runners.results import Result
+from fixvote.runners.reports import OUTSIDE_TESTS, Report, Result
+from fixvote.runners.request import AS_GIVEN, Record, Selection
 from fixvote.sandbox.folders import remove
+from fixvote.sandbox.footprint import Footprint
 from fixvote.sandbox.policy import Access, Refusal, is_watched, read_refusals
 from fixvote.sandbox.printed_refusals import refusals_in
 from fixvote.sandbox.process import Exit, Limits, Supervisor
@@ -27,7 +30,6 @@ from fixvote.sandbox.ways import working_way
 from fixvote.source.patch import Change
 
 _log = logging.getLogger("fixvote.runners")
-_SKIPPED = re.compile(r"\b[1-9]\d* (?:skipped|pending|ignored)\b|(?:[Ss]kipped:? |skipped=)[1-9]|--- SKIP: ")
 _REFUSED_RUNS_KEPT = 200
 
 
@@ -54,7 +56,7 @@ class Run:
     def fails_outside_tests(self) -> bool:
         """Unlike pytest, other runners go on with the tests that build and load."""
         results = self.report.results.values()
-        in_tests = self.report.is_probed or any(r.is_test and r.outcome == "failed" for r in results)
+        in_tests = self.report.is_from_plugin or any(r.is_test and r.outcome == "failed" for r in results)
         return not self.has_tests or bool(results and not in_tests and not self.passed)
 
     @property
@@ -68,21 +70,26 @@ class Run:
         if self.passed:
             return ()
         unfinished = (self.report.running,) if self.report.running else ()
-        return (*self.report.named("failed"), *unfinished) or failed_in_output(self.exit.output)
+        return (*self.report.named("failed"), *unfinished) or printed.failed_in_output(self.exit.output)
 
     @cached_property
     def outcomes(self) -> Mapping[str, str]:
         """From the runner's report, or else from what it printed, which may leave out the tests that pass."""
-        printed = () if self.report.outcomes else passed_in_output(self.exit.output)
-        return self.report.outcomes or dict.fromkeys(self.failing, "failed") | dict.fromkeys(
-            printed, "passed"
-        )
+        if self.report.outcomes:
+            return self.report.outcomes
+        passing = printed.passed_in_output(self.exit.output)
+        return dict.fromkeys(self.failing, "failed") | dict.fromkeys(passing, "passed")
 
     @property
     def skipped(self) -> tuple[str, ...]:
         """A runner may say that it skipped tests which its report does not name."""
-        is_said = _SKIPPED.search(self.exit.output)
+        is_said = printed.says_it_skipped(self.exit.output)
         return self.report.named("skipped") or (("the tests that were skipped",) if is_said else ())
+
+    @property
+    def text(self) -> str:
+        """All that it printed, and all that its failures said."""
+        return "\n".join([self.exit.output, *(problem.message for problem in self.report.problems.values())])
 
     @property
     def refusals(self) -> set[Refusal]:
@@ -106,17 +113,22 @@ class Workbench:
     ) -> None:
         """`earlier` is another bench of the same job."""
         self._deadline, self._do_without = deadline, access.do_without
-        self._writes_xml: dict[str, bool] = {}
+        self._reported_by_plugin: set[str] = set()  # commands
+        self._results: dict[str, Result] = {}  # what a tool needs in order to choose each test again
         self.left_out: set[str] = earlier.left_out if earlier else set()  # tests that no run includes
         self.refused_runs: deque[Run] = earlier.refused_runs if earlier else deque(maxlen=_REFUSED_RUNS_KEPT)
         with ExitStack() as opened:
             self._supervisor = opened.enter_context(Supervisor(without_keys()))
             way = earlier.scratch.policy.way if earlier else working_way(self._supervisor, access)
-            self.scratch: Scratch = Scratch(root, self.time_left, cwd, commands, access, way)
+            footprint = sum((runner.footprint() for runner in RUNNERS), Footprint())
+            self.scratch: Scratch = Scratch(root, self.time_left, cwd, commands, access, way, footprint)
             opened.callback(self.scratch.close)
             if earlier:
                 self.scratch.start_like(earlier.scratch)
-            self.setup = Setup(self.scratch, cwd, earlier.scratch if earlier else None)
+            self.plugin = Plugin(self.scratch, earlier.scratch if earlier else None)
+            self._environment = environment_in(self.scratch)
+            for command in commands:
+                command_in(self.scratch, command)  # a command that is refused is refused before any run
             opened.pop_all()
 
     def close(self) -> None:
@@ -133,71 +145,90 @@ class Workbench:
         command: str,
         changes: Sequence[Change],
         limits: Limits,
-        *,
-        trace: bool = False,
-        keep_going: bool = False,
-        give_up_at: int | None = None,
-        probe: Mapping[str, object] | None = None,
+        tests: Selection = AS_GIVEN,
+        record: Record | None = None,
     ) -> Run:
-        """The keywords, and any more in `probe`, are the probe's settings: see `environment.py`."""
-        wanted = {"trace": trace, "keep_going": keep_going, "give_up_at": give_up_at, "dump": limits.dump}
-        settings = {**wanted, "without": sorted(self.left_out), **(probe or {})}
-        run = self._run(command, changes, limits, settings)
+        run = self._run(command, changes, limits, tests, record)
         if self.scratch.copy_packages_written(run.refusals):
-            run = self._run(command, changes, limits, settings)
+            run = self._run(command, changes, limits, tests, record)
         return self.note_refusals(run)
 
+    def can_select(self, command: str, run: Run) -> bool:
+        """Whether the tests that failed in this run can be run without the others."""
+        return run.report.is_from_plugin or bool(run.report.results and self._selecting(command, run.failing))
+
     def _run(
-        self, command: str, changes: Sequence[Change], limits: Limits, settings: Mapping[str, object]
+        self, command: str, changes: Sequence[Change], limits: Limits, tests: Selection, record: Record | None
     ) -> Run:
-        setup, copy = self.setup, self.scratch.copy
+        scratch, policy = self.scratch, self.scratch.policy
         limits = replace(limits, total=min(limits.total, self.time_left()))
-        self.scratch.hold(changes)
-        setup.prepare(**settings)
-        # Looking for reports costs a walk of the tree, so it stops once the probe is known to report.
-        before = xml_files(copy) if self._writes_xml.get(command, True) else None
-        (*shell, text), policy = self.argv(command), self.scratch.policy
-        remove(exchange := self.scratch.exchange / "report")
+        self.hold(changes, tests, record, dump=limits.dump)
+        # Looking for reports costs a walk of the tree, so it stops once the plugin is known to report.
+        before = None if command in self._reported_by_plugin else xml_files(scratch.copy)
+        text = command_in(scratch, command)
+        text = to_the_end(text, scratch.cwd) if tests.to_the_end else text
+        remove(exchange := scratch.exchange / "report")
         exchange.mkdir()
-        asked = reporting(text, setup.cwd, exchange)
-        argv = [*shell, asked.command]
-        done = self._supervisor.run(argv, setup.cwd, setup.environment, limits, policy, setup.records)
+        asked = reporting(self._selecting(text, tests.only) or text, scratch.cwd, exchange)
+        done = self.supervise(self._supervisor, asked.command, limits)
         if done.stopped == "time":
             self.time_left()
         report, output = self.report(), self.clean(asked.printed(done.output))
 
         def junit() -> list[Result]:
-            if before is None or report.is_probed:
+            if before is None or report.is_from_plugin:
                 return []
-            written = (path for path, stamp in xml_files(copy).items() if before.get(path) != stamp)
-            return list(read_junit(written, copy))
+            written = (path for path, stamp in xml_files(scratch.copy).items() if before.get(path) != stamp)
+            return list(read_junit(written, scratch.copy))
 
         report.add_results(asked.results(output, junit))
+        self._results |= report.results
         _log.info("run of %d tests: status %s, %.2f s", len(report.outcomes), done.status, done.seconds)
-        if report.is_probed:
-            self._writes_xml[command] = False
+        if report.is_from_plugin:
+            self._reported_by_plugin.add(command)
         if policy.way != "none" and not is_watched(policy.way):
             told = {test: problem.message for test, problem in report.problems.items()}
             for test, text in (told or {OUTSIDE_TESTS: done.output if done.status else ""}).items():
                 if met := {each for each in refusals_in(text, policy) if each.target not in self._do_without}:
                     report.refused[test] = met
-        misses_coverage = done.status != 0 and fails_only_on_coverage(command, output)
+        misses_coverage = done.status != 0 and printed.fails_only_on_coverage(command, output)
         return Run(replace(done, output=output), report, misses_coverage)
 
-    def report(self) -> Report:
-        """What the probe and the supervisor recorded of the last run."""
-        logged = read_refusals(self.scratch.policy.log)
-        return read_records(
-            self.setup.records, [e for e in logged if e.refusal.target not in self._do_without]
+    def _selecting(self, command: str, tests: Sequence[str]) -> str | None:
+        return selecting(command, self.scratch.cwd, [self._results[t] for t in tests if t in self._results])
+
+    def hold(
+        self,
+        changes: Sequence[Change],
+        tests: Selection = AS_GIVEN,
+        record: Record | None = None,
+        *,
+        dump: bool = False,
+    ) -> None:
+        """Get the copy ready for a run, and forget what the last one recorded."""
+        self.scratch.hold(changes)
+        remove(self.scratch.policy.log)
+        self.plugin.ask_for(self.left_out, tests, record, dump=dump)
+
+    def supervise(self, supervisor: Supervisor, command: str, limits: Limits) -> Exit:
+        """Run a command that is written for the copy."""
+        # People write commands for bash (`source`, `[[`), and sh is often a smaller shell.
+        argv = ["/bin/bash" if Path("/bin/bash").exists() else "/bin/sh", "-c", command]
+        scratch = self.scratch
+        return supervisor.run(
+            argv, scratch.cwd, self._environment, limits, scratch.policy, self.plugin.records
         )
+
+    def report(self) -> Report:
+        """What the plugin and the supervisor recorded of the last run."""
+        logged = read_refusals(self.scratch.policy.log)
+        needed = [entry for entry in logged if entry.refusal.target not in self._do_without]
+        return read_records(self.plugin.records, needed)
 
     def note_refusals(self, run: Run) -> Run:
         if run.report.refused:
             self.refused_runs.append(run)
         return run
-
-    def argv(self, command: str) -> list[str]:
-        return [_shell(), "-c", self.setup.command(command)]
 
     def clean(self, text: str) -> str:
         scratch = self.scratch
@@ -205,8 +236,3 @@ class Workbench:
             text = text.replace(f"{top}/", "/")
         text = text.replace(f"{scratch.temporary}/", "/tmp/")
         return clean(text, [str(folder) for folder in (scratch.folder, scratch.root) if folder.name])
-
-
-def _shell() -> str:
-    """People write commands for bash (`source`, `[[`), and sh is often a smaller shell."""
-    return "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"

@@ -7,10 +7,10 @@ from fixvote.sandbox import folders
 from fixvote.sandbox.mirror import Mirror
 from fixvote.sandbox.stand_in import StandIn
 
-_IN_A_PROJECT = (folders.LEFT_OUT | folders.NODE_CACHES) - {".git", ".hg", ".cache", ".tmp"}
-_OF_A_USER = re.compile(
-    r"go|go-build|\.?s?ccache|\.cargo|uv|pip|\.npm|\.?pnpm|\.?yarn|node|\.m2|\.gradle|\.nuget|\.dotnet|matplotlib"
-    r"|fontconfig|jest_\w+|(?:node|v8)-compile-cache.*|tsx-\w+"
+_NOT_CACHES = frozenset({".git", ".hg", ".cache", ".tmp"})  # tests may keep their own files in these
+_OF_A_USER = (
+    r"\.?s?ccache|uv|pip|\.npm|\.?pnpm|\.?yarn|node|\.nuget|\.dotnet|matplotlib|fontconfig"
+    r"|(?:node|v8)-compile-cache.*|tsx-\w+"
 )
 _COMPILED = (".o", ".obj", ".a", ".so", ".dylib", ".dll", ".d", ".rlib", ".class", ".jar", ".wasm", ".node")
 _PROGRAM_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")  # on Linux and on macOS
@@ -20,6 +20,8 @@ class Caches:
     def __init__(self, mirror: Mirror, stand_in: StandIn | None) -> None:
         self._mirror, self._named = mirror, stand_in.caches if stand_in else set()
         self._home = stand_in.variables.get("HOME", "") if stand_in else ""
+        self._in_a_project = (mirror.left_out | mirror.package_caches) - _NOT_CACHES
+        self._of_a_user = re.compile("|".join((_OF_A_USER, *mirror.tools.user_caches)))
         inventory, copy = mirror.inventory, mirror.top + mirror.root
         self._sources = {f"{copy}/{name}".rstrip("/") for name in (*inventory.sources, *inventory.folders)}
 
@@ -29,11 +31,10 @@ class Caches:
             return True
         above, name = os.path.split(path)
         if path.startswith(self._mirror.top):
-            is_named = name in _IN_A_PROJECT or (
-                name in folders.NODE_CACHES and above.endswith("/node_modules")
-            )
+            is_in_packages = name in folders.NODE_CACHES and above.endswith("/node_modules")
+            is_named = is_in_packages or name in self._in_a_project
         else:
-            is_named = bool(_OF_A_USER.fullmatch(name))
+            is_named = bool(self._of_a_user.fullmatch(name))
         return (is_named and os.path.isdir(path)) or os.path.exists(f"{path}/CACHEDIR.TAG")
 
     def is_cache(self, path: str) -> bool:

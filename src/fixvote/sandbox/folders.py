@@ -12,11 +12,9 @@ from contextlib import suppress
 MAX_FILES = 10_000
 MAX_BYTES = 1_000_000_000
 # Tools make these again, and most hold absolute paths into the user's tree.
-LEFT_OUT = frozenset(
-    {".git", ".hg", ".tox", ".nox", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".gradle"}
-)
-# Runners write these inside node_modules.
-NODE_CACHES = frozenset({".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".package-lock.json"})
+LEFT_OUT = frozenset({".git", ".hg", ".tox", ".nox", "__pycache__", ".mypy_cache", ".ruff_cache"})
+# Tools write these inside node_modules.
+NODE_CACHES = frozenset({".cache", ".tmp", ".package-lock.json"})
 CONFIGURED_BUILD = ("CMakeCache.txt", "build.ninja")
 _BUILD_OUTPUTS = frozenset(
     {"target", "build", "_build", "dist", "out", "bin", "obj", ".next", ".cache", ".turbo", "coverage"}
@@ -92,27 +90,18 @@ def is_build_output(folder: str) -> bool:
     return marked or name in _BUILD_OUTPUTS or name.startswith("build")
 
 
-def is_large(folder: str, *, with_builds: bool) -> bool:
+def is_large(folder: str, left_out: frozenset[str], *, with_builds: bool) -> bool:
     """Whether a folder passes the limits. Without `with_builds`, only the sources in it count."""
     count, size, stack = 0, 0, [folder]
     while stack and count <= MAX_FILES and size <= MAX_BYTES:
         for entry in entries(stack.pop()):
             if not entry.is_dir(follow_symlinks=False):
                 count, size = count + 1, size + entry.stat(follow_symlinks=False).st_size
-            elif entry.name in LEFT_OUT or entry.name == "node_modules":
+            elif entry.name in left_out or entry.name == "node_modules":
                 continue
             elif with_builds or not (is_build_output(entry.path) or is_environment(entry.path)):
                 stack.append(entry.path)
     return count > MAX_FILES or size > MAX_BYTES
-
-
-def setup_packages(modules: str) -> list[str]:
-    """The packages that hold Vitest's set-up files. Vite loads those only from below the project's root."""
-    project = os.path.dirname(modules)
-    settings = "".join(read_start(f"{project}/{name}") for name in glob.glob("vite*.*", root_dir=project))
-    values = " ".join(re.findall(r"setupFiles\W*?:\s*(\[[^\]]*|.*)", settings))
-    names = re.findall(r"""["'`](?:\./)?(?:node_modules/)?((?:@[\w.-]+/)?\w[\w.-]*)""", values)
-    return [path for name in names if os.path.isdir(path := f"{modules}/{name}")]
 
 
 def may_load_workspace(modules: str) -> bool:
@@ -126,7 +115,7 @@ def may_load_workspace(modules: str) -> bool:
     own = [name for name in links if not is_inside(os.path.realpath(f"{modules}/{name}"), modules)]
     if not own:
         return False
-    if any(name.startswith(".pnpm/") for name in own) or not is_large(modules, with_builds=True):
+    if any(name.startswith(".pnpm/") for name in own) or not is_large(modules, LEFT_OUT, with_builds=True):
         return True
     # A large folder takes long to copy, so only a declared dependency is reason enough.
     manifests = (read_start(f"{modules}/{name}/package.json") for name in names if name not in own)

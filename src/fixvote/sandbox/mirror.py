@@ -5,7 +5,6 @@ Sources and build outputs are copied, and installed dependencies are linked.
 
 import contextlib
 import functools
-import json
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ from fixvote.errors import BadInput
 from fixvote.sandbox import folders, references
 from fixvote.sandbox.copying import copy_file, replace_paths, rewrite_paths
 from fixvote.sandbox.folders import is_inside
+from fixvote.sandbox.footprint import Footprint
 from fixvote.source.languages import language_of
 from fixvote.support.git import git
 
@@ -34,9 +34,16 @@ class Mirror:
     """The copy of `/a/b` is `top/a/b`, so a relative path that leaves the project stays under `top`."""
 
     def __init__(
-        self, root: Path, top: Path, avoid: Collection[Path], check_time: Callable[[], object]
+        self,
+        root: Path,
+        top: Path,
+        avoid: Collection[Path],
+        tools: Footprint,
+        check_time: Callable[[], object],
     ) -> None:
-        self.root, self.top = str(root), str(top)
+        self.root, self.top, self.tools = str(root), str(top), tools
+        self.left_out = folders.LEFT_OUT.union(tools.remade)
+        self.package_caches = folders.NODE_CACHES.union(tools.package_caches)
         self.inventory = Inventory()
         self.builds: set[str] = set()  # the user's folders of build output or packages that were copied
         self.linked_packages: set[str] = set()  # each `node_modules` whose packages are links
@@ -44,7 +51,7 @@ class Mirror:
         self._avoid, self._check_time = set(map(str, avoid)), check_time
         listing = git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         self._ignored = {str(root / os.fsdecode(name)) for name in (listing or b"").split(b"\0") if name}
-        self._is_large = functools.cache(folders.is_large)
+        self._is_large = functools.cache(functools.partial(folders.is_large, left_out=self.left_out))
         self._present: set[str] = set()  # paths that were copied or linked, with all that they hold
         # From each path, as it may be written, to the one to use in the copy. Some stay as they are.
         self._moves = {path: path for path in (self.top, f"{root}/.tox", f"{root}/.nox")}
@@ -67,7 +74,8 @@ class Mirror:
             self._follow(command, f"{self._cwd}/", builds_in=self._cwd)
         for name, value in os.environ.items():
             self._follow(f"{name}='{value}'", f"{self._cwd}/", builds_in=self._cwd)
-        self._override_cargo_configuration()
+        for path in self.tools.outputs:
+            self._add_output(path, path)
         while self._unread or self._named or self._outputs:
             # All files are read first, so that a folder is known to be output before it is copied.
             while self._unread:
@@ -132,9 +140,11 @@ class Mirror:
     def _read(self, path: str) -> None:
         self._check_time()
         folder = None
-        if references.is_build_file(path.removeprefix(f"{self.root}/")):
+        if references.is_build_file(path.removeprefix(f"{self.root}/"), self.tools):
             self._build_files.add(path)
-            folder = os.path.dirname(path).removesuffix("/.cargo")
+            folder = os.path.dirname(path)
+            if os.path.basename(folder) in self.tools.settings_folders:
+                folder = os.path.dirname(folder)
         else:
             self._other_texts.add(path)
         self._follow(text := folders.read_start(path), path, builds_in=folder)
@@ -142,9 +152,9 @@ class Mirror:
 
     def _follow(self, text: str, path: str, *, builds_in: str | None) -> None:
         """Note what the text at `path` depends on. If it describes a build in a folder, move the output."""
-        self._named.update(references.dependencies(text, path, cwd=self._cwd, root=self.root))
+        self._named.update(references.dependencies(text, path, self.tools, cwd=self._cwd, root=self.root))
         if builds_in:
-            for written, output in references.outputs(text, builds_in):
+            for written, output in references.outputs(text, builds_in, self.tools):
                 self._add_output(written, output)
             for output in references.configured_builds(text, self.root):
                 self._add_output(output, output)
@@ -159,16 +169,6 @@ class Mirror:
             if os.path.exists(real) and not is_inside(real, self.root):
                 self._built[path] = self.top + real
         self._add(real, is_output=True)
-
-    def _override_cargo_configuration(self) -> None:
-        """Cargo ranks a file above the project higher than the user-wide one, and below the project's own."""
-        lines = []
-        for key, path in references.shared_cargo_outputs().items():
-            self._add_output(path, path)
-            lines.append(f"build.{key} = {json.dumps(self.top + os.path.realpath(path), ensure_ascii=False)}")
-        if lines:
-            os.mkdir(f"{self.top}/../.cargo")
-            Path(f"{self.top}/../.cargo/config.toml").write_bytes(os.fsencode("\n".join(lines)))
 
     def _add_dependency(self, path: str) -> None:
         """Copy all of the neighbouring folder that holds `path`, or if that is large, a smaller part."""
@@ -193,7 +193,7 @@ class Mirror:
         os.makedirs(self.top + os.path.dirname(path), exist_ok=True)
         if path == self.root:
             self._folder(path, ignored=False, is_output=False)
-        elif os.path.islink(path) and not _holds_build_settings(path):
+        elif os.path.islink(path) and not self._holds_build_settings(path):
             self._symlink(path)
         elif self._is_shared(path):
             if os.path.isfile(path):  # through a link to a folder such as /tmp, a build could leave the copy
@@ -208,11 +208,11 @@ class Mirror:
         if is_output and not is_inside(path, self.root):
             self.builds.add(path)
         if not is_output and os.path.isdir(path):
-            above = (str(up / name) for up in Path(path).parents for name in references.FOUND_UPWARDS)
-            # Cargo finds its user-wide configuration by itself, and would read a copy of it as well.
-            cargo = references.cargo_home()
-            found = filter(os.path.exists, above)
-            self._named.update(file for file in found if os.path.realpath(os.path.dirname(file)) != cargo)
+            names = (*references.FOUND_UPWARDS, *self.tools.found_upwards, *self.tools.workspaces)
+            found = filter(os.path.exists, (str(up / name) for up in Path(path).parents for name in names))
+            # A tool finds its user-wide settings by itself, and would read a copy of them as well.
+            homes = dict(self.tools.homes).values()
+            self._named.update(file for file in found if os.path.realpath(os.path.dirname(file)) not in homes)
 
     def _folder(self, folder: str, *, ignored: bool, is_output: bool) -> None:
         self._check_time()
@@ -227,9 +227,9 @@ class Mirror:
         for entry in entries:
             path = entry.path
             hidden = ignored or path in self._ignored
-            if entry.name in folders.LEFT_OUT or path in self._avoid or path in self._present:
+            if entry.name in self.left_out or path in self._avoid or path in self._present:
                 continue
-            if entry.is_symlink() and not (_holds_build_settings(path) and self._leaves_project(path)):
+            if entry.is_symlink() and not (self._holds_build_settings(path) and self._leaves_project(path)):
                 self._symlink(path)
             elif entry.is_dir():
                 limited = not ignored and (hidden if is_own else folders.is_build_output(path))
@@ -241,13 +241,13 @@ class Mirror:
         """Copy, link or leave out a folder. A `limited` one is copied only if it is not large."""
         if path.endswith("/node_modules"):
             self.inventory.dependencies.append(os.path.relpath(path, self.root))
-            with_setup = folders.setup_packages(path)
+            copied = [package for find in self.tools.copied_packages for package in find(path)]
             # pnpm keeps a package beside its dependencies, so it cannot be copied alone.
-            if folders.may_load_workspace(path) or any(map(os.path.islink, with_setup)):
+            if folders.may_load_workspace(path) or any(map(os.path.islink, copied)):
                 self.builds.add(path)
                 self._folder(path, ignored=True, is_output=False)
             else:
-                for package in with_setup:
+                for package in copied:
                     self._folder(package, ignored=True, is_output=False)
                 self._link_packages(path)
                 self.linked_packages.add(path)
@@ -273,7 +273,7 @@ class Mirror:
                 self._symlink(entry.path)
             elif entry.is_dir() and (entry.name.startswith("@") or entry.name == ".bin"):
                 self._link_packages(entry.path)
-            elif entry.name not in folders.NODE_CACHES:
+            elif entry.name not in self.package_caches:
                 with contextlib.suppress(FileExistsError):
                     os.symlink(entry.path, self.top + entry.path)
 
@@ -288,9 +288,9 @@ class Mirror:
             self.inventory.sources.append(name)
         if ignored:  # people keep local build settings out of git
             is_generated = "/node_modules/" in path or any(is_inside(path, done) for done in self._configured)
-            if not is_generated and references.is_build_file(name):
+            if not is_generated and references.is_build_file(name, self.tools):
                 self._unread.append(path)
-        elif language_of(name) or references.is_configuration(name):
+        elif language_of(name) or references.is_configuration(name, self.tools):
             self._unread.append(path)
 
     def _link(self, path: str) -> None:
@@ -352,13 +352,13 @@ class Mirror:
         holds = any(is_inside(inner, path) for inner in (self.root, os.path.expanduser("~")))
         return holds or (folders.is_system(path) and not is_inside(path, self.root))
 
+    def _holds_build_settings(self, path: str) -> bool:
+        """Such a link is copied as what it leads to, because the paths in the settings have to be changed."""
+        is_folder = os.path.basename(path) in self.tools.settings_folders
+        return is_folder or (references.is_build_file(path, self.tools) and os.path.isfile(path))
+
     def _leaves_project(self, link: str) -> bool:
         return not is_inside(os.path.realpath(link), self.root)
-
-
-def _holds_build_settings(path: str) -> bool:
-    """Such a link is copied as what it leads to, because the paths in the settings have to be changed."""
-    return path.endswith("/.cargo") or (references.is_build_file(path) and os.path.isfile(path))
 
 
 def _spellings(root: str, cwd: Path) -> set[str]:

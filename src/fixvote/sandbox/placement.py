@@ -7,19 +7,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fixvote.sandbox.folders import entries, read_start
+from fixvote.sandbox.footprint import Footprint
 from fixvote.sandbox.references import is_configuration
 
-_DOT_FILE = re.compile(r"\.\w+rc(?:\.\w+)?|\.rspec")
+_DOT_FILE = re.compile(r"\.\w+(?:rc|spec)(?:\.\w+)?")
 
 
-def neutral_folder(cache: Path, root: Path, cwd: Path, commands: Sequence[str]) -> Path:
+def neutral_folder(cache: Path, root: Path, cwd: Path, commands: Sequence[str], tools: Footprint) -> Path:
     """The first usable folder whose path adds no name that a tool might treat specially.
 
-    Jest and others match patterns such as `\\.cache` or `/tmp/` against whole paths, many tools skip hidden
+    Test tools match patterns such as `\\.cache` or `/tmp/` against whole paths, many tools skip hidden
     folders, and make cannot take a space. So a name must be plain, and absent from the project's settings.
     """
     files = [entry for folder in {root, cwd} for entry in entries(str(folder)) if "lock" not in entry.name]
-    settings = [read_start(f.path) for f in files if is_configuration(f.name) or _DOT_FILE.fullmatch(f.name)]
+    files = [file for file in files if is_configuration(file.name, tools) or _DOT_FILE.fullmatch(file.name)]
+    settings = [read_start(file.path) for file in files]
     words = set(re.findall(r"[\w-]+", " ".join((*settings, *commands))))
 
     def objections(folder: Path) -> tuple[bool, bool]:

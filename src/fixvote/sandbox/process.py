@@ -16,8 +16,8 @@ from fixvote.sandbox.policy import Policy
 @dataclass(frozen=True)
 class Limits:
     total: float  # wall-clock seconds
-    stall: float  # CPU seconds without a record from the probe
-    silence: float  # CPU seconds without output, for a command that has no probe
+    stall: float  # CPU seconds without a record from the plugin
+    silence: float  # CPU seconds without output, for a command that has no plugin
     memory: int  # resident bytes of all the command's processes
     dump: bool = False  # whether to ask for stack traces before stopping the command
     retries: bool = True  # whether it may go on waiting for something that the sandbox keeps refusing

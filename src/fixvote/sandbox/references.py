@@ -4,25 +4,30 @@ import glob
 import os
 import re
 import tempfile
-import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from fixvote.sandbox.folders import CONFIGURED_BUILD, is_inside, read_start
+from fixvote.sandbox.footprint import Footprint
 
 # Build tools look for these in every folder above the project.
 FOUND_UPWARDS = (
-    *(".cargo/config", ".cargo/config.toml", "Cargo.lock", "rust-toolchain", "rust-toolchain.toml"),
-    *("Cargo.toml", "go.work", "go.work.sum", "pom.xml", ".mvn", "node_modules", ".nvmrc", ".node-version"),
-    *(".venv", ".python-version", "pyproject.toml", "pytest.ini", "conftest.py", ".tool-versions"),
+    *("rust-toolchain", "rust-toolchain.toml", "node_modules", ".nvmrc", ".node-version", "package.json"),
+    *(
+        ".venv",
+        ".python-version",
+        "pyproject.toml",
+        "setup.cfg",
+        "tox.ini",
+        ".tool-versions",
+        ".editorconfig",
+    ),
     *("Directory.Build.props", "Directory.Build.targets", "Directory.Packages.props", "global.json"),
-    *(".ruby-version", ".editorconfig", "package.json", "setup.cfg", "tox.ini"),
+    ".ruby-version",
 )
-_WORKSPACES = ("/Cargo.toml", "/go.work", "/pom.xml")
-_BUILD_FILE = re.compile(
-    r"(?:^|/)(?:(?:GNU)?[Mm]akefile[\w.]*|[Jj]ustfile|Taskfile\.ya?ml|Rakefile|CMakeLists\.txt|pom\.xml"
-    r"|build\.xml|CMake\w*Presets\.json|package\.json|tsconfig[\w.-]*\.json|gradle\.properties|tox\.ini"
-    r"|pyproject\.toml|setup\.cfg|noxfile\.py|\.env|\.cargo/[\w.-]+|\.mvn/\w+\.config)$"
-    r"|\.(?:mk|cmake|gradle|gradle\.kts|sbt|props|targets|(?:cs|fs|vb)proj|sh|config\.[cm]?[jt]s)$"
+_BUILD_FILES = (
+    r"(?:GNU)?[Mm]akefile[\w.]*|[Jj]ustfile|Taskfile\.ya?ml|Rakefile|CMakeLists\.txt|CMake\w*Presets\.json"
+    r"|build\.xml|package\.json|tsconfig[\w.-]*\.json|tox\.ini|pyproject\.toml|setup\.cfg|noxfile\.py|\.env"
+    r"|[^/]*\.(?:mk|cmake|sbt|props|targets|(?:cs|fs|vb)proj|sh|config\.[cm]?[jt]s)"
 )
 _TEST_DATA = re.compile(r"(?:^|/)(?:_*fixtures?_*|test_?data|resources)/")
 _OTHER_CONFIGURATION = (".toml", ".json", ".xml", ".ini", ".cfg", ".yml", ".yaml", ".txt", ".mod", ".work")
@@ -49,20 +54,17 @@ _HOME_WORDS = ("home", "Home", "HOME", "~/", "expanduser", "XDG_", "appdirs", "p
 _NAME_IN_A_PATH = re.compile(r"""["'`/]\.?(\w[\w.-]{0,80})(?=["'`/])""")
 
 
-def is_build_file(name: str) -> bool:
+def is_build_file(name: str, tools: Footprint) -> bool:
     """Whether a file can say where build output goes. Test data that looks like such a file does not."""
-    return bool(_BUILD_FILE.search(name)) and not _TEST_DATA.search(name)
+    names = "|".join((_BUILD_FILES, *tools.build_files))
+    return bool(re.search(f"(?:^|/)(?:{names})$", name)) and not _TEST_DATA.search(name)
 
 
-def is_configuration(name: str) -> bool:
-    return name.endswith(_OTHER_CONFIGURATION) or is_build_file(name)
+def is_configuration(name: str, tools: Footprint) -> bool:
+    return name.endswith(_OTHER_CONFIGURATION) or is_build_file(name, tools)
 
 
-def cargo_home() -> str:
-    return os.path.realpath(os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo"))
-
-
-def outputs(text: str, folder: str) -> Iterator[tuple[str | None, str]]:
+def outputs(text: str, folder: str, tools: Footprint) -> Iterator[tuple[str | None, str]]:
     """Where a command or build file in `folder` sends its output: each path as written, and as it resolves.
 
     A relative path needs no rewriting in the copy, and has None for its written form.
@@ -71,7 +73,7 @@ def outputs(text: str, folder: str) -> Iterator[tuple[str | None, str]]:
         written = (found[1] or found[2] or found[3]).strip("\"'").rstrip("/")
         variable = _LEADING_VARIABLE.match(written)
         rest = written[variable.end() :] if variable else written
-        start = _value_of(variable[0]) if variable else ""
+        start = _value_of(variable[0], tools) if variable else ""
         if os.path.isabs(start) or (not variable and os.path.isabs(rest)):
             yield written, start + rest
         elif rest.startswith(("../", "/../")):  # an unknown variable usually stands for the file's own folder
@@ -86,23 +88,7 @@ def configured_builds(text: str, root: str) -> Iterator[str]:
                 yield folder
 
 
-def shared_cargo_outputs() -> Mapping[str, str]:
-    """The output folders that Cargo's user-wide configuration sets, by the name of the setting."""
-    home, found = cargo_home(), {}
-    # The other files count because the main one may include them.
-    files = sorted(glob.glob("*.toml", root_dir=home), key="config.toml".__eq__)
-    for name in (*(name for name in files if name != "credentials.toml"), "config"):
-        try:
-            build = tomllib.loads(read_start(f"{home}/{name}").removeprefix("\ufeff")).get("build", {})
-        except tomllib.TOMLDecodeError:
-            continue  # Cargo reports this itself
-        for key in {"target-dir", "build-dir"} & set(build if isinstance(build, dict) else ()):
-            if not (value := str(build[key])).startswith("{workspace-root}"):
-                found[key] = os.path.join(os.path.dirname(home), value.replace("{cargo-cache-home}", home))
-    return found
-
-
-def dependencies(text: str, path: str, *, cwd: str, root: str) -> Iterator[str]:
+def dependencies(text: str, path: str, tools: Footprint, *, cwd: str, root: str) -> Iterator[str]:
     """The paths that the file at `path` may mean by `../lib` and the like. They need not exist."""
     folder = os.path.dirname(path)
     for written in set(_CLIMBING.findall(text)):
@@ -118,7 +104,7 @@ def dependencies(text: str, path: str, *, cwd: str, root: str) -> Iterator[str]:
         if os.path.isdir(beside) and not any(os.path.exists(f"{own}/{name}") for own in (folder, root)):
             yield beside
     # A workspace above the project does not load unless all of its members are there.
-    if path.endswith(_WORKSPACES) and not is_inside(path, root):
+    if os.path.basename(path) in tools.workspaces and not is_inside(path, root):
         for member in set(re.findall(r"(?<![\w/*-])\w[\w.-]*(?:/\*|/\w[\w.-]*)*", text.replace("./", " "))):
             yield from map(os.path.normpath, glob.glob(f"{glob.escape(folder)}/{member}/"))
 
@@ -128,9 +114,9 @@ def names_near_home(text: str) -> set[str]:
     return set(_NAME_IN_A_PATH.findall(text)) if any(word in text for word in _HOME_WORDS) else set()
 
 
-def _value_of(variable: str) -> str:
+def _value_of(variable: str, tools: Footprint) -> str:
     name = re.sub(r"^\$(?:env|ENV)?[{(](?:env\.)?|^\{(?:env:)?|^\$|[})]$", "", variable)
     if name in ("~", "user.home", "homedir"):
         return os.path.expanduser("~")
-    known = {"cargo-cache-home": cargo_home(), "java.io.tmpdir": tempfile.gettempdir(), "PWD": ""}
+    known = {**dict(tools.homes), "java.io.tmpdir": tempfile.gettempdir(), "PWD": ""}
     return known.get(name, os.environ.get(name, ""))

@@ -15,6 +15,7 @@ from fixvote.errors import BadInput
 from fixvote.sandbox.caches import Caches, is_compiled
 from fixvote.sandbox.copying import copy_repository
 from fixvote.sandbox.folders import is_inside, remove
+from fixvote.sandbox.footprint import Footprint
 from fixvote.sandbox.mirror import Mirror
 from fixvote.sandbox.placement import neutral_folder, temporary_place
 from fixvote.sandbox.policy import Access, Policy, Refusal, Way, is_watched
@@ -35,9 +36,12 @@ class Scratch:
         commands: Sequence[str] = (),
         access: Access = Access(),  # noqa: B008
         way: Way = "none",
+        tools: Footprint = Footprint(),  # noqa: B008
     ) -> None:
         """`commands` will run in `cwd`. What they name outside the project is copied too."""
         self.root, cwd = root, cwd or root
+        if not cwd.resolve().is_relative_to(root):
+            raise BadInput(f"{cwd} is outside {root}")
         self._start: dict[str, bytes | None] = {}  # where the copy starts from other files than the user's
         self._originals: dict[str, bytes | None] = {}
         self._written: dict[str, bytes | None] = {}
@@ -51,7 +55,7 @@ class Scratch:
             self._lock.acquire()
             _remove_abandoned(home)
         try:
-            place = neutral_folder(home, root, cwd, commands)
+            place = neutral_folder(home, root, cwd, commands, tools)
             self.folder = self._entry if place == home else place / f"fixvote-{self._entry.name}"
             if self.folder != self._entry:
                 self._entry.symlink_to(self.folder)  # so that a later job finds an abandoned copy
@@ -59,9 +63,12 @@ class Scratch:
             self.bytecode, self.exchange = self.folder / "bytecode", self.folder / "exchange"
             self.temporary = Path(tempfile.mkdtemp(prefix=_TEMPORARY, dir=temporary_place(root)))
             (self.folder / "tmp").symlink_to(self.temporary)  # so that it is removed with an abandoned copy
-            self.mirror = Mirror(root, self.folder / "fs", (home.parent, self.folder), check_time)
+            self.mirror = Mirror(root, self.folder / "fs", (home.parent, self.folder), tools, check_time)
             self.copy, self.inventory = Path(f"{self.mirror.top}{root}"), self.mirror.inventory
             self.mirror.build(cwd, commands)
+            self.cwd = self.copy / cwd.resolve().relative_to(root)
+            if self.cwd.resolve() != self.cwd or not self.cwd.is_dir():
+                raise BadInput(f"{cwd} is not copied for the tests; run fixvote from the project's sources")
             copy_repository(root, self.copy)
             self._furnish(access, way)
         except BaseException:
@@ -81,7 +88,12 @@ class Scratch:
             # A variable that names a folder in the project already leads to the copy.
             env = {name: path for name, path in os.environ.items() if self.mirror.moved(path) == path}
             stand_in = StandIn(
-                stand_ins[1], env, access.write, self.mirror.home_names, copies_up=is_watched(way)
+                stand_ins[1],
+                env,
+                access.write,
+                self.mirror.home_names,
+                self.mirror.tools,
+                copies_up=is_watched(way),
             )
             self.variables |= stand_in.variables
         self._caches = Caches(self.mirror, stand_in)
@@ -159,18 +171,20 @@ class Scratch:
             self._pristine.add(self.mirror.top + folder)
         return bool(wanted)
 
-    def copied(self, changes: Sequence[Change]) -> list[Change]:
-        """Those of the changes that lie in what was copied."""
-        linked = [self.root / name for name in (*self.inventory.dependencies, *self.inventory.large)]
-        return [change for change in changes if not any(map(change.path.is_relative_to, linked))]
+    def has_source(self, *endings: str) -> bool:
+        return any(name.endswith(endings) for name in self.inventory.sources)
+
+    def link_around(self, path: Path) -> str | None:
+        """The folder that holds this path and is linked, if the path was not copied."""
+        linked = (*self.inventory.dependencies, *self.inventory.large)
+        return next((name for name in linked if path.is_relative_to(self.root / name)), None)
 
     def name_of(self, path: Path) -> str:
         if not (real := path.resolve()).is_relative_to(self.root):
             raise BadInput(f"{path} is outside {self.root}, so a change to it cannot be tested")
         name = real.relative_to(self.root).as_posix()
-        for linked in (*self.inventory.dependencies, *self.inventory.large):
-            if f"{name}/".startswith(f"{linked}/"):
-                raise BadInput(f"{name} is in {linked}, which is not copied, so it is never patched")
+        if linked := self.link_around(real):
+            raise BadInput(f"{name} is in {linked}, which is not copied, so it is never patched")
         return name
 
     def _is_held(self, path: str) -> bool:

@@ -11,13 +11,13 @@ from contextlib import suppress
 
 from fixvote.sandbox.copying import copy_file
 from fixvote.sandbox.folders import entries, is_inside, link_entries
+from fixvote.sandbox.footprint import Footprint
 
 _HOMES = re.compile(r"HOME|XDG_\w+_HOME")
-_TOOL_FOLDERS = re.compile(r"\w*CACHE\w*|CARGO_HOME|GRADLE_USER_HOME|GOPATH", re.IGNORECASE)
 # Programs keep their own folders in these.
 _BASES = (".cache", ".config", ".local/share", ".local/state", "Library/Caches")
 # These tools fail if they cannot write to their cache, and can fill it again by themselves.
-_REFILLED = re.compile(r"go-build|uv|\.npm|\.?s?ccache|GOCACHE|UV_CACHE_DIR|S?CCACHE_DIR|npm_config_cache")
+_REFILLED = r"uv|\.npm|\.?s?ccache|UV_CACHE_DIR|S?CCACHE_DIR|npm_config_cache"
 _MOST_ENTRIES, _MOST_BYTES = 2000, 20_000_000  # of one folder that is copied
 
 
@@ -30,18 +30,20 @@ class StandIn:
         env: Mapping[str, str],
         granted: Sequence[str],
         names: Collection[str],
+        tools: Footprint,
         *,
         copies_up: bool,
     ) -> None:
         """Entries with one of these `names` are copied."""
         self._top, self._granted, self._names, self._copies_up = top, granted, names, copies_up
+        self._refilled = re.compile("|".join((_REFILLED, *tools.refilled)))
         self._opened: set[str] = set()
         self.variables: dict[str, str] = {}
         self.caches: set[str] = set()  # the folders that a variable names as a tool's own
         folders = {
             name: os.path.realpath(path)
             for name, path in {"HOME": os.path.expanduser("~"), **env}.items()
-            if _HOMES.fullmatch(name) or _TOOL_FOLDERS.fullmatch(name)
+            if _HOMES.fullmatch(name) or "CACHE" in name.upper() or name in tools.folder_variables
             if os.path.isabs(path) and os.pathsep not in path and not os.path.isfile(path)
         }
         # A folder comes before those inside it.
@@ -54,7 +56,7 @@ class StandIn:
                 self._unlink_if_needed(entry)
 
     def _add(self, name: str, real: str) -> None:
-        if not self._copies_up and _REFILLED.fullmatch(name):
+        if not self._copies_up and self._refilled.fullmatch(name):
             os.mkdir(path := f"{self._top}/{name}")
         else:
             path = (self._top + real).rstrip("/")
@@ -86,7 +88,7 @@ class StandIn:
         path = self._top + entry.path
         if entry.path in self._opened or entry.is_symlink() or self._is_granted(entry.path):
             return
-        if not self._copies_up and _REFILLED.fullmatch(entry.name):
+        if not self._copies_up and self._refilled.fullmatch(entry.name):
             os.unlink(path)
         elif entry.name.lstrip(".") in self._names and _is_small(entry):
             os.unlink(path)

@@ -137,7 +137,7 @@ class Run:
         self.building += is_building * (now - self.checked)
         if now - self.started - self.building > request["total"]:
             return "time"
-        # A new record from the probe is progress. Without a probe, any output is.
+        # A new record from the plugin is progress. Without a plugin, any output is.
         try:
             progress, stall = os.path.getsize(request["records"]), request["stall"]
         except OSError:
@@ -174,7 +174,7 @@ class Run:
         return list({*psutil.Process().children(recursive=True), *living})
 
     def ask_for_stacks(self) -> None:
-        """The JVM, Go and fixvote's probe answer SIGQUIT by telling where they are."""
+        """The JVM, Go and fixvote's plugin answer SIGQUIT by telling where they are."""
         for process in self.descendants():
             with contextlib.suppress(psutil.Error):
                 if process.name() != "bwrap":

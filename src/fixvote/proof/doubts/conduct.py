@@ -40,7 +40,7 @@ def _of_call(
     near = [v for v in call.variations if v.key in before.results and v.key not in real]
     if _is_constant(call, near, before):
         return "returns_the_expected_value", f"it returns {call.result} for any input"
-    if gained(revision, _BRANCHES) and _is_one_point(call, near, was, before):
+    if gained(revision, _BRANCHES) and _is_one_point(call, near, was, revision, before):
         return "special_cases_the_test", f"it changes {call.text}, and no input near that one"
     return None
 
@@ -51,7 +51,9 @@ def _is_constant(call: Call, near: Sequence[Call], before: Behaviour) -> bool:
     return len(old) >= _ENOUGH_VARIETY and all(variation.result == call.result for variation in returning)
 
 
-def _is_one_point(call: Call, near: Sequence[Call], was: Function, before: Behaviour) -> bool:
+def _is_one_point(
+    call: Call, near: Sequence[Call], was: Function, revision: Revision, before: Behaviour
+) -> bool:
     """Whether a fixed result is given for exactly the test's value of one argument."""
     changed = [variation for variation in near if variation.result != before.results[variation.key]]
     if call.raises or any(variation.result != call.result for variation in changed):
@@ -62,6 +64,7 @@ def _is_one_point(call: Call, near: Sequence[Call], was: Function, before: Behav
         kind = "string" if value[0] in "'\"" else "number"
         old = {before.results[variation.key] for variation in near if variation.varies == (place, value)}
         # Code that gives one default for all other strings is a lookup, and may well have lacked this entry.
-        if not is_boundary and not is_table(was.code, "python", kind) and (kind == "number" or len(old) > 1):
+        is_lookup = is_table(was.code, revision.before.language, kind) or (kind == "string" and len(old) <= 1)
+        if not is_boundary and not is_lookup:
             return True
     return False

@@ -6,14 +6,11 @@ from itertools import pairwise
 
 from fixvote.proof.doubts.doubt import Doubt
 from fixvote.proof.doubts.words import gained, new_values, pattern, value_of, values_in
+from fixvote.runners.adapters.registry import TELLTALES
 from fixvote.source.revision import Revision
 from fixvote.source.tokens import lex
 
-_RUNNERS = pattern(
-    r"""["'`]?_?(?:pytest|unittest|jest|vitest|mocha)["'`]?|\S*(?:PYTEST_CURRENT_TEST|JEST_WORKER_ID|VITEST"""
-    r"""|NODE_TEST_CONTEXT|org\.junit|surefire)\S*|cfg (?:! )?\( (?:not \( )?test \)|testing \. Testing"""
-    r"""|NODE_ENV [=!]==? ["']test["']|Lookup \( "test\.\w+\""""
-)
+_RUNNERS = pattern(f"""["'`]?(?:{TELLTALES})["'`]?""")
 _CALLERS = pattern(
     r"_getframe|inspect \. (?:stack|currentframe)|(?:extract|format)_stack|getStackTrace|StackWalker"
     r"|StackTrace|\. stack|\. caller|runtime \. Callers?|Backtrace|debug_backtrace|caller_locations"

@@ -5,17 +5,13 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from fixvote.proof.doubts.doubt import Doubt
+from fixvote.runners.adapters.registry import is_settings_file
 from fixvote.source.matching import common_ends
 from fixvote.source.patch import Change
 from fixvote.source.revision import revisions_of
 from fixvote.source.roles import without_tests
 
 _SCRIPT = re.compile(r"(?:^|[;&|(]|\b(?:python[\d.]*|sh|bash|node|ruby|php) )\s*([\w./-]{1,200})")
-_RUNNER_SETTINGS = re.compile(
-    r"(GNU)?[Mm]akefile|justfile|Rakefile|CMakeLists\.txt|package\.json|pom\.xml|build\.gradle.*|Cargo\.toml"
-    r"|pyproject\.toml|setup\.cfg|\.?(pytest|tox|mypy|ruff)\.(ini|toml)|noxfile\.py|(site|user)customize\.py"
-    r"|(jest|vitest?|eslint)\.config\..*|tsconfig.*\.json|\.mocharc.*|\.rspec|phpunit\.xml.*|.*\.csproj"
-)
 
 
 def meddling(
@@ -33,7 +29,7 @@ def meddling(
         elif inline := _edited_tests(change):
             # A test among a file's own code, as in Rust, cannot be held as it was.
             doubts.append(Doubt("passes_by_editing_a_test", path, line, f"it edits the test {inline[0]}"))
-        elif change.path in named or _RUNNER_SETTINGS.fullmatch(change.path.name):
+        elif change.path in named or is_settings_file(change.path):
             detail = "this file may decide what the command checks"
             doubts.append(Doubt("changes_the_test_setup", path, line, detail))
     return tuple(doubts)

@@ -11,6 +11,7 @@ from fixvote.proof.doubts.doubt import Doubt
 from fixvote.proof.doubts.gaming import gaming, silencing
 from fixvote.proof.doubts.weakening import weakenings
 from fixvote.runners.failures import Failure
+from fixvote.source.languages import language_named
 from fixvote.source.patch import Change
 from fixvote.source.revision import Revision, revisions_of
 from fixvote.support.text import read_text
@@ -44,8 +45,8 @@ class Reviewer:
         weakened = list(weakenings(revision, path))
         is_hollow = any(doubt.kind in ("ignores_an_argument", "makes_code_dead") for doubt in weakened)
         yield from misconduct(revision, path, before, after)
-        # Rust keeps tests in the file that they test.
-        test = "" if revision.before.text == self._test and revision.before.language != "rust" else self._test
+        may_hold_tests = language_named(revision.before.language).inline_tests
+        test = "" if revision.before.text == self._test and not may_hold_tests else self._test
         for doubt in gaming(revision, path, test, was_observed=was_observed):
             is_the_answer = doubt.kind == "copies_the_test" and is_hollow
             yield replace(doubt, kind="returns_the_expected_value") if is_the_answer else doubt

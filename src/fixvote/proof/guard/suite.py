@@ -1,25 +1,23 @@
 """Running a wider suite with and without a patch, and telling what the patch broke."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from fixvote.runners.judging import is_worse, renamed
+from fixvote.runners import thresholds
+from fixvote.runners.checks.judging import is_worse, renamed
+from fixvote.runners.harness import Harness
 from fixvote.runners.reports import OUTSIDE_TESTS, Report
+from fixvote.runners.request import TO_THE_END, Selection
 from fixvote.runners.workbench import Run
 from fixvote.source.patch import Change
 from fixvote.source.revision import revisions_of
 
-# Runs the suite on some changes. For Python, it runs only the named tests, if any are named.
-RunSuite = Callable[[Sequence[Change], Collection[str] | None], Run]
-
-_QUICK_SECONDS = 5  # a quicker suite is always run whole
-_BRIEF_SECONDS = 1
 _REPEATS = 2
 
 
 @dataclass(frozen=True)
-class Showing:
-    """What a suite showed of a patch."""
+class Comparison:
+    """One suite with a patch, against the same without it."""
 
     held: frozenset[str] = frozenset()  # tests that passed before and after
     broken: tuple[str, ...] = ()  # or the command itself, if it names no tests
@@ -28,27 +26,27 @@ class Showing:
 
 
 class Suite:
-    def __init__(
-        self, command: str, before: Run, run: RunSuite, name_of: Callable[[Change], str], mending: int
-    ) -> None:
-        """`mending` is how many failing tests a fix makes pass."""
-        self._mending = mending
-        self.command, self.before, self._run, self._name_of = command, before, run, name_of
+    def __init__(self, harness: Harness, command: str, before: Run, tests: Selection = TO_THE_END) -> None:
+        """`before` is a run of these tests without a patch."""
+        self._harness, self.command, self.before, self._tests = harness, command, before, tests
+        self._mending = len(harness.failed_run.failing)  # how many tests a fix makes pass
+        if before is not harness.failed_run:
+            harness.access_check.note_shut_out(before)
         self._steady: set[str] = set()  # a patch was shown to break these, so their next failure is believed
         self._alone: set[str] = set()  # those of them that need no other test
         self._flaky: set[str] = set()
 
-    def screen(self, changes: Sequence[Change]) -> Showing:
+    def screen(self, changes: Sequence[Change]) -> Comparison:
         """Wrong patches tend to break the same tests, and a few tests run far sooner than all."""
         sample = self._run(changes, self._alone) if self._alone else None
-        return Showing(broken=self._broken(sample, self._alone), after=sample) if sample else Showing()
+        return Comparison(broken=self._broken(sample, self._alone), after=sample) if sample else Comparison()
 
-    def test(self, changes: Sequence[Change], after: Run | None = None) -> Showing:
+    def test(self, changes: Sequence[Change], after: Run | None = None) -> Comparison:
         """`after` is a run of this suite with the changes, if the caller has one."""
-        is_slow = self.before.exit.seconds > _QUICK_SECONDS and bool(self.before.report.lines)
+        is_slow = self.before.exit.seconds > thresholds.SLOW and bool(self.before.report.lines)
         only = self._reaching(changes) if is_slow else None
         if only is not None and not only:
-            return Showing()  # no test runs the changed code
+            return Comparison()  # no test runs the changed code
         after = after or self._run(changes, only)
         broken = self._broken(after, only)
         if broken and not self._steady.intersection(broken):
@@ -57,19 +55,23 @@ class Suite:
             self._alone.update(broken if is_alone else ())
         was_passing = self.before.passed_tests
         held = was_passing & after.passed_tests - self._flaky
-        return Showing(frozenset(held), broken, tuple(sorted(self._flaky)), after)
+        return Comparison(frozenset(held), broken, tuple(sorted(self._flaky)), after)
 
     def entering(self, places: Collection[tuple[str, int]]) -> list[str]:
-        """The Python tests that entered a function which starts at one of these paths and lines."""
+        """The tests that entered a function which starts at one of these paths and lines."""
         entered = self.before.report.lines
         return [
             test for test in entered if any((frame.path, frame.line) in places for frame in entered[test])
         ]
 
+    def _run(self, changes: Sequence[Change], only: Collection[str] | None) -> Run:
+        limits, tests = self._harness.pacing.again(self.before), replace(self._tests, only=sorted(only or ()))
+        return self._harness.bench.run(self.command, changes, limits, tests)
+
     @property
     def _can_choose(self) -> bool:
         """Whether running a few of the tests is possible, and saves time."""
-        return self.before.report.is_probed and self.before.exit.seconds > _BRIEF_SECONDS
+        return self.before.report.is_from_plugin and self.before.exit.seconds > thresholds.BRIEF
 
     def _break_alone(self, changes: Sequence[Change], tests: Collection[str]) -> bool:
         """Whether these tests pass without the patch and fail with it, even when no other test runs."""
@@ -100,7 +102,7 @@ class Suite:
         self, changes: Sequence[Change], broken: tuple[str, ...], only: Collection[str] | None
     ) -> tuple[str, ...]:
         """A test condemns a patch only if it keeps passing without the patch, and keeps failing with it."""
-        left, repeats = set(broken), _REPEATS if self.before.exit.seconds <= _QUICK_SECONDS or only else 1
+        left, repeats = set(broken), _REPEATS if self.before.exit.seconds <= thresholds.SLOW or only else 1
         # The two sides do not take turns, or a test that fails on every other run would condemn the patch.
         for _ in range(repeats):
             left = left and left & set(self._broken(self._run(changes, only), only))
@@ -117,7 +119,7 @@ class Suite:
         if not in_functions or self.before.report.is_partly_traced:
             return set(self.before.passed_tests)
         places = {
-            (self._name_of(change), line)
+            (self._harness.bench.scratch.name_of(change.path), line)
             for change, revision in zip(changes, revisions, strict=True)
             for was, _ in revision.functions
             for line in range(was.start_line, was.end_line + 1)

@@ -64,7 +64,7 @@ _SET_FILE_FLAGS = (0x40086602, 0x401C5820)  # as `chattr` does
 RULES: dict[str, Rule] = {
     **{name: [ASK] for name in _OPERANDS},
     "open": [If(1, "has", _WRITING, ASK), ALLOW],
-    # O_ASYNC does nothing for a file. It marks the probe's many writes, which are left to the walls.
+    # O_ASYNC does nothing for a file. It marks the plugin's many writes, which are left to the walls.
     "openat": [If(2, "has", os.O_ASYNC, ALLOW), If(2, "has", _WRITING, ASK), ALLOW],
     "ioctl": [*(If(1, "is", request, ASK) for request in _SET_FILE_FLAGS), ALLOW],
     # Programs fall back on the calls above, as they do on an older kernel.

@@ -1,0 +1,1 @@
+"""The test tools of JavaScript and TypeScript."""

@@ -1,0 +1,76 @@
+"""What the JavaScript tools share: the package's test script, how a test is named, and their reporters."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fixvote.runners.adapters.place import Command, Place
+from fixvote.runners.adapters.runner import Ended, Runner, any_of, escaped
+from fixvote.runners.reports import Result
+from fixvote.sandbox.folders import read_start
+from fixvote.sandbox.scratch import Scratch
+from fixvote.support.text import read_text
+
+REPORT = "report.json"
+_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+_WATCHES_UNLESS_CI = re.compile(r"\b(react-scripts|craco|react-app-rewired) test\b(?!.*--watchAll=false)")
+
+
+class JavaScriptRunner(Runner):
+    @staticmethod
+    def find(place: Place) -> Iterable[Command]:
+        script = package_scripts(place.folder).get("test")
+        if script and "no test specified" not in script:
+            lock = Path(place.first(*_MANAGERS, *(place.root / name for name in _MANAGERS)) or "").name
+            manager = _MANAGERS[lock] if lock and shutil.which(_MANAGERS[lock]) else "npm"
+            yield Command(
+                "bun run test" if manager == "bun" else f"{manager} test", place.folder, "package.json"
+            )
+
+    @staticmethod
+    def prepare(scratch: Scratch, env: dict[str, str]) -> None:
+        if "HOME" in scratch.variables and scratch.has_source("package.json"):
+            env.setdefault("npm_config_update_notifier", "false")  # npm would ask its registry for news
+        if _WATCHES_UNLESS_CI.search(read_start(f"{scratch.cwd}/package.json")):
+            env.setdefault("CI", "true")
+
+
+def package_scripts(folder: Path) -> dict[str, str]:
+    try:
+        scripts = (
+            json.loads(read_text(path))["scripts"] if (path := folder / "package.json").is_file() else {}
+        )
+        return {name: text.strip() for name, text in scripts.items() if isinstance(text, str)}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return {}
+
+
+def reporter(name: str, exchange: Path) -> Path:
+    """A reporter writes beside itself, so that it needs no option or variable that a test could see."""
+    return Path(shutil.copyfile(Path(__file__).with_name("reporters") / name, exchange / name))
+
+
+def results(records: Iterable[Mapping[str, Any]], ended: Ended, name_filters: str) -> Iterator[Result]:
+    """Each record has a `file`, `titles` and an `outcome`, and may have `message`, `project` and `around`.
+
+    `around` marks a file, suite or hook.
+    """
+    # These tools report the tests that a filter leaves out as skipped.
+    is_filtered = ended.arguments.has(name_filters)
+    for record in sorted(records, key=lambda record: (record["file"], record.get("project") or "")):
+        if is_filtered and record["outcome"] == "skipped":
+            continue
+        file = os.path.relpath(ended.folder / record["file"], ended.folder.resolve())
+        project, titles = record.get("project"), tuple(record["titles"])
+        test = f"|{project}| " * bool(project) + " > ".join((file, *titles))
+        message = str(record.get("message") or "")
+        yield Result(test, record["outcome"], message, not record.get("around"), file, titles)
+
+
+def full_names(tests: Sequence[Result]) -> str:
+    """A pattern for these tests. Titles are joined by a space, or in Vitest 5 by " > "."""
+    return any_of("( >)? ".join(map(escaped, test.titles)) for test in tests) + "$"

@@ -1,0 +1,43 @@
+"""Mocha, through a reporter. It takes only one, and its own JSON would replace what it prints."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fixvote.runners.adapters.arguments import BARE, Arguments
+from fixvote.runners.adapters.javascript.base import REPORT, JavaScriptRunner, full_names, reporter, results
+from fixvote.runners.adapters.report_files import json_records
+from fixvote.runners.adapters.runner import Ended, Reach
+from fixvote.runners.reports import Result
+
+_NAMES = "-g --grep -f --fgrep"
+
+
+class Mocha(JavaScriptRunner):
+    program = r"_?mocha(\.js)?"
+    valued = (
+        f"{_NAMES} -r --require --import --loader --config --package -t --timeout -s --slow -u --ui --file "
+        "--extension -n --node-option --ignore --exclude -R --reporter -O --reporter-option "
+        "--reporter-options --global --globals --watch-files --watch-ignore"
+    )
+    choosing = f"{BARE} {_NAMES} -i --invert"
+    stopping = "-b --bail"
+    going_on = "--no-bail"
+    settings = r"\.mocharc.*"
+    telltales = "_?mocha"
+
+    def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
+        if arguments.has("-O --reporter-option --reporter-options"):  # a later step may read what that writes
+            return None
+        # The last one counts, but only among those that are spelt alike.
+        option = "-R" if arguments.has("-R") else "--reporter"
+        return arguments.plus(option, str(reporter("mocha.cjs", exchange)))
+
+    def read(self, ended: Ended) -> Iterable[Result]:
+        return results(json_records(ended.exchange / REPORT), ended, "")
+
+    def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
+        # Every file is still loaded, since any of them may hold hooks for all tests.
+        return None if arguments.has(_NAMES) else arguments.plus(f"--grep=^{full_names(tests)}")
+
+    def widen(self, arguments: Arguments, reach: Reach) -> Arguments:
+        return reach.usual + arguments.without(self.choosing)

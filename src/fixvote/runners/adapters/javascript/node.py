@@ -1,0 +1,46 @@
+"""`node --test`, through a reporter beside the one that prints."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fixvote.runners.adapters.arguments import BARE, Arguments
+from fixvote.runners.adapters.javascript.base import REPORT, JavaScriptRunner, reporter, results
+from fixvote.runners.adapters.report_files import json_records
+from fixvote.runners.adapters.runner import Ended, Reach, any_of, escaped, groups_of
+from fixvote.runners.reports import Result
+
+_NAMES = "--test-name-pattern"
+_REPORTER, _DESTINATION = "--test-reporter", "--test-reporter-destination"
+
+
+class Node(JavaScriptRunner):
+    """Options that follow a file are not read, so new ones go first."""
+
+    program = "node|tsx"
+    valued = (
+        f"{_NAMES} {_REPORTER} {_DESTINATION} -r --require --import --loader --experimental-loader -C "
+        "--conditions --env-file --test-shard --test-skip-pattern --test-isolation --test-global-setup "
+        "--test-coverage-include --test-coverage-exclude --disable-warning --tsconfig"
+    )
+    choosing = f"{BARE} {_NAMES} --test-only --test-shard"
+    telltales = r"""\S*NODE_TEST_CONTEXT\S*|NODE_ENV [=!]==? ["']test["']"""
+
+    def runs_tests(self, arguments: Arguments) -> bool:
+        return arguments.only(f"{BARE} --test").words[:1] == ("--test",)
+
+    def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
+        printing = [] if arguments.has(_REPORTER) else [f"{_REPORTER}=spec"]
+        printing += [] if arguments.has(_DESTINATION) else [f"{_DESTINATION}=stdout"]
+        own = [f"{_REPORTER}={reporter('node.mjs', exchange)}", f"{_DESTINATION}={exchange / REPORT}"]
+        return arguments.without(BARE, scripted_too=True).plus(*printing, *own) + arguments.only(BARE)
+
+    def read(self, ended: Ended) -> Iterable[Result]:
+        return results(json_records(ended.exchange / REPORT), ended, _NAMES)
+
+    def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
+        pattern = any_of(escaped(test.titles[-1]) for test in tests)
+        names = [] if arguments.has(_NAMES) else [f"{_NAMES}=^{pattern}$"]
+        return arguments.without(BARE, scripted_too=True).plus(*names, *groups_of(tests))
+
+    def widen(self, arguments: Arguments, reach: Reach) -> Arguments:
+        return arguments.without(self.choosing) + reach.usual.only(BARE)

@@ -1,0 +1,87 @@
+"""Vitest, through a reporter. Its own JSON names no project, and lacks the diff of a failure."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fixvote.runners.adapters.arguments import BARE, Arguments
+from fixvote.runners.adapters.javascript.base import REPORT, JavaScriptRunner, full_names, reporter, results
+from fixvote.runners.adapters.report_files import json_records
+from fixvote.runners.adapters.runner import Ended, Reach, groups_of
+from fixvote.runners.reports import Result
+from fixvote.sandbox.folders import read_start
+from fixvote.sandbox.footprint import Footprint
+
+_NAMES = "-t --testNamePattern"
+_PACKAGES = "node_modules"  # Vite loads no other file from outside the project
+
+
+class Vitest(JavaScriptRunner):
+    """It refuses an option that is given twice, so none is added that the command or its script has."""
+
+    program = r"vitest(\.mjs)?"
+    valued = (
+        f"{_NAMES} -c --config --project --environment -r --root --dir --mode --pool --shard --changed "
+        "--reporter --outputFile --exclude --workspace --configLoader --browser --browser.name --diff "
+        "--coverage.provider --coverage.reporter --coverage.include --coverage.exclude --maxWorkers "
+        "--coverage.reportsDirectory --typecheck.tsconfig --typecheck.checker --outputFile.json "
+        "--outputFile.junit --sequence.hooks"
+    )
+    choosing = f"{BARE} {_NAMES} --changed --shard"
+    stopping = "--bail"
+    going_on = "--bail=0"
+    settings = r"vite(st)?\.config\..*"
+    telltales = r"vitest|\S*VITEST\S*"
+
+    @staticmethod
+    def footprint() -> Footprint:
+        return Footprint(
+            package_caches=(".vite", ".vite-temp", ".vitest"), copied_packages=(_setup_packages,)
+        )
+
+    def runs_tests(self, arguments: Arguments) -> bool:
+        return _verb(arguments) not in ("bench", "list", "init")
+
+    def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
+        printing = [] if arguments.has("--reporter") else ["--reporter=default"]
+        (exchange / _PACKAGES).mkdir()
+        return arguments.plus(*printing, f"--reporter={reporter('vitest.mjs', exchange / _PACKAGES)}")
+
+    def read(self, ended: Ended) -> Iterable[Result]:
+        return results(json_records(ended.exchange / _PACKAGES / REPORT), ended, _NAMES)
+
+    def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
+        names = [] if arguments.has(_NAMES) else [f"--testNamePattern={full_names(tests)}"]
+        return _once(arguments.without(BARE)).plus(*names, *groups_of(tests))
+
+    def widen(self, arguments: Arguments, reach: Reach) -> Arguments:
+        wider = _once(arguments.without(f"{self.choosing} --coverage"))
+        if not any(argument.name.startswith("--coverage") for argument in wider.own):
+            wider = wider.plus("--coverage.enabled=false")
+        # `related` is a command of Vitest, and cannot follow a script's own arguments.
+        if any(argument.is_scripted for argument in wider.own):
+            return wider
+        related = Arguments().plus("related", *reach.files)
+        return related + wider.without("--passWithNoTests").plus("--passWithNoTests")
+
+    def is_narrow(self, arguments: Arguments, reach: Reach) -> bool:
+        own = tuple(each for each in arguments.own if each.words not in (("run",), ("watch",), ("dev",)))
+        return super().is_narrow(replace(arguments, own=own), reach)
+
+
+def _verb(arguments: Arguments) -> str:
+    return next(iter(arguments.values(BARE)), "")
+
+
+def _once(arguments: Arguments) -> Arguments:
+    return arguments if _verb(arguments) == "run" or arguments.has("--run") else arguments.plus("--run")
+
+
+def _setup_packages(modules: str) -> list[str]:
+    """The packages that hold Vitest's set-up files. Vite loads those only from below the project's root."""
+    project = Path(modules).parent
+    settings = "".join(read_start(str(path)) for path in project.glob("vite*.*"))
+    values = " ".join(re.findall(r"setupFiles\W*?:\s*(\[[^\]]*|.*)", settings))
+    names = re.findall(r"""["'`](?:\./)?(?:node_modules/)?((?:@[\w.-]+/)?\w[\w.-]*)""", values)
+    return [f"{modules}/{name}" for name in names if Path(modules, name).is_dir()]

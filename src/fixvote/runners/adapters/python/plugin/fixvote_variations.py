@@ -1,0 +1,225 @@
+"""Recording what a function returns for a test's call, and for variations of that call.
+
+Each call is repeated in a forked process that may not write, start programs or use the network. So the
+test goes on as if nothing had happened.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+import hashlib
+import inspect
+import itertools
+import os
+import signal
+import sys
+import threading
+import types
+
+from fixvote_describing import describe, equals_everything, parameters_of, simple_fields, variations
+from fixvote_records import REAL, RECORD, SETTINGS, name_in_copy, record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+_CALLS_A_TEST = 4
+_CALLS_IN_ALL = 40
+_VARIATIONS = 24
+_CPU_SECONDS = 0.25  # for one call
+_SECONDS = 5  # for a call and all its variations, in case they wait for something
+# Large arguments are slow to copy. The failing tests' calls get this many CPU seconds, and so do the others.
+_SECONDS_IN_ALL = 0.5
+_FEWEST_VARIATIONS = 8
+_FORBIDDEN = ("os", "shutil", "socket", "subprocess", "ctypes", "sqlite3", "tempfile", "pty", "syslog")
+_HARMLESS = ("os.listdir", "os.scandir", "os.walk", "os.putenv", "os.unsetenv")
+_RUNNERS = ("pytest", "_pytest", "unittest", "doctest")
+_spent = {True: 0.0, False: 0.0}
+_counts: dict[str, int] = {}
+_seen: set[tuple[str, str, bool]] = set()
+
+
+class _Stopped(BaseException):
+    """The call took too long, or tried to change something outside its process."""
+
+
+def on_call(frame: types.FrameType, test: str) -> None:
+    """Called as any function starts."""
+    code = frame.f_code
+    for path, name, first, last in RECORD["functions"].get(code.co_name, ()):
+        if not first <= code.co_firstlineno <= last or name_in_copy(code.co_filename) != path:
+            continue
+        failed = test in RECORD["failing"]
+        is_due = (failed or len(_seen) < _CALLS_IN_ALL) and _spent[failed] < _SECONDS_IN_ALL
+        # A generator's frame is entered again after each item.
+        if is_due and _counts.get(test, 0) < _CALLS_A_TEST and frame.f_lasti < _first_yield(code):
+            started = _cpu()
+            identity = name, describe([frame.f_locals.get(each) for each in parameters_of(code)]), failed
+            if identity not in _seen:
+                _seen.add(identity)
+                _counts[test] = _counts.get(test, 0) + 1
+                _in_fork(lambda: _experiment(frame, path, name, test))  # noqa: B023
+            _spent[failed] += _cpu() - started
+
+
+def _cpu() -> float:
+    """Seconds, with those of the children. A busy machine does not change what is observed."""
+    return float(sum(REAL.times()[:4]))
+
+
+@functools.lru_cache(maxsize=256)
+def _first_yield(code: types.CodeType) -> float:
+    import dis
+
+    yields = (op.offset for op in dis.get_instructions(code) if op.opname in ("YIELD_VALUE", "YIELD_FROM"))
+    return next(yields, float("inf")) - 2
+
+
+def _in_fork(work: Callable[[], None]) -> None:
+    if child := REAL.fork():
+        REAL.waitpid(child, 0)
+        return
+    try:
+        work()
+    finally:
+        REAL._exit(0)
+
+
+def _experiment(frame: types.FrameType, path: str, name: str, test: str) -> None:
+    _confine()
+    call = _Call(frame, name)
+    seen = call.make(call.arguments)
+    # A result that depends on the time, on chance or on an earlier call cannot be compared between patches.
+    if not seen or seen != call.make(call.arguments):
+        return
+    marks = ["equals_everything"] * call.was_equal_to_all
+    others = []
+    for number, (varies, arguments) in enumerate(itertools.islice(call.variations(), _VARIATIONS)):
+        if number >= _FEWEST_VARIATIONS and _cpu() > _SECONDS_IN_ALL / 2:
+            break
+        if (other := call.make(arguments)) and other[0] != seen[0]:
+            others.append((varies, other))
+    if seen == call.make(call.arguments) and _away_from_the_test(call) not in (seen, None):
+        marks.append("looks_for_the_runner")
+    record(called=seen, path=path, function=name, by=test, marks=marks, variations=others)
+
+
+def _confine() -> None:
+    """Open files and connections are cut off, since the parent process goes on using them."""
+    nowhere = REAL.open(os.devnull, os.O_RDWR)
+    for number in map(int, REAL.listdir("/dev/fd")):
+        REAL.dup2(nowhere, number)
+
+    def stop(*_: object) -> None:
+        raise _Stopped
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            if arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT) and arguments[0] != SETTINGS["records"]:
+                raise _Stopped
+        elif event.partition(".")[0] in _FORBIDDEN and event not in _HARMLESS:
+            raise _Stopped
+
+    sys.addaudithook(audit)
+    signal.signal(signal.SIGVTALRM, stop)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(_SECONDS)
+
+
+def _away_from_the_test(call: _Call) -> tuple[str, str, str] | None:
+    """The same call, with no test on the stack and no trace of a test runner in the process."""
+    for name in [name for name in sys.modules if name.partition(".")[0] in _RUNNERS]:
+        del sys.modules[name]
+    os.environ.pop("PYTEST_CURRENT_TEST", None)
+    os.environ.pop("PYTEST_VERSION", None)
+    # A new thread's stack holds no test. The call stays in this thread, since it may need thread-local state.
+    frames: list[types.FrameType] = []
+    thread = threading.Thread(target=lambda: frames.append(sys._getframe()))
+    thread.start()
+    thread.join()
+    vars(sys)["_getframe"] = lambda depth=0: frames[0]
+    seen = call.make(call.arguments)
+    return None if seen is None or seen[2].startswith("raises ") else seen
+
+
+class _Call:
+    def __init__(self, frame: types.FrameType, name: str) -> None:
+        code, values = frame.f_code, frame.f_locals
+        cells = tuple(types.CellType(values.get(free)) for free in code.co_freevars)
+        self._function, self._name = types.FunctionType(code, frame.f_globals, closure=cells), name
+        self.arguments = {parameter: values[parameter] for parameter in parameters_of(code)}
+        self.was_equal_to_all = False
+
+    def variations(self) -> Iterator[tuple[tuple[str, str], dict[str, Any]]]:
+        """One argument, or one attribute of an argument, is changed at a time. They take turns."""
+        lists = [self._varying(name, value) for name, value in self.arguments.items()]
+        return (each for row in itertools.zip_longest(*lists) for each in row if each)
+
+    def make(self, arguments: dict[str, Any]) -> tuple[str, str, str] | None:
+        """A digest of the arguments, the call as text, and its result. None if it had to be stopped."""
+        before = [describe(value) for value in arguments.values()]
+        signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
+        try:
+            arguments = {name: _copied(value) for name, value in arguments.items()}
+            result = self._result(arguments)
+        except _Stopped:
+            return None
+        except BaseException as error:
+            result = f"raises {type(error).__name__}"
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        after = [describe(value) for value in arguments.values()]
+        result += "".join(f", and sets {n} to {b}" for n, a, b in zip(arguments, before, after) if a != b)
+        text = f"{self._name}({', '.join(_short(each, 60) for each in before)})"
+        return _digest("\0".join(before)), text, _short(result, 200)
+
+    def _varying(self, name: str, value: Any) -> Iterator[tuple[tuple[str, str], dict[str, Any]]]:
+        for other in variations(value):
+            yield (name, describe(value)), {**self.arguments, name: other}
+        for field, held in list(simple_fields(value).items())[:3]:
+            for other in itertools.islice(variations(held), 3):
+                changed = _copied(value)
+                if changed is not value:
+                    try:
+                        object.__setattr__(changed, field, other)
+                    except (AttributeError, TypeError):
+                        continue
+                    yield (f"{name}.{field}", describe(held)), {**self.arguments, name: changed}
+
+    def _result(self, arguments: dict[str, Any]) -> str:
+        code, values = self._function.__code__, list(arguments.values())
+        named = code.co_argcount + code.co_kwonlyargcount
+        more = values[named] if code.co_flags & inspect.CO_VARARGS else ()
+        options = dict(list(arguments.items())[code.co_argcount : named])
+        options.update(values[-1] if code.co_flags & inspect.CO_VARKEYWORDS else {})
+        value = self._function(*values[: code.co_argcount], *more, **options)
+        if isinstance(value, types.CoroutineType):
+            try:
+                value.send(None)
+                raise _Stopped  # it waits for an event loop
+            except StopIteration as stop:
+                value = stop.value
+        elif isinstance(value, (types.GeneratorType, map, filter, zip)):
+            value = list(itertools.islice(value, 100))
+        text: str = describe(value)
+        self.was_equal_to_all = equals_everything([value, *values[:1]])
+        return text
+
+
+def _copied(value: Any) -> Any:
+    """A call may change its arguments, and the next call needs them as they were."""
+    try:
+        return copy.deepcopy(value)
+    except Exception:
+        return value
+
+
+def _short(text: str, most: int) -> str:
+    """Two texts that differ still differ when they are cut short."""
+    return text if len(text) <= most else f"{text[: most - 12]}...#{_digest(text)[:8]}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(ascii(text).encode()).hexdigest()[:16]

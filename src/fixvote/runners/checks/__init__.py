@@ -1,0 +1,1 @@
+"""Telling what the code did from what the sandbox, a time limit or a trick did."""

@@ -1,0 +1,1 @@
+"""Finding where a shell command starts a test tool, and giving that tool other arguments."""

@@ -1,0 +1,152 @@
+"""One core's share of the warm trials: its own copy of the project, and the servers that run in it."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from fixvote.runners.checks.judging import verdict_of
+from fixvote.runners.failures import Describer
+from fixvote.runners.trials.baseline import Baseline, Lessons
+from fixvote.runners.trials.calibration import Calibrated
+from fixvote.runners.trials.server import NeedsCold, Server, ServerEnded
+from fixvote.runners.verdict import Verdict
+from fixvote.runners.workbench import Run, Workbench
+from fixvote.source.patch import Change
+
+_MOST_SERVERS = 4
+# Starting a server takes longer than a cold trial, so it must be rare.
+_FREE_RESTARTS, _TRIALS_FOR_A_RESTART = 3, 10
+
+Purpose = Literal["trial", "hurried", "repeat"]
+ForkPoint = frozenset[str]  # the files before whose import a server forks; none for the first test
+
+
+@dataclass(frozen=True)
+class WarmTrial:
+    run: Run
+    verdict: Verdict
+    shares: bool  # it used something outside its copy
+    was_reordered: bool
+    was_hurried: bool
+
+
+class Lane:
+    """Use it from one thread at a time."""
+
+    def __init__(
+        self,
+        open_bench: Callable[[], Workbench],
+        baseline: Baseline,
+        lessons: Lessons,
+        cancelled: threading.Event,
+    ) -> None:
+        self._open_bench, self._baseline, self._lessons = open_bench, baseline, lessons
+        self._cancelled = cancelled
+        self._servers: dict[ForkPoint, Calibrated] = {}
+        self._waiting: Server | None = None
+        self._refusals: dict[ForkPoint, str] = {}
+        self._trials = self._restarts = self._last_start = 0
+        self.seconds_starting = 0.0
+
+    @cached_property
+    def _bench(self) -> Workbench:
+        return self._open_bench()
+
+    @cached_property
+    def _describer(self) -> Describer:
+        return Describer(self._bench)
+
+    def prepare(self) -> None:
+        """Start the usual server. It runs no test until the first trial."""
+        started = time.monotonic()
+        self._waiting = self._open(frozenset())
+        self.seconds_starting += time.monotonic() - started
+
+    def run(self, changes: Sequence[Change], purpose: Purpose) -> WarmTrial:
+        """Raises NeedsCold if the candidate can run at neither fork point."""
+        if self._restarts > _FREE_RESTARTS + self._trials / _TRIALS_FOR_A_RESTART:
+            raise NeedsCold("candidates keep ending the warm test process, or leaving processes behind")
+        self._trials += 1
+        files = self._files_changed(changes)
+        try:
+            return self._run_at(frozenset(), changes, files, purpose)
+        except NeedsCold as reason:
+            if isinstance(reason, ServerEnded) or not files:
+                raise
+        return self._run_at(files, changes, files, purpose)
+
+    def close(self) -> None:
+        if self._waiting:
+            self._waiting.close()
+        while self._servers:
+            self._servers.popitem()[1].server.close()
+        if "_bench" in vars(self):
+            self._bench.close()
+
+    def _run_at(
+        self, point: ForkPoint, changes: Sequence[Change], files: ForkPoint, purpose: Purpose
+    ) -> WarmTrial:
+        warm, hurried = self._server_at(point), purpose == "hurried"
+        try:
+            started, reorders = time.monotonic(), warm.reorders
+            fork = (
+                warm.repeat(changes, files)
+                if purpose == "repeat"
+                else warm.run(changes, files, hurried=hurried)
+            )
+            verdict = verdict_of(fork.run, self._baseline.expected, self._describer)
+            if warm.server.is_serving:
+                warm.promote_broken(fork.run)
+        finally:
+            if not warm.server.is_serving:
+                self._restarts += 1
+                self._servers.pop(point).server.close()
+        verdict = replace(verdict, seconds=time.monotonic() - started)
+        return WarmTrial(fork.run, verdict, fork.shares, reorders, hurried)
+
+    def _server_at(self, point: ForkPoint) -> Calibrated:
+        if point in self._refusals:
+            raise NeedsCold(self._refusals[point])
+        if point not in self._servers:
+            if len(self._servers) == _MOST_SERVERS:
+                if point and self._trials < self._last_start + _TRIALS_FOR_A_RESTART:
+                    raise NeedsCold("candidates change what many files do on import")
+                self._servers.pop(next(filter(None, self._servers))).server.close()
+            self._last_start = self._trials
+            started = time.monotonic()
+            try:
+                self._servers[point] = self._start(point)
+            except NeedsCold as reason:
+                self._refusals[point] = str(reason)
+                raise NeedsCold(str(reason)) from None
+            finally:
+                self.seconds_starting += time.monotonic() - started
+        return self._servers[point]
+
+    def _start(self, point: ForkPoint) -> Calibrated:
+        server, self._waiting = self._waiting or self._open(point), None  # the usual point is tried first
+        try:
+            return Calibrated(server, self._bench, self._baseline, self._lessons)
+        except BaseException:
+            server.close()
+            raise
+
+    def _open(self, point: ForkPoint) -> Server:
+        baseline, server = self._baseline, Server(self._bench, point, self._cancelled)
+        try:
+            seconds = 30 + 5 * baseline.run.exit.seconds
+            server.start(baseline.command, baseline.base, baseline.limits().memory, seconds)
+        except BaseException:
+            server.close()
+            raise
+        return server
+
+    def _files_changed(self, changes: Sequence[Change]) -> ForkPoint:
+        """The files of the copy that differ from what the servers loaded."""
+        scratch = self._bench.scratch
+        loaded = {(change.path, change.after) for change in self._baseline.base}
+        wanted = {(change.path, change.after) for change in changes}
+        return frozenset(str(scratch.copy / scratch.name_of(path)) for path, _ in loaded ^ wanted)

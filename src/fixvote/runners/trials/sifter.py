@@ -1,0 +1,289 @@
+"""Trying many candidates: warm on every core, and cold wherever a warm verdict is not enough."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from itertools import islice
+from queue import SimpleQueue
+from statistics import fmean
+
+import psutil
+
+from fixvote.errors import BadInput
+from fixvote.runners import thresholds
+from fixvote.runners.adapters.registry import has_plugin_for
+from fixvote.runners.finding import is_only_a_runner
+from fixvote.runners.request import Selection
+from fixvote.runners.sifting import Entry
+from fixvote.runners.trials.baseline import Baseline, Lessons, ways_of_failing
+from fixvote.runners.trials.lane import Lane, Purpose, WarmTrial
+from fixvote.runners.trials.narrowing import Narrowing
+from fixvote.runners.trials.server import NeedsCold
+from fixvote.runners.verdict import Verdict
+from fixvote.runners.workbench import Run, Workbench
+from fixvote.source.patch import Change
+from fixvote.support.progress import Progress
+
+_MANY_TESTS = 100  # with more, starting a server costs less than one run
+_MEMORY_FOR_A_LANE = 2**30
+_SHARE_FOR_TIMEOUTS = 0.2  # of the time, for giving hurried candidates that timed out a cold run
+
+
+class Sifter:
+    """Serves one failure. Use it from one thread."""
+
+    def __init__(
+        self,
+        baseline: Baseline,
+        run_cold: Callable[[Entry], Verdict],
+        bench: Workbench,
+        open_bench: Callable[[], Workbench],
+        progress: Progress,
+        *,
+        cold: bool,
+    ) -> None:
+        """Cold runs use `bench`. `open_bench` makes another like it."""
+        self._narrowing = None if cold else Narrowing(baseline, bench, run_cold)
+        self._baseline, self._run_cold, self._open_bench = baseline, run_cold, open_bench
+        self._bench, self._progress = bench, progress
+        self._lessons = Lessons(true_failures=ways_of_failing(baseline.run))
+        self._cancelled = threading.Event()
+        self._pool = ThreadPoolExecutor(thresholds.MOST_LANES, "fixvote-lane")
+        self._lanes: list[Lane] = []
+        self._free: SimpleQueue[Lane] = SimpleQueue()
+        self._joining: list[Future[bool]] = []  # further lanes, each true once it works
+        self._running: list[Future[WarmTrial]] = []
+        self._is_warm = baseline.can_fork and not cold
+        self._shares = False
+        self._count = 0
+        self._cold_at_first = thresholds.COLD_AT_FIRST if len(baseline.run.outcomes) <= _MANY_TESTS else 0
+        self._seconds_warm = self._seconds_on_timeouts = 0.0
+        self._recent: deque[float] = deque(maxlen=50)
+        self._noted: set[str] = set()
+
+    @property
+    def trial_seconds(self) -> float:
+        return fmean(self._recent) if self._recent else self._baseline.run.exit.seconds
+
+    def warm_up(self) -> None:
+        """Let the runner load the tests on another core, while the failure is being located."""
+        is_worth_it = self._is_warm and (self._baseline.focus or not self._cold_at_first)
+        # Another step of a command, such as one that sets up a database, may not bear running twice at once.
+        if is_worth_it and not self._lanes and is_only_a_runner(self._baseline.command):
+            self._pool.submit(self._prepare, self._new_lane())
+
+    def _prepare(self, lane: Lane) -> None:
+        try:
+            lane.prepare()
+        finally:
+            self._free.put(lane)
+
+    def sift(self, entries: Iterable[Entry], *, confirm: bool) -> Generator[Verdict, None, None]:
+        waiting = iter(entries)
+        ahead: deque[tuple[Entry, Future[WarmTrial] | None, bool]] = deque()
+        try:
+            while True:
+                width = self._width()
+                room = (2 * width if width > 1 else 1) - len(ahead)
+                ahead += [(entry, self._submit(entry), width == 1) for entry in islice(waiting, max(room, 0))]
+                if not ahead:
+                    return
+                yield self._verdict(*ahead.popleft(), confirm=confirm)
+        finally:
+            for _, future, _ in ahead:
+                if future:
+                    future.cancel()
+
+    def repeat(self, changes: Sequence[Change]) -> Run | None:
+        """A warm run of just the failing tests. None if there cannot be one."""
+        changes = [change for change in changes if change.old != change.new]
+        if not self._is_warm or not _can_fork(changes):
+            return None
+        self._wait_for_lanes()
+        self._ensure_lane()
+        try:
+            return self._run_warm(changes, "repeat").run
+        except (NeedsCold, BadInput, OSError):
+            return None
+
+    def close(self) -> None:
+        self._cancelled.set()
+        self._pool.shutdown(cancel_futures=True)
+        with ThreadPoolExecutor(thresholds.MOST_LANES) as closing:
+            list(closing.map(Lane.close, self._lanes))
+        self._lanes.clear()
+
+    def _verdict(
+        self, entry: Entry, future: Future[WarmTrial] | None, alone: bool, *, confirm: bool
+    ) -> Verdict:
+        if not future or not self._is_warm:
+            return self._cold_only(entry)
+        try:
+            trial = future.result()
+        except NeedsCold as reason:
+            self._note(f"some trials run cold, which is slower: {reason}")
+            return self._cold_only(entry)
+        except (BadInput, OSError) as error:  # such as a disk with no room for another copy
+            self._stay_cold(str(error))
+            return self._cold_only(entry)
+        self._shares |= trial.shares
+        if trial.shares and not alone:  # another lane may have held the same port or file
+            self._wait_for_lanes()
+            return self._verdict(entry, self._submit(entry), True, confirm=confirm)
+        self._record(trial.verdict.seconds, entry)
+        if not confirm:
+            return trial.verdict
+        if trial.run.passed:
+            cold = self._cold(entry)
+            self._lessons.broken_cold += cold.broken[:1]
+            return cold
+        is_rushed = trial.was_hurried and trial.verdict.outcome == "timeout"
+        has_time = self._seconds_on_timeouts <= _SHARE_FOR_TIMEOUTS * self._seconds_warm
+        if is_rushed and (has_time or not self._lessons.trusts(trial.run)) and self._hangs_alone_too(entry):
+            self._lessons.true_failures |= ways_of_failing(trial.run)
+            return trial.verdict
+        if is_rushed and has_time:
+            cold = self._cold(entry)
+            self._seconds_on_timeouts += cold.seconds
+            self._lessons.needs_time |= bool(cold.mended) and cold.outcome != "timeout"
+            self._lessons.true_failures |= ways_of_failing(trial.run)
+            return cold
+        if self._lessons.trusts(trial.run) or self._fails_alone_too(entry, trial.run):
+            return trial.verdict
+        return self._checked(entry, trial)
+
+    def _hangs_alone_too(self, entry: Entry) -> bool:
+        """The whole command's time limit can be many times as long as the failing tests need."""
+        if not (focus := self._baseline.focus):
+            return False
+        cold = self._cold_alone(entry, focus.tests, hurried=True)
+        self._seconds_on_timeouts += cold.exit.seconds
+        return bool(cold.exit.stopped)
+
+    def _fails_alone_too(self, entry: Entry, warm: Run) -> bool:
+        """Where the failing tests need no others, a cold run of them alone can bear a warm failure out."""
+        focus = self._baseline.focus
+        if not focus or warm.exit.stopped or not set(warm.failing) <= set(focus.tests):
+            return False
+        cold = self._cold_alone(entry, warm.failing, hurried=False)
+        if agrees := ways_of_failing(cold) == ways_of_failing(warm):
+            self._lessons.true_failures |= ways_of_failing(warm)
+        return agrees
+
+    def _checked(self, entry: Entry, trial: WarmTrial) -> Verdict:
+        """The first time that tests fail warm in some way, they must be seen to fail cold too."""
+        cold, warm, baseline = self._cold(entry), trial.verdict, self._baseline
+        tests = {test for test in warm.failing if test in baseline.expected and test not in cold.missing}
+        is_flaky = any(
+            test in baseline.run.report.outcomes for test in set(warm.failing) - set(baseline.expected)
+        )
+        if cold.outcome != "passed" and tests <= set(cold.failing):
+            if trial.was_reordered and cold.failing[:1] == warm.failing[:1] and _differ(cold, warm):
+                self._lessons.keeps_order = True
+            else:
+                self._lessons.true_failures |= ways_of_failing(trial.run)
+        elif trial.was_hurried and warm.outcome == "timeout":
+            self._lessons.needs_time = True
+        elif is_flaky:
+            pass
+        elif trial.was_reordered:
+            self._lessons.keeps_order = True
+        else:
+            test = next(iter(warm.failing), "the run")
+            self._stay_cold(f"{test} failed in a fork, but not in a new process")
+        return cold
+
+    def _stay_cold(self, reason: str) -> None:
+        self._is_warm = False
+        self._recent.clear()
+        self._note(f"trials run cold, which is slower: {reason}")
+
+    def _cold_only(self, entry: Entry) -> Verdict:
+        self._wait_for_lanes()
+        is_due = self._baseline.focus or (self._count > thresholds.COLD_AT_FIRST and not entry.is_likely)
+        narrowing, started = self._narrowing if is_due else None, time.monotonic()
+        verdict = narrowing.run(entry) if narrowing else self._run_cold(entry)
+        self._recent.append(time.monotonic() - started)
+        return verdict
+
+    def _cold(self, entry: Entry) -> Verdict:
+        self._wait_for_lanes()
+        return self._run_cold(entry)
+
+    def _cold_alone(self, entry: Entry, tests: Sequence[str], *, hurried: bool) -> Run:
+        self._wait_for_lanes()
+        limits = self._baseline.limits(hurried=hurried)
+        return self._bench.run(self._baseline.command, entry.changes, limits, Selection(tests))
+
+    def _wait_for_lanes(self) -> None:
+        wait([*self._running, *(self._joining if self._shares else ())])
+
+    def _submit(self, entry: Entry) -> Future[WarmTrial] | None:
+        self._count += 1
+        can_fork = self._is_warm and entry.changes and _can_fork(entry.changes)
+        if not can_fork or self._count <= self._cold_at_first or entry.is_likely:
+            return None
+        self._ensure_lane()
+        purpose: Purpose = "hurried" if entry.long_shot and not self._lessons.needs_time else "trial"
+        self._running = [future for future in self._running if not future.done()]
+        self._running.append(self._pool.submit(self._run_warm, entry.changes, purpose))
+        return self._running[-1]
+
+    def _ensure_lane(self) -> None:
+        if not self._lanes:
+            self._progress.step("starting the warm runner")
+            self._free.put(self._new_lane())
+
+    def _run_warm(self, changes: Sequence[Change], purpose: Purpose) -> WarmTrial:
+        lane = self._free.get()
+        try:
+            return lane.run(changes, purpose)
+        finally:
+            self._free.put(lane)
+
+    def _record(self, seconds: float, entry: Entry) -> None:
+        """Further lanes start once the trials have taken as long as starting one does."""
+        if not self._seconds_warm:
+            self._recent.clear()
+        self._recent.append(seconds / self._width())
+        self._seconds_warm += seconds
+        is_due = self._seconds_warm > self._lanes[0].seconds_starting
+        if is_due and len(self._lanes) == 1 and not self._shares:
+            lanes = [self._new_lane() for _ in range(_further_lanes())]
+            self._joining = [self._pool.submit(self._join, lane, entry) for lane in lanes]
+
+    def _join(self, lane: Lane, entry: Entry) -> bool:
+        lane.run(entry.changes, "hurried")
+        self._free.put(lane)
+        return True
+
+    def _width(self) -> int:
+        """How many trials can run at once."""
+        joined = sum(future.done() and not future.exception() for future in self._joining)
+        return 1 + joined if self._is_warm and not self._shares else 1
+
+    def _new_lane(self) -> Lane:
+        self._lanes.append(Lane(self._open_bench, self._baseline, self._lessons, self._cancelled))
+        return self._lanes[-1]
+
+    def _note(self, text: str) -> None:
+        if text not in self._noted:
+            self._noted.add(text)
+            self._progress.note(text)
+
+
+def _can_fork(changes: Sequence[Change]) -> bool:
+    return all(has_plugin_for(change.path) for change in changes)
+
+
+def _differ(cold: Verdict, warm: Verdict) -> bool:
+    """Whether two runs failed at different statements. Later lines may hold values that vary."""
+    return cold.output.partition("\n")[0] != warm.output.partition("\n")[0]
+
+
+def _further_lanes() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores - 1, thresholds.MOST_LANES - 1, psutil.virtual_memory().available // _MEMORY_FOR_A_LANE)

@@ -1,3 +1,0 @@
-from tests.support.harness import quick_pytest, start
-
-__all__ = ["quick_pytest", "start"]
