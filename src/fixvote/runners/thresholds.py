@@ -11,7 +11,7 @@ GUARD_TRACED_CPU = 3.0
 FIRST_STALL, FIRST_SILENCE = 15.0, 60.0
 SHORTEST_LIMIT = 1.5  # under this, a busy machine would pass for a hang
 
-COLD_AT_FIRST = 2  # one of the first candidates often passes, and starting a warm server costs two runs
+COLD_AT_FIRST = 2  # an early candidate often passes, and starting a server costs about two runs
 MOST_LANES = 8  # each is a copy of the project, with servers of its own
 # A warm trial that gets past the failing tests is run cold before it counts, so its other tests get only these
 # seconds, and more in proportion where the whole command is slow.

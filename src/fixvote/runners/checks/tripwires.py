@@ -1,19 +1,20 @@
 """Breaking a target on purpose, to learn whether the tests run it."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from tree_sitter import Node
+
 from fixvote.runners.workbench import Run
 from fixvote.source.files import decode_source
-from fixvote.source.functions import functions_in, parse_file
+from fixvote.source.functions import Function, functions_in, parse_file
 from fixvote.source.indentation import indent_at
 from fixvote.source.languages import language_named
+from fixvote.source.parsing import Syntax
 from fixvote.source.patch import Change
 from fixvote.source.revision import counterpart
 from fixvote.source.statements import statements_of
 from fixvote.source.targets import Target
-from fixvote.source.tokens import lex
 
 MARK = "fixvote_reached"
 
@@ -32,57 +33,38 @@ def with_tripwire(target: Target, mark: Path, base: Sequence[Change] = ()) -> li
             function = min(same, key=lambda other: abs(other.start - function.start), default=function)
         else:
             function = counterpart(function, functions_in(file)) or function
-    code, language = file.text[function.start : function.end], language_named(file.language)
-    tripwire = language.tripwire % {"mark": MARK}
-    tokens = [token for token in lex(code, file.language) if token.kind != "comment"]
-    texts = [token.text for token in tokens]
-    position, text = len(code), f" ) {MARK} ("  # with no block to enter, only the file is shown to be used
-    if language.blocks == "indentation":
-        # A mark on disk shows even if the exception is caught.
-        tripwire = f"{language.mark_on_disk % {'path': str(mark)}}; {tripwire}"
-        number = 0 if function.is_statement else _after_header(texts)
-        first = tokens[number]
-        if number and _is_docstring(code, first.end, first.text):  # it may hold the failing doctest
-            position, text = first.end, f"; {tripwire}"
-        elif file.text[: function.start + first.start].rpartition("\n")[2].strip():
-            position, text = first.start, f"{tripwire}; "
-        else:
-            position, text = first.start, f"{tripwire}\n{indent_at(file.text, function.start + first.start)}"
-    elif function.is_statement:
-        position = 0
-    elif language.blocks == "end":
-        header = re.search(r"def\s+[^\s(]+(?:\s*\([^)]*\))?[^\n;=]*[\n;]", code)
-        if header:
-            position, text = header.end(), f"{tripwire};"
-    elif (brace := _body_brace(texts)) is not None:
-        position, text = tokens[brace].end, f" {tripwire} "
-    position += function.start
+    position, text = _insertion(function, parse_file(file), mark)
     after = file.encode(file.text[:position] + text + file.text[position:])
     return [*others, Change(file.path, target.file.data, after)]
 
 
-def _is_docstring(code: str, end: int, token: str) -> bool:
-    return token.endswith(("'", '"')) and code[end:].lstrip(" \t")[:1] in ("", "\r", "\n", "#")
+def _insertion(function: Function, syntax: Syntax, mark: Path) -> tuple[int, str]:
+    language, body = syntax.language, None if function.is_statement else _body_of(function, syntax)
+    tripwire = language.tripwire % {"mark": MARK}
+    start = syntax.offset(body.start_byte) if body else function.start
+    if language.blocks == "indentation":
+        # A mark on disk shows even if the exception is caught.
+        tripwire = f"{language.mark_on_disk % {'path': str(mark)}}; {tripwire}"
+        first = body.named_child(0) if body else None
+        if first and [part.type for part in first.children] == ["string"]:  # it may hold the failing doctest
+            return syntax.offset(first.end_byte), f"; {tripwire}"
+        is_after_code = syntax.text[:start].rpartition("\n")[2].strip()
+        return start, tripwire + ("; " if is_after_code else f"\n{indent_at(syntax.text, start)}")
+    if body and language.blocks == "end":
+        return start, f"{tripwire};"
+    if body and syntax.text[start] == "{":
+        return start + 1, f" {tripwire} "
+    # With no block to enter, only the file is shown to be used.
+    return function.start if function.is_statement else function.end, f" ) {MARK} ("
 
 
-def _after_header(texts: Sequence[str]) -> int:
-    depth = 0
-    for number in range(texts.index("def") if "def" in texts else 0, len(texts) - 1):
-        depth += (texts[number] in ("(", "[", "{")) - (texts[number] in (")", "]", "}"))
-        if texts[number] == ":" and depth == 0:
-            return number + 1
-    return len(texts) - 1
-
-
-def _body_brace(texts: Sequence[str]) -> int | None:
-    end = len(texts)
-    while end and texts[end - 1] in (";", ",", ")"):
-        end -= 1
-    depth = 0
-    for number in reversed(range(end if end and texts[end - 1] == "}" else 0)):
-        depth += (texts[number] == "}") - (texts[number] == "{")
-        if depth == 0:
-            return number
+def _body_of(function: Function, syntax: Syntax) -> Node | None:
+    nodes = [syntax.root]
+    for node in nodes:  # outer ones first
+        start, end = syntax.offset(node.start_byte), syntax.offset(node.end_byte)
+        if function.start <= start and end <= function.end and (body := node.child_by_field_name("body")):
+            return body
+        nodes += node.named_children if start < function.end and function.start < end else ()
     return None
 
 

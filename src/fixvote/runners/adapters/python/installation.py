@@ -46,7 +46,7 @@ class Plugin:
         *,
         dump: bool = False,
     ) -> None:
-        """It reads a file, since tox passes on few variables. With `dump`, a stopped run records its stack."""
+        """It reads a file, as tox passes on few variables. With `dump`, a stopped run records its stack."""
         settings = {
             **self._places,
             **asdict(tests),
