@@ -12,15 +12,20 @@ from typing import BinaryIO
 import click
 
 from fixvote.errors import BadInput
+from fixvote.settings import Settings
 from lab.bugs import CORPUS, PARTS, Bug, Project, read_corpus, read_project, write_project
 from lab.clone import Clone
+from lab.fitting import WEIGHTS, Case, comparison, fitted
 from lab.gathering import real_fixes, slip_from
+from lab.recording import record_bug
+from lab.records import RECORDS, read_record, write_record
 from lab.report import LABELS, outcome, read_labels, table
 from lab.running import Row, run_bug
 
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 _clones = click.argument("clones", type=_FOLDER)
 _only = click.option("--only", multiple=True, metavar="NAME", help="A project or a bug. Repeatable.")
+_records = click.option("--records", type=click.Path(resolve_path=True, path_type=Path), default=RECORDS)
 
 
 @click.group()
@@ -65,6 +70,51 @@ def run(
 def report(corpus: Path, out: Path) -> None:
     """Sum up a run so far, with today's labels."""
     click.echo("\n".join(table(_rows(out), read_corpus(corpus), read_labels(LABELS))))
+
+
+@lab.command()
+@_clones
+@_records
+@_only
+@click.option("--part", type=click.Choice(("quick", "tune")), default="quick", show_default=True)
+@click.option("--seconds", default=60.0, show_default=True, help="For each bug.")
+@click.option("--model", help="As for `fixvote fix`.")
+@click.option("--again", is_flag=True, help="Also the bugs that have a record. Only new candidates run.")
+@click.pass_obj
+def record(
+    corpus: Path,
+    clones: Path,
+    records: Path,
+    only: Sequence[str],
+    part: str,
+    seconds: float,
+    model: str | None,
+    again: bool,
+) -> None:
+    """Keep every candidate's features and verdict, in searches that no pass ends."""
+    for project, bug in _chosen(corpus, only):
+        earlier = read_record(records, bug.name)
+        if (bug.quick if part == "quick" else project.part == part) and (again or not earlier):
+            found = record_bug(_clone(clones, project), bug, Settings(max_time=seconds, model=model), earlier)
+            write_record(records, bug.name, found)
+            click.echo(f"{bug.name}: {len(found.rows)} candidates", err=True)
+
+
+@lab.command()
+@_records
+@click.option("--write", is_flag=True, help="Make these the weights that fixvote ships.")
+@click.pass_obj
+def fit(corpus: Path, records: Path, write: bool) -> None:
+    """Fit the ranker on the records, and judge it on each project with that project left out."""
+    labels, cases = read_labels(LABELS), []
+    for project, bug in _chosen(corpus, ()):
+        if found := read_record(records, bug.name):
+            cases.append(Case.of(project.name, bug.kind, found, labels.get(bug.name, {})))
+    if not cases:
+        raise BadInput(f"{records} holds no record; `record` makes them")
+    click.echo("\n".join(comparison(cases)))
+    if write:
+        WEIGHTS.write_text(json.dumps(fitted(cases), indent=2) + "\n")
 
 
 @lab.command()

@@ -41,11 +41,15 @@ def run_bug(clone: Clone, bug: Bug, fixvote: Sequence[str], out: Path) -> Row:
             "bug": bug.name,
             "status": result["status"],
             "reason": result["reason"],
-            "patch": (patch and hashlib.sha256(patch).hexdigest()[:12]) or None,
+            "patch": hash_of(patch) if patch else None,
             "is_authors": bool(patch) and _gives_authors_code(clone, bug, patch),
             "seconds": round(seconds, 2),
             "own_seconds": round(own_seconds, 2),
         }
+
+
+def hash_of(patch: bytes) -> str:
+    return hashlib.sha256(patch).hexdigest()[:12]
 
 
 def _gives_authors_code(clone: Clone, bug: Bug, patch: bytes) -> bool:

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from lab.bugs import CORPUS, PARTS, read_corpus
+from lab.fitting import PRIOR, Case, fitted, replayed
+from lab.records import Record, Row, read_record
 from lab.report import outcome
 from tests.support.repos import Repo
 
@@ -67,6 +69,53 @@ def test_bugs_are_gathered_run_once_and_summed_up(shop, tmp_path):
     assert again in said and "shop-adds:" not in again
     assert "another command" in lab(tmp_path, "run", *run, "--cold")
     assert not shop.git("status", "--porcelain") and shop.git("log", "-1", "--format=%s") == "Add totals"
+
+
+def test_a_search_is_recorded_past_its_first_pass_and_the_ranker_is_fitted_on_it(shop, tmp_path):
+    lab(tmp_path, "add-slips", "shop", tmp_path / "drafts.toml")
+    words = ["--records", tmp_path / "records"]
+    said = lab(tmp_path, "record", *words, "--part", "tune", "--model", "none", "--seconds", "30")
+    rows = list(read_record(tmp_path / "records", "shop-adds").rows.values())
+    [right] = [place for place, row in enumerate(rows) if row.is_authors]
+    assert rows[right].verdict == "passed", said
+    assert sum(row.verdict == "failed" for row in rows[right:]) > 10
+    assert lab(tmp_path, "record", *words, "--part", "tune") == ""
+    argv = [sys.executable, "-m", "lab", "--corpus", tmp_path, "fit", *words]
+    assert "| as shipped | 1, slip | 1 | 0 |" in subprocess.check_output(
+        argv, cwd=CORPUS.parent.parent, text=True
+    )
+
+
+def case(*rows, is_located=True):
+    record = Record(is_located, 1, {str(n): row for n, row in enumerate(rows)})
+    return Case.of("shop", "slip", record, {})
+
+
+def row(proposer, verdict, seconds=0.1, is_authors=False):
+    return Row(proposer, {proposer: 1}, verdict, seconds, is_authors)
+
+
+RIGHT = row("votes", "passed", is_authors=True)
+
+
+@pytest.mark.parametrize(
+    ("found", "end"),
+    [
+        (case(RIGHT, row("remedies", "failed")), "right"),
+        (case(RIGHT, row("remedies", "passed")), "outranked"),
+        (case(RIGHT, row("remedies", "timeout", 90)), "not reached"),
+        (case(row("remedies", "passed")), "not proposed"),
+        (case(is_located=False), "not located"),
+    ],
+)
+def test_each_miss_has_its_cause(found, end):
+    assert replayed(found, PRIOR)[0] == end
+
+
+def test_fitting_favours_what_was_right_and_leaves_what_was_never_seen():
+    cases = [case(RIGHT, row("remedies", "passed"))] * 40
+    weights = fitted(cases)
+    assert replayed(cases[0], weights)[0] == "right" and weights["service: rank"] == PRIOR["service: rank"]
 
 
 def test_uncommitted_work_in_a_clone_is_never_discarded(shop, tmp_path):

@@ -85,6 +85,6 @@ def test_votes_and_replays_in_one_order(votes, scores, served, expected):
     tally = Tally(BUG, FIXVOTE)
     for sample in [*(Sample(i, returning(name)) for i, name in enumerate(votes)), *replays(**scores)]:
         tally.add(sample)
-    ranked = rank(BUG, tally.candidates(), replays(**scores), served=served)
+    ranked = rank(BUG, tally.groups(), replays(**scores), served=served)
     assert order(ranked) == expected
     assert [candidate.votes for candidate in ranked] == [votes.count(name) for name in expected]

@@ -5,7 +5,7 @@ import pytest
 from fixvote.models.protocol import Reply
 from fixvote.proposals.prompt import build_prompt, prompt_tokens
 from fixvote.proposals.replies import read_reply
-from fixvote.search.patches import Part, changes_in
+from fixvote.search.candidate import Candidate
 from fixvote.search.suspect import Suspect
 from fixvote.source.briefing import Briefing
 from fixvote.source.bug import Attempt, Bug

@@ -3,11 +3,11 @@
 import threading
 
 import pytest
+from fixvote.search.beside import beside
 
 from fixvote.errors import ModelFailed
 from fixvote.models.usage import Usage
 from fixvote.runners.verdict import Verdict
-from fixvote.search.beside import beside
 from fixvote.search.budget import Budget
 from fixvote.search.state import State, Trial
 

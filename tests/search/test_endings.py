@@ -6,7 +6,7 @@ import fixvote
 from fixvote.errors import OutOfBudget
 from fixvote.precedents.precedent import Precedent
 from fixvote.proposals.replay import Replayer
-from fixvote.search.trials import Trials
+from fixvote.runners.harness import Harness
 from fixvote.voting.sample import Sample
 from tests.support.fixing import BUGGY, CALC, OTHER, RIGHT, TEST, TWO_TESTS, UNITTEST, WRONG
 from tests.support.models import asked, editing, reply
@@ -63,14 +63,20 @@ def test_a_failed_model_skips_no_pass_that_is_free(project, answers):
 
 @pytest.fixture
 def time_runs_out_at_the_second_trial(monkeypatch):
-    run = Trials.run
+    sift = Harness.sift
 
-    def limited(self, stage):
-        for trial in run(self, stage):
-            yield trial
-            raise OutOfBudget
+    def limited(self, entries, **options):
+        yield next(sift(self, entries, **options))
+        raise OutOfBudget
 
-    monkeypatch.setattr(Trials, "run", limited)
+    def limit_is_reached(*_, **__):
+        raise OutOfBudget
+
+    def once(self, entries, **options):
+        monkeypatch.setattr(Harness, "sift", limit_is_reached)
+        return limited(self, entries, **options)
+
+    monkeypatch.setattr(Harness, "sift", once)
 
 
 def test_an_untested_replay_is_never_the_result(project, monkeypatch, time_runs_out_at_the_second_trial):
@@ -79,9 +85,9 @@ def test_an_untested_replay_is_never_the_result(project, monkeypatch, time_runs_
         Sample(n, code, origin="replay", score=0.4, precedents=past) for n, code in enumerate([WRONG, OTHER])
     ]
     monkeypatch.setattr(Replayer, "propose", lambda *_: replays)
-    repair = fixvote.fix("calc.py::mean", test=TEST, model="none")
+    repair = fixvote.fix("calc.py::mean", test=TEST, model="none", templates=False)
     assert (repair.status, repair.reason, repair.patch) == ("no_fix", "budget", None)
-    assert [fix.tests for fix in repair.candidates] == ["failed", "not_run"]
+    assert [fix.tests for fix in repair.candidates] == ["failed"]
 
 
 def test_an_untested_candidate_with_votes_is_offered(project, answers, time_runs_out_at_the_second_trial):

@@ -2,14 +2,15 @@
 
 import math
 
-from fixvote.errors import ModelFailed
-from fixvote.search.budget import Budget
 from fixvote.search.loop import search
 from fixvote.search.schedule import Schedule
-from fixvote.search.state import Proposal, Stage, State, StepTaken
 from fixvote.search.step import Cost, Step
-from fixvote.search.suspect import Suspect
 from fixvote.search.turns import Turns
+
+from fixvote.errors import ModelFailed
+from fixvote.search.budget import Budget
+from fixvote.search.state import Proposal, Stage, State, StepTaken
+from fixvote.search.suspect import Suspect
 from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT
 from fixvote.voting.method import FIXVOTE

@@ -1,35 +1,26 @@
 """Probes, and the conditions that are built from them."""
 
-from dataclasses import replace
+import math
 
 import pytest
 
-from fixvote.locating.lines import RankedLine
-from fixvote.locating.ranking import RankedSuspect
-from fixvote.locating.scope import read_scope
-from fixvote.proof.prover import Prover
-from fixvote.runners.failures import Failure
 from fixvote.runners.verdict import Verdict
+from fixvote.search.actions.locating import Probes
+from fixvote.search.actions.trying import Try
 from fixvote.search.budget import Budget
-from fixvote.search.loop import search
-from fixvote.search.passes.conditions import Conditions
-from fixvote.search.passes.probes import CountMends, Probes
-from fixvote.search.patches import Part
-from fixvote.search.schedule import Schedule
-from fixvote.search.stages import Stages
-from fixvote.search.standing import verified_trial
-from fixvote.search.state import Stage, State, Trial
+from fixvote.search.contenders import contenders
+from fixvote.search.proposers.conditions import Conditions
+from fixvote.search.queue import search
+from fixvote.search.state import Step
 from fixvote.search.survey import survey
-from fixvote.search.suspect import Suspect
-from fixvote.search.trials import Trials
 from fixvote.settings import Settings
-from fixvote.source.targets import resolve_target
 from fixvote.support.progress import SILENT
-from fixvote.voting.method import FIXVOTE
-from fixvote.voting.sample import Candidate
-from tests.support.harness import quick_pytest, start
+from fixvote.voting.sample import Group
+from tests.support.fixing import TEST
+from tests.support.harness import quick_pytest
+from tests.support.searching import Runner
 
-__all__ = ["quick_pytest", "start"]
+__all__ = ["quick_pytest"]
 
 SHOP = """def fee(total):
     if total > 100:
@@ -43,62 +34,48 @@ def ship(order):
     return cost
 """
 MENDS = Verdict("failed", mended=("test",), broken=("other",))
-
-
-class Scripted:
-    """Only code that holds `wanted` mends the test."""
-
-    def __init__(self, wanted, trial_seconds=0.001):
-        self.wanted, self.trial_seconds, self.count = wanted, trial_seconds, 0
-
-    def sift(self, entries, *, confirm=True):
-        for entry in entries:
-            self.count += 1
-            yield MENDS if self.wanted.encode() in entry.changes[0].after else Verdict("failed")
+CHECK = """from types import SimpleNamespace
+from shop import *
+assert ship(SimpleNamespace(weight=1, is_far=True)) + fee(1) == 0
+"""
 
 
 @pytest.fixture
-def stage(repo):
-    repo.write({"shop.py": SHOP})
-    suspects = []
-    for name, score, numbers in (("fee", 1, (2, 3, 4)), ("ship", 0.8, (2, 5, 4, 3))):
-        suspect = Suspect.at(resolve_target(f"shop.py::{name}", repo.path), FIXVOTE, "")
-        shares = [1 - place / 10 for place in range(len(numbers))]
-        lines = [RankedLine(n, share / sum(shares)) for n, share in zip(numbers, shares, strict=True)]
-        suspect.located, suspect.lines = RankedSuspect(suspect.target, score, (), lines=lines), list(numbers)
-        suspects.append(suspect)
-    return Stage(suspects[:1], Failure(0.001, ("test",), "", ""), ahead=suspects[1:])
+def state(repo, opened):
+    repo.commit("Start", {"shop.py": SHOP, "test_calc.py": CHECK})
+    return opened(TEST)[0]
 
 
-def run(stage, *passes):
-    search(State([stage]), Schedule(passes, (), SILENT), Budget(600))
+def probe(state, runner):
+    runner.trying(state.stage)
+    search(state, [Probes(runner, SILENT)], Budget(math.inf))
 
 
-def test_a_probe_that_mends_lifts_its_line_and_its_suspect_and_is_no_candidate(stage):
-    run(stage, Probes(Scripted("False and order.is_far"), 600, SILENT))
-    assert [suspect.name for suspect in stage.leading] == ["ship"] and stage.leading[0].lines == [3, 2, 5, 4]
-    assert not stage.trials and not any(suspect.tally.samples for suspect in stage.suspects)
+def test_a_probe_that_mends_lifts_its_line_and_its_suspect_and_is_no_candidate(state):
+    assert [suspect.name for suspect in state.suspects] == ["fee", "ship"]
+    probe(state, Runner("False and order.is_far"))
+    assert (state.suspects[0].name, state.suspects[0].lines[0], state.candidates) == ("ship", 3, [])
 
 
-def test_a_named_suspect_and_lines_that_were_put_first_keep_their_places(stage):
-    fee, ship = stage.suspects
-    fee.located, ship.lines = replace(fee.located, named=True), [4, 2, 5, 3]
-    run(stage, Probes(Scripted("False and order.is_far"), 600, SILENT))
-    assert stage.suspects == [fee, ship] and ship.lines == [4, 3, 2, 5]
+def test_a_named_suspect_keeps_its_place(repo, opened):
+    repo.commit("Start", {"shop.py": SHOP, "test_calc.py": CHECK})
+    state, _ = opened(TEST, targets=["shop.py::fee", "shop.py::ship"])
+    probe(state, Runner("False and order.is_far"))
+    assert [suspect.name for suspect in state.suspects] == ["fee", "ship"] and state.suspects[1].mutants
 
 
-def test_slow_tests_get_no_probes(stage):
-    stage.trial_seconds, runner = 5, Scripted("", 5)
-    run(stage, Probes(runner, 600, SILENT))
-    assert runner.count == 0
+def test_slow_tests_get_no_probes(state):
+    probe(state, runner := Runner(trial_seconds=5))
+    assert runner.seen == []
 
 
-def test_a_failed_candidate_that_mends_a_test_lifts_the_line_that_it_changes(stage):
-    ship = stage.suspects[1]
-    patch = (Part(ship, Candidate("key", ship.bug.code.replace("7", "8"), "")),)
-    stage.trials[patch] = Trial(patch, (), MENDS)
-    run(stage, CountMends())
-    assert ship.lines[0] == 4 and len(ship.mutants) == 1
+def test_a_failed_candidate_that_mends_a_test_lifts_the_line_that_it_changes(state):
+    ship = state.suspects[1]
+    assert ship.lines[0] != 4
+    for candidate in state.stage.propose(ship, Group(ship.bug.code.replace("7", "8")), "scripted", {}):
+        state.add(candidate, Step("scripted"))
+    search(state, [Runner("+= 8", MENDS).trying(state.stage)], Budget(math.inf))
+    assert ship.lines[0] == 4
 
 
 ORDERS = """from types import SimpleNamespace
@@ -117,19 +94,18 @@ def test_gifts_travel_free():
 @pytest.fixture
 def patient(monkeypatch):
     """A busy machine must not cut the probes short."""
-    monkeypatch.setattr("fixvote.search.passes.probes._MOST_SECONDS", 200)
-    monkeypatch.setattr("fixvote.search.survey._seconds_for_probes", lambda *_, **__: 200)
+    monkeypatch.setattr("fixvote.search.policy.PROBING_SECONDS", 200)
+    monkeypatch.setattr("fixvote.search.policy.PROBING_SECONDS_TO_LOCATE", 200)
 
 
-def test_a_condition_is_built_from_the_values_seen(repo, start, patient):
-    harness = start("pytest", {"shop.py": SHOP, "test_shop.py": ORDERS})
-    stage = Stages(harness, read_scope((), repo.path, "", with_test=True), FIXVOTE, False, SILENT).open()
-    passes = [Probes(harness, 2000, SILENT), Conditions(harness.watch)]
-    trials = Trials(harness, Prover(harness, stage.failure, SILENT, guard=False), SILENT)
-    search(State([stage]), Schedule(passes, (), SILENT), Budget(600), trials)
-    candidate = verified_trial(stage).patch[-1].candidate
-    assert "if order.is_far and order.gift is None:" in candidate.code
-    assert (candidate.votes, candidate.template) == (0, "conditions")
+def test_a_condition_is_built_from_the_values_seen(opened, patient):
+    state, stages = opened("pytest", {"shop.py": SHOP, "test_shop.py": ORDERS})
+    harness = stages.harness
+    actions = [Probes(harness, SILENT), Conditions(harness.watch), Try(harness, lambda _: (), SILENT)]
+    search(state, actions, Budget(600))
+    group = contenders(state.stage)[0].part.group
+    assert "if order.is_far and order.gift is None:" in group.code
+    assert (group.votes, group.template) == (0, "conditions")
 
 
 def test_locate_says_what_a_probe_showed(repo, patient):

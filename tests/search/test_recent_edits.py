@@ -215,13 +215,13 @@ def test_a_compilers_errors_are_mended(repo):
     assert mended(repo, "a.c", test="cc a.c -o a.out && ./a.out") == code
 
 
-def test_new_work_meets_the_templates_before_any_of_it_is_taken_back(taxi, caplog):
+def test_new_work_meets_the_templates_before_any_of_it_is_taken_back(taxi):
     taxi.write(with_slips(("return flat", "return -flat")))
-    with caplog.at_level("INFO", "fixvote.search"):
-        assert mended(taxi, templates=True) == NEW
-    passes = [record.args[0] for record in caplog.records if record.msg.startswith("pass")]
-    assert passes[0] == "templates for your edit"
-    assert "take back a slip" not in passes
+    repair = run(taxi, templates=True)
+    assert repair.found.by == "templates for your edit"
+    assert "take back" not in [each.name for each in repair.passes]
+    repair.apply()
+    assert (taxi.path / "taxi.py").read_text() == NEW
 
 
 @pytest.mark.parametrize(("needs_others", "is_slow"), [(False, False), (True, False), (False, True)])
@@ -256,8 +256,7 @@ def test_an_edited_function_is_a_suspect_even_if_the_failure_points_nowhere(taxi
     assert mended(taxi, templates=True) == code
 
 
-def test_the_search_ends_soon_once_only_older_failures_are_left(repo, monkeypatch):
-    monkeypatch.setattr("fixvote.search.older_failures._SECONDS", -1)
+def test_the_search_ends_soon_once_only_older_failures_are_left(repo):
     tests = TEST + "\n    def test_older(self):\n        self.assertEqual(fare(1, False), 7919)\n"
     repo.commit("Add fares", {"taxi.py": OLD, "test_taxi.py": tests})
     repo.write({"taxi.py": NEW.replace("<= 0", "< 0")})
@@ -265,7 +264,7 @@ def test_the_search_ends_soon_once_only_older_failures_are_left(repo, monkeypatc
     assert (repair.reason, repair.evidence.still_failing) == ("partial", ("test_taxi.Test.test_older",))
     assert "+    if km <= 0:" in repair.patch
     assert repair.detail.endswith("the rest failed before your change too")
-    assert "likely templates" not in [each.name for each in repair.passes]
+    assert sum(each.candidates for each in repair.passes) < 200
 
 
 def test_a_new_clause_is_mended_and_not_taken_back(taxi):

@@ -36,13 +36,6 @@ def test_drawing_stops_once_a_verified_winner_is_clear(project, answers):
     assert "assert mean([2, 4, 6]) == 4" in model.requests[0].messages[-1].content
 
 
-def test_slow_tests_stop_at_the_first_confirmed_pass(project, answers, monkeypatch):
-    monkeypatch.setattr("fixvote.search.state.SLOW_SECONDS", 0)
-    answers([reply(WRONG)] * 7 + [reply(RIGHT)])
-    repair = fixvote.fix("calc.py::mean", test=TEST)
-    assert (repair.status, repair.samples) == ("verified", 8)
-
-
 def test_the_wider_suite_rejects_a_patch_that_only_fits_the_test(project, answers):
     project.write({"test_more.py": "from calc import mean\n\nassert mean([0]) == 0\n"})
     answers([reply(CHEAT), reply(CHEAT), reply(RIGHT)])

@@ -26,7 +26,7 @@ def candidates(samples, method=FIXVOTE):
     tally = Tally(BUG, method)
     for sample in samples:
         tally.add(sample)
-    return tally.candidates()
+    return tally.groups()
 
 
 def test_spellings_count_together_and_the_most_frequent_is_kept():

@@ -63,7 +63,7 @@ class SuspectQueue:
             is_likely = self.ranked[taken].edited or (
                 self.ranked[taken].proven and failure.seconds > _QUICK_SECONDS
             )
-            if is_likely and self._waiting and not self._needs_no_check(self._waiting[0]):
+            if is_likely and self._waiting and self.needs_check(self._waiting[0]):
                 break
         if not self.leading:
             raise not_located(harness, failure, scope.places, [*unnoticed, *self._unnoticed])
@@ -72,10 +72,15 @@ class SuspectQueue:
         """How many are still waiting."""
         return len(self._waiting)
 
+    @property
+    def upcoming(self) -> RankedSuspect | None:
+        return self._waiting[0] if self._waiting else None
+
     def take(self) -> Target | None:
+        """The next suspect that the test is shown to reach."""
         while self._waiting and len(self._unnoticed) < _MOST_UNNOTICED:
             suspect = self._waiting.popleft()
-            if self._needs_no_check(suspect) or self._harness.reaches(suspect.target):
+            if not self.needs_check(suspect) or self._harness.reaches(suspect.target):
                 self._taken += 1
                 path = suspect.target.file.path.relative_to(self._harness.root).as_posix()
                 name, reasons = suspect.target.function.name, "; ".join(suspect.reasons)
@@ -89,14 +94,14 @@ class SuspectQueue:
         self._waiting.clear()
         return None
 
-    def _needs_no_check(self, suspect: RankedSuspect) -> bool:
+    def needs_check(self, suspect: RankedSuspect) -> bool:
         """A trace is proof enough, unless another step of the command may write over the code."""
         takes_effect = bool(self.leading) or is_only_a_runner(self._harness.command)
         # The user's own edit can be wrong because it never runs, as when a decorator is missing.
         is_seen = suspect.traced or (
             suspect.edited and any(s.traced or s.target in self.leading for s in self.ranked.values())
         )
-        return suspect.proven or (takes_effect and is_seen)
+        return not (suspect.proven or (takes_effect and is_seen))
 
 
 def listed_suspects(

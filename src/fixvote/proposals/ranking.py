@@ -9,7 +9,7 @@ from fixvote.models.protocol import Scorer
 from fixvote.proposals.prompt import Prompt, fenced
 from fixvote.source.bug import Bug
 from fixvote.source.keys import vote_key
-from fixvote.voting.sample import Candidate, Sample
+from fixvote.voting.sample import Group, Sample
 
 # The model reads the best few replays; those far behind the first cannot catch up.
 _RESCORED = 10
@@ -55,9 +55,7 @@ def is_out_of_reach(replays: Sequence[Sample], leader: int, drawn: int) -> bool:
     return replays[0].score > _embedded_trust(replays) * (leader + 3) / (drawn + 5)
 
 
-def rank(
-    bug: Bug, candidates: Sequence[Candidate], replays: Sequence[Sample], *, served: bool
-) -> list[Candidate]:
+def rank(bug: Bug, candidates: Sequence[Group], replays: Sequence[Sample], *, served: bool) -> list[Group]:
     """A tally's candidates, best first by their replay's score plus their share of the votes.
 
     The votes decide as far as the pool leaves room. Their counts are not changed, and ties keep their order.

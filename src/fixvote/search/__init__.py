@@ -1,1 +1,1 @@
-"""The search for a repair: one loop (`loop.py`) that runs small passes over one state."""
+"""The search for a fix. Begin with queue.py, which is the algorithm."""

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 from fixvote.proposals.needs import unknown_names
-from fixvote.search.own_work import work_notes
-from fixvote.search.patches import siblings_in
-from fixvote.search.ranking import ranked
+from fixvote.search.reasons import out_of_date
 from fixvote.search.state import State, Stop
 from fixvote.search.winner import Winner
 from fixvote.settings import Settings
@@ -24,35 +22,43 @@ def sample_notes(state: State, stop: Stop, settings: Settings, *, served: bool) 
         yield f"all {len(votes)} replies were identical to the letter; the service may not be sampling"
 
 
-def patch_notes(state: State, won: Winner | None) -> Iterator[str]:
+def patch_notes(state: State, won: Winner | None, settings: Settings) -> Iterator[str]:
     if won:
-        yield from _of_support(state, won)
-        yield from _of_siblings(won)
-        if won.trial and won.trial.trims and won.patch[-1].candidate.votes:
-            yield "edits that no test needs were left out, and may have been right; a runner-up has them all"
-        yield from work_notes(state, won)
-    elif state.stages and state.stage.failure and not state.stage.siblings:
-        leaders = [part for part in ranked(state.stage)[:1] if part.candidate.votes]
-        if any(part.with_siblings().siblings for part in leaders):
+        yield from _of_support(won)
+        yield from _of_siblings(won, settings)
+        yield from _of_the_users_work(state, won)
+    elif not settings.siblings:
+        leader = max(state.candidates, key=lambda candidate: candidate.votes, default=None)
+        if leader and leader.votes and leader.all_siblings():
             yield "the leading edit fits other functions too; if the test covers those, try --siblings"
 
 
-def _of_support(state: State, won: Winner) -> Iterator[str]:
-    voted = {part for stage in state.stages for part in ranked(stage) if part.candidate.votes}
-    for part in (p for p in won.patch if not (p in voted or p.candidate.votes or p.candidate.edits)):
+def _of_support(won: Winner) -> Iterator[str]:
+    if won.candidate.trims and won.candidate.votes:
+        yield "edits that no test needs were left out, and may have been right; a runner-up has them all"
+    for part in (part for part in won.candidate.parts if not (part.group.votes or part.is_exact)):
         if won.verified:
             yield "no vote backs this patch: it was found by trying many, and may fit only the test"
-        elif part.candidate.replayed:
+        elif part.group.replayed:
             # A replay adds no import, and may bring back a helper that the project dropped long ago.
             file = part.suspect.target.file
-            for name in unknown_names(part.candidate.code, part.suspect.bug, file.text):
+            for name in unknown_names(part.group.code, part.suspect.bug, file.text):
                 yield f"the patch uses {name}, which is new to {file.path.name}; check that it exists"
 
 
-def _of_siblings(won: Winner) -> Iterator[str]:
-    if len(siblings_in(tuple(part.with_siblings() for part in won.patch))) <= len(siblings_in(won.patch)):
+def _of_siblings(won: Winner, settings: Settings) -> Iterator[str]:
+    if set(won.candidate.all_siblings()) <= set(won.candidate.targets):
         return
-    if not won.stage.siblings:
+    if not settings.siblings:
         yield "the same edit fits other functions too; --siblings includes them in the patch"
-    elif won.stage.failure:
+    elif won.stage:
         yield "with its siblings the patch did not pass, so it is given without them"
+
+
+def _of_the_users_work(state: State, won: Winner) -> Iterator[str]:
+    recent = won.stage and won.stage.leads.recent
+    if won.verified and recent and recent.culprit and recent.is_all_of(won.candidate.changes):
+        yield (
+            f"the patch takes back all that changed in the code since {recent.version.name}; "
+            f"if you meant that change, {out_of_date(state)}"
+        )

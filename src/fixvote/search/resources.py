@@ -1,9 +1,10 @@
 """Opening what the settings name: the model and the precedents."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 from fixvote.errors import BadInput
 from fixvote.locating.scope import Scope
@@ -14,12 +15,44 @@ from fixvote.precedents.search import Keep, Pool
 from fixvote.proposals.likelihood import Weigher
 from fixvote.proposals.model_proposer import ModelProposer, SampleStore
 from fixvote.proposals.prompter import Prompter
-from fixvote.search.budget import Budget
-from fixvote.settings import Settings
+from fixvote.proposals.replay import Replayer
+from fixvote.proposals.replay_proposer import ReplayProposer
+from fixvote.search.budget import Budget, WithinTime
+from fixvote.search.wave import Waves
+from fixvote.settings import Settings, product_method
 from fixvote.source.versions import resolve_revision
 from fixvote.support.progress import Progress
 from fixvote.support.secrets import Secrets
 from fixvote.voting.method import Method
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What one repair draws on. Nothing is mined, loaded or contacted until it is needed."""
+
+    settings: Settings
+    progress: Progress
+    budget: Budget
+    pool: Callable[[], Pool]
+    model: Model | None
+    prompter: Prompter
+    proposer: ModelProposer | None
+    replays: ReplayProposer | None
+    weigher: Weigher | None
+
+    @classmethod
+    def open(cls, settings: Settings, root: Path, progress: Progress) -> Self:
+        budget = Budget(settings.max_time, settings.token_budget, settings.price, settings.max_cost)
+        model, timed = open_model(settings, progress), WithinTime(budget, progress)
+        pool = cache(lambda: open_pool(settings, root, timed))
+        prompter = prompter_for(model, settings, product_method(settings), pool, progress, root=root)
+        proposer = proposer_for(model, settings, prompter, budget, progress)
+        replays = ReplayProposer(cache(lambda: Replayer(pool(), timed))) if settings.replay else None
+        return cls(settings, progress, budget, pool, model, prompter, proposer, replays, weigher_for(model))
+
+    @property
+    def waves(self) -> Waves:
+        return Waves(self.budget, self.progress)
 
 
 def open_model(settings: Settings, progress: Progress) -> Model | None:

@@ -2,58 +2,56 @@
 
 from dataclasses import dataclass, replace
 
-from fixvote.locating.leads import Leads, find_leads
+from fixvote.locating.leads import find_leads
 from fixvote.locating.queue import SuspectQueue
-from fixvote.locating.ranking import RankedSuspect
 from fixvote.locating.scope import Scope
 from fixvote.runners.harness import Harness
-from fixvote.search.briefings import brief
-from fixvote.search.patches import Patch, changes_in, exact_edits
+from fixvote.search.briefings import briefing_for
+from fixvote.search.candidate import Candidate
+from fixvote.search.resources import Resources
 from fixvote.search.state import Stage
 from fixvote.search.suspect import Suspect
 from fixvote.source.snapshot import code_after
 from fixvote.source.targets import Target
-from fixvote.support.progress import Progress
-from fixvote.voting.method import Method
 
 
 @dataclass(frozen=True)
 class Stages:
     harness: Harness
     scope: Scope
-    method: Method
-    siblings: bool
-    progress: Progress
-    briefs: bool = False  # whether the model is a service
+    resources: Resources
 
-    def has_suspects_after(self, kept: Patch) -> bool:
-        return self.scope.is_open or sum(not part.candidate.edits for part in kept) < len(self.scope.named)
+    def has_suspects_after(self, base: Candidate) -> bool:
+        return self.scope.is_open or len(_rewritten(base)) < len(self.scope.named)
 
-    def open(self, kept: Patch = ()) -> Stage:
-        """The stage for what fails once `kept` is applied. Raises NotReproduced, NotLocated or BadInput."""
-        failure = self.harness.reproduce(changes_in(kept))
-        self.harness.warm_up()
-        leads = find_leads(self.harness, failure, self.scope, self.progress, may_add=self.briefs)
-        mended = [target for part in kept if not part.candidate.edits for target in part.targets]
-        queue = SuspectQueue(self.harness, failure, self.scope, mended, self.progress, leads.put_first)
+    def open(self, base: Candidate) -> Stage:
+        """The stage for what fails with the base's edits. Raises NotReproduced, NotLocated or BadInput."""
+        harness, scope, progress = self.harness, self.scope, self.resources.progress
+        prompter = self.resources.prompter
+        failure = harness.reproduce(base.changes)
+        harness.warm_up()
+        leads = find_leads(harness, failure, scope, progress, may_add=prompter.served)
+        waiting = SuspectQueue(harness, failure, scope, _rewritten(base), progress, leads.put_first)
+        briefing = briefing_for(failure, base, waiting, harness, scope, progress) if prompter.served else None
 
-        def suspect(target: Target) -> Suspect:
-            return self.suspect(target, leads, kept, queue.ranked.get(target))
+        def new_suspect(target: Target) -> Suspect:
+            """Its code has the base's edits, so that proposals build on them."""
+            shown = Target(target.file, replace(target.function, code=code_after(target, base.edits)))
+            suspect = Suspect.at(shown, prompter.method, scope.hint, failure)
+            suspect.target, suspect.located = target, waiting.ranked.get(target)
+            suspect.bug = replace(
+                suspect.bug,
+                before=leads.before(target),
+                briefing=briefing and replace(briefing, target=target),
+            )
+            ranked = [line.number for line in suspect.located.lines] if suspect.located else []
+            suspect.lines, suspect.edited = leads.lines(target, ranked), leads.edited_lines(target)
+            return suspect
 
-        leading, further = list(map(suspect, queue.leading)), map(suspect, iter(queue.take, None))
-        stage = Stage(leading, failure, kept, queue, further, siblings=self.siblings, leads=leads)
-        if self.briefs:
-            brief(stage, list(queue.ranked), suspect, self.harness, self.scope.places, self.progress)
-        return stage
+        suspects, siblings = list(map(new_suspect, waiting.leading)), self.resources.settings.siblings
+        return Stage(leads, waiting, new_suspect, lambda: harness.trial_seconds, base, siblings, suspects)
 
-    def suspect(
-        self, target: Target, leads: Leads, kept: Patch, located: RankedSuspect | None = None
-    ) -> Suspect:
-        """Its code has the errors mended that `kept` mends, so that proposals build on that."""
-        shown = Target(target.file, replace(target.function, code=code_after(target, exact_edits(kept))))
-        suspect = Suspect.at(shown, self.method, self.scope.hint, leads.failure)
-        suspect.target, suspect.bug = target, replace(suspect.bug, before=leads.before(target))
-        ranked = [line.number for line in located.lines] if located else []
-        suspect.located, suspect.lines = located, leads.lines(target, ranked)
-        suspect.edited = leads.edited_lines(target)
-        return suspect
+
+def _rewritten(base: Candidate) -> list[Target]:
+    """What the model has written anew is taken to be done. A small edit may need another."""
+    return [target for part in base.parts if part.group.votes for target in part.targets]

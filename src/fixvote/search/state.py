@@ -1,242 +1,160 @@
-"""The search's only memory: suspects, their samples, the trials, and the steps taken."""
+"""The search's only memory: the suspects, the candidates with their trials, and the steps taken."""
 
-import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass, field
-from typing import Literal
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 
 from fixvote.errors import FixvoteError
 from fixvote.locating.leads import Leads
 from fixvote.locating.probing import Mutant
+from fixvote.locating.queue import SuspectQueue
+from fixvote.locating.ranking import RankedSuspect
 from fixvote.proof.behaviour import Behaviour
-from fixvote.proof.doubts.doubt import Doubt
-from fixvote.proof.prover import Proof
 from fixvote.runners.failures import Failure
-from fixvote.runners.verdict import Verdict
-from fixvote.search.patches import Part, Patch
+from fixvote.search import policy, ranker
+from fixvote.search.candidate import Candidate, Edits, Trial
+from fixvote.search.ranker import Features
 from fixvote.search.suspect import Suspect
-from fixvote.source.patch import Change
+from fixvote.source.snapshot import line_at
 from fixvote.source.targets import Target
-from fixvote.voting.sample import Sample
+from fixvote.voting.sample import Group
 
-SLOW_SECONDS = 10
-# Once a patch is verified, the search for a better one may add this share of the time that it took.
-_SPARE_SHARE = 0.25
-_LEAST_SPARE_SECONDS = 1.0
-_FAILED_TEMPLATES_KEPT = 10
-
-Stop = FixvoteError | KeyboardInterrupt | None  # what ended a search before its passes ran out
-
-
-@dataclass(frozen=True)
-class TrialRequest:
-    patch: Patch
-    # "patient" allows more time. "compare" runs all the tests on a failed patch, to see what it mends.
-    # "prove" confirms a patch that has passed once.
-    mode: Literal["usual", "patient", "compare", "prove"] = "usual"
-    trims: Patch = ()  # the verified patch of which this one is a smaller version
-
-
-@dataclass(frozen=True)
-class Trial:
-    patch: Patch  # as it ran; later samples may prefer another spelling of the same code
-    changes: tuple[Change, ...]
-    verdict: Verdict
-    passed_once: bool = False
-    doubts: tuple[Doubt, ...] = ()
-    proof: Proof | None = None
-    undoes: str = ""  # what of the user's recent work it loses; such a patch is never verified
-    trims: Patch = ()
-    comparison: Verdict | None = None  # against the user's code, from a "compare" request
-
-    @property
-    def failed(self) -> bool:
-        return self.verdict.outcome != "passed"
-
-    @property
-    def verified(self) -> bool:
-        return self.proof is not None and not self.failed
-
-    @property
-    def flaked(self) -> bool:
-        return self.proof is not None and self.proof.flaked
-
-    @property
-    def is_suspicious(self) -> bool:
-        return self.proof is not None and self.proof.is_suspicious
+Stop = FixvoteError | KeyboardInterrupt | None  # what cut a search short
 
 
 @dataclass
-class StepTaken:
-    name: str  # the pass's
-    suspect: Suspect | None
-    samples: int  # asked of the model
-    gain: int = 0  # new candidates
-    seconds: float = 0.0  # with the trials that followed it
+class Step:
+    """An offer that was taken."""
+
+    name: str
+    suspect: Suspect | None = None
+    samples: int = 0  # asked of the model
+    candidates: int = 0  # new ones
+    seconds: float = 0.0
 
 
 @dataclass(eq=False)
 class Stage:
-    """The search for a fix to one failure. Keeping a part of a fix starts a stage on what still fails."""
+    """The search for a fix to one failure. Keeping a partial fix starts a stage on what still fails."""
 
-    leading: Sequence[Suspect]
-    failure: Failure | None = None  # None in a run without tests
-    kept: Patch = ()  # earlier stages' parts, which every trial of this stage includes
-    queue: Sized = ()  # what `further` has left
-    further: Iterator[Suspect] = field(default_factory=lambda: iter(()))
-    new_suspect: Callable[[Target], Suspect] | None = None  # for code that a reply changes unasked
-    siblings: bool = False  # whether candidates are also made in the functions that they fit
-    weak_votes: bool = False  # the embedded model's votes count for less against a replay
-    leads: Leads | None = None
-    taken: list[Suspect] = field(default_factory=list)
-    ahead: list[Suspect] = field(default_factory=list)  # further suspects that only templates have reached
-    history: list[StepTaken] = field(default_factory=list)
-    requests: deque[TrialRequest] = field(default_factory=deque)
-    trials: dict[Patch, Trial] = field(default_factory=dict)
-    behaviours: dict[Patch, Behaviour] = field(default_factory=dict)  # () stands for the user's code
-    gains: dict[Patch, float] = field(default_factory=dict)  # how much the model prefers each to the bug
-    opened_at: float = field(default_factory=time.monotonic)
-    verified_at: float | None = None  # when the first patch was verified
-    passed: dict[Patch, tuple[str, float]] = field(default_factory=dict)  # from which pass, and when
-    proposed_by: dict[tuple[Suspect, str], str] = field(default_factory=dict)  # passes, by a candidate's key
-    templates_tried: int = 0
-    forgotten: int = 0  # candidates of templates that failed, and are no longer kept
-    trial_seconds: float = 0.0  # what a trial has lately cost; it drops once trials run warm
-
-    def __post_init__(self) -> None:
-        if self.failure and not self.trial_seconds:
-            self.trial_seconds = self.failure.seconds
+    leads: Leads
+    waiting: SuspectQueue  # the suspects that are not taken yet
+    new_suspect: Callable[[Target], Suspect]
+    trial_seconds: Callable[[], float]  # what a trial has lately cost; it drops once trials run warm
+    base: Candidate  # the partial fix that every candidate includes; empty in the first stage
+    siblings: bool = False  # whether an edit is also made in the other functions that it fits
+    suspects: list[Suspect] = field(default_factory=list)  # likeliest first
+    candidates: dict[Edits, Candidate] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
+    behaviour: Behaviour | None = None  # of the user's code, where the contenders change it
+    has_only_older_failures: bool = False  # they failed before the user's change too
 
     @property
-    def suspects(self) -> list[Suspect]:
-        return [*self.leading, *self.taken, *self.ahead]
+    def failure(self) -> Failure:
+        return self.leads.failure
 
     @property
-    def waiting(self) -> int:
-        """How many further suspects are not taken yet."""
-        return len(self.ahead) + len(self.queue)
+    def run_seconds(self) -> float:
+        """What the user's own command takes."""
+        return self.failure.seconds
 
     @property
-    def askable(self) -> list[Suspect]:
-        """The suspects that fit the model."""
-        return [suspect for suspect in (*self.leading, *self.taken) if not suspect.too_long]
+    def batch_size(self) -> int:
+        fitting = policy.BATCH_SECONDS / max(self.trial_seconds(), policy.LEAST_SECONDS)
+        return max(1, min(int(fitting), policy.LARGEST_BATCH))
 
-    @property
-    def is_slow(self) -> bool:
-        """Whether a trial takes so long that the search should make do with few."""
-        return bool(self.failure and self.failure.seconds > SLOW_SECONDS and not self.failure.timed_out)
+    def taken(self, name: str, suspect: Suspect | None = None) -> list[Step]:
+        """The steps of this name, for any suspect or for one."""
+        return [step for step in self.steps if step.name == name and suspect in (None, step.suspect)]
 
-    @property
-    def saw_flake(self) -> bool:
-        return any(trial.flaked for trial in self.trials.values())
-
-    def has_spare_time(self, times: float = 1) -> bool:
-        """Whether to go on although a patch is verified. `times` stretches the allowance."""
-        found = self.verified_at or time.monotonic()
-        allowed = max(_LEAST_SPARE_SECONDS, _SPARE_SHARE * (found - self.opened_at))
-        return time.monotonic() - found < times * allowed
-
-    def take_suspect(self) -> Suspect | None:
-        """Add the next suspect. That may cost a test run."""
-        if not (self.ahead or self.look_ahead()):
-            return None
-        self.taken.append(self.ahead.pop(0))
-        return self.taken[-1]
-
-    def look_ahead(self) -> Suspect | None:
-        """Add the next suspect, and leave its turn with the model and the replays for later."""
-        known = [suspect.target for suspect in self.suspects]
-        if suspect := next((suspect for suspect in self.further if suspect.target not in known), None):
-            self.ahead.append(suspect)
-        return suspect
-
-    def lift(self, suspect: Suspect) -> None:
-        """Move a suspect ahead of those that it now outranks."""
-        order, leading, taken = self.suspects, len(self.leading), len(self.leading) + len(self.taken)
-        place = order.index(suspect)
-        while place and suspect.outranks(order[place - 1]):
-            order[place - 1 : place + 1], place = (suspect, order[place - 1]), place - 1
-        self.leading, self.taken, self.ahead = order[:leading], order[leading:taken], order[taken:]
+    def price(self, name: str, guess: policy.Price, suspect: Suspect | None = None) -> float:
+        """The seconds that the next step of this name will take."""
+        steps = self.taken(name, suspect)
+        return fmean([guess.later, *(step.seconds for step in steps[1:])]) if steps else guess.first
 
     def suspect_at(self, target: Target) -> Suspect:
-        """Code that a reply changes becomes a suspect, if it was none."""
-        suspect = next((suspect for suspect in self.suspects if suspect.target == target), None)
-        if suspect is None:
-            assert self.new_suspect
-            self.taken.append(suspect := self.new_suspect(target))
-        return suspect
+        """A proposal may change code that is no suspect yet."""
+        return next((s for s in self.suspects if s.target == target), None) or self.new_suspect(target)
 
-    def forget_failed_templates(self) -> None:
-        """Thousands fail in a search. Only the few that came nearest stay in the ranking and the result."""
-        trials: dict[tuple[Suspect, str], list[Trial]] = {}
-        for trial in self.trials.values():
-            suspect, key = trial.patch[-1].suspect, trial.patch[-1].candidate.key
-            if suspect.tally.is_only_template(key):
-                trials.setdefault((suspect, key), []).append(trial)
-        # A flake is evidence about the tests, and a suspicious patch may be the result, so they stay.
-        failed = [
-            name
-            for name, own in trials.items()
-            if all(t.failed and not (t.flaked or t.is_suspicious) for t in own)
-        ]
-        failed.sort(key=lambda name: max(map(_nearness, trials[name])), reverse=True)
-        for suspect, key in failed[_FAILED_TEMPLATES_KEPT:]:
-            suspect.tally.forget(key)
-            self.proposed_by.pop((suspect, key), None)
-            self.forgotten += 1
-            for trial in trials[suspect, key]:
-                del self.trials[trial.patch]
+    def suspicion(self, located: RankedSuspect | None, rank: int) -> dict[str, float]:
+        """What a suspect's place adds to the features of each guess at its code."""
+        first = self.suspects[0].located
+        return {
+            "suspect's rank": math.log(rank),
+            "not edited": bool(first and first.edited and not (located and located.edited)),
+            "not proven": bool(first and first.proven and not (located and located.proven)),
+            "an error comes first": self.failure.is_early,
+        }
 
-    def steps(self, name: str, suspect: Suspect | None = None) -> list[StepTaken]:
-        """The steps that this pass has taken, for any suspect or for one."""
-        return [step for step in self.history if step.name == name and suspect in (None, step.suspect)]
+    def features_at(self, suspect: Suspect, features: Features) -> Features:
+        rank = self.suspects.index(suspect) if suspect in self.suspects else len(self.suspects)
+        return {**features, **self.suspicion(suspect.located, rank + 1)}
 
-    def trial_of(self, part: Part) -> Trial | None:
-        return self.trials.get((*self.kept, part))
+    def chance_at(self, suspect: Suspect, features: Features) -> float:
+        return ranker.chance(self.features_at(suspect, features))
 
+    def features_of(self, candidate: Candidate) -> Features:
+        part = candidate.part
+        return candidate.features if part.is_exact else self.features_at(part.suspect, candidate.features)
 
-def _nearness(trial: Trial) -> tuple[int, bool]:
-    verdict = trial.comparison or trial.verdict
-    return 0 if verdict.broken or trial.passed_once else len(verdict.mended), trial.passed_once
+    def chance(self, candidate: Candidate) -> float:
+        """That it is the right fix, leaving its own trial aside."""
+        return ranker.chance(self.features_of(candidate))
+
+    def untried(self) -> list[Candidate]:
+        """Likeliest first."""
+        return sorted((c for c in self.candidates.values() if not c.has_run), key=self.chance, reverse=True)
+
+    def propose(
+        self, suspect: Suspect, group: Group, proposer: str, features: Features
+    ) -> Iterator[Candidate]:
+        """New code for a suspect, as candidates."""
+        for candidate in self.base.variants(suspect, group, siblings=self.siblings):
+            if candidate.part.edits:
+                own = {**features, "with siblings": bool(candidate.part.siblings)}
+                yield replace(candidate, proposer=proposer, features=own)
+
+    def propose_exactly(self, edits: Edits, message: str, proposer: str, features: Features) -> Candidate:
+        """The edits include the base's. They are shown at the first place that is new."""
+        edit = next((edit for edit in edits if edit not in self.base.edits), edits[0])
+        target = self.leads.project.target_at(edit.file, line_at(edit.file, edit.start))
+        candidate = self.base.with_edits(self.suspect_at(target), edits, message)
+        return replace(candidate, proposer=proposer, features=features)
 
 
 @dataclass(frozen=True)
-class Proposal:
-    suspect: Suspect
-    sample: Sample
+class Tried:
+    candidate: Candidate
+    trial: Trial
 
 
 @dataclass(frozen=True)
-class ScoredReplays:
+class Probed:
     suspect: Suspect
-    replays: Sequence[Sample]
+    mutant: Mutant  # it mended a test
 
 
 @dataclass(frozen=True)
 class Observed:
-    patch: Patch
+    candidate: Candidate | None  # None stands for the user's code
     behaviour: Behaviour
 
 
 @dataclass(frozen=True)
 class Weighed:
-    patch: Patch
-    gain: float
+    candidate: Candidate
+    opinion: float
+    against_others: float  # the same, less what the candidates that were weighed with it have in common
 
 
-@dataclass(frozen=True)
-class Mutated:
-    suspect: Suspect
-    mutant: Mutant  # it mended a test
-
-
-Finding = Proposal | Mutated | ScoredReplays | Observed | Weighed | TrialRequest | Stage
+Finding = Candidate | Suspect | Stage | Tried | Probed | Observed | Weighed
 
 
 @dataclass
 class State:
     stages: list[Stage] = field(default_factory=list)  # empty until the failure is reproduced
+    named: list[Suspect] = field(default_factory=list)  # the suspects of a run without tests
     model_stop: FixvoteError | None = None  # why the model can no longer be asked
 
     @property
@@ -245,43 +163,49 @@ class State:
 
     @property
     def suspects(self) -> list[Suspect]:
-        return [suspect for stage in self.stages for suspect in stage.suspects]
+        return [*self.named, *(suspect for stage in self.stages for suspect in stage.suspects)]
 
-    def add(self, step: StepTaken, findings: Iterable[Finding]) -> None:
-        """Take in what a step finds, as it comes. The step counts as taken even if it then fails."""
-        self.stage.history.append(step)
-        for finding in findings:
-            match finding:
-                case Proposal(suspect, sample):
-                    suspect = self.stage.suspect_at(sample.target) if sample.target else suspect
-                    if sample.edits and suspect not in self.stage.suspects:  # exact edits may lie anywhere
-                        self.stage.leading = [*self.stage.leading, suspect]
-                    if suspect.tally.add(sample):
-                        step.gain += 1
-                        self.stage.proposed_by[suspect, suspect.tally.key_of(sample)] = step.name
-                    self.stage.templates_tried += sample.origin == "template"
-                case Mutated(suspect, mutant):
-                    suspect.learn(mutant)
-                    self.stage.lift(suspect)
-                case ScoredReplays(suspect, replays):
-                    suspect.scored_replays = replays
-                case Observed(patch, behaviour):
-                    self.stage.behaviours[patch] = behaviour
-                case Weighed(patch, gain):
-                    self.stage.gains[patch] = gain
-                case TrialRequest():
-                    self.stage.requests.append(finding)
-                case Stage():
-                    self.stages.append(finding)
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [candidate for stage in self.stages for candidate in list(stage.candidates.values())]
 
-    def record(self, trial: Trial) -> None:
-        stage, part = self.stage, trial.patch[-1]
-        stage.trials[trial.patch] = trial
-        if not trial.failed:
-            # A patch of several new parts is the work of the pass that put them together.
-            is_alone = trial.patch[:-1] == stage.kept
-            proposer = is_alone and stage.proposed_by.get((part.suspect, part.candidate.key))
-            now = proposer or stage.history[-1].name, time.monotonic()
-            stage.passed.setdefault(trial.patch, stage.passed.get(trial.trims, now))
-        if trial.verified and not stage.verified_at:
-            stage.verified_at = time.monotonic()
+    def add(self, finding: Finding, step: Step) -> None:
+        stage = self.stage
+        match finding:
+            case Candidate():
+                step.candidates += self._add_candidate(finding)
+            case Suspect():
+                stage.suspects.append(finding)
+            case Stage():
+                self.stages.append(finding)
+            case Tried(candidate, trial):
+                candidate.trial = trial
+            case Probed(suspect, mutant):
+                suspect.learn(mutant)
+                self._lift(suspect)
+            case Observed(candidate, behaviour):
+                (candidate or stage).behaviour = behaviour
+            case Weighed(candidate, opinion, against_others):
+                candidate.opinion = opinion
+                candidate.features = {**candidate.features, "model's opinion": against_others}
+
+    def _add_candidate(self, new: Candidate) -> bool:
+        """Whether its edits are new."""
+        stage, suspect = self.stage, new.part.suspect
+        if suspect not in stage.suspects and not new.trims:
+            stage.suspects.append(suspect)
+        suspect.proposed.add(hash(new.part.group.code))
+        known = stage.candidates.setdefault(new.edits, new)
+        if known is not new and not new.trims:
+            known.merge(new)
+            if stage.chance(new) > stage.chance(known):
+                known.features = new.features
+        return known is new
+
+    def _lift(self, suspect: Suspect) -> None:
+        """Move a suspect ahead of those that it now outranks."""
+        order = self.stage.suspects
+        place = order.index(suspect)
+        while place and suspect.outranks(order[place - 1]):
+            order[place - 1], order[place] = suspect, order[place - 1]
+            place -= 1

@@ -17,6 +17,7 @@ from fixvote.result import Location, Reason
 from fixvote.runners.failures import Failure
 from fixvote.runners.refusals import NotReproduced
 from fixvote.runners.sifting import Runner
+from fixvote.search import policy
 from fixvote.search.budget import Budget
 from fixvote.search.resources import with_history
 from fixvote.settings import Settings
@@ -26,9 +27,6 @@ from fixvote.source.pending import recover
 from fixvote.source.splice import splice
 from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
-
-_PROBING_SECONDS = 3.0
-_SLOWEST_TO_WARM, _CHEAP_TRIAL = 5.0, 0.3  # seconds for a run of the command
 
 
 @dataclass(frozen=True)
@@ -81,11 +79,12 @@ def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Prog
 
 def _seconds_for_probes(failure: Failure, *, can_warm: bool) -> float:
     """Probes must not make the user wait much longer than locating has. Warming up costs about four runs."""
+    waiting = policy.PROBING_SECONDS_TO_LOCATE
     if failure.is_early:
         return 0
-    if can_warm and failure.seconds < _SLOWEST_TO_WARM:
-        return _PROBING_SECONDS + 4 * failure.seconds
-    return _PROBING_SECONDS if failure.seconds < _CHEAP_TRIAL else 0
+    if can_warm:
+        return waiting + 4 * failure.seconds if failure.seconds < 2 * waiting else 0
+    return waiting if policy.FEWEST_PROBES * failure.seconds < waiting else 0
 
 
 def _probed(runner: Runner, suspects: Sequence[RankedSuspect], seconds: float) -> list[RankedSuspect]:

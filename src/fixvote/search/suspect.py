@@ -20,15 +20,16 @@ from fixvote.voting.tally import Tally
 class Suspect:
     target: Target
     bug: Bug
-    tally: Tally
+    tally: Tally  # of the model's replies
     lines: Sequence[int] = ()  # within its code, from 1, likeliest first; empty if nothing is known
     edited: Sequence[int] = ()  # those of them that the user has changed since the project worked
     located: RankedSuspect | None = None  # how the failure ranked it and its lines, before any probe
     mutants: list[Mutant] = field(default_factory=list)  # the probes and candidates that mended a test
-    votes_asked: int = 0  # whether or not they are in yet
+    proposed: set[int] = field(default_factory=set)  # hashes of the code of its candidates
     next_index: int = 0  # of the model's next sample
+    samples_drawn: int = 0  # from the model, votes or not
     too_long: FunctionTooLong | None = None
-    scored_replays: Sequence[Sample] = ()  # best first; without tests, they are weighed against the votes
+    replays: Sequence[Sample] = ()  # without tests only, best first; they are weighed against the votes
 
     @classmethod
     def at(cls, target: Target, method: Method, hint: str, failure: Failure | None = None) -> Self:
@@ -50,14 +51,17 @@ class Suspect:
         self.mutants.append(mutant)
 
     def outranks(self, other: "Suspect") -> bool:
-        """One that the model has been asked about keeps its place."""
-        if not self.located or not other.located or other.votes_asked:
+        if not self.located or not other.located:
             return False
         return outranks(self.located, self.mutants, other.located, other.mutants)
 
     @property
     def name(self) -> str:
         return self.target.function.name
+
+    @property
+    def votes_drawn(self) -> int:
+        return self.tally.count("vote")
 
     @property
     def is_cleared(self) -> bool:

@@ -1,66 +1,103 @@
 """Which patch the search offers, given the state at any moment."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from fixvote.runners.refusals import NotReproduced
 from fixvote.runners.verdict import Verdict
-from fixvote.search.fewer_errors import fewest_errors
+from fixvote.search.candidate import Candidate
+from fixvote.search.contenders import contenders, verified
 from fixvote.search.partial import best_partial
-from fixvote.search.patches import Patch, changes_in
-from fixvote.search.ranking import ranked
-from fixvote.search.standing import verified_trial
-from fixvote.search.state import Stage, State, Stop, Trial
+from fixvote.search.state import Stage, State, Stop
 from fixvote.search.suspect import Suspect
+from fixvote.voting.sample import Group
+
+_GUESSES_LISTED = 10
 
 
 @dataclass(frozen=True)
 class Winner:
-    stage: Stage
-    patch: Patch
-    trial: Trial | None = None  # None if the patch has not run
+    candidate: Candidate
+    stage: Stage | None = None  # None in a run without tests
     partial: Verdict | None = None  # what it mends and leaves failing, if it is only a partial fix
 
     @property
     def verified(self) -> bool:
-        return bool(self.trial and self.trial.verified and not self.unmet)
+        return self.candidate.is_verified and not self.unmet
 
     @property
     def unmet(self) -> str:
-        return self.trial.proof.unmet if self.trial and self.trial.proof else ""
+        return proof.unmet if (proof := self.candidate.trial.proof) else ""
 
 
-def winner(state: State, stop: Stop) -> Winner | None:
-    if not state.stages or isinstance(stop, NotReproduced):
-        return None
-    stage = state.stage
-    if stage.failure is None:
-        return _by_votes(stage)
-    if trial := verified_trial(stage) or next((t for t in stage.trials.values() if not t.failed), None):
-        return Winner(stage, trial.patch, trial)
-    if found := best_partial(state) or fewest_errors(state):
-        stage, trial, effect = found
-        return Winner(stage, trial.patch, trial, effect)
-    for each in state.stages:
-        if trial := next((trial for trial in each.trials.values() if trial.is_suspicious), None):
-            return Winner(each, trial.patch, trial)
-    # A replay or an explored candidate is a long shot until it has run. Only votes make one worth offering.
-    for part in ranked(stage) if stop else ():
-        if part.candidate.votes and not stage.trial_of(part) and changes_in((*stage.kept, part)):
-            return Winner(stage, (*stage.kept, part))
-    return None
+def by_tests(state: State, stop: Stop) -> tuple[Winner | None, list[Candidate]]:
+    """The winner, and the runners-up."""
+    if not state.stages:
+        return None, []
+    won = None if isinstance(stop, NotReproduced) else next(_in_order_of_merit(state, stop), None)
+    others = _worth_listing(won.stage if won and won.stage else state.stage)
+    return won, [candidate for candidate in others if not won or candidate is not won.candidate]
+
+
+def by_votes(
+    suspects: Sequence[Suspect], ranked: Callable[[Suspect], list[Group]], *, siblings: bool
+) -> tuple[Winner | None, list[Candidate]]:
+    """Each suspect's best, as one patch, and the runners-up. Two may clash, as over a constant."""
+    whole, others = Candidate(), []
+    named = [suspect.target for suspect in suspects]
+    for suspect in suspects:
+        own = [
+            candidate
+            for group in ranked(suspect)
+            for candidate in Candidate().variants(suspect, group, siblings=siblings, apart_from=named)
+            if candidate.changes
+        ]
+        if own:
+            best = own[0].part
+            joined = whole.with_code(suspect, best.group, siblings=bool(best.siblings), apart_from=named)
+            whole, own = (joined, own[1:]) if joined.changes else (whole, own)
+        others += own
+    return Winner(whole) if whole.parts else None, others
 
 
 def winners_first(state: State, won: Winner | None) -> list[Suspect]:
-    patched = [part.suspect for part in won.patch] if won else []
+    patched = [part.suspect for part in won.candidate.parts] if won else []
     return sorted(state.suspects, key=lambda suspect: suspect not in patched)
 
 
-def _by_votes(stage: Stage) -> Winner | None:
-    """Each suspect's best candidate. Two of those clash if each changes the same constant in its own way."""
-    patch: Patch = ()
-    seen = set()
-    for part in ranked(stage):
-        if part.suspect not in seen and changes_in((part,)):
-            seen.add(part.suspect)
-            patch = (*patch, part) if changes_in((*patch, part)) else patch
-    return Winner(stage, patch) if patch else None
+def _in_order_of_merit(state: State, stop: Stop) -> Iterator[Winner]:
+    stage = state.stage
+    reverts = (candidate for candidate in stage.candidates.values() if candidate.passes)
+    for candidate in filter(None, (verified(stage), *contenders(stage), *reverts)):
+        yield Winner(candidate, stage)
+    if found := best_partial(state):
+        yield Winner(found[1], found[0], found[2])
+    for each in state.stages:
+        yield from (
+            Winner(candidate, each) for candidate in each.candidates.values() if candidate.games_the_test
+        )
+    # A guess is a long shot until it has run. Only votes make one worth offering.
+    untried = stage.untried() if stop else []
+    yield from (Winner(candidate, stage) for candidate in untried if candidate.votes and candidate.changes)
+
+
+def _worth_listing(stage: Stage) -> list[Candidate]:
+    """Those that passed, those with votes, and the few failed guesses that came nearest."""
+
+    def standing(candidate: Candidate) -> tuple[bool, bool, bool, float]:
+        return not candidate.is_verified, not candidate.passes, candidate.fails, -stage.chance(candidate)
+
+    def nearness(candidate: Candidate) -> tuple[int, bool, float]:
+        effect = candidate.trial.on_all_tests or candidate.trial.verdict
+        return (
+            0 if effect.broken else len(effect.mended),
+            bool(candidate.trial.passed_at),
+            stage.chance(candidate),
+        )
+
+    candidates = [each for each in stage.candidates.values() if not (each.trims and each.fails)]
+    backed = [each for each in candidates if each.votes or each.passes or each.games_the_test]
+    guesses = sorted(
+        (each for each in candidates if each.fails and each not in backed), key=nearness, reverse=True
+    )
+    return [each for each in sorted([*backed, *guesses[:_GUESSES_LISTED]], key=standing) if each.changes]

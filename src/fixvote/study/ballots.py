@@ -114,7 +114,7 @@ def _count(row: dict[str, Any], where: str) -> RowResult:
     rejected = dict(
         Counter(str(sample.rejection) for sample in tally.samples if sample.rejection).most_common()
     )
-    for winner in tally.candidates()[:1]:
+    for winner in tally.groups()[:1]:
         spellings = Counter(texts[sample.index] for sample in tally.samples if sample.code == winner.code)
         text = spellings.most_common(1)[0][0]
         # A tool may have tested only one spelling of the same code.

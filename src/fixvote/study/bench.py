@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from fixvote.models.protocol import Batcher, Model, Request, Scorer
+from fixvote.models.protocol import Batcher, Model, Request
 from fixvote.models.usage import Usage
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
@@ -15,13 +15,10 @@ from fixvote.proposals.replay import Replayer
 from fixvote.proposals.replay_proposer import ReplayProposer
 from fixvote.search import resources
 from fixvote.search.budget import Budget
-from fixvote.search.loop import search
-from fixvote.search.passes import schedule_without_tests
-from fixvote.search.passes.replays import OtherReplays
-from fixvote.search.ranking import ranked
-from fixvote.search.schedule import Schedule
-from fixvote.search.state import Stage, State
+from fixvote.search.majority import Majority
+from fixvote.search.state import State
 from fixvote.search.suspect import Suspect
+from fixvote.search.wave import Waves
 from fixvote.settings import Settings
 from fixvote.source.bug import Bug
 from fixvote.source.files import SourceFile
@@ -35,7 +32,7 @@ from fixvote.study.spacing import as_people_write, spaced_like
 from fixvote.support.progress import NoteKeeper
 from fixvote.support.text import Format
 from fixvote.voting.method import Method
-from fixvote.voting.sample import Candidate, Sample
+from fixvote.voting.sample import Group, Sample
 from fixvote.voting.tally import Tally
 
 _KEPT_CANDIDATES = 4
@@ -57,7 +54,7 @@ class _Question:
     row: Precedent
     suspect: Suspect
     prompter: Prompter
-    schedule: Schedule
+    majority: Majority
     draws: Draws
     request: Request | None = None  # what it will ask of the model, where that is known beforehand
 
@@ -128,11 +125,8 @@ class Bench:
         draws = Draws(row.id, name, task.methods[name], alike, store)
         proposer = resources.proposer_for(model, settings, prompter, self._budget, progress, draws)
         replays = ReplayProposer(lambda: replayer, keep) if method.replay else None
-        if replays and not uses_model(name):
-            schedule = Schedule([OtherReplays(replays)], (), progress)
-        else:
-            schedule = schedule_without_tests(samples, proposer, replays, progress)
-        question = _Question(row, suspect, prompter, schedule, draws)
+        majority = Majority(proposer, replays, samples, Waves(self._budget, progress))
+        question = _Question(row, suspect, prompter, majority, draws)
         if proposer and not method.filters and self._batcher(task):
             before = self._budget.usage
             whole = proposer.request(suspect.bug, range(samples))
@@ -145,8 +139,12 @@ class Bench:
         row, suspect, draws = question.row, question.suspect, question.draws
         name, usage_before = draws.method, self._budget.usage
         draws.lap()  # the work that is done once for a pool is not counted as this bug's
-        state = State([Stage([suspect], weak_votes=uses_model(name) and isinstance(self.model, Scorer))])
-        search(state, question.schedule, self._budget)
+        state, majority = State(named=[suspect]), question.majority
+        if majority.replays and not uses_model(name):  # alone, replay answers however weak its evidence is
+            for sample in majority.replays.propose(suspect.bug):
+                suspect.tally.add(sample)
+        else:
+            majority.decide(state)
         if state.model_stop:
             raise state.model_stop  # an answer that lacks samples would distort the study
         if suspect.too_long:
@@ -155,7 +153,7 @@ class Bench:
         found = (
             _by_first_votes(suspect, question.prompter.method)
             if drawn > TABLE_SAMPLES
-            else [p.candidate for p in ranked(state.stage)]
+            else majority.ranked(suspect)
         )
         return Answer(
             id=row.id,
@@ -194,15 +192,15 @@ def _suspect(row: Precedent, code: str, method: Method) -> Suspect:
     return Suspect(target, bug, Tally(bug, method))
 
 
-def _by_first_votes(suspect: Suspect, method: Method) -> list[Candidate]:
+def _by_first_votes(suspect: Suspect, method: Method) -> list[Group]:
     tally = Tally(suspect.bug, method)
     for sample in suspect.tally.samples:
         if sample.index < TABLE_SAMPLES:
             tally.add(sample)
-    return tally.candidates()
+    return tally.groups()
 
 
-def _choice(candidate: Candidate, row: Precedent) -> Choice:
+def _choice(candidate: Group, row: Precedent) -> Choice:
     sources = tuple(dict.fromkeys(past.id for past in candidate.replayed))
     code = spaced_like(row.buggy, candidate.code, row.language)
     return Choice(code, candidate.message, candidate.votes, sources)

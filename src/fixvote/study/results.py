@@ -167,7 +167,7 @@ def _curve(folder: Folder, name: str, answers: Mapping[Precedent, Answer]) -> tu
         tally = Tally(Bug(bug.language, bug.buggy), method)
         for count, sample in enumerate(samples if fixes else ()):
             tally.add(sample)
-            right[count] += any(winner.code in fixes for winner in tally.candidates()[:1])
+            right[count] += any(winner.code in fixes for winner in tally.groups()[:1])
     return tuple(count / len(answers) for count in right)
 
 

@@ -1,13 +1,12 @@
-"""Samples, and the candidates that they add up to."""
+"""Samples, and the groups that they add up to."""
 
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from fixvote.source.edits import Edit
 from fixvote.source.targets import Target
 
 # Only "vote" samples are independent draws. "explored" ones were drawn to avoid earlier candidates.
-Origin = Literal["vote", "explored", "replay", "template", "exact"]
+Origin = Literal["vote", "explored", "replay", "template"]
 Rejection = Literal[
     "cut_off", "refused", "no_code", "other_function", "elided", "unparsable", "unchanged", "asked_to_see"
 ]
@@ -55,21 +54,18 @@ class Sample:
     reply: str | None = field(default=None, compare=False, repr=False)
     finish: str | None = field(default=None, compare=False, repr=False)
     template: str = ""  # the family of the template that made it
-    # An "exact" sample is these edits of the user's files, wherever they lie. Its `code` is only shown.
-    edits: tuple[Edit, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Group:
     """The samples that are the same code, and their votes."""
 
-    key: str
     code: str  # the most frequent spelling, verbatim
-    message: str
+    message: str = ""
+    key: str = ""  # what a tally tells it by
     imports: tuple[str, ...] = ()
     others: tuple[Rewrite, ...] = ()
     votes: int = 0
     explored: int = 0  # further samples with this code, which were not independent draws
     replayed: tuple[PastFix, ...] = ()  # the past fixes whose edit also gives this code
     template: str = ""  # the family of a template that also gives this code
-    edits: tuple[Edit, ...] = field(default=(), repr=False)  # of an "exact" sample, made in place of `code`

@@ -9,10 +9,10 @@ from fixvote.source.context import shown_constant
 from fixvote.source.keys import vote_key
 from fixvote.source.tokens import code_tokens
 from fixvote.voting.method import Method
-from fixvote.voting.sample import Candidate, Origin, Sample
+from fixvote.voting.sample import Group, Origin, Sample
 
 _Edit = frozenset[tuple[str, tuple[str, str]]]
-_ORIGINS: tuple[Origin, ...] = ("vote", "explored", "exact", "replay", "template")
+_ORIGINS: tuple[Origin, ...] = ("vote", "explored", "replay", "template")
 
 
 class Tally:
@@ -24,7 +24,6 @@ class Tally:
         self._method = method
         self._groups: dict[str, list[Sample]] = {}
         self._edits: dict[str, _Edit] = {}
-        self._forgotten: set[int] = set()  # hashes of keys
 
     def add(self, sample: Sample) -> bool:
         """Returns whether the sample is usable code that the tally did not have."""
@@ -35,26 +34,12 @@ class Tally:
         group.append(sample)
         return len(group) == 1
 
-    def has_seen(self, code: str) -> bool:
-        return (key := self.key(code)) in self._groups or hash(key) in self._forgotten
-
-    def is_only_template(self, key: str) -> bool:
-        return {sample.origin for sample in self._groups.get(key, ())} == {"template"}
-
-    def forget(self, key: str) -> None:
-        """Drop a candidate's samples. A later sample may bring it back."""
-        dropped = set(map(id, self._groups.pop(key, ())))
-        self.samples = [sample for sample in self.samples if id(sample) not in dropped]
-        self._forgotten.add(hash(key))
-
     def key(self, code: str) -> str:
         if self._method.key == "loose":
             return vote_key(code, self._bug.language, self._bug.code)
         return "\0".join(code_tokens(code, self._bug.language))
 
     def key_of(self, sample: Sample) -> str:
-        if sample.edits:
-            return repr([(str(edit.file.path), edit.start, edit.end, edit.text) for edit in sample.edits])
         keys = [self.key(sample.code)]
         for other in sample.others:
             file, old = other.target.file, other.target.function
@@ -70,9 +55,11 @@ class Tally:
         """Each candidate's votes, most first."""
         return sorted(filter(None, (_votes(samples) for _, samples in self._split())), reverse=True)
 
-    def candidates(self) -> list[Candidate]:
+    def groups(self) -> list[Group]:
         """Best first: by votes, and then by what else speaks for a candidate."""
-        return [_candidate(*group) for group in sorted(self._split(), key=lambda g: self._standing(*g))]
+        return [
+            group_of(samples, key) for key, samples in sorted(self._split(), key=lambda g: self._standing(*g))
+        ]
 
     def _split(self) -> Iterator[tuple[str, list[Sample]]]:
         """Other imports or helpers make another candidate. Samples with none join the most frequent.
@@ -129,7 +116,7 @@ def _votes(samples: Sequence[Sample]) -> int:
     return sum(sample.origin == "vote" for sample in samples)
 
 
-def _candidate(key: str, samples: Sequence[Sample]) -> Candidate:
+def group_of(samples: Sequence[Sample], key: str = "") -> Group:
     code, _ = Counter(sample.code for sample in samples).most_common(1)[0]
     spelled = [sample for sample in samples if sample.code == code]
     written = Counter(sample.message for sample in samples if sample.message and sample.origin != "replay")
@@ -137,7 +124,7 @@ def _candidate(key: str, samples: Sequence[Sample]) -> Candidate:
     if samples[0].origin == "replay":
         # That message was written for another bug.
         message = f"Repeat the edit of an earlier fix\n\n{samples[0].message}".strip()
-    return Candidate(
+    return Group(
         key=key,
         code=code,
         message=message,
@@ -147,5 +134,4 @@ def _candidate(key: str, samples: Sequence[Sample]) -> Candidate:
         explored=sum(sample.origin == "explored" for sample in samples),
         replayed=tuple(past for sample in samples for past in sample.precedents),
         template=next((sample.template for sample in samples if sample.template), ""),
-        edits=samples[0].edits,
     )

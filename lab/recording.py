@@ -1,0 +1,117 @@
+"""Recording a search that no pass ends, so that it shows every candidate that would have passed."""
+
+import time
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from fixvote.errors import BadInput, OutOfBudget
+from fixvote.locating.queue import NotLocated
+from fixvote.locating.scope import read_scope
+from fixvote.opening import open_harness, with_test_command
+from fixvote.runners.harness import Harness
+from fixvote.runners.refusals import NotReproduced
+from fixvote.runners.sifting import Entry
+from fixvote.runners.verdict import Verdict
+from fixvote.search.actions import finders
+from fixvote.search.actions.trying import Try
+from fixvote.search.candidate import Candidate
+from fixvote.search.queue import search
+from fixvote.search.resources import Resources
+from fixvote.search.stages import Stages
+from fixvote.search.state import Stage, State
+from fixvote.settings import Settings
+from fixvote.source.files import decode_source, read_source
+from fixvote.source.keys import plain_tokens
+from fixvote.source.patch import Change, unified_diff
+from fixvote.source.snapshot import edits_between, lies_in
+from fixvote.support.progress import SILENT
+from lab.bugs import Bug
+from lab.clone import Clone
+from lab.records import Record, Row
+from lab.running import hash_of
+
+
+class _Recorder:
+    """A runner that runs only what no earlier recording has, and reports each pass as a failure."""
+
+    def __init__(self, harness: Harness, earlier: Mapping[str, Row]) -> None:
+        self._harness = harness
+        self.verdicts = {
+            key: (row.verdict, row.seconds) for key, row in earlier.items() if row.verdict != "not_run"
+        }
+
+    @property
+    def trial_seconds(self) -> float:
+        return self._harness.trial_seconds
+
+    def key(self, changes: Sequence[Change]) -> str:
+        return hash_of(unified_diff(changes, self._harness.root, utf8=True))
+
+    def sift(self, entries: Iterable[Entry], *, confirm: bool = True) -> Generator[Verdict, None, None]:
+        keyed = [(self.key(entry.changes), entry) for entry in entries]
+        known = set(self.verdicts)
+        with closing(self._harness.sift(entry for key, entry in keyed if key not in known)) as verdicts:
+            for key, _ in keyed:
+                started = time.monotonic()
+                verdict = Verdict("failed") if key in known else next(verdicts)
+                self.verdicts.setdefault(key, (verdict.outcome, round(time.monotonic() - started, 3)))
+                yield (
+                    replace(verdict, outcome="failed", mended=()) if verdict.outcome == "passed" else verdict
+                )
+
+    def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
+        return next(self.sift([Entry(changes, long_shot)]))
+
+
+def record_bug(clone: Clone, bug: Bug, settings: Settings, earlier: Record | None) -> Record:
+    with clone.holding(bug):
+        settings, cwd = with_test_command(settings, clone.folder, SILENT)
+        resources = Resources.open(settings, clone.folder, SILENT)
+        with open_harness(settings, cwd, resources.budget.deadline, SILENT) as harness:
+            stages = Stages(harness, read_scope((), cwd, "", with_test=True), resources)
+            try:
+                state = State([stages.open(Candidate())])
+            except (NotLocated, NotReproduced, OutOfBudget, BadInput):
+                return Record(False, round(resources.budget.seconds_spent, 1), {})
+            seconds, recorder = (
+                resources.budget.seconds_spent,
+                _Recorder(harness, earlier.rows if earlier else {}),
+            )
+            with suppress(OutOfBudget):
+                search(state, [*finders(stages), Try(recorder, lambda _: (), SILENT)], resources.budget)
+        answer = _Answer(clone, bug)
+        rows = dict(_rows(state.stage, recorder, answer))
+        return Record(answer.lies_in_a_suspect(state.stage), round(seconds, 1), rows)
+
+
+class _Answer:
+    """The author's fix. Use it while the clone holds the bug."""
+
+    def __init__(self, clone: Clone, bug: Bug) -> None:
+        names = [name for name in clone.code_changed(bug.commit) if (clone.folder / name).exists()]
+        files = {read_source(clone.folder / name): clone.file_at(bug.commit, name) for name in names}
+        texts = {
+            file: decode_source(data, file.path).text for file, data in files.items() if data != file.data
+        }
+        self._edits = [edit for file, text in texts.items() for edit in edits_between(file, text)]
+        self._right = {file.path: plain_tokens(text, file.language) for file, text in texts.items()}
+
+    def lies_in_a_suspect(self, stage: Stage) -> bool:
+        targets = [*stage.waiting.ranked, *(suspect.target for suspect in stage.suspects)]
+        return any(lies_in(edit, target) for edit in self._edits for target in targets)
+
+    def is_made_by(self, candidate: Candidate) -> bool:
+        if {edit.file.path for edit in candidate.edits} != self._right.keys():
+            return False
+        files = [decode_source(change.after, change.path) for change in candidate.changes]
+        return {file.path: plain_tokens(file.text, file.language) for file in files} == self._right
+
+
+def _rows(stage: Stage, recorder: _Recorder, answer: _Answer) -> Iterable[tuple[str, Row]]:
+    for candidate in stage.candidates.values():
+        if changes := candidate.changes:
+            verdict, seconds = recorder.verdicts.get(key := recorder.key(changes), ("not_run", 0))
+            features = {name: round(float(x), 2) for name, x in stage.features_of(candidate).items() if x}
+            is_authors = verdict != "failed" and answer.is_made_by(candidate)
+            yield key, Row(candidate.proposer, features, verdict, seconds, is_authors)

@@ -1,0 +1,61 @@
+"""All that a search can do. Their order means nothing. A new proposer is a file, and a line here."""
+
+from fixvote.proof.prover import Prover
+from fixvote.search.actions.building import BuildOn
+from fixvote.search.actions.locating import Probes, TakeSuspect
+from fixvote.search.actions.proving import Observe, Prove
+from fixvote.search.actions.trying import Retry, Try
+from fixvote.search.actions.weighing import Weigh
+from fixvote.search.offer import Action
+from fixvote.search.proposers.combinations import Combine
+from fixvote.search.proposers.conditions import Conditions
+from fixvote.search.proposers.feedback import Feedback
+from fixvote.search.proposers.lines import FillLines
+from fixvote.search.proposers.remedies import Remedies
+from fixvote.search.proposers.replays import Replays
+from fixvote.search.proposers.take_back import TakeBack
+from fixvote.search.proposers.templates import Templates
+from fixvote.search.proposers.trimming import Trim
+from fixvote.search.proposers.votes import Explore, Votes, voter_for
+from fixvote.search.stages import Stages
+
+
+def finders(stages: Stages) -> list[Action]:
+    """The actions that locate, and those that draw candidates."""
+    resources = stages.resources
+    settings, progress, waves = resources.settings, resources.progress, resources.waves
+    harness, model = stages.harness, resources.proposer
+    actions: list[Action] = [TakeSuspect(), Remedies(), TakeBack(progress)]
+    if settings.templates:
+        actions += [Templates(harness.root, None), Templates(harness.root, resources.pool)]
+        # A probe is meant to be wrong, and with access it would reach something real.
+        actions += [] if harness.access.is_granted else [Probes(harness, progress), Conditions(harness.watch)]
+    if resources.replays:
+        actions.append(Replays(resources.replays))
+    if resources.weigher:
+        actions.append(Weigh(resources.weigher, resources.budget))
+    if model:
+        voter = voter_for(model, waves)
+        actions += [
+            Votes(voter, settings.samples, settings.all_samples),
+            Explore(voter, settings.explore),
+            Feedback(voter, max(1, settings.samples // 3)),
+            FillLines(model, waves, settings.fill if settings.explore else 0),
+            Combine(),
+        ]
+    return actions
+
+
+def judges(stages: Stages, prover: Prover) -> list[Action]:
+    """The actions that run candidates, and that go on from what the runs show."""
+    harness, progress = stages.harness, stages.resources.progress
+    has_access = bool(harness.access.write or harness.access.net)
+    trying = Try(harness, prover.reviewer.doubts, progress, has_access)
+    return [
+        trying,
+        Retry(trying),
+        BuildOn(stages, prover),
+        Trim(),
+        Prove(prover, stages.resources.budget),
+        Observe(prover.observer),
+    ]

@@ -1,0 +1,67 @@
+"""Proving the candidates that have passed, and comparing what they do."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from fixvote.proof.observer import Observer, changed_functions
+from fixvote.proof.prover import Prover
+from fixvote.search import policy
+from fixvote.search.budget import Budget
+from fixvote.search.candidate import Candidate
+from fixvote.search.contenders import alike, contenders, strength
+from fixvote.search.offer import Offer
+from fixvote.search.state import Observed, Stage, Tried
+
+
+@dataclass(frozen=True)
+class Prove:
+    """A proof is dear. So a few quick trials may first look for a likelier patch, if the leader is weak."""
+
+    prover: Prover
+    budget: Budget
+    name = "prove"
+
+    def offers(self, stage: Stage) -> Iterator[Offer]:
+        passing, proofs = contenders(stage), len(stage.taken(self.name))
+        proved = [each for each in passing if each.is_verified]
+        guess = policy.RUNS_TO_PROVE * stage.run_seconds
+        seconds = stage.price(self.name, policy.Price(guess, guess))
+        for candidate in (each for each in passing if not each.is_verified):
+            own, run = strength(stage, candidate), partial(self._run, candidate)
+            if candidate is passing[0]:
+                chance = max(own / (own + policy.WRONG_PASS), policy.LEAST_CONFIDENCE)
+                is_urgent = self.budget.deadline - time.monotonic() < 3 * seconds
+                yield Offer(self.name, run, 0 if is_urgent else seconds, chance=chance)
+            elif proved and candidate.behaviour and not any(alike(candidate, other) for other in proved):
+                share = own / (own + strength(stage, passing[0]))
+                yield Offer(self.name, run, seconds, chance=policy.KNOWING_A_RIVAL * share / proofs)
+
+    def _run(self, candidate: Candidate) -> Iterator[Tried]:
+        proof = self.prover.prove(candidate.changes)
+        yield Tried(
+            candidate, replace(candidate.trial, verdict=proof.verdict, doubts=proof.doubts, proof=proof)
+        )
+
+
+@dataclass(frozen=True)
+class Observe:
+    """It waits for the first proof, which finds the other tests that run the changed code."""
+
+    observer: Observer
+    name = "observe rivals"
+
+    def offers(self, stage: Stage) -> Iterator[Offer]:
+        passing = contenders(stage)
+        is_due = len(passing) > 1 and any(each.is_verified for each in passing)
+        if is_due and not all(each.behaviour for each in passing):
+            seconds = len(passing) * stage.run_seconds
+            yield Offer(self.name, partial(self._run, passing), seconds, chance=policy.COMPARING)
+
+    def _run(self, passing: Sequence[Candidate]) -> Iterator[Observed]:
+        """Every version is watched in the same functions, so that the versions can be compared."""
+        watched = changed_functions(change for candidate in passing for change in candidate.changes)
+        for candidate in passing:
+            yield Observed(candidate, self.observer.behaviour(candidate.changes, watched))
+        yield Observed(None, self.observer.behaviour((), watched))

@@ -1,0 +1,128 @@
+"""Trials: running the failing tests on the likeliest candidates, and again where a failure has an excuse."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+
+from fixvote.locating.probing import Mutant
+from fixvote.proof.doubts.doubt import Doubt
+from fixvote.proposals.branches import reroutes
+from fixvote.runners.sifting import Entry, Runner
+from fixvote.runners.verdict import Verdict
+from fixvote.search import policy
+from fixvote.search.candidate import Candidate, Part, Trial
+from fixvote.search.offer import Offer
+from fixvote.search.state import Finding, Probed, Stage, Tried
+from fixvote.source.matching import common_ends
+from fixvote.source.patch import Change
+from fixvote.support.progress import Progress
+
+log = logging.getLogger("fixvote.search")
+
+
+@dataclass(frozen=True)
+class Try:
+    runner: Runner
+    doubts_about: Callable[[Sequence[Change]], tuple[Doubt, ...]]
+    progress: Progress
+    has_access: bool = False  # a trial can change something real
+    name = "try"
+
+    def offers(self, stage: Stage) -> Iterator[Offer]:
+        untried = stage.untried()
+        if trimmed := [candidate for candidate in untried if candidate.trims]:
+            yield Offer(self.name, partial(self._run, stage, trimmed), chance=1)
+        elif batch := untried[: stage.batch_size]:
+            run = partial(self._run, stage, batch)
+            yield Offer(self.name, run, candidates=[stage.chance(batch[0])], suspect=batch[0].part.suspect)
+
+    def _run(self, stage: Stage, batch: Sequence[Candidate]) -> Iterator[Finding]:
+        """It ends at the first pass, which changes what the rest are worth."""
+        changes = [() if any(map(self._is_reckless, each.parts)) else each.changes for each in batch]
+        entries = (_entry(stage, *pair) for pair in zip(batch, changes, strict=True) if pair[1])
+        with closing(self.runner.sift(entries)) as verdicts:
+            for candidate, own in zip(batch, changes, strict=True):
+                self.progress.step("testing", detail=candidate.part.suspect.name)
+                started = time.monotonic()
+                verdict = next(verdicts) if own else Verdict("failed")
+                yield self.judged(stage, candidate, Trial(verdict, time.monotonic() - started))
+                yield from _as_a_probe(stage, candidate)
+                if candidate.passes:
+                    return
+
+    def judged(self, stage: Stage, candidate: Candidate, trial: Trial) -> Tried:
+        """With all that a passing patch's text shows."""
+        verdict, recent = trial.verdict, stage.leads.recent
+        log.info(
+            "trial in %s, from %s: %s, %d mended, %d broken, %.2f s",
+            *(candidate.part.suspect.name, candidate.proposer, verdict.outcome),
+            *(len(verdict.mended), len(verdict.broken), verdict.seconds),
+        )
+        if verdict.outcome != "passed":
+            # Thousands of trials each leave thousands of tests unrun, and one name says as much as all.
+            return Tried(candidate, replace(trial, verdict=replace(verdict, missing=verdict.missing[:1])))
+        changes = candidate.changes
+        undoes = (recent and recent.undone_by(changes)) or ""
+        doubts = () if undoes else self.doubts_about(changes)
+        return Tried(candidate, replace(trial, passed_at=time.monotonic(), undoes=undoes, doubts=doubts))
+
+    def _is_reckless(self, part: Part) -> bool:
+        """A blind edit to a condition is more likely to force it than to mend it."""
+        bug, group = part.suspect.bug, part.group
+        is_reasoned = part.is_exact or (bug.briefing and (group.votes or group.explored))
+        if not self.has_access or is_reasoned or not reroutes(bug, group.code):
+            return False
+        self.progress.note("since access is granted, guesses that change a condition are not tried")
+        return True
+
+
+@dataclass(frozen=True)
+class Retry:
+    """One more run, cold and with more time."""
+
+    trying: Try
+    name = "retry"
+
+    def offers(self, stage: Stage) -> Iterator[Offer]:
+        # Each retry that fails makes an excuse less believable.
+        belief = 1 / (1 + len(stage.taken(self.name))) ** 2
+        for candidate in stage.candidates.values():
+            if excuse := _excuse(stage, candidate.trial):
+                chance = belief * excuse * stage.chance(candidate) / (1 + candidate.trial.retries)
+                seconds = max(stage.run_seconds, policy.PATIENT_TRIAL * candidate.trial.verdict.seconds)
+                run = partial(self._run, stage, candidate)
+                yield Offer(self.name, run, seconds, [chance], suspect=candidate.part.suspect)
+
+    def _run(self, stage: Stage, candidate: Candidate) -> Iterator[Tried]:
+        verdict, trial = self.trying.runner.run(candidate.changes, patient=True), candidate.trial
+        yield self.trying.judged(stage, candidate, Trial(verdict, trial.seconds, retries=trial.retries + 1))
+
+
+def _excuse(stage: Stage, trial: Trial) -> float:
+    """The chance that the right fix would fail as this trial did."""
+    verdict = trial.verdict
+    if verdict.outcome == "timeout":
+        return 0 if trial.retries else policy.SHORT_LIMIT
+    if trial.passed_at or not verdict.mended or not 0 < len(verdict.failing) <= policy.MOST_FLAKY_TESTS:
+        return 0
+    return policy.FLAKY_TEST if set(verdict.failing).isdisjoint(stage.failure.failing) else 0
+
+
+def _entry(stage: Stage, candidate: Candidate, changes: Sequence[Change]) -> Entry:
+    is_alone = len(candidate.parts) == len(stage.base.parts) + 1
+    is_first_remedy = candidate.part.is_exact and len(stage.taken(Try.name)) == 1
+    return Entry(changes, long_shot=is_alone and not candidate.votes, is_likely=is_first_remedy)
+
+
+def _as_a_probe(stage: Stage, candidate: Candidate) -> Iterator[Probed]:
+    """A failed candidate that changes one line and mends a test says as much about that line as a probe."""
+    part, verdict = candidate.part, candidate.trial.verdict
+    is_alone = len(candidate.parts) == len(stage.base.parts) + 1 and part.suspect in stage.suspects
+    if verdict.outcome == "failed" and verdict.mended and is_alone and not part.is_exact:
+        old = part.suspect.bug.code
+        head, tail = common_ends(old, part.group.code)
+        if "\n" not in old[head : len(old) - tail].strip():
+            yield Probed(part.suspect, Mutant(old.count("\n", 0, head) + 1, "a candidate", verdict))

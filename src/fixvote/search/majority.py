@@ -1,0 +1,91 @@
+"""Without tests, the votes decide. This is the published method, with replays beside it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from fixvote.errors import ModelFailed
+from fixvote.proposals.model_proposer import ModelProposer
+from fixvote.proposals.ranking import contenders, is_out_of_reach, rank
+from fixvote.proposals.replay import is_convincing
+from fixvote.proposals.replay_proposer import ReplayProposer
+from fixvote.search.budget import OutOfTokens
+from fixvote.search.state import State
+from fixvote.search.suspect import Suspect
+from fixvote.search.wave import Waves
+from fixvote.voting.sample import Group, Sample
+from fixvote.voting.stopping import is_clear, next_wave
+
+
+@dataclass(frozen=True)
+class Majority:
+    model: ModelProposer | None
+    replays: ReplayProposer | None
+    samples: int
+    waves: Waves
+
+    def decide(self, state: State) -> None:
+        """Fill each suspect's tally. What needs no model is done for all, even if the model then fails."""
+        for suspect in state.named if self.replays else ():
+            assert self.replays
+            suspect.replays = self.replays.propose(suspect.bug)
+            _add_replays(suspect, filter(is_convincing, suspect.replays))
+        for step in (self._vote, self._score_replays):
+            for suspect in state.named:
+                try:
+                    if self.model and not isinstance(state.model_stop, ModelFailed):
+                        step(self.model, suspect)
+                except (ModelFailed, OutOfTokens) as error:
+                    state.model_stop = error
+        for suspect in state.named:
+            # A weak replay that agrees with some votes joins them, so that the result cites the past fix.
+            voted = {group.key for group in suspect.tally.groups() if group.votes}
+            _add_replays(
+                suspect, (s for s in suspect.replays if voted and suspect.tally.key(s.code) in voted)
+            )
+
+    def ranked(self, suspect: Suspect) -> list[Group]:
+        """Best first. A model that can score is the embedded one, whose votes count for less."""
+        groups, is_weak = suspect.tally.groups(), bool(self.model and self.model.can_score)
+        return rank(suspect.bug, groups, suspect.replays, served=not is_weak) if suspect.replays else groups
+
+    def _vote(self, model: ModelProposer, suspect: Suspect) -> None:
+        """Draw waves until the leader is clear."""
+        method = model.method
+        total = 1 if method.sampler == "greedy" else self.samples
+        while (asked := suspect.next_index) < total and not suspect.too_long:
+            self.waves.budget.check_time()
+            leader, runner_up, *_ = [*suspect.tally.votes(), 0, 0]
+            if method.stop_early and is_clear(leader, runner_up):
+                return
+            if self._replays_may_answer(model, suspect) and is_out_of_reach(suspect.replays, leader, asked):
+                self.waves.progress.note(
+                    "past fixes outweigh the model's votes; --all-samples draws them all"
+                )
+                return
+            size = min(total - asked, next_wave(asked, leader, runner_up) if method.stop_early else total)
+            self.waves.show_votes(suspect, total)
+            for sample in self.waves.draw(model, suspect, suspect.bug, size):
+                suspect.tally.add(sample)
+                self.waves.show_votes(suspect, total)
+
+    def _score_replays(self, model: ModelProposer, suspect: Suspect) -> None:
+        """The embedded model is weak enough that a fair replay may beat its votes."""
+        is_due = suspect.tally.votes() or self._replays_may_answer(model, suspect)
+        if model.can_score and suspect.replays and is_due and not suspect.too_long:
+            self.waves.budget.check_time()
+            self.waves.progress.step("scoring replays")
+            suspect.replays = model.rescored(suspect.bug, suspect.replays, has_sampled=suspect.next_index > 0)
+            _add_replays(suspect, contenders(suspect.replays))
+
+    def _replays_may_answer(self, model: ModelProposer, suspect: Suspect) -> bool:
+        bug = suspect.bug
+        return bool(
+            self.replays and suspect.replays and model.trusts_replays(bug) and self.replays.is_trained(bug)
+        )
+
+
+def _add_replays(suspect: Suspect, replays: Iterable[Sample]) -> None:
+    known = {sample.code for sample in suspect.tally.samples if sample.origin == "replay"}
+    for sample in replays:
+        if sample.code not in known:
+            suspect.tally.add(sample)

@@ -1,0 +1,71 @@
+"""The numbers that steer the search and are set by judgement. Those that are fitted stand in weights.json."""
+
+from typing import NamedTuple
+
+# When to stop: the least chance of a better result that is worth the time of one run of the user's command.
+LEAST_GAIN = 1e-4  # with no answer yet, only --max-time and hopelessness should end a search
+LEAST_GAIN_ONCE_ANSWERED = 0.05
+
+# How much one step does.
+LEAST_SECONDS = 0.001  # no step is free
+BATCH_SECONDS = 1.0  # of trials: enough to keep every core busy, and soon enough to choose again
+LARGEST_BATCH = 64
+DRAW = 24  # candidates at a time, from a proposer that has many; enough for the model to put in order
+PROBING_SECONDS = 8.0
+PROBING_SECONDS_TO_LOCATE = 3.0  # `fixvote locate` is expected to answer sooner
+SHARES_OF_THE_SAMPLES = 4  # while other suspects have had no votes, one wave takes at most one share
+FEWEST_PROBES = 10  # fewer rarely hit anything
+
+
+class Price(NamedTuple):
+    """Seconds that a step takes on two cores. Each is replaced by measurements as they come in."""
+
+    first: float  # the first step also loads, mines or reads what later ones use
+    later: float
+
+
+FREE = Price(0.1, 0.1)
+MINING = Price(3.0, 0.2)
+LEARNING = Price(60.0, 0.2)  # replays, from a long history that was never read
+FILLING = Price(5.0, 1.2)
+WEIGHING = Price(4.0, 1.5)
+VOTING = Price(10.0, 4.0)  # the embedded model reads each suspect's prompt anew
+BUYING = Price(4.0, 4.0)
+CHARACTERS_A_SECOND = 500  # of a function, which the embedded model reads and then writes again
+SECONDS_A_PAYMENT_IS_WORTH = 2.0  # a service's sample costs money too, however soon it comes
+
+# Prices in runs of the user's command.
+RUNS_TO_NARROW = 6
+RUNS_TO_OPEN_A_STAGE = 4  # two to reproduce, one to trace, and one to see that a suspect is reached
+RUNS_TO_PROVE = 4
+PATIENT_TRIAL = 4  # times as long as the trial that timed out
+
+# Locating mends nothing. Its chance is that of the fixes which the trials that it saves would reach.
+PROBES = 0.03
+SLIP_IN_OLD_CODE = 0.3  # that narrowing finds a part of the user's change whose taking back is the fix
+SLIP_IN_NEW_WORK = 0.005  # work that comes with its own tests seldom passes them without a part of it
+WEIGHING_SHARE = 0.3  # of the chance of the candidates that the model puts in order
+
+# That a failed trial was not the candidate's fault.
+FLAKY_TEST = 0.05
+SHORT_LIMIT = 0.2  # a test that failed early may have set too short a time limit
+MOST_FLAKY_TESTS = 2  # more than this do not fail by chance
+
+# That a candidate which fails is a part of the fix, and the rest can be found. Building on it ends the search
+# for a whole fix, so these are low.
+MENDS_THE_NEW_FAILURES = 1.0  # only tests that failed before the user's change are left
+MENDS_ERRORS = 0.05
+MENDS_TESTS = 0.02
+CHANGES_THE_FAILURE = 0.001  # most wrong changes do that too
+MOST_PARTS = 3
+MOST_STAGES = 5
+
+# Once a candidate has passed.
+WRONG_PASS = 0.01  # that a wrong candidate passes
+LEAST_CONFIDENCE = 0.3  # however unlikely a passing patch was, it is worth proving in the end
+DOUBT = 0.25  # what each doubt leaves of a patch's chance
+MOST_CONTENDERS = 4  # each costs a run of the whole command
+NEEDLESS_EDIT = 0.3  # that a patch passes without one of its edits
+COMPARING = 0.5  # that behaviour, or the model's opinion, changes the order of the contenders
+KNOWING_A_RIVAL = 0.3  # what telling the user of a rival is worth, against changing the winner
+MOST_TOKENS_LOST = 2  # taking back more of the user's edit loses their work

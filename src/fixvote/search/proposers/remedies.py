@@ -1,0 +1,61 @@
+"""Remedies for the errors that a tool has named, one error after another."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from fixvote.errors import BadInput
+from fixvote.proposals.remedies import remedies
+from fixvote.search import policy, ranker
+from fixvote.search.candidate import Candidate
+from fixvote.search.offer import Offer
+from fixvote.search.partial import fewest_errors
+from fixvote.search.state import Stage
+from fixvote.source.snapshot import Snapshot
+
+_ERRORS_LOOKED_AT = 20
+_SEVERAL = "Mend several errors"
+
+
+class Remedies:
+    """One at a time, since each trial decides what the next remedy is made on top of."""
+
+    name = "remedies"
+
+    def __init__(self) -> None:
+        # For each candidate that is built on: its further remedies, and the rank of the next, or 0 for none.
+        self._streams: dict[Candidate, tuple[Iterator[Candidate], int]] = {}
+
+    def offers(self, stage: Stage) -> Iterator[Offer]:
+        if stage.failure.errors:
+            earlier = fewest_errors(stage) or stage.base
+            _, rank = self._streams.setdefault(earlier, (self._candidates(stage, earlier), 1))
+            if rank:
+                chance = ranker.chance(ranker.proposed(self.name, rank))
+                yield Offer(self.name, partial(self._draw, earlier), policy.FREE.first, [chance])
+
+    def _draw(self, earlier: Candidate) -> Iterator[Candidate]:
+        stream, rank = self._streams[earlier]
+        candidate = next(stream, None)
+        self._streams[earlier] = stream, rank + 1 if candidate else 0
+        if candidate:
+            yield replace(candidate, features=ranker.proposed(self.name, rank))
+
+    def _candidates(self, stage: Stage, earlier: Candidate) -> Iterator[Candidate]:
+        leads, is_first = stage.leads, earlier is stage.base
+        project = (
+            leads.project if is_first else Snapshot(leads.project.root, leads.project.names, earlier.changes)
+        )
+        for error in (leads.failure.errors if is_first else earlier.trial.verdict.errors)[:_ERRORS_LOOKED_AT]:
+            for remedy in remedies(site) if (site := leads.site(error, project)) else ():
+                with suppress(BadInput):  # the edits clash, or the file's encoding cannot hold them
+                    edits = project.with_edits(remedy.edits) if remedy.edits else ()
+                    if edits and edits not in stage.candidates and all(map(leads.may_make, edits)):
+                        message = remedy.message if is_first else _both(earlier.part.message, remedy.message)
+                        yield stage.propose_exactly(edits, message, self.name, {})
+
+
+def _both(earlier: str, later: str) -> str:
+    lines = dict.fromkeys(line for line in f"{earlier}\n{later}".split("\n") if line not in ("", _SEVERAL))
+    return "\n".join([_SEVERAL, "", *lines])

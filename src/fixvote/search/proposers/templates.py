@@ -1,0 +1,102 @@
+"""Templates: common small edits, which need no model."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from itertools import count
+from pathlib import Path
+
+from fixvote.precedents.search import Pool
+from fixvote.proposals.templates import History, TemplateProposer
+from fixvote.proposals.templates.neighbours import neighbours_text
+from fixvote.search import policy, ranker
+from fixvote.search.candidate import Candidate
+from fixvote.search.offer import Offer
+from fixvote.search.state import Stage
+from fixvote.search.suspect import Suspect
+from fixvote.voting.sample import Sample
+from fixvote.voting.tally import group_of
+
+_UNEDITED_LINES = 5  # a step that was forgotten leaves its line as it was
+_BEST_SHARE = 0.1  # about what a function's best edit has of the odds of all its edits
+
+
+def usual_features(proposer: str, **more: float) -> list[dict[str, float]]:
+    """Of the first edits of a function that has not been read."""
+    ranks = range(1, policy.DRAW + 1)
+    return [ranker.proposed(proposer, rank, score=math.log(_BEST_SHARE / rank), **more) for rank in ranks]
+
+
+class _Stream:
+    """A suspect's edits, best first."""
+
+    def __init__(self, samples: Iterator[Sample]) -> None:
+        self._samples = samples
+        self.head = next(samples, None)
+
+    def advance(self) -> None:
+        self.head = next(self._samples, None)
+
+
+class Templates:
+    FOR_EDITS, FOR_ALL = "templates for your edit", "templates"
+
+    def __init__(self, root: Path, pool: Callable[[], Pool] | None) -> None:
+        """With no pool, it keeps to the lines that the user has changed, and waits for no mining."""
+        self._only_edited = pool is None
+        self.name, self._price = (self.FOR_ALL, policy.MINING) if pool else (self.FOR_EDITS, policy.FREE)
+        self._history = cache(lambda language: History(pool().precedents(language) if pool else ()))
+        self._neighbours = cache(partial(neighbours_text, root))
+        # A stream starts again when a probe changes the order of the lines.
+        self._streams: dict[tuple[Suspect, tuple[int, ...]], _Stream] = {}
+
+    def offers(self, stage: Stage) -> Iterator[Offer]:
+        if chances := self._next_chances(stage):
+            best, run = max(chances.values()), partial(self._draw, stage)
+            # The next ones are taken to be half as likely as the best.
+            yield Offer(
+                self.name, run, stage.price(self.name, self._price), [best, *[best / 2] * policy.DRAW]
+            )
+
+    def _next_chances(self, stage: Stage) -> dict[Suspect, float]:
+        chances = {}
+        for suspect in (each for each in stage.suspects if each.edited or not self._only_edited):
+            if not (stream := self._streams.get((suspect, tuple(suspect.lines)))):
+                features = usual_features(self.name, edited=bool(suspect.edited))[0]
+                chances[suspect] = stage.chance_at(suspect, features)
+            elif stream.head:
+                chances[suspect] = stage.chance_at(suspect, self._features(suspect, stream.head))
+        return chances
+
+    def _draw(self, stage: Stage) -> Iterator[Candidate]:
+        """The best of all the suspects' edits. A suspect is read only once it may have the best."""
+        left = max(policy.DRAW, stage.batch_size)
+        while left and (chances := self._next_chances(stage)):
+            suspect = max(chances, key=chances.__getitem__)
+            if not (stream := self._streams.get(key := (suspect, tuple(suspect.lines)))):
+                self._streams[key] = _Stream(self._samples(suspect))
+                continue
+            sample = stream.head
+            assert sample
+            stream.advance()
+            if hash(sample.code) not in suspect.proposed:
+                left -= 1
+                yield from stage.propose(
+                    suspect, group_of([sample]), self.name, self._features(suspect, sample)
+                )
+
+    def _features(self, suspect: Suspect, sample: Sample) -> dict[str, float]:
+        return ranker.proposed(self.name, sample.index + 1, score=sample.score, edited=bool(suspect.edited))
+
+    def _samples(self, suspect: Suspect) -> Iterator[Sample]:
+        file, history, lines = suspect.target.file, self._history(suspect.bug.language), suspect.lines
+        if self._only_edited:
+            unlikely = [line for line in lines if line not in suspect.edited][_UNEDITED_LINES:]
+            lines = [line for line in lines if line not in unlikely]
+        proposer = TemplateProposer(
+            suspect.name, lines, file.text, self._neighbours(file.path), history, only_lines=self._only_edited
+        )
+        for index in count():
+            if not (found := proposer.propose(suspect.bug, range(index, index + 1))):
+                return
+            yield found[0]

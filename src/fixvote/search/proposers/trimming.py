@@ -1,0 +1,55 @@
+"""Taking out of the leading patch what it does not need: a whole part, or one edit of a part."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fixvote.search import policy
+from fixvote.search.candidate import Candidate, Part
+from fixvote.search.contenders import contenders
+from fixvote.search.offer import Offer
+from fixvote.search.state import Stage
+from fixvote.source.edits import with_one_edit_undone
+from fixvote.source.tokens import lex, parses
+from fixvote.voting.sample import Group
+
+
+class Trim:
+    name = "trim"
+
+    def offers(self, stage: Stage) -> Iterator[Offer]:
+        for leader in contenders(stage)[:1]:
+            if smaller := next((c for c in _smaller(leader, stage) if c.edits not in stage.candidates), None):
+                # It keeps the leader's votes and message, since it is the same fix.
+                smaller.proposer, smaller.features, smaller.trims = leader.proposer, leader.features, leader
+                chance = policy.NEEDLESS_EDIT / (
+                    1 + sum(each.fails for each in stage.candidates.values() if each.trims)
+                )
+                yield Offer(self.name, [smaller].copy, stage.trial_seconds(), chance=chance)
+
+
+def _smaller(leader: Candidate, stage: Stage) -> Iterator[Candidate]:
+    """Only the parts that an earlier stage kept may be needless as a whole. The others were tried alone."""
+    for part in leader.parts[: min(len(stage.base.parts), len(leader.parts) - 1)]:
+        if not part.is_exact:
+            yield leader.without(part)
+    for part in leader.parts:
+        # Exact edits are already the least that mends, and no test need reach a sibling.
+        is_in_effect = set(part.edits) <= set(leader.edits)
+        for group in _smaller_groups(part) if is_in_effect and not (part.is_exact or part.siblings) else ():
+            yield leader.without(part).with_code(part.suspect, group)
+
+
+def _smaller_groups(part: Part) -> Iterator[Group]:
+    bug, group, key_of = part.suspect.bug, part.group, part.suspect.tally.key
+    for other in group.others:
+        yield replace(group, others=tuple(each for each in group.others if each is not other))
+    known = _names(bug.code, bug.language)
+    for code in with_one_edit_undone(bug.code, group.code):
+        if key_of(code) not in (key_of(group.code), key_of(bug.code)) and parses(code, bug.language):
+            unused = _names(group.code, bug.language) - _names(code, bug.language) - known
+            imports = tuple(text for text in group.imports if not unused & _names(text, bug.language))
+            yield replace(group, code=code, imports=imports)
+
+
+def _names(code: str, language: str) -> set[str]:
+    return {token.text for token in lex(code, language) if token.kind == "name"}

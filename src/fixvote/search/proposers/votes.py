@@ -1,0 +1,194 @@
+"""Asking the model for whole fixes: independent votes, and then candidates unlike those that failed."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from fixvote.proposals.model_proposer import ModelProposer
+from fixvote.search import policy, ranker
+from fixvote.search.candidate import Candidate
+from fixvote.search.contenders import contenders
+from fixvote.search.offer import Offer
+from fixvote.search.state import Stage
+from fixvote.search.suspect import Suspect
+from fixvote.search.wave import Waves
+from fixvote.source.bug import Bug
+from fixvote.voting.sample import Group
+from fixvote.voting.stopping import FIRST_WAVE, next_purchase
+
+_ROUNDS_OF_REQUESTS = 3
+
+
+@dataclass(frozen=True)
+class Voter:
+    """A model, with all that sets a service apart from the embedded one: its weights and its prices."""
+
+    model: ModelProposer
+    waves: Waves
+    name: str  # of its votes' weights
+    feedback: str  # of the weights of its answers to feedback
+    price: policy.Price
+    least_wave: int  # the embedded model draws several samples in the time of one
+    seconds_each: float  # for a sample's cost in money
+    seconds_a_character: float  # of the function
+    _spellings: dict[tuple[Suspect, str, tuple[str, ...]], str] = field(default_factory=dict)
+
+    def offer(
+        self,
+        stage: Stage,
+        name: str,
+        suspect: Suspect,
+        first: int,
+        size: int,
+        run: Callable[[], Iterator[Candidate]],
+    ) -> Offer:
+        """For `size` samples, from the rank `first` on."""
+        chances = [stage.chance_at(suspect, ranker.proposed(name, first + n)) for n in range(size)]
+        seconds = stage.price(name, self.price, suspect) + size * self.seconds_each
+        seconds += len(suspect.bug.code) * self.seconds_a_character
+        return Offer(name, run, seconds, chances, samples=size, suspect=suspect)
+
+    def draw(
+        self, stage: Stage, name: str, suspect: Suspect, size: int, model: ModelProposer, bug: Bug
+    ) -> Iterator[Candidate]:
+        rank = 1 + sum(step.samples for step in stage.taken(name, suspect)[:-1])
+        for sample in self.waves.draw(model, suspect, replace(bug, requests=requests_in(stage)), size):
+            changed = stage.suspect_at(sample.target) if sample.target else suspect
+            is_new = changed.tally.add(sample)
+            key = None if sample.rejection else changed.tally.key_of(sample)
+            for group in (group for group in changed.tally.groups() if group.key == key):
+                features = ranker.proposed(name, rank, votes=math.log(max(group.votes, 1)))
+                yield from stage.propose(changed, self._as_first_spelt(changed, group), name, features)
+            rank += is_new
+
+    def _as_first_spelt(self, suspect: Suspect, group: Group) -> Group:
+        """Or else each way to write the same code would cost a trial."""
+        return replace(
+            group, code=self._spellings.setdefault((suspect, group.key, group.imports), group.code)
+        )
+
+
+def voter_for(model: ModelProposer, waves: Waves) -> Voter:
+    if model.served:
+        paying = policy.SECONDS_A_PAYMENT_IS_WORTH
+        return Voter(model, waves, "service", "service, with feedback", policy.BUYING, 1, paying, 0)
+    return Voter(
+        model, waves, "votes", "feedback", policy.VOTING, FIRST_WAVE, 0, 1 / policy.CHARACTERS_A_SECOND
+    )
+
+
+@dataclass(frozen=True)
+class Votes:
+    """All the suspects share `samples`. Waves grow while the answers differ, and end when they do not."""
+
+    voter: Voter
+    samples: int
+    all_samples: bool
+
+    def offers(self, stage: Stage) -> Iterator[Offer]:
+        name, askable = self.voter.name, [suspect for suspect in stage.suspects if not suspect.too_long]
+        left = self.samples - sum(step.samples for step in stage.taken(name) if step.suspect in askable)
+        leader = next(iter(contenders(stage)), None)
+        if left <= 0:
+            return
+        if (
+            leader
+            and self.all_samples
+            and (suspect := leader.part.suspect) in askable
+            and suspect.votes_drawn
+        ):
+            yield Offer(
+                name, partial(self._draw, stage, suspect, left), chance=1, samples=left, suspect=suspect
+            )
+        elif not (leader and _needs_no_second_opinion(leader)):
+            for suspect in askable:
+                if size := min(left, self._size(stage, suspect, left)):
+                    first = (
+                        1 + sum(step.samples for step in stage.taken(name, suspect)) - _requests_by(suspect)
+                    )
+                    run = partial(self._draw, stage, suspect, size)
+                    yield self.voter.offer(stage, name, suspect, max(first, 1), size, run)
+
+    def _size(self, stage: Stage, suspect: Suspect, left: int) -> int:
+        if _waits_to_see(suspect):
+            return 1
+        steps, all_steps = stage.taken(self.voter.name, suspect), stage.taken(self.voter.name)
+        # The prompts differ little. If another one got answers and this one gets nothing new, it is left.
+        is_barren = steps and not any(s.candidates for s in steps) and any(s.candidates for s in all_steps)
+        if (
+            suspect.is_cleared
+            or is_barren
+            or not (size := next_purchase([(s.samples, s.candidates) for s in steps]))
+        ):
+            return 0
+        # Some samples are left for the suspects that have had none.
+        unasked = sum(
+            not stage.taken(self.voter.name, other) for other in stage.suspects if other is not suspect
+        )
+        share = left // min(1 + unasked + len(stage.waiting), policy.SHARES_OF_THE_SAMPLES)
+        return max(1, min(max(size, self.voter.least_wave), share))
+
+    def _draw(self, stage: Stage, suspect: Suspect, size: int) -> Iterator[Candidate]:
+        voter = self.voter
+        voter.waves.show_votes(suspect, self.samples)
+        for candidate in voter.draw(stage, voter.name, suspect, size, voter.model, suspect.bug):
+            yield candidate
+            voter.waves.show_votes(suspect, self.samples)
+
+
+@dataclass(frozen=True)
+class Explore:
+    """The embedded model can be kept from writing what was tried. Such samples are no votes."""
+
+    voter: Voter
+    samples: int
+    name = "explore"
+
+    def offers(self, stage: Stage) -> Iterator[Offer]:
+        size = min(policy.DRAW, self.samples - sum(step.samples for step in stage.taken(self.name)))
+        # Asking what the model can do may load it, so this waits for the first votes.
+        if size <= 0 or not stage.taken(self.voter.name) or not self.voter.model.can_explore:
+            return
+        for suspect in stage.suspects:
+            steps = stage.taken(self.name, suspect)
+            if not suspect.too_long and all(step.candidates for step in steps):
+                first, run = (
+                    1 + sum(step.samples for step in steps),
+                    partial(self._draw, stage, suspect, size),
+                )
+                yield self.voter.offer(stage, self.name, suspect, first, size, run)
+
+    def _draw(self, stage: Stage, suspect: Suspect, size: int) -> Iterator[Candidate]:
+        self.voter.waves.progress.step("exploring", detail=suspect.name)
+        model = self.voter.model.avoiding([group.code for group in suspect.tally.groups()])
+        return self.voter.draw(stage, self.name, suspect, size, model, suspect.bug)
+
+
+def requests_in(stage: Stage) -> tuple[str, ...]:
+    """What the model has asked to see. Only the first few replies that ask for something new are heeded."""
+    names: dict[str, None] = {}
+    rounds = 0
+    for suspect in stage.suspects:
+        for sample in sorted(suspect.tally.samples, key=lambda sample: sample.index):
+            if rounds < _ROUNDS_OF_REQUESTS and not names.keys() >= set(sample.requests):
+                names, rounds = names | dict.fromkeys(sample.requests), rounds + 1
+    return tuple(names)
+
+
+def _requests_by(suspect: Suspect) -> int:
+    return sum(sample.rejection == "asked_to_see" for sample in suspect.tally.samples)
+
+
+def _waits_to_see(suspect: Suspect) -> bool:
+    """Whether the latest reply asked for more code, and will be shown it."""
+    latest = max(suspect.tally.samples, key=lambda sample: sample.index, default=None)
+    return (
+        bool(latest and latest.rejection == "asked_to_see") and _requests_by(suspect) <= _ROUNDS_OF_REQUESTS
+    )
+
+
+def _needs_no_second_opinion(leader: Candidate) -> bool:
+    """A template may fit only the test, and so may any patch that raises a doubt."""
+    group = leader.part.group
+    return not leader.trial.doubts and bool(group.votes or group.explored or not group.template)

@@ -1,0 +1,73 @@
+"""The algorithm: of all that could be done next, do what gives the most chance of the right fix for a second.
+
+Four kinds of action make offers, and actions/__init__.py lists them all:
+
+- locate: find another suspect, or learn which of its lines matter;
+- draw: have a proposer make candidates, such as templates or a model's votes;
+- try: run the failing tests on the likeliest candidates;
+- prove: put a candidate that has passed through the proof.
+
+Nothing fixes their order. A candidate's chance comes from ranker.py, and an action's price from what it took
+the last time. So quick tests get many cheap guesses, and slow tests few and well-chosen ones.
+"""
+
+import logging
+import time
+from collections.abc import Iterable, Sequence
+
+from fixvote.errors import ModelFailed
+from fixvote.search import policy
+from fixvote.search.budget import Budget, OutOfTokens
+from fixvote.search.contenders import Prospect, verified
+from fixvote.search.offer import Action, Offer
+from fixvote.search.state import Stage, State, Step
+
+log = logging.getLogger("fixvote.search")
+
+
+def search(state: State, actions: Sequence[Action], budget: Budget) -> None:
+    """All progress goes into `state` at once, so it gives an outcome however the search ends."""
+    while offer := _best((offer for action in actions for offer in action.offers(state.stage)), state):
+        budget.check_time()
+        _take(offer, state)
+
+
+def _best(offers: Iterable[Offer], state: State) -> Offer | None:
+    """None once nothing is worth the wait."""
+    stage, prospect = state.stage, Prospect(state.stage)
+    possible = [offer for offer in offers if not (offer.samples and state.model_stop)]
+    best = max(possible, key=lambda offer: _rate(offer, prospect), default=None)
+    return best if best and _rate(best, prospect) >= _least_rate(stage) else None
+
+
+def _rate(offer: Offer, prospect: Prospect) -> float:
+    """Chance for a second. Each new candidate costs a trial, and only those that raise the rate count."""
+    chance, seconds = offer.chance, max(offer.seconds, policy.LEAST_SECONDS)
+    rate = chance / seconds
+    for each in offer.candidates:
+        chance += prospect.worth(each)
+        seconds += prospect.trial_seconds
+        rate = max(rate, chance / seconds)
+    return rate
+
+
+def _least_rate(stage: Stage) -> float:
+    """Users judge a wait against their own test command, and are less patient once they have an answer."""
+    is_answered = verified(stage) or stage.has_only_older_failures
+    return (policy.LEAST_GAIN_ONCE_ANSWERED if is_answered else policy.LEAST_GAIN) / (stage.run_seconds + 1)
+
+
+def _take(offer: Offer, state: State) -> None:
+    stage, started = state.stage, time.monotonic()
+    step = Step(offer.name, offer.suspect, offer.samples)
+    name = f"{offer.name} for {offer.suspect.name}" if offer.suspect else offer.name
+    log.info("%s: expects a chance of %.2g a second", name, _rate(offer, Prospect(stage)))
+    stage.steps.append(step)
+    try:
+        for finding in offer.run():
+            state.add(finding, step)
+    except (ModelFailed, OutOfTokens) as error:
+        state.model_stop = error  # the actions that need no model go on
+    finally:
+        step.seconds = time.monotonic() - started
+        log.info("%s: %d new candidates, %.2f s", name, step.candidates, step.seconds)
