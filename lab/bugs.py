@@ -34,6 +34,7 @@ class Bug:
     slip: tuple[Edit, ...] = ()
     about: str = ""  # what the slip gets wrong
     quick: bool = False  # it is in the quick set
+    test: str = ""  # given as --test, where the project's own command needs older tools than are installed
 
     @property
     def kind(self) -> Literal["slip", "fix"]:

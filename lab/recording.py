@@ -66,7 +66,7 @@ class _Recorder:
 
 def record_bug(clone: Clone, bug: Bug, settings: Settings, earlier: Record | None) -> Record:
     with clone.holding(bug):
-        settings, cwd = with_test_command(settings, clone.folder, SILENT)
+        settings, cwd = with_test_command(replace(settings, test=bug.test or None), clone.folder, SILENT)
         resources = Resources.open(settings, clone.folder, SILENT)
         with open_harness(settings, cwd, resources.budget.deadline, SILENT) as harness:
             stages = Stages(harness, read_scope((), cwd, "", with_test=True), resources)

@@ -22,10 +22,10 @@ def run_bug(clone: Clone, bug: Bug, fixvote: Sequence[str], out: Path) -> Row:
     """`fixvote` is the command, up to its last flag. The log and the patch are left in `out`."""
     with clone.holding(bug), (out / f"{bug.name}.log").open("w") as log:
         # The user has just seen the failure, so their caches are warm too.
-        _, own_seconds = clone.run(clone.project.test, _SECONDS_FOR_THE_SUITE)
+        _, own_seconds = clone.run(bug.test or clone.project.test, _SECONDS_FOR_THE_SUITE)
         started = os.times().elapsed
         done = subprocess.run(
-            [*fixvote, "--json"],
+            [*fixvote, "--json", *(["--test", bug.test] if bug.test else [])],
             cwd=clone.folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

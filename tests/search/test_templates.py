@@ -2,8 +2,6 @@ import math
 import subprocess
 
 import pytest
-from fixvote.search.loop import search
-from fixvote.search.passes.templates import Templates
 
 import fixvote
 from fixvote.cli.views import show_repair
