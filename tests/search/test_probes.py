@@ -1,6 +1,7 @@
 """Probes, and the conditions that are built from them."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -43,7 +44,12 @@ assert ship(SimpleNamespace(weight=1, is_far=True)) + fee(1) == 0
 @pytest.fixture
 def state(repo, opened):
     repo.commit("Start", {"shop.py": SHOP, "test_calc.py": CHECK})
-    return opened(TEST)[0]
+    state, _ = opened(TEST)
+    for place, suspect in enumerate(state.suspects):  # as if the failure had said little
+        lines = [replace(line, share=1 / len(suspect.lines)) for line in suspect.located.lines]
+        suspect.located = replace(suspect.located, score=1 - place / 10, lines=lines)
+        suspect.lines = sorted(suspect.lines)
+    return state
 
 
 def probe(state, runner):
@@ -52,9 +58,9 @@ def probe(state, runner):
 
 
 def test_a_probe_that_mends_lifts_its_line_and_its_suspect_and_is_no_candidate(state):
-    assert [suspect.name for suspect in state.suspects] == ["fee", "ship"]
-    probe(state, Runner("False and order.is_far"))
-    assert (state.suspects[0].name, state.suspects[0].lines[0], state.candidates) == ("ship", 3, [])
+    assert [suspect.name for suspect in state.suspects] == ["ship", "fee"]
+    probe(state, Runner("True or total"))
+    assert (state.suspects[0].name, state.suspects[0].lines[0], state.candidates) == ("fee", 2, [])
 
 
 def test_a_named_suspect_keeps_its_place(repo, opened):
@@ -70,7 +76,7 @@ def test_slow_tests_get_no_probes(state):
 
 
 def test_a_failed_candidate_that_mends_a_test_lifts_the_line_that_it_changes(state):
-    ship = state.suspects[1]
+    ship = state.suspects[0]
     assert ship.lines[0] != 4
     for candidate in state.stage.propose(ship, Group(ship.bug.code.replace("7", "8")), "scripted", {}):
         state.add(candidate, Step("scripted"))

@@ -63,7 +63,8 @@ def test_a_first_answer_that_is_right_is_the_only_one_bought(project, service):
 def test_waves_grow_while_the_answers_differ(project, service):
     model = service(lambda _, index: reply(RIGHT if index == 9 else f"{WRONG} + {index}"))
     assert fixvote.fix("calc.py::mean", test=TEST, samples=8).status == "verified"
-    assert waves(model) == [1, 1, 2, 1, 1, 4]  # the two in the middle are rounds of feedback
+    votes = [len(request.indices) for request in model.requests if text_of(request) == text_of(model.requests[0])]
+    assert votes == [1, 1, 2, 4]
 
 
 def test_one_wrong_answer_is_not_bought_again_and_again(project, service):

@@ -15,7 +15,7 @@ def test_a_passing_minority_beats_a_failing_majority(project, answers):
     repair = fixvote.fix(test=TEST)
     assert (repair.status, repair.passed) == ("verified", (TEST,))
     assert repair.targets[0].name == "mean"
-    assert [(fix.votes, fix.tests) for fix in repair.candidates] == [(6, "passed"), (24, "failed")]
+    assert [(fix.votes, fix.tests) for fix in repair.candidates] == [(1, "passed"), (7, "failed")]
     assert project.git("status", "--porcelain", "--ignored") == ""
     repair.apply()
     assert (project.path / "calc.py").read_text() == CALC.replace(BUGGY, RIGHT)
@@ -48,8 +48,8 @@ def test_the_wider_suite_rejects_a_patch_that_only_fits_the_test(project, answer
 def test_one_more_round_shows_the_model_its_failures(project, answers):
     answers(lambda request, _: reply(RIGHT if WRONG in request.messages[-1].content else WRONG))
     repair = fixvote.fix("calc.py::mean", test=TEST)
-    assert (repair.status, repair.samples, repair.explored) == ("verified", 30, 10)
-    assert (repair.candidates[0].votes, repair.candidates[0].explored) == (0, 10)
+    assert (repair.status, repair.explored) == ("verified", 8)
+    assert (repair.candidates[0].votes, repair.candidates[0].explored) == (0, 8)
 
 
 def test_when_nothing_passes_there_is_no_patch(project, answers):

@@ -11,14 +11,16 @@ LOSES_WORK = "take back: loses work"
 def contenders(stage: Stage) -> list[Candidate]:
     """Those that have passed and not failed since, best first. A trimmed one replaces its original."""
     passing = [each for each in stage.candidates.values() if each.passes and not each.trial.undoes]
-    replaced = [each.trims for each in passing if each.trims and each.is_verified >= each.trims.is_verified]
-    passing = [each for each in passing if each not in replaced]
+    trimmed = {each.trims: each for each in passing if each.trims}
+    # A verified original stays, in last place, until the smaller version is verified too.
+    passing = [each for each in passing if each not in trimmed or each.is_verified > trimmed[each].is_verified]
     original = stage.behaviour if all(each.behaviour for each in passing) else None
     is_weighed = all(each.opinion is not None for each in passing)
 
     def standing(candidate: Candidate) -> tuple[object, ...]:
         doubts, behaviour = candidate.trial.doubts, candidate.behaviour
         return (
+            candidate in trimmed,
             any(doubt.is_gaming for doubt in doubts),
             candidate.features.get(LOSES_WORK, 0),
             not candidate.part.siblings,

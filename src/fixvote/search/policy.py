@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 # When to stop: the least chance of a better result that is worth the time of one run of the user's command.
-LEAST_GAIN = 1e-4  # with no answer yet, only --max-time and hopelessness should end a search
+LEAST_GAIN = 1e-5  # with no answer yet, only --max-time and hopelessness should end a search
 LEAST_GAIN_ONCE_ANSWERED = 0.05
 
 # How much one step does.
@@ -13,7 +13,7 @@ LARGEST_BATCH = 64
 DRAW = 24  # candidates at a time, from a proposer that has many; enough for the model to put in order
 PROBING_SECONDS = 8.0
 PROBING_SECONDS_TO_LOCATE = 3.0  # `fixvote locate` is expected to answer sooner
-SHARES_OF_THE_SAMPLES = 4  # while other suspects have had no votes, one wave takes at most one share
+RESERVED_SAMPLES = 0.5  # at most this share waits for the suspects that have had no vote
 FEWEST_PROBES = 10  # fewer rarely hit anything
 
 
@@ -55,8 +55,8 @@ MOST_FLAKY_TESTS = 2  # more than this do not fail by chance
 # for a whole fix, so these are low.
 MENDS_THE_NEW_FAILURES = 1.0  # only tests that failed before the user's change are left
 MENDS_ERRORS = 0.05
-MENDS_TESTS = 0.02
-CHANGES_THE_FAILURE = 0.001  # most wrong changes do that too
+MENDS_TESTS = 0.01
+CHANGES_THE_FAILURE = 1e-4  # most wrong changes do that too
 MOST_PARTS = 3
 MOST_STAGES = 5
 

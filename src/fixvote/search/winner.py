@@ -55,7 +55,8 @@ def by_votes(
         if own:
             best = own[0].part
             joined = whole.with_code(suspect, best.group, siblings=bool(best.siblings), apart_from=named)
-            whole, own = (joined, own[1:]) if joined.changes else (whole, own)
+            if joined.changes and set(whole.edits) <= set(joined.edits):
+                whole, own = joined, own[1:]
         others += own
     return Winner(whole) if whole.parts else None, others
 

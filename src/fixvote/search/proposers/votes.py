@@ -60,7 +60,7 @@ class Voter:
             for group in (group for group in changed.tally.groups() if group.key == key):
                 features = ranker.proposed(name, rank, votes=math.log(max(group.votes, 1)))
                 yield from stage.propose(changed, self._as_first_spelt(changed, group), name, features)
-            rank += is_new
+            rank += is_new and sample.origin != "vote"  # the order of independent draws means nothing
 
     def _as_first_spelt(self, suspect: Suspect, group: Group) -> Group:
         """Or else each way to write the same code would cost a trial."""
@@ -103,31 +103,29 @@ class Votes:
             )
         elif not (leader and _needs_no_second_opinion(leader)):
             for suspect in askable:
-                if size := min(left, self._size(stage, suspect, left)):
-                    first = (
-                        1 + sum(step.samples for step in stage.taken(name, suspect)) - _requests_by(suspect)
-                    )
-                    run = partial(self._draw, stage, suspect, size)
-                    yield self.voter.offer(stage, name, suspect, max(first, 1), size, run)
+                if (size := min(self._wave(stage, suspect), self._allowance(stage, suspect, left))) > 0:
+                    asked = sum(step.samples for step in stage.taken(name, suspect))
+                    first, run = max(1, 1 + asked - _requests_by(suspect)), partial(self._draw, stage, suspect, size)
+                    yield self.voter.offer(stage, name, suspect, first, size, run)
 
-    def _size(self, stage: Stage, suspect: Suspect, left: int) -> int:
+    def _wave(self, stage: Stage, suspect: Suspect) -> int:
+        """How many more votes are worth having."""
         if _waits_to_see(suspect):
             return 1
-        steps, all_steps = stage.taken(self.voter.name, suspect), stage.taken(self.voter.name)
+        own = [(step.samples, step.candidates) for step in stage.taken(self.voter.name, suspect)]
         # The prompts differ little. If another one got answers and this one gets nothing new, it is left.
-        is_barren = steps and not any(s.candidates for s in steps) and any(s.candidates for s in all_steps)
-        if (
-            suspect.is_cleared
-            or is_barren
-            or not (size := next_purchase([(s.samples, s.candidates) for s in steps]))
-        ):
+        others_got_answers = any(step.candidates for step in stage.taken(self.voter.name))
+        if suspect.is_cleared or (own and others_got_answers and not any(new for _, new in own)):
             return 0
-        # Some samples are left for the suspects that have had none.
-        unasked = sum(
-            not stage.taken(self.voter.name, other) for other in stage.suspects if other is not suspect
-        )
-        share = left // min(1 + unasked + len(stage.waiting), policy.SHARES_OF_THE_SAMPLES)
-        return max(1, min(max(size, self.voter.least_wave), share))
+        size = next_purchase(own)
+        return max(size, self.voter.least_wave) if size else 0
+
+    def _allowance(self, stage: Stage, suspect: Suspect, left: int) -> int:
+        """Each suspect can have one vote, and a sample is kept back for each that has had none."""
+        unasked = [other for other in stage.suspects if not stage.taken(self.voter.name, other)]
+        kept_back = sum(other is not suspect for other in unasked) + len(stage.waiting)
+        spare = left - min(kept_back, math.ceil(policy.RESERVED_SAMPLES * self.samples))
+        return max(1, spare // 2) if suspect in unasked and kept_back else max(spare, suspect in unasked)
 
     def _draw(self, stage: Stage, suspect: Suspect, size: int) -> Iterator[Candidate]:
         voter = self.voter
