@@ -63,7 +63,9 @@ def test_a_first_answer_that_is_right_is_the_only_one_bought(project, service):
 def test_waves_grow_while_the_answers_differ(project, service):
     model = service(lambda _, index: reply(RIGHT if index == 9 else f"{WRONG} + {index}"))
     assert fixvote.fix("calc.py::mean", test=TEST, samples=8).status == "verified"
-    votes = [len(request.indices) for request in model.requests if text_of(request) == text_of(model.requests[0])]
+    votes = [
+        len(request.indices) for request in model.requests if text_of(request) == text_of(model.requests[0])
+    ]
     assert votes == [1, 1, 2, 4]
 
 

@@ -9,17 +9,11 @@ from fixvote.source.languages import LANGUAGES
 PACKAGE = Path(fixvote.__file__).parent
 # Remove a file from this list when it no longer names a language. Do not add one.
 STILL_TO_MEND = {
-    "locating/clues.py",
-    "locating/dead_ends.py",
-    "locating/ranking.py",
-    "locating/recent.py",
     "proof/assertion.py",
     "proof/doubts/conduct.py",
     "proof/doubts/review.py",
     "proof/observer.py",
     "runners/tripwires.py",
-    "search/briefings.py",
-    "search/passes/conditions.py",
 }
 # These name programs and folders, and a program such as `go` shares its name with a language.
 NAMES_PROGRAMS = ("runners/", "sandbox/")

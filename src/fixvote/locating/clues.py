@@ -11,6 +11,7 @@ from fixvote.locating.project import Project
 from fixvote.runners.failures import Failure
 from fixvote.runners.reports import Report
 from fixvote.source.components import is_component
+from fixvote.source.languages import language_named
 from fixvote.source.targets import Target
 
 # Any other decorator may keep a call from running the body, as a cache or a JIT compiler does.
@@ -20,7 +21,6 @@ _WRAPPING_DECORATOR = re.compile(
 )
 _DEFAULT_EXPORT = r"(?:export default |module\.exports = )"
 _URL_PATH = re.compile(r"[\"'`}](/[\w/-]++)")
-_COMPILED_FOR_PYTHON = ("c", "cpp", "rust")
 _FEW_FILES = 3
 
 
@@ -64,7 +64,7 @@ def _is_called_without_name(target: Target) -> bool:
     # The importer chooses its own name for a default export.
     name = re.escape(function.bare_name)
     exported = re.compile(rf"{_DEFAULT_EXPORT}(?:(?:async )?function[ *]+)?{name}\b")
-    return file.language in ("javascript", "typescript") and (
+    return language_named(file.language).has_default_exports and (
         function.name in ("default", "module.exports") or bool(exported.search(file.text))
     )
 
@@ -133,4 +133,6 @@ def _remote(project: Project, coverage: Coverage, untraced: Iterable[Target]) ->
         waiting = [target for target in waiting if target.function.bare_name not in names]
         names = names_in("\n".join(target.function.code for target in called))
     for path in files_named_in(project, "\n".join({target.file.text for target in coverage.functions})):
-        yield from (f for f in project.functions(path) if f.file.language in _COMPILED_FOR_PYTHON)
+        yield from (
+            f for f in project.functions(path) if language_named(f.file.language).builds_native_modules
+        )

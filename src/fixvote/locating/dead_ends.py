@@ -9,10 +9,9 @@ from fixvote.errors import FixvoteError
 from fixvote.locating.project import Project
 from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
-from fixvote.source.languages import language_of
+from fixvote.source.languages import language_named, language_of
 from fixvote.source.targets import Target
 
-_COMPILED = ("c", "cpp", "rust", "go", "java", "csharp")
 _RUNS_ELSEWHERE = re.compile(r"(?:^|[\s;&|(])(docker|docker-compose|podman|ssh|kubectl|vagrant) ")
 _BUILT_SCRIPT = re.compile(r"""['"(\s](?:\.\.?/)*+((?:dist|build|out)\b)(?:/|['"])""")
 
@@ -50,16 +49,20 @@ def known_cause(harness: Harness, failure: Failure, unnoticed: Sequence[Target])
                 f"the tests import {installed}, which differs from {path}; "
                 "install the project again, best with `pip install -e .`"
             )
-        if language in _COMPILED and test_language and test_language not in _COMPILED:
+        if _is_compiled(language) and test_language and not _is_compiled(test_language):
             return (
                 f"{path} is compiled, and is out of reach unless the command builds it again; "
                 "put the build before the tests in --test"
             )
-        if language in ("javascript", "typescript") and (built := _built_folder(harness, failure)):
+        if language_named(language).is_bundled and (built := _built_folder(harness, failure)):
             return (
                 f"the tests seem to load built files from {built}/; put the build before the tests in --test"
             )
     return None
+
+
+def _is_compiled(language: str) -> bool:
+    return language_named(language).build == "compiled"
 
 
 def _built_folder(harness: Harness, failure: Failure) -> str | None:

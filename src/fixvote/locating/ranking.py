@@ -20,7 +20,7 @@ from fixvote.locating.signals.protocol import Signal
 from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
 from fixvote.runners.reports import Report
-from fixvote.source.languages import language_of
+from fixvote.source.languages import language_named, language_of
 from fixvote.source.targets import Target
 
 _AHEAD_OF_CONSTANTS = 10
@@ -86,8 +86,10 @@ def locate_lines(harness: Harness, failure: Failure, named: Sequence[Target]) ->
 
 def _traced(harness: Harness, failure: Failure) -> tuple[Project, Report]:
     project = Project(harness.root, harness.sources, harness.base, failure.test_path)
-    in_python = language_of(failure.test_path) in ("python", None)
-    is_traceable = in_python and any(language_of(path) == "python" for path in project.paths)
+    traced = {
+        name for path in project.paths if (name := language_of(path)) and language_named(name).is_traced
+    }
+    is_traceable = traced and language_of(failure.test_path) in {*traced, None}
     return project, harness.trace() if is_traceable else Report()
 
 

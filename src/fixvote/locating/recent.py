@@ -17,7 +17,7 @@ from fixvote.runners.sifting import Entry
 from fixvote.runners.verdict import Verdict
 from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile, decode_source
-from fixvote.source.languages import language_of
+from fixvote.source.languages import language_named, language_of
 from fixvote.source.patch import Change, changes_of
 from fixvote.source.roles import is_test_path
 from fixvote.source.snapshot import Snapshot, line_at, lines_of
@@ -28,7 +28,6 @@ from fixvote.support.progress import Progress
 # Each of the two searches, for the version and for the hunks, may take this long, or this many runs.
 _SECONDS, _RUNS = 20.0, 5
 _MOST_NARROWING_RUNS = 40
-_NEEDS_NO_BUILD = ("python", "javascript", "ruby", "php")
 _WORD = re.compile(rb"\w+")
 
 
@@ -142,7 +141,7 @@ class RecentEdit:
         if (key := frozenset(edits)) not in self._verdicts:
             progress.step("narrowing down your change", detail=f"run {len(self._verdicts) + 1}")
             changes = changes_of(self.project.with_edits(edits))
-            if all(edit.file.language in _NEEDS_NO_BUILD for edit in edits):
+            if all(language_named(edit.file.language).build == "none" for edit in edits):
                 (self._verdicts[key],) = self._harness.sift([Entry(changes)], confirm=False)
             else:
                 self._verdicts[key] = self._harness.run(changes, patient=not self._failure.timed_out)

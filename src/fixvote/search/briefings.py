@@ -11,6 +11,7 @@ from fixvote.runners.values import watch_calls
 from fixvote.search.candidate import Candidate
 from fixvote.source.briefing import Briefing, Call
 from fixvote.source.definitions import Class, Definitions
+from fixvote.source.languages import language_named
 from fixvote.source.patch import unified_diff
 from fixvote.source.targets import Target
 from fixvote.support.progress import Progress
@@ -28,11 +29,11 @@ def briefing_for(
 
     @cache
     def calls() -> list[Call]:
-        python = [target for target in (*tests, *suspects) if target.file.language == "python"]
-        if not python or failure.timed_out:
+        traced = [target for target in (*tests, *suspects) if language_named(target.file.language).is_traced]
+        if not traced or failure.timed_out:
             return []
         progress.step("reading the values in the failing test")
-        return watch_calls(harness, {target.function.bare_name for target in python})
+        return watch_calls(harness, {target.function.bare_name for target in traced})
 
     kept = unified_diff(base.changes, harness.root).decode(errors="replace").strip()
     return Briefing(

@@ -13,7 +13,9 @@ def contenders(stage: Stage) -> list[Candidate]:
     passing = [each for each in stage.candidates.values() if each.passes and not each.trial.undoes]
     trimmed = {each.trims: each for each in passing if each.trims}
     # A verified original stays, in last place, until the smaller version is verified too.
-    passing = [each for each in passing if each not in trimmed or each.is_verified > trimmed[each].is_verified]
+    passing = [
+        each for each in passing if each not in trimmed or each.is_verified > trimmed[each].is_verified
+    ]
     original = stage.behaviour if all(each.behaviour for each in passing) else None
     is_weighed = all(each.opinion is not None for each in passing)
 

@@ -18,7 +18,7 @@ from fixvote.locating.signals.size import Size
 from fixvote.locating.signals.stack_trace import InStackTrace
 from fixvote.locating.signals.vocabulary import SharesWords
 
-# Reasons are shown in this order. The weights are fitted by benchmarks/locating_weights.py. Its commits are
+# Reasons are shown in this order. The weights were fitted on real fixes. Those commits are
 # all in Python, and say little about stack traces, calls and recency, which are set by judgement.
 FOR_FUNCTIONS: Sequence[Signal] = (
     InStackTrace(),

@@ -12,6 +12,7 @@ from fixvote.search.candidate import Candidate
 from fixvote.search.offer import Offer
 from fixvote.search.state import Stage
 from fixvote.search.suspect import Suspect
+from fixvote.source.languages import language_named
 from fixvote.source.patch import Change
 from fixvote.voting.sample import Group
 from fixvote.voting.tally import group_of
@@ -29,7 +30,11 @@ class Conditions:
     def offers(self, stage: Stage) -> Iterator[Offer]:
         for suspect in stage.suspects:
             has_lead = any(mutant.probe and mutant.verdict.mended for mutant in suspect.mutants)
-            if has_lead and suspect.bug.language == "python" and not stage.taken(self.name, suspect):
+            if (
+                has_lead
+                and language_named(suspect.bug.language).is_traced
+                and not stage.taken(self.name, suspect)
+            ):
                 ranks = range(1, policy.DRAW + 1)
                 chances = [stage.chance_at(suspect, ranker.proposed(self.name, rank)) for rank in ranks]
                 run = partial(self._draw, stage, suspect)

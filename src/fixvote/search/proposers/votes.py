@@ -105,7 +105,10 @@ class Votes:
             for suspect in askable:
                 if (size := min(self._wave(stage, suspect), self._allowance(stage, suspect, left))) > 0:
                     asked = sum(step.samples for step in stage.taken(name, suspect))
-                    first, run = max(1, 1 + asked - _requests_by(suspect)), partial(self._draw, stage, suspect, size)
+                    first, run = (
+                        max(1, 1 + asked - _requests_by(suspect)),
+                        partial(self._draw, stage, suspect, size),
+                    )
                     yield self.voter.offer(stage, name, suspect, first, size, run)
 
     def _wave(self, stage: Stage, suspect: Suspect) -> int:
