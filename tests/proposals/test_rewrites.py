@@ -78,7 +78,9 @@ def read(briefed):
         sample = read_reply(Reply(0, f"Fix it.\n\n{text}"), bug, filters=True, shown=shown)
         suspect = Suspect.at(sample.target or bug.briefing.target, FIXVOTE, "")
         suspect.tally.add(sample)
-        changes = [c for group in suspect.tally.groups() for c in Candidate().with_code(suspect, group).changes]
+        changes = [
+            c for group in suspect.tally.groups() for c in Candidate().with_code(suspect, group).changes
+        ]
         return sample, {change.path.name: change.after.decode() for change in changes}
 
     return read

@@ -13,6 +13,6 @@ SHORTEST_LIMIT = 1.5  # under this, a busy machine would pass for a hang
 
 COLD_AT_FIRST = 2  # an early candidate often passes, and starting a server costs about two runs
 MOST_LANES = 8  # each is a copy of the project, with servers of its own
-# A warm trial that gets past the failing tests is run cold before it counts, so its other tests get only these
-# seconds, and more in proportion where the whole command is slow.
+# A warm trial that gets past the failing tests is run cold before it counts, so its other tests get only
+# these seconds, and more in proportion where the whole command is slow.
 WARM_PATIENCE = 0.5
