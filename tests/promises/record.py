@@ -13,6 +13,7 @@ from pathlib import Path
 
 from fixvote.proposals.rewriting import with_better_message
 from fixvote.source.patch import Change, apply_changes
+from tests.models.embedded.conftest import save_tiny
 from tests.promises import scenario
 from tests.source.test_journal import killed
 from tests.study.helpers import row
@@ -41,10 +42,24 @@ def record(folder, out):
     shutil.copy(*cache.glob("index/*/*.snapshot"), out / "snapshot")
     (last,) = cache.glob("results/*.json")
     (out / "last_result.json").write_text(last.read_text().replace(str(folder), "FOLDER"))
+    record_graphs(repo, out)
     record_applying(repo, out)
     interface = {"flags": scenario.flags(), "attributes": sorted(attributes), "outputs": outputs}
     text = json.dumps(interface).replace(str(folder), "FOLDER").replace(sys.executable, "python")
     (out / "interface.json").write_text(text + "\n")
+
+
+def record_graphs(repo, out):
+    """A tiny model, the graphs that were prepared from it, and its replies."""
+    folder, kept = repo.path.parent, repo.path.parent / "embedded"
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1}
+    save_tiny(folder / "model", "llama", max_position_embeddings=2048, **sizes)
+    replies = scenario.embedded_outputs(repo)
+    shutil.copytree(folder / "model", kept / "model")
+    for graphs in folder.glob("cache/fixvote/graphs/*"):
+        shutil.copytree(graphs, kept / graphs.name.partition("-")[2])
+    (kept / "replies.json").write_text(json.dumps(replies))
+    shutil.make_archive(out / "embedded", "xztar", kept)
 
 
 def record_applying(repo, out):

@@ -88,6 +88,16 @@ def outputs(repo, server):
     return {name: fixvote(repo, *args) for name, args in commands.items()}
 
 
+def embedded_outputs(repo):
+    """The replies of the tiny model in ../model. They need its graphs in both precisions."""
+    os.utime(repo.path.parent / "model/model.safetensors", (0, 0))  # the graphs are named after this time
+    flags = ("--model", "local:../model", "--device", "cpu", "--offline", "--shots", "0", "--samples", "3")
+    assert fixvote(repo, "fix", "calc.py::mean", "--no-replay", *flags)["samples"] == 3
+    fixvote(repo, "eval", "../bugs.jsonl", "--method", "sc", "--max-tokens", "12", "--out", "../tiny", *flags)
+    samples = map(json.loads, (repo.path.parent / "tiny/samples.jsonl").read_text().splitlines())
+    return [sample["reply"] for sample in sorted(samples, key=lambda sample: sample["index"])]
+
+
 def flags():
     """Each command's arguments and flags, and whether each takes a value and may be repeated."""
     from fixvote.cli import fixvote

@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import shutil
+import tarfile
 import tomllib
 from dataclasses import asdict
 from pathlib import Path
@@ -23,9 +24,11 @@ from tests.support.fixing import BUGGY, CALC, RIGHT, TEST, WRONG
 from tests.support.models import Recorder, ScriptedModel
 
 RELEASES = sorted(Path(__file__).with_name("stored").iterdir())
-with_a_journal = pytest.mark.parametrize(
-    "stored", [path for path in RELEASES if (path / "applying").exists()], ids=lambda path: path.name
-)
+
+
+def releases_with(name):
+    found = [path for path in RELEASES if (path / name).exists()]
+    return pytest.mark.parametrize("stored", found, ids=lambda path: path.name)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -109,6 +112,29 @@ def test_settings_mean_the_same_in_a_file_and_as_keywords(stored, repo):
     assert written.items() <= json.loads(json.dumps(asdict(from_file), default=str)).items()
 
 
+def test_settings_mean_the_same_as_variables(stored, repo, monkeypatch):
+    written = tomllib.loads((stored / "fixvote.toml").read_text())
+    as_keywords = load_settings(repo.path, written, Recorder())
+    for name, value in written.items():
+        items = value if isinstance(value, list) else [value]
+        separator = "," if name == "price" else os.pathsep
+        monkeypatch.setenv(f"FIXVOTE_{name.upper()}", separator.join(map(str, items)))
+    assert load_settings(repo.path, {}, Recorder()) == as_keywords
+
+
+@releases_with("embedded.tar.xz")
+def test_prepared_graphs_are_used_as_they_are_and_a_seed_gives_the_same_replies(stored, repo, cache):
+    folder = repo.path.parent
+    with tarfile.open(stored / "embedded.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    model = digest(repr(((folder / "model").resolve(),)), 16)
+    for precision in ("int8", "float32"):
+        shutil.copytree(folder / precision, cache / "graphs" / f"{model}-{precision}")
+    before = {path: path.stat().st_mtime_ns for path in cache.rglob("weights.bin")}
+    assert scenario.embedded_outputs(repo) == json.loads((folder / "replies.json").read_text())
+    assert {path: path.stat().st_mtime_ns for path in cache.rglob("weights.bin")} == before
+
+
 @pytest.mark.parametrize("files", [("journal",), ("journal", "snapshot")])
 def test_an_index_opens_whole_with_nothing_mined_again(stored, repo, cache, files):
     git = repo.path / ".git"
@@ -153,7 +179,7 @@ def test_a_last_result_can_be_applied(stored, repo, cache, args, code):
     assert (repo.path / "calc.py").read_text() == CALC.replace(BUGGY, code)
 
 
-@with_a_journal
+@releases_with("applying")
 @pytest.mark.parametrize("is_edited", [False, True])
 def test_a_verified_result_is_committed_unless_a_file_was_edited_since(stored, repo, cache, is_edited):
     (cache / "results").mkdir()
@@ -168,7 +194,7 @@ def test_a_verified_result_is_committed_unless_a_file_was_edited_since(stored, r
     assert (RIGHT in repo.git("show", "HEAD:calc.py")) != is_edited
 
 
-@with_a_journal
+@releases_with("applying")
 def test_a_journal_is_recovered_and_then_undone_without_the_cache(stored, repo):
     for path in (stored / "applying/project").iterdir():
         repo.write({path.stem: path.read_bytes()})
@@ -187,6 +213,18 @@ def test_a_run_folder_gives_the_same_figures(stored, released, repo, name):
     shutil.copytree(stored / name, repo.path.parent / name)
     figures = dict(leaves(scenario.fixvote(repo, "report", f"../{name}")))
     assert dict(leaves(released["outputs"][name])).items() <= figures.items()
+
+
+@pytest.mark.parametrize("model", ["none", "local:HuggingFaceTB/SmolLM2-360M-Instruct"])
+def test_a_run_folder_goes_on_with_its_own_model_if_none_is_named(repo, model, monkeypatch, cli):
+    monkeypatch.setattr("fixvote.models.embedded.model.find_model", lambda *_, **__: repo.path)
+    study = ("backtest", "--out", "../run", "--offline", "--json")
+    assert cli(*study, "--model", "none")[0] == 0
+    header = repo.path.parent / "run/run.json"
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"model": model}))
+    status, out, err = cli(*study)
+    assert (status, json.loads(out)["model"]) == (0, model)
+    assert f"going on with --model {model}" in err
 
 
 def test_run_folders_resume_and_cached_samples_are_not_bought_again(stored, repo, cache):

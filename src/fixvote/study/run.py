@@ -58,7 +58,10 @@ def run_study(
             "--token-budget cannot be kept across a cluster, nor --max-cost; --limit bounds the run"
         )
     begun = stored_header(out)
-    # A run keeps to the prompt with which it began.
+    # A run keeps to the model and the prompt with which it began. A folder cannot choose a service, though.
+    if not (model or settings.model) and begun and (begun.model or "").startswith(("local:", "none")):
+        progress.note(f"going on with --model {begun.model}, with which {out} began")
+        settings = replace(settings, model=begun.model)
     is_first = bool(begun and begun.model and begun.prompt in (None, 1))
     corpus = replace(corpus, first_prompt=is_first)
     bench = Bench(corpus, settings, NoteKeeper(meter), model)

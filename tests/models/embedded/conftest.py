@@ -15,7 +15,7 @@ TEMPLATE = (
 )
 
 
-def save_tiny(folder, kind, dtype=torch.float32):
+def save_tiny(folder, kind, dtype=torch.float32, **sizes):
     """A random model whose tokens are bytes. Returns it as transformers computes it, in float32."""
     alphabet = ["<s>", "</s>", *sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())]
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({text: n for n, text in enumerate(alphabet)}, []))
@@ -37,7 +37,7 @@ def save_tiny(folder, kind, dtype=torch.float32):
         shape |= {"layer_types": ["attention"] * 2, "position_embedding_type": "rope", "mamba_n_heads": 8}
         shape |= {"num_local_experts": 0, "num_experts_per_tok": 0, "shared_intermediate_size": 96}
     config = transformers.AutoConfig.for_model(
-        kind, vocab_size=len(alphabet), bos_token_id=0, eos_token_id=1, initializer_range=0.2, **shape
+        kind, vocab_size=len(alphabet), bos_token_id=0, eos_token_id=1, initializer_range=0.2, **shape | sizes
     )
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
