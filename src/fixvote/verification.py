@@ -59,7 +59,7 @@ def _repair(judgement: Judgement) -> Repair:
         doubts=judgement.doubts,
     )
     if proof:
-        others = proof.holding
+        others = proof.guard
         evidence = replace(
             evidence,
             guarded=others.guarded,

@@ -8,7 +8,6 @@ import fixvote
 
 PACKAGE = Path(fixvote.__file__).parent
 MAY_KNOW = ("runners/", "cli/", "integrations/", "study/")
-STILL_TO_MEND = ("source/roles.py", "source/tree.py")
 # "go" and "node" are ordinary words, so only their tools' own spellings are looked for.
 TOOL = re.compile(
     r"(?i)(?<![a-z])(pytest|unittest|django|jest|vitest|mocha|cargo|maven|mvn|gradle|junit|surefire)(?![a-z])"
@@ -28,4 +27,4 @@ def test_no_other_code_names_a_tool():
     files = {path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*.py")}
     naming = {name for name, path in files.items() if any(map(TOOL.search, words_of_code(path)))}
     assert "runners/adapters/registry.py" in naming
-    assert not [name for name in naming if not name.startswith((*MAY_KNOW, *STILL_TO_MEND))]
+    assert not [name for name in naming if not name.startswith(MAY_KNOW)]

@@ -110,8 +110,8 @@ def test_check_forgives_only_what_failed_already(repo, start):
     harness = start("python check.py", SCRIPT | {"test_wide.py": wide}, check="pytest -x")
     harness.reproduce()
     suites = Suites(harness, SILENT, guard=True)
-    holding = suites.test(fix(repo), None)
-    assert (holding.broken, holding.guarded, holding.check_passed) == ((), 1, False)
+    guard = suites.test(fix(repo), None)
+    assert (guard.broken, guard.guarded, guard.check_passed) == ((), 1, False)
     assert suites.test(doing(repo, "return 3"), None).broken == ("test_wide.py::test_zero",)
 
 

@@ -19,7 +19,7 @@ from fixvote.support.progress import SILENT
 from fixvote.voting.sample import Group
 from tests.support.fixing import TEST
 from tests.support.harness import quick_pytest
-from tests.support.searching import Runner
+from tests.support.searching import ScriptedTrials
 
 __all__ = ["quick_pytest"]
 
@@ -52,27 +52,27 @@ def state(repo, opened):
     return state
 
 
-def probe(state, runner):
-    runner.trying(state.stage)
-    search(state, [Probes(runner, SILENT)], Budget(math.inf))
+def probe(state, trials):
+    trials.trying(state.stage)
+    search(state, [Probes(trials, SILENT)], Budget(math.inf))
 
 
 def test_a_probe_that_mends_lifts_its_line_and_its_suspect_and_is_no_candidate(state):
     assert [suspect.name for suspect in state.suspects] == ["ship", "fee"]
-    probe(state, Runner("True or total"))
+    probe(state, ScriptedTrials("True or total"))
     assert (state.suspects[0].name, state.suspects[0].lines[0], state.candidates) == ("fee", 2, [])
 
 
 def test_a_named_suspect_keeps_its_place(repo, opened):
     repo.commit("Start", {"shop.py": SHOP, "test_calc.py": CHECK})
     state, _ = opened(TEST, targets=["shop.py::fee", "shop.py::ship"])
-    probe(state, Runner("False and order.is_far"))
+    probe(state, ScriptedTrials("False and order.is_far"))
     assert [suspect.name for suspect in state.suspects] == ["fee", "ship"] and state.suspects[1].mutants
 
 
 def test_slow_tests_get_no_probes(state):
-    probe(state, runner := Runner(trial_seconds=5))
-    assert runner.seen == []
+    probe(state, trials := ScriptedTrials(trial_seconds=5))
+    assert trials.seen == []
 
 
 def test_a_failed_candidate_that_mends_a_test_lifts_the_line_that_it_changes(state):
@@ -80,7 +80,7 @@ def test_a_failed_candidate_that_mends_a_test_lifts_the_line_that_it_changes(sta
     assert ship.lines[0] != 4
     for candidate in state.stage.propose(ship, Group(ship.bug.code.replace("7", "8")), "scripted", {}):
         state.add(candidate, Step("scripted"))
-    search(state, [Runner("+= 8", MENDS).trying(state.stage)], Budget(math.inf))
+    search(state, [ScriptedTrials("+= 8", MENDS).trying(state.stage)], Budget(math.inf))
     assert ship.lines[0] == 4
 
 

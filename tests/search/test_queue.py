@@ -10,7 +10,7 @@ from fixvote.search.offer import Offer
 from fixvote.search.queue import search
 from fixvote.voting.sample import Group
 from tests.support.fixing import OTHER, RIGHT, TEST, WRONG
-from tests.support.searching import Runner
+from tests.support.searching import ScriptedTrials
 
 
 class Once:
@@ -30,9 +30,9 @@ class Once:
 
 @pytest.fixture
 def searched(project, opened):
-    def run(*actions, runner=None):
+    def run(*actions, trials=None):
         state, _ = opened(TEST)
-        search(state, [*actions, (runner or Runner()).trying(state.stage)], Budget(math.inf))
+        search(state, [*actions, (trials or ScriptedTrials()).trying(state.stage)], Budget(math.inf))
         return state, [step.name for step in state.stage.steps if step.name != "try"]
 
     return run
@@ -51,16 +51,16 @@ def test_the_most_chance_for_a_second_goes_first_and_the_hopeless_never(searched
 @pytest.mark.parametrize(("trial_seconds", "first"), [(0.01, "many"), (10, "few")])
 def test_quick_trials_favour_many_guesses_and_slow_ones_a_few_good_ones(searched, trial_seconds, first):
     many, few = Once("many", candidates=[0.01] * 50), Once("few", seconds=5, candidates=[0.2])
-    assert searched(many, few, runner=Runner(trial_seconds=trial_seconds))[1][0] == first
+    assert searched(many, few, trials=ScriptedTrials(trial_seconds=trial_seconds))[1][0] == first
 
 
 def test_the_same_edits_run_once_and_are_credited_to_the_first_proposer(searched):
-    runner = Runner()
+    trials = ScriptedTrials()
     state, _ = searched(
-        Once("late", seconds=2), Once("early"), Once("other", RIGHT, seconds=3), runner=runner
+        Once("late", seconds=2), Once("early"), Once("other", RIGHT, seconds=3), trials=trials
     )
     assert [candidate.proposer for candidate in state.candidates] == ["early", "other"]
-    assert len(runner.seen) == 2
+    assert len(trials.seen) == 2
 
 
 def test_after_the_model_fails_only_the_actions_that_need_it_are_skipped(searched):

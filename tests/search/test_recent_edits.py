@@ -229,8 +229,8 @@ def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(
     repo, granted, monkeypatch, needs_others, is_slow
 ):
     # Or else the number of whole runs would depend on how fast this machine is.
-    monkeypatch.setattr("fixvote.runners.harness._TRACED_WHOLE_UNDER", 0 if is_slow else float("inf"))
-    monkeypatch.setattr("fixvote.runners.focus._FROM_SECONDS", float("inf"))
+    monkeypatch.setattr("fixvote.runners.thresholds.SLOW", 0 if is_slow else float("inf"))
+    monkeypatch.setattr("fixvote.runners.thresholds.BRIEF", float("inf"))
     log = granted / "runs"
     many = (
         "import pytest\nimport taxi\n\n@pytest.mark.parametrize('n', range(250))\ndef test_many(n):\n"

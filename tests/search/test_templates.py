@@ -16,7 +16,7 @@ from fixvote.search.proposers.templates import Templates
 from fixvote.search.queue import search
 from fixvote.source.bug import Bug
 from tests.support.fixing import CALC, RIGHT, TEST, UNITTEST
-from tests.support.searching import Fond, Runner
+from tests.support.searching import Fond, ScriptedTrials
 
 
 def test_a_slip_is_fixed_with_no_model_and_no_replays(project, capsys):
@@ -43,27 +43,27 @@ def test_the_likeliest_templates_run_before_the_model_is_asked(project, answers)
 
 @pytest.fixture
 def searched(project, opened):
-    def run(runner, model=None, at_hand=True):
+    def run(trials, model=None, at_hand=True):
         state, _ = opened(TEST)
         budget, weigher = Budget(math.inf), Weigher(model, lambda: bool(model) and at_hand)
         templates = Templates(project.path, lambda: Pool([]))
-        search(state, [templates, TakeSuspect(), Weigh(weigher, budget), runner.trying(state.stage)], budget)
+        search(state, [templates, TakeSuspect(), Weigh(weigher, budget), trials.trying(state.stage)], budget)
         return state.stage
 
     return run
 
 
 def test_each_template_runs_once(searched):
-    searched(runner := Runner())
-    assert len(runner.seen) == len(set(runner.seen)) > 50
+    searched(trials := ScriptedTrials())
+    assert len(trials.seen) == len(set(trials.seen)) > 50
 
 
 @pytest.mark.parametrize(("seconds", "at_hand"), [(5.0, True), (0.001, True), (5.0, False)])
 def test_the_model_orders_templates_where_trials_are_slow_and_it_is_on_disk(searched, seconds, at_hand):
-    searched(plain := Runner())
+    searched(plain := ScriptedTrials())
     wanted = next(line for line in plain.seen[15].splitlines() if line not in CALC.splitlines()) + "\n"
-    searched(runner := Runner(wanted, trial_seconds=seconds), Fond(wanted), at_hand)
-    place = next(place for place, code in enumerate(runner.seen) if wanted in code)
+    searched(trials := ScriptedTrials(wanted, trial_seconds=seconds), Fond(wanted), at_hand)
+    place = next(place for place, code in enumerate(trials.seen) if wanted in code)
     assert (place < 15) == (seconds > 1 and at_hand)
 
 
@@ -78,11 +78,11 @@ def test_a_model_that_fails_leaves_the_order_as_it_was():
 def test_the_model_chooses_among_templates_that_pass(project, searched, liked):
     check = "from calc import few\n\nassert not few(3)\n"
     project.commit("Add", {"calc.py": "def few(n):\n    return n <= 3\n", "test_calc.py": check})
-    runner = Runner(trial_seconds=0.0001)
-    runner.run = lambda changes: Verdict(
+    trials = ScriptedTrials(trial_seconds=0.0001)
+    trials.run = lambda changes: Verdict(
         "passed" if changes[0].after.endswith((b"n < 3\n", b"n <= 2\n")) else "failed"
     )
-    passing = contenders(searched(runner, Fond(liked)))
+    passing = contenders(searched(trials, Fond(liked)))
     assert len(passing) == 2 and liked in passing[0].part.group.code
 
 

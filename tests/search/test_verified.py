@@ -55,16 +55,16 @@ def test_no_guard_keeps_to_the_given_command_and_says_so(fix):
 
 
 def test_a_slow_guard_reruns_only_the_tests_that_enter_the_function(fix, granted, monkeypatch):
-    monkeypatch.setattr("fixvote.proof.guard.suite._QUICK_SECONDS", 0)
-    monkeypatch.setattr("fixvote.proof.guard.suites._TRACED_CPU_SECONDS", None)
+    monkeypatch.setattr("fixvote.runners.thresholds.SLOW", 0)
+    monkeypatch.setattr("fixvote.runners.thresholds.GUARD_TRACED_CPU", 1000)
     apart = f"def test_apart():\n    open({str(granted / 'runs')!r}, 'a').write('.')\n"
     assert_right(fix([ADDS, ADDS, RIGHT], {"test_none.py": TEST_NONE, "test_apart.py": apart}))
     assert (granted / "runs").read_text() == "."
 
 
 def test_a_guard_that_computes_for_long_stops_tracing_and_reruns_every_test(fix, granted, monkeypatch):
-    monkeypatch.setattr("fixvote.proof.guard.suite._QUICK_SECONDS", 0)
-    monkeypatch.setattr("fixvote.proof.guard.suites._TRACED_CPU_SECONDS", 1e-9)
+    monkeypatch.setattr("fixvote.runners.thresholds.SLOW", 0)
+    monkeypatch.setattr("fixvote.runners.thresholds.GUARD_TRACED_CPU", 1e-9)
     note = f"open({str(granted / 'runs')!r}, 'a').write('t' if sys.gettrace() else '.')"
     apart = f"import sys\n\ndef test_apart():\n    {note}\n"
     assert_right(fix([ADDS, ADDS, RIGHT], {"test_none.py": TEST_NONE, "test_apart.py": apart}))

@@ -7,14 +7,6 @@ import fixvote
 from fixvote.source.languages import LANGUAGES
 
 PACKAGE = Path(fixvote.__file__).parent
-# Remove a file from this list when it no longer names a language. Do not add one.
-STILL_TO_MEND = {
-    "proof/assertion.py",
-    "proof/doubts/conduct.py",
-    "proof/doubts/review.py",
-    "proof/observer.py",
-    "runners/tripwires.py",
-}
 # These name programs and folders, and a program such as `go` shares its name with a language.
 NAMES_PROGRAMS = ("runners/", "sandbox/")
 
@@ -33,7 +25,7 @@ def test_no_code_outside_the_languages_folder_names_a_language():
     found = []
     for path in PACKAGE.rglob("*.py"):
         name = path.relative_to(PACKAGE).as_posix()
-        if not name.startswith("source/languages/") and name not in STILL_TO_MEND:
+        if not name.startswith("source/languages/"):
             lines = names_in(path.read_text("utf-8"), may_name_programs=name.startswith(NAMES_PROGRAMS))
             found += [f"{name}:{line}" for line in lines]
     assert not found, "ask a trait of Language there"

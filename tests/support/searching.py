@@ -6,7 +6,7 @@ from fixvote.search.actions.trying import Try
 from fixvote.support.progress import SILENT
 
 
-class Runner:
+class ScriptedTrials:
     """Only the code that holds `wanted` gets the verdict."""
 
     def __init__(self, wanted="nothing gives this", verdict=Verdict("passed"), trial_seconds=0.01):  # noqa: B008

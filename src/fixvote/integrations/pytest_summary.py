@@ -63,9 +63,9 @@ class Summary:
 
 
 def _is_trial(config: pytest.Config) -> bool:
-    """No variable marks a trial, since tests could see it. The probe does, and it lies above the copy."""
-    probes = (folder / "probe/fixvote_probe.py" for folder in config.invocation_params.dir.parents)
-    return "fixvote_probe" in sys.modules or any(probe.is_file() for probe in probes)
+    """No variable marks a trial, since tests could see it. The plugin does, and it lies above the copy."""
+    plugins = (folder / "plugin/fixvote_plugin.py" for folder in config.invocation_params.dir.parents)
+    return "fixvote_plugin" in sys.modules or any(plugin.is_file() for plugin in plugins)
 
 
 def _argument(config: pytest.Config, test: str) -> str:

@@ -12,7 +12,7 @@ from typing import Literal
 from fixvote.locating.lines import in_order
 from fixvote.locating.ranking import RankedSuspect
 from fixvote.proposals.probes import Probe, probes_of
-from fixvote.runners.sifting import Entry, Runner
+from fixvote.runners.sifting import Entry, Trials
 from fixvote.runners.verdict import Verdict
 from fixvote.source.bug import Bug
 from fixvote.source.patch import Change
@@ -64,7 +64,7 @@ def planned_probes(suspects: Sequence[tuple[RankedSuspect, Bug]]) -> list[tuple[
 
 
 def run_probes(
-    runner: Runner,
+    trials: Trials,
     probes: Sequence[tuple[int, Probe]],
     changes_of: Callable[[int, Probe], Sequence[Change]],
     seconds: float,
@@ -74,13 +74,13 @@ def run_probes(
 
     def in_time() -> Iterator[tuple[int, Probe, Sequence[Change]]]:
         for place, probe in probes:
-            if time.monotonic() + runner.trial_seconds > until:
+            if time.monotonic() + trials.trial_seconds > until:
                 return
             if changes := changes_of(place, probe):
                 yield place, probe, changes
 
     own, ahead = tee(in_time())
-    with closing(runner.sift((Entry(changes, True) for *_, changes in ahead), confirm=False)) as verdicts:
+    with closing(trials.sift((Entry(changes, True) for *_, changes in ahead), confirm=False)) as verdicts:
         for (place, probe, _), verdict in zip(own, verdicts, strict=False):
             yield place, Mutant(probe.line, probe.summary, verdict, probe)
 

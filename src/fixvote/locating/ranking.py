@@ -1,7 +1,6 @@
 """Ranking the functions and constants that may hold the fault."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -47,8 +46,7 @@ class RankedSuspect:
 def locate(harness: Harness, failure: Failure, within: Sequence[Path] = ()) -> list[RankedSuspect]:
     """The suspects, best first; with `within`, only those in these files and folders."""
     project, traced = _traced(harness, failure)
-    if _panics_without_callers(project, failure):
-        failure = harness.with_backtraces(failure)
+    failure = harness.with_callers(failure, project.function_at)
     clues = gather_clues(project, failure, traced)
     places = [place.resolve() for place in within]
 
@@ -91,12 +89,6 @@ def _traced(harness: Harness, failure: Failure) -> tuple[Project, Report]:
     }
     is_traceable = traced and language_of(failure.test_path) in {*traced, None}
     return project, harness.trace() if is_traceable else Report()
-
-
-def _panics_without_callers(project: Project, failure: Failure) -> bool:
-    """A failed assertion in a test has no callers to name, so it costs no run."""
-    panics = (trace[0] for trace in failure.traces if trace and trace[0].path.endswith(".rs"))
-    return os.environ.get("RUST_BACKTRACE", "0") == "0" and any(map(project.function_at, panics))
 
 
 def _with_lines(

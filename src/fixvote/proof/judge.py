@@ -88,7 +88,7 @@ class Judge:
 
     def _proved(self, proof: Proof, failing: tuple[str, ...]) -> Judgement:
         doubts = tuple(sorted((*proof.doubts, *self._doubts), key=lambda doubt: not doubt.is_gaming))
-        seen = Judgement(failing, failing, proof.holding.broken, doubts, proof)
+        seen = Judgement(failing, failing, proof.guard.broken, doubts, proof)
         if any(doubt.is_gaming for doubt in doubts):
             return _suspicious(seen)
         if proof.flaked:

@@ -7,13 +7,13 @@ from pathlib import Path
 from fixvote.proof.behaviour import Behaviour, behaviour_of
 from fixvote.proof.guard.suites import Suites
 from fixvote.runners import thresholds
-from fixvote.runners.adapters.registry import has_plugin_for
 from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
 from fixvote.runners.reports import Report
 from fixvote.runners.request import Selection, Variations
 from fixvote.source.files import decode_source
 from fixvote.source.functions import functions_in
+from fixvote.source.languages import language_named
 from fixvote.source.patch import Change
 from fixvote.source.revision import revisions_of
 
@@ -27,7 +27,7 @@ def changed_functions(changes: Iterable[Change]) -> Watched:
     return frozenset(
         (revision.before.path, was.name)
         for revision in revisions_of(changes)
-        if has_plugin_for(revision.before.path)
+        if language_named(revision.before.language).is_traced
         for was, _ in revision.functions
     )
 

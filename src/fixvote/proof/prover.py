@@ -8,7 +8,7 @@ from fixvote.errors import BadInput
 from fixvote.proof.assertion import with_tripwire_after
 from fixvote.proof.doubts.doubt import Doubt
 from fixvote.proof.doubts.review import Reviewer
-from fixvote.proof.guard.suites import Holding, Suites
+from fixvote.proof.guard.suites import GuardReport, Suites
 from fixvote.proof.observer import Observer, changed_functions
 from fixvote.proof.repeats import Repeater
 from fixvote.runners.failures import Failure
@@ -30,7 +30,7 @@ class Proof:
     verdict: Verdict  # "passed" only if the patch is verified
     flaked: bool = False  # it passed, and then failed
     passed: tuple[str, ...] = ()  # the user's commands that a verified patch passed
-    holding: Holding = Holding()  # noqa: RUF009
+    guard: GuardReport = GuardReport()  # noqa: RUF009
     doubts: tuple[Doubt, ...] = ()
     repeats: int = 0  # runs of the failing tests, in turn with the patch and without, that agreed
     unmet: str = ""  # why the command still fails, although its tests pass and no patch could do better
@@ -54,17 +54,17 @@ class Prover:
     def prove(self, changes: Sequence[Change]) -> Proof:
         """For changes that have just passed the command once. Raises NotReproduced if the test is flaky."""
         self._progress.step("confirming a pass")
-        if (holding := self._suites.screen(changes)).broken:
-            return self._broke(Verdict("failed", mended=self._failure.failing), holding)
+        if (guard := self._suites.screen(changes)).broken:
+            return self._broke(Verdict("failed", mended=self._failure.failing), guard)
         verdict = self._second_pass(changes)
         if verdict.outcome != "passed":
             return self._flaked(verdict)
         run = self._harness.last_run
-        holding = self._suites.test(changes, run)
-        if holding.broken:
-            return self._broke(verdict, holding)
-        if holding.objection:
-            return Proof(verdict.refused(holding.objection))
+        guard = self._suites.test(changes, run)
+        if guard.broken:
+            return self._broke(verdict, guard)
+        if guard.objection:
+            return Proof(verdict.refused(guard.objection))
         self._progress.step("repeating the failing tests")
         assert run
         if (repeats := self._repeater.repeat(changes, run)).failure:
@@ -79,9 +79,9 @@ class Prover:
         )
         if gaming := next((doubt for doubt in doubts if doubt.is_gaming), None):
             self._progress.note(f"a candidate passed by gaming the test: {gaming.detail}")
-            return Proof(verdict.refused(gaming.detail), holding=holding, doubts=doubts)
-        check = [self._harness.check_command] if self._harness.check_command and holding.check_passed else []
-        proof = Proof(verdict, holding=holding, doubts=doubts, repeats=repeats.count)
+            return Proof(verdict.refused(gaming.detail), guard=guard, doubts=doubts)
+        check = [self._harness.check_command] if self._harness.check_command and guard.check_passed else []
+        proof = Proof(verdict, guard=guard, doubts=doubts, repeats=repeats.count)
         if run.misses_coverage:
             return replace(proof, passed=tuple(check), unmet=_COVERAGE)
         return replace(proof, passed=(self._harness.command, *check))
@@ -93,10 +93,10 @@ class Prover:
             return replace(verdict, mended=())
         return verdict if verdict.broken else replace(verdict, broken=self._suites.test(changes, None).broken)
 
-    def _broke(self, verdict: Verdict, holding: Holding) -> Proof:
-        self._progress.note(f"a candidate passed the test, but broke {', '.join(holding.broken[:3])}")
-        failed = replace(verdict, outcome="failed", failing=holding.broken, broken=holding.broken)
-        return Proof(replace(failed, output=holding.output), holding=holding)
+    def _broke(self, verdict: Verdict, guard: GuardReport) -> Proof:
+        self._progress.note(f"a candidate passed the test, but broke {', '.join(guard.broken[:3])}")
+        failed = replace(verdict, outcome="failed", failing=guard.broken, broken=guard.broken)
+        return Proof(replace(failed, output=guard.output), guard=guard)
 
     def _flaked(self, verdict: Verdict) -> Proof:
         self._repeater.saw_flake = True

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Self
 
 from fixvote.errors import BadInput, OutOfBudget
 from fixvote.runners import thresholds
+from fixvote.runners.adapters.registry import variable_for_callers
 from fixvote.runners.checks.access import AccessCheck
 from fixvote.runners.checks.hangs import Hangs
 from fixvote.runners.checks.judging import Outcomes, expected_outcomes, proven, renamed, verdict_of
@@ -27,6 +28,7 @@ from fixvote.runners.refusals import (
 from fixvote.runners.reports import Report
 from fixvote.runners.request import TO_THE_END, Lines, Selection
 from fixvote.runners.sifting import Entry
+from fixvote.runners.traces import Frame
 from fixvote.runners.trials.baseline import Baseline, Focus, ways_of_failing
 from fixvote.runners.trials.sifter import Sifter
 from fixvote.runners.verdict import Verdict
@@ -219,10 +221,14 @@ class Harness:
     def repeat_warm(self, changes: Sequence[Change]) -> Run | None:
         return self._open_sifter().repeat(changes)
 
-    def with_backtraces(self, failure: Failure) -> Failure:
-        """Rust names the callers of a panic only if asked. Tests may read the variable, so trials lack it."""
+    def with_callers(self, failure: Failure, is_source: Callable[[Frame], object]) -> Failure:
+        """With whole traces, where a tool gives them only if asked. A failure in a test needs none."""
+        places = (trace[0] for trace in failure.traces if trace)
+        asking = (variable_for_callers(place.path) for place in places if is_source(place))
+        if not (variable := next(filter(None, asking), "")):
+            return failure
         self._progress.step("tracing the tests")
-        run = self.bench.run(f"export RUST_BACKTRACE=1; {self.command}", self.base, self.pacing.traced())
+        run = self.bench.run(f"export {variable}; {self.command}", self.base, self.pacing.traced())
         is_same = set(run.failing) == set(failure.failing) and not run.passed
         return replace(failure, traces=self.describer.failure(run).traces) if is_same else failure
 
@@ -251,7 +257,7 @@ class Harness:
         return self._open_sifter().trial_seconds
 
     def sift(self, entries: Iterable[Entry], *, confirm: bool = True) -> Generator[Verdict, None, None]:
-        """Quick verdicts for many candidates: see `Runner.sift`."""
+        """Quick verdicts for many candidates: see `Trials.sift`."""
         return self._open_sifter().sift(entries, confirm=confirm)
 
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:

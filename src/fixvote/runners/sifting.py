@@ -1,4 +1,4 @@
-"""What a search needs from whatever runs the tests."""
+"""What a search needs in order to try its candidates."""
 
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Entry:
     is_likely: bool = False  # it will probably pass, so sifting would only delay its cold run
 
 
-class Runner(Protocol):
+class Trials(Protocol):
     """Changes are always given against the user's files."""
 
     @property

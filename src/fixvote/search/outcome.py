@@ -107,11 +107,11 @@ def _evidence(state: State, won: Winner | None) -> Evidence | None:
     rivals = rivals_of(won.stage, won.candidate) if won.verified else []
     return replace(
         evidence,
-        guarded=proof.holding.guarded,
+        guarded=proof.guard.guarded,
         rivals=len(rivals),
         difference=difference(won.candidate, rivals[0]) if rivals else None,
-        not_shown=proof.holding.not_shown,
-        shut_out=proof.holding.shut_out,
+        not_shown=proof.guard.not_shown,
+        shut_out=proof.guard.shut_out,
         repeats=proof.repeats,
     )
 

@@ -16,7 +16,7 @@ from fixvote.proposals.probes import Probe
 from fixvote.result import Location, Reason
 from fixvote.runners.failures import Failure
 from fixvote.runners.refusals import NotReproduced
-from fixvote.runners.sifting import Runner
+from fixvote.runners.sifting import Trials
 from fixvote.search import policy
 from fixvote.search.budget import Budget
 from fixvote.search.resources import with_history
@@ -87,7 +87,7 @@ def _seconds_for_probes(failure: Failure, *, can_warm: bool) -> float:
     return waiting if policy.FEWEST_PROBES * failure.seconds < waiting else 0
 
 
-def _probed(runner: Runner, suspects: Sequence[RankedSuspect], seconds: float) -> list[RankedSuspect]:
+def _probed(trials: Trials, suspects: Sequence[RankedSuspect], seconds: float) -> list[RankedSuspect]:
     bugs = [Bug(suspect.target.file.language, suspect.target.function.code) for suspect in suspects]
 
     def changes(place: int, probe: Probe) -> Sequence[Change]:
@@ -96,7 +96,7 @@ def _probed(runner: Runner, suspects: Sequence[RankedSuspect], seconds: float) -
     mutants: list[list[Mutant]] = [[] for _ in suspects]
     probes = planned_probes(list(zip(suspects, bugs, strict=True))) if seconds else []
     with suppress(OutOfBudget):  # the ranking so far is worth showing
-        for place, mutant in run_probes(runner, probes, changes, seconds):
+        for place, mutant in run_probes(trials, probes, changes, seconds):
             mutants[place].append(mutant)
     ranked: list[tuple[RankedSuspect, list[Mutant]]] = []
     for pair in zip(suspects, mutants, strict=True):

@@ -11,17 +11,17 @@ from fixvote.support.git import git
 from fixvote.support.text import read_text
 
 _TEST_FOLDER = re.compile(
-    r"(^|/)((?i:tests?|specs?|__tests__|__mocks__|testdata|test[-_]?suite|e2e|t|[^/]+[-_.]tests?|unittests?)"
+    r"(^|/)((?i:(unit)?tests?|specs?|__tests__|__mocks__|testdata|test[-_]?suite|e2e|t|[^/]+[-_.]tests?)"
     r"|src/(it|testFixtures|[a-z]+Test)|[^/]+\.\w+Tests)/"
 )
 _TEST_FILE = re.compile(
-    r"(tests?|conftest|test[-_].*|.*[-_.](tests?|unittest)|.*\.(spec|cy))\.\w+"
+    r"(tests?|conftest|test[-_].*|.*[-_.](unit)?tests?|.*\.(spec|cy))\.\w+"
     r"|.*_spec\.rb"
     r"|(Test[A-Z].*|.*(Tests?|TestCase|[a-z]IT))\.(java|cs|php|cpp|cc)"
 )
 _VENDORED_FOLDER = re.compile(
     r"(^|/)(_?vendor(ed)?|(third|3rd)[-_]?party|node_modules|bower_components|(site|dist)-packages"
-    r"|\.?venv|\.tox|\.nox|\.eggs|\.yarn|\.cargo/registry|pkg/mod|_*generated_*|generated-sources|dist)/"
+    r"|\.?venv|\.tox|\.nox|\.eggs|\.yarn|\.\w+/registry|pkg/mod|_*generated_*|generated-sources|dist)/"
     # Deeper down, these are ordinary names for a package.
     r"|^(build|target|out|obj|deps|extern(al)?)/",
     re.IGNORECASE,
@@ -38,7 +38,9 @@ _ALWAYS_TEST = re.compile(
 )
 _TEST_CODE = re.compile(
     r"assert|\b(?:expect|describe|it|test|TEST\w*)[ .(]['\"(\w]|\b(?:def|fn|function) test"
-    r"|@Test|\[(?:test|Test|Fact)|pytest|unittest|junit|minitest|TestCase",
+    r"|@Test|\[(?:test|Test|Fact)|TestCase"
+    # Test libraries have names that end alike.
+    r"|(?m:^[ \t]*(?:import\b.*|from|require)\W+(?:[a-z]+test|[a-z]unit)\b)",
 )
 _TEST_FUNCTION = re.compile(r"(?:[#@].*\n\s*+)*?(?:#\[(?:\w+::)?test\b|@Test\b)|def test_\w*\((?:self)?\)")
 

@@ -18,13 +18,7 @@ from fixvote.source.roles import is_vendored_path
 from fixvote.support.git import git, project_root
 from fixvote.support.storage import cache_folder, state_folder
 
-# What tools and editors leave behind, in case git is not told to ignore it. A tracked file always counts.
-_LITTER = (
-    *("__pycache__", "*.pyc", ".*_cache", ".cache", ".hypothesis", ".coverage", ".nyc_output", ".gradle"),
-    *(".tox", ".nox", "node_modules", "site-packages", "*.egg-info", "/target/", "/build/", "/dist/"),
-    *(".hg", ".svn", ".idea", ".DS_Store", ".*.sw?", "*~", ".#*", r"\#*#", ".fixvote-*.tmp"),
-    *("/*.log", "/*.patch", "/*.diff"),
-)
+_LITTER = Path(__file__).with_name("litter.gitignore")
 _SETTINGS = re.compile(r"(^|/)\.env(\.[^/]*)?$|\.(toml|ini|cfg|conf|ya?ml|properties)$")
 _MAX_HASHED_BYTES = 20_000_000
 _FILES_NAMED = 5
@@ -96,7 +90,7 @@ def _listed(root: Path, algorithm: str, *where: str) -> Iterator[tuple[str, str]
         return os.fsdecode(found).split("\0")[:-1]
 
     others = ("--others", "--exclude-standard")
-    unknown = {*listing("--modified", *others, *(f"--exclude={pattern}" for pattern in _LITTER))}
+    unknown = {*listing("--modified", *others, f"--exclude-from={_LITTER}")}
     unknown.update(filter(_is_written_by_hand, listing(*others, "--ignored", "--directory")))
     for line in listing("--stage", "-v"):
         entry, _, name = line.partition("\t")

@@ -18,7 +18,7 @@ _LEAST_GUARD_SECONDS, _MOST_GUARD_SECONDS = 10, 60
 
 
 @dataclass(frozen=True)
-class Holding:
+class GuardReport:
     """What the suites showed of a patch."""
 
     guarded: int = 0  # other tests that passed before and after
@@ -38,16 +38,16 @@ class Suites:
         self._check: Suite | None = None
         self._guards: dict[str, Suite] = {}
 
-    def screen(self, changes: Sequence[Change]) -> Holding:
+    def screen(self, changes: Sequence[Change]) -> GuardReport:
         """Only the tests that earlier patches broke."""
         for suite in filter(None, (self._own, *self._guards.values(), self._check)):
             if (comparison := suite.screen(changes)).broken and comparison.after:
-                return Holding(
+                return GuardReport(
                     broken=comparison.broken, output=self._harness.describer.summary(comparison.after)
                 )
-        return Holding()
+        return GuardReport()
 
-    def test(self, changes: Sequence[Change], passing_run: Run | None) -> Holding:
+    def test(self, changes: Sequence[Change], passing_run: Run | None) -> GuardReport:
         """`passing_run` is one of the user's command with these changes, if it passes."""
         held: frozenset[str] = frozenset()
         not_shown: list[str] = []
@@ -58,15 +58,15 @@ class Suites:
             comparison = suite.test(changes, passing_run if role == "own" else None)
             if comparison.broken:
                 output = self._harness.describer.summary(comparison.after) if comparison.after else ""
-                return Holding(broken=comparison.broken, output=output)
+                return GuardReport(broken=comparison.broken, output=output)
             if comparison.after and (objection := access.objection(comparison.after)):
-                return Holding(objection=objection)
+                return GuardReport(objection=objection)
             # The guard runs the command's own tests too, and may name them in another way.
             held = max(held, comparison.held, key=len) if role == "guard" else held | comparison.held
             check_passed = role == "check" and bool(comparison.after and comparison.after.passed)
             not_shown += _gaps(role, suite, comparison)
         not_shown += access.not_shown()
-        return Holding(len(held), (), "", check_passed, tuple(not_shown), tuple(access.shut_out))
+        return GuardReport(len(held), (), "", check_passed, tuple(not_shown), tuple(access.shut_out))
 
     def tests_that_enter(self, places: Collection[tuple[str, int]]) -> list[str]:
         """The guard's passing tests that enter a function at one of these paths and lines."""

@@ -73,6 +73,11 @@ class Cargo(Runner):
             (scratch.folder / ".cargo").mkdir()
             (scratch.folder / ".cargo/config.toml").write_bytes(os.fsencode("\n".join(lines)))
 
+    @staticmethod
+    def for_callers(path: str) -> str:
+        is_off = os.environ.get("RUST_BACKTRACE", "0") == "0"
+        return "RUST_BACKTRACE=1" if is_off and path.endswith(".rs") else ""
+
     def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
         return _with_libtest(arguments.without(_QUIET), _libtest(arguments).without(_QUIET))
 

@@ -29,6 +29,5 @@ def is_settings_file(path: Path) -> bool:
     return any(re.fullmatch(runner.settings, path.name) for runner in RUNNERS)
 
 
-def has_plugin_for(path: Path) -> bool:
-    """Whether the code in this file can be recorded as it runs, and tried in a warm process."""
-    return any(path.suffix in runner.plugin_for for runner in RUNNERS)
+def variable_for_callers(path: str) -> str:
+    return next(filter(None, (runner.for_callers(path) for runner in RUNNERS)), "")

@@ -43,7 +43,7 @@ class Runner:
     stopping = ""  # the options that end the run at a failure
     going_on = ""  # and those that prevent it
     builds = False  # it compiles first, so its first run in a new copy takes longer than later ones
-    plugin_for: tuple[str, ...] = ()  # the suffixes of the code that a plugin of fixvote's sees from within
+    has_plugin = False  # fixvote's plugin chooses its tests and reports on them, so it needs no arguments
     only_runs_tests = False  # it writes over no code, and two of it can run at once
     settings = ""  # a pattern for the names of the files that decide what it checks
     telltales = ""  # a pattern for the tokens, joined by spaces, by which code can tell that it is under test
@@ -70,6 +70,11 @@ class Runner:
     def adapt(command: str, scratch: Scratch) -> str:
         """Any command, as it must be written for the copy. Raises BadInput if it cannot be."""
         return command
+
+    @staticmethod
+    def for_callers(path: str) -> str:
+        """The NAME=VALUE without which a failure in this file names no callers. Only one run gets it."""
+        return ""
 
     def runs_tests(self, arguments: Arguments) -> bool:
         return True

@@ -88,8 +88,8 @@ def to_the_end(command: str, cwd: Path) -> str:
 
 
 def _only_call(command: str, cwd: Path) -> Call | None:
-    """A program that reads a tool's output must get what it always does. A plugin needs no arguments."""
-    calls = [call for call in find_calls(command, cwd) if not call.runner.plugin_for]
+    """A program that reads a tool's output must get what it always does."""
+    calls = [call for call in find_calls(command, cwd) if not call.runner.has_plugin]
     return calls[0] if len(calls) == 1 and not calls[0].is_piped else None
 
 

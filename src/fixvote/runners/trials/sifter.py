@@ -14,7 +14,6 @@ import psutil
 
 from fixvote.errors import BadInput
 from fixvote.runners import thresholds
-from fixvote.runners.adapters.registry import has_plugin_for
 from fixvote.runners.finding import is_only_a_runner
 from fixvote.runners.request import Selection
 from fixvote.runners.sifting import Entry
@@ -24,6 +23,7 @@ from fixvote.runners.trials.narrowing import Narrowing
 from fixvote.runners.trials.server import NeedsCold
 from fixvote.runners.verdict import Verdict
 from fixvote.runners.workbench import Run, Workbench
+from fixvote.source.languages import language_named, language_of
 from fixvote.source.patch import Change
 from fixvote.support.progress import Progress
 
@@ -276,7 +276,8 @@ class Sifter:
 
 
 def _can_fork(changes: Sequence[Change]) -> bool:
-    return all(has_plugin_for(change.path) for change in changes)
+    languages = (language_of(change.path) for change in changes)
+    return all(name and language_named(name).is_traced for name in languages)
 
 
 def _differ(cold: Verdict, warm: Verdict) -> bool:

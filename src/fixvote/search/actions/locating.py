@@ -6,7 +6,7 @@ from functools import partial
 
 from fixvote.locating.probing import planned_probes, run_probes
 from fixvote.proposals.probes import Probe
-from fixvote.runners.sifting import Runner
+from fixvote.runners.sifting import Trials
 from fixvote.search import policy, ranker
 from fixvote.search.contenders import contenders
 from fixvote.search.offer import Offer
@@ -41,7 +41,7 @@ class TakeSuspect:
 class Probes:
     """A probe is a blunt edit, such as a forced condition. One that mends a test points at its line."""
 
-    runner: Runner
+    trials: Trials
     progress: Progress
     name = "probes"
 
@@ -60,6 +60,6 @@ class Probes:
                 suspects[place], Group(probe.applied_to(suspects[place].bug.code))
             ).changes
 
-        for place, mutant in run_probes(self.runner, probes, changes, policy.PROBING_SECONDS):
+        for place, mutant in run_probes(self.trials, probes, changes, policy.PROBING_SECONDS):
             if mutant.effect != "nothing":
                 yield Probed(suspects[place], mutant)

@@ -10,7 +10,7 @@ from functools import partial
 from fixvote.locating.probing import Mutant
 from fixvote.proof.doubts.doubt import Doubt
 from fixvote.proposals.branches import reroutes
-from fixvote.runners.sifting import Entry, Runner
+from fixvote.runners.sifting import Entry, Trials
 from fixvote.runners.verdict import Verdict
 from fixvote.search import policy
 from fixvote.search.candidate import Candidate, Part, Trial
@@ -25,7 +25,7 @@ log = logging.getLogger("fixvote.search")
 
 @dataclass(frozen=True)
 class Try:
-    runner: Runner
+    trials: Trials
     doubts_about: Callable[[Sequence[Change]], tuple[Doubt, ...]]
     progress: Progress
     has_access: bool = False  # a trial can change something real
@@ -43,7 +43,7 @@ class Try:
         """It ends at the first pass, which changes what the rest are worth."""
         changes = [() if any(map(self._is_reckless, each.parts)) else each.changes for each in batch]
         entries = (_entry(stage, *pair) for pair in zip(batch, changes, strict=True) if pair[1])
-        with closing(self.runner.sift(entries)) as verdicts:
+        with closing(self.trials.sift(entries)) as verdicts:
             for candidate, own in zip(batch, changes, strict=True):
                 self.progress.step("testing", detail=candidate.part.suspect.name)
                 started = time.monotonic()
@@ -97,7 +97,7 @@ class Retry:
                 yield Offer(self.name, run, seconds, [chance], suspect=candidate.part.suspect)
 
     def _run(self, stage: Stage, candidate: Candidate) -> Iterator[Tried]:
-        verdict, trial = self.trying.runner.run(candidate.changes, patient=True), candidate.trial
+        verdict, trial = self.trying.trials.run(candidate.changes, patient=True), candidate.trial
         yield self.trying.judged(stage, candidate, Trial(verdict, trial.seconds, retries=trial.retries + 1))
 
 

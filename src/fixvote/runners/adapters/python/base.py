@@ -17,7 +17,7 @@ _OF_THE_CALLER = re.compile(r"PYTEST_(CURRENT_TEST|XDIST_\w+)")
 
 
 class PythonRunner(Runner):
-    plugin_for = (".py",)
+    has_plugin = True
     settings = r"pyproject\.toml|setup\.cfg|\.?(pytest|tox)\.(ini|toml)|noxfile\.py|(site|user)customize\.py"
     find = staticmethod(finding.by_manifest)
     guess = staticmethod(finding.by_tests)

@@ -16,7 +16,7 @@ from fixvote.sandbox.scratch import Scratch
 
 
 def plugin_folder(scratch: Scratch) -> str:
-    return f"{scratch.folder}/probe"
+    return f"{scratch.folder}/plugin"
 
 
 class Plugin:
@@ -59,11 +59,11 @@ class Plugin:
 
     def enter_new_environments(self) -> None:
         """Load it in the environments that tox or nox made in the copy, whatever their PYTHONPATH."""
-        line = f"import sys; sys.path.append({self._folder!a}); import fixvote_probe\n"
+        line = f"import sys; sys.path.append({self._folder!a}); import fixvote_plugin\n"
         for top in set(self._tops):
             for packages in top.glob(".[tn]ox/*/lib/*/site-packages"):
                 if packages.resolve() == packages and not packages.parts[-4].startswith("."):
-                    _replace(packages / "fixvote_probe.pth", line)
+                    _replace(packages / "fixvote_plugin.pth", line)
 
 
 def _replace(path: Path, text: str) -> None:

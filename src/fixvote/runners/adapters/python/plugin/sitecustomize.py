@@ -7,7 +7,7 @@ if sys.version_info >= (3, 8):
     import importlib.machinery
     import importlib.util
 
-    import fixvote_probe  # noqa: F401
+    import fixvote_plugin  # noqa: F401
 
     _others = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
     _spec = importlib.machinery.PathFinder.find_spec("sitecustomize", _others)
@@ -15,7 +15,7 @@ if sys.version_info >= (3, 8):
     if (
         _spec
         and _spec.loader
-        and not os.path.exists(os.path.dirname(_spec.origin or "") + "/fixvote_probe.py")
+        and not os.path.exists(os.path.dirname(_spec.origin or "") + "/fixvote_plugin.py")
     ):
         sys.modules["sitecustomize"] = importlib.util.module_from_spec(_spec)
         _spec.loader.exec_module(sys.modules["sitecustomize"])
