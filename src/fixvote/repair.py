@@ -44,7 +44,7 @@ def fix(
 
     With neither, the project's own test command is found and run.
 
-    Any setting of docs/settings.md can be given as a keyword. Nothing is printed, and no file changes until
+    Any setting of docs/reference.md can be given as a keyword. Nothing is printed, and no file changes until
     `Repair.apply`. Raises BadInput or ModelFailed.
     """
     folder, progress = Path(cwd).resolve(), NoteKeeper(SILENT)
