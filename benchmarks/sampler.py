@@ -22,7 +22,7 @@ from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Pool
 from fixvote.proposals.prompt import Prompt, estimate_tokens
-from fixvote.proposals.prompter import Prompter
+from fixvote.proposals.prompt.prompter import Prompter
 from fixvote.settings import Settings
 from fixvote.source.bug import Bug
 from fixvote.source.functions import find_functions
@@ -102,9 +102,7 @@ def long_cases(args):
     for path in sorted((args.long / "src").rglob("*.py")):
         for function in find_functions(path.read_text(), "python"):
             code, tokens = function.code, lex(function.code, "python")
-            prose = [token for token in tokens if token.kind == "comment"] + docstrings(
-                code, tokens, "python"
-            )
+            prose = [token for token in tokens if token.kind == "comment"] + docstrings(code, "python")
             if 40 <= code.count("\n") + 1 <= 80 and sum(len(token.text) for token in prose) < len(code) / 4:
                 found.append((code.count("\n"), f"{path.name}::{function.name}", code))
     pool = Pool.open(args.long, (), MiningRules(), SILENT)

@@ -15,8 +15,8 @@ from fixvote.models.embedded.devices import choose_device
 from fixvote.models.embedded.onnx_network import OnnxNetwork
 from fixvote.models.embedded.tree import Tree
 from fixvote.models.protocol import Message, Reply, Request
+from fixvote.proposals.model.sampling import draw, request_for
 from fixvote.proposals.replies import read_reply
-from fixvote.proposals.sampling import draw, request_for
 from fixvote.voting.method import FIXVOTE
 
 TEMPERATURE = 0.7

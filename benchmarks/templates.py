@@ -20,7 +20,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from fixvote.precedents.search import Pool
-from fixvote.proposals.templates import History, TemplateProposer, ranking
+from fixvote.proposals.templates import History, ranking, template_fixes
 from fixvote.proposals.templates.corpus import tokens_of
 from fixvote.proposals.templates.neighbours import nearest_first, within_limit
 from fixvote.proposals.templates.scene import Scene
@@ -143,7 +143,7 @@ def right_edits(row, scene):
             len(letters(edit.text, language)) - len(letters(code[edit.start : edit.end], language)) - growth
         )
         < 2
-        and row.is_right(code[: edit.start] + edit.text + code[edit.end :])
+        and row.is_right(edit.applied_to(code))
     }
 
 
@@ -160,9 +160,8 @@ def report(rows):
     for row, _, right in reachable(rows, totals):
         history, found = History(row.earlier), []
         for lines in ((), row.lines):
-            proposer = TemplateProposer("f", lines, row.file_text, row.project_text, history)
-            samples = (
-                s for index in range(TOPS[-1]) for s in proposer.propose(row.bug, range(index, index + 1))
+            samples = islice(
+                template_fixes(row.bug, "f", lines, row.file_text, row.project_text, history), TOPS[-1]
             )
             found.append(next((sample for sample in samples if row.is_right(sample.code)), None))
         family = found[1].template if found[1] else next(iter(right.values()))

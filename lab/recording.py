@@ -21,10 +21,11 @@ from fixvote.search.resources import Resources
 from fixvote.search.stages import Stages
 from fixvote.search.state import Stage, State
 from fixvote.settings import Settings
+from fixvote.source.edits import edits_between
 from fixvote.source.files import decode_source, read_source
 from fixvote.source.keys import plain_tokens
 from fixvote.source.patch import Change, unified_diff
-from fixvote.source.snapshot import edits_between, lies_in
+from fixvote.source.snapshot import lies_in
 from fixvote.support.progress import SILENT
 from lab.bugs import Bug
 from lab.clone import Clone

@@ -87,7 +87,7 @@ def test_after_a_proven_suspect_a_slow_test_is_not_run_for_the_others(repo, star
         return [replace(suspect, proven=suspect is found[0], traced=False) for suspect in found]
 
     queue = SuspectQueue(harness, failure, scope, [], SILENT, reorder)
-    assert (len(queue.leading), len(queue)) == (leading, 2 - leading)
+    assert (len(queue.taken), len(queue)) == (leading, 2 - leading)
 
 
 def test_a_compiled_extension_behind_a_wrapper_gets_a_note(repo, start):
@@ -97,7 +97,7 @@ def test_a_compiled_extension_behind_a_wrapper_gets_a_note(repo, start):
     queue = SuspectQueue(
         harness, harness.reproduce(), read_scope([], repo.path, "", with_test=True), [], progress
     )
-    assert [target.function.name for target in queue.leading] == ["average"]
+    assert [target.function.name for target in queue.taken] == ["average"]
     assert any("fast.c is compiled" in note for note in progress.notes)
 
 

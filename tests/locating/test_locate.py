@@ -1,8 +1,7 @@
 import pytest
 
 from fixvote.locating.ranking import locate
-from fixvote.locating.signals import FOR_FUNCTIONS
-from fixvote.locating.signals.protocol import Score
+from fixvote.locating.signals import FOR_FUNCTIONS, Score
 from tests.support.testing import edit
 
 SHOP = """
@@ -144,12 +143,11 @@ def test_the_constants_of_a_new_file_follow_its_functions(start):
     assert names(harness)[2:] == ["RATE"]
 
 
-def test_a_signal_is_one_class_and_one_line(start, monkeypatch):
-    class PrefersApples:
-        def scores(self, targets, clues):
-            return [Score(9, "an apple") if t.file.path.stem == "apple" else Score(0) for t in targets]
+def test_a_signal_is_one_function_and_one_line(start, monkeypatch):
+    def prefers_apples(targets, clues):
+        return [Score(9, "an apple") if t.file.path.stem == "apple" else Score(0) for t in targets]
 
-    monkeypatch.setattr("fixvote.locating.ranking.FOR_FUNCTIONS", [*FOR_FUNCTIONS, PrefersApples()])
+    monkeypatch.setattr("fixvote.locating.ranking.FOR_FUNCTIONS", [*FOR_FUNCTIONS, prefers_apples])
     harness = start("python test.py", TWINS | {"test.py": CALLS})
     first = locate(harness, harness.reproduce())[0]
     assert (first.target.function.name, first.reasons[-1]) == ("one", "an apple")

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from fixvote.proposals.rewriting import with_better_message
+from fixvote.proposals.prompt.messages import with_better_message
 from fixvote.source.patch import Change, apply_changes
 from tests.models.embedded.conftest import save_tiny
 from tests.promises import scenario

@@ -16,7 +16,7 @@ import pytest
 
 import fixvote
 from fixvote.cli import run
-from fixvote.proposals.rewriting import with_better_message
+from fixvote.proposals.prompt.messages import with_better_message
 from fixvote.settings import load_settings
 from tests.promises import scenario
 from tests.study.helpers import row

@@ -1,5 +1,5 @@
 from fixvote.precedents.precedent import Precedent
-from fixvote.proposals.abridging import abridged
+from fixvote.proposals.prompt.examples import abridged
 
 STEPS = "".join(f"\n    step{n}(total);" for n in range(40))
 JAVA = f"@Override\nvoid run(int total) {{{STEPS}\n}}"

@@ -6,8 +6,8 @@ import pytest
 from fixvote import fix
 from fixvote.models.protocol import Fillings
 from fixvote.models.usage import Usage
-from fixvote.proposals.known_names import KnownNames
-from fixvote.proposals.line_proposer import LineProposer
+from fixvote.proposals.model.known_names import KnownNames
+from fixvote.proposals.model.lines import LineProposer
 from fixvote.source.bug import Bug
 
 CODE = '''def total(items, rate):
@@ -138,13 +138,3 @@ def test_a_search_fills_lines_when_nothing_else_works(repo, monkeypatch, options
         "shop.py::total", test=f"{sys.executable} check.py", replay=False, templates=False, **options
     )
     assert (repair.status == "verified", bool(model.gaps)) == (bool(status),) * 2
-
-
-def test_searching_ahead_spares_later_steps_and_changes_no_proposal():
-    texts = {"result = 0": [(n / 10, f"    result = {n}") for n in range(1, 40)]}
-    spent = []
-    proposer = LineProposer(Filler(texts), BUG, NAMES, [3], lambda _: True, spent.append)
-    list(proposer.search())
-    ahead = len(spent)
-    found = [sample.code for sample in proposer.propose(BUG, range(5))]
-    assert (len(spent), found) == (ahead, proposals(Filler(texts), [3])[:5])

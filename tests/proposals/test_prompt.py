@@ -3,7 +3,7 @@ import pytest
 from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.precedents.search import Pool
 from fixvote.proposals.prompt import build_prompt, prompt_tokens
-from fixvote.proposals.prompter import Prompter
+from fixvote.proposals.prompt.prompter import Prompter
 from fixvote.source.bug import Attempt, Bug
 from fixvote.support.secrets import Secrets
 from fixvote.voting.method import FIXVOTE

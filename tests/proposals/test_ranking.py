@@ -1,8 +1,8 @@
 import pytest
 
 from fixvote.errors import PromptTooLong
+from fixvote.proposals.model.ranking import rank, rescore
 from fixvote.proposals.prompt import build_prompt
-from fixvote.proposals.ranking import rank, rescore
 from fixvote.source.bug import Bug
 from fixvote.voting.method import FIXVOTE
 from fixvote.voting.sample import Sample

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from fixvote.models.protocol import Reply
-from fixvote.proposals.markdown import code_blocks, message_of, without_thinking
-from fixvote.proposals.omissions import is_elided
 from fixvote.proposals.replies import MAX_BLOCKS, MAX_EXTRA_CHARACTERS, read_code, read_reply
+from fixvote.proposals.replies.markdown import code_blocks, message_of, without_thinking
+from fixvote.proposals.replies.omissions import is_elided
 from fixvote.source.bug import Bug
 from fixvote.source.tokens import code_tokens, lex
 

@@ -1,11 +1,12 @@
 import re
 import tomllib
+from itertools import islice
 from pathlib import Path
 
 import pytest
 
 from fixvote.precedents.precedent import Precedent
-from fixvote.proposals.templates import History, TemplateProposer
+from fixvote.proposals.templates import History, template_fixes
 from fixvote.proposals.templates.neighbours import neighbours_text
 from fixvote.source.bug import Bug
 from fixvote.source.languages import LANGUAGES
@@ -22,9 +23,8 @@ def versions(code):
 
 def find(code, language="python", most=1000, failure="", test="", beside="", **known):
     buggy, fixed = versions(code)
-    proposer = TemplateProposer("f", file_text=f"{beside}\n{buggy}\n", **known)
     bug, wanted = Bug(language, buggy, failure=failure, test=test), code_tokens(fixed, language)
-    samples = (sample for index in range(most) for sample in proposer.propose(bug, range(index, index + 1)))
+    samples = islice(template_fixes(bug, "f", file_text=f"{beside}\n{buggy}\n", **known), most)
     found = next((sample for sample in samples if code_tokens(sample.code, language) == wanted), None)
     assert found, f"not among the first {most}:\n{fixed}"
     return found
@@ -71,7 +71,7 @@ def test_the_same_slips_are_mended_in_every_language(language):
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_candidates_are_distinct_and_parse_and_come_best_first(language):
     bug = Bug(language, FUNCTIONS[language])
-    samples = TemplateProposer("f").propose(bug, range(10_000))
+    samples = list(template_fixes(bug, "f"))
     keys = {code_tokens(code, language) for code in (bug.code, *(sample.code for sample in samples))}
     assert len(keys) == len(samples) + 1 > 100
     assert all(parses(sample.code, language) for sample in samples)
@@ -94,7 +94,7 @@ def test_the_exception_that_a_test_expects_is_raised():
 
 def test_an_expected_value_never_replaces_a_computation():
     bug = Bug("python", python("return sum(items) * limit"), failure="E   assert 479 == 560")
-    assert not [s for s in TemplateProposer("f").propose(bug, range(10_000)) if "560" in s.code]
+    assert not [s for s in template_fixes(bug, "f") if "560" in s.code]
 
 
 def test_a_statement_comes_from_another_file(tmp_path):
@@ -125,7 +125,7 @@ def test_an_edit_that_the_project_has_made_before_ranks_higher():
 def test_text_outside_ascii_and_comments_stay_as_they_are():
     code = python('"""Größe < 1."""\n# é < 2\nreturn "ü" + str(items «<→<=» limit)')
     assert find(code).code == versions(code)[1]
-    samples = TemplateProposer("f").propose(Bug("python", versions(code)[0]), range(10_000))
+    samples = list(template_fixes(Bug("python", versions(code)[0]), "f"))
     assert all('"""Größe < 1."""' in sample.code and "# é < 2" in sample.code for sample in samples)
 
 
@@ -136,9 +136,7 @@ def test_a_statement_outside_any_function_is_mended(code):
 
 @pytest.mark.parametrize("code", ["", "def f(:", "x = " + "1 + " * 20_000 + "1", ")]}"], ids=len)
 def test_code_that_is_broken_or_huge_gives_only_candidates_that_parse(code):
-    assert all(
-        parses(s.code, "python") for s in TemplateProposer("f").propose(Bug("python", code), range(50))
-    )
+    assert all(parses(s.code, "python") for s in islice(template_fixes(Bug("python", code), "f"), 50))
 
 
 def test_a_misspelt_string_is_corrected_to_a_word_of_the_test():
@@ -154,5 +152,5 @@ def test_an_input_that_was_not_foreseen_is_provided_for(slip):
 @pytest.mark.parametrize(("other", "is_offered"), [("'a'", False), ("300", False), ("None", True)])
 def test_identity_is_never_asked_of_a_string_or_a_number(other, is_offered):
     bug = Bug("python", python(f"return limit == {other}"))
-    codes = [sample.code for sample in TemplateProposer("f").propose(bug, range(10_000))]
+    codes = [sample.code for sample in template_fixes(bug, "f")]
     assert any(code.endswith(f"limit is {other}") for code in codes) == is_offered

@@ -6,7 +6,8 @@ import pytest
 
 import fixvote
 from fixvote.cli import run
-from fixvote.models.protocol import EditReply, Replacement
+from fixvote.models.protocol import EditReply
+from fixvote.source.edits import Replacement
 from tests.support.fixing import PYTHON
 from tests.support.models import reply
 

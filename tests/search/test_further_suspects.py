@@ -5,7 +5,8 @@ import re
 import pytest
 
 import fixvote
-from fixvote.models.protocol import EditReply, Replacement
+from fixvote.models.protocol import EditReply
+from fixvote.source.edits import Replacement
 from tests.support.fixing import TEST
 from tests.support.models import ScriptedModel, asked, editing, reply
 

@@ -6,7 +6,7 @@ import pytest
 
 import fixvote
 from fixvote.cli import run
-from fixvote.proposals.replay import Carrier
+from fixvote.proposals.replay.carrying import Carrier
 from tests.support.fixing import PYTHON
 from tests.support.models import reply
 

@@ -6,7 +6,7 @@ import pytest
 import fixvote
 from fixvote.cli.views import show_repair
 from fixvote.precedents.search import Pool
-from fixvote.proposals.likelihood import Weigher
+from fixvote.proposals.model.opinions import Weigher
 from fixvote.runners.verdict import Verdict
 from fixvote.search.actions.locating import TakeSuspect
 from fixvote.search.actions.weighing import Weigh
@@ -70,7 +70,7 @@ def test_the_model_orders_templates_where_trials_are_slow_and_it_is_on_disk(sear
 def test_a_model_that_fails_leaves_the_order_as_it_was():
     weigher = Weigher(model := Fond(None), lambda: True)
     for _ in range(2):
-        assert weigher.gains(Bug("python", RIGHT), ["a", "bc"], math.inf) == [0, 0]
+        assert weigher.opinions(Bug("python", RIGHT), ["a", "bc"], math.inf) == [0, 0]
     assert model.asked == 1
 
 

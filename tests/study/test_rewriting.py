@@ -6,7 +6,7 @@ import fixvote
 from fixvote.models.protocol import Reply
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
-from fixvote.proposals.rewriting import is_uninformative, with_better_message
+from fixvote.proposals.prompt.messages import is_uninformative, with_better_message
 from fixvote.repair import Run
 from fixvote.settings import Settings
 from fixvote.support.progress import SILENT, NoteKeeper

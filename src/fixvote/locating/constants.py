@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from fixvote.locating.project import Project
+from fixvote.runners.failures import Failure
 from fixvote.source.targets import Target
+from fixvote.source.tokens import lex
 
 _FILES_SEARCHED = 30  # for each use
 # A constant worth fixing holds a literal, and is no type alias or logger.
@@ -15,6 +17,8 @@ _LITERAL = re.compile(r"""["'`{/]|\b(?:\d|(?i:true|false)\b)|=\s*[\[(]""")
 _NO_VALUE = re.compile(r"TypeVar|ParamSpec|TypeAlias|(?:Union|Callable|Optional)\[|[gG]etLogger|^__\w+__")
 _ASSIGNED_NAME = re.compile(r"\b(_*+[A-Z]\w*+)(?=[^=\n(),.]{0,60}=[^=])")
 _INDIRECT = 0.3  # the share of a suspect's score that a use at one remove gets
+QUOTED = "the failure shows its text"
+_PHRASE = re.compile(r"\w[\w ,.:-]{4,} [\w ,.:-]{3,}\w")
 
 
 @dataclass(frozen=True)
@@ -91,3 +95,12 @@ class _Finder:
                 for name in statement.function.defines:
                     by_name[name].append(statement)
         return by_name
+
+
+def is_quoted(target: Target, failure: Failure) -> bool:
+    """Text that the test itself holds is what it expects, so the code has that part right."""
+    strings = (
+        token.text for token in lex(target.function.code, target.file.language) if token.kind == "string"
+    )
+    phrases = (phrase for text in strings for phrase in _PHRASE.findall(text[:400]))
+    return any(phrase in failure.details and phrase not in failure.test_source for phrase in phrases)

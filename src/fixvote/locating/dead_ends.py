@@ -27,7 +27,7 @@ def not_located(
     project = Project(harness.root, harness.sources, harness.base, failure.test_path)
     if not unnoticed:
         return NotLocated(f"found no suspect: {_why_no_suspect(harness, project, failure, places)}")
-    names = ", ".join(f"{project.path_of(target)}::{target.function.name}" for target in unnoticed[:3])
+    names = ", ".join(map(project.spell, unnoticed[:3]))
     more = f" and {len(unnoticed) - 3} more" if len(unnoticed) > 3 else ""
     cause = known_cause(harness, failure, unnoticed) or _likely_cause(harness, failure)
     return NotLocated(

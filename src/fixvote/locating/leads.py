@@ -64,7 +64,7 @@ class Leads:
 
     def before(self, target: Target) -> str:
         """The target's code in the last version that worked. Empty if it is unchanged or new."""
-        old = self.recent and self.recent.earlier.get(self.project.name_of(target.file))
+        old = self.recent and self.recent.earlier.get(self.project.path_of(target.file))
         same = old and self.edited_lines(target) and counterpart(target.function, self.project.functions(old))
         return same.code if same else ""
 
@@ -104,7 +104,7 @@ class Leads:
         for error in self.failure.errors[:_MOST_PLACES] if self.may_add and self.failure.is_early else ():
             if lacking := _LACKING.search(error.message):
                 module = "/" + lacking[2].replace(".", "/")
-                for path in self.project.names:
+                for path in self.project.paths:
                     is_home = f"/{path}".endswith((f"{module}.py", f"{module}/__init__.py"))
                     if is_home and (file := self.project.saved(path)):
                         yield path, file.text.rstrip().count("\n") + 1, f"its module lacks {lacking[1]}"
@@ -141,5 +141,5 @@ def _out_of_reach(leads: Leads) -> str | None:
 
 
 def _within(target: Target, project: Snapshot, places: Sequence[tuple[str, int]]) -> list[int]:
-    name, first, last = project.name_of(target.file), target.function.start_line, target.function.end_line
+    name, first, last = project.path_of(target.file), target.function.start_line, target.function.end_line
     return [line - first + 1 for path, line in places if path == name and first <= line <= last]

@@ -3,18 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fixvote.locating.coverage import Coverage
 from fixvote.locating.project import Project
-from fixvote.locating.signals.measures import rarity_in, title_words, words_in
-from fixvote.locating.signals.protocol import Score
+from fixvote.locating.signals import Score, rarity_in, title_words, words_in
 from fixvote.runners.failures import Failure
 from fixvote.runners.traces import Frame
 from fixvote.source.languages import language_named
 from fixvote.source.targets import Target
-from fixvote.source.tokens import Token, docstrings, lex
+from fixvote.source.tokens import CLOSERS, OPENERS, Token, lex_without_prose
 
 _CONDITIONS = frozenset({"if", "elif", "elsif", "unless", "while", "and", "or", "&&", "||", "?"})
 _PUNCTUATION = frozenset({*"()[]{},;:", "else", "try", "finally", "end", "do", "begin"})
@@ -47,7 +46,7 @@ def rank_lines(target: Target, project: Project, failure: Failure, coverage: Cov
 def in_order(lines: Sequence[RankedLine]) -> list[RankedLine]:
     """Likeliest first, with shares that add up to 1."""
     total = math.fsum(line.share for line in lines)
-    shared = [RankedLine(line.number, line.share / total, line.reasons, line.ran) for line in lines]
+    shared = [replace(line, share=line.share / total) for line in lines]
     return sorted(shared, key=lambda line: (line.ran is False, -line.share, line.number))
 
 
@@ -58,17 +57,15 @@ class Code:
         self.function, self.failure, self.coverage = target.function, failure, coverage
         self._path, self._span = project.path_of(target), project.lines_of(target)
         code, language = target.function.code, target.file.language
-        tokens = [token for token in lex(code, language) if token.kind != "comment"]
-        prose = docstrings(code, tokens, language)
         joins_lines = language_named(language).blocks == "indentation"
         self.tokens: dict[int, list[Token]] = defaultdict(list)
         self.statements: dict[int, int] = {}  # the first line of each line's statement
         number, first, depth, position = 1, 1, 0, 0
-        for token in (token for token in tokens if token not in prose):
+        for token in lex_without_prose(code, language):
             number, position = number + code.count("\n", position, token.start), token.start
             if number not in self.statements:
                 first = self.statements[number] = first if depth > 0 and joins_lines else number
-            depth += (token.text in ("(", "[", "{")) - (token.text in (")", "]", "}"))
+            depth += (token.text in OPENERS) - (token.text in CLOSERS)
             self.tokens[number].append(token)
         self.tokens = {n: its for n, its in self.tokens.items() if {t.text for t in its} - _PUNCTUATION}
 

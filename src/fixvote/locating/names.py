@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from fixvote.locating.project import Project
+from fixvote.source.sources import is_named_in
 from fixvote.source.targets import Target
 
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _CALL = re.compile(r"\b(\w++)\s*+(?:<[\w, ]*+>)?\(")
 _REFUSES_CALL = re.compile(r"TypeError: ([\w.<>]++)\(\) (?:got|takes|missing) ")
 _LACKS_FIELD = re.compile(r"AttributeError: '(\w++)' object has no attribute")
-# A file with one of these names is imported by the name of its folder.
-_FOLDER_MODULES = frozenset({"__init__", "__main__", "index", "main", "mod"})
 _FILES_SEARCHED = 200
 _CALL_DEPTH = 3
 
@@ -55,13 +54,8 @@ def _nearest_named(project: Project, names: set[str], code: str, known: Sequence
 
 def files_named_in(project: Project, text: str) -> list[str]:
     """The files whose module name is in the text, as in an import or in a command that runs the file."""
-    words = set(re.findall(r"[\w-]+", text))
-
-    def is_named(path: PurePosixPath) -> bool:
-        return path.stem in words or (path.stem in _FOLDER_MODULES and path.parent.name in words)
-
     nearest_first = sorted(project.paths, key=lambda path: (-project.closeness_to_test(path), path))
-    return [path for path in nearest_first if is_named(PurePosixPath(path))][:_FILES_SEARCHED]
+    return [path for path in nearest_first if is_named_in(path, text)][:_FILES_SEARCHED]
 
 
 def blamed(project: Project, output: str) -> list[Target]:

@@ -1,17 +1,21 @@
 """Narrowing the user's change to the hunks, and then the tokens, that cause the failure."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fixvote.errors import BadInput
-from fixvote.locating.hunks import Piece, tokens_of
 from fixvote.runners.verdict import Verdict
-from fixvote.source.edits import Edit
-from fixvote.source.files import decode_source
+from fixvote.source.edits import Edit, edits_of, lines_of
+from fixvote.source.files import SourceFile, decode_source
+from fixvote.source.matching import line_diff
 from fixvote.source.patch import changes_of
 from fixvote.source.snapshot import is_sound
 
 TRIED_ALONE_FIRST = 3
+Undo = tuple[Edit, ...]  # the edits that take back one piece of the user's change
+
+_TOKEN = re.compile(r"""\w+|\s+|[-+*/%<>=!&|^]+|.""", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,14 @@ class Culprit:
 
 
 def narrow(
-    hunks: Sequence[Piece], run: Callable[[Sequence[Edit]], Verdict], has_time: Callable[[], bool]
+    hunks: Sequence[Undo], run: Callable[[Sequence[Edit]], Verdict], has_time: Callable[[], bool]
 ) -> Culprit | None:
     """`hunks` come likeliest first. None if taking back no part of them mends a test."""
-    verdicts: dict[frozenset[Piece], Verdict] = {}
-    best: Sequence[Piece] = ()
+    verdicts: dict[frozenset[Undo], Verdict] = {}
+    best: Sequence[Undo] = ()
     verdict = Verdict("failed")
 
-    def improves(pieces: Sequence[Piece]) -> bool:
+    def improves(pieces: Sequence[Undo]) -> bool:
         """Keeps the pieces if they do better than the best so far, or as well with less."""
         nonlocal best, verdict
         edits, key = [edit for piece in pieces for edit in piece], frozenset(pieces)
@@ -61,7 +65,7 @@ def narrow(
             shrink()
         if verdict.outcome == "passed":
             break
-    best = [token for hunk in best for token in tokens_of(hunk)]
+    best = [token for hunk in best for token in _tokens_of(hunk)]
     shrink()
     return Culprit(tuple(edit for piece in best for edit in piece), verdict) if best else None
 
@@ -80,3 +84,31 @@ def still_parses(edits: Sequence[Edit]) -> bool:
         )
     except BadInput:
         return False
+
+
+def hunks_of(file: SourceFile, earlier: str) -> list[Undo]:
+    """Each changed line is its own hunk, so that a slip is told from the new lines next to it.
+
+    Lines that were moved are one hunk with the place that they left.
+    """
+    pieces: list[Undo] = []
+    half_moves: dict[tuple[bool, str], int] = {}  # by whether the lines are here now, and their text
+    for edit in edits_of(file, lines_of(file.text), lines_of(earlier), compare=line_diff):
+        here = file.text[edit.start : edit.end]
+        if not (moved := "".join((here + edit.text).split())):
+            continue
+        if not (here and edit.text) and (other := half_moves.pop((bool(here), moved), None)) is not None:
+            pieces[other] += (edit,)
+        else:
+            half_moves[not here, moved] = len(pieces)
+            pieces.append((edit,))
+    return pieces
+
+
+def _tokens_of(hunk: Undo) -> list[Undo]:
+    """The hunk's runs of changed tokens."""
+    if len(hunk) > 1:
+        return [hunk]
+    (edit,) = hunk
+    new, old = _TOKEN.findall(edit.file.text[edit.start : edit.end]), _TOKEN.findall(edit.text)
+    return [(part,) for part in edits_of(edit.file, new, old, start=edit.start)]

@@ -4,16 +4,16 @@ import contextlib
 import time
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
+from itertools import filterfalse
 from pathlib import Path
 
-from fixvote.errors import BadInput
 from fixvote.runners.traces import Frame
 from fixvote.source.callbacks import functions_and_callbacks
-from fixvote.source.files import SourceFile, decode_source, read_source
-from fixvote.source.languages import language_of
+from fixvote.source.files import decode_source
 from fixvote.source.patch import Change
 from fixvote.source.revision import counterpart
-from fixvote.source.roles import is_test_file, is_vendored_path, without_tests
+from fixvote.source.roles import without_tests
+from fixvote.source.sources import Sources
 from fixvote.source.statements import statements_in
 from fixvote.source.targets import Target
 from fixvote.support.text import read_text
@@ -22,17 +22,13 @@ _READING_SECONDS = 5
 _SEARCHED_CHARACTERS = 1_000_000
 
 
-class Project:
+class Project(Sources):
     def __init__(self, root: Path, sources: Iterable[str], base: Sequence[Change], test_path: str) -> None:
         """`base` is the partial fix that was in place when the tests ran."""
-        self.root, self.test_path = root, test_path
-        self.paths = {
-            path
-            for path in sources
-            if language_of(path) and not is_vendored_path(path) and not is_test_file(root, path)
-        }
+        super().__init__(root, sources)
+        self.paths = dict.fromkeys(filterfalse(self.is_test_file, self.paths)).keys()
+        self.test_path = test_path
         self._base = {change.path: change.after for change in base}
-        self._file = cache(self._read_file)
         self._spans = cache(self._read_spans)
         self.function_at = cache(self._function_at)
         self.statements = cache(self._read_statements)
@@ -60,9 +56,6 @@ class Project:
         is_named_alike = own.stem.lower() in test.stem.lower()
         return (own.suffix == test.suffix) + (own.parent.name == test.parent.name) + 2 * is_named_alike
 
-    def path_of(self, target: Target) -> str:
-        return target.file.path.relative_to(self.root).as_posix()
-
     def functions(self, *paths: str) -> list[Target]:
         return [target for path in paths for _, target in self._spans(path)]
 
@@ -81,20 +74,13 @@ class Project:
         holding = [target for lines, target in self._spans(frame.path) if frame.line in lines]
         return holding[-1] if holding else None
 
-    def _read_file(self, path: str) -> SourceFile | None:
-        try:
-            file = read_source(self.root / path) if path in self.paths else None
-        except BadInput:
-            return None
-        return file if file and file.path.is_relative_to(self.root) else None
-
     def _read_statements(self, path: str) -> list[Target]:
-        file = self._file(path)
+        file = self.file(path) if path in self.paths else None
         return [Target(file, statement) for statement in statements_in(file)] if file else []
 
     def _read_spans(self, path: str) -> list[tuple[range, Target]]:
         """Each function with its line numbers in the code that ran, which a partial fix may have moved."""
-        if not (file := self._file(path)):
+        if path not in self.paths or not (file := self.file(path)):
             return []
         patched = self._base.get(file.path)
         as_run = None if patched is None else functions_and_callbacks(decode_source(patched, file.path))

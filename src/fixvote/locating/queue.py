@@ -16,7 +16,7 @@ from fixvote.support.progress import Progress
 
 __all__ = ["NotLocated", "SuspectQueue", "listed_suspects"]
 
-_LEADING = 3
+_TAKEN_AT_ONCE = 3
 _MOST_SUSPECTS = 20
 _MOST_UNNOTICED = 8
 _QUICK_SECONDS = 10
@@ -25,7 +25,10 @@ Reorder = Callable[[Sequence[RankedSuspect]], list[RankedSuspect]]  # may also a
 
 
 class SuspectQueue:
-    """The named targets and the best few suspects are `leading`. Each further one may cost a test run."""
+    """A suspect waits until it is taken, which may cost a test run.
+
+    The named targets and the best few suspects are taken at once.
+    """
 
     def __init__(
         self,
@@ -38,34 +41,33 @@ class SuspectQueue:
     ) -> None:
         """`mended` targets hold a part of the fix already, and are left out. Raises NotLocated."""
         self._harness, self._failure, self._progress = harness, failure, progress
-        self._taken = 0
+        self._number = 0  # of the last suspect that was shown to the user
         self._unnoticed: list[Target] = []
         self._causes_noted: set[str] = set()
         named = [target for target in scope.named if target not in mended]
-        self.leading = [target for target in named if failure.is_early or harness.reaches(target)]
-        unnoticed = [target for target in named if target not in self.leading]
+        self.taken = [target for target in named if failure.is_early or harness.reaches(target)]
+        unnoticed = [target for target in named if target not in self.taken]
         for target in unnoticed:
             progress.note(f"the test does not notice when {target.function.name} is broken on purpose")
         found = _ranked(harness, failure, scope.places, reorder) if scope.is_open else []
         self.ranked = {s.target: replace(s, named=s.target in named) for s in found}
         # The lines of a named target cost a traced run, which a slow test does not repay.
         if (
-            (lacking := [t for t in self.leading if t not in self.ranked])
+            (lacking := [t for t in self.taken if t not in self.ranked])
             and failure.seconds < _QUICK_SECONDS
             and not failure.is_early
         ):
             self.ranked |= {suspect.target: suspect for suspect in locate_lines(harness, failure, lacking)}
         new = [suspect for suspect in found if not any(map(suspect.target.overlaps, [*scope.named, *mended]))]
         self._waiting = deque(new[:_MOST_SUSPECTS])
-        while self._taken < _LEADING and (taken := self.take()):
-            self.leading.append(taken)
+        while self._number < _TAKEN_AT_ONCE and (taken := self.take()):
             # A proven or edited suspect usually holds the bug, so the others are checked only when needed.
             is_likely = self.ranked[taken].edited or (
                 self.ranked[taken].proven and failure.seconds > _QUICK_SECONDS
             )
             if is_likely and self._waiting and self.needs_check(self._waiting[0]):
                 break
-        if not self.leading:
+        if not self.taken:
             raise not_located(harness, failure, scope.places, [*unnoticed, *self._unnoticed])
 
     def __len__(self) -> int:
@@ -73,7 +75,7 @@ class SuspectQueue:
         return len(self._waiting)
 
     @property
-    def upcoming(self) -> RankedSuspect | None:
+    def first_waiting(self) -> RankedSuspect | None:
         return self._waiting[0] if self._waiting else None
 
     def take(self) -> Target | None:
@@ -81,10 +83,11 @@ class SuspectQueue:
         while self._waiting and len(self._unnoticed) < _MOST_UNNOTICED:
             suspect = self._waiting.popleft()
             if not self.needs_check(suspect) or self._harness.reaches(suspect.target):
-                self._taken += 1
+                self.taken.append(suspect.target)
+                self._number += 1
                 path = suspect.target.file.path.relative_to(self._harness.root).as_posix()
                 name, reasons = suspect.target.function.name, "; ".join(suspect.reasons)
-                self._progress.note(f"suspect {self._taken}: {path}::{name} ({reasons})")
+                self._progress.note(f"suspect {self._number}: {path}::{name} ({reasons})")
                 return suspect.target
             self._unnoticed.append(suspect.target)
             cause = known_cause(self._harness, self._failure, [suspect.target])
@@ -96,10 +99,10 @@ class SuspectQueue:
 
     def needs_check(self, suspect: RankedSuspect) -> bool:
         """A trace is proof enough, unless another step of the command may write over the code."""
-        takes_effect = bool(self.leading) or is_only_a_runner(self._harness.command)
+        takes_effect = bool(self.taken) or is_only_a_runner(self._harness.command)
         # The user's own edit can be wrong because it never runs, as when a decorator is missing.
         is_seen = suspect.traced or (
-            suspect.edited and any(s.traced or s.target in self.leading for s in self.ranked.values())
+            suspect.edited and any(s.traced or s.target in self.taken for s in self.ranked.values())
         )
         return not (suspect.proven or (takes_effect and is_seen))
 

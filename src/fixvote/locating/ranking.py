@@ -7,15 +7,13 @@ from itertools import takewhile
 from pathlib import Path
 
 from fixvote.locating.clues import Clues, gather_clues
-from fixvote.locating.constants import used_constants
+from fixvote.locating.constants import QUOTED, is_quoted, used_constants
 from fixvote.locating.coverage import Coverage, read_coverage
 from fixvote.locating.history import History
 from fixvote.locating.lines import RankedLine, rank_lines
 from fixvote.locating.names import blamed
 from fixvote.locating.project import Project
-from fixvote.locating.quoting import QUOTED, is_quoted
-from fixvote.locating.signals import FOR_CONSTANTS, FOR_FUNCTIONS
-from fixvote.locating.signals.protocol import Signal
+from fixvote.locating.signals import FOR_CONSTANTS, FOR_FUNCTIONS, Signal
 from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
 from fixvote.runners.reports import Report
@@ -98,7 +96,7 @@ def _with_lines(
 
 
 def _rank(targets: Sequence[Target], signals: Sequence[Signal], clues: Clues) -> list[RankedSuspect]:
-    by_target = list(zip(*(signal.scores(targets, clues) for signal in signals), strict=True))
+    by_target = list(zip(*(signal(targets, clues) for signal in signals), strict=True))
     weights = [math.fsum(score.weight for score in scores) for scores in by_target]
     best = max(weights, default=0)
     suspects = [

@@ -7,20 +7,19 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.locating.hunks import Piece, hunks_of
-from fixvote.locating.narrowing import TRIED_ALONE_FIRST, Culprit, narrow, still_parses
+from fixvote.locating.narrowing import TRIED_ALONE_FIRST, Culprit, Undo, hunks_of, narrow, still_parses
 from fixvote.locating.reverts import work_lost
 from fixvote.locating.scope import Scope
 from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
 from fixvote.runners.sifting import Entry
 from fixvote.runners.verdict import Verdict
-from fixvote.source.edits import Edit
+from fixvote.source.edits import Edit, lines_of
 from fixvote.source.files import SourceFile, decode_source
 from fixvote.source.languages import language_named, language_of
 from fixvote.source.patch import Change, changes_of
 from fixvote.source.roles import is_test_path
-from fixvote.source.snapshot import Snapshot, line_at, lines_of
+from fixvote.source.snapshot import Snapshot
 from fixvote.source.versions import Version, files_of, last_working
 from fixvote.support.git import git
 from fixvote.support.progress import Progress
@@ -76,7 +75,7 @@ class RecentEdit:
             return
         self.is_narrowed, in_time = True, _timer(self._failure)
         # A new file is one hunk, and emptying it mends nothing.
-        hunks = [hunk for hunk in self.hunks if self.earlier[self.project.name_of(hunk[0].file)].text]
+        hunks = [hunk for hunk in self.hunks if self.earlier[self.project.path_of(hunk[0].file)].text]
         if self._is_older_bug([edit for hunk in hunks for edit in hunk], progress):
             return
         self.culprit = narrow(
@@ -118,9 +117,8 @@ class RecentEdit:
         """The lines of the saved files that these edits touch."""
         found = []
         for edit in edits:
-            name, last = self.project.name_of(edit.file), max(edit.start, edit.end - 1)
-            lines = range(line_at(edit.file, edit.start), line_at(edit.file, last) + 1)
-            found += [(name, self.project.saved_line(name, line)) for line in lines]
+            name = self.project.path_of(edit.file)
+            found += [(name, self.project.saved_line(name, line)) for line in edit.lines]
         return list(dict.fromkeys(found))
 
     def undone_by(self, changes: Sequence[Change]) -> str | None:
@@ -147,7 +145,7 @@ class RecentEdit:
                 self._verdicts[key] = self._harness.run(changes, patient=not self._failure.timed_out)
         return self._verdicts[key]
 
-    def _innocence(self, hunk: Piece) -> tuple[bool, bool, int]:
+    def _innocence(self, hunk: Undo) -> tuple[bool, bool, int]:
         """A small change to old code, on a line that the failure names, is the likeliest slip."""
         named = {(frame.path, frame.line) for trace in self._failure.traces for frame in trace}
         named |= {(error.path, error.line) for error in self._failure.errors}

@@ -9,10 +9,10 @@ from fixvote.source.files import SourceFile, decode_source
 from fixvote.source.functions import functions_in
 from fixvote.source.imports import is_import
 from fixvote.source.languages import language_named
+from fixvote.source.matching import spellings
 from fixvote.source.patch import Change
-from fixvote.source.spelling import spellings
 from fixvote.source.statements import statements_in
-from fixvote.source.tokens import lex, without_tokens
+from fixvote.source.tokens import lex, without_comments
 
 _MOST_TOKENS_IN_A_SLIP = 12
 
@@ -56,14 +56,14 @@ def _definitions(file: SourceFile) -> dict[str, bool]:
 
 
 def _tokens(files: Iterable[SourceFile]) -> Counter[str]:
-    return Counter(t.text for file in files for t in lex(file.text, file.language) if t.kind != "comment")
+    return Counter(t.text for file in files for t in lex(file.text, file.language, comments=False))
 
 
 def _lines(files: Iterable[SourceFile]) -> Counter[str]:
     """The lines of code, without spacing. Imports and lone brackets do not count."""
     found: Counter[str] = Counter()
     for file in files:
-        code = without_tokens(file.text, [t for t in lex(file.text, file.language) if t.kind == "comment"])
+        code = without_comments(file.text, file.language)
         lines = (
             line for line in code.split("\n") if not is_import(line.strip(), language_named(file.language))
         )

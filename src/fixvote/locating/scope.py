@@ -10,7 +10,6 @@ from fixvote.source.edits import Edit
 from fixvote.source.imports import is_import
 from fixvote.source.languages import language_named
 from fixvote.source.roles import is_test_file, without_tests
-from fixvote.source.snapshot import line_at
 from fixvote.source.targets import Target, resolve_target
 from fixvote.support.git import project_root
 
@@ -30,7 +29,7 @@ class Scope:
         if not (self.places or self.named) or any(map(edit.file.path.is_relative_to, self.places)):
             return True
         own = [target.function for target in self.named if target.file.path == edit.file.path]
-        first, last = line_at(edit.file, edit.start), line_at(edit.file, max(edit.start, edit.end - 1))
+        first, last = edit.lines[0], edit.lines[-1]
         is_inside = any(function.start_line <= first and last <= function.end_line for function in own)
         return is_inside or bool(own and is_import(edit.text.strip(), language_named(edit.file.language)))
 

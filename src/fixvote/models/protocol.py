@@ -6,6 +6,7 @@ from typing import Literal, Protocol, runtime_checkable
 
 from fixvote.errors import ModelFailed
 from fixvote.models.usage import Usage
+from fixvote.source.edits import Replacement
 
 Finish = Literal["stop", "length", "refused", "error"]
 
@@ -84,15 +85,6 @@ class Scorer(Protocol):
         `draft` is a text that each differs from by a small edit. It allows a far cheaper estimate: from a few
         tokens after its edit, a text may be taken to be as likely as the draft is there.
         """
-
-
-@dataclass(frozen=True)
-class Replacement:
-    """New text for the characters `start` to `end` of an `EditRequest`'s code."""
-
-    start: int
-    end: int
-    text: str
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Proposals: the prompt, drawing samples and reading replies."""
+"""Where new code comes from: a folder for each proposer, the one prompt, and the one reader of replies."""

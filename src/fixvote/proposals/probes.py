@@ -5,14 +5,14 @@ right condition.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from fixvote.proposals.templates.proposer import MOST_CHARACTERS
-from fixvote.proposals.templates.scene import Scene
+from fixvote.proposals.templates.scene import Scene, scene_of
 from fixvote.source.bug import Bug
-from fixvote.source.edits import quoted
+from fixvote.source.edits import Replacement, quoted
 from fixvote.source.nodes import LITERALS, Node
 from fixvote.source.parsing import TooTangled
 
@@ -24,26 +24,18 @@ _MOST_EXITS = 2
 
 
 @dataclass(frozen=True)
-class Probe:
+class Probe(Replacement):
+    """It replaces a condition, a statement or a value."""
+
     kind: Kind
     line: int  # within the function, from 1
-    start: int  # of the condition, statement or value, in the function's code
-    end: int
-    text: str  # what takes its place
     summary: str
     forced: str = ""  # the value, or the statement that exits
-
-    def applied_to(self, code: str) -> str:
-        return code[: self.start] + self.text + code[self.end :]
 
 
 def probes_of(bug: Bug) -> list[Probe]:
     """Every probe of a function, in source order."""
-    try:
-        scene = Scene(bug) if len(bug.code) <= MOST_CHARACTERS else None
-    except TooTangled:
-        return []
-    if not scene:
+    if not (scene := scene_of(bug)):
         return []
     makers = (_conditions, _skips, _exits, _values)
     exits = [node for node in scene.nodes if node.is_statement and _EXIT.match(node.text)]
@@ -65,7 +57,7 @@ def _conditions(node: Node, scene: Scene, _: list[Node]) -> Iterator[Probe]:
     )
     for kind, value, operator in forms[bool(never_ends) :]:
         text, summary = f"({value} {operator} {node.operand})", f"forcing {quoted(node.text)} to be {kind}"
-        yield Probe(kind, node.line, node.start, node.end, text, summary)
+        yield Probe(node.start, node.end, text, kind, node.line, summary)
 
 
 def _skips(node: Node, scene: Scene, _: list[Node]) -> Iterator[Probe]:
@@ -76,7 +68,7 @@ def _skips(node: Node, scene: Scene, _: list[Node]) -> Iterator[Probe]:
     has_long_string = any(inner.kind == "string" and "\n" in inner.text for inner in node.walk())
     if not (declares or has_long_string or (is_last and _EXIT.match(node.text))):
         text = scene.conditional(scene.dialect.false, node.text, indent)
-        yield Probe("skip", node.line, node.start, node.end, text, "skipping it")
+        yield Probe(node.start, node.end, text, "skip", node.line, "skipping it")
 
 
 def _exits(node: Node, scene: Scene, exits: list[Node]) -> Iterator[Probe]:
@@ -97,7 +89,7 @@ def _exits(node: Node, scene: Scene, exits: list[Node]) -> Iterator[Probe]:
     for forced in [f"{scene.dialect.skip}{scene.statement_end}"] * node.is_in_loop + texts:
         if forced != node.text:
             text = f"{scene.conditional(scene.dialect.true, forced, indent)}\n{indent}{node.text}"
-            yield Probe("exit", node.line, node.start, node.end, text, f"{quoted(forced)} before it", forced)
+            yield Probe(node.start, node.end, text, "exit", node.line, f"{quoted(forced)} before it", forced)
 
 
 def _values(node: Node, scene: Scene, _: list[Node]) -> Iterator[Probe]:
@@ -113,9 +105,27 @@ def _values(node: Node, scene: Scene, _: list[Node]) -> Iterator[Probe]:
     for value in values:
         if value != node.text:
             summary = f"forcing {quoted(node.text)} to be {value}"
-            yield Probe("value", node.line, node.start, node.end, value, summary, value)
+            yield Probe(node.start, node.end, value, "value", node.line, summary, value)
 
 
 def _indent_of_statement(node: Node, scene: Scene) -> str | None:
     """None unless the node is a statement inside the function, on a line of its own."""
     return (scene.indent_of(node) or None) if node.is_statement else None
+
+
+def reroutes(bug: Bug, code: str) -> bool:
+    """True if a condition is changed or gone, or governs fewer statements. Moving a bound does not count."""
+    try:
+        return bool(_governed(bug) - _governed(replace(bug, code=code)))
+    except TooTangled:
+        return True
+
+
+def _governed(bug: Bug) -> Counter[str]:
+    """For each condition, itself and the statements that it governs."""
+    counts: Counter[str] = Counter()
+    for node in (node for node in Scene(bug).nodes if node.role == "condition"):
+        owner = next(outer for outer in node.ancestors() if outer.kind != "group")
+        without_bounds = re.sub(r"(?<=[<>])=|\s+|\b\d+\b", "", node.text)
+        counts[without_bounds] += 1 + sum(inner.is_statement for inner in owner.walk())
+    return counts

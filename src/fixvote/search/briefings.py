@@ -25,7 +25,7 @@ def briefing_for(
     """Nothing is searched or run until a prompt is made."""
     definitions = Definitions(harness.root, harness.sources, failure.test_path)
     tests = list(dict.fromkeys(filter(None, (_test_at(frame, definitions) for frame in failure.test_places))))
-    suspects = list(dict.fromkeys((*queue.leading, *list(queue.ranked)[:_MOST_SUSPECTS])))
+    suspects = list(dict.fromkeys((*queue.taken, *list(queue.ranked)[:_MOST_SUSPECTS])))
 
     @cache
     def calls() -> list[Call]:

@@ -7,8 +7,8 @@ from fixvote.errors import BadInput
 from fixvote.proof.behaviour import Behaviour
 from fixvote.proof.doubts.doubt import Doubt
 from fixvote.proof.prover import Proof
-from fixvote.proposals.rewriting import is_uninformative
-from fixvote.proposals.siblings import sibling_edits
+from fixvote.proposals.prompt.messages import is_uninformative
+from fixvote.proposals.replay.siblings import sibling_edits
 from fixvote.runners.verdict import Verdict
 from fixvote.search.ranker import Features
 from fixvote.search.suspect import Suspect

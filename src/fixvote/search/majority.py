@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fixvote.errors import ModelFailed
-from fixvote.proposals.model_proposer import ModelProposer
-from fixvote.proposals.ranking import contenders, is_out_of_reach, rank
+from fixvote.proposals.model.proposer import ModelProposer
+from fixvote.proposals.model.ranking import contenders, is_out_of_reach, rank
 from fixvote.proposals.replay import is_convincing
-from fixvote.proposals.replay_proposer import ReplayProposer
+from fixvote.proposals.replay.proposer import ReplayProposer
 from fixvote.search.budget import OutOfTokens
 from fixvote.search.state import State
 from fixvote.search.suspect import Suspect

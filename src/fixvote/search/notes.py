@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fixvote.proposals.needs import unknown_names
+from fixvote.proposals.replies.needs import unknown_names
 from fixvote.search.reasons import out_of_date
 from fixvote.search.state import State, Stop
 from fixvote.search.winner import Winner

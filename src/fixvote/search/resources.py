@@ -12,11 +12,11 @@ from fixvote.models.protocol import Editor, Model
 from fixvote.models.spec import Spec, parse_spec
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Keep, Pool
-from fixvote.proposals.likelihood import Weigher
-from fixvote.proposals.model_proposer import ModelProposer, SampleStore
-from fixvote.proposals.prompter import Prompter
+from fixvote.proposals.model.opinions import Weigher
+from fixvote.proposals.model.proposer import ModelProposer, SampleStore
+from fixvote.proposals.prompt.prompter import Prompter
 from fixvote.proposals.replay import Replayer
-from fixvote.proposals.replay_proposer import ReplayProposer
+from fixvote.proposals.replay.proposer import ReplayProposer
 from fixvote.search.budget import Budget, WithinTime
 from fixvote.search.wave import Waves
 from fixvote.settings import Settings, product_method

@@ -48,7 +48,7 @@ class Stages:
             suspect.lines, suspect.edited = leads.lines(target, ranked), leads.edited_lines(target)
             return suspect
 
-        suspects, siblings = list(map(new_suspect, waiting.leading)), self.resources.settings.siblings
+        suspects, siblings = list(map(new_suspect, waiting.taken)), self.resources.settings.siblings
         return Stage(leads, waiting, new_suspect, lambda: harness.trial_seconds, base, siblings, suspects)
 
 

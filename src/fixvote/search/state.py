@@ -16,7 +16,7 @@ from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate, Edits, Trial
 from fixvote.search.ranker import Features
 from fixvote.search.suspect import Suspect
-from fixvote.source.snapshot import line_at
+from fixvote.source.edits import line_at
 from fixvote.source.targets import Target
 from fixvote.voting.sample import Group
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from fixvote.locating.probing import Mutant, outranks, reweighed
 from fixvote.locating.ranking import RankedSuspect
-from fixvote.proposals.model_proposer import FunctionTooLong
+from fixvote.proposals.model.proposer import FunctionTooLong
 from fixvote.runners.failures import Failure
 from fixvote.source.bug import Bug
 from fixvote.source.context import nearby_definitions

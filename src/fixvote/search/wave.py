@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fixvote.proposals.model_proposer import FunctionTooLong
-from fixvote.proposals.proposer import Proposer
+from fixvote.proposals.model.proposer import FunctionTooLong
+from fixvote.proposals.model.sampling import Sampler
 from fixvote.search.budget import Budget
 from fixvote.search.suspect import Suspect
 from fixvote.source.bug import Bug
@@ -18,7 +18,7 @@ class Waves:
     budget: Budget
     progress: Progress
 
-    def draw(self, model: Proposer, suspect: Suspect, bug: Bug, size: int) -> Iterator[Sample]:
+    def draw(self, model: Sampler, suspect: Suspect, bug: Bug, size: int) -> Iterator[Sample]:
         """As many of `size` samples as the budget allows. `bug` is the suspect's, perhaps with more."""
         size = self.budget.affordable(size, model.usage(bug))
         indices = range(suspect.next_index, suspect.next_index + size)

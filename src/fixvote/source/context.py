@@ -33,7 +33,7 @@ class Use(NamedTuple):
 
 
 def uses_in(code: str, language: str) -> Iterator[Use]:
-    tokens = [token for token in lex(code, language) if token.kind != "comment"]
+    tokens = lex(code, language, comments=False)
     texts = ["", "", *(token.text for token in tokens)]
     for token, (owner, joint) in zip(tokens, pairwise(texts), strict=False):
         if token.kind == "name":
@@ -138,7 +138,7 @@ def _field_assignments(function: Function, functions: list[Function], members: l
 
 def _shortened(text: str, language: str) -> str:
     if text.count("\n") >= _MOST_LINES:
-        for token in reversed(docstrings(text, lex(text, language), language)):
+        for token in reversed(docstrings(text, language)):
             summary = token.text.lstrip("rRuU").strip("\"'").strip().partition("\n")[0]
             text = f'{text[: token.start]}"""{summary}"""{text[token.end :]}'
     lines = [

@@ -1,18 +1,18 @@
 """Finding the project's functions, classes and constants by name."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
-from pathlib import Path, PurePosixPath
+from functools import cache, cached_property
+from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.source.files import SourceFile, read_source
+from fixvote.source.files import SourceFile
 from fixvote.source.functions import Function, definitions_of, function_of, parse_file
-from fixvote.source.languages import language_of
 from fixvote.source.parsing import Syntax
-from fixvote.source.roles import is_test_file, is_vendored_path, without_tests
+from fixvote.source.roles import without_tests
+from fixvote.source.sources import Sources, is_named_in, shared_folders
 from fixvote.source.statements import statements_of
 from fixvote.source.targets import Target
 from fixvote.support.text import read_text
@@ -44,24 +44,16 @@ class Class(Function):
     """A class, or another scope that holds definitions."""
 
 
-class Definitions:
+class Definitions(Sources):
     """Reads only the files that git does not ignore, and follows no link out of the project."""
 
     def __init__(self, root: Path, sources: Iterable[str], near: str = "") -> None:
         """In a huge project, only the files nearest to `near` are searched by name."""
-        self.root, self._near = root, near
-        self.paths = {path for path in sources if language_of(path) and not is_vendored_path(path)}
-        self.file, self.in_file = cache(self._read), cache(self._parse)
-        self._is_test_file = cache(lambda path: is_test_file(root, path))
-
-    def path_of(self, target: Target) -> str:
-        return target.file.path.relative_to(self.root).as_posix()
-
-    def spell(self, target: Target) -> str:
-        return f"{self.path_of(target)}::{target.function.name}"
+        super().__init__(root, sources)
+        self._near, self.in_file = near, cache(self._parse)
 
     def is_test(self, target: Target) -> bool:
-        return self._is_test_file(self.path_of(target)) or not without_tests([target.function], target.file)
+        return self.is_test_file(self.path_of(target)) or not without_tests([target.function], target.file)
 
     def find_path(self, written: str) -> str | None:
         """The one file that this path, or the end of a path, names."""
@@ -79,23 +71,23 @@ class Definitions:
 
     def named(self, name: str, user: SourceFile) -> list[Target]:
         """The definitions with this bare name, in the user's own file and in the files nearest to it."""
-        own, words = user.path.relative_to(self.root).as_posix(), _words(user.text)
+        own = self.path_of(user)
         others = sorted(
             self._definers.get(name, ()),
-            key=lambda path: (not _is_named(path, words), -_shared_folders(path, own), path),
+            key=lambda path: (not is_named_in(path, user.text), -shared_folders(path, own), path),
         )
         paths = dict.fromkeys([own, *others[:_FILES_A_NAME]])
         return [t for path in paths for t in self.in_file(path) if name in names_of(t.function)]
 
     def is_imported(self, target: Target, user: SourceFile) -> bool:
         """Whether the user's file names the target's module."""
-        return _is_named(self.path_of(target), _words(user.text))
+        return is_named_in(self.path_of(target), user.text)
 
     @cached_property
     def _definers(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         left = _CHARACTERS_SEARCHED
-        for path in sorted(self.paths, key=lambda path: (-_shared_folders(path, self._near), path)):
+        for path in sorted(self.paths, key=lambda path: (-shared_folders(path, self._near), path)):
             with suppress(OSError):
                 text = read_text(self.root / path)[:left] if left and (self.root / path).is_file() else ""
                 left -= len(text)
@@ -103,15 +95,9 @@ class Definitions:
                     found.setdefault(name, []).append(path)
         return found
 
-    def _read(self, path: str) -> SourceFile | None:
-        with suppress(BadInput):
-            file = read_source(self.root / path) if path in self.paths else None
-            return file if file and file.path.is_relative_to(self.root) else None
-        return None
-
     def _parse(self, path: str) -> list[Target]:
         with suppress(BadInput):
-            if file := self.file(path):
+            if path in self.paths and (file := self.file(path)):
                 return [Target(file, function) for function in definitions_in(parse_file(file))]
         return []
 
@@ -124,18 +110,3 @@ def is_among(target: Target, others: Iterable[Target]) -> bool:
     """Whether it is one of the others, or lies inside one."""
     start, end = target.function.start, target.function.end
     return any(t.overlaps(target) and t.function.start <= start and end <= t.function.end for t in others)
-
-
-@lru_cache(maxsize=64)
-def _words(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"[\w-]+", text))
-
-
-def _is_named(path: str, words: Collection[str]) -> bool:
-    file = PurePosixPath(path)
-    return file.stem in words or (file.stem in ("__init__", "index", "mod") and file.parent.name in words)
-
-
-def _shared_folders(path: str, other: str) -> int:
-    pairs = zip(path.split("/")[:-1], other.split("/")[:-1], strict=False)
-    return next((n for n, (a, b) in enumerate(pairs) if a != b), min(path.count("/"), other.count("/")))

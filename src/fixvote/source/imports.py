@@ -9,7 +9,7 @@ from fixvote.source.languages import Language
 from fixvote.source.matching import common_ends
 from fixvote.source.outline import Item, outline
 from fixvote.source.parsing import Syntax
-from fixvote.source.tokens import code_tokens, lex, without_tokens
+from fixvote.source.tokens import code_tokens, comments_in, without_comments
 
 # What must stay above the imports, besides comments.
 _HEADER = re.compile(
@@ -30,8 +30,7 @@ def is_import(statement: str, language: Language) -> bool:
 
 
 def split_import(statement: str, language: Language) -> list[Import]:
-    comments = [token for token in lex(statement, language.name) if token.kind == "comment"]
-    return [Import(*one) for one in language.split_import(without_tokens(statement, comments))]
+    return [Import(*one) for one in language.split_import(without_comments(statement, language.name))]
 
 
 def file_imports(syntax: Syntax, position: int) -> list[tuple[Item, list[Import]]]:
@@ -89,7 +88,7 @@ def preamble_end(syntax: Syntax, position: int) -> int:
                 gap.end()
                 for gap in re.finditer(r"\A(?:#!.*\n)?(?:#.*coding[:=].*\n)?|(?<=\n)\r?\n", text[:top])
             ]
-            comments = [t for t in lex(text[:top], syntax.language.name) if t.kind == "comment"]
+            comments = comments_in(text[:top], syntax.language.name)
             free = [gap for gap in gaps if not any(t.start < gap < t.end for t in comments)]
             return end or max([syntax.top, *free])
         end = next_line(text, item.end)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from fixvote.source.languages import language_named
-from fixvote.source.tokens import docstrings, lex
+from fixvote.source.tokens import lex_without_prose
 
 _INDENT = re.compile(r"[ \t]*")
 # Without one of these, no string spans lines, and the lexer need not run.
@@ -27,10 +27,10 @@ def map_lines(code: str, language: str, change: Callable[[str], str]) -> str:
     lines, table = code.split("\n"), language_named(language)
     frozen: set[int] = set()
     if table.has_multiline_strings or _LONG_STRING.search(code):
-        tokens = lex(_up_to_last_long_string(code) if table.has_docstrings else code, language)
-        prose = set(docstrings(code, tokens, language))
-        for token in tokens:
-            if token.kind == "string" and "\n" in token.text and token not in prose:
+        for token in lex_without_prose(
+            _up_to_last_long_string(code) if table.has_docstrings else code, language
+        ):
+            if token.kind == "string" and "\n" in token.text:
                 first = code.count("\n", 0, token.start) + 1
                 frozen.update(range(first, first + token.text.count("\n")))
     changed = [lines[0], *map(change, lines[1:])]
@@ -61,6 +61,11 @@ def dedent(code: str, indent: str, language: str) -> str:
         return own.expandtabs()[width:] + line[len(own) :]
 
     return map_lines(code, language, strip)
+
+
+def at_column_0(code: str, language: str) -> str:
+    """Code that is indented as a whole, moved to column 0 and without the space around it."""
+    return dedent(code.strip(), indent_at(code, len(code) - len(code.lstrip())), language)
 
 
 def indent_by(code: str, indent: str, language: str) -> str:

@@ -27,7 +27,7 @@ _RECORDS_KEPT = 100
 _DRAFTING, _REPLACING, _APPLIED = ".drafting", ".replacing", ".applied"
 _ROLLED_BACK = "it is rolled back"
 
-Replacement = tuple[Path, bytes | None, bytes | None]
+FileChange = tuple[Path, bytes | None, bytes | None]
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,7 @@ def time_of(name: str) -> int:
     return int(name.partition("-")[0])
 
 
-def replace_files(
-    files: Sequence[Replacement], *, undoes: str | None = None, name: str | None = None
-) -> None:
+def replace_files(files: Sequence[FileChange], *, undoes: str | None = None, name: str | None = None) -> None:
     """Change each (path, before, after), or none of them. Refuses if a file no longer holds `before`."""
     name = name or new_name()
     entries = [
@@ -128,7 +126,7 @@ def applied(name: str) -> Transaction | None:
     return next((transaction for found, transaction in _in_force(SILENT) if found == name), None)
 
 
-def _reverted(entry: Entry) -> Replacement:
+def _reverted(entry: Entry) -> FileChange:
     """The file, its content, and its content without the patch. Edits to other lines are kept."""
     now = content(entry.path)
     try:

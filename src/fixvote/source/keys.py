@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
+from fixvote.source.edits import Replacement, edited
 from fixvote.source.languages import Language, language_named
 from fixvote.source.parsing import TooTangled, parse_snippet
 from fixvote.source.tokens import CLOSERS, NEWLINE, OPENERS, code_tokens, docstrings, lex, without_tokens
@@ -33,9 +34,7 @@ def plain_tokens(code: str, language: str) -> list[str]:
     """The tokens without what is only a matter of style. Names are kept."""
     table = language_named(language)
     if table.normal_form:
-        code = table.normal_form(code) or without_tokens(
-            code, docstrings(code, lex(code, language), language)
-        )
+        code = table.normal_form(code) or without_tokens(code, docstrings(code, language))
     elif table.optional_semicolons:
         return _without_trailing_commas(_script_statements(code, table), table)
     return _without_trailing_commas([same_quotes(text, table) for text in code_tokens(code, language)], table)
@@ -127,13 +126,14 @@ def _with_numbered_locals(code: str, language: Language, known: frozenset[str]) 
     if language.outer_variables:
         pinned.update(_WORD.findall(" ".join(re.findall(language.outer_variables, code))))
     numbers: dict[str, int] = {}
-    pieces, position = [], 0
+    renamed = []
     for word, start in uses:
         # A capital marks a constant or, in a pattern, a variant such as `None`.
         if word in declared and word not in pinned and not word[0].isupper():
-            pieces += [code[position:start], f"_local{numbers.setdefault(word, len(numbers))}_"]
-            position = start + len(word)
-    return "".join([*pieces, code[position:]])
+            renamed.append(
+                Replacement(start, start + len(word), f"_local{numbers.setdefault(word, len(numbers))}_")
+            )
+    return edited(code, renamed)
 
 
 def _variables(root: Node, language: Language) -> Iterator[tuple[tuple[int, int], bool]]:

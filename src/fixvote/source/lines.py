@@ -35,8 +35,8 @@ class Line:
 def split_lines(text: str, language: Language, strictness: Strictness) -> tuple[list[Line], str]:
     """The lines of a text that ends in a line end, and what is left after the last."""
     tokens = lex(text, language.name)
-    prose = set(docstrings(text, tokens, language.name))
-    keys = _keys([token for token in tokens if token.kind != "comment"], text, language, strictness)
+    prose = set(docstrings(text, language.name))
+    keys = _keys(lex(text, language.name, comments=False), text, language, strictness)
     lines: list[Line] = []
     widths: list[int] = []
     brackets: list[str] = []

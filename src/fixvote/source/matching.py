@@ -1,7 +1,7 @@
-"""The one diff: where two sequences differ, and where they are equal."""
+"""The one diff: where two sequences differ, and whether two words differ only by a slip."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import Match, SequenceMatcher
 from itertools import compress, count, pairwise, product
 from operator import ne
@@ -10,6 +10,7 @@ from typing import NamedTuple
 _EXACT_UP_TO = 2000  # longer sequences use difflib's heuristic for frequent items, to bound the time
 _ALIKE = 0.5  # the share of tokens that a line and its altered version have in common
 _MOST_PAIRS = 2500  # of lines to compare in one difference
+_SHORTEST = 3  # letters of a word that can be misspelt
 
 
 class Difference(NamedTuple):
@@ -84,12 +85,16 @@ def _likeness(a: str, b: str) -> float:
     return SequenceMatcher(None, first, second).ratio()
 
 
-class Matcher(SequenceMatcher[Hashable]):
-    """`matches` behind difflib's interface."""
+def is_misspelling(written: str, meant: str) -> bool:
+    """One letter added, lost or changed, two neighbours swapped, or only case and underscores differ."""
+    if written == meant or max(len(written), len(meant)) < _SHORTEST:
+        return False
+    head, tail = common_ends(written, meant)
+    a, b = written[head : len(written) - tail], meant[head : len(meant) - tail]
+    is_slip = max(len(a), len(b)) == 1 or (len(a) == 2 and a == b[::-1])
+    return is_slip or written.lower().replace("_", "") == meant.lower().replace("_", "")
 
-    def __init__(self, a: Sequence[Hashable], b: Sequence[Hashable]) -> None:
-        super().__init__(None, (), ())
-        self._blocks = [*matches(a, b), Match(len(a), len(b), 0)]
 
-    def get_matching_blocks(self) -> list[Match]:
-        return self._blocks
+def spellings(written: str, words: Iterable[str]) -> list[str]:
+    """The words that may have been meant, in their order."""
+    return [word for word in dict.fromkeys(words) if is_misspelling(written, word)]

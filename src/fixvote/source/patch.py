@@ -52,8 +52,7 @@ def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
             if edit.file.data != file.data:
                 raise BadInput(f"{path} changed while it was being read")
             if edit.start < above.end:
-                line = file.text.count("\n", 0, edit.start) + 1
-                raise BadInput(f"two edits overlap at {path}:{line}")
+                raise BadInput(f"two edits overlap at {path}:{edit.lines[0]}")
         if (after := file.encode(edited(file.text, ordered))) != file.data:
             changes.append(Change(path, file.data, after))
     return tuple(changes)

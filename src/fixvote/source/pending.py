@@ -130,7 +130,7 @@ class Commit:
         journal.replace_files([file for file in files if file[1] != file[2]], undoes=self.name)
         return Outcome.TAKEN_BACK
 
-    def _unpatched(self, entry: journal.Entry, progress: Progress, after_a_kill: bool) -> journal.Replacement:
+    def _unpatched(self, entry: journal.Entry, progress: Progress, after_a_kill: bool) -> journal.FileChange:
         now = journal.content(entry.path)
         try:
             return entry.path, now, without(entry.before, entry.after, now)

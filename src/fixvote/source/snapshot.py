@@ -3,43 +3,38 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import accumulate
 from pathlib import Path
 
-from fixvote.errors import BadInput
-from fixvote.source.edits import Edit, edited, replacing
-from fixvote.source.files import SourceFile, decode_source, read_source
+from fixvote.source.edits import Edit, edited, edits_between, lines_of
+from fixvote.source.files import SourceFile, decode_source
 from fixvote.source.functions import Function, parse_file
 from fixvote.source.indentation import dedent, indent_at
-from fixvote.source.languages import language_named, language_of
+from fixvote.source.languages import language_named
 from fixvote.source.matching import diff
 from fixvote.source.patch import Change, changes_of
 from fixvote.source.recovery import all_functions
-from fixvote.source.roles import is_test_file, is_vendored_path, without_tests
+from fixvote.source.roles import is_vendored_path, without_tests
+from fixvote.source.sources import Sources
 from fixvote.source.statements import innermost, statements_of
 from fixvote.source.targets import Target
 
 
-class Snapshot:
-    """Files are named by their paths from the root."""
+class Snapshot(Sources):
+    def __init__(self, root: Path, paths: Iterable[str], changes: Sequence[Change] = ()) -> None:
+        super().__init__(root, paths)
+        self.changes, self.read, self.functions = tuple(changes), cache(self._read), cache(all_functions)
 
-    def __init__(self, root: Path, names: Sequence[str], changes: Sequence[Change] = ()) -> None:
-        self.root, self.changes = root, tuple(changes)
-        self.names = [name for name in names if language_of(name) and not is_vendored_path(name)]
-        self.saved, self.read = cache(self._saved), cache(self._read)
-        self.functions = cache(all_functions)
-        self._is_test = cache(lambda name: is_test_file(root, name))
-
-    def name_of(self, file: SourceFile) -> str:
-        return file.path.relative_to(self.root).as_posix()
+    def saved(self, name: str) -> SourceFile | None:
+        file = self.file(name)
+        return file if file and file.path == self.root / name else None  # a link is read by its real name
 
     def mentioning(self, word: str) -> Iterator[SourceFile]:
-        return (file for name in self.names if (file := self.read(name)) and word in file.text)
+        return (file for name in self.paths if (file := self.read(name)) and word in file.text)
 
     def may_change(self, file: SourceFile, start: int, end: int) -> bool:
         """Tests are never patched, whether they have their own file or stand among the code."""
-        name = self.name_of(file)
-        if is_vendored_path(name) or self._is_test(name):
+        name = self.path_of(file)
+        if is_vendored_path(name) or self.is_test_file(name):
             return False
         pattern = language_named(file.language).inline_tests
         if pattern and (inline := re.search(pattern, file.text[:end])):
@@ -79,13 +74,6 @@ class Snapshot:
                 found += edits_between(saved, decode_source(data, path).text)
         return tuple(found)
 
-    def _saved(self, name: str) -> SourceFile | None:
-        try:
-            file = read_source(self.root / name)
-        except BadInput:
-            return None
-        return file if file.path == self.root / name else None  # a link is read by its real name
-
     def _read(self, name: str) -> SourceFile | None:
         change = next((change for change in self.changes if change.path == self.root / name), None)
         return decode_source(change.after, change.path) if change else self.saved(name)
@@ -95,23 +83,6 @@ def is_sound(file: SourceFile) -> bool:
     """Whether the whole file parses."""
     first_error = language_named(file.language).first_error
     return first_error(file.text) is None if first_error else not parse_file(file).root.has_error
-
-
-def lines_of(text: str) -> list[str]:
-    """With their ends. Unlike `splitlines`, this counts lines as compilers do."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
-
-
-def line_at(file: SourceFile, position: int) -> int:
-    return file.text.count("\n", 0, position) + 1
-
-
-def edits_between(file: SourceFile, text: str) -> Iterator[Edit]:
-    """The edits that give the file this text, one for each run of changed lines."""
-    old, new = lines_of(file.text), lines_of(text)
-    starts = [0, *accumulate(map(len, old))]
-    for gone, come in diff(old, new):
-        yield replacing(file, starts[gone.start], starts[gone.stop], "".join(new[come.start : come.stop]))
 
 
 def lies_in(edit: Edit, target: Target) -> bool:

@@ -11,13 +11,13 @@ from fixvote.source.edits import Edit, replacing
 from fixvote.source.files import SourceFile, newline_of
 from fixvote.source.functions import find_functions, functions_of, parse_file
 from fixvote.source.imports import file_imports, insertions, is_import, next_line, preamble_end
-from fixvote.source.indentation import dedent, indent_at
+from fixvote.source.indentation import at_column_0, dedent, indent_at
 from fixvote.source.languages import Language, language_named
 from fixvote.source.merge import Layout, merge, refit, step_of
 from fixvote.source.outline import Item, outline
 from fixvote.source.parsing import Syntax, parse_snippet
 from fixvote.source.targets import Target, parameter_types
-from fixvote.source.tokens import code_tokens, lex, without_tokens
+from fixvote.source.tokens import code_tokens, comments_in, without_tokens
 
 _FIELD = re.compile(r"field|const(?!r)|^expression_statement$|^assignment$|^property_declaration$")
 
@@ -31,8 +31,7 @@ def splice(target: Target, code: str, imports: Sequence[str] = ()) -> tuple[Edit
     file, function = target.file, target.function
     language = language_named(file.language)
     layout = _layout(target, language)
-    code = dedent(code.strip(), indent_at(code, len(code) - len(code.lstrip())), file.language)
-    code = _without_unsavable_comments(code, file)
+    code = _without_unsavable_comments(at_column_0(code, file.language), file)
     original = file.text[function.start : function.end]
     merged = merge(original, code, language, layout)
     edits = [replacing(file, function.start, function.end, merged)] if merged != original else []
@@ -49,8 +48,7 @@ def insert_below(target: Target, code: str, imports: Sequence[str] = ()) -> tupl
 
 def _without_unsavable_comments(code: str, file: SourceFile) -> str:
     """Drops the comments that the file's encoding cannot hold, so that the fix itself can be saved."""
-    encoding = file.format.encoding
-    comments = [token for token in lex(code, file.language) if token.kind == "comment"]
+    encoding, comments = file.format.encoding, comments_in(code, file.language)
     unsavable = [c for c in comments if c.text.encode(encoding, "ignore").decode(encoding) != c.text]
     return without_tokens(code, unsavable)
 

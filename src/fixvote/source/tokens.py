@@ -87,12 +87,26 @@ def comment_openers(language: str) -> tuple[str, ...]:
     return tuple(mark for mark in ("#", "//", "/*") if lex(f"{mark} a */", language)[0].kind == "comment")
 
 
-def docstrings(code: str, tokens: Sequence[Token], language: str) -> list[Token]:
+def comments_in(code: str, language: str) -> list[Token]:
+    return [token for token in lex(code, language) if token.kind == "comment"]
+
+
+def without_comments(code: str, language: str) -> str:
+    return without_tokens(code, comments_in(code, language))
+
+
+def lex_without_prose(code: str, language: str) -> list[Token]:
+    """The tokens that are neither comments nor docstrings."""
+    prose = set(docstrings(code, language))
+    return [token for token in lex(code, language, comments=False) if token not in prose]
+
+
+def docstrings(code: str, language: str) -> list[Token]:
     """The strings that stand alone at the start of a block."""
     if not language_named(language).has_docstrings:
         return []
     found, depth, previous = [], 0, None
-    plain = [token for token in tokens if token.kind != "comment"]
+    plain = lex(code, language, comments=False)
     for token, following in zip(plain, [*plain[1:], None], strict=False):
         depth += (token.text in OPENERS) - (token.text in CLOSERS)
         if (

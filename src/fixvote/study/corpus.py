@@ -15,8 +15,8 @@ from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Keep, Pool
 from fixvote.precedents.store import update_index
+from fixvote.proposals.prompt.messages import is_uninformative
 from fixvote.proposals.replies import require_one_function
-from fixvote.proposals.rewriting import is_uninformative
 from fixvote.settings import Settings
 from fixvote.source.tokens import code_tokens
 from fixvote.support.git import git, project_root

@@ -11,7 +11,7 @@ from fixvote.source.tokens import code_tokens
 from fixvote.voting.method import Method
 from fixvote.voting.sample import Group, Origin, Sample
 
-_Edit = frozenset[tuple[str, tuple[str, str]]]
+_Pairs = frozenset[tuple[str, tuple[str, str]]]  # of adjacent tokens that a fix removes ("-") or adds ("+")
 _ORIGINS: tuple[Origin, ...] = ("vote", "explored", "replay", "template")
 
 
@@ -23,7 +23,7 @@ class Tally:
         self._bug = bug
         self._method = method
         self._groups: dict[str, list[Sample]] = {}
-        self._edits: dict[str, _Edit] = {}
+        self._edits: dict[str, _Pairs] = {}
 
     def add(self, sample: Sample) -> bool:
         """Returns whether the sample is usable code that the tally did not have."""
@@ -100,7 +100,7 @@ class Tally:
             9,
         )
 
-    def _edit(self, key: str) -> _Edit:
+    def _edit(self, key: str) -> _Pairs:
         if key not in self._edits:
             code = min(self._groups[key], key=lambda sample: sample.index).code
             before, after = (

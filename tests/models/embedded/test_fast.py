@@ -3,11 +3,12 @@ from dataclasses import replace
 import pytest
 
 from fixvote.models.embedded import EmbeddedModel
-from fixvote.models.protocol import EditReply, EditRequest, Replacement
+from fixvote.models.protocol import EditReply, EditRequest
 from fixvote.precedents.precedent import Hit, Precedent
+from fixvote.proposals.model.sampling import can_explore, draw, request_for
 from fixvote.proposals.prompt import build_prompt
-from fixvote.proposals.sampling import can_explore, draw, request_for
 from fixvote.source.bug import Bug
+from fixvote.source.edits import Replacement
 from fixvote.source.keys import vote_key
 from fixvote.source.tokens import parses
 from fixvote.voting.method import FIXVOTE

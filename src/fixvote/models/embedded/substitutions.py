@@ -8,7 +8,8 @@ import numpy as np
 from fixvote.models.embedded.checkpoint import Checkpoint
 from fixvote.models.embedded.tree import Logits, Node
 from fixvote.models.embedded.walks import Walk, log_softmax
-from fixvote.models.protocol import EditRequest, Replacement
+from fixvote.models.protocol import EditRequest
+from fixvote.source.edits import Replacement
 
 Choose = Callable[[Logits], int]
 

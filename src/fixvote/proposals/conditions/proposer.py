@@ -4,6 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -143,8 +144,7 @@ def _literals(code: str) -> Sequence[object]:
 def _written(code: str, probe: Probe, condition: Condition, goes_first: bool) -> str | None:
     """With the fewest brackets that keep the meaning."""
     spellings = [
-        code[: probe.start] + text + code[probe.end :]
-        for text in _spellings(code, probe, condition, goes_first)
+        replace(probe, text=text).applied_to(code) for text in _spellings(code, probe, condition, goes_first)
     ]
     flat = [_flattened(text) for text in spellings]
     return next(

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 
 from fixvote.proposals.remedies.remedy import Remedy, Site, is_related, uses_of
-from fixvote.source.edits import Edit
+from fixvote.source.edits import Edit, edits_between, lines_of
 from fixvote.source.files import SourceFile, newline_of
 from fixvote.source.functions import parse_file
 from fixvote.source.imports import file_imports, insertions
 from fixvote.source.languages import language_named
-from fixvote.source.snapshot import edits_between, lines_of
 
 _MOST_IMPORTS = 4
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from fixvote.proposals.remedies.remedy import Remedy, Site, is_related, uses_of
-from fixvote.source.edits import Edit
+from fixvote.source.edits import Edit, line_at
 from fixvote.source.languages import language_named
-from fixvote.source.snapshot import line_at
-from fixvote.source.spelling import spellings
+from fixvote.source.matching import spellings
 
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 _MOST_SPELLINGS = 4
@@ -48,13 +47,13 @@ def _words(site: Site) -> Iterator[str]:
         yield from _WORD.findall(old.text)
     language = language_named(file.language)
     yield from (*language.keywords.split(), *language.builtins, *language.builtin_members)
-    others = (other for name in project.names if (other := project.read(name)) and is_related(file, other))
+    others = (other for name in project.paths if (other := project.read(name)) and is_related(file, other))
     for other in islice(others, _MOST_FILES):
         yield from _WORD.findall(other.text)
 
 
 def _modules(site: Site, name: str) -> Iterator[str]:
-    for path in site.project.names:
+    for path in site.project.paths:
         yield from path.rpartition(".")[0].split("/")
     for old in site.earlier.values():
         for line in re.findall(r"(?m)^.*\b(?:import|require|include)\b.*", old.text):

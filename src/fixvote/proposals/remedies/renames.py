@@ -6,12 +6,10 @@ from pathlib import PurePosixPath
 
 from fixvote.proposals.remedies.names import respelt, unknown_word
 from fixvote.proposals.remedies.remedy import Remedy, Site, is_related, uses_of
-from fixvote.source.edits import Edit
+from fixvote.source.edits import Edit, line_at
 from fixvote.source.files import SourceFile
 from fixvote.source.languages import language_named
-from fixvote.source.matching import diff
-from fixvote.source.snapshot import line_at
-from fixvote.source.spelling import is_misspelling
+from fixvote.source.matching import diff, is_misspelling
 from fixvote.source.statements import innermost
 from fixvote.source.tokens import Token, lex
 
@@ -69,7 +67,7 @@ def _uses(site: Site, old: str, new: str, renamed_in: SourceFile) -> Iterator[tu
     """The uses of the old name that mean the renamed thing, whether or not a test runs them."""
     project, language = site.project, language_named(site.file.language)
     files = [file for file in project.mentioning(old) if is_related(file, site.file)]
-    homes = [project.read(project.name_of(renamed_in)) or renamed_in, *files]
+    homes = [project.read(project.path_of(renamed_in)) or renamed_in, *files]
     names = f"(?:{re.escape(old)}|{re.escape(new)})"
     at_top = rf"(?m)^(?!import|from|use)(?:[\w*]+ )*{names}\b *[(:={{<]"
     if home := next((file for file in homes if re.search(at_top, file.text)), None):

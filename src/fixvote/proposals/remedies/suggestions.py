@@ -6,8 +6,8 @@ from fixvote.proposals.remedies.imports import with_import
 from fixvote.proposals.remedies.names import respelt
 from fixvote.proposals.remedies.remedy import Remedy, Site
 from fixvote.runners.diagnostics import Row
+from fixvote.source.edits import edits_between, lines_of
 from fixvote.source.files import newline_of
-from fixvote.source.snapshot import edits_between, lines_of
 
 
 def suggested(site: Site) -> Iterator[Remedy]:

@@ -7,14 +7,13 @@ from dataclasses import replace
 from itertools import accumulate, pairwise, product
 
 from fixvote.proposals.remedies.remedy import Remedy, Site
-from fixvote.source.edits import Edit, edited
+from fixvote.source.edits import Edit, edited, lines_of
 from fixvote.source.files import SourceFile, newline_of
 from fixvote.source.functions import parse_file
 from fixvote.source.indentation import indent_at
 from fixvote.source.languages import language_named
+from fixvote.source.matching import spellings
 from fixvote.source.parsing import count_errors
-from fixvote.source.snapshot import lines_of
-from fixvote.source.spelling import spellings
 from fixvote.source.tokens import CLOSERS, OPENERS, lex
 
 _MARKS = (":", ";", ",", ")", "]", "}", "{", "(", "[", '"', "'")

@@ -21,7 +21,7 @@ from fixvote.support.progress import SILENT, Progress
 from fixvote.voting.sample import Sample
 
 CONVINCING = 0.3
-MOST_REPLAYS = 20
+_MOST_REPLAYS = 20
 
 _NEIGHBOURS = 16
 _SOURCES = 5
@@ -80,7 +80,7 @@ class Replayer:
         self.learn(language)
         return self._learned[language][1] is not None
 
-    def propose(self, bug: Bug, keep: Keep | None = None, limit: int = MOST_REPLAYS) -> list[Sample]:
+    def propose(self, bug: Bug, keep: Keep | None = None, limit: int = _MOST_REPLAYS) -> list[Sample]:
         """Distinct fixes that parse, best first. Precedents that `keep` rejects have no influence on counts.
 
         A score estimates the chance that the replay is exactly the fix that a developer would commit.

@@ -1,6 +1,6 @@
 """Small edits that often fix a bug, made on the syntax tree with no model."""
 
-from fixvote.proposals.templates.proposer import TemplateProposer
+from fixvote.proposals.templates.proposer import template_fixes
 from fixvote.proposals.templates.ranking import History
 
-__all__ = ["History", "TemplateProposer"]
+__all__ = ["History", "template_fixes"]

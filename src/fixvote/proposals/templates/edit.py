@@ -1,33 +1,32 @@
 """One change that a template makes."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
+from fixvote.source.edits import Replacement
 from fixvote.source.nodes import Node
 
 
-class TemplateEdit(NamedTuple):
+@dataclass(frozen=True)
+class TemplateEdit(Replacement):
     template: str
-    start: int
-    end: int
-    text: str  # what replaces that span of the function
     summary: str  # a commit subject, without the function's name
     evidence: Mapping[str, float]  # what the template itself saw; ranking.py adds what all edits share
 
 
 def replaced(template: str, node: Node, text: str, summary: str = "", **evidence: float) -> TemplateEdit:
     summary = summary or f"Use {text} in place of {node.text}"
-    return TemplateEdit(template, node.start, node.end, text, summary, evidence)
+    return TemplateEdit(node.start, node.end, text, template, summary, evidence)
 
 
 def inserted(template: str, position: int, text: str, summary: str, **evidence: float) -> TemplateEdit:
-    return TemplateEdit(template, position, position, text, summary, evidence)
+    return TemplateEdit(position, position, text, template, summary, evidence)
 
 
 def swapped(template: str, first: Node, second: Node, code: str, **evidence: float) -> TemplateEdit:
     text = second.text + code[first.end : second.start] + first.text
     summary = f"Swap {first.text} and {second.text}"
-    return TemplateEdit(template, first.start, second.end, text, summary, evidence)
+    return TemplateEdit(first.start, second.end, text, template, summary, evidence)
 
 
 def reduced(template: str, node: Node, kept: Node, summary: str = "", **evidence: float) -> TemplateEdit:

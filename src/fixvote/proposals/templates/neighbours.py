@@ -3,10 +3,11 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from fixvote.source.languages import language_of
 from fixvote.source.roles import is_test_path, is_vendored_path
+from fixvote.source.sources import shared_folders
 from fixvote.support.git import git
 from fixvote.support.text import read_text
 
@@ -38,13 +39,10 @@ def neighbours_text(root: Path, path: Path) -> str:
 
 def nearest_first(path: str, names: list[str]) -> list[str]:
     """The project's own source files in the language of `path`, by their distance from it."""
-    language, folder = language_of(path), PurePosixPath(path).parent.parts
-
-    def distance(name: str) -> tuple[int, int, str]:
-        parts = PurePosixPath(name).parent.parts
-        return -sum(parts[:n] == folder[:n] for n in range(1, len(folder) + 1)), len(parts), name
-
-    others = sorted({name for name in names if name != path and language_of(name) == language}, key=distance)
+    others = sorted(
+        {name for name in names if name != path and language_of(name) == language_of(path)},
+        key=lambda name: (-shared_folders(name, path), name.count("/"), name),
+    )
     return [
         name for name in others[:_MOST_LOOKED_AT] if not is_test_path(name) and not is_vendored_path(name)
     ]

@@ -4,20 +4,18 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count, islice, pairwise
 
-from fixvote.models.usage import Usage
 from fixvote.proposals.templates.edit import TemplateEdit
 from fixvote.proposals.templates.families import SUBJECTS
 from fixvote.proposals.templates.ranking import History, Ranker, score
-from fixvote.proposals.templates.scene import Scene
+from fixvote.proposals.templates.scene import Scene, scene_of
 from fixvote.source.bug import Bug
 from fixvote.source.nodes import Node
-from fixvote.source.parsing import TooTangled
 from fixvote.source.tokens import code_tokens, parses
 from fixvote.voting.sample import Sample
 
-MOST_CHARACTERS = 40_000  # of a function; longer ones are generated code or tables
 _MOST_EDITS_OF_A_LINE = 3000
 _LINES_AT_ONCE = 40
 _UNRANKED = 2.0  # how far the lines that are not ranked fall behind the last that is
@@ -26,56 +24,37 @@ _REPEATED = 1.0  # how far an edit in several places falls behind the same edit 
 _LONGEST_SUBJECT = 72
 
 
-class TemplateProposer:
-    """Serves one function. A sample's index is its rank."""
+def template_fixes(
+    bug: Bug,
+    name: str,
+    lines: Sequence[int] = (),
+    file_text: str = "",
+    project_text: str = "",
+    history: History | None = None,
+    *,
+    only_lines: bool = False,
+) -> Iterator[Sample]:
+    """A sample's index is its rank.
 
-    served = False
-
-    def __init__(
-        self,
-        name: str,
-        lines: Sequence[int] = (),
-        file_text: str = "",
-        project_text: str = "",
-        history: History | None = None,
-        *,
-        only_lines: bool = False,
-    ) -> None:
-        """`lines` count from 1 within the function, likeliest first. `project_text` is other files' code."""
-        self._name, self._lines, self._history = name, lines, history or History()
-        self._file_text, self._project_text, self._only_lines = file_text, project_text, only_lines
-        self._found: dict[Bug, tuple[list[Sample], Iterator[Sample]]] = {}
-
-    def usage(self, bug: Bug) -> Usage:
-        return Usage()
-
-    def propose(self, bug: Bug, indices: range) -> list[Sample]:
-        samples, rest = self._found.setdefault(bug, ([], self._samples(bug)))
-        samples += islice(rest, max(0, indices.stop - len(samples)))
-        return samples[indices.start : indices.stop]
-
-    def _samples(self, bug: Bug) -> Iterator[Sample]:
-        if len(bug.code) > MOST_CHARACTERS:
-            return
-        try:
-            scene = Scene(bug, self._file_text, self._project_text)
-        except TooTangled:
-            return
-        # Macros make good C look broken. The compiler is then the only judge.
-        must_parse = not scene.language.has_macros or parses(bug.code, bug.language)
-        seen, indices = {hash(code_tokens(bug.code, bug.language))}, count()
-        for value, family, edit in best_first(scene, self._history, self._lines, self._only_lines):
-            code = bug.code[: edit.start] + edit.text + bug.code[edit.end :]
-            if (key := hash(code_tokens(code, bug.language))) in seen:
-                continue
-            seen.add(key)
-            if not must_parse or parses(code, bug.language):
-                message = _message(edit, family, self._name)
-                yield Sample(next(indices), code, message, "template", score=value, template=family)
+    `lines` count from 1 within the function, likeliest first. `project_text` is other files' code.
+    """
+    if not (scene := scene_of(bug, file_text, project_text)):
+        return
+    # Macros make good C look broken. The compiler is then the only judge.
+    must_parse = not scene.language.has_macros or parses(bug.code, bug.language)
+    seen, indices = {hash(code_tokens(bug.code, bug.language))}, count()
+    for value, family, edit in _best_first(scene, history or History(), lines, only_lines):
+        code = edit.applied_to(bug.code)
+        if (key := hash(code_tokens(code, bug.language))) in seen:
+            continue
+        seen.add(key)
+        if not must_parse or parses(code, bug.language):
+            message = _message(edit, family, name)
+            yield Sample(next(indices), code, message, "template", score=value, template=family)
 
 
-def best_first(
-    scene: Scene, history: History, lines: Sequence[int], only_lines: bool = False
+def _best_first(
+    scene: Scene, history: History, lines: Sequence[int], only_lines: bool
 ) -> Iterator[tuple[float, str, TemplateEdit]]:
     """Each edit with its score and family. Lines are read in groups, so the unlikely ones may never be."""
     ranker, order = Ranker(scene, history), count()
@@ -108,7 +87,7 @@ def _repeated(edit: TemplateEdit, node: Node, scene: Scene) -> TemplateEdit | No
         return None
     new = scene.code[node.start : edit.start] + edit.text + scene.code[edit.end : node.end]
     text = new + "".join(scene.code[one.end : other.start] + new for one, other in pairwise(twins))
-    return edit._replace(start=twins[0].start, end=twins[-1].end, text=text)
+    return replace(edit, start=twins[0].start, end=twins[-1].end, text=text)
 
 
 def _weighed_lines(scene: Scene, lines: Sequence[int], only_lines: bool) -> list[tuple[float, list[Node]]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 
@@ -11,8 +12,10 @@ from fixvote.source.bug import Bug
 from fixvote.source.indentation import indent_unit
 from fixvote.source.languages import language_named
 from fixvote.source.nodes import LITERALS, Node
+from fixvote.source.parsing import TooTangled
 from fixvote.source.syntax_tree import SyntaxTree
 
+_MOST_CHARACTERS = 40_000  # of a function; longer ones are generated code or tables
 _MOST_VARIABLES = 20
 _MOST_FIELDS = 30
 _COMPARED = 200  # characters
@@ -160,6 +163,13 @@ class Scene:
             self.indent_unit + body.replace("\n", "\n" + self.indent_unit),
         ]
         return f"\n{indent}".join(filter(None, [*lines, self.dialect.end_if]))
+
+
+def scene_of(bug: Bug, file_text: str = "", project_text: str = "") -> Scene | None:
+    """None if the function is too long or too tangled to read."""
+    with suppress(TooTangled):
+        return Scene(bug, file_text, project_text) if len(bug.code) <= _MOST_CHARACTERS else None
+    return None
 
 
 def _surroundings(node: Node) -> tuple[str, ...]:

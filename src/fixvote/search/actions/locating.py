@@ -24,7 +24,7 @@ class TakeSuspect:
     name = "take a suspect"
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
-        if upcoming := stage.waiting.upcoming:
+        if upcoming := stage.waiting.first_waiting:
             suspicion = stage.suspicion(upcoming, len(stage.suspects) + 1)
             proposer = Templates.FOR_EDITS if upcoming.edited else Templates.FOR_ALL
             guesses = [ranker.chance(features | suspicion) for features in usual_features(proposer)]

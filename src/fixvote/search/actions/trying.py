@@ -9,7 +9,7 @@ from functools import partial
 
 from fixvote.locating.probing import Mutant
 from fixvote.proof.doubts.doubt import Doubt
-from fixvote.proposals.branches import reroutes
+from fixvote.proposals.probes import reroutes
 from fixvote.runners.sifting import Entry, Trials
 from fixvote.runners.verdict import Verdict
 from fixvote.search import policy

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from fixvote.proposals.likelihood import Weigher
+from fixvote.proposals.model.opinions import Weigher
 from fixvote.search import policy
 from fixvote.search.budget import Budget
 from fixvote.search.candidate import Candidate
@@ -39,7 +39,7 @@ class Weigh:
         for suspect in dict.fromkeys(candidate.part.suspect for candidate in candidates):
             own = [candidate for candidate in candidates if candidate.part.suspect is suspect]
             codes = [candidate.part.group.code for candidate in own]
-            opinions |= zip(own, self.weigher.gains(suspect.bug, codes, self.budget.deadline), strict=True)
+            opinions |= zip(own, self.weigher.opinions(suspect.bug, codes, self.budget.deadline), strict=True)
         # The opinions share the chance out anew, and leave its sum as it was.
         best, chances = max(opinions.values()), {each: stage.chance(each) for each in candidates}
         mean = sum(chances[each] * math.exp(opinions[each] - best) for each in candidates) / sum(

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from fixvote.models.protocol import Filler
-from fixvote.proposals.known_names import KnownNames
-from fixvote.proposals.line_proposer import LineProposer
-from fixvote.proposals.model_proposer import ModelProposer
+from fixvote.proposals.model.known_names import KnownNames
+from fixvote.proposals.model.lines import LineProposer
+from fixvote.proposals.model.proposer import ModelProposer
 from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate
 from fixvote.search.offer import Offer

@@ -45,7 +45,7 @@ class Remedies:
     def _candidates(self, stage: Stage, earlier: Candidate) -> Iterator[Candidate]:
         leads, is_first = stage.leads, earlier is stage.base
         project = (
-            leads.project if is_first else Snapshot(leads.project.root, leads.project.names, earlier.changes)
+            leads.project if is_first else Snapshot(leads.project.root, leads.project.paths, earlier.changes)
         )
         for error in (leads.failure.errors if is_first else earlier.trial.verdict.errors)[:_ERRORS_LOOKED_AT]:
             for remedy in remedies(site) if (site := leads.site(error, project)) else ():

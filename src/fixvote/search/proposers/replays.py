@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from fixvote.proposals.replay_proposer import ReplayProposer
+from fixvote.proposals.replay.proposer import ReplayProposer
 from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate
 from fixvote.search.offer import Offer

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import count
 from pathlib import Path
 
 from fixvote.precedents.search import Pool
-from fixvote.proposals.templates import History, TemplateProposer
+from fixvote.proposals.templates import History, template_fixes
 from fixvote.proposals.templates.neighbours import neighbours_text
 from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate
@@ -93,10 +92,7 @@ class Templates:
         if self._only_edited:
             unlikely = [line for line in lines if line not in suspect.edited][_UNEDITED_LINES:]
             lines = [line for line in lines if line not in unlikely]
-        proposer = TemplateProposer(
-            suspect.name, lines, file.text, self._neighbours(file.path), history, only_lines=self._only_edited
+        nearby = self._neighbours(file.path)
+        return template_fixes(
+            suspect.bug, suspect.name, lines, file.text, nearby, history, only_lines=self._only_edited
         )
-        for index in count():
-            if not (found := proposer.propose(suspect.bug, range(index, index + 1))):
-                return
-            yield found[0]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from fixvote.proposals.model_proposer import ModelProposer
+from fixvote.proposals.model.proposer import ModelProposer
 from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate
 from fixvote.search.contenders import contenders

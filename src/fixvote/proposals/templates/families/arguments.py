@@ -27,9 +27,9 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
         start = items[place - 1].end if place else item.start
         end = item.end if place or len(items) == 1 else items[1].start
         evidence = {"reported": reported, "last": float(item is items[-1])}
-        yield TemplateEdit(f"drop {noun}", start, end, "", f"Drop the {noun} {item.text}", evidence)
+        yield TemplateEdit(start, end, "", f"drop {noun}", f"Drop the {noun} {item.text}", evidence)
     if len(items) == 1 and node.text.endswith(","):  # a stray comma makes a tuple
-        yield TemplateEdit("drop item", items[0].end, node.end, "", "Drop a stray comma", {"telltale": 1.0})
+        yield TemplateEdit(items[0].end, node.end, "", "drop item", "Drop a stray comma", {"telltale": 1.0})
     if noun == "item" and node.is_value and items and all(item.text in scene.declared for item in items):
         for name in (name for name in scene.variables_at(node) if all(item.text != name for item in items)):
             for item in items:

@@ -39,7 +39,7 @@ def _narrowed_else(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     for template, clause, evidence in conditions(node.parts[-1].parts[0], scene):
         summary, evidence = f"Take the last branch only if {clause}", evidence | {f"only if: {template}": 1.0}
         text = f"{scene.dialect.elif_} {clause}"
-        yield TemplateEdit("narrow else", node.start, node.start + len("else"), text, summary, evidence)
+        yield TemplateEdit(node.start, node.start + len("else"), text, "narrow else", summary, evidence)
 
 
 def conditions(node: Node, scene: Scene) -> Iterator[tuple[str, str, dict[str, float]]]:

@@ -6,9 +6,8 @@ from itertools import pairwise, permutations
 
 from fixvote.proposals.templates.edit import TemplateEdit, replaced
 from fixvote.proposals.templates.scene import Scene, similarity
-from fixvote.source.matching import diff
+from fixvote.source.matching import diff, spellings
 from fixvote.source.nodes import Node
-from fixvote.source.spelling import spellings
 
 # Only a literal is ever replaced. An expected value in place of a computation would pass, and fix nothing.
 _QUOTED = re.compile(r"""(?s)([a-zA-Z]{0,2})("{3}|'{3}|["'`])(.*)\2""")

@@ -17,7 +17,7 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if node.type == "decorator" and node.text == getter:
         reported = float(scene.clues.mention("not callable"))
         yield TemplateEdit(
-            "drop decorator", node.start, node.end + 1, "", f"Drop {getter}", {"reported": reported}
+            node.start, node.end + 1, "", "drop decorator", f"Drop {getter}", {"reported": reported}
         )
     if node.type != "function_definition" or not (header := _HEADER.match(node.text)):
         return

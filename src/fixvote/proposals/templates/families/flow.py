@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fixvote.proposals.templates.edit import TemplateEdit, inserted, replaced, swapped
 from fixvote.proposals.templates.scene import Scene
@@ -74,16 +75,16 @@ def _moves(node: Node, indent: str, scene: Scene) -> Iterator[TemplateEdit]:
     place, line_start = siblings.index(node), code.rfind("\n", 0, node.start)
     if place + 1 < len(siblings) and scene.indent_of(siblings[place + 1]) == indent:
         edit = swapped("swap statements", node, siblings[place + 1], code)
-        yield edit._replace(summary=f"Move {first_line} after the next statement")
+        yield replace(edit, summary=f"Move {first_line} after the next statement")
     outer = node.parent.statement
     outer_indent = scene.indent_of(outer) if outer.is_statement else None
     if place and node is siblings[-1] and outer_indent is not None:
         moved = f"\n{indent}{node.text}".replace(f"\n{indent}", f"\n{outer_indent}")
         ends_loop = node.text.startswith("return") and node.is_in_loop and outer.part("condition") is None
         text, summary = code[node.end : outer.end] + moved, f"Move {first_line} out of its block"
-        yield TemplateEdit("move out", line_start, outer.end, text, summary, {"telltale": ends_loop})
+        yield TemplateEdit(line_start, outer.end, text, "move out", summary, {"telltale": ends_loop})
     blocks = [n for n in siblings[place - 1].walk() if n.kind == "block" and n.parts] if place else []
     if blocks and (inner_indent := scene.indent_of(last := blocks[0].parts[-1])) is not None:
         rest = code[last.end : line_start].rstrip()
         text = f"\n{inner_indent}" + node.text.replace(f"\n{indent}", f"\n{inner_indent}") + rest
-        yield TemplateEdit("move in", last.end, node.end, text, f"Move {first_line} into the block above", {})
+        yield TemplateEdit(last.end, node.end, text, "move in", f"Move {first_line} into the block above", {})

@@ -99,7 +99,7 @@ def _other_variables(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
             text = re.sub(rf"(?<![\w.]){re.escape(old)}\b", name, scene.code[node.start :])
             summary = f"Use {name} in place of every {old}"
             evidence = {"similar": similarity(old, name)}
-            yield TemplateEdit("other variable", node.start, len(scene.code), text, summary, evidence)
+            yield TemplateEdit(node.start, len(scene.code), text, "other variable", summary, evidence)
 
 
 def _other_members(node: Node, receiver: Node, scene: Scene) -> Iterator[TemplateEdit]:

@@ -44,7 +44,7 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
                 text = text if is_raw else _escaped(text, body)
                 summary = f"Match {new} in place of {piece}" if new else f"Drop {piece} from a pattern"
                 yield TemplateEdit(
-                    template, start, start + len(body), text, summary, {"in the test": is_suggested}
+                    start, start + len(body), text, template, summary, {"in the test": is_suggested}
                 )
 
 

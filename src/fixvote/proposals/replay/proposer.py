@@ -2,29 +2,23 @@
 
 from collections.abc import Callable
 
-from fixvote.models.usage import Usage
 from fixvote.precedents.search import Keep
-from fixvote.proposals.replay import MOST_REPLAYS, Replayer
+from fixvote.proposals.replay import Replayer
 from fixvote.source.bug import Bug
 from fixvote.voting.sample import Sample
 
 
 class ReplayProposer:
-    served = False
-
     def __init__(self, replayer: Callable[[], Replayer], keep: Keep | None = None) -> None:
         """`replayer` is called on first use, since it may have to mine the history."""
         self._replayer, self._keep = replayer, keep
         self._found: dict[Bug, list[Sample]] = {}
 
-    def usage(self, bug: Bug) -> Usage:
-        return Usage()
-
-    def propose(self, bug: Bug, indices: range = range(MOST_REPLAYS)) -> list[Sample]:
-        """The best replay has index 0."""
+    def propose(self, bug: Bug) -> list[Sample]:
+        """Best first."""
         if bug not in self._found:
             self._found[bug] = self._replayer().propose(bug, self._keep)
-        return self._found[bug][indices.start : indices.stop]
+        return self._found[bug]
 
     def is_quick_to_start(self, bug: Bug) -> bool:
         return self._replayer().is_quick_to_learn(bug.language)

@@ -10,8 +10,8 @@ from itertools import accumulate
 
 from fixvote.models.protocol import Completion, Message
 from fixvote.precedents.precedent import Hit, Precedent
-from fixvote.proposals.excerpts import briefing_sections, excerpts, requested_sections
-from fixvote.proposals.sections import Priority, Section
+from fixvote.proposals.prompt.excerpts import briefing_sections, excerpts, requested_sections
+from fixvote.proposals.prompt.sections import Priority, Section
 from fixvote.source.briefing import Briefing
 from fixvote.source.bug import Attempt, Bug
 from fixvote.source.definitions import is_among

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from fixvote.proposals.omissions import is_elided, restored
-from fixvote.proposals.pieces import Contents, Piece
+from fixvote.proposals.replies.omissions import is_elided, restored
+from fixvote.proposals.replies.pieces import Contents, Piece
 from fixvote.source.bug import Bug
 from fixvote.source.context import shown_constant, uses_in
 from fixvote.source.definitions import names_of

@@ -6,21 +6,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from fixvote.proposals.markdown import Block
-from fixvote.proposals.statements import unfenced_span, versions_of
+from fixvote.proposals.replies.markdown import Block
 from fixvote.source.bug import Bug
 from fixvote.source.definitions import Class, definitions_in
 from fixvote.source.functions import Function, find_functions
 from fixvote.source.imports import Import, is_import, split_import
-from fixvote.source.indentation import dedent, indent_at
+from fixvote.source.indentation import at_column_0, dedent, indent_at
 from fixvote.source.languages import language_named, language_of
 from fixvote.source.parsing import parse_snippet
 from fixvote.source.recovery import functions_by_layout
-from fixvote.source.statements import as_statement, statements_of
+from fixvote.source.statements import as_statement, find_statements, statements_of
 from fixvote.source.tokens import CLOSERS, OPENERS, code_tokens, lex, parses
 
 _DEFINES = re.compile(r"=|#\s*define\b")
 _LONGEST_IMPORT = 2000  # characters
+# Only the last versions in a text are considered, since each costs a pass over the text.
+_MAX_VERSIONS = 32
+_EXAMPLE = re.compile(r"(?:print|println|puts|p|echo|assert|console|System|Console|var_dump)\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,7 @@ class Contents:
 
 
 def contents_of(blocks: Sequence[Block], bug: Bug) -> Contents:
-    blocks = [replace(block, code=_at_column_0(block.code, bug.language)) for block in blocks]
+    blocks = [replace(block, code=_without_tags(block.code, bug.language)) for block in blocks]
     pieces = [piece for block in blocks for piece in _pieces_in(block, bug)]
     return Contents(blocks, pieces, _imports("\n".join(block.code for block in blocks), bug.language))
 
@@ -80,7 +82,7 @@ def unfenced_block(text: str, bug: Bug) -> Block:
     """The code in a reply that has no fences, which is empty if there is none."""
     original, language = original_of(bug.code, bug.language), bug.language
     if original and original.is_statement:
-        start, end = unfenced_span(original, text, language) or (len(text), len(text))
+        start, end = _unfenced_span(original, text, language) or (len(text), len(text))
         return Block(text[:start], text[start:end])
     starts = [function.start for function in functions_by_layout(text, language)]
     # Code that does not parse cannot be found by layout, so look for a header with the function's name.
@@ -100,10 +102,10 @@ def unfenced_block(text: str, bug: Bug) -> Block:
     return Block(text[:start], text[start:])
 
 
-def _at_column_0(code: str, language: str) -> str:
+def _without_tags(code: str, language: str) -> str:
     if tags := language_named(language).tags:
         code = re.sub(rf"\A\s*{re.escape(tags[0])}|{re.escape(tags[1])}\s*\Z", "", code)
-    return dedent(code.strip(), indent_at(code, len(code) - len(code.lstrip())), language)
+    return at_column_0(code, language)
 
 
 def _pieces_in(block: Block, bug: Bug) -> Iterator[Piece]:
@@ -114,7 +116,7 @@ def _pieces_in(block: Block, bug: Bug) -> Iterator[Piece]:
     if not original:
         yield replace(whole_block(block), is_version=True)
     elif original.is_statement:
-        versions = set(joined := versions_of(original, text, language))
+        versions = set(joined := _statement_versions(original, text, language))
         found = [*joined, *(each for each in found if each not in versions)]
     else:
         versions = {each for each in found if _is_function(each) and each.bare_name == original.bare_name}
@@ -165,3 +167,60 @@ def _imports(text: str, language: str) -> list[Import]:
         counts = Counter(code_tokens(text, language))
         return [replace(one, name=None) if counts[one.name or ""] == 1 else one for one in found]
     return found
+
+
+def _statement_versions(original: Function, text: str, language: str) -> list[Function]:
+    """The statements that may replace the original, each joined with related ones on adjacent lines.
+
+    Unlike a function, a statement may have no name, and may become several.
+    """
+    statements = find_statements(text, language)
+    found = [s for s in statements if _is_version(s, original, language)][-_MAX_VERSIONS:]
+    if not parses(text, language):
+        # Code left over on a statement's last line means that a syntax error ended the statement early.
+        found = [s for s in found if not code_tokens(text[s.end :].partition("\n")[0].lstrip(","), language)]
+    return [_with_neighbours(s, statements, original, text, language) for s in found]
+
+
+def _unfenced_span(original: Function, text: str, language: str) -> tuple[int, int] | None:
+    """The last span that begins a line as the original does, ends its paragraph, and parses."""
+    heads = "|".join(map(re.escape, (*code_tokens(original.code, language)[:1], *original.defines)))
+    starts = [match.start() for match in re.finditer(rf"(?m)^(?:{heads})", text)]
+    spans = [(start, (text + "\n\n").index("\n\n", start)) for start in starts[-_MAX_VERSIONS:]]
+    return next((span for span in reversed(spans) if parses(text[span[0] : span[1]], language)), None)
+
+
+def _is_version(statement: Function, original: Function, language: str) -> bool:
+    if original.defines:
+        return not set(original.defines).isdisjoint(statement.defines)
+    old, new = (
+        {token.text for token in lex(each.code, language) if token.kind in ("name", "keyword")}
+        for each in (original, statement)
+    )
+    return not _is_example(statement, original) and 2 * len(old & new) >= len(old)
+
+
+def _is_example(statement: Function, original: Function) -> bool:
+    return bool(_EXAMPLE.match(statement.code)) and not _EXAMPLE.match(original.code)
+
+
+def _with_neighbours(
+    chosen: Function, statements: Sequence[Function], original: Function, text: str, language: str
+) -> Function:
+    def belongs(other: Function) -> bool:
+        if not original.defines:
+            return not other.defines and not _is_example(other, original)
+        # `NAMES.sort()` belongs, as does an `if` that sets NAMES. A second plain definition is a quote.
+        head, own = (code_tokens(each.code, language)[0] for each in (other, chosen))
+        return head != own and _is_version(other, original, language) if other.defines else head in names
+
+    names, indent = original.defines, indent_at(text, chosen.start)
+    peers = [s for s in statements if s.owner == chosen.owner and indent_at(text, s.start) == indent]
+    above, below = ({s.end_line + 1: s for s in peers}, {s.start_line - 1: s for s in peers})
+    first = last = chosen
+    while (other := above.get(first.start_line)) and belongs(other):
+        first = other
+    while (other := below.get(last.end_line)) and belongs(other):
+        last = other
+    code = dedent(text[first.start : last.end], indent, language)
+    return replace(chosen, code=code, start=first.start, end=last.end)

@@ -14,16 +14,15 @@ from functools import cached_property
 from fixvote.errors import PromptTooLong
 from fixvote.models.protocol import Filler, Fillings, Gap
 from fixvote.models.usage import Usage
-from fixvote.proposals.known_names import KnownNames
+from fixvote.proposals.model.known_names import KnownNames
 from fixvote.proposals.prompt import estimate_tokens
 from fixvote.proposals.replies import read_code
 from fixvote.source.bug import Bug
 from fixvote.source.keys import vote_key
-from fixvote.source.tokens import comment_openers, docstrings, lex, parses
+from fixvote.source.tokens import comment_openers, lex_without_prose, parses
 from fixvote.voting.sample import Sample
 
 _STEPS = 8  # forward passes in one call of `propose`
-_MOST_BANKED = 3 * _STEPS
 _OPENING_STEPS = 4  # reading the code around a gap takes about as long as this many
 _INSERT_BEFORE, _INSERT_AFTER = 2.0, 2.5
 _UNOPENED = 4.0  # about what the first texts of a gap cost
@@ -69,7 +68,7 @@ class LineProposer:
         self._signature = next((n for n, line in enumerate(self._lines) if line[:1] not in "@#["), 0)
         self._places: list[_Place] | None = None
         self._found: list[tuple[float, int, int, str]] = []  # a heap of the cost, the place and the text
-        self._banked = 0  # steps that were searched ahead, and that `propose` need not take
+        self._steps_left = 0  # a call that takes more than its steps leaves the next one fewer
         self._latest: _Place | None = None
         self._texts_seen: set[tuple[int, int, str]] = set()
         self._keys_seen = {vote_key(bug.code, bug.language, bug.code)}
@@ -87,23 +86,20 @@ class LineProposer:
 
     def propose(self, bug: Bug, indices: range) -> Iterator[Sample]:
         """Search for about a second, then give the likeliest new code. There may be none yet."""
-        for _ in self.search(_STEPS):
-            pass
-        self._banked = max(0, self._banked - _STEPS)
+        self._search()
         for index, (score, code) in zip(indices, self._likeliest(), strict=False):
             yield Sample(index, code, origin="explored", score=score)
 
-    def search(self, steps: int = _MOST_BANKED) -> Iterator[None]:
-        """Do the work of later calls of `propose`. It can be left off after any forward pass."""
+    def _search(self) -> None:
         if self._places is None:
             self._places = self._rank_places()
-        while self._banked < steps and self._places:
+        self._steps_left += _STEPS
+        while self._steps_left > 0 and self._places:
             place = min(self._places, key=lambda place: place.next_cost)
-            self._banked += 1 + _OPENING_STEPS * (place is not self._latest)
+            self._steps_left -= 1 + _OPENING_STEPS * (place is not self._latest)
             self._latest = place
             if not self._advance(place):
                 self._places.remove(place)
-            yield
 
     def _advance(self, place: _Place) -> bool:
         place.steps = place.steps or self._model.fill(self._gap(place))
@@ -182,10 +178,9 @@ class LineProposer:
 
 def _code_ends(bug: Bug) -> dict[int, int]:
     """For each line that holds code, the column at which its code ends. Very long lines are left out."""
-    code, tokens = bug.code, lex(bug.code, bug.language)
-    prose, ends = docstrings(code, tokens, bug.language), {}
-    for token in tokens:
-        if token.kind != "comment" and token not in prose and "\n" not in token.text:
+    code, ends = bug.code, {}
+    for token in lex_without_prose(code, bug.language):
+        if "\n" not in token.text:
             ends[code.count("\n", 0, token.start)] = token.end - code.rfind("\n", 0, token.start) - 1
     return {line: end for line, end in ends.items() if end <= _LINE_CHARACTERS}
 

@@ -1,20 +1,22 @@
 """Drawing samples from any model: whole replies, or only their edits where the model can."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Protocol
 
-from fixvote.models.protocol import Editor, EditRequest, Model, Replacement, Request
+from fixvote.models.protocol import Editor, EditRequest, Model, Request
 from fixvote.models.usage import Usage
-from fixvote.proposals.masks import screened, unmasked
 from fixvote.proposals.prompt import Prompt, fence, fenced
+from fixvote.proposals.prompt.masks import screened, unmasked
 from fixvote.proposals.replies import read_code, read_reply
 from fixvote.source.bug import Bug
+from fixvote.source.edits import Replacement, edited
 from fixvote.source.keys import vote_key
 from fixvote.source.languages import language_named
 from fixvote.source.statements import as_statement
-from fixvote.source.tokens import CLOSERS, OPENERS, comment_openers, docstrings, lex, parses
+from fixvote.source.tokens import CLOSERS, OPENERS, comment_openers, comments_in, docstrings, lex, parses
 from fixvote.voting.method import Method
 from fixvote.voting.sample import Sample
 
@@ -90,10 +92,7 @@ class _BareCode:
 
     def __init__(self, bug: Bug) -> None:
         self._bug = bug
-        tokens = lex(bug.code, bug.language)
-        prose = [token for token in tokens if token.kind == "comment"] + docstrings(
-            bug.code, tokens, bug.language
-        )
+        prose = comments_in(bug.code, bug.language) + docstrings(bug.code, bug.language)
         self._gaps: list[tuple[int, str]] = []  # what was left out, and where in `text`
         self.text, done = "", 0
         for token in sorted(prose, key=lambda token: token.start):
@@ -110,9 +109,7 @@ class _BareCode:
 
     def edited(self, replacements: Sequence[Replacement]) -> str:
         """The whole function with these edits, and each comment back at the end of its line."""
-        code = self.text
-        for change in reversed(replacements):
-            code = code[: change.start] + change.text + code[change.end :]
+        code = edited(self.text, replacements)
         for place, gap in reversed(self._gaps):
             anchor = next(
                 (change.start for change in replacements if change.start <= place < change.end), place
@@ -159,3 +156,17 @@ def _declarations(code: str, language: str) -> tuple[tuple[int, int], ...]:
 
 def _prose_openers(language: str) -> tuple[str, ...]:
     return comment_openers(language) + (('"""', "'''") if language_named(language).has_docstrings else ())
+
+
+class Sampler(Protocol):
+    """A model's samples, as the search draws them in waves."""
+
+    @property
+    def served(self) -> bool:
+        """Whether a service does the work, which leaves this machine free to run tests."""
+
+    def usage(self, bug: Bug) -> Usage:
+        """About how many tokens one sample costs."""
+
+    def propose(self, bug: Bug, indices: range) -> Iterable[Sample]:
+        """A sample for each index, as they finish, or fewer if it has no more."""

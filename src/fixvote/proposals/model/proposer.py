@@ -8,11 +8,11 @@ from fixvote.errors import BadInput, PromptTooLong
 from fixvote.models.protocol import FailedAtACost, Model, Request, Scorer
 from fixvote.models.usage import Usage
 from fixvote.precedents.precedent import Hit
+from fixvote.proposals.model.ranking import rescore
+from fixvote.proposals.model.sampling import can_explore, draw, request_for
 from fixvote.proposals.prompt import Prompt, estimate_tokens, prompt_tokens
-from fixvote.proposals.prompter import Prompter
-from fixvote.proposals.ranking import rescore
-from fixvote.proposals.rewriting import with_better_message
-from fixvote.proposals.sampling import can_explore, draw, request_for
+from fixvote.proposals.prompt.messages import with_better_message
+from fixvote.proposals.prompt.prompter import Prompter
 from fixvote.source.bug import Bug
 from fixvote.support.progress import Progress
 from fixvote.voting.method import Method

@@ -12,7 +12,7 @@ from itertools import islice
 
 from fixvote.errors import BadInput
 from fixvote.models.protocol import Reply
-from fixvote.proposals.markdown import (
+from fixvote.proposals.replies.markdown import (
     Block,
     announces_message,
     code_blocks,
@@ -20,9 +20,9 @@ from fixvote.proposals.markdown import (
     message_of,
     without_thinking,
 )
-from fixvote.proposals.pieces import Contents, contents_of, unfenced_block, whole_block
-from fixvote.proposals.rewrites import with_rewrites
-from fixvote.proposals.versions import best_version
+from fixvote.proposals.replies.pieces import Contents, contents_of, unfenced_block, whole_block
+from fixvote.proposals.replies.rewrites import with_rewrites
+from fixvote.proposals.replies.versions import best_version
 from fixvote.source.bug import Bug
 from fixvote.source.files import past_limits
 from fixvote.source.parsing import TooTangled

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from fixvote.proposals.markdown import Block
-from fixvote.proposals.needs import newly_needed
-from fixvote.proposals.omissions import is_elided, restored
-from fixvote.proposals.pieces import Contents, Piece, original_of
+from fixvote.proposals.replies.markdown import Block
+from fixvote.proposals.replies.needs import newly_needed
+from fixvote.proposals.replies.omissions import is_elided, restored
+from fixvote.proposals.replies.pieces import Contents, Piece, original_of
 from fixvote.source.bug import Bug
 from fixvote.source.functions import find_functions
 from fixvote.source.keys import vote_key

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from fixvote.proposals.needs import newly_needed
-from fixvote.proposals.pieces import Contents, Piece
-from fixvote.proposals.versions import SPOILT, best_version
+from fixvote.proposals.replies.needs import newly_needed
+from fixvote.proposals.replies.pieces import Contents, Piece
+from fixvote.proposals.replies.versions import SPOILT, best_version
 from fixvote.source.briefing import Briefing
 from fixvote.source.bug import Bug
 from fixvote.source.definitions import Class, is_among, names_of

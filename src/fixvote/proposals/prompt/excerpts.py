@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from fixvote.proposals.sections import Priority, Section
+from fixvote.proposals.prompt.sections import Priority, Section
 from fixvote.source.briefing import Briefing
 from fixvote.source.context import CONSTRUCTORS
 from fixvote.source.definitions import Class, is_among
 from fixvote.source.functions import parse_file
 from fixvote.source.imports import file_imports
 from fixvote.source.targets import Target
-from fixvote.source.tokens import docstrings, lex, without_tokens
+from fixvote.source.tokens import docstrings, without_tokens
 
 _LEADING = 3
 _LIKELY = 10
@@ -137,5 +137,5 @@ def _first_line(target: Target) -> str:
 
 
 def _without_long_docstrings(code: str, language: str) -> str:
-    found = docstrings(code, lex(code, language), language)
+    found = docstrings(code, language)
     return without_tokens(code, [token for token in found if token.text.count("\n") >= _SHORT_DOCSTRING])

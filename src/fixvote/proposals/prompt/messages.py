@@ -11,8 +11,8 @@ from fixvote.errors import PromptTooLong
 from fixvote.models.protocol import Message, Model, Request
 from fixvote.models.usage import Usage
 from fixvote.precedents.precedent import Precedent
-from fixvote.proposals.masks import masked_messages
 from fixvote.proposals.prompt import fenced
+from fixvote.proposals.prompt.masks import masked_messages
 from fixvote.support.secrets import Secrets
 from fixvote.support.storage import cache_folder, write_atomically
 

@@ -9,8 +9,7 @@ from fixvote.proposals.prompt import fenced
 from fixvote.source.bug import Bug
 from fixvote.support.background import Background
 
-SECONDS_FOR_EACH = 0.06  # on two cores
-# These put a gain on the scale of a template's score. benchmarks/weighing.py measures them.
+# These put an opinion on the scale of a template's score. They were measured on real fixes.
 _PER_NAT = 0.5
 _PER_CHARACTER = 0.2  # every token costs nats, which alone would favour edits that delete
 _MOST_CREDITED = 40
@@ -32,18 +31,18 @@ class Weigher:
         """A better order is not worth a download."""
         return self._was_at_hand and not self._has_failed
 
-    def gains(self, bug: Bug, codes: Sequence[str], deadline: float) -> list[float]:
-        """All are 0 if the model cannot weigh them. A pass that needs the model reports why it failed."""
+    def opinions(self, bug: Bug, codes: Sequence[str], deadline: float) -> list[float]:
+        """All are 0 if the model cannot weigh them. A proposer that needs it reports why it failed."""
         if self.is_ready and len(bug.code) <= _MOST_CHARACTERS:
             try:
-                return list(Background(self._gains(bug, codes), deadline, daemon=False))
+                return list(Background(self._opinions(bug, codes), deadline, daemon=False))
             except PromptTooLong:
                 pass
             except ModelFailed:
                 self._has_failed = True
         return [0.0] * len(codes)
 
-    def _gains(self, bug: Bug, codes: Sequence[str]) -> Iterator[float]:
+    def _opinions(self, bug: Bug, codes: Sequence[str]) -> Iterator[float]:
         test = fenced(bug.test[:_TEST_CHARACTERS], bug.language)
         request = Message("user", f"Write {bug.language} code that passes this test.\n\n{test}")
         texts = [fenced(code, bug.language) for code in (bug.code, *codes)]

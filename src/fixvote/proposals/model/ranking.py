@@ -15,7 +15,7 @@ from fixvote.voting.sample import Group, Sample
 _RESCORED = 10
 _FAR_BEHIND = 4
 # What a unit of the model's log-likelihood is worth against one of the pool's log-odds.
-# benchmarks/vote_weights.py fits this, and the embedded model's trust below.
+# This was fitted on real fixes, and so was the embedded model's trust below.
 _MODEL_WEIGHT = 0.12
 # What a unanimous vote is worth against a replay's score: of the embedded model, and of a service.
 _EMBEDDED_TRUST = 0.2

@@ -8,10 +8,9 @@ from functools import cache
 from fixvote.precedents.examples import choose_examples, close_examples
 from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.precedents.search import Keep, Pool
-from fixvote.proposals.abridging import abridged
-from fixvote.proposals.masks import masked_prompt
 from fixvote.proposals.prompt import Prompt, build_completion, build_prompt, example_turns, prompt_tokens
-from fixvote.proposals.shots import published_examples
+from fixvote.proposals.prompt.examples import abridged, published_examples
+from fixvote.proposals.prompt.masks import masked_prompt
 from fixvote.source.bug import Bug
 from fixvote.support.progress import SILENT, Progress
 from fixvote.support.secrets import Secrets

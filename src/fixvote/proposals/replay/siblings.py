@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from fixvote.proposals.replay import Carrier
+from fixvote.proposals.replay.carrying import Carrier
 from fixvote.source.functions import functions_in
 from fixvote.source.imports import is_import
 from fixvote.source.languages import language_named

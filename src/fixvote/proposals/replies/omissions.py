@@ -7,7 +7,7 @@ from fixvote.source.indentation import indent_at
 from fixvote.source.keys import plain_tokens
 from fixvote.source.languages import language_named
 from fixvote.source.lines import split_lines
-from fixvote.source.tokens import CLOSERS, OPENERS, Token, code_tokens, lex, lex_from
+from fixvote.source.tokens import CLOSERS, OPENERS, Token, code_tokens, comments_in, lex, lex_from
 
 _PART = r"(?:code|logic|implementation|function|method|body|lines|cases|branches|checks|parts?|loop)"
 _PLACEHOLDER = re.compile(
@@ -40,9 +40,7 @@ def is_elided(code: str, buggy: str, language: str) -> bool:
     # Most samples have no new comment, and that shows without lexing them.
     if not has_dots and all(text in buggy for text in re.findall(language_named(language).comments, code)):
         return False
-    comments = [
-        token.text for token in lex(code, language) if token.kind == "comment" and token.text not in buggy
-    ]
+    comments = [token.text for token in comments_in(code, language) if token.text not in buggy]
     if not has_dots and not any(_PLACEHOLDER.search(comment[:300]) for comment in comments):
         return False
     # Models also write "the rest is unchanged" above code that they go on to copy.
@@ -134,9 +132,7 @@ def _with_type_hints(code: str, buggy: str, language: str) -> str:
 def _header(code: str, language: str) -> tuple[list[Token], list[Token]]:
     """The tokens from `def` to its colon, or from a variable to its `=`, with and without the type hints."""
     start = _prefixes(code, language)[1]
-    tokens = [
-        t for t in lex(code, language) if t.start >= start and t.kind != "comment" and t.text != "async"
-    ]
+    tokens = [t for t in lex(code, language, comments=False) if t.start >= start and t.text != "async"]
     last = ":" if tokens and tokens[0].text == "def" else "="
     bare: list[Token] = []
     depth, hint_depth = 0, None
