@@ -74,8 +74,8 @@ def test_a_command_that_is_stopped_at_no_known_place(repo, start):
         SuspectQueue(harness, harness.reproduce(), read_scope([], repo.path, "", with_test=True), [], SILENT)
 
 
-@pytest.mark.parametrize(("seconds", "leading"), [(1, 2), (60, 1)])
-def test_after_a_proven_suspect_a_slow_test_is_not_run_for_the_others(repo, start, seconds, leading):
+@pytest.mark.parametrize(("seconds", "taken"), [(1, 2), (60, 1)])
+def test_after_a_proven_suspect_a_slow_test_is_not_run_for_the_others(repo, start, seconds, taken):
     check = "from calc import *\nassert mean([2, 4]) + unused() == 4\n"
     harness = start("python check.py", SCRIPT | {"check.py": check})
     failure, scope = (
@@ -87,7 +87,7 @@ def test_after_a_proven_suspect_a_slow_test_is_not_run_for_the_others(repo, star
         return [replace(suspect, proven=suspect is found[0], traced=False) for suspect in found]
 
     queue = SuspectQueue(harness, failure, scope, [], SILENT, reorder)
-    assert (len(queue.taken), len(queue)) == (leading, 2 - leading)
+    assert (len(queue.taken), len(queue)) == (taken, 2 - taken)
 
 
 def test_a_compiled_extension_behind_a_wrapper_gets_a_note(repo, start):

@@ -1,6 +1,11 @@
 """Only `source/languages/` knows a language's name. Other code asks a trait of `Language`."""
 
 import ast
+import json
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import fixvote
@@ -40,3 +45,32 @@ def test_the_check_sees_comparisons_and_tables():
 def test_every_file_in_the_languages_folder_is_registered():
     files = {path.stem for path in (PACKAGE / "source/languages").glob("*.py")}
     assert files - {"__init__", "common", "language"} == set(LANGUAGES)
+
+
+TOY = """
+from dataclasses import replace
+
+from fixvote.source.languages import python
+
+LANGUAGE = replace(python.LANGUAGE, name="toy", extensions=".toy", aliases="", is_traced=False)
+"""
+
+
+def test_a_new_language_is_one_file_and_one_line(repo, tmp_path):
+    copy = shutil.copytree(PACKAGE, tmp_path / "copy/fixvote")
+    (copy / "source/languages/toy.py").write_text(TOY)
+    table = copy / "source/languages/__init__.py"
+    table.write_text(table.read_text().replace("_FILES = (", '_FILES = ("toy", '))
+    check = "from runpy import run_path\n\nfew = run_path('calc.toy')['few']\nassert few(2) and not few(3)\n"
+    repo.commit("Add few", {"calc.toy": "def few(n):\n    return n <= 3\n", "test_calc.py": check})
+    command = ["fix", "--json", "--model", "none", "--test", f"{sys.executable} test_calc.py"]
+    done = subprocess.run(
+        [sys.executable, "-m", "fixvote", *command],
+        cwd=repo.path,
+        env=os.environ | {"PYTHONPATH": str(copy.parent)},
+        capture_output=True,
+        check=False,
+    )
+    repair = json.loads(done.stdout)
+    assert repair["status"] == "verified", done.stderr
+    assert "+++ b/calc.toy" in repair["patch"]

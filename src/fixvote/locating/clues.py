@@ -111,7 +111,9 @@ def _untraced(project: Project, failure: Failure, coverage: Coverage) -> dict[Ta
         for target in project.functions(path):
             if target.function.bare_name in scores and _WRAPPING_DECORATOR.search(target.function.code):
                 found[target] = scores[target.function.bare_name]
-        for statement in project.statements(path) if coverage.in_setup else ():
+        if not coverage.in_setup:
+            continue
+        for statement in project.statements(path):
             if score := max((scores.get(name, 0) for name in statement.function.defines), default=0):
                 names = names_in(statement.function.code)
                 found |= {f: score for f in coverage.in_setup if f.function.bare_name in names}
@@ -121,9 +123,8 @@ def _untraced(project: Project, failure: Failure, coverage: Coverage) -> dict[Ta
 def _remote(project: Project, coverage: Coverage, untraced: Iterable[Target]) -> Iterator[Target]:
     if not coverage.functions:
         return
-    yield from (
-        follow_names(project, "\n".join(target.function.code for target in untraced)) if untraced else ()
-    )
+    if untraced:
+        yield from follow_names(project, "\n".join(target.function.code for target in untraced))
     yield from coverage.in_setup
     # What an earlier test computed may have been stored, with all that it called.
     names = names_in("\n".join(target.function.code for target in coverage.functions))

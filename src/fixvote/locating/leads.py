@@ -75,6 +75,11 @@ class Leads:
         file = project.read(error.path) if error.path else None
         return Site(error, file, project, self.recent.earlier if self.recent else {}) if file else None
 
+    @property
+    def _early_errors(self) -> Sequence[Diagnostic]:
+        """Those that kept every test from running."""
+        return self.failure.errors[:_MOST_PLACES] if self.failure.is_early else ()
+
     def _edited_suspects(self) -> Iterator[RankedSuspect]:
         """The failure may point at no edit, as when tracing runs out of time."""
         if recent := self.recent:
@@ -87,13 +92,13 @@ class Leads:
 
     def _proven_places(self) -> Iterator[tuple[str, int, str]]:
         recent, project = self.recent, self.project
-        for error in self.failure.errors[:_MOST_PLACES] if self.failure.is_early else ():
+        for error in self._early_errors:
             if error.path:
                 yield error.path, project.saved_line(error.path, error.line), error.message[:80]
         if recent and recent.culprit and recent.culprit.explains_most:
             for path, line in recent.places(recent.culprit.edits)[:_MOST_PLACES]:
                 yield path, line, f"broken since {recent.version.name}"
-        elif homes := list(self._homes_of_lacking_names()):
+        elif self.may_add and (homes := list(self._homes_of_lacking_names())):
             yield from homes
         elif recent and self.failure.is_early:  # nothing has run, so nothing else points at a function
             for path, line in recent.places([hunk[0] for hunk in recent.hunks])[:_MOST_PLACES]:
@@ -101,7 +106,7 @@ class Leads:
 
     def _homes_of_lacking_names(self) -> Iterator[tuple[str, int, str]]:
         """A test may import what is yet to be written. The end of that module is where it would go."""
-        for error in self.failure.errors[:_MOST_PLACES] if self.may_add and self.failure.is_early else ():
+        for error in self._early_errors:
             if lacking := _LACKING.search(error.message):
                 module = "/" + lacking[2].replace(".", "/")
                 for path in self.project.paths:

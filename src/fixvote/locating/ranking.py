@@ -121,7 +121,8 @@ def _constants(project: Project, functions: Sequence[RankedSuspect], clues: Clue
         used, key=lambda c: (c in quoted, scores[c] * math.sqrt(used[c].score)), reverse=True
     ):
         edited = ("has uncommitted changes",) if clues.history.age(constant) == 0 else ()
-        reasons = (f"used by {used[constant].name}", *[QUOTED] * (constant in quoted), *edited)
+        shown = (QUOTED,) if constant in quoted else ()
+        reasons = (f"used by {used[constant].name}", *shown, *edited)
         suspects.append(RankedSuspect(constant, 1, reasons))
     return suspects
 

@@ -50,12 +50,10 @@ def _conditions(node: Node, scene: Scene, _: list[Node]) -> Iterator[Probe]:
     whole = next((outer for outer in around if outer.role != "clause"), node)
     if whole.role != "condition" or around[1].is_negation:
         return
-    dialect, never_ends = scene.dialect, whole is node and _LOOP_HEAD.match(around[1].type)
-    forms: tuple[tuple[Kind, str, str], ...] = (
-        ("true", dialect.true, dialect.or_),
-        ("false", dialect.false, dialect.and_),
-    )
-    for kind, value, operator in forms[bool(never_ends) :]:
+    dialect, is_loop_test = scene.dialect, whole is node and _LOOP_HEAD.match(around[1].type)
+    true: tuple[Kind, str, str] = ("true", dialect.true, dialect.or_)
+    false: tuple[Kind, str, str] = ("false", dialect.false, dialect.and_)
+    for kind, value, operator in [false] if is_loop_test else [true, false]:  # no loop is made endless
         text, summary = f"({value} {operator} {node.operand})", f"forcing {quoted(node.text)} to be {kind}"
         yield Probe(node.start, node.end, text, kind, node.line, summary)
 
@@ -86,7 +84,9 @@ def _exits(node: Node, scene: Scene, exits: list[Node]) -> Iterator[Probe]:
     texts = list(dict.fromkeys(fitting))[:_MOST_EXITS] or [f"return{scene.statement_end}"]
     if scene.clues.unraised and (refusal := scene.refusal(next(iter(scene.subjects_of(node)), "value"))):
         texts.insert(0, refusal + scene.statement_end)
-    for forced in [f"{scene.dialect.skip}{scene.statement_end}"] * node.is_in_loop + texts:
+    if node.is_in_loop:
+        texts.insert(0, scene.dialect.skip + scene.statement_end)
+    for forced in texts:
         if forced != node.text:
             text = f"{scene.conditional(scene.dialect.true, forced, indent)}\n{indent}{node.text}"
             yield Probe(node.start, node.end, text, "exit", node.line, f"{quoted(forced)} before it", forced)

@@ -17,7 +17,7 @@ _MOST_LINES = 12
 _MOST_COLUMNS = 160
 _MOST_DEFINITIONS = 12
 _MOST_USERS = 3
-_HAS_VALUE = re.compile(r"=|#\s*define\b")
+HAS_VALUE = re.compile(r"=|#\s*define\b")
 CONSTRUCTORS = ("__init__", "__post_init__", "constructor", "initialize", "__construct")
 _MEMBER = (".", "->", "?->", "&.")
 _IN_STRING = '"{'  # stands before a name that a string interpolates
@@ -83,7 +83,7 @@ def nearby_definitions(target: Target) -> tuple[str, ...]:
 
 def shown_constant(definition: str, context: Sequence[str], language: str) -> str | None:
     """The old definition of the constant that `definition` sets, if the context shows it once and whole."""
-    new = as_statement(definition, language) if context and _HAS_VALUE.search(definition) else None
+    new = as_statement(definition, language) if context and HAS_VALUE.search(definition) else None
     if not new or not new.defines:
         return None
     olds = [

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from fixvote.source.languages import Language, language_named
-from fixvote.source.parsing import TooTangled, readings
+from fixvote.source.parsing import TooTangled, count_errors, parse_snippet, readings
 
 Kind = Literal["name", "keyword", "string", "number", "symbol", "comment"]
 
@@ -73,6 +73,13 @@ def parses(code: str, language: str) -> bool:
         return any(not syntax.root.has_error for syntax in readings(code, table))
     except TooTangled:
         return False
+
+
+def syntax_errors(code: str, language: str) -> int:
+    """A measure of damage, which is 0 only for code that parses."""
+    if parses(code, language):
+        return 0
+    return 1 + count_errors(parse_snippet(code, language_named(language)).root)
 
 
 def without_tokens(code: str, tokens: Sequence[Token]) -> str:

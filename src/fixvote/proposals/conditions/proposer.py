@@ -55,9 +55,10 @@ def conditional_fixes(
     reached, changed = [], []
     for seen in sightings:
         visit = Visit(seen.test, {key: Value.of(summary) for key, summary in seen.variables.items()})
-        is_changed = seen.outcomes != {probe.kind == "true"}
-        changed += [visit] * is_changed
-        reached += [visit] * (goes_first and not is_changed)
+        if seen.outcomes != {probe.kind == "true"}:
+            changed.append(visit)
+        elif goes_first:
+            reached.append(visit)
     wanted = [visit for visit in changed if visit.test in mended]
     unwanted = [visit for visit in changed if visit.test in passing]
     if not wanted:

@@ -29,7 +29,8 @@ def briefing_sections(briefing: Briefing, test: str) -> list[Section]:
     """`test` is the failing part of the test."""
     # A script or a callback is no definition, and a huge test does not fit. Then that part is shown.
     tests = [Section(Priority.TEST, "This test fails:", test, briefing.target.file.language)]
-    for first in briefing.tests[:1]:
+    if briefing.tests:
+        first = briefing.tests[0]
         whole = replace(_excerpt(briefing, first, Priority.TEST), shorter=tests[0] if test else None)
         tests = [whole, *excerpts(briefing, briefing.test_helpers(first), Priority.TEST)]
     return [

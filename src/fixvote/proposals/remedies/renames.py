@@ -18,8 +18,9 @@ _MEMBER_OF = (".", "->", "?.")
 
 def finished_renames(site: Site, *, unless_misspelt: bool) -> Iterator[Remedy]:
     """The unknown name is the old one if the definition was renamed, and the new one if only a use was."""
-    name = unknown_word(site)
-    for old, new, renamed_in in _renames(site) if name else ():
+    if not (name := unknown_word(site)):
+        return
+    for old, new, renamed_in in _renames(site):
         if name == old or (name == new and not (unless_misspelt and is_misspelling(new, old))):
             message = f"Finish renaming {old} to {new}"
             uses = (

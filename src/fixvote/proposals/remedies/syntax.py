@@ -113,8 +113,8 @@ def _at_the_end(file: SourceFile, start: int, row: str, marks: list[str]) -> Ite
     if not tokens:
         return
     language = language_named(file.language)
-    for token in tokens:
-        for word in spellings(token.text, language.keywords.split()) if token.kind == "name" else ():
+    for token in (token for token in tokens if token.kind == "name"):
+        for word in spellings(token.text, language.keywords.split()):
             yield f"correct {token.text} to {word}", start + token.start, start + token.end, word
     if language.blocks == "indentation":
         indent = indent_at(row)

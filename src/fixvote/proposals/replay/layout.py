@@ -120,7 +120,7 @@ class Layout:
                 indent = (base + tree.unit[0] * width)[:width]
                 inner = isinstance(piece, range) and splice.start < piece.start < splice.end
                 lines = _lines_above(tree, piece.start) if isinstance(piece, range) and inner else []
-                lines = lines or [""] * gap.blank
+                lines = lines or ([""] if gap.blank else [])
                 text += comment + "".join(f"\n{indent}{line}" if line else "\n" for line in lines)
                 space, comment = "\n" + indent, ""
             text += space

@@ -14,9 +14,7 @@ from fixvote.proposals.replay.ranker import Case, Ranker, chances, train_ranker
 from fixvote.proposals.replay.search import Search
 from fixvote.proposals.replay.statistics import Counts, Statistics, gather_statistics, tree_of
 from fixvote.source.bug import Bug
-from fixvote.source.languages import language_named
-from fixvote.source.parsing import count_errors, parse_snippet
-from fixvote.source.tokens import parses
+from fixvote.source.tokens import syntax_errors
 from fixvote.support.progress import SILENT, Progress
 from fixvote.voting.sample import Sample
 
@@ -95,7 +93,7 @@ class Replayer:
         scores = chances(ranker.scores(features) if ranker else untrained_scores(features))
         layout = Layout(search.tree)
         # Macros and new syntax can make good code unparsable, so an edit only has to add no errors.
-        tolerated = _errors(bug.code, bug.language)
+        tolerated = syntax_errors(bug.code, bug.language)
         samples: dict[str, Sample] = {}
         for number in np.argsort(-scores, kind="stable").tolist():
             if len(samples) >= limit:
@@ -103,7 +101,7 @@ class Replayer:
             result = search.results[number]
             gaps = [history.statistics.action(splice.action)[1] for splice in result.splices]
             code = layout.write(result.splices, gaps)
-            if code in samples or code == bug.code or _errors(code, bug.language) > tolerated:
+            if code in samples or code == bug.code or syntax_errors(code, bug.language) > tolerated:
                 continue
             sources = tuple(history.precedents[source] for source in search.sources(result, _SOURCES))
             message = next((past.message for past in sources if past.message), "")
@@ -165,9 +163,3 @@ class _History:
                         fixed = tree_of(past.fixed, past.language).ids
                         right = next((n for n, r in enumerate(search.results) if r.ids == fixed), None)
                         yield Case(describe(search), right, 1 if repeats[number] else _UNIQUE_STRIDE)
-
-
-def _errors(code: str, language: str) -> int:
-    return (
-        0 if parses(code, language) else 1 + count_errors(parse_snippet(code, language_named(language)).root)
-    )

@@ -134,7 +134,8 @@ class Search:
         scores = dict(result.matches)
         # A precedent that made only one of a result's several actions is not listed as its source.
         whole = len({splice.action for splice in result.splices}) == 1 or not scores
-        for site, action in result.uses[:2] if whole else ():
+        uses = result.uses[:2] if whole else []
+        for site, action in uses:
             if action not in self._hunks:
                 rows = np.flatnonzero(statistics.hunk_action == action)
                 self._hunks[action] = rows[self.counts.allowed[statistics.hunk_precedent[rows]]][:_COMMON]

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from fixvote.proposals.replies.markdown import Block
 from fixvote.source.bug import Bug
+from fixvote.source.context import HAS_VALUE
 from fixvote.source.definitions import Class, definitions_in
 from fixvote.source.functions import Function, find_functions
 from fixvote.source.imports import Import, is_import, split_import
@@ -18,7 +19,6 @@ from fixvote.source.recovery import functions_by_layout
 from fixvote.source.statements import as_statement, find_statements, statements_of
 from fixvote.source.tokens import CLOSERS, OPENERS, code_tokens, lex, parses
 
-_DEFINES = re.compile(r"=|#\s*define\b")
 _LONGEST_IMPORT = 2000  # characters
 # Only the last versions in a text are considered, since each costs a pass over the text.
 _MAX_VERSIONS = 32
@@ -94,7 +94,7 @@ def unfenced_block(text: str, bug: Bug) -> Block:
     start = text.rfind("\n", 0, starts[0]) + 1
     # Imports and constants may stand between the prose and the function.
     for paragraph in reversed(re.split(r"(?<=\n\n)", text[:start])):
-        if paragraph.strip() and not (_DEFINES.search(paragraph) and parses(paragraph, language)):
+        if paragraph.strip() and not (HAS_VALUE.search(paragraph) and parses(paragraph, language)):
             break
         start -= len(paragraph)
     if imports := re.search(rf"(?m)^(?:{language_named(language).imports})", text[: starts[0]]):

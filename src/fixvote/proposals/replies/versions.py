@@ -11,10 +11,8 @@ from fixvote.proposals.replies.pieces import Contents, Piece, original_of
 from fixvote.source.bug import Bug
 from fixvote.source.functions import find_functions
 from fixvote.source.keys import vote_key
-from fixvote.source.languages import language_named
 from fixvote.source.matching import shared
-from fixvote.source.parsing import count_errors, parse_snippet
-from fixvote.source.tokens import code_tokens, parses
+from fixvote.source.tokens import code_tokens, parses, syntax_errors
 from fixvote.voting.sample import Rejection, Sample
 
 # The reply tried to change the code, and the result cannot be used.
@@ -95,11 +93,8 @@ def _rejection(code: str, bug: Bug, is_found: bool, has_needs: bool) -> Rejectio
     language, original = bug.language, original_of(bug.code, bug.language)
     if is_elided(code, bug.code, language):
         return "elided"
-    if not parses(code, language):
-        table = language_named(language)
-        errors, before = (count_errors(parse_snippet(text, table).root) for text in (code, bug.code))
-        if parses(bug.code, language) or errors > before:
-            return "unparsable"
+    if syntax_errors(code, language) > syntax_errors(bug.code, language):
+        return "unparsable"
     if original and not is_found:
         return "other_function" if original.is_statement or find_functions(code, language) else "no_code"
     if not has_needs and vote_key(code, language, bug.code) == vote_key(bug.code, language, bug.code):

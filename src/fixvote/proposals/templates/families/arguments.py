@@ -62,9 +62,9 @@ def _further(node: Node, callee: str, scene: Scene) -> Iterator[tuple[str, str, 
         return
     own = scene.file.members.get(dialect.own.rstrip("."), ()) if dialect.own in scene.code else ()
     keywords = [name for name, _ in known.most_common(_MOST_ITEMS) if name.isidentifier() and name != "self"]
-    for name in dict.fromkeys([*keywords, *variables]):
-        values = [name] * (name in variables) + [dialect.own + name] * (name in own)
-        for value in [] if name in passed else values or [dialect.true, dialect.false]:
+    for name in dict.fromkeys(name for name in (*keywords, *variables) if name not in passed):
+        values = [prefix + name for prefix, names in (("", variables), (dialect.own, own)) if name in names]
+        for value in values or [dialect.true, dialect.false]:
             evidence = {"passed elsewhere": float(name in known), "same name": float(bool(values))}
             yield "add keyword", name + dialect.keyword + value, evidence
     if callee in dialect.options:

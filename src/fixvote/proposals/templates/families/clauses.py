@@ -62,10 +62,11 @@ def conditions(node: Node, scene: Scene) -> Iterator[tuple[str, str, dict[str, f
         evidence = {"tests what is read here": float(subject in subjects)}
         yield "true", subject, evidence
         yield "false", dialect.not_ + subject, evidence
-    for subject in () if node.is_statement else scene.own_fields:
-        evidence = {"tests another field": 1.0}
-        yield "true", subject, evidence
-        yield "false", dialect.not_ + subject, evidence
+    if not node.is_statement:
+        for subject in scene.own_fields:
+            evidence = {"tests another field": 1.0}
+            yield "true", subject, evidence
+            yield "false", dialect.not_ + subject, evidence
     words = set(re.findall(r"[$@]?\w+", node.text.partition("\n")[0]))
     donors = sorted(scene.donors["condition"], key=lambda donor: (-len(donor[1] & words), -donor[2]))
     for text, own, count in donors[:_MOST_DONORS]:

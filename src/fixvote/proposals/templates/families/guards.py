@@ -32,7 +32,9 @@ def _early_exits(node: Node, indent: str, scene: Scene) -> Iterator[TemplateEdit
     returns = (other for other in scene.nodes if other.type.startswith("return") and other.children)
     own = [other.text.rstrip(";") for other in returns if len(other.text) < 24]
     values = [dialect.null, dialect.false, *dialect.empties.split()[:3]]
-    exits = [dialect.skip] * node.is_in_loop + ["return", *(f"return {value}" for value in values), *own[:3]]
+    exits = ["return", *(f"return {value}" for value in values), *own[:3]]
+    if node.is_in_loop:
+        exits.insert(0, dialect.skip)
     is_first = float(node.parent.parts[0] is node)
     for subject in scene.subjects_of(node):
         tests = {"null": dialect.is_null.format(subject), "zero": f"{subject} == 0"}

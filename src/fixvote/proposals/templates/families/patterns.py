@@ -62,14 +62,15 @@ def _changes(pieces: list[str], place: int, scene: Scene) -> Iterator[_Change]:
         yield from (("other repeat", other + repeat[2], False) for other in ("*", "+", "?", "{2,}"))
         yield "other repeat", "", False
     elif piece in ("^", "$", r"\b"):
-        yield from (("anchor", other, False) for other in ["", *[r"\Z"] * (piece == "$")])
+        yield from (("anchor", other, False) for other in (("", r"\Z") if piece == "$" else ("",)))
     elif piece[0] == "[" and piece[-1] == "]":
         for member in (member for member in (*marks, *_SETS) if member not in piece[1:-1]):
             end = -2 if piece.endswith("-]") else -1
             yield "add to a class", piece[:end] + member + piece[end:], member in marks
         for found in _MEMBER.finditer(piece, 1 + (piece[1] == "^"), len(piece) - 1):
             rest = piece[: found.start()] + piece[found.end() :]
-            yield from [("drop from a class", rest, found[0] in marks)] * (rest not in ("[]", "[^]"))
+            if rest not in ("[]", "[^]"):
+                yield "drop from a class", rest, found[0] in marks
     elif piece in _SETS:
         yield from (("add to a class", f"[{piece}{mark}]", True) for mark in marks)
     elif piece in (" ", "."):
