@@ -110,7 +110,7 @@ def test_bfloat16_stays_close_to_float32(pairs):
 
 
 def test_a_processor_without_bfloat16_uses_the_usual_runtime(tiny, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": False})
     progress = Recorder()
     model = EmbeddedModel(tiny()[0], device="cpu-bf16", progress=progress)
     assert texts(model, REQUESTS[0]) == texts(EmbeddedModel(tiny()[0], device="cpu"), REQUESTS[0])
