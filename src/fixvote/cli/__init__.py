@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from fixvote.cli import agents, applying, history, repairs, study
+from fixvote.cli.terminal import plain, print_json
 from fixvote.errors import BadInput, FixvoteError, ModelFailed
 
 if TYPE_CHECKING:
@@ -66,7 +67,6 @@ def main() -> None:
 
 
 def _fail(args: Sequence[str], message: str, status: int, reason: "Reason | None" = None) -> int:
-    from fixvote.cli.terminal import plain, print_json
     from fixvote.result import Repair
 
     click.echo(f"fixvote: {plain(' '.join(message.splitlines()))}", err=True)

@@ -8,13 +8,13 @@ import click
 
 from fixvote.cli import history, options, repairs
 from fixvote.errors import BadInput
+from fixvote.support.progress import SILENT
 
 
 @click.command(short_help="Serve coding agents over the Model Context Protocol.")
 @options.flags("testing", "choosing", "model", "retrieval", "mining")
 def mcp(**flags: object) -> None:
     """Run an MCP server for this project on standard input and output. The flags apply to every job."""
-    from fixvote.support.progress import SILENT
 
     options.settings_from(flags, SILENT)  # a bad setting is reported now, and not by each job
     if find_spec("mcp") is None or find_spec("mcp.server.mcpserver") is None:

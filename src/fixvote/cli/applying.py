@@ -7,7 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from fixvote.cli import options
+from fixvote.cli.meter import showing_progress
+from fixvote.cli.terminal import print_json, say
 from fixvote.errors import BadInput
+from fixvote.support.git import project_root
+from fixvote.support.text import escape_unprintable
 
 if TYPE_CHECKING:
     from fixvote.result import Repair
@@ -25,12 +29,9 @@ if TYPE_CHECKING:
 def apply(candidate: int | None, committing: bool, result_file: Path | None, as_json: bool) -> None:
     """Apply the last result in this project, without running again."""
     from fixvote.cli.last_result import default_file, saved_patch
-    from fixvote.cli.meter import showing_progress
-    from fixvote.cli.terminal import print_json, say
     from fixvote.cli.views import print_patch
     from fixvote.result import SCHEMA
     from fixvote.source.pending import recover
-    from fixvote.support.git import project_root
 
     with showing_progress() as progress:
         recover(project_root(Path.cwd()), progress)  # also if there is no result
@@ -61,10 +62,7 @@ def undo() -> None:
 
     Edits to other lines are kept. A commit is left as it is, so undoing --commit gives an uncommitted change.
     """
-    from fixvote.cli.meter import showing_progress
-    from fixvote.cli.terminal import say
     from fixvote.source import journal, pending
-    from fixvote.support.git import project_root
 
     root = project_root(Path.cwd())
     with showing_progress() as progress:
@@ -80,7 +78,6 @@ def write(root: Path, changes: Sequence["Change"], message: str | None, proved: 
 
     Refuses if the files are no longer those of `proved`.
     """
-    from fixvote.cli.meter import showing_progress
     from fixvote.source.commit import commit_changes
     from fixvote.source.patch import apply_changes
 
@@ -100,7 +97,6 @@ def write(root: Path, changes: Sequence["Change"], message: str | None, proved: 
 def commit_message(repair: "Repair") -> str | None:
     """None unless the patch is verified."""
     from fixvote.support.secrets import mask_secrets
-    from fixvote.support.text import escape_unprintable
 
     if repair.status != "verified":
         return None

@@ -1,12 +1,18 @@
 """The commands about past fixes: index and precedents."""
 
 import sys
+import textwrap
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from fixvote.cli import options
+from fixvote.cli.meter import showing_progress
+from fixvote.cli.terminal import print_exactly, print_json, say, say_diff
+from fixvote.support.git import project_root
+from fixvote.support.progress import SILENT
+from fixvote.support.text import counted
 
 
 @click.command()
@@ -21,8 +27,6 @@ from fixvote.cli import options
 @options.as_json
 def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: object) -> None:
     """Mine a repository's past fixes, or take in its new commits. `fix` does this by itself."""
-    from fixvote.cli.meter import showing_progress
-    from fixvote.cli.terminal import counted, print_exactly, print_json
     from fixvote.precedents.rules import MiningRules
     from fixvote.precedents.store import update_index
     from fixvote.result import SCHEMA
@@ -39,7 +43,6 @@ def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: 
         if learn:
             from fixvote.proposals.replay import Replayer
             from fixvote.search.resources import open_pool
-            from fixvote.support.progress import SILENT
 
             pool = open_pool(settings, repo, SILENT)
             for language in found.languages:
@@ -67,10 +70,7 @@ def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: 
 @options.as_json
 def precedents(target: str, as_json: bool, **flags: object) -> None:
     """Show the past fixes nearest to a function, with commit, message and diff."""
-    import textwrap
 
-    from fixvote.cli.meter import showing_progress
-    from fixvote.cli.terminal import print_json, say, say_diff
     from fixvote.cli.views import code_diff
     from fixvote.precedents.examples import choose_examples
     from fixvote.result import SCHEMA, Citation
@@ -78,7 +78,6 @@ def precedents(target: str, as_json: bool, **flags: object) -> None:
     from fixvote.source.bug import Bug
     from fixvote.source.pending import recover
     from fixvote.source.targets import resolve_target
-    from fixvote.support.git import project_root
 
     with showing_progress() as progress:
         settings = options.settings_from(flags, progress)

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from fixvote.cli.terminal import counted, plain, say
+from fixvote.cli.terminal import plain, say
 from fixvote.support.progress import NoteKeeper, Progress
+from fixvote.support.text import counted
 
 if TYPE_CHECKING:
     import rich.progress

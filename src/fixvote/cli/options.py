@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from fixvote.cli.meter import logging_steps
 from fixvote.settings import RULES, Group, Settings, load_settings
 from fixvote.support.progress import Progress
 
@@ -52,8 +53,6 @@ def result_file(command: F) -> F:
 def verbose(command: F) -> F:
     def start_logging(context: click.Context, _: click.Parameter, wanted: bool) -> None:
         if wanted:
-            from fixvote.cli.meter import logging_steps
-
             context.with_resource(logging_steps())
 
     text = "Log every pass and trial, with its cost, to standard error."

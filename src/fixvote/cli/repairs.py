@@ -7,7 +7,11 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from fixvote.cli import options
+from fixvote.cli.applying import commit_message, write
+from fixvote.cli.meter import showing_progress
+from fixvote.cli.terminal import print_exactly, print_json, say
 from fixvote.errors import BadInput
+from fixvote.support.git import project_root
 
 if TYPE_CHECKING:
     from fixvote.repair import Run
@@ -42,10 +46,8 @@ def fix(
     """
     from fixvote.cli.asking import asking_for_access
     from fixvote.cli.last_result import forget_result
-    from fixvote.cli.meter import showing_progress
     from fixvote.repair import Run
     from fixvote.source.commit import check_can_commit
-    from fixvote.support.git import project_root
 
     def search() -> tuple[Run, "Repair"]:
         with showing_progress() as progress:
@@ -84,12 +86,10 @@ def verify(patch: BinaryIO, as_json: bool, result_file: Path | None, **flags: ob
     PATCH is a file, or - for standard input. Your files may hold it already. No file is changed.
     """
     from fixvote import verification
-    from fixvote.cli.applying import commit_message
     from fixvote.cli.asking import asking_for_access
     from fixvote.cli.last_result import forget_result, save_result
-    from fixvote.cli.meter import showing_progress
-    from fixvote.cli.terminal import print_json, say
     from fixvote.cli.views import show_judgement
+    from fixvote.integrations.wording import how_to_apply
     from fixvote.source.diffs import MAX_BYTES
 
     diff = patch.read(MAX_BYTES + 1)
@@ -105,7 +105,7 @@ def verify(patch: BinaryIO, as_json: bool, result_file: Path | None, **flags: ob
     is_saved = bool(repair._changes) and save_result(repair, commit_message(repair), Path.cwd(), result_file)
     show_judgement(repair)
     if is_saved:
-        say(_how_to_apply(status), "bold")
+        say(how_to_apply(anyway=status != 0), "bold")
     if as_json:
         print_json(repair.to_json())
     return status
@@ -118,9 +118,7 @@ def verify(patch: BinaryIO, as_json: bool, result_file: Path | None, **flags: ob
 def locate(within: tuple[Path, ...], as_json: bool, **flags: object) -> int:
     """Check the test set-up and rank the suspects, in these paths or anywhere. Needs no model."""
     from fixvote.cli.asking import asking_for_access
-    from fixvote.cli.meter import showing_progress
     from fixvote.cli.suspects import show_suspects
-    from fixvote.cli.terminal import print_json, say
     from fixvote.result import SCHEMA
     from fixvote.search.survey import Survey, survey
 
@@ -142,16 +140,15 @@ def _conclude(
     repair: "Repair", status: int, applying: bool, committing: bool, as_json: bool, result_file: Path | None
 ) -> int:
     """Save the result, write it if that was asked for, and show it. Returns the exit status."""
-    from fixvote.cli.applying import commit_message, write
     from fixvote.cli.last_result import save_result
-    from fixvote.cli.terminal import print_json, say
     from fixvote.cli.views import show_repair
+    from fixvote.integrations.wording import how_to_apply
     from fixvote.source.tree import TreeChanged
 
     # Saved and applied first, since whatever reads the output may have gone.
     message, shown = commit_message(repair), repair
     is_saved = save_result(repair, message, Path.cwd(), result_file)
-    closing = _how_to_apply(status) if is_saved else "Nothing was changed."
+    closing = how_to_apply(anyway=status != 0) if is_saved else "Nothing was changed."
     if (applying or committing) and status == 0:
         try:
             closing = write(repair._root, repair._changes, message if committing else None, repair._tree)
@@ -169,10 +166,6 @@ def _conclude(
     return status
 
 
-def _how_to_apply(status: int) -> str:
-    return f"Nothing was changed. To apply this patch{' anyway' * (status != 0)}, run: fixvote apply"
-
-
 def _exit_status(repair: "Repair", *, must_be_whole: bool, tested: bool) -> int:
     if repair.reason == "interrupted":
         return 130
@@ -183,7 +176,6 @@ def _exit_status(repair: "Repair", *, must_be_whole: bool, tested: bool) -> int:
 
 
 def _print_prompts(run: "Run", repair: "Repair", as_json: bool) -> int:
-    from fixvote.cli.terminal import print_exactly, print_json
 
     prompts = [prompt.messages for prompt in run.prompts()]
     if as_json:

@@ -1,5 +1,6 @@
 """The commands that measure: eval, backtest, report, vote and convert."""
 
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fixvote.cli import options
+from fixvote.cli.meter import showing_progress
+from fixvote.cli.terminal import print_json, rejections, say
+from fixvote.support.text import counted
 
 if TYPE_CHECKING:
     from fixvote.study.results import Results
@@ -62,11 +66,12 @@ def backtest(repo: Path, no_history: bool, **flags: Any) -> int:
 @options.as_json
 def report(folder: Path, as_json: bool, **flags: object) -> None:
     """Show a run's tables and write its page again. Needs no model."""
-    from fixvote.cli.meter import showing_progress
-    from fixvote.study.report import report
+    from fixvote.study.folder import Folder
+    from fixvote.study.report import write_report
 
     with showing_progress() as progress:
-        results = report(folder, options.settings_from(flags, progress).price, progress)
+        price = options.settings_from(flags, progress).price
+        results = write_report(Folder(folder, progress), price)
     _show_results(results, folder, as_json)
 
 
@@ -75,8 +80,6 @@ def report(folder: Path, as_json: bool, **flags: object) -> None:
 @options.as_json
 def vote(file: Path, as_json: bool) -> None:
     """Tally samples made elsewhere, and score the winners where verdicts are given."""
-    from fixvote.cli.meter import showing_progress
-    from fixvote.cli.terminal import counted, print_json, rejections, say
     from fixvote.study.ballots import count_votes, score_tables
 
     with showing_progress() as progress:
@@ -104,14 +107,12 @@ def vote(file: Path, as_json: bool) -> None:
 @click.option("--out", metavar="FILE", type=_PATH, required=True, help="The dataset to write.")
 def convert(buggy: Path, fixed: Path, messages: Path | None, language: str, out: Path) -> None:
     """Make a dataset from line-parallel files, as MODIT and CodeXGLUE ship them."""
-    from fixvote.cli.terminal import counted, say
     from fixvote.study.convert import convert
 
     say(f"Wrote {counted(convert(buggy, fixed, messages, language, out), 'row')} to {out}.")
 
 
 def _study(source: Path, given: Mapping[str, Any], *, backtest: bool, history: bool = True) -> int:
-    from fixvote.cli.meter import showing_progress
     from fixvote.study.corpus import dataset_corpus, history_corpus
     from fixvote.study.methods import method_names
     from fixvote.study.run import run_study
@@ -128,7 +129,6 @@ def _study(source: Path, given: Mapping[str, Any], *, backtest: bool, history: b
 
 
 def _show_results(results: "Results", folder: Path, as_json: bool) -> None:
-    from fixvote.cli.terminal import print_json, say
     from fixvote.study.folder import PAGE, PREDICTIONS
     from fixvote.study.tables import study_tables
 
@@ -146,9 +146,6 @@ def _show_results(results: "Results", folder: Path, as_json: bool) -> None:
 
 def _show_tables(tables: Sequence["Table"], *, result: bool) -> None:
     """Padded by hand: Rich would cut figures short in a narrow terminal or a pipe."""
-    import textwrap
-
-    from fixvote.cli.terminal import say
 
     for table in tables:
         widths = [max(map(len, column)) for column in zip(table.columns, *table.rows, strict=True)]

@@ -39,11 +39,6 @@ def print_json(value: object) -> None:
     print_exactly(json.dumps(value) + "\n")
 
 
-def counted(count: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith(("x", "ch")) else "s")
-    return f"{count:,} {noun if count == 1 else plural}"
-
-
 def rejections(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count} {cause.replace('_', ' ')}" for cause, count in counts.items())
 

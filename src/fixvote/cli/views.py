@@ -2,27 +2,25 @@
 
 import difflib
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fixvote.cli.terminal import counted, print_exactly, rejections, say, say_diff
-from fixvote.result import Evidence, Fix, Repair
+from fixvote.cli.terminal import print_exactly, rejections, say, say_diff
+from fixvote.integrations.wording import Line, reservations, verdict
+from fixvote.result import Fix, Repair
 from fixvote.source.patch import Change, unified_diff
-from fixvote.support.text import some_of
+from fixvote.support.text import counted
 
 _RUNNERS_UP = 3
 _LINES_EACH = 4
 _PRECEDENTS = 8
-_TESTS_NAMED = 3
 _TESTS = {"passed": "passed", "failed": "failed", "timeout": "timed out", "not_run": ""}
 
 
 def show_repair(repair: Repair, *, with_patch: bool) -> None:
-    if repair.status == "error" and not repair.samples:
-        _verdict(repair)
-        return
-    say()
-    _verdict(repair)
+    if repair.status != "error" or repair.samples:
+        say()
+    _say_all(verdict(repair.to_json()))
     for part in repair.parts:
         say(f"{part.target.path}::{part.target.name}: {_support(part)}".removesuffix(": "))
         say(textwrap.indent(part.message or "(no message)", "    "), "italic")
@@ -40,12 +38,9 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
 def show_judgement(repair: Repair) -> None:
     """The verdict on a diff that the user brought."""
     say()
-    if repair.reason in (None, "partial"):
-        _verdict(repair)
-        return
-    say(f"Not verified: {repair.detail}.", "bold red")
-    if repair.evidence:
-        show_reservations(repair.evidence)
+    result = repair.to_json()
+    refusal = [(f"Not verified: {repair.detail}.", "bold red"), *reservations(result)]
+    _say_all(verdict(result) if repair.reason in (None, "partial") else refusal)
 
 
 def print_patch(changes: Sequence[Change], root: Path) -> None:
@@ -58,76 +53,13 @@ def code_diff(before: str, after: str) -> str:
     return "\n".join(lines[2:]) + "\n"
 
 
-def headline(message: str) -> str:
+def _headline(message: str) -> str:
     return textwrap.shorten(message.strip().split("\n")[0], 80, placeholder=" ...")
 
 
-def _verdict(repair: Repair) -> None:
-    if repair.status == "verified":
-        assert repair.evidence
-        _verified(repair.passed, repair.evidence)
-    elif repair.reason == "revert":
-        say(f"Not a fix: {repair.detail}.", "bold yellow")
-    elif repair.reason == "coverage":
-        say(f"Unverified: {repair.detail}.", "bold yellow")
-    elif repair.reason == "suspicious":
-        say("Suspicious: this patch passes only by gaming the test, and no honest one was found.", "bold red")
-    elif repair.status == "unverified" and repair.evidence and repair.evidence.still_failing:
-        mended, left = repair.evidence.mended, repair.evidence.still_failing
-        share = f"{len(mended)} of {len(mended) + len(left)} failing tests"
-        effect = repair.detail if repair.reason == "partial" else f"the patch mends {share}, and breaks none"
-        say(f"Partial: {effect}.", "bold yellow")
-        say(f"Still failing: {some_of(left, _TESTS_NAMED)}", "yellow")
-    elif repair.status == "unverified":
-        ran = any(fix.tests != "not_run" for fix in repair.candidates)
-        say(f"Unverified: {'no pass was confirmed' if ran else 'no test ran'}.", "bold yellow")
-    elif repair.status == "error":
-        say(f"fixvote: {repair.detail}")
-    else:
-        say(f"No fix: {repair.detail}.", "bold red")
-        if repair.reason == "budget" and "--max-time" in (repair.detail or ""):
-            say("Raise --max-time, name the function, or give --test a command that runs fewer tests.")
-    if repair.evidence:
-        show_reservations(repair.evidence)
-    if (
-        repair.patch
-        and repair.detail
-        and repair.reason not in ("partial", "suspicious", "revert", "coverage")
-    ):
-        say(
-            f"{'Incomplete' if repair.reason == 'no_candidate' else 'Stopped early'}: {repair.detail}.",
-            "yellow",
-        )
-    if repair.scattered:
-        say("The votes are scattered, so this patch is little more than a guess.", "yellow")
-
-
-def _verified(passed: Sequence[str], evidence: Evidence) -> None:
-    test, *check = passed
-    mended = f"mends {some_of(evidence.mended, _TESTS_NAMED)}; " if evidence.mended else ""
-    say(f"Verified: {mended}`{test}` passed twice.", "bold green")
-    if evidence.repeats:
-        say(
-            f"The failing tests agreed in {evidence.repeats} more runs, in turn with the patch and without.",
-            "green",
-        )
-    others = (
-        f"{counted(evidence.guarded, 'other test')} still {'passes' if evidence.guarded == 1 else 'pass'}"
-    )
-    wider = [others] * bool(evidence.guarded) + [f"`{command}` passes" for command in check]
-    say(f"{', and '.join(wider) or 'No other test is known to have run'}.", "green" if wider else "yellow")
-
-
-def show_reservations(evidence: Evidence) -> None:
-    for doubt in evidence.doubts:
-        say(f"Doubt: {doubt.path}:{doubt.line}: {doubt.detail}.", "yellow")
-    for sentence in evidence.not_shown:
-        say(f"Not shown: {sentence}.", "yellow")
-    if evidence.rivals:
-        hold = "holds" if evidence.rivals == 1 else "hold"
-        apart = evidence.difference
-        where = f": {apart.call} gives {apart.result} here, and {apart.rival_result} there" if apart else ""
-        say(f"{counted(evidence.rivals, 'different patch')} also {hold} up{where}.", "yellow")
+def _say_all(lines: Iterable[Line]) -> None:
+    for text, style in lines:
+        say(text, style)
 
 
 def _siblings(repair: Repair) -> None:
@@ -162,7 +94,7 @@ def _precedents(repair: Repair) -> None:
     if cited:
         say("\nPrecedents", "bold")
     for name, past in cited[:_PRECEDENTS]:
-        say(f"  {name}  {headline(past.message)}{' (model-written)' if past.message_by else ''}")
+        say(f"  {name}  {_headline(past.message)}{' (model-written)' if past.message_by else ''}")
     if len(cited) > _PRECEDENTS:
         say(f"  and {len(cited) - _PRECEDENTS} more; --json lists them all")
 

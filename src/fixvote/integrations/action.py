@@ -48,7 +48,8 @@ def fix() -> int:
     )
     if status in (0, 1):
         return 0
-    _annotate("error", verdict(result))
+    headline, _ = next(verdict(result))
+    _annotate("error", headline)
     return status if status > 0 else 1
 
 

@@ -106,12 +106,9 @@ def _show(reporter: Any, result: Mapping[str, Any]) -> None:
     def say(line: str, **style: bool) -> None:
         reporter.write_line(escape_unprintable(line.removesuffix("\r")), **style)
 
-    is_verified = result["status"] == "verified"
-    say(wording.verdict(result), bold=True, green=is_verified, yellow=not is_verified)
-    for line in wording.evidence(result):
-        say(line)
+    for line, style in wording.summary(result):
+        say(line, **dict.fromkeys(style.split(), True))
     if result.get("patch"):
         for line in f"\n{result['patch']}".split("\n"):
             say(line, green=line.startswith("+"), red=line.startswith("-"))
-        anyway = "" if is_verified else " anyway"
-        say(f"Nothing was changed. To apply this patch{anyway}, run: fixvote apply", bold=True)
+        say(wording.how_to_apply(anyway=result["status"] != "verified"), bold=True)

@@ -1,51 +1,96 @@
-"""A result's JSON in a few lines, for pytest's summary, a job's summary or a review."""
+"""What a result says, worded once for the terminal, pytest's summary, a job's summary and a review."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fixvote.support.secrets import mask_secrets
-from fixvote.support.text import escape_unprintable, some_of
+from fixvote.support.text import counted, escape_unprintable, some_of
 
-_TESTS_NAMED = 10
+Json = Mapping[str, Any]  # what `--json` prints; after an error it may have only `status` and `detail`
+Line = tuple[str, str]  # a text and its style, such as "bold green"
+
+_TESTS_NAMED = 3
 _LONGEST_BLOCK = 25_000  # two of these fit GitHub's limit of 65,536 characters for a review
 
 
-def verdict(result: Mapping[str, Any]) -> str:
-    status, detail = result["status"], result.get("detail")
+def verdict(result: Json) -> Iterator[Line]:
+    status, reason, detail = result["status"], result.get("reason"), result.get("detail")
+    evidence = result.get("evidence") or {}
     if status == "verified":
-        return "Verified: the failing tests pass with this patch."
-    if status == "error":
-        return f"fixvote: {detail}"
-    return f"{'Unverified' if status == 'unverified' else 'No fix'}: {detail or 'no pass was confirmed'}."
+        yield from _verified(result["passed"], evidence)
+    elif reason == "revert":
+        yield f"Not a fix: {detail}.", "bold yellow"
+    elif reason == "coverage":
+        yield f"Unverified: {detail}.", "bold yellow"
+    elif reason == "suspicious":
+        yield (
+            "Suspicious: this patch passes only by gaming the test, and no honest one was found.",
+            "bold red",
+        )
+    elif status == "unverified" and evidence.get("still_failing"):
+        mended, left = evidence["mended"], evidence["still_failing"]
+        share = f"{len(mended)} of {len(mended) + len(left)} failing tests"
+        effect = detail if reason == "partial" else f"the patch mends {share}, and breaks none"
+        yield f"Partial: {effect}.", "bold yellow"
+        yield f"Still failing: {some_of(left, _TESTS_NAMED)}", "yellow"
+    elif status == "unverified":
+        ran = any(fix["tests"] != "not_run" for fix in result["candidates"])
+        yield f"Unverified: {'no pass was confirmed' if ran else 'no test ran'}.", "bold yellow"
+    elif status == "error":
+        yield f"fixvote: {detail}", ""
+    else:
+        yield f"No fix: {detail}.", "bold red"
+        if reason == "budget" and "--max-time" in (detail or ""):
+            yield "Raise --max-time, name the function, or give --test a command that runs fewer tests.", ""
+    yield from reservations(result)
+    if result.get("patch") and detail and reason not in ("partial", "suspicious", "revert", "coverage"):
+        yield f"{'Incomplete' if reason == 'no_candidate' else 'Stopped early'}: {detail}.", "yellow"
+    if result.get("scattered"):
+        yield "The votes are scattered, so this patch is little more than a guess.", "yellow"
 
 
-def evidence(result: Mapping[str, Any]) -> list[str]:
-    """What was run and what it showed, then the notes."""
-    found = (result.get("evidence") or {}) if result.get("patch") else {}
-    lines = [f"Passed: {command}" for command in result.get("passed") or ()]
-    for label, key in (("Mended", "mended"), ("Still failing", "still_failing"), ("Broken", "broken")):
-        if found.get(key):
-            lines.append(f"{label}: {some_of(found[key], _TESTS_NAMED)}")
-    if found.get("guarded"):
-        lines.append(f"Other tests that passed before and after: {found['guarded']}")
-    if found.get("repeats"):
-        lines.append(f"Runs of the failing tests, in turn with the patch and without: {found['repeats']}")
-    if found.get("rivals"):
-        lines.append(f"Other patches that also pass, and behave differently: {found['rivals']}")
-    lines += [
-        f"Doubt: {doubt['path']}:{doubt['line']}: {doubt['detail']}" for doubt in found.get("doubts", ())
-    ]
-    lines += [f"Not shown: {sentence}" for sentence in found.get("not_shown", ())]
+def _verified(passed: list[str], evidence: Json) -> Iterator[Line]:
+    test, *check = passed
+    mended = f"mends {some_of(evidence['mended'], _TESTS_NAMED)}; " if evidence["mended"] else ""
+    yield f"Verified: {mended}`{test}` passed twice.", "bold green"
+    if repeats := evidence["repeats"]:
+        yield f"The failing tests agreed in {repeats} more runs, in turn with the patch and without.", "green"
+    guarded = evidence["guarded"]
+    others = f"{counted(guarded, 'other test')} still {'passes' if guarded == 1 else 'pass'}"
+    wider = [others] * bool(guarded) + [f"`{command}` passes" for command in check]
+    yield f"{', and '.join(wider) or 'No other test is known to have run'}.", "green" if wider else "yellow"
+
+
+def reservations(result: Json) -> Iterator[Line]:
+    evidence = result.get("evidence") or {}
+    for doubt in evidence.get("doubts", ()):
+        yield f"Doubt: {doubt['path']}:{doubt['line']}: {doubt['detail']}.", "yellow"
+    for sentence in evidence.get("not_shown", ()):
+        yield f"Not shown: {sentence}.", "yellow"
+    if rivals := evidence.get("rivals"):
+        hold, apart = "holds" if rivals == 1 else "hold", evidence["difference"]
+        where = ": {call} gives {result} here, and {rival_result} there".format(**apart) if apart else ""
+        yield f"{counted(rivals, 'different patch')} also {hold} up{where}.", "yellow"
+
+
+def summary(result: Json) -> Iterator[Line]:
+    """The verdict with the message and the notes, for a front that does not show the command's own output."""
+    yield from verdict(result)
     if result.get("message"):
-        lines.append(f"Message: {' '.join(result['message'].split())}")
-    return lines + [f"Note: {note}" for note in result.get("notes") or ()]
+        yield f"Message: {' '.join(result['message'].split())}", ""
+    for note in result.get("notes", ()):
+        yield f"Note: {note}", ""
 
 
-def markdown(result: Mapping[str, Any]) -> str:
+def how_to_apply(*, anyway: bool) -> str:
+    return f"Nothing was changed. To apply this patch{' anyway' * anyway}, run: fixvote apply"
+
+
+def markdown(result: Json) -> str:
     """All that a model or a test may have written is in fenced blocks, where it stays text."""
     blocks = {
-        "text": mask_secrets("\n".join([verdict(result), *evidence(result)])),
+        "text": mask_secrets("\n".join(text for text, _ in summary(result))),
         "diff": result.get("patch"),
     }
     page = f"### fixvote: {result['status'].replace('_', ' ')}\n"

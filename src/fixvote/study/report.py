@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from pathlib import Path
 
 import jinja2
 
@@ -16,15 +15,10 @@ from fixvote.study.methods import TABLE_SAMPLES
 from fixvote.study.plot import accuracy_plot
 from fixvote.study.results import Results, answers_in, results_of
 from fixvote.study.tables import study_tables
-from fixvote.support.progress import Progress
 from fixvote.support.storage import write_atomically
 from fixvote.support.text import escape_unprintable
 
 _CONTEXT = 10  # tokens on each side of a change
-
-
-def report(path: Path, price: Sequence[float], progress: Progress) -> Results:
-    return write_report(Folder(path, progress), price)
 
 
 def write_report(folder: Folder, price: Sequence[float] = ()) -> Results:

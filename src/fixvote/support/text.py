@@ -47,6 +47,11 @@ def read_text(path: Path) -> str:
     return decode(path.read_bytes())[0]
 
 
+def counted(count: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith(("x", "ch")) else "s")
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
 def some_of(names: Sequence[str], most: int) -> str:
     more = len(names) - most
     return ", ".join(names[:most]) + (f", and {more} more" if more > 0 else "")
