@@ -2,7 +2,6 @@
 
 import pytest
 
-from fixvote.errors import BadInput
 from fixvote.precedents.behaviour import changes_behaviour
 from fixvote.precedents.messages import claim_of, clean_message
 from fixvote.precedents.pairs import pair_files, pair_versions
@@ -240,8 +239,6 @@ def test_the_user_sets_the_pattern_and_the_excluded_paths(repo):
     fix(repo, "c", "Vorzeichen behoben", "src/old/c.py")
     assert [past.commit for past in mined(repo.path)] == [english]
     assert [past.commit for past in mined(repo.path, fix_pattern="behoben", exclude=("old",))] == [german]
-    with pytest.raises(BadInput, match="no regular expression"):
-        MiningRules("(")
 
 
 def test_exclusion_patterns():

@@ -31,7 +31,6 @@ def test_only_new_commits_are_mined(repo):
     fix(repo, "b")
     index = update_index(repo.path)
     assert (index.commits, index.new_commits, index.languages) == (4, 2, {"python": 2})
-    assert index.precedents("java") == []
     assert repo.git("status", "--porcelain", "--ignored") == ""
 
 

@@ -1,10 +1,7 @@
 """What the user can set about mining."""
 
-import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-
-from fixvote.errors import BadInput
 
 
 @dataclass(frozen=True)
@@ -13,14 +10,6 @@ class MiningRules:
     fix_pattern: str | None = None
     # Shell patterns, each matched against a path and its folders. One without "/" matches at any depth.
     exclude: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        try:
-            re.compile(self.fix_pattern or "")
-        except re.error as error:
-            raise BadInput(
-                f"the fix pattern {self.fix_pattern!r} is no regular expression: {error}"
-            ) from None
 
     def excludes(self, path: str) -> bool:
         for pattern in self.exclude:

@@ -36,13 +36,11 @@ class Index:
     skipped: dict[str, int]  # counts by reason; "duplicate" and "reverted" count functions, the rest commits
     _rows: bytes = field(repr=False)
 
-    def precedents(self, language: str | None = None) -> Sequence[Precedent]:
+    def precedents(self) -> Sequence[Precedent]:
         """Newest first."""
-        rows = json.loads(self._rows)
         return [
-            Precedent(id_, written_in, buggy, fixed, message, commit, "history")
-            for id_, written_in, buggy, fixed, message, commit in rows
-            if language in (None, written_in)
+            Precedent(id_, language, buggy, fixed, message, commit, "history")
+            for id_, language, buggy, fixed, message, commit in json.loads(self._rows)
         ]
 
 

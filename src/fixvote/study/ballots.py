@@ -1,7 +1,7 @@
 """Tallying samples that another tool made, as `fix` tallies its own."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -14,13 +14,11 @@ from fixvote.source.bug import Bug
 from fixvote.source.indentation import dedent, indent_at
 from fixvote.source.languages import language_named
 from fixvote.study.statistics import LEVELS, Rate, agreement_level, grouped_rate
-from fixvote.study.tables import Table, interval, percent
+from fixvote.study.tables import Table, rate_cells
 from fixvote.support.progress import SILENT, Progress
 from fixvote.voting.method import FIXVOTE
 from fixvote.voting.sample import Sample
 from fixvote.voting.tally import Tally
-
-_CACHE_SIZE = 4096
 
 
 @dataclass(frozen=True)
@@ -81,15 +79,13 @@ def score_tables(counts: Sequence[RowResult]) -> list[Table]:
         caption += f" Left out, since the winner has no verdict: {unjudged:,} of {len(counts):,} rows."
     figures = ("passed", "pass rate", "95% interval")
     return [
-        Table("Tests passed", ("answer", *figures), list(_rows(overall)), caption),
-        Table("The winner, by its share of the samples", ("agreement", *figures), list(_rows(levels))),
+        Table("Tests passed", ("answer", *figures), _rows(overall), caption),
+        Table("The winner, by its share of the samples", ("agreement", *figures), _rows(levels)),
     ]
 
 
-def _rows(rates: dict[str, Rate | None]) -> Iterator[tuple[str, ...]]:
-    for name, rate in rates.items():
-        if rate:
-            yield name, f"{rate.count:,}/{rate.total:,}", percent(rate.rate), interval(rate)
+def _rows(rates: dict[str, Rate | None]) -> list[tuple[str, ...]]:
+    return [(name, *rate_cells(rate)) for name, rate in rates.items() if rate]
 
 
 def _count(row: dict[str, Any], where: str) -> RowResult:
@@ -101,7 +97,7 @@ def _count(row: dict[str, Any], where: str) -> RowResult:
         raise BadInput('"buggy" is empty')
     require_one_function(bug.code, language)
     given = _field(row, "samples", list)
-    tally, texts, verdicts = _CachingTally(bug, FIXVOTE), [], []
+    tally, texts, verdicts = Tally(bug, FIXVOTE), [], []
     for index, sample in enumerate(given):
         if not isinstance(sample, dict) or "code" not in sample:
             raise BadInput(f'sample {index + 1} must be an object with "code"')
@@ -130,19 +126,7 @@ def _count(row: dict[str, Any], where: str) -> RowResult:
     return RowResult(name, None, 0, len(given), "", False if known else None, rejected, group, known)
 
 
-class _CachingTally(Tally):
-    """Shares vote keys between rows, since a file often has many rows for one bug with the same samples."""
-
-    def key(self, code: str) -> str:
-        return _key(code, self._bug)
-
-
-@lru_cache(maxsize=_CACHE_SIZE)
-def _key(code: str, bug: Bug) -> str:
-    return Tally(bug, FIXVOTE).key(code)
-
-
-@lru_cache(maxsize=_CACHE_SIZE)
+@lru_cache(maxsize=4096)  # a file often has many rows for one bug, with the same samples
 def _read(text: str, bug: Bug) -> Sample:
     return read_code(0, text, "", bug, filters=True)
 

@@ -17,6 +17,7 @@ from fixvote.precedents.search import Keep, Pool
 from fixvote.precedents.store import update_index
 from fixvote.proposals.prompt.messages import is_uninformative
 from fixvote.proposals.replies import require_one_function
+from fixvote.search.resources import open_pool
 from fixvote.settings import Settings
 from fixvote.source.tokens import code_tokens
 from fixvote.support.git import git, project_root
@@ -66,8 +67,7 @@ def dataset_corpus(path: Path, settings: Settings, progress: Progress) -> Corpus
             require_one_function(bug.buggy, bug.language)
         except BadInput as error:
             raise BadInput(f"{path}: {bug.id}: {error}") from None
-    rules = MiningRules(settings.fix_pattern, settings.exclude)
-    precedents = _rows(Pool.open(None, settings.precedents, rules, progress), bugs)
+    precedents = _rows(open_pool(settings, None, progress), bugs)
     return Corpus("eval", path.name, bugs, precedents, root=_work_tree(Path.cwd()))
 
 

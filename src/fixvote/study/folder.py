@@ -5,7 +5,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -94,7 +94,8 @@ class OpenFolder(Folder):
             if not self._open:
                 return
             try:
-                _append(path, to_line(record).encode() + b"\n")
+                with path.open("ab") as file:
+                    file.write(to_line(record).encode() + b"\n")
             except OSError as error:
                 self._open = False
                 raise BadInput(f"cannot write {path}: {error.strerror}; the same command resumes") from None
@@ -112,29 +113,23 @@ def opened(path: Path, wanted: Header, bugs: Sequence[Precedent], progress: Prog
     if path.exists() and not path.is_dir():
         raise BadInput(f"{path} is a file; --out names a folder")
     path.mkdir(parents=True, exist_ok=True)
-    # The system frees this lock when its process dies.
-    lock = filelock.FileLock(path / ".lock")
     try:
-        lock.acquire(timeout=0)
+        lock = filelock.FileLock(path / ".lock").acquire(timeout=0)  # freed if its process dies
     except filelock.Timeout:
         raise BadInput(f"another run is writing to {path}") from None
-    try:
+    with lock:
         before = (path / HEADER).read_bytes() if (path / HEADER).is_file() else None
         _write_header(path, wanted, bugs)
         folder = OpenFolder(path, progress)
         for origin in _other_origins(folder.header, wanted):
             progress.note(f"{path} was begun {origin}")
         try:
-            yield folder
+            with closing(folder):
+                yield folder
         except BaseException:
-            folder.close()
             if not folder.has_grown:
                 _restore_header(path, before)
             raise
-        finally:
-            folder.close()
-    finally:
-        lock.release()
 
 
 def _write_header(path: Path, header: Header, bugs: Sequence[Precedent]) -> None:
@@ -249,8 +244,3 @@ def _drop_unfinished_line(path: Path) -> None:
         with path.open("rb") as file:
             whole = sum(len(line) for line in file if line.endswith(b"\n"))
         os.truncate(path, whole)
-
-
-def _append(path: Path, line: bytes) -> None:
-    with path.open("ab") as file:
-        file.write(line)

@@ -2,22 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from html import escape
 
 from fixvote.study.methods import TABLE_SAMPLES
 from fixvote.study.results import Score
-from fixvote.study.svg import (
-    BOTTOM,
-    COLOURS,
-    GREY,
-    HEIGHT,
-    LEFT,
-    RIGHT,
-    TOP,
-    label,
-    picture,
-    polyline,
-    spread,
-)
+
+WIDTH, HEIGHT = 860, 380
+LEFT, RIGHT, TOP, BOTTOM = 56, 600, 18, 332  # the axes; labels stand to their right
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+GREY = "#7c8590"
+_LABEL_HEIGHT = 16
 
 
 def accuracy_plot(scores: Sequence[Score]) -> str | None:
@@ -38,31 +33,54 @@ def accuracy_plot(scores: Sequence[Score]) -> str | None:
 
     parts = []
     for tick in range(0, top + 1, step):
-        parts.append(polyline([(LEFT, y(tick / 100)), (RIGHT, y(tick / 100))], GREY, 'opacity=".25"'))
-        parts.append(label(LEFT - 8, y(tick / 100) + 4, f"{tick}%", anchor="end"))
+        parts.append(_polyline([(LEFT, y(tick / 100)), (RIGHT, y(tick / 100))], GREY, 'opacity=".25"'))
+        parts.append(_label(LEFT - 8, y(tick / 100) + 4, f"{tick}%", anchor="end"))
     for count in sorted({1, *range(_step(samples), samples + 1, _step(samples))}):
-        parts.append(label(x(count), BOTTOM + 20, str(count), anchor="middle"))
-    parts.append(label((LEFT + RIGHT) / 2, HEIGHT - 6, "samples", anchor="middle"))
+        parts.append(_label(x(count), BOTTOM + 20, str(count), anchor="middle"))
+    parts.append(_label((LEFT + RIGHT) / 2, HEIGHT - 6, "samples", anchor="middle"))
     if samples > TABLE_SAMPLES:
-        parts.append(polyline([(x(TABLE_SAMPLES), TOP), (x(TABLE_SAMPLES), BOTTOM)], GREY, 'opacity=".4"'))
-        parts.append(label(x(TABLE_SAMPLES), TOP - 6, "the tables", anchor="middle"))
+        parts.append(_polyline([(x(TABLE_SAMPLES), TOP), (x(TABLE_SAMPLES), BOTTOM)], GREY, 'opacity=".4"'))
+        parts.append(_label(x(TABLE_SAMPLES), TOP - 6, "the tables", anchor="middle"))
 
     curves = [score.method for score in scores if score.curve]
     bugs = {score.method: score.accuracy.total for score in scores if score.accuracy}
     names = sorted(lines, key=lambda name: -lines[name][-1])
-    for name, height in zip(names, spread([y(lines[name][-1]) for name in names]), strict=True):
+    for name, height in zip(names, _spread([y(lines[name][-1]) for name in names]), strict=True):
         line, end = lines[name], y(lines[name][-1])
         colour = COLOURS[curves.index(name) % len(COLOURS)] if name in curves else GREY
         if name in curves:
             points = [(x(count), y(share)) for count, share in enumerate(line, 1)]
-            parts.append(polyline(points, colour, 'stroke-width="2.2" stroke-linejoin="round"'))
+            parts.append(_polyline(points, colour, 'stroke-width="2.2" stroke-linejoin="round"'))
         else:
-            parts.append(polyline([(LEFT, end), (RIGHT, end)], colour, 'stroke-dasharray="5 4"'))
-        parts.append(polyline([(RIGHT + 3, end), (RIGHT + 16, height)], colour, 'opacity=".6"'))
+            parts.append(_polyline([(LEFT, end), (RIGHT, end)], colour, 'stroke-dasharray="5 4"'))
+        parts.append(_polyline([(RIGHT + 3, end), (RIGHT + 16, height)], colour, 'opacity=".6"'))
         fewer = f" of {bugs[name]:,} bugs" if bugs[name] < max(bugs.values()) else ""
-        parts.append(label(RIGHT + 20, height + 4, f"{name} {100 * line[-1]:.1f}%{fewer}", colour))
-    return picture("Exact match against the number of samples", parts)
+        parts.append(_label(RIGHT + 20, height + 4, f"{name} {100 * line[-1]:.1f}%{fewer}", colour))
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" '
+        'font-family="system-ui, sans-serif" font-size="13">'
+        f"<title>Exact match against the number of samples</title>{''.join(parts)}</svg>\n"
+    )
 
 
 def _step(highest: float) -> int:
     return next(step for step in (1, 2, 5, 10, 20, 50, 100, 200) if highest <= 7 * step)
+
+
+def _polyline(points: Sequence[tuple[float, float]], colour: str, style: str) -> str:
+    path = " ".join(f"{x:g},{y:g}" for x, y in points)
+    return f'<polyline points="{path}" fill="none" stroke="{colour}" {style}/>'
+
+
+def _label(x: float, y: float, text: str, colour: str = GREY, anchor: str = "start") -> str:
+    return f'<text x="{x:g}" y="{y:g}" fill="{colour}" text-anchor="{anchor}">{escape(text)}</text>'
+
+
+def _spread(heights: list[float]) -> list[float]:
+    """Move labels apart, downwards while there is room."""
+    for number in range(1, len(heights)):
+        heights[number] = max(heights[number], heights[number - 1] + _LABEL_HEIGHT)
+    return [
+        min(height, BOTTOM - (len(heights) - 1 - number) * _LABEL_HEIGHT)
+        for number, height in enumerate(heights)
+    ]

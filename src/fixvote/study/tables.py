@@ -27,23 +27,27 @@ def study_tables(results: Results) -> list[Table]:
     return [_without_empty_columns(table) for table in tables if table.rows]
 
 
+def rate_cells(rate: Rate) -> tuple[str, str, str]:
+    """The count, the share and its interval."""
+    return (
+        f"{rate.count:,}/{rate.total:,}",
+        percent(rate.rate),
+        f"{100 * rate.low:.1f} to {100 * rate.high:.1f}",
+    )
+
+
 def percent(share: float) -> str:
     return f"{100 * share:.1f}%"
-
-
-def interval(rate: Rate) -> str:
-    return f"{100 * rate.low:.1f} to {100 * rate.high:.1f}"
 
 
 def _accuracy(scores: Sequence[Score]) -> Table:
     rows = [
         (
-            *(score.method, f"{rate.count:,}/{rate.total:,}", percent(rate.rate), interval(rate)),
-            *(
-                percent(score.any_right.rate),
-                percent(score.unchanged.rate),
-                _small_and_medium(score.published, ".1f"),
-            ),
+            score.method,
+            *rate_cells(rate),
+            percent(score.any_right.rate),
+            percent(score.unchanged.rate),
+            _small_and_medium(score.published, ".1f"),
         )
         for score in scores
         if (rate := score.accuracy) and score.any_right and score.unchanged

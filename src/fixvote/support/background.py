@@ -1,4 +1,4 @@
-"""Running an iterator in a thread, so that tests can run meanwhile and a deadline can be kept."""
+"""Running an iterator in a thread, so that a deadline can be kept however long an item takes."""
 
 import queue
 import threading
@@ -27,17 +27,7 @@ class Background(Generic[T]):
                     raise entry
                 yield entry[0]
         finally:
-            self.cancel()
-
-    def cancel(self) -> None:
-        """The thread stops after the item that it is working on."""
-        self._cancelled = True
-
-    def stop(self) -> None:
-        """Cancel, and wait for the item in hand. Raises what the iterator raised, or OutOfBudget."""
-        self.cancel()
-        for _ in self:
-            pass
+            self._cancelled = True  # the thread stops after the item that it is working on
 
     def _next(self) -> tuple[T] | BaseException | None:
         while True:

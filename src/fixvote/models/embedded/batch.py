@@ -13,28 +13,20 @@ _AHEAD_BYTES = 3 << 30  # in float32; no further request is begun while the tree
 
 
 @dataclass(eq=False)
-class Job:
-    """A request that is under way."""
-
-    party: Party[Reply]
-    billed: Callable[[Reply], Reply]
-
-
-@dataclass(eq=False)
 class _Order:
     request: Request
     is_begun: bool = False
-    job: Job | None = None  # it is dropped with the last reply, since it holds a tree
+    party: Party[Reply] | None = None  # it is dropped with the last reply, since it holds a tree
     ready: deque[Reply] = field(default_factory=deque)
 
     def advance(self, logits: Mapping[Node, Logits]) -> None:
-        assert self.job
-        self.ready.extend(map(self.job.billed, self.job.party.advance(logits)))
-        self.job = self.job if self.job.party.chains else None
+        assert self.party
+        self.ready.extend(self.party.advance(logits))
+        self.party = self.party if self.party.chains else None
 
 
 class Batch:
-    def __init__(self, begin: Callable[[Request, bool], Job]) -> None:
+    def __init__(self, begin: Callable[[Request, bool], Party[Reply]]) -> None:
         """`begin` is also told whether the request will have its passes to itself."""
         self._begin = begin
         self._expected: dict[Request, _Order] = {}
@@ -50,7 +42,7 @@ class Batch:
         order = self._expected.pop(request, None) or _Order(request)
         if not order.is_begun:
             self._start(order)
-        while order.ready or order.job:
+        while order.ready or order.party:
             if order.ready:
                 yield order.ready.popleft()
                 continue
@@ -74,7 +66,7 @@ class Batch:
                 del self._expected[order.request]  # whoever asks for it is told
 
     def _start(self, order: _Order) -> None:
-        order.job, order.is_begun = self._begin(order.request, not self._expected), True
+        order.party, order.is_begun = self._begin(order.request, not self._expected), True
         order.advance({})
 
     def _pass(self) -> None:
@@ -88,4 +80,4 @@ class Batch:
 
     def _parties(self) -> dict[_Order, Party[Reply]]:
         orders = filter(None, (self._asked, *self._expected.values()))
-        return {order: order.job.party for order in orders if order.job}
+        return {order: order.party for order in orders if order.party}

@@ -1,5 +1,7 @@
 """Exact mode: whole replies, each with the distribution that the weights give it."""
 
+from collections.abc import Callable
+
 from fixvote.models.embedded.checkpoint import Checkpoint
 from fixvote.models.embedded.guesses import Guesser
 from fixvote.models.embedded.tree import Tree
@@ -14,7 +16,9 @@ _LIVE_TOKENS = 5000
 _LIVE_TOKENS_AMONG_OTHERS = 1200
 
 
-def writers(tree: Tree, checkpoint: Checkpoint, request: Request, *, is_alone: bool) -> Party[Reply]:
+def writers(
+    tree: Tree, checkpoint: Checkpoint, request: Request, billed: Callable[[Reply], Reply], is_alone: bool
+) -> Party[Reply]:
     """A walk for each of a request's replies."""
     draft, limit = checkpoint.encode(request.draft), request.max_tokens
     live = _LIVE_TOKENS if is_alone else _LIVE_TOKENS_AMONG_OTHERS
@@ -34,10 +38,10 @@ def writers(tree: Tree, checkpoint: Checkpoint, request: Request, *, is_alone: b
                 guesser.learn(tokens, token)
                 written = len(tokens) + 1
                 if finish := push(tokens, token, checkpoint, request):
-                    return Reply(index, checkpoint.decode(tokens), finish, Usage(0, written))
+                    return billed(Reply(index, checkpoint.decode(tokens), finish, Usage(0, written)))
                 node = node.extend([token])[-1]
             rows.clear()  # they hold the logits of a whole pass
-        return Reply(index, checkpoint.decode(tokens), "length", Usage(0, len(tokens)))
+        return billed(Reply(index, checkpoint.decode(tokens), "length", Usage(0, len(tokens))))
 
     party = Party(tree, map(write, request.indices), width)
     return party

@@ -16,6 +16,7 @@ from fixvote.models.embedded.tree import Logits, Tree
 from fixvote.models.embedded.walks import likeliest, log_softmax
 from fixvote.models.protocol import Fillings, Gap
 from fixvote.models.usage import Usage
+from fixvote.source.matching import common_ends
 
 Tokens = tuple[int, ...]
 
@@ -84,8 +85,7 @@ class GapSearch:
     def _branch(self, tokens: Tokens, cost: float, costs: Logits) -> list[tuple[float, str]]:
         """Add the leads that are a token longer, and return the texts that end here."""
         old, pieces, horizon = self._old, self._checkpoint.pieces, self._reach + _OUT_OF_SIGHT
-        kept = next((n for n, (a, b) in enumerate(zip(tokens, old, strict=False)) if a != b), None)
-        kept = min(len(tokens), len(old)) if kept is None else kept
+        kept, _ = common_ends(tokens, old)
         if kept == len(tokens) < len(old):
             cost += _MUST_DEPART * float(np.log(-np.expm1(-costs[old[kept]]) + 1e-3))
             costs[old[kept]] = np.inf

@@ -63,14 +63,16 @@ def _attention(
     qkv = graph.linear(graph.norm(x, layer.attention_norm, shape.epsilon), layer.qkv, examples.get("qkv"))
     if layer.qkv_bias is not None:
         qkv = graph.op("Add", qkv, graph.constant(layer.qkv_bias))
-    *turning, values = graph.split(qkv, np.array([shape.heads, *[shape.key_heads] * 2]) * shape.head_width)
+    widths = [heads * shape.head_width for heads in (shape.heads, shape.key_heads, shape.key_heads)]
+    *turning, values = graph.split(qkv, graph.constant(widths), 3)
     queries, keys = (
         graph.op("RotaryEmbedding", part, "rows", "cos", "sin", domain=_MICROSOFT) for part in turning
     )
+    by_lane = (
+        graph.split(part, "counts", lanes, 1) if lanes > 1 else [part] for part in (queries, keys, values)
+    )
     mixed = []
-    for lane, own in enumerate(
-        zip(*(graph.by_lane(part, lanes) for part in (queries, keys, values)), strict=True)
-    ):
+    for lane, own in enumerate(zip(*by_lane, strict=True)):
         caches = _caches(number, lane)
         mixed.append(f"mixed{number}.{lane}")
         graph.nodes.append(
@@ -94,7 +96,7 @@ def _caches(layer: int, lane: int) -> list[str]:
 
 def _mlp(graph: "_Graph", shape: Architecture, layer: Layer, examples: dict[str, Floats], x: str) -> str:
     both = graph.linear(graph.norm(x, layer.mlp_norm, shape.epsilon), layer.gate_up, examples.get("gate_up"))
-    gate, up = graph.split(both, np.array([len(layer.gate_up) // 2] * 2))
+    gate, up = graph.split(both, graph.constant([len(layer.gate_up) // 2] * 2), 2)
     silu = graph.op("QuickGelu", gate, domain=_MICROSOFT, alpha=1.0)
     return graph.linear(graph.op("Mul", silu, up), layer.down, examples.get("down"))
 
@@ -113,16 +115,9 @@ class _Graph:
         self.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
         return name
 
-    def split(self, x: str, sizes: Array) -> list[str]:
-        names = [f"n{len(self.nodes)}.{part}" for part in range(len(sizes))]
-        self.nodes.append(helper.make_node("Split", [x, self.constant(sizes)], names, axis=-1))
-        return names
-
-    def by_lane(self, x: str, lanes: int) -> list[str]:
-        if lanes == 1:
-            return [x]
-        names = [f"{x}.lane{lane}" for lane in range(lanes)]
-        self.nodes.append(helper.make_node("Split", [x, "counts"], names, axis=1))
+    def split(self, x: str, sizes: str, parts: int, axis: int = -1) -> list[str]:
+        names = [f"n{len(self.nodes)}.{part}" for part in range(parts)]
+        self.nodes.append(helper.make_node("Split", [x, sizes], names, axis=axis))
         return names
 
     def norm(self, x: str, weight: Array, epsilon: float) -> str:

@@ -149,9 +149,8 @@ class EmbeddedModel:
 
         self._progress.note(f"{unusual}, so it runs without the speed-ups")
         with self._failing("cannot be loaded"):
-            path = PlainPath(checkpoint, self._device)
-        self._loaded = path
-        return path
+            self._loaded = PlainPath(checkpoint, self._device)
+        return self._loaded
 
     def _tuned_path(self) -> TunedPath:
         from fixvote.models.embedded.tuned import TunedPath

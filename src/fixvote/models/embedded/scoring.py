@@ -1,10 +1,11 @@
 """The log-likelihoods of many replies, computed together as one tree."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 from fixvote.models.embedded.tree import Node, Tree
 from fixvote.models.embedded.walks import log_softmax
+from fixvote.source.matching import common_ends
 
 # An edit's effect on what is copied after it has mostly faded after this many tokens.
 _AFTER_EDIT = 12
@@ -14,7 +15,7 @@ _ROWS_AT_ONCE = 64
 
 def log_likelihoods(tree: Tree, replies: Sequence[Sequence[int]], draft: Sequence[int] = ()) -> list[float]:
     """Where a reply ends as `draft` does, most of that end is taken to be as likely as in the draft."""
-    borrowed = [max(_shared_end(reply, draft) - _AFTER_EDIT, 0) for reply in replies]
+    borrowed = [max(common_ends(reply, draft)[1] - _AFTER_EDIT, 0) for reply in replies]
     own = [tuple(reply[: len(reply) - count]) for reply, count in zip(replies, borrowed, strict=True)]
     chains = {tokens: tree.root.extend(tokens) for tokens in (tuple(draft), *sorted(own))}
     spine = chains[tuple(draft)]
@@ -40,14 +41,3 @@ def log_likelihoods(tree: Tree, replies: Sequence[Sequence[int]], draft: Sequenc
         sum(steps[node] for node in (*chains[tokens][1:], *spine[len(spine) - count :]))
         for tokens, count in zip(own, borrowed, strict=True)
     ]
-
-
-def _shared_end(reply: Sequence[int], draft: Sequence[int]) -> int:
-    """The length of their common end, not counting tokens of their common start."""
-
-    def common(pairs: Iterable[tuple[int, int]]) -> int:
-        return next((count for count, (a, b) in enumerate(pairs) if a != b), shorter)
-
-    shorter = min(len(reply), len(draft))
-    start = common(zip(reply, draft, strict=False))
-    return min(common(zip(reversed(reply), reversed(draft), strict=False)), shorter - start)

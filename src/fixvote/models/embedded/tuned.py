@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from fixvote.models.embedded.batch import Batch, Job
+from fixvote.models.embedded.batch import Batch
 from fixvote.models.embedded.checkpoint import Checkpoint
 from fixvote.models.embedded.devices import Device
 from fixvote.models.embedded.exact import writers
@@ -14,6 +14,7 @@ from fixvote.models.embedded.network import Network
 from fixvote.models.embedded.quantising import CALIBRATION_TEXT
 from fixvote.models.embedded.scoring import log_likelihoods
 from fixvote.models.embedded.tree import Tree
+from fixvote.models.embedded.walks import Party
 from fixvote.models.embedded.weights import Weights
 from fixvote.models.protocol import EditReply, EditRequest, Fillings, Message, Reply, Request
 from fixvote.models.usage import Usage
@@ -96,10 +97,10 @@ class TunedPath:
                 self._networks[int8] = TorchNetwork(self._weights, self._device)
         return self._networks[int8]
 
-    def _begin(self, request: Request, is_alone: bool) -> Job:
+    def _begin(self, request: Request, is_alone: bool) -> Party[Reply]:
         prompt, request = self._checkpoint.fitted(request)
         reading = self._read(prompt, int8=False)
-        return Job(writers(reading.tree, self._checkpoint, request, is_alone=is_alone), reading.billed)
+        return writers(reading.tree, self._checkpoint, request, reading.billed, is_alone)
 
     def _read(self, prompt: Sequence[int], *, int8: bool, brief: bool = False) -> _Reading:
         network, readings, prompt = self._network(int8=int8), self._readings, tuple(prompt)

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from fixvote.errors import BadInput
 from fixvote.models.protocol import Reply, Request
 from fixvote.models.served.address import Kind, resolve_address
 from fixvote.models.served.retries import Patience
@@ -33,8 +32,6 @@ class Service:
         room_to_reason: bool = False,
         patience: Patience | None = None,
     ) -> None:
-        if not name.strip():
-            raise BadInput(f"the model has no name: write {kind}:NAME")
         self.name = f"{kind}:{name}"
         self.address = resolve_address(kind, base_url)
         self._kind, self._model, self._progress = kind, name, progress
