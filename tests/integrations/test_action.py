@@ -86,7 +86,7 @@ def test_a_failed_job_gets_a_summary_outputs_and_a_review(project, runner, servi
     outputs, summary = runner.outputs(), runner.summary()
     assert (done.returncode, outputs["status"], project.git("status", "--porcelain")) == (0, "verified", "")
     assert "$(touch expanded)" in service.calls[0].prompt
-    assert summary.startswith("### fixvote: verified\n\n`````text\n")
+    assert summary.startswith("### fixvote: verified\n\n``````text\n")
     assert "mends test_calc.py::test_mean" in summary and "+    return sum(values) / len(values)" in summary
     assert re.fullmatch(r"(?s)::stop-commands::(\w+)\n.*::error::words.*\n::\1::\n", done.stdout)
 
