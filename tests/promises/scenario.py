@@ -14,6 +14,8 @@ from tests.support.services import FakeService
 PORT = 18347
 # The same dates give the same commit hashes.
 DATES = {"GIT_AUTHOR_DATE": "2026-01-01T00:00:00Z", "GIT_COMMITTER_DATE": "2026-01-01T00:00:00Z"}
+# A template mends this bug too, and may come first.
+REPLAYING = ("fix", "--test", TEST, "--model", "none", "--no-templates")
 
 
 def function(name, result):
@@ -82,7 +84,7 @@ def outputs(repo, server):
         "report": ("report", "../eval"),
         "error": ("fix", "missing.py::mean"),
         "dry_run": ("fix", "calc.py::mean", "--dry-run", *served(server)),
-        "replayed": ("fix", "--test", TEST, "--model", "none"),
+        "replayed": REPLAYING,
         "fix": ("fix", "calc.py::mean", "--no-replay", "--price", "1,2", *served(server)),
     }
     return {name: fixvote(repo, *args) for name, args in commands.items()}

@@ -20,7 +20,7 @@ from fixvote.proposals.prompt.messages import with_better_message
 from fixvote.settings import load_settings
 from tests.promises import scenario
 from tests.study.helpers import row
-from tests.support.fixing import BUGGY, CALC, RIGHT, TEST, WRONG
+from tests.support.fixing import BUGGY, CALC, RIGHT, WRONG
 from tests.support.models import Recorder, ScriptedModel
 
 RELEASES = sorted(Path(__file__).with_name("stored").iterdir())
@@ -156,7 +156,7 @@ def test_a_search_index_is_used_as_it_is(released, repo, cache):
 
 
 def test_replay_gives_the_same_patch_with_an_old_cache(stored, released, repo, cache):
-    result = scenario.fixvote(repo, "fix", "--test", TEST, "--model", "none")
+    result = scenario.fixvote(repo, *scenario.REPLAYING)
     assert (result["status"], result["patch"]) == ("verified", released["outputs"]["replayed"]["patch"])
     with scenario.service() as server:
         scenario.fixvote(repo, *scenario.studies(server)["eval"], "--out", "../eval")
