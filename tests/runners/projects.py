@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.testing import needs
+from tests.support.testing import needs, skipped_if
 
 
 @dataclass(frozen=True)
@@ -167,11 +167,12 @@ GRADLE = Project(
 def _stored(*paths):
     """A run reaches no registry."""
     is_missing = not all((_REPOSITORY / path).exists() for path in paths)
-    return pytest.mark.skipif(is_missing, reason=f"needs {', '.join(paths)} in {_REPOSITORY}")
+    return skipped_if(is_missing, f"needs {', '.join(paths)} in {_REPOSITORY}")
 
 
 _FOR_MAVEN = [f"org/apache/maven/plugins/maven-{name}-plugin/{number}" for name, number in _PLUGINS.items()]
 _FOR_MAVEN += ["org/junit/jupiter/junit-jupiter/5.11.4", "org/codehaus/plexus/plexus-utils/3.6.0"]
+NEEDS_MAVEN = [needs("mvn"), _stored(*_FOR_MAVEN)]
 PROJECTS = [
     pytest.param(PYTEST, id="pytest"),
     pytest.param(UNITTEST, id="unittest"),
@@ -182,6 +183,6 @@ PROJECTS = [
     pytest.param(NODE, id="node", marks=needs("npm")),
     pytest.param(GO, id="go", marks=needs("go")),
     pytest.param(CARGO, id="cargo", marks=needs("cargo")),
-    pytest.param(MAVEN, id="maven", marks=[needs("mvn"), _stored(*_FOR_MAVEN)]),
+    pytest.param(MAVEN, id="maven", marks=NEEDS_MAVEN),
     pytest.param(GRADLE, id="gradle", marks=[needs("gradle"), _stored(*_JARS)]),
 ]

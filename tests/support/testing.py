@@ -34,11 +34,11 @@ def snapshot(folder):
     return {path: path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
 
 
-_TOOLS_OF_CI = ("node", "npm", "jest", "mocha", "vitest", "go")
+def skipped_if(is_missing, reason):
+    """CI installs every tool. A test runs there even if one is missing, and so fails."""
+    return pytest.mark.skipif(is_missing and os.environ.get("CI") != "true", reason=reason)
 
 
 def needs(*programs):
-    """In CI, a test whose tool should be there runs, and fails without it."""
-    due = _TOOLS_OF_CI if os.environ.get("CI") == "true" else ()
-    missing = [program for program in programs if program not in due and not shutil.which(program)]
-    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
+    missing = [program for program in programs if not shutil.which(program)]
+    return skipped_if(bool(missing), f"needs {', '.join(missing)}")
