@@ -41,6 +41,7 @@ def folder(tmp_path):
         ("npx jest -c $CONFIG src", JS, rf"npx jest -c $CONFIG {NAMES} 'src/a\.test\.js'"),
         ("npx jest -t 'a|b'", JS, r"npx jest -t 'a|b' 'src/a\.test\.js'"),
         ("npm test", JS, rf"npm test -- {NAMES} 'src/a\.test\.js'"),
+        ("bun run test", JS, rf"bun run test {NAMES} 'src/a\.test\.js'"),
         ("pnpm test:vitest --project web", JS, f"pnpm test:vitest --project web {NAMES} src/a.test.js"),
         ("npm run test:outer", JS, r"npm run test:outer -- -- '--grep=^(sum( >)? adds \$\(1\))$'"),
         (

@@ -1,4 +1,4 @@
-"""The package.json script that a step runs, through npm, pnpm or yarn."""
+"""The package.json script that a step runs, through npm, pnpm, yarn or bun."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from fixvote.runners.adapters.arguments import unquoted
 from fixvote.runners.adapters.javascript.base import package_scripts
 from fixvote.runners.commands.steps import Step
 
-_MANAGERS = ("npm", "pnpm", "yarn")
+_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _SKIPPED = ("run", "run-script", "-s", "--silent")
 _PREFIX = re.compile(r"\w+=.*|env|cross-env|time|timeout|nice|npx|corepack|[\d.]+[smh]?")
 
@@ -40,6 +40,8 @@ def script_of(step: Step) -> Script | None:
     start = next((n for n, word in enumerate(step.words) if not _PREFIX.fullmatch(word)), 0)
     prefix, words = step.words[:start], [unquoted(word) for word in step.words]
     if (manager := Path(words[start]).name) not in _MANAGERS:
+        return None
+    if manager == "bun" and words[start + 1 : start + 2] != ["run"]:  # `bun test` is its own tool
         return None
     if words[start:-1] == ["npm", "exec", "-c"]:
         return Script("", words[-1], (), (), prefix)
