@@ -5,12 +5,13 @@ import json
 import pytest
 
 from fixvote.proof.guard.suites import Suites
+from fixvote.proof.repeats import Repeater
 from fixvote.runners.adapters.registry import RUNNERS
 from fixvote.runners.commands.rewriting import widening
 from fixvote.runners.request import AS_GIVEN, Selection
 from fixvote.sandbox.policy import NeedsAccess
 from fixvote.support.progress import SILENT
-from tests.runners.projects import GO, MOCHA, NODE, PROJECTS, VITEST
+from tests.runners.projects import GO, MAVEN, MOCHA, NEEDS_MAVEN, NODE, PROJECTS, VITEST
 from tests.support.testing import edit, needs
 
 
@@ -58,12 +59,18 @@ def test_the_contract(repo, start, case):
     assert all(test in unloaded.report.modules for test in unloaded.report.named("failed"))
 
 
-@needs("go")
-def test_go_tests_of_one_name_are_two_tests(repo, start):
-    harness = start("go test -vet off ./a", GO.files)
-    wrong = edit(repo, "0\n\t}\n\treturn a + b + 1", "1\n\t}\n\treturn a + b", GO.source)
-    assert harness.run(wrong).outcome == "passed"
-    assert Suites(harness, SILENT, guard=True).test(wrong, harness.last_run).broken == (GO.elsewhere,)
+@pytest.mark.parametrize(
+    ("case", "old", "new"),
+    [
+        pytest.param(GO, "0\n\t}\n\treturn a + b + 1", "1\n\t}\n\treturn a + b", marks=needs("go"), id="go"),
+        pytest.param(MAVEN, "0 : a + b + 1", "1 : a + b", marks=NEEDS_MAVEN, id="maven"),
+    ],
+)
+def test_a_patch_cannot_break_a_test_of_the_same_name_in_another_module(repo, start, case, old, new):
+    harness = start(case.narrow, case.files, seconds=900)
+    wrong = edit(repo, old, new, case.source)
+    assert (run := harness.run_to_end(wrong)).passed
+    assert Suites(harness, SILENT, guard=True).test(wrong, run).broken == (case.elsewhere,)
 
 
 @needs("go")
@@ -99,7 +106,9 @@ def test_a_selection_that_runs_no_test_proves_nothing(repo, start):
     )
     harness = start("mocha", {"calc.js": MOCHA.files["calc.js"], "test/a.js": test})
     harness.reproduce()
-    assert harness.run_sample_to_end(edit(repo, "+ 1", "+ 2", "calc.js")).failing == ("test/a.js > gives 5",)
+    assert Repeater(harness).run_failing(edit(repo, "+ 1", "+ 2", "calc.js")).failing == (
+        "test/a.js > gives 5",
+    )
 
 
 @needs("node")

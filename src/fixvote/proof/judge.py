@@ -27,9 +27,8 @@ class Judgement:
     broken: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()  # gaming comes first
     proof: Proof | None = None  # if the patch passed the command
-    reason: Literal["suspicious", "flaky", "rejected", "partial", "coverage"] | None = (
-        None  # None if verified
-    )
+    # None if it is verified.
+    reason: Literal["suspicious", "flaky", "rejected", "partial", "coverage"] | None = None
     detail: str = ""
 
 

@@ -33,9 +33,7 @@ def changed_functions(changes: Iterable[Change]) -> Watched:
 
 
 def _passing_through(traced: Report, lines: Collection[tuple[str, int]]) -> list[str]:
-    return [
-        test for test in traced.named("passed") if any(line in lines for line in traced.lines.get(test, ()))
-    ]
+    return [test for test in traced.reaching(lines) if traced.outcomes.get(test) == "passed"]
 
 
 class Observer:
@@ -56,7 +54,7 @@ class Observer:
         harness, failing = self._harness, self._failure.failing
         spans = [span for spans in self._spans((), watched).values() for span in spans]
         lines = {(path, line) for path, _, first, last in spans for line in range(first, last + 1)}
-        guarding = self._suites.tests_that_enter(lines)
+        guarding = _passing_through(self._suites.entries, lines)
         others = guarding or _passing_through(harness.traced, lines)
         others = others[:: len(others) // _OTHER_TESTS + 1]
         is_small = self._failure.seconds < thresholds.SLOW and len(harness.failed_run.outcomes) <= _FEW_TESTS

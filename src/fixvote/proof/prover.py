@@ -11,9 +11,12 @@ from fixvote.proof.doubts.review import Reviewer
 from fixvote.proof.guard.suites import GuardReport, Suites
 from fixvote.proof.observer import Observer, changed_functions
 from fixvote.proof.repeats import Repeater
+from fixvote.runners.checks.judging import renamed, verdict_of
 from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
+from fixvote.runners.request import TO_THE_END
 from fixvote.runners.verdict import Verdict
+from fixvote.runners.workbench import Run
 from fixvote.source.patch import Change
 from fixvote.source.roles import is_test_path
 from fixvote.support.progress import Progress
@@ -45,7 +48,7 @@ class Prover:
     def __init__(self, harness: Harness, failure: Failure, progress: Progress, *, guard: bool) -> None:
         """Call this when the failure has just been reproduced, with no changes."""
         self._harness, self._failure, self._progress = harness, failure, progress
-        self._names_tests = bool(harness.failed_run.report.outcomes)
+        self._names_tests = bool(harness.failed_run.report.outcomes or failure.failing)
         self._suites = Suites(harness, progress, guard=guard)
         self.reviewer = Reviewer(harness.root, failure)
         self.observer = Observer(harness, failure, self._suites)
@@ -56,17 +59,15 @@ class Prover:
         self._progress.step("confirming a pass")
         if (guard := self._suites.screen(changes)).broken:
             return self._broke(Verdict("failed", mended=self._failure.failing), guard)
-        verdict = self._second_pass(changes)
+        verdict, run = self._second_pass(changes)
         if verdict.outcome != "passed":
             return self._flaked(verdict)
-        run = self._harness.last_run
         guard = self._suites.test(changes, run)
         if guard.broken:
             return self._broke(verdict, guard)
         if guard.objection:
             return Proof(verdict.refused(guard.objection))
         self._progress.step("repeating the failing tests")
-        assert run
         if (repeats := self._repeater.repeat(changes, run)).failure:
             return self._flaked(self._harness.judge(changes, repeats.failure))
         if not self._reaches_assertion(changes):
@@ -88,7 +89,12 @@ class Prover:
 
     def compare(self, changes: Sequence[Change]) -> Verdict:
         """What a patch that fails the command mends and breaks, among all the tests."""
-        verdict = self._harness.compare(changes)
+        harness, whole = self._harness, self._harness.whole_run
+        run = harness.bench.run(harness.command, changes, harness.pacing.again(whole), TO_THE_END)
+        before = whole.report.outcomes
+        verdict, replaced = verdict_of(run, before, harness.describer), renamed(before, run.report.outcomes)
+        lost = (test for test in verdict.missing if before[test] == "passed" and test not in replaced)
+        verdict = replace(verdict, broken=(*verdict.broken, *lost))
         if any(doubt.is_gaming for doubt in self.reviewer.doubts(changes)):
             return replace(verdict, mended=())
         return verdict if verdict.broken else replace(verdict, broken=self._suites.test(changes, None).broken)
@@ -103,23 +109,22 @@ class Prover:
         self._progress.note("a candidate passed and then failed; the test may be flaky")
         return Proof(verdict, flaked=True)
 
-    def _second_pass(self, changes: Sequence[Change]) -> Verdict:
+    def _second_pass(self, changes: Sequence[Change]) -> tuple[Verdict, Run]:
         for _ in range(1 + _RETRIES_FOR_OTHER_TESTS):
-            verdict = self._harness.judge(changes, self._harness.run_to_end(changes))
+            verdict = self._harness.judge(changes, run := self._harness.run_to_end(changes))
             # Another test that has passed with this patch is flaky, and says nothing about it.
             if not verdict.failing or not set(verdict.failing).isdisjoint(self._failure.failing):
                 break
-        return verdict
+        return verdict, run
 
     def _reaches_assertion(self, changes: Sequence[Change]) -> bool:
         """A loop over nothing, or a callback that is never called, lets a test pass without checking."""
         harness, frames = self._harness, self._failure.traces[0] if self._failure.traces else ()
         frame = next((frame for frame in frames if is_test_path(frame.path)), None)
         with suppress(BadInput):
-            names = self._names_tests or bool(self._failure.failing)
             tripwire = frame and with_tripwire_after(
-                harness.root / frame.path, frame.line, runner_names_tests=names
+                harness.root / frame.path, frame.line, runner_names_tests=self._names_tests
             )
             if tripwire and all(change.path != tripwire.path for change in changes):
-                return not harness.run_sample_to_end([*changes, tripwire]).passed
+                return not self._repeater.run_failing([*changes, tripwire]).passed
         return True

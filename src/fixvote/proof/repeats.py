@@ -45,9 +45,19 @@ class Repeater:
         self._fails_steadily = True
         return Repeats(_ENOUGH if count is None else _LEAST + count)
 
+    def run_failing(self, changes: Sequence[Change]) -> Run:
+        """A run in a new process that shows how the failing tests fare."""
+        harness, focus = self._harness, self._harness.baseline.focus
+        run = harness.run_to_end(changes, focus)
+        # A selection misses a test whose name is made from the code, and a run of no tests may pass.
+        has_missed = (run.passed or run.report.no_tests) and set(
+            harness.failed_run.failing
+        ) - run.passed_tests
+        return harness.run_to_end(changes) if focus and has_missed else run
+
     def _first_failure(self, turns: Turns) -> Run | None:
         for version in self._due(turns):
-            if not self._agrees(run := self._harness.run_sample_to_end(version), version):
+            if not self._agrees(run := self.run_failing(version), version):
                 if version is self._harness.base:
                     raise NotReproduced("flaky", why_flaky(self._harness.failed_run))
                 return run

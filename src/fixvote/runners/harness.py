@@ -4,32 +4,26 @@ import shutil
 import sys
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
-from fixvote.errors import BadInput, OutOfBudget
+from fixvote.errors import BadInput
 from fixvote.runners import thresholds
 from fixvote.runners.adapters.registry import variable_for_callers
 from fixvote.runners.checks.access import AccessCheck
 from fixvote.runners.checks.hangs import Hangs
-from fixvote.runners.checks.judging import Outcomes, expected_outcomes, proven, renamed, verdict_of
+from fixvote.runners.checks.judging import expected_outcomes, proven, verdict_of
 from fixvote.runners.checks.tripwires import MARK, was_noticed, with_tripwire
-from fixvote.runners.commands.calls import find_calls
 from fixvote.runners.failures import Describer, Failure
+from fixvote.runners.focus import Focus, fail_again, sample_of
 from fixvote.runners.pacing import Pacing
-from fixvote.runners.refusals import (
-    NotReproduced,
-    refuse_broken_setup,
-    why_flaky,
-    why_passing,
-    why_too_slow,
-)
+from fixvote.runners.refusals import NotReproduced, refuse_broken_setup, why_passing
 from fixvote.runners.reports import Report
 from fixvote.runners.request import TO_THE_END, Lines, Selection
 from fixvote.runners.sifting import Entry
 from fixvote.runners.traces import Frame
-from fixvote.runners.trials.baseline import Baseline, Focus, ways_of_failing
+from fixvote.runners.trials.baseline import Baseline
 from fixvote.runners.trials.sifter import Sifter
 from fixvote.runners.verdict import Verdict
 from fixvote.runners.workbench import Run, Workbench
@@ -39,8 +33,6 @@ from fixvote.source.patch import Change
 from fixvote.source.targets import Target
 from fixvote.support.progress import SILENT, Progress
 
-_MOST_FOCUSED = 200  # failing tests; with more, running them alone saves little
-_SAMPLED_TESTS = 50
 # A wrong change can fail hundreds of tests, and pytest takes far longer to word a failure than to run a test.
 _FURTHER_FAILURES = 5
 
@@ -65,22 +57,15 @@ class Harness:
         if sys.platform == "win32":
             raise BadInput("--test needs Linux or macOS; on Windows, use WSL")
         self.root, self.cwd, self.command = root.resolve(), cwd, command
-        self.base: tuple[Change, ...] = ()  # the changes with which the failure was reproduced
         self.check_command, self.access, self._cold = check, access, cold
-        self._sifter: Sifter | None = None
         self._deadline, self._progress = deadline, progress
         self.pacing = Pacing(timeout, memory_mb, lambda: self.bench.time_left())
-        self._failed_run: Run | None = None
-        self.traced = Report()
-        self.last_run: Run | None = None  # of a candidate
-        self.check_run: Run | None = None  # of --check on the user's code, if it is quick
-        self._whole_run: Run | None = None  # the command on the user's code, run past its first failure
-        self._expected: dict[str, str] = {}  # outcomes that held in both first runs
-        self._reached: dict[tuple[Path, int], bool] = {}
         self.may_sample = False  # whether a few passing tests are enough to rank the suspects
-        self._focus: Focus | None = None  # it is known to show the same failure
-        self._has_noted_coverage = False
-        self._is_early = False  # no test has run yet, so there is nothing to fork or to time a trial by
+        self.traced = Report()
+        self.check_run: Run | None = None  # of --check on the user's code, if it is quick
+        self._baseline: Baseline | None = None
+        self._sifter: Sifter | None = None
+        self._reached: dict[tuple[Path, int], bool] = {}
 
     def __enter__(self) -> Self:
         commands = [command for command in (self.command, self.check_command) if command]
@@ -108,31 +93,40 @@ class Harness:
         return self.bench.scratch.inventory.sources
 
     @property
+    def base(self) -> tuple[Change, ...]:
+        """The changes with which the failure was reproduced."""
+        return self._baseline.base if self._baseline else ()
+
+    @property
+    def baseline(self) -> Baseline:
+        if self._baseline is None:
+            self.reproduce()
+        assert self._baseline
+        return self._baseline
+
+    @property
     def failed_run(self) -> Run:
         """The run in which the failure was reproduced."""
-        if self._failed_run is None:
-            self.reproduce()
-        assert self._failed_run
-        return self._failed_run
+        return self.baseline.run
 
     def reproduce(self, base: Sequence[Change] = ()) -> Failure:
         """See the command fail. With `base`, a partial fix, go on from what still fails after it."""
         self._progress.step("running the failing test")
-        self.base, self._reached, self._focus = tuple(base), {}, None
+        self._reached = {}
         self._close_sifter()
-        first = second = self._first_run()
+        first = self._hangs.first_run(partial(self.access_check.first_run, base))
         refuse_broken_setup(first, self.command, self.describer)
         if first.passed:
             raise NotReproduced("already_passing", why_passing(first, self.command))
         self.bench.plugin.enter_new_environments()
-        if not first.exit.stopped:
-            second = self._repeat(first, self.pacing.first_run())
-        self._failed_run = second
-        self.pacing.start_from(second)
-        earlier = self._expected if self.base else {}
-        self._expected = expected_outcomes(first.report.outcomes, second.report.outcomes, earlier)
-        failure = self.describer.failure(second)
-        self._is_early = failure.is_early
+        run, focus = fail_again(self.bench, self.command, base, self.pacing.first_run(), first)
+        self.pacing.start_from(run)
+        earlier = self._baseline.expected if base and self._baseline else {}
+        expected = expected_outcomes(first.report.outcomes, run.report.outcomes, earlier)
+        failure = self.describer.failure(run)
+        self._baseline = Baseline(
+            self.command, tuple(base), run, expected, self.pacing, focus, failure.is_early
+        )
         self._refuse_broken_check()
         return failure
 
@@ -140,56 +134,16 @@ class Harness:
         """Get ready for many trials."""
         self._open_sifter().warm_up()
 
-    def _first_run(self) -> Run:
-        """A run whose end is the code's own doing: not the sandbox's, nor that of too short a limit."""
-        run = self.access_check.first_run(self.base)
-        if not run.exit.stopped:
-            return run
-        if self.pacing.is_only_slow(run):
-            raise OutOfBudget(why_too_slow(run, self.command))
-        what = run.report.running or "the command"
-        if evidence := self._hangs.evidence(run):
-            self._progress.note(
-                f"{what} reached the {run.exit.stopped} limit, which counts as the failure: {evidence}"
-            )
-            return run
-        if run.exit.stopped == "time" and run.exit.seconds < self.pacing.patient().total:
-            self._progress.note(
-                f"{what} is slow or hangs, so it gets more time; if it hangs, pass --test-timeout"
-            )
-            self.pacing.allow_slow_tests()
-            run = self.access_check.first_run(self.base)
-        if run.exit.stopped:
-            raise self._hangs.cannot_tell(run)
-        return run
-
-    def _repeat(self, first: Run, limits: Limits) -> Run:
-        """See the failure again, if possible without the other tests. Returns the latest whole run."""
-        second, seconds = None, first.exit.seconds
-        is_worth_it = seconds > thresholds.BRIEF and 0 < len(first.failing) <= _MOST_FOCUSED
-        if is_worth_it and self.bench.can_select(self.command, first):
-            alone = self.bench.run(self.command, self.base, limits, Selection(first.failing))
-            if alone.report.outcomes.keys() >= first.report.outcomes.keys():
-                second = alone
-            elif _fail_alike(first, alone):
-                self._focus = Focus(first.failing, alone.exit.seconds)
-        # A first run that had to build the project says little about the time that later ones take.
-        has_built = any(call.runner.builds for call in find_calls(self.command, self.cwd))
-        if not second and ((self._focus and not has_built) or seconds >= thresholds.LONG):
-            return first
-        if (second := second or self.bench.run(self.command, self.base, limits)).passed:
-            raise NotReproduced("flaky", why_flaky(first))
-        return first if second.exit.stopped else second
-
     def trace(self) -> Report:
         """Which lines each test runs, as far as the plugin sees them."""
         self._progress.step("tracing the tests")
         traced, failed = partial(self.bench.run, self.command, self.base, record=Lines()), self.failed_run
         # Tracing can triple the time, and a trace that is cut off may miss the failure.
-        if sample := (self.may_sample or failed.exit.seconds > thresholds.SLOW) and _sample_of(failed):
+        if sample := (self.may_sample or failed.exit.seconds > thresholds.SLOW) and sample_of(failed):
             run = traced(self.pacing.traced(), Selection(sample, to_the_end=True))
             if set(run.failing) == set(failed.failing):  # or else a test needs those before it
-                self._focus = self._focus or Focus(sample, run.exit.seconds)
+                focus = self.baseline.focus or Focus(sample, run.exit.seconds)
+                self._baseline = replace(self.baseline, focus=focus)
                 self.traced = run.report
                 return self.traced
         self.traced = traced(self.pacing.traced(), TO_THE_END).report
@@ -197,7 +151,7 @@ class Harness:
 
     def run_sample(self, changes: Sequence[Change]) -> Run:
         """A run that shows how the failing tests fare, and perhaps no more."""
-        return self._run(changes, self.pacing.patient(), self._focus)
+        return self._run(changes, self.pacing.patient(), self.baseline.focus)
 
     def run_to_end(self, changes: Sequence[Change], focus: Focus | None = None) -> Run:
         """A run that a proof can rest on. It is stopped only if it truly hangs, and else raises OutOfTime."""
@@ -209,14 +163,6 @@ class Harness:
         # A busy machine can hold up any one run, so a hang has to show twice.
         hangs = self._hangs.evidence(run, passed_before=run.report.running in self.failed_run.passed_tests)
         return self._run(changes, self.pacing.patient() if hangs else self.pacing.unlimited(), focus)
-
-    def run_sample_to_end(self, changes: Sequence[Change]) -> Run:
-        run = self.run_to_end(changes, self._focus)
-        # A selection misses a test whose name is made from the code, and a run of no tests may pass.
-        has_missed = (run.passed or run.report.no_tests) and not set(
-            self.failed_run.failing
-        ) <= run.passed_tests
-        return self.run_to_end(changes) if self._focus and has_missed else run
 
     def repeat_warm(self, changes: Sequence[Change]) -> Run | None:
         return self._open_sifter().repeat(changes)
@@ -262,9 +208,7 @@ class Harness:
 
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
         """With `patient`, allow as long as for the first run. A `long_shot` may be given less time."""
-        if self._failed_run is None:
-            self.reproduce()
-        patient |= self._is_early
+        patient |= self.baseline.is_early
         run = self._run(changes, self.pacing.patient() if patient else self.pacing.trial(long_shot=long_shot))
         verdict = self.judge(changes, run)
         self.pacing.learn(run, is_typical=patient or verdict.outcome == "passed")
@@ -272,10 +216,14 @@ class Harness:
 
     def judge(self, changes: Sequence[Change], run: Run) -> Verdict:
         """The verdict of a run of the whole command."""
-        verdict = self._verdict(run, self._expected)
+        if run.passed and run.misses_coverage:
+            self._progress.note(
+                "the tests pass but miss a coverage threshold, so the command still fails; "
+                "the tests' own verdicts decide"
+            )
+        verdict = verdict_of(run, expected := self.baseline.expected, self.describer)
         if run.passed:
-            verdict = proven(verdict, changes, self.failed_run, run, self._expected, self._whole)
-        self.last_run = run
+            verdict = proven(verdict, changes, self.failed_run, run, expected, lambda: self.whole_run)
         if verdict.outcome == "passed" and (objection := self.access_check.objection(run)):
             return Verdict("passed", verdict.seconds).refused(objection)
         return verdict
@@ -285,44 +233,30 @@ class Harness:
 
         None if that version is no better: it does not pass, and passes or lacks none of those tests.
         """
+        if self.access_check.has_passed(changes):
+            return set()
         limits = self.pacing.trial() if self.failed_run.exit.stopped else self.pacing.patient()
         try:
-            run = self._run(changes, limits, self._focus)
+            run = self._run(changes, limits, self.baseline.focus)
         except BadInput:  # it differs in a folder that is not copied
             return None
         failing, now = set(self.failed_run.failing), run.report.outcomes
         if is_last_commit:
             self.access_check.check_last_commit(run, self.failed_run)
         has_loaded = (now or run.report.no_tests) and not run.exit.stopped and set(run.failing) <= failing
-        lacks_some = self._focus and has_loaded and not failing <= now.keys()
-        is_better = run.passed or lacks_some or verdict_of(run, self._expected).mended
+        lacks_some = self.baseline.focus and has_loaded and not failing <= now.keys()
+        is_better = run.passed or lacks_some or verdict_of(run, self.baseline.expected).mended
         return failing & set(run.failing) if is_better else None
 
-    def compare(self, changes: Sequence[Change]) -> Verdict:
-        """What the changes mend and break among all the tests, even if the command stops at a failure."""
-        whole = self._whole()
-        before = whole.report.outcomes
-        run = self.bench.run(self.command, changes, self.pacing.again(whole), TO_THE_END)
-        verdict, replaced = self._verdict(run, before), renamed(before, run.report.outcomes)
-        lost = (test for test in verdict.missing if before[test] == "passed" and test not in replaced)
-        broken = (*verdict.broken, *lost)
-        return replace(verdict, broken=tuple(dict.fromkeys(broken)))
-
     def _open_sifter(self) -> Sifter:
-        def run_cold(entry: Entry) -> Verdict:
-            return self.run(entry.changes, long_shot=entry.long_shot)
-
         if self._sifter is None:
-            baseline = Baseline(
-                self.command, self.base, self.failed_run, self._expected, self.pacing, self._focus
-            )
             self._sifter = Sifter(
-                baseline,
-                run_cold,
+                self.baseline,
+                lambda entry: self.run(entry.changes, long_shot=entry.long_shot),
                 self.bench,
                 partial(self._open_bench, earlier=self.bench),
                 self._progress,
-                cold=self._cold or self._is_early,
+                cold=self._cold or self.baseline.is_early,
             )
         return self._sifter
 
@@ -331,24 +265,15 @@ class Harness:
         if sifter:
             sifter.close()
 
-    def _verdict(self, run: Run, before: Outcomes) -> Verdict:
-        if run.passed and run.misses_coverage and not self._has_noted_coverage:
-            self._has_noted_coverage = True
-            self._progress.note(
-                "the tests pass but miss a coverage threshold, so the command still fails; "
-                "the tests' own verdicts decide"
-            )
-        return verdict_of(run, before, self.describer)
-
     def _run(self, changes: Sequence[Change], limits: Limits, focus: Focus | None = None) -> Run:
-        known = sum(outcome == "failed" for outcome in self._expected.values())
+        known = sum(outcome == "failed" for outcome in self.baseline.expected.values())
         tests = Selection(focus.tests if focus else (), give_up_at=known + _FURTHER_FAILURES)
         return self.bench.run(self.command, changes, limits, tests)
 
-    def _whole(self) -> Run:
-        if self._whole_run is None:
-            self._whole_run = self.run_unchanged(self.command, self.bench.time_left() / 4)
-        return self._whole_run
+    @cached_property
+    def whole_run(self) -> Run:
+        """The command on the user's code, run past its first failure."""
+        return self.run_unchanged(self.command, self.bench.time_left() / 4)
 
     def run_unchanged(self, command: str, seconds: float) -> Run:
         return self.bench.run(command, (), self.pacing.whole_suite(seconds), TO_THE_END)
@@ -360,16 +285,3 @@ class Harness:
             run = self.run_unchanged(self.check_command, min(thresholds.SLOW, self.bench.time_left() / 4))
             refuse_broken_setup(run, self.check_command, self.describer)
             self.check_run = None if run.exit.stopped else run
-
-
-def _fail_alike(one: Run, other: Run) -> bool:
-    return set(one.failing) == set(other.failing) and ways_of_failing(one) == ways_of_failing(other)
-
-
-def _sample_of(run: Run) -> list[str]:
-    """The failing tests of a large suite, and a few others of their files. Only pytest counts its tests."""
-    if run.report.collected <= 4 * _SAMPLED_TESTS or run.exit.stopped:
-        return []
-    files = {test.partition("::")[0] for test in run.failing}
-    others = sorted(test for test in run.passed_tests if test.partition("::")[0] in files)
-    return [*run.failing, *others[:: len(others) // _SAMPLED_TESTS + 1]]

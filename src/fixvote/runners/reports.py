@@ -1,7 +1,7 @@
 """What one run showed of each test."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,6 +60,10 @@ class Report:
 
     def named(self, outcome: str) -> tuple[str, ...]:
         return tuple(test for test, its in self.outcomes.items() if its == outcome)
+
+    def reaching(self, places: Collection[tuple[str, int]]) -> list[str]:
+        """The tests that were recorded at any of these paths and lines."""
+        return [test for test, lines in self.lines.items() if any(line in places for line in lines)]
 
     def add(self, test: str, outcome: str) -> None:
         """A test is reported once for each phase and subtest, and has failed if any of them did."""

@@ -42,9 +42,8 @@ class Values:
 class Variations:
     """What some functions return for the tests' calls, and for calls near those."""
 
-    functions: Mapping[
-        str, Sequence[tuple[str, str, int, int]]
-    ]  # by bare name: path, name, first and last line
+    # By bare name: the path, the whole name, and the first and last line.
+    functions: Mapping[str, Sequence[tuple[str, str, int, int]]]
     failing: Sequence[str]
 
 

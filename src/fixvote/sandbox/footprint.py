@@ -15,13 +15,11 @@ class Footprint:
     workspaces: tuple[str, ...] = ()  # such files that also list their member projects
     build_files: tuple[str, ...] = ()  # patterns for the files that can say where build output goes
     settings_folders: tuple[str, ...] = ()  # folders of those, whose paths start from the folder above
-    homes: tuple[
-        tuple[str, str], ...
-    ] = ()  # what build files call a folder of user-wide settings, and its path
+    # What build files call a folder of user-wide settings, and its path.
+    homes: tuple[tuple[str, str], ...] = ()
     outputs: tuple[str, ...] = ()  # where those settings send build output
-    copied_packages: tuple[
-        Callable[[str], list[str]], ...
-    ] = ()  # those in a node_modules that cannot be links
+    # Each finds the packages in a node_modules that cannot be links.
+    copied_packages: tuple[Callable[[str], list[str]], ...] = ()
 
     def __add__(self, other: "Footprint") -> "Footprint":
         return Footprint(**{name: own + getattr(other, name) for name, own in vars(self).items()})

@@ -126,9 +126,7 @@ class Mirror:
 
     def is_ignored(self, path: str) -> bool:
         """Whether git ignores one of the project's paths."""
-        while path not in self._ignored and path != self.root and path != (parent := os.path.dirname(path)):
-            path = parent
-        return path in self._ignored
+        return _is_under(path, self._ignored)
 
     def _moves_in(self, path: str) -> Mapping[str, str]:
         if path in self._build_files:
@@ -172,7 +170,7 @@ class Mirror:
 
     def _add_dependency(self, path: str) -> None:
         """Copy all of the neighbouring folder that holds `path`, or if that is large, a smaller part."""
-        if self._is_present(path):
+        if _is_under(path, self._present):
             return
         for part in map(str, (*reversed(Path(path).parents), path)):
             if not os.path.lexists(part):
@@ -188,7 +186,7 @@ class Mirror:
 
     def _add(self, path: str, *, is_output: bool = False) -> None:
         """Copy a file or folder that is not there yet, and ask for the settings that tools seek above it."""
-        if self._is_present(path) or any(is_inside(path, folder) for folder in self._avoid):
+        if _is_under(path, self._present) or any(is_inside(path, folder) for folder in self._avoid):
             return
         os.makedirs(self.top + os.path.dirname(path), exist_ok=True)
         if path == self.root:
@@ -313,7 +311,7 @@ class Mirror:
         text, real = os.readlink(path), os.path.realpath(path)
         named = os.path.normpath(os.path.join(os.path.dirname(path), text))
         if os.path.isabs(text) or not (is_inside(path, self.root) and is_inside(named, self.root)):
-            text = self.top + real if self._is_present(real) or is_inside(self.root, real) else real
+            text = self.top + real if _is_under(real, self._present) or is_inside(self.root, real) else real
         with contextlib.suppress(FileExistsError):
             os.symlink(text, self.top + path)
 
@@ -342,11 +340,6 @@ class Mirror:
             if language_of(name) or not is_inside(os.path.join(self.root, name), build)
         ]
 
-    def _is_present(self, path: str) -> bool:
-        while path not in self._present and path != (parent := os.path.dirname(path)):
-            path = parent
-        return path in self._present
-
     def _is_shared(self, path: str) -> bool:
         """Whether a folder belongs to the system, or holds the project or the home folder."""
         holds = any(is_inside(inner, path) for inner in (self.root, os.path.expanduser("~")))
@@ -359,6 +352,12 @@ class Mirror:
 
     def _leaves_project(self, link: str) -> bool:
         return not is_inside(os.path.realpath(link), self.root)
+
+
+def _is_under(path: str, tops: Collection[str]) -> bool:
+    while path not in tops and path != (parent := os.path.dirname(path)):
+        path = parent
+    return path in tops
 
 
 def _spellings(root: str, cwd: Path) -> set[str]:

@@ -12,17 +12,9 @@ from fixvote.sandbox.footprint import Footprint
 # Build tools look for these in every folder above the project.
 FOUND_UPWARDS = (
     *("rust-toolchain", "rust-toolchain.toml", "node_modules", ".nvmrc", ".node-version", "package.json"),
-    *(
-        ".venv",
-        ".python-version",
-        "pyproject.toml",
-        "setup.cfg",
-        "tox.ini",
-        ".tool-versions",
-        ".editorconfig",
-    ),
+    *(".venv", ".python-version", "pyproject.toml", "setup.cfg", "tox.ini"),
     *("Directory.Build.props", "Directory.Build.targets", "Directory.Packages.props", "global.json"),
-    ".ruby-version",
+    *(".ruby-version", ".tool-versions", ".editorconfig"),
 )
 _BUILD_FILES = (
     r"(?:GNU)?[Mm]akefile[\w.]*|[Jj]ustfile|Taskfile\.ya?ml|Rakefile|CMakeLists\.txt|CMake\w*Presets\.json"

@@ -57,13 +57,6 @@ class Suite:
         held = was_passing & after.passed_tests - self._flaky
         return Comparison(frozenset(held), broken, tuple(sorted(self._flaky)), after)
 
-    def entering(self, places: Collection[tuple[str, int]]) -> list[str]:
-        """The tests that entered a function which starts at one of these paths and lines."""
-        entered = self.before.report.lines
-        return [
-            test for test in entered if any((frame.path, frame.line) in places for frame in entered[test])
-        ]
-
     def _run(self, changes: Sequence[Change], only: Collection[str] | None) -> Run:
         limits, tests = self._harness.pacing.again(self.before), replace(self._tests, only=sorted(only or ()))
         return self._harness.bench.run(self.command, changes, limits, tests)
@@ -124,7 +117,7 @@ class Suite:
             for was, _ in revision.functions
             for line in range(was.start_line, was.end_line + 1)
         }
-        tests = set(self.entering(places))
+        tests = set(self.before.report.reaching(places))
         # What ran on import, or was cached, is used by tests that never enter the function.
         is_shared = OUTSIDE_TESTS in tests or any("cache" in r.before.text for r in revisions)
         return set(self.before.passed_tests) if is_shared else tests & self.before.passed_tests

@@ -1,12 +1,13 @@
 """The suites that a passing patch must not make worse: the command's own tests, the guard, and --check."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fixvote.proof.guard.suite import Comparison, Suite
 from fixvote.runners import thresholds
 from fixvote.runners.commands.rewriting import widening
 from fixvote.runners.harness import Harness
+from fixvote.runners.reports import Report
 from fixvote.runners.request import Entries, Selection
 from fixvote.runners.workbench import Run
 from fixvote.source.patch import Change
@@ -68,10 +69,11 @@ class Suites:
         not_shown += access.not_shown()
         return GuardReport(len(held), (), "", check_passed, tuple(not_shown), tuple(access.shut_out))
 
-    def tests_that_enter(self, places: Collection[tuple[str, int]]) -> list[str]:
-        """The guard's passing tests that enter a function at one of these paths and lines."""
+    @property
+    def entries(self) -> Report:
+        """The functions that the guard's tests enter, if the user's own command can run those tests."""
         guard = self._guards.get(self._harness.command)
-        return [test for test in guard.entering(places) if test in guard.before.passed_tests] if guard else []
+        return guard.before.report if guard else Report()
 
     def _suites(self, changes: Sequence[Change], not_shown: list[str]) -> Iterator[tuple[str, Suite]]:
         """Each is started only if the patch has held up in those before it."""

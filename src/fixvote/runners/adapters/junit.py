@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -24,18 +25,24 @@ def xml_files(top: Path) -> dict[Path, int]:
 
 def read_junit(files: Iterable[Path], top: Path) -> Iterator[Result]:
     for path in sorted(files):
-        try:
-            root = ElementTree.fromstring(report_bytes(path))
-        except (ElementTree.ParseError, ValueError, LookupError):
-            continue
         module = found[1] if (found := _MODULE.match(path.relative_to(top).as_posix())) else ""
-        for case in root.iter("testcase") if root.tag in ("testsuite", "testsuites") else ():
+        for case in suites_in(path).iter("testcase"):
             # A failure outside any method has no name of its own.
             titles = (case.get("classname", ""), case.get("name") or "initializationError")
             test = f"{module}::" * bool(module) + ".".join(filter(None, titles))
-            fault = next((child for child in case if child.tag in ("failure", "error")), None)
-            if fault is None:
-                outcome, message = "passed" if case.find("skipped") is None else "skipped", ""
-            else:
-                outcome, message = "failed", (fault.text or "").strip() or fault.get("message", "")
-            yield Result(test, outcome, message, group=module, titles=titles)
+            yield Result(test, *outcome_of(case), group=module, titles=titles)
+
+
+def suites_in(path: Path) -> ElementTree.Element:
+    """Empty if the file is no such report."""
+    with suppress(ElementTree.ParseError, ValueError, LookupError):
+        if (root := ElementTree.fromstring(report_bytes(path))).tag in ("testsuite", "testsuites"):
+            return root
+    return ElementTree.Element("testsuites")
+
+
+def outcome_of(case: ElementTree.Element) -> tuple[str, str]:
+    """With the message of a failure."""
+    if (fault := next((child for child in case if child.tag in ("failure", "error")), None)) is not None:
+        return "failed", (fault.text or "").strip() or fault.get("message", "")
+    return "passed" if case.find("skipped") is None else "skipped", ""

@@ -74,6 +74,10 @@ class AccessCheck:
         self._met_by_passes |= new
         return f"it tries to {attempts(new)}, which the sandbox refuses"
 
+    def has_passed(self, changes: Sequence[Change]) -> bool:
+        """Whether this earlier version was already run to excuse a refusal, and passed."""
+        return bool((run := self._earlier.get(tuple(changes))) and run.passed)
+
     def check_last_commit(self, run: Run, failed: Run) -> None:
         """Raises NeedsAccess if without the user's edit the failing tests get as far as a refusal."""
         blame = {test: set(met) - self._harmless for test, met in _blame(run, _failed(run)).items()}

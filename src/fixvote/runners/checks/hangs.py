@@ -1,11 +1,12 @@
 """Telling a hang from slowness. A limit of fixvote's own says nothing about the code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from fixvote.errors import OutOfBudget
 from fixvote.runners import thresholds
 from fixvote.runners.checks.earlier import earlier_version
 from fixvote.runners.pacing import Pacing
+from fixvote.runners.refusals import why_too_slow
 from fixvote.runners.request import Selection
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.languages import language_of
@@ -23,6 +24,32 @@ _HOW_TO_TELL = {
 class Hangs:
     def __init__(self, bench: Workbench, command: str, pacing: Pacing, progress: Progress) -> None:
         self._bench, self._command, self._pacing, self._progress = bench, command, pacing, progress
+
+    def first_run(self, make_run: Callable[[], Run]) -> Run:
+        """A run that ends by itself, or that the code is shown to keep from ending."""
+        if not (run := make_run()).exit.stopped:
+            return run
+        if self._pacing.is_only_slow(run):
+            raise OutOfBudget(why_too_slow(run, self._command))
+        what = run.report.running or "the command"
+        if evidence := self.evidence(run):
+            self._progress.note(
+                f"{what} reached the {run.exit.stopped} limit, which counts as the failure: {evidence}"
+            )
+            return run
+        if run.exit.stopped == "time" and run.exit.seconds < self._pacing.patient().total:
+            self._progress.note(
+                f"{what} is slow or hangs, so it gets more time; if it hangs, pass --test-timeout"
+            )
+            self._pacing.allow_slow_tests()
+            run = make_run()
+        if not (limit := run.exit.stopped):
+            return run
+        what = run.report.running or f"`{self._command}`"
+        raise OutOfBudget(
+            f"{what} reached the {limit} limit after {run.exit.seconds:.0f} s, and no earlier version "
+            f"shows whether that is a bug; {_HOW_TO_TELL.get(limit, _HOW_TO_TELL['time'])}"
+        )
 
     def evidence(self, stopped: Run, *, passed_before: bool = False) -> str:
         """What shows that the code is at fault for this run's end. Empty if nothing does."""
@@ -44,13 +71,6 @@ class Hangs:
 
         found = earlier_version(scratch, works, thresholds.LONG)
         return f"it passes promptly with the code of {found.name}" if found else ""
-
-    def cannot_tell(self, stopped: Run) -> OutOfBudget:
-        limit, what = stopped.exit.stopped, stopped.report.running or f"`{self._command}`"
-        return OutOfBudget(
-            f"{what} reached the {limit} limit after {stopped.exit.seconds:.0f} s, and no earlier version "
-            f"shows whether that is a bug; {_HOW_TO_TELL.get(limit or '', _HOW_TO_TELL['time'])}"
-        )
 
     def _passes_promptly(self, changes: Sequence[Change], stopped: Run) -> bool:
         test = stopped.report.running

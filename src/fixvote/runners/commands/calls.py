@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 from fixvote.runners.adapters.arguments import Arguments, unquoted
@@ -20,6 +21,8 @@ _LAUNCHER = re.compile(
 _MOST_PROGRAM_WORDS = 4
 _MOST_NESTED_SCRIPTS = 4
 
+NewStep = Callable[[Sequence[str], Sequence[str]], str | None]  # from a launcher and arguments
+
 
 @dataclass(frozen=True)
 class Call:
@@ -27,11 +30,11 @@ class Call:
     arguments: Arguments
     command: str
     step: Step  # of the command; it starts the tool, or a script that does
+    new_step: NewStep
     folder: Path  # where the tool runs
     is_piped: bool
-    is_scripted: bool
     is_launched: bool  # another program starts it
-    new_step: Callable[[Sequence[str], Sequence[str]], str | None]  # from a launcher and arguments
+    is_scripted: bool = False
 
     @property
     def is_last(self) -> bool:
@@ -60,35 +63,27 @@ def _direct(command: str, step: Step) -> Call | None:
     texts = [unquoted(word) for word in step.words]
     for start, text in enumerate(texts):
         name = text.rpartition("/")[2]
-        for end in range(start + 1, min(start + _MOST_PROGRAM_WORDS, len(texts)) + 1):
-            program = " ".join([name, *texts[start + 1 : end]])
-            for runner in (
-                runner for runner in RUNNERS if runner.program and re.fullmatch(runner.program, program)
+        ends = range(start + 1, min(start + _MOST_PROGRAM_WORDS, len(texts)) + 1)
+        for end, runner in product(ends, RUNNERS):
+            if not (
+                runner.program and re.fullmatch(runner.program, " ".join([name, *texts[start + 1 : end]]))
             ):
-                arguments = Arguments.read(step.words[end:], runner.valued, runner.listing)
-                if runner.runs_tests(arguments):
-                    new_step = _rewriter(command, step, start, end)
-                    is_launched = not all(re.match(r"\w+=", word) for word in texts[:start])
-                    return Call(
-                        runner,
-                        arguments,
-                        command,
-                        step,
-                        step.folder,
-                        step.is_piped,
-                        False,
-                        is_launched,
-                        new_step,
-                    )
+                continue
+            if runner.runs_tests(
+                arguments := Arguments.read(step.words[end:], runner.valued, runner.listing)
+            ):
+                new_step = _rewriter(command, step, start, end)
+                is_launched = not all(re.match(r"\w+=", word) for word in texts[:start])
+                return Call(
+                    runner, arguments, command, step, new_step, step.folder, step.is_piped, is_launched
+                )
         may_be_a_value = start > 0 and re.fullmatch(r"--?\w[\w-]*", texts[start - 1])
         if not (re.match(r"-|\w+=", text) or may_be_a_value or _LAUNCHER.fullmatch(name)):
             break
     return None
 
 
-def _rewriter(
-    command: str, step: Step, start: int, end: int
-) -> Callable[[Sequence[str], Sequence[str]], str]:
+def _rewriter(command: str, step: Step, start: int, end: int) -> NewStep:
     """The step's words from `start` to `end` name the tool."""
 
     def new_step(launcher: Sequence[str], arguments: Sequence[str]) -> str:
@@ -116,6 +111,5 @@ def _in_script(command: str, step: Step, nesting: int) -> Call | None:
         text = own[0].with_arguments(Arguments.read(words, ""), launcher)
         return text and script.running(text)
 
-    return Call(
-        runner, arguments, command, step, inner.folder, step.is_piped or inner.is_piped, True, True, new_step
-    )
+    is_piped = step.is_piped or inner.is_piped
+    return Call(runner, arguments, command, step, new_step, inner.folder, is_piped, True, is_scripted=True)

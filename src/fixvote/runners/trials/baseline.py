@@ -1,25 +1,17 @@
 """The cold failure that quicker trials must agree with, and what has been learned about its tests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from fixvote.runners.focus import Focus, way_of_failing, ways_of_failing
 from fixvote.runners.pacing import Pacing
 from fixvote.runners.workbench import Run
 from fixvote.sandbox.process import Limits
 from fixvote.source.patch import Change
-from fixvote.source.roles import is_test_path
 
 _MOST_SCREENED = 8
 _FEWEST_SCREENED = 4  # cases of one test can fail on one line for different reasons
 _MOST_PROMOTED = 5
-
-
-@dataclass(frozen=True)
-class Focus:
-    """A few tests that were seen to fail without the others just as they do with them."""
-
-    tests: Sequence[str]
-    seconds: float  # of one run
 
 
 @dataclass(frozen=True)
@@ -29,7 +21,8 @@ class Baseline:
     run: Run
     expected: Mapping[str, str]  # the outcomes that held in both first runs
     pacing: Pacing
-    focus: Focus | None = None
+    focus: Focus | None
+    is_early: bool  # no test has run yet, so there is nothing to fork or to time a trial by
 
     def limits(self, *, hurried: bool = False) -> Limits:
         """A `hurried` trial runs only the focus, and gets only the time that those tests need."""
@@ -69,20 +62,11 @@ class Lessons:
     def promote(self, test: str) -> None:
         self.promoted = (test, *self.promoted)[:_MOST_PROMOTED]
 
+    def believe(self, run: Run) -> None:
+        """A cold run has borne this warm failure out."""
+        self.true_failures |= ways_of_failing(run)
+
     def trusts(self, run: Run) -> bool:
         """Whether a warm failure is of a kind that is known not to come from running warm."""
         is_known = not self.true_failures.isdisjoint(ways_of_failing(run))
         return is_known or (not run.exit.stopped and not self.passing.isdisjoint(run.failing))
-
-
-def ways_of_failing(run: Run) -> set[object]:
-    return {way_of_failing(run, test) for test in run.failing} or {run.exit.stopped}
-
-
-def way_of_failing(run: Run, test: str) -> object:
-    """Where in the tests' own code a test failed, and the kind of error if it was raised there."""
-    problem = run.report.problems.get(test)
-    places = tuple(frame for frame in problem.frames if is_test_path(frame.path)) if problem else ()
-    if not problem or not places:
-        return test, run.exit.stopped
-    return places, problem.message.partition(":")[0] if places[0] == problem.frames[0] else ""

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from fixvote.runners import thresholds
-from fixvote.runners.trials.baseline import Baseline, Lessons, way_of_failing
+from fixvote.runners.focus import way_of_failing
+from fixvote.runners.trials.baseline import Baseline, Lessons
 from fixvote.runners.trials.server import Fork, NeedsCold, Order, Server, ServerEnded
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.patch import Change

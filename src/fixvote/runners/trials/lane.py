@@ -62,7 +62,7 @@ class Lane:
     def prepare(self) -> None:
         """Start the usual server. It runs no test until the first trial."""
         started = time.monotonic()
-        self._waiting = self._open(frozenset())
+        self._waiting = Server(self._bench, self._baseline, frozenset(), self._cancelled)
         self.seconds_starting += time.monotonic() - started
 
     def run(self, changes: Sequence[Change], purpose: Purpose) -> WarmTrial:
@@ -127,22 +127,14 @@ class Lane:
         return self._servers[point]
 
     def _start(self, point: ForkPoint) -> Calibrated:
-        server, self._waiting = self._waiting or self._open(point), None  # the usual point is tried first
+        # The usual point is tried first, so a server that waits is for this one.
+        server = self._waiting or Server(self._bench, self._baseline, point, self._cancelled)
+        self._waiting = None
         try:
             return Calibrated(server, self._bench, self._baseline, self._lessons)
         except BaseException:
             server.close()
             raise
-
-    def _open(self, point: ForkPoint) -> Server:
-        baseline, server = self._baseline, Server(self._bench, point, self._cancelled)
-        try:
-            seconds = 30 + 5 * baseline.run.exit.seconds
-            server.start(baseline.command, baseline.base, baseline.limits().memory, seconds)
-        except BaseException:
-            server.close()
-            raise
-        return server
 
     def _files_changed(self, changes: Sequence[Change]) -> ForkPoint:
         """The files of the copy that differ from what the servers loaded."""

@@ -13,6 +13,7 @@ from typing import Any
 
 from fixvote.errors import BadInput
 from fixvote.runners.environment import command_in, without_keys
+from fixvote.runners.trials.baseline import Baseline
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.sandbox.process import Exit, Limits, Supervisor
 from fixvote.source.patch import Change
@@ -63,33 +64,37 @@ class Fork:
 class Server:
     """Forks just before the first test or, given `before`, just before one of those files is imported."""
 
-    def __init__(self, bench: Workbench, before: Collection[str], cancelled: threading.Event) -> None:
+    def __init__(
+        self, bench: Workbench, baseline: Baseline, before: Collection[str], cancelled: threading.Event
+    ) -> None:
         self._bench, self._cancelled = bench, cancelled
         self._folder = Path(tempfile.mkdtemp(prefix="w", dir=bench.scratch.exchange))
-        self._settings = {
-            "folder": str(self._folder),
-            "before": sorted(before),
-            "bytecode": str(bench.scratch.bytecode),
-        }
         self._requests, self._answers = self._pipe("requests"), self._pipe("answers")
         self._supervisor = Supervisor(without_keys())
         self._thread: threading.Thread | None = None
         self._first_records = b""
         self.collects_in_forks = bool(before)
         self.is_serving = False
+        try:
+            self._start(baseline, before)
+        except BaseException:
+            self.close()
+            raise
 
-    def start(self, command: str, base: Sequence[Change], memory: int, seconds: float) -> None:
+    def _start(self, baseline: Baseline, before: Collection[str]) -> None:
         bench, plugin = self._bench, self._bench.plugin
-        bench.hold(base)
-        plugin.invitation.write_text(ascii(self._settings))
+        bench.hold(baseline.base)
+        places = {"folder": str(self._folder), "before": sorted(before)}
+        plugin.invitation.write_text(ascii(places))
         # The supervisor limits memory and processes, and ends them all. Each fork has its own time limit.
         left = bench.time_left()
-        arguments = (command_in(bench.scratch, command), Limits(left, left, left, memory, poll=_POLL))
+        limits = Limits(left, left, left, baseline.limits().memory, poll=_POLL)
+        arguments = (command_in(bench.scratch, baseline.command), limits)
         self._supervisor.start()
         self._thread = threading.Thread(target=self._supervise, args=arguments, daemon=True)
         self._thread.start()
         try:
-            self._receive(time.monotonic() + seconds)
+            self._receive(time.monotonic() + 30 + 5 * baseline.run.exit.seconds)
         except ServerEnded:
             raise NeedsCold("the command did not stop at a point where it can be forked") from None
         finally:

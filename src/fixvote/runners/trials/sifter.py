@@ -15,9 +15,10 @@ import psutil
 from fixvote.errors import BadInput
 from fixvote.runners import thresholds
 from fixvote.runners.finding import is_only_a_runner
+from fixvote.runners.focus import ways_of_failing
 from fixvote.runners.request import Selection
 from fixvote.runners.sifting import Entry
-from fixvote.runners.trials.baseline import Baseline, Lessons, ways_of_failing
+from fixvote.runners.trials.baseline import Baseline, Lessons
 from fixvote.runners.trials.lane import Lane, Purpose, WarmTrial
 from fixvote.runners.trials.narrowing import Narrowing
 from fixvote.runners.trials.server import NeedsCold
@@ -62,7 +63,6 @@ class Sifter:
         self._cold_at_first = thresholds.COLD_AT_FIRST if len(baseline.run.outcomes) <= _MANY_TESTS else 0
         self._seconds_warm = self._seconds_on_timeouts = 0.0
         self._recent: deque[float] = deque(maxlen=50)
-        self._noted: set[str] = set()
 
     @property
     def trial_seconds(self) -> float:
@@ -124,7 +124,7 @@ class Sifter:
         try:
             trial = future.result()
         except NeedsCold as reason:
-            self._note(f"some trials run cold, which is slower: {reason}")
+            self._progress.note(f"some trials run cold, which is slower: {reason}")
             return self._cold_only(entry)
         except (BadInput, OSError) as error:  # such as a disk with no room for another copy
             self._stay_cold(str(error))
@@ -143,13 +143,13 @@ class Sifter:
         is_rushed = trial.was_hurried and trial.verdict.outcome == "timeout"
         has_time = self._seconds_on_timeouts <= _SHARE_FOR_TIMEOUTS * self._seconds_warm
         if is_rushed and (has_time or not self._lessons.trusts(trial.run)) and self._hangs_alone_too(entry):
-            self._lessons.true_failures |= ways_of_failing(trial.run)
+            self._lessons.believe(trial.run)
             return trial.verdict
         if is_rushed and has_time:
             cold = self._cold(entry)
             self._seconds_on_timeouts += cold.seconds
             self._lessons.needs_time |= bool(cold.mended) and cold.outcome != "timeout"
-            self._lessons.true_failures |= ways_of_failing(trial.run)
+            self._lessons.believe(trial.run)
             return cold
         if self._lessons.trusts(trial.run) or self._fails_alone_too(entry, trial.run):
             return trial.verdict
@@ -170,7 +170,7 @@ class Sifter:
             return False
         cold = self._cold_alone(entry, warm.failing, hurried=False)
         if agrees := ways_of_failing(cold) == ways_of_failing(warm):
-            self._lessons.true_failures |= ways_of_failing(warm)
+            self._lessons.believe(warm)
         return agrees
 
     def _checked(self, entry: Entry, trial: WarmTrial) -> Verdict:
@@ -184,7 +184,7 @@ class Sifter:
             if trial.was_reordered and cold.failing[:1] == warm.failing[:1] and _differ(cold, warm):
                 self._lessons.keeps_order = True
             else:
-                self._lessons.true_failures |= ways_of_failing(trial.run)
+                self._lessons.believe(trial.run)
         elif trial.was_hurried and warm.outcome == "timeout":
             self._lessons.needs_time = True
         elif is_flaky:
@@ -199,7 +199,7 @@ class Sifter:
     def _stay_cold(self, reason: str) -> None:
         self._is_warm = False
         self._recent.clear()
-        self._note(f"trials run cold, which is slower: {reason}")
+        self._progress.note(f"trials run cold, which is slower: {reason}")
 
     def _cold_only(self, entry: Entry) -> Verdict:
         self._wait_for_lanes()
@@ -268,11 +268,6 @@ class Sifter:
     def _new_lane(self) -> Lane:
         self._lanes.append(Lane(self._open_bench, self._baseline, self._lessons, self._cancelled))
         return self._lanes[-1]
-
-    def _note(self, text: str) -> None:
-        if text not in self._noted:
-            self._noted.add(text)
-            self._progress.note(text)
 
 
 def _can_fork(changes: Sequence[Change]) -> bool:

@@ -4,11 +4,13 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fixvote.runners.adapters.arguments import Arguments
 from fixvote.runners.adapters.place import Command, Place
+from fixvote.runners.adapters.report_files import json_records
 from fixvote.runners.adapters.runner import Ended, Runner, any_of, escaped
 from fixvote.runners.reports import Result
 from fixvote.sandbox.folders import read_start
@@ -21,6 +23,8 @@ _WATCHES_UNLESS_CI = re.compile(r"\b(react-scripts|craco|react-app-rewired) test
 
 
 class JavaScriptRunner(Runner):
+    naming = ""  # the options that choose tests by name, if it reports the others as skipped
+
     @staticmethod
     def find(place: Place) -> Iterable[Command]:
         script = package_scripts(place.folder).get("test")
@@ -38,6 +42,28 @@ class JavaScriptRunner(Runner):
         if _WATCHES_UNLESS_CI.search(read_start(f"{scratch.cwd}/package.json")):
             env.setdefault("CI", "true")
 
+    def records(self, exchange: Path) -> Iterable[Mapping[str, Any]]:
+        """Each has a `file`, `titles` and an `outcome`, and may have `message`, `project` and `around`.
+
+        `around` marks a file, suite or hook.
+        """
+        return json_records(exchange / REPORT)
+
+    def read(self, ended: Ended) -> Iterable[Result]:
+        is_filtered, records = ended.arguments.has(self.naming), self.records(ended.exchange)
+        for record in sorted(records, key=lambda record: (record["file"], record.get("project") or "")):
+            if is_filtered and record["outcome"] == "skipped":
+                continue
+            file = os.path.relpath(ended.folder / record["file"], ended.folder.resolve())
+            project, titles = record.get("project"), tuple(record["titles"])
+            test = f"|{project}| " * bool(project) + " > ".join((file, *titles))
+            message = str(record.get("message") or "")
+            yield Result(test, record["outcome"], message, not record.get("around"), file, titles)
+
+    def by_name(self, arguments: Arguments, pattern: str) -> list[str]:
+        """The option for a pattern of names. The user's own filter stays, so it gets no second one."""
+        return [] if arguments.has(self.naming) else [f"{self.naming.split()[-1]}={pattern}"]
+
 
 def package_scripts(folder: Path) -> dict[str, str]:
     try:
@@ -52,23 +78,6 @@ def package_scripts(folder: Path) -> dict[str, str]:
 def reporter(name: str, exchange: Path) -> Path:
     """A reporter writes beside itself, so that it needs no option or variable that a test could see."""
     return Path(shutil.copyfile(Path(__file__).with_name("reporters") / name, exchange / name))
-
-
-def results(records: Iterable[Mapping[str, Any]], ended: Ended, name_filters: str) -> Iterator[Result]:
-    """Each record has a `file`, `titles` and an `outcome`, and may have `message`, `project` and `around`.
-
-    `around` marks a file, suite or hook.
-    """
-    # These tools report the tests that a filter leaves out as skipped.
-    is_filtered = ended.arguments.has(name_filters)
-    for record in sorted(records, key=lambda record: (record["file"], record.get("project") or "")):
-        if is_filtered and record["outcome"] == "skipped":
-            continue
-        file = os.path.relpath(ended.folder / record["file"], ended.folder.resolve())
-        project, titles = record.get("project"), tuple(record["titles"])
-        test = f"|{project}| " * bool(project) + " > ".join((file, *titles))
-        message = str(record.get("message") or "")
-        yield Result(test, record["outcome"], message, not record.get("around"), file, titles)
 
 
 def full_names(tests: Sequence[Result]) -> str:

@@ -1,24 +1,24 @@
 """Jest, through its JSON report."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from fixvote.runners.adapters.arguments import BARE, Arguments
-from fixvote.runners.adapters.javascript.base import REPORT, JavaScriptRunner, full_names, results
+from fixvote.runners.adapters.javascript.base import REPORT, JavaScriptRunner, full_names
 from fixvote.runners.adapters.report_files import json_records
-from fixvote.runners.adapters.runner import Ended, Reach, escaped, groups_of
+from fixvote.runners.adapters.runner import Reach, escaped, groups_of
 from fixvote.runners.reports import Result
 from fixvote.sandbox.footprint import Footprint
 
-_NAMES = "-t --testNamePattern"
 _FILES = f"{BARE} --testPathPattern --testPathPatterns --runTestsByPath --findRelatedTests --shard"
 
 
 class Jest(JavaScriptRunner):
     program = r"jest(\.js)?|react-scripts test"
+    naming = "-t --testNamePattern"
     valued = (
-        f"{_NAMES} -c --config --env --testEnvironment --testEnvironmentOptions --rootDir -w --maxWorkers "
+        f"{naming} -c --config --env --testEnvironment --testEnvironmentOptions --rootDir -w --maxWorkers "
         "--shard --changedSince --cacheDirectory --coverageDirectory --coverageProvider --coverageThreshold "
         "--collectCoverageFrom --globals --globalSetup --globalTeardown --moduleNameMapper --outputFile "
         "--preset --resolver --runner --testRunner --testSequencer --testResultsProcessor --transform "
@@ -29,7 +29,7 @@ class Jest(JavaScriptRunner):
         "--testMatch --testRegex --testPathPattern --testPathPatterns --testPathIgnorePatterns --modulePaths "
         "--modulePathIgnorePatterns --transformIgnorePatterns --moduleDirectories --coverageReporters"
     )
-    choosing = f"{_NAMES} {_FILES} -o --onlyChanged --changedSince --lastCommit"
+    choosing = f"{naming} {_FILES} -o --onlyChanged --changedSince --lastCommit"
     stopping = "-b --bail -f --onlyFailures"
     going_on = "--bail=0"
     settings = r"jest\.config\..*"
@@ -46,11 +46,24 @@ class Jest(JavaScriptRunner):
         whole = arguments.without("-b --bail", scripted_too=True).plus(self.going_on)
         return whole.plus("--json", f"--outputFile={exchange / REPORT}")
 
-    def read(self, ended: Ended) -> Iterable[Result]:
-        return results(_records(ended.exchange / REPORT), ended, _NAMES)
+    def records(self, exchange: Path) -> Iterator[dict[str, Any]]:
+        files = [file for report in json_records(exchange / REPORT) for file in report["testResults"]]
+        # Two projects may run one file, in either order, and the report does not name them.
+        for file in sorted(files, key=lambda file: file["status"]):
+            tests, place = file["assertionResults"], {"file": file["name"]}
+            is_broken = file["status"] == "failed" and all(test["status"] != "failed" for test in tests)
+            outcome = "failed" if is_broken else "passed"
+            yield {**place, "titles": (), "outcome": outcome, "message": file["message"], "around": True}
+            for test in tests:
+                yield {
+                    **place,
+                    "titles": (*test["ancestorTitles"], test["title"]),
+                    "outcome": test["status"] if test["status"] in ("passed", "failed") else "skipped",
+                    "message": "\n".join(test["failureMessages"] or ()),
+                }
 
     def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
-        names = [] if arguments.has(_NAMES) else [f"--testNamePattern={full_names(tests)}"]
+        names = self.by_name(arguments, full_names(tests))
         return arguments.without(_FILES).plus(*names, *map(escaped, groups_of(tests)))
 
     def widen(self, arguments: Arguments, reach: Reach) -> Arguments:
@@ -59,20 +72,3 @@ class Jest(JavaScriptRunner):
         if wider.has(BARE):
             return wider
         return wider.plus("--passWithNoTests", "--findRelatedTests", *reach.files)
-
-
-def _records(path: Path) -> Iterator[dict[str, Any]]:
-    files = [file for report in json_records(path) for file in report["testResults"]]
-    # Two projects may run one file, in either order, and the report does not name them.
-    for file in sorted(files, key=lambda file: file["status"]):
-        tests, place = file["assertionResults"], {"file": file["name"]}
-        is_broken = file["status"] == "failed" and all(test["status"] != "failed" for test in tests)
-        outcome = "failed" if is_broken else "passed"
-        yield {**place, "titles": (), "outcome": outcome, "message": file["message"], "around": True}
-        for test in tests:
-            yield {
-                **place,
-                "titles": (*test["ancestorTitles"], test["title"]),
-                "outcome": test["status"] if test["status"] in ("passed", "failed") else "skipped",
-                "message": "\n".join(test["failureMessages"] or ()),
-            }

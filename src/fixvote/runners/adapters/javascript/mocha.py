@@ -1,12 +1,11 @@
 """Mocha, through a reporter. It takes only one, and its own JSON would replace what it prints."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from fixvote.runners.adapters.arguments import BARE, Arguments
-from fixvote.runners.adapters.javascript.base import REPORT, JavaScriptRunner, full_names, reporter, results
-from fixvote.runners.adapters.report_files import json_records
-from fixvote.runners.adapters.runner import Ended, Reach
+from fixvote.runners.adapters.javascript.base import JavaScriptRunner, full_names, reporter
+from fixvote.runners.adapters.runner import Reach
 from fixvote.runners.reports import Result
 
 _NAMES = "-g --grep -f --fgrep"
@@ -31,9 +30,6 @@ class Mocha(JavaScriptRunner):
         # The last one counts, but only among those that are spelt alike.
         option = "-R" if arguments.has("-R") else "--reporter"
         return arguments.plus(option, str(reporter("mocha.cjs", exchange)))
-
-    def read(self, ended: Ended) -> Iterable[Result]:
-        return results(json_records(ended.exchange / REPORT), ended, "")
 
     def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
         # Every file is still loaded, since any of them may hold hooks for all tests.

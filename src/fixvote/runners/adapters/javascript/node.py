@@ -1,15 +1,13 @@
 """`node --test`, through a reporter beside the one that prints."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from fixvote.runners.adapters.arguments import BARE, Arguments
-from fixvote.runners.adapters.javascript.base import REPORT, JavaScriptRunner, reporter, results
-from fixvote.runners.adapters.report_files import json_records
-from fixvote.runners.adapters.runner import Ended, Reach, any_of, escaped, groups_of
+from fixvote.runners.adapters.javascript.base import REPORT, JavaScriptRunner, reporter
+from fixvote.runners.adapters.runner import Reach, any_of, escaped, groups_of
 from fixvote.runners.reports import Result
 
-_NAMES = "--test-name-pattern"
 _REPORTER, _DESTINATION = "--test-reporter", "--test-reporter-destination"
 
 
@@ -17,12 +15,13 @@ class Node(JavaScriptRunner):
     """Options that follow a file are not read, so new ones go first."""
 
     program = "node|tsx"
+    naming = "--test-name-pattern"
     valued = (
-        f"{_NAMES} {_REPORTER} {_DESTINATION} -r --require --import --loader --experimental-loader -C "
+        f"{naming} {_REPORTER} {_DESTINATION} -r --require --import --loader --experimental-loader -C "
         "--conditions --env-file --test-shard --test-skip-pattern --test-isolation --test-global-setup "
         "--test-coverage-include --test-coverage-exclude --disable-warning --tsconfig"
     )
-    choosing = f"{BARE} {_NAMES} --test-only --test-shard"
+    choosing = f"{BARE} {naming} --test-only --test-shard"
     telltales = r"""\S*NODE_TEST_CONTEXT\S*|NODE_ENV [=!]==? ["']test["']"""
 
     def runs_tests(self, arguments: Arguments) -> bool:
@@ -34,12 +33,8 @@ class Node(JavaScriptRunner):
         own = [f"{_REPORTER}={reporter('node.mjs', exchange)}", f"{_DESTINATION}={exchange / REPORT}"]
         return arguments.without(BARE, scripted_too=True).plus(*printing, *own) + arguments.only(BARE)
 
-    def read(self, ended: Ended) -> Iterable[Result]:
-        return results(json_records(ended.exchange / REPORT), ended, _NAMES)
-
     def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
-        pattern = any_of(escaped(test.titles[-1]) for test in tests)
-        names = [] if arguments.has(_NAMES) else [f"{_NAMES}=^{pattern}$"]
+        names = self.by_name(arguments, f"^{any_of(escaped(test.titles[-1]) for test in tests)}$")
         return arguments.without(BARE, scripted_too=True).plus(*names, *groups_of(tests))
 
     def widen(self, arguments: Arguments, reach: Reach) -> Arguments:

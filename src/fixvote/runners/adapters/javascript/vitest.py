@@ -1,19 +1,18 @@
 """Vitest, through a reporter. Its own JSON names no project, and lacks the diff of a failure."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from fixvote.runners.adapters.arguments import BARE, Arguments
-from fixvote.runners.adapters.javascript.base import REPORT, JavaScriptRunner, full_names, reporter, results
-from fixvote.runners.adapters.report_files import json_records
-from fixvote.runners.adapters.runner import Ended, Reach, groups_of
+from fixvote.runners.adapters.javascript.base import JavaScriptRunner, full_names, reporter
+from fixvote.runners.adapters.runner import Reach, groups_of
 from fixvote.runners.reports import Result
 from fixvote.sandbox.folders import read_start
 from fixvote.sandbox.footprint import Footprint
 
-_NAMES = "-t --testNamePattern"
 _PACKAGES = "node_modules"  # Vite loads no other file from outside the project
 
 
@@ -21,14 +20,15 @@ class Vitest(JavaScriptRunner):
     """It refuses an option that is given twice, so none is added that the command or its script has."""
 
     program = r"vitest(\.mjs)?"
+    naming = "-t --testNamePattern"
     valued = (
-        f"{_NAMES} -c --config --project --environment -r --root --dir --mode --pool --shard --changed "
+        f"{naming} -c --config --project --environment -r --root --dir --mode --pool --shard --changed "
         "--reporter --outputFile --exclude --workspace --configLoader --browser --browser.name --diff "
         "--coverage.provider --coverage.reporter --coverage.include --coverage.exclude --maxWorkers "
         "--coverage.reportsDirectory --typecheck.tsconfig --typecheck.checker --outputFile.json "
         "--outputFile.junit --sequence.hooks"
     )
-    choosing = f"{BARE} {_NAMES} --changed --shard"
+    choosing = f"{BARE} {naming} --changed --shard"
     stopping = "--bail"
     going_on = "--bail=0"
     settings = r"vite(st)?\.config\..*"
@@ -48,11 +48,11 @@ class Vitest(JavaScriptRunner):
         (exchange / _PACKAGES).mkdir()
         return arguments.plus(*printing, f"--reporter={reporter('vitest.mjs', exchange / _PACKAGES)}")
 
-    def read(self, ended: Ended) -> Iterable[Result]:
-        return results(json_records(ended.exchange / _PACKAGES / REPORT), ended, _NAMES)
+    def records(self, exchange: Path) -> Iterable[Mapping[str, Any]]:
+        return super().records(exchange / _PACKAGES)
 
     def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
-        names = [] if arguments.has(_NAMES) else [f"--testNamePattern={full_names(tests)}"]
+        names = self.by_name(arguments, full_names(tests))
         return _once(arguments.without(BARE)).plus(*names, *groups_of(tests))
 
     def widen(self, arguments: Arguments, reach: Reach) -> Arguments:

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.runners.request import AS_GIVEN, Record, Selection
+from fixvote.runners.request import Record, Selection
 from fixvote.sandbox.folders import remove
 from fixvote.sandbox.scratch import Scratch
 
@@ -30,6 +30,7 @@ class Plugin:
             "copy": str(scratch.copy),
             "records": str(self.records),
             "invitation": str(self.invitation),
+            "bytecode": str(scratch.bytecode),
             "own": [f"{folder}/" for folder in scratch.policy.own],
             "earlier_copy": earlier and (str(earlier.bytecode), str(earlier.copy)),
             "sources": [os.path.normpath(top / name) for top in self._tops for name in ("src", "lib", ".")],
@@ -39,12 +40,7 @@ class Plugin:
         )
 
     def ask_for(
-        self,
-        without: Collection[str],
-        tests: Selection = AS_GIVEN,
-        record: Record | None = None,
-        *,
-        dump: bool = False,
+        self, without: Collection[str], tests: Selection, record: Record | None, *, dump: bool
     ) -> None:
         """It reads a file, as tox passes on few variables. With `dump`, a stopped run records its stack."""
         settings = {

@@ -43,7 +43,7 @@ _INHERITED = {number: (status.st_dev, status.st_ino) for number, status in _open
 
 def start() -> None:
     # Without bytecode, each fork would compile every file that it imports. This folder is fixvote's own.
-    sys.pycache_prefix, sys.dont_write_bytecode = SERVER["bytecode"], False
+    sys.pycache_prefix, sys.dont_write_bytecode = SETTINGS["bytecode"], False
     get_code = SourceFileLoader.get_code
 
     def fork_and_get_code(loader: Any, name: str) -> Any:

@@ -195,9 +195,8 @@ def pytest_runtestloop(session: Any) -> None:
             failures = session.testsfailed
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
             trial.ended(item.nodeid, failed=session.testsfailed > failures)
-        with contextlib.suppress(
-            Exception
-        ):  # fixtures may hold something outside the copy, such as a database
+        # Fixtures may hold something outside the copy, such as a database.
+        with contextlib.suppress(Exception):
             runner.pytest_sessionfinish(session)
     status = int(bool(session.testsfailed))
     record(finished=status)

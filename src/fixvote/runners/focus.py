@@ -1,0 +1,69 @@
+"""Finding a few tests that show the failure, so that most runs can leave the others out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fixvote.runners import thresholds
+from fixvote.runners.commands.calls import find_calls
+from fixvote.runners.refusals import NotReproduced, why_flaky
+from fixvote.runners.request import Selection
+from fixvote.runners.workbench import Run, Workbench
+from fixvote.sandbox.process import Limits
+from fixvote.source.patch import Change
+from fixvote.source.roles import is_test_path
+
+_MOST_FOCUSED = 200  # failing tests; with more, running them alone saves little
+_SAMPLED_TESTS = 50
+
+
+@dataclass(frozen=True)
+class Focus:
+    """A few tests that were seen to fail without the others just as they do with them."""
+
+    tests: Sequence[str]
+    seconds: float  # of one run
+
+
+def fail_again(
+    bench: Workbench, command: str, base: Sequence[Change], limits: Limits, first: Run
+) -> tuple[Run, Focus | None]:
+    """See the failure again, if possible without the other tests. The run is the latest whole one."""
+    if first.exit.stopped:
+        return first, None
+    second, focus, seconds = None, None, first.exit.seconds
+    is_worth_it = seconds > thresholds.BRIEF and 0 < len(first.failing) <= _MOST_FOCUSED
+    if is_worth_it and bench.can_select(command, first):
+        alone = bench.run(command, base, limits, Selection(first.failing))
+        if alone.report.outcomes.keys() >= first.report.outcomes.keys():
+            second = alone
+        elif set(alone.failing) == set(first.failing) and ways_of_failing(alone) == ways_of_failing(first):
+            focus = Focus(first.failing, alone.exit.seconds)
+    # A first run that had to build the project says little about the time that later ones take.
+    has_built = any(call.runner.builds for call in find_calls(command, bench.scratch.cwd))
+    if not second and ((focus and not has_built) or seconds >= thresholds.LONG):
+        return first, focus
+    if (second := second or bench.run(command, base, limits)).passed:
+        raise NotReproduced("flaky", why_flaky(first))
+    return first if second.exit.stopped else second, focus
+
+
+def sample_of(run: Run) -> list[str]:
+    """The failing tests of a large suite, and a few others of their files. Only pytest counts its tests."""
+    if run.report.collected <= 4 * _SAMPLED_TESTS or run.exit.stopped:
+        return []
+    files = {test.partition("::")[0] for test in run.failing}
+    others = sorted(test for test in run.passed_tests if test.partition("::")[0] in files)
+    return [*run.failing, *others[:: len(others) // _SAMPLED_TESTS + 1]]
+
+
+def ways_of_failing(run: Run) -> set[object]:
+    return {way_of_failing(run, test) for test in run.failing} or {run.exit.stopped}
+
+
+def way_of_failing(run: Run, test: str) -> object:
+    """Where in the tests' own code a test failed, and the kind of error if it was raised there."""
+    problem = run.report.problems.get(test)
+    places = tuple(frame for frame in problem.frames if is_test_path(frame.path)) if problem else ()
+    if not problem or not places:
+        return test, run.exit.stopped
+    return places, problem.message.partition(":")[0] if places[0] == problem.frames[0] else ""
