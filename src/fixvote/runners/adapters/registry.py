@@ -2,26 +2,26 @@
 
 import re
 from pathlib import Path
+from pkgutil import resolve_name
 
-from fixvote.runners.adapters import cargo, go, gradle, maven, shell
-from fixvote.runners.adapters.javascript import jest, mocha, node, vitest
-from fixvote.runners.adapters.python import django, pytest, unittest
 from fixvote.runners.adapters.runner import Runner
 
-RUNNERS: tuple[Runner, ...] = (
-    pytest.Pytest(),
-    unittest.Unittest(),
-    django.Django(),
-    jest.Jest(),
-    mocha.Mocha(),
-    node.Node(),
-    vitest.Vitest(),
-    cargo.Cargo(),
-    go.Go(),
-    maven.Maven(),
-    gradle.Gradle(),
-    shell.Shell(),  # its guess, a Makefile, usually wraps one of the others, so it comes last
+# Each is a module of this package, and the class in it.
+_ADAPTERS = (
+    "python.pytest:Pytest",
+    "python.unittest:Unittest",
+    "python.django:Django",
+    "javascript.jest:Jest",
+    "javascript.mocha:Mocha",
+    "javascript.node:Node",
+    "javascript.vitest:Vitest",
+    "cargo:Cargo",
+    "go:Go",
+    "maven:Maven",
+    "gradle:Gradle",
+    "shell:Shell",  # its guess, a Makefile, usually wraps one of the others, so it comes last
 )
+RUNNERS: tuple[Runner, ...] = tuple(resolve_name(f"{__package__}.{name}")() for name in _ADAPTERS)
 TELLTALES = "|".join(runner.telltales for runner in RUNNERS if runner.telltales)
 
 
