@@ -19,10 +19,11 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
-# Without npm, the tests of the JavaScript runners are skipped.
+# Without npm, the tests of the JavaScript runners are skipped. Only Bun needs its install script.
 tests/tools/node_modules/.installed: tests/tools/package.json
 	if command -v npm > /dev/null; then \
-	  (cd tests/tools && npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error) && touch $@; \
+	  (cd tests/tools && npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error \
+	    && node node_modules/bun/install.js) && touch $@; \
 	fi
 
 $(VENV)/.plain: pyproject.toml constraints.txt

@@ -67,6 +67,7 @@ VITEST = javascript(
 NODE = javascript(
     "node --test test/*.js", "node --test test/a.test.js", "const { describe, it } = require('node:test');\n"
 )
+BUN = javascript("bun test --bail", "bun test --timeout 5000 --bail -t adds ./test/a.test.js")
 
 GO = Project(
     {
@@ -181,6 +182,7 @@ PROJECTS = [
     pytest.param(MOCHA, id="mocha", marks=needs("npm", "mocha")),
     pytest.param(VITEST, id="vitest", marks=needs("npm", "vitest")),
     pytest.param(NODE, id="node", marks=needs("npm")),
+    pytest.param(BUN, id="bun", marks=needs("npm", "bun")),
     pytest.param(GO, id="go", marks=needs("go")),
     pytest.param(CARGO, id="cargo", marks=needs("cargo")),
     pytest.param(MAVEN, id="maven", marks=NEEDS_MAVEN),

@@ -91,10 +91,17 @@ def test_vitests_projects_are_named_and_selected(repo, start):
     assert selected.failing == whole.failing and not selected.passed_tests
 
 
-@needs("mocha")
-def test_a_failed_hook_need_not_be_seen_to_pass(repo, start):
-    test = "before(() => require('assert').equal(require('../calc').add(1, 2), 3));\nit('runs', () => {});\n"
-    harness = start("mocha", {"calc.js": MOCHA.files["calc.js"], "test/a.js": test})
+@pytest.mark.parametrize(
+    ("command", "hook"),
+    [
+        pytest.param("mocha", "before", marks=needs("mocha")),
+        pytest.param("bun test", "beforeAll", marks=needs("bun")),
+    ],
+)
+def test_a_failed_hook_need_not_be_seen_to_pass(repo, start, command, hook):
+    test = hook + "(() => require('assert').equal(require('../calc').add(1, 2), 3));\nit('runs', () => {});\n"
+    harness = start(command, {"calc.js": MOCHA.files["calc.js"], "test/a.test.js": test})
+    assert harness.run(edit(repo, "+ 1", "+ process.exit()", "calc.js")).outcome == "failed"
     assert harness.run(edit(repo, "+ 1", "+ 0", "calc.js")).outcome == "passed"
 
 

@@ -11,6 +11,7 @@ _ADAPTERS = (
     "python.pytest:Pytest",
     "python.unittest:Unittest",
     "python.django:Django",
+    "javascript.bun:Bun",
     "javascript.jest:Jest",
     "javascript.mocha:Mocha",
     "javascript.node:Node",
