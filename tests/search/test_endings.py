@@ -42,7 +42,6 @@ def test_a_spent_token_budget_skips_no_pass_that_is_free(project, answers):
     project.write({"calc.py": CALC.replace(") - min", ") + min"), "test_calc.py": BOTH})
     answers(MEND_BOTH)
     options = {"test": TEST, "samples": 30, "shots": 0}
-    # Each sample is billed 110 tokens and estimated at more, so the second suspect gets a short wave.
     repair = fixvote.fix("calc.py::mean", "calc.py::spread", token_budget=1_200, **options)
     assert (repair.status, repair.reason, len(repair.parts)) == ("verified", "budget", 2)
     assert repair.samples < 30

@@ -57,7 +57,7 @@ def test_a_model_that_explores_reaches_further_suspects(project, monkeypatch):
     monkeypatch.setattr("fixvote.search.resources.open_model", lambda *_: model)
     repair = fixvote.fix(test=TEST, replay=False, templates=False)
     assert changed(repair) == ["step3"]
-    assert repair.samples <= 30 and repair.explored <= 100
+    assert repair.samples <= 30 and "explore" in [each.name for each in repair.passes]
 
 
 def test_leaders_that_mend_nothing_alone_are_run_together(project, answers):

@@ -1,6 +1,7 @@
 """Opening a stage: reproducing a failure, and finding its first suspects."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from fixvote.locating.leads import find_leads
 from fixvote.locating.queue import SuspectQueue
@@ -44,8 +45,8 @@ class Stages:
                 before=leads.before(target),
                 briefing=briefing and replace(briefing, target=target),
             )
-            ranked = [line.number for line in suspect.located.lines] if suspect.located else []
-            suspect.lines, suspect.edited = leads.lines(target, ranked), leads.edited_lines(target)
+            suspect.edited, suspect.with_leads_first = leads.edited_lines(target), partial(leads.lines, target)
+            suspect.learn()
             return suspect
 
         suspects, siblings = list(map(new_suspect, waiting.taken)), self.resources.settings.siblings

@@ -1,6 +1,6 @@
 """A suspect, with all that has been proposed for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -24,6 +24,7 @@ class Suspect:
     lines: Sequence[int] = ()  # within its code, from 1, likeliest first; empty if nothing is known
     edited: Sequence[int] = ()  # those of them that the user has changed since the project worked
     located: RankedSuspect | None = None  # how the failure ranked it and its lines, before any probe
+    with_leads_first: Callable[[Sequence[int]], Sequence[int]] = list  # such as the lines that were edited
     mutants: list[Mutant] = field(default_factory=list)  # the probes and candidates that mended a test
     proposed: set[int] = field(default_factory=set)  # hashes of the code of its candidates
     next_index: int = 0  # of the model's next sample
@@ -39,16 +40,11 @@ class Suspect:
             bug = replace(bug, test=failure.test_source, failure=failure.output)
         return cls(target, bug, Tally(bug, method))
 
-    def learn(self, mutant: Mutant) -> None:
-        """Reorder the lines. Those that were put ahead of the failure's own order stay ahead."""
-        if self.located:
-            known = [line.number for line in reweighed(self.located, self.mutants).lines]
-            counts = range(len(self.lines))
-            fits = (n for n in counts if [*dict.fromkeys((*self.lines[:n], *known))] == [*self.lines])
-            ahead = next(fits, len(counts))
-            lines = reweighed(self.located, [*self.mutants, mutant]).lines
-            self.lines = list(dict.fromkeys((*self.lines[:ahead], *(line.number for line in lines))))
-        self.mutants.append(mutant)
+    def learn(self, *mutants: Mutant) -> None:
+        """Put the lines in order, by the failure and by all the mutants so far."""
+        self.mutants += mutants
+        ranked = reweighed(self.located, self.mutants).lines if self.located else ()
+        self.lines = self.with_leads_first([line.number for line in ranked])
 
     def outranks(self, other: "Suspect") -> bool:
         if not self.located or not other.located:

@@ -66,12 +66,12 @@ class BuildOn:
 
 
 def _changing_the_failure(stage: Stage) -> Candidate | None:
-    """Only a candidate that most of its suspect's votes agree on is trusted that far."""
+    """Only a candidate that over two thirds of its suspect's votes agree on is trusted that far."""
     before = stage.failure
     found = (
         candidate
         for candidate in stage.candidates.values()
-        if candidate.votes > 1 and 2 * candidate.votes > candidate.part.suspect.votes_drawn
+        if candidate.votes > 1 and 3 * candidate.votes > 2 * candidate.part.suspect.votes_drawn
         if (now := candidate.trial.verdict).outcome == "failed" and now.output and not now.broken
         if not candidate.trial.passed_at
         and (now.output, set(now.failing)) != (before.output, set(before.failing))
