@@ -94,8 +94,7 @@ class Run:
 
     def standing(self) -> tuple[str | None, int, float]:
         """The suspect in hand, the trials so far and the seconds left. Any thread may call this."""
-        steps = [step for stage in self._state.stages for step in stage.steps]
-        name = next((step.suspect.name for step in reversed(steps) if step.suspect), None)
+        name = next((step.suspect.name for step in reversed(self._state.steps) if step.suspect), None)
         left = max(0.0, self._settings.max_time - self._resources.budget.seconds_spent)
         return name, sum(candidate.has_run for candidate in self._state.candidates), left
 

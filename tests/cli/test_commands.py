@@ -234,14 +234,14 @@ def test_a_partial_patch_is_shown_and_never_applied(project, answers, cli):
     assert "+    return" in out and "mends 1 of the 2 failing tests" in err and "test_spread" in err
 
 
-def test_verbose_logs_each_pass_and_trial_with_its_cost(project, answers, cli):
+def test_verbose_logs_each_step_and_trial_with_its_cost(project, answers, cli):
     answers([reply(RIGHT)])
     arguments = ("fix", "calc.py::mean", "--test", TEST, "--json")
     _, out, err = cli(*arguments, "-v")
-    assert re.search(r"votes for mean: 1 new candidates, .*[\d.]+ s", err)
+    assert re.search(r"votes for mean: 1 new candidates, 880 tokens, [\d.]+ s", err)
     assert re.search(r"trial in mean, from votes: passed, .* [\d.]+ s", err)
     assert json.loads(out)["status"] == "verified"
-    assert "votes for mean" not in cli(*arguments)[2]
+    assert "new candidates" not in cli(*arguments)[2]
 
 
 def test_a_run_that_is_out_of_time_says_what_to_try(project, answers, cli):

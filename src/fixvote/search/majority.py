@@ -1,15 +1,15 @@
 """Without tests, the votes decide. This is the published method, with replays beside it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from fixvote.errors import ModelFailed
 from fixvote.proposals.model.proposer import ModelProposer
 from fixvote.proposals.model.ranking import contenders, is_out_of_reach, rank
 from fixvote.proposals.replay import is_convincing
 from fixvote.proposals.replay.proposer import ReplayProposer
-from fixvote.search.budget import OutOfTokens
-from fixvote.search.state import State
+from fixvote.search.state import State, Step
 from fixvote.search.suspect import Suspect
 from fixvote.search.wave import Waves
 from fixvote.voting.sample import Group, Sample
@@ -25,17 +25,11 @@ class Majority:
 
     def decide(self, state: State) -> None:
         """Fill each suspect's tally. What needs no model is done for all, even if the model then fails."""
-        for suspect in state.named if self.replays else ():
-            assert self.replays
-            suspect.replays = self.replays.propose(suspect.bug)
-            _add_replays(suspect, filter(is_convincing, suspect.replays))
-        for step in (self._vote, self._score_replays):
-            for suspect in state.named:
-                try:
-                    if self.model and not isinstance(state.model_stop, ModelFailed):
-                        step(self.model, suspect)
-                except (ModelFailed, OutOfTokens) as error:
-                    state.model_stop = error
+        if self.replays:
+            _for_each_suspect(state, "replays", partial(_replay, self.replays))
+        for name, action in (("votes", self._vote), ("score replays", self._score_replays)):
+            if self.model:
+                _for_each_suspect(state, name, partial(action, self.model))
         for suspect in state.named:
             # A weak replay that agrees with some votes joins them, so that the result cites the past fix.
             voted = {group.key for group in suspect.tally.groups() if group.votes}
@@ -82,6 +76,20 @@ class Majority:
         return bool(
             self.replays and suspect.replays and model.trusts_replays(bug) and self.replays.is_trained(bug)
         )
+
+
+def _for_each_suspect(state: State, name: str, action: Callable[[Suspect], None]) -> None:
+    for suspect in state.named:
+        if not isinstance(state.model_stop, ModelFailed):
+            known = len(suspect.tally.groups())
+            with state.taking(step := Step(name, suspect)):
+                action(suspect)
+            step.candidates = len(suspect.tally.groups()) - known
+
+
+def _replay(replays: ReplayProposer, suspect: Suspect) -> None:
+    suspect.replays = replays.propose(suspect.bug)
+    _add_replays(suspect, filter(is_convincing, suspect.replays))
 
 
 def _add_replays(suspect: Suspect, replays: Iterable[Sample]) -> None:

@@ -71,7 +71,7 @@ def _with_patch(repair: Repair, won: Winner) -> Repair:
 
 def _costs(state: State) -> Iterator[PassCost]:
     """A trial counts for the proposer of its candidate."""
-    steps = [step for stage in state.stages for step in stage.steps if step.name != Try.name]
+    steps = [step for step in state.steps if step.name != Try.name]
     for name in dict.fromkeys(step.name for step in steps):
         own = [step for step in steps if step.name == name]
         trials = (candidate.trial for candidate in state.candidates if candidate.proposer == name)

@@ -12,12 +12,10 @@ the last time. So quick tests get many cheap guesses, and slow tests few and wel
 """
 
 import logging
-import time
 from collections.abc import Iterable, Sequence
 
-from fixvote.errors import ModelFailed
 from fixvote.search import policy
-from fixvote.search.budget import Budget, OutOfTokens
+from fixvote.search.budget import Budget
 from fixvote.search.contenders import Prospect, verified
 from fixvote.search.offer import Action, Offer
 from fixvote.search.state import Stage, State, Step
@@ -29,7 +27,7 @@ def search(state: State, actions: Sequence[Action], budget: Budget) -> None:
     """All progress goes into `state` at once, so it gives an outcome however the search ends."""
     while offer := _best((offer for action in actions for offer in action.offers(state.stage)), state):
         budget.check_time()
-        _take(offer, state)
+        _take(offer, state, budget)
 
 
 def _best(offers: Iterable[Offer], state: State) -> Offer | None:
@@ -57,17 +55,12 @@ def _least_rate(stage: Stage) -> float:
     return (policy.LEAST_GAIN_ONCE_ANSWERED if is_answered else policy.LEAST_GAIN) / (stage.run_seconds + 1)
 
 
-def _take(offer: Offer, state: State) -> None:
-    stage, started = state.stage, time.monotonic()
-    step = Step(offer.name, offer.suspect, offer.samples)
+def _take(offer: Offer, state: State, budget: Budget) -> None:
+    step, tokens = Step(offer.name, offer.suspect, offer.samples), budget.tokens_spent
     name = f"{offer.name} for {offer.suspect.name}" if offer.suspect else offer.name
-    log.info("%s: expects a chance of %.2g a second", name, _rate(offer, Prospect(stage)))
-    stage.steps.append(step)
-    try:
+    log.info("%s: expects a chance of %.2g a second", name, _rate(offer, Prospect(state.stage)))
+    with state.taking(step):
         for finding in offer.run():
             state.add(finding, step)
-    except (ModelFailed, OutOfTokens) as error:
-        state.model_stop = error  # the actions that need no model go on
-    finally:
-        step.seconds = time.monotonic() - started
-        log.info("%s: %d new candidates, %.2f s", name, step.candidates, step.seconds)
+    tokens = budget.tokens_spent - tokens
+    log.info("%s: %d new candidates, %d tokens, %.2f s", name, step.candidates, tokens, step.seconds)

@@ -45,7 +45,10 @@ class Stages:
                 before=leads.before(target),
                 briefing=briefing and replace(briefing, target=target),
             )
-            suspect.edited, suspect.with_leads_first = leads.edited_lines(target), partial(leads.lines, target)
+            suspect.edited, suspect.with_leads_first = (
+                leads.edited_lines(target),
+                partial(leads.lines, target),
+            )
             suspect.learn()
             return suspect
 

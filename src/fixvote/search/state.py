@@ -1,11 +1,13 @@
 """The search's only memory: the suspects, the candidates with their trials, and the steps taken."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from fixvote.errors import FixvoteError
+from fixvote.errors import FixvoteError, ModelFailed
 from fixvote.locating.leads import Leads
 from fixvote.locating.probing import Mutant
 from fixvote.locating.queue import SuspectQueue
@@ -13,6 +15,7 @@ from fixvote.locating.ranking import RankedSuspect
 from fixvote.proof.behaviour import Behaviour
 from fixvote.runners.failures import Failure
 from fixvote.search import policy, ranker
+from fixvote.search.budget import OutOfTokens
 from fixvote.search.candidate import Candidate, Edits, Trial
 from fixvote.search.ranker import Features
 from fixvote.search.suspect import Suspect
@@ -155,6 +158,7 @@ Finding = Candidate | Suspect | Stage | Tried | Probed | Observed | Weighed
 class State:
     stages: list[Stage] = field(default_factory=list)  # empty until the failure is reproduced
     named: list[Suspect] = field(default_factory=list)  # the suspects of a run without tests
+    steps_without_tests: list[Step] = field(default_factory=list)
     model_stop: FixvoteError | None = None  # why the model can no longer be asked
 
     @property
@@ -168,6 +172,22 @@ class State:
     @property
     def candidates(self) -> list[Candidate]:
         return [candidate for stage in self.stages for candidate in list(stage.candidates.values())]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [*self.steps_without_tests, *(step for stage in self.stages for step in stage.steps)]
+
+    @contextmanager
+    def taking(self, step: Step) -> Iterator[None]:
+        """Note a step and its time. If the model gives out, the steps that need none can go on."""
+        (self.stage.steps if self.stages else self.steps_without_tests).append(step)
+        started = time.monotonic()
+        try:
+            yield
+        except (ModelFailed, OutOfTokens) as error:
+            self.model_stop = error
+        finally:
+            step.seconds = time.monotonic() - started
 
     def add(self, finding: Finding, step: Step) -> None:
         stage = self.stage
