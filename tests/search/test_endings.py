@@ -38,15 +38,6 @@ def test_a_patch_that_also_breaks_a_test_is_not_partial(project, answers, flags)
     assert (repair.status, repair.patch) == ("no_fix", None)
 
 
-def test_a_spent_token_budget_skips_no_step_that_is_free(project, answers):
-    project.write({"calc.py": CALC.replace(") - min", ") + min"), "test_calc.py": BOTH})
-    answers(MEND_BOTH)
-    options = {"test": TEST, "samples": 30, "shots": 0}
-    repair = fixvote.fix("calc.py::mean", "calc.py::spread", token_budget=600, **options)
-    assert (repair.status, repair.reason, len(repair.parts)) == ("verified", "budget", 2)
-    assert repair.samples < 30
-
-
 def test_a_failed_model_skips_no_step_that_is_free(project, answers):
     project.write({"calc.py": CALC.replace(") - min", ") + min"), "test_calc.py": BOTH})
 

@@ -48,7 +48,7 @@ def state(repo, opened):
     for place, suspect in enumerate(state.suspects):  # as if the failure had said little
         lines = [replace(line, share=1 / len(suspect.lines)) for line in suspect.located.lines]
         suspect.located = replace(suspect.located, score=1 - place / 10, lines=lines)
-        suspect.lines = sorted(suspect.lines)
+        suspect.learn()
     return state
 
 
@@ -59,7 +59,7 @@ def probe(state, trials):
 
 def test_a_probe_that_mends_lifts_its_line_and_its_suspect_and_is_no_candidate(state):
     assert [suspect.name for suspect in state.suspects] == ["ship", "fee"]
-    probe(state, ScriptedTrials("True or total"))
+    probe(state, ScriptedTrials("True or (total"))
     assert (state.suspects[0].name, state.suspects[0].lines[0], state.candidates) == ("fee", 2, [])
 
 

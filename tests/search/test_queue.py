@@ -5,7 +5,7 @@ import math
 import pytest
 
 from fixvote.errors import ModelFailed
-from fixvote.search.budget import Budget
+from fixvote.search.budget import Budget, OutOfTokens
 from fixvote.search.offer import Offer
 from fixvote.search.queue import search
 from fixvote.voting.sample import Group
@@ -14,15 +14,15 @@ from tests.support.searching import ScriptedTrials
 
 
 class Once:
-    """It proposes one piece of code, or with None fails as a model would."""
+    """It proposes one piece of code, or raises an error as a model would."""
 
     def __init__(self, name, code=WRONG, **offer):
         self.name, self._code, self._offer = name, code, {"seconds": 1, "candidates": [0.1]} | offer
 
     def offers(self, stage):
         def run():
-            if self._code is None:
-                raise ModelFailed("gone")
+            if isinstance(self._code, Exception):
+                raise self._code
             return stage.propose(stage.suspects[0], Group(self._code), self.name, {})
 
         return [] if stage.taken(self.name) else [Offer(self.name, run, **self._offer)]
@@ -63,9 +63,10 @@ def test_the_same_edits_run_once_and_are_credited_to_the_first_proposer(searched
     assert len(trials.seen) == 2
 
 
-def test_after_the_model_fails_only_the_actions_that_need_it_are_skipped(searched):
+@pytest.mark.parametrize("error", [ModelFailed, OutOfTokens])
+def test_after_the_model_gives_out_only_the_actions_that_need_it_are_skipped(searched, error):
     actions = (
-        Once("dies", None, samples=1),
+        Once("dies", error("gone"), samples=1),
         Once("model", OTHER, samples=1, seconds=2),
         Once("free", seconds=3),
     )

@@ -12,6 +12,7 @@ from fixvote.search.actions.locating import TakeSuspect
 from fixvote.search.actions.weighing import Weigh
 from fixvote.search.budget import Budget
 from fixvote.search.contenders import contenders
+from fixvote.search.proposers.mining import Mining
 from fixvote.search.proposers.templates import Templates
 from fixvote.search.queue import search
 from fixvote.source.bug import Bug
@@ -46,7 +47,7 @@ def searched(project, opened):
     def run(trials, model=None, at_hand=True):
         state, _ = opened(TEST)
         budget, weigher = Budget(math.inf), Weigher(model, lambda: bool(model) and at_hand)
-        templates = Templates(project.path, lambda: Pool([]))
+        templates = Templates(project.path, Mining(lambda: Pool([])))
         search(state, [templates, TakeSuspect(), Weigh(weigher, budget), trials.trying(state.stage)], budget)
         return state.stage
 

@@ -25,12 +25,12 @@ class Price(NamedTuple):
 
 
 FREE = Price(0.1, 0.1)
-MINING = Price(3.0, 0.2)
 LEARNING = Price(60.0, 0.2)  # replays, from a long history that was never read
 FILLING = Price(5.0, 1.2)
 WEIGHING = Price(4.0, 1.5)
 VOTING = Price(10.0, 4.0)  # the embedded model reads each suspect's prompt anew
 BUYING = Price(4.0, 4.0)
+SECONDS_TO_MINE = 3.0
 CHARACTERS_A_SECOND = 500  # of a function, which the embedded model reads and then writes again
 SECONDS_A_PAYMENT_IS_WORTH = 2.0  # a service's sample costs money too, however soon it comes
 

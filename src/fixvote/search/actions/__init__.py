@@ -11,6 +11,7 @@ from fixvote.search.proposers.combinations import Combine
 from fixvote.search.proposers.conditions import Conditions
 from fixvote.search.proposers.feedback import Feedback
 from fixvote.search.proposers.lines import FillLines
+from fixvote.search.proposers.mining import Mining
 from fixvote.search.proposers.remedies import Remedies
 from fixvote.search.proposers.replays import Replays
 from fixvote.search.proposers.take_back import TakeBack
@@ -24,14 +25,14 @@ def finders(stages: Stages) -> list[Action]:
     """The actions that locate, and those that draw candidates."""
     resources = stages.resources
     settings, progress, waves = resources.settings, resources.progress, resources.waves
-    harness, model = stages.harness, resources.proposer
+    harness, model, mining = stages.harness, resources.proposer, Mining(resources.pool)
     actions: list[Action] = [TakeSuspect(), Remedies(), TakeBack(progress)]
     if settings.templates:
-        actions += [Templates(harness.root, None), Templates(harness.root, resources.pool)]
+        actions += [Templates(harness.root, None), Templates(harness.root, mining)]
         # A probe is meant to be wrong, and with access it would reach something real.
         actions += [] if harness.access.is_granted else [Probes(harness, progress), Conditions(harness.watch)]
     if resources.replays:
-        actions.append(Replays(resources.replays))
+        actions.append(Replays(resources.replays, mining))
     if resources.weigher:
         actions.append(Weigh(resources.weigher, resources.budget))
     if model:

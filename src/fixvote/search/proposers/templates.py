@@ -1,16 +1,16 @@
 """Templates: common small edits, which need no model."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 
-from fixvote.precedents.search import Pool
 from fixvote.proposals.templates import History, template_fixes
 from fixvote.proposals.templates.neighbours import neighbours_text
 from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate
 from fixvote.search.offer import Offer
+from fixvote.search.proposers.mining import Mining
 from fixvote.search.state import Stage
 from fixvote.search.suspect import Suspect
 from fixvote.voting.sample import Sample
@@ -40,22 +40,24 @@ class _Stream:
 class Templates:
     FOR_EDITS, FOR_ALL = "templates for your edit", "templates"
 
-    def __init__(self, root: Path, pool: Callable[[], Pool] | None) -> None:
-        """With no pool, it keeps to the lines that the user has changed, and waits for no mining."""
-        self._only_edited = pool is None
-        self.name, self._price = (self.FOR_ALL, policy.MINING) if pool else (self.FOR_EDITS, policy.FREE)
-        self._history = cache(lambda language: History(pool().precedents(language) if pool else ()))
+    def __init__(self, root: Path, mining: Mining | None) -> None:
+        """Without `mining`, it keeps to the lines that the user has changed, and can start at once."""
+        self._mining, self._only_edited = mining, mining is None
+        self.name = self.FOR_ALL if mining else self.FOR_EDITS
+        self._history = cache(lambda language: History(mining.pool().precedents(language) if mining else ()))
         self._neighbours = cache(partial(neighbours_text, root))
         # A stream starts again when a probe changes the order of the lines.
         self._streams: dict[tuple[Suspect, tuple[int, ...]], _Stream] = {}
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
-        if chances := self._next_chances(stage):
-            best, run = max(chances.values()), partial(self._draw, stage)
-            # The next ones are taken to be half as likely as the best.
-            yield Offer(
-                self.name, run, stage.price(self.name, self._price), [best, *[best / 2] * policy.DRAW]
-            )
+        if best := max(self._next_chances(stage).values(), default=0):
+            chances = [best, *[best / 2] * policy.DRAW]  # the next ones are not known until they are drawn
+            if self._mining and not self._mining.is_done:
+                yield self._mining.offer(chances)
+            else:
+                yield Offer(
+                    self.name, partial(self._draw, stage), stage.price(self.name, policy.FREE), chances
+                )
 
     def _next_chances(self, stage: Stage) -> dict[Suspect, float]:
         chances = {}
