@@ -61,13 +61,19 @@ class RecentEdit:
         self.hunks = sorted(pieces, key=self._innocence)
 
     def narrow_if_likely(self, progress: Progress) -> None:
-        """In new work, only if an old test fails, and taking back one change to an old line mends it."""
-        if not self.is_new_work:
+        """At once only where it is quick, or where nothing else shows that a commit matters."""
+        if self.version.broken_by or (len(self.hunks) <= TRIED_ALONE_FIRST and not self.is_new_work):
             self.narrow(progress)
         elif not _lacks_failing_tests(self.version, self._failure, self.project.root):
-            likely = [hunk for hunk in self.hunks if any(edit.text for edit in hunk)][:TRIED_ALONE_FIRST]
+            likely = [h for h in self.hunks if not self.is_new_work or any(edit.text for edit in h)]
+            likely = likely[:TRIED_ALONE_FIRST]
             if any(still_parses(hunk) and self._run(hunk, progress).outcome == "passed" for hunk in likely):
                 self.narrow(progress)
+
+    @property
+    def runs_to_narrow(self) -> int:
+        """About how many it takes."""
+        return min(_MOST_NARROWING_RUNS, _RUNS + 2 * len(self.hunks))
 
     def narrow(self, progress: Progress) -> None:
         """Finds the culprit, if there is one. That takes several runs."""

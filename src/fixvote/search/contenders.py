@@ -66,19 +66,30 @@ def strength(stage: Stage, candidate: Candidate) -> float:
     return stage.chance(candidate) * policy.DOUBT ** len(candidate.trial.doubts)
 
 
+def confidence(stage: Stage, candidate: Candidate) -> float:
+    """That a contender is right, and is not one of the wrong candidates that pass."""
+    own = strength(stage, candidate)
+    return own / (own + _wrong_pass_rate(stage))
+
+
+def _wrong_pass_rate(stage: Stage) -> float:
+    """At most one contender is right, so each further one shows that these tests are easy to pass."""
+    tried = sum(candidate.has_run for candidate in stage.candidates.values())
+    return max(1, len(contenders(stage))) / (tried + 1 / policy.WRONG_PASS)
+
+
 class Prospect:
     """What one more trial may gain, and what it costs."""
 
     def __init__(self, stage: Stage) -> None:
         passing = contenders(stage)
-        self._leader = strength(stage, passing[0]) if passing else None
-        self._is_crowded = len(passing) >= policy.MOST_CONTENDERS
-        self._pass_rate = len(passing) / (1 + sum(each.has_run for each in stage.candidates.values()))
+        self._leader = strength(stage, passing[0]) if passing else 0
+        self._still_open = 1 - confidence(stage, passing[0]) if passing else 1
+        if len(passing) >= policy.MOST_CONTENDERS:
+            self._still_open = 0
         # A quick trial that passes is followed by a run of the whole command.
-        self.trial_seconds = stage.trial_seconds() + self._pass_rate * stage.run_seconds
+        self.trial_seconds = stage.trial_seconds() + _wrong_pass_rate(stage) * stage.run_seconds
 
     def worth(self, chance: float) -> float:
-        """Once a candidate has passed, another counts only if it passes too, and takes that one's place."""
-        if self._leader is None:
-            return chance
-        return 0 if self._is_crowded else max(chance, self._pass_rate) * chance / (chance + self._leader)
+        """Once a candidate has passed, another counts only if that one is wrong, and it takes its place."""
+        return self._still_open * chance * chance / (chance + self._leader) if chance else 0

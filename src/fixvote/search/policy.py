@@ -35,14 +35,13 @@ CHARACTERS_A_SECOND = 500  # of a function, which the embedded model reads and t
 SECONDS_A_PAYMENT_IS_WORTH = 2.0  # a service's sample costs money too, however soon it comes
 
 # Prices in runs of the user's command.
-RUNS_TO_NARROW = 6
 RUNS_TO_OPEN_A_STAGE = 4  # two to reproduce, one to trace, and one to see that a suspect is reached
 RUNS_TO_PROVE = 4
 PATIENT_TRIAL = 4  # times as long as the trial that timed out
 
 # Locating mends nothing. Its chance is that of the fixes which the trials that it saves would reach.
 PROBES = 0.03
-SLIP_IN_OLD_CODE = 0.3  # that narrowing finds a part of the user's change whose taking back is the fix
+SLIP_IN_OLD_CODE = 0.2  # that narrowing finds a part of the user's change whose taking back is the fix
 SLIP_IN_NEW_WORK = 0.005  # work that comes with its own tests seldom passes them without a part of it
 WEIGHING_SHARE = 0.3  # of the chance of the candidates that the model puts in order
 
@@ -61,7 +60,7 @@ MOST_PARTS = 3
 MOST_STAGES = 5
 
 # Once a candidate has passed.
-WRONG_PASS = 0.01  # that a wrong candidate passes
+WRONG_PASS = 0.01  # that a wrong candidate passes, until the trials show more
 LEAST_CONFIDENCE = 0.3  # however unlikely a passing patch was, it is worth proving in the end
 DOUBT = 0.25  # what each doubt leaves of a patch's chance
 MOST_CONTENDERS = 4  # each costs a run of the whole command

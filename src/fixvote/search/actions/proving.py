@@ -10,7 +10,7 @@ from fixvote.proof.prover import Prover
 from fixvote.search import policy
 from fixvote.search.budget import Budget
 from fixvote.search.candidate import Candidate
-from fixvote.search.contenders import alike, contenders, strength
+from fixvote.search.contenders import alike, confidence, contenders, strength
 from fixvote.search.offer import Offer
 from fixvote.search.state import Observed, Stage, Tried
 
@@ -31,7 +31,7 @@ class Prove:
         for candidate in (each for each in passing if not each.is_verified):
             own, run = strength(stage, candidate), partial(self._run, candidate)
             if candidate is passing[0]:
-                chance = max(own / (own + policy.WRONG_PASS), policy.LEAST_CONFIDENCE)
+                chance = max(confidence(stage, candidate), policy.LEAST_CONFIDENCE)
                 is_urgent = self.budget.deadline - time.monotonic() < 3 * seconds
                 yield Offer(self.name, run, 0 if is_urgent else seconds, chance=chance)
             elif proved and candidate.behaviour and not any(alike(candidate, other) for other in proved):

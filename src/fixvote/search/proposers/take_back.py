@@ -31,7 +31,9 @@ class TakeBack:
             yield Offer(self.name, run, chance=1)  # the culprit is known, so this is free
         else:
             chance = policy.SLIP_IN_NEW_WORK if recent.is_new_work else policy.SLIP_IN_OLD_CODE
-            yield Offer(self.name, run, policy.RUNS_TO_NARROW * stage.trial_seconds() + 1, [chance])
+            # Most of these runs mend some tests, and so go on to the others.
+            seconds = recent.runs_to_narrow * max(stage.trial_seconds(), stage.run_seconds / 3)
+            yield Offer(self.name, run, seconds, [chance])
 
     def _draw(self, stage: Stage, recent: RecentEdit) -> Iterator[Candidate]:
         recent.narrow(self.progress)
