@@ -105,10 +105,10 @@ class Settings:
         text="Whether the embedded model decodes only its edits.")
     explore: int = _setting(
         100, values.number(int, 0, 10_000), "choosing", "N",
-        text="If no vote passes, new candidates to ask of the embedded model.")
+        text="The most fixes to ask of the embedded model that differ from those tried.")
     fill: int = _setting(
         600, values.number(int, 0, 10_000), "choosing", "N",
-        text="If the first votes fail, new lines to ask of the embedded model.")
+        text="The most single lines to ask of the embedded model.")
     replay: bool = _setting(
         True, values.switch, "choosing", "",
         text="Whether past edits are applied directly too.")

@@ -17,6 +17,7 @@ SCRIPTS = {
     "test:bail": "vitest run --bail 1",
     "pretest:bail": "tsc",
     "test:ava": "ava",
+    "test:typed": "jest && tsc",
     "test:loop": "npm run test:loop",
 }
 JS = Result("", "failed", group="src/a.test.js", titles=("sum", "adds $(1)"))
@@ -59,6 +60,7 @@ def folder(tmp_path):
         ("mvn test -Dtest=B", JAVA, None),
         ("npx jest", Result("a.test.js", "failed", is_test=False), None),
         ("npx jest && make lint", JS, None),
+        ("npm run test:typed", JS, None),
     ],
 )
 def test_selecting_keeps_other_options(folder, given, test, selected):
@@ -133,6 +135,12 @@ def test_a_check_is_made_to_reach_its_end(folder):
 
 
 @needs("npm")
+def test_a_tool_reports_from_the_middle_of_a_script(folder):
+    asked = reporting("npm run test:typed", folder, folder)
+    assert asked.command == f"npm exec -c 'jest --bail=0 --json --outputFile={folder}/report.json && tsc'"
+
+
+@needs("npm")
 def test_a_script_is_written_out_to_lose_an_option(folder):
     checked = to_the_end("TZ=UTC npm run test:bail", folder)
     assert checked == "TZ=UTC npm exec -c 'npm run pretest:bail && vitest run --bail=0'"
@@ -142,7 +150,7 @@ def test_a_script_is_written_out_to_lose_an_option(folder):
     "given",
     [
         *("echo jest", "pytest tests/jest", "npx eslint --env mocha .", "node check.js --test"),
-        "vitest bench",
+        *("vitest bench", "npm run test:typed -- a.js"),
         *("npx jest | tail", "go test > log", "jest && mocha", "npx jest 'unclosed", "cat <<END\njest\nEND"),
         *("npm test --workspaces", "npm run test:loop", "npm run other", "cd $X && jest", "make test", ""),
     ],

@@ -35,10 +35,11 @@ class Call:
     is_piped: bool
     is_launched: bool  # another program starts it
     is_scripted: bool = False
+    ends_its_script: bool = True
 
     @property
     def is_last(self) -> bool:
-        return self.command[self.step.end :].strip(" )\n") in ("", "2>&1")
+        return self.ends_its_script and self.command[self.step.end :].strip(" )\n") in ("", "2>&1")
 
     @property
     def is_alone(self) -> bool:
@@ -96,12 +97,12 @@ def _rewriter(command: str, step: Step, start: int, end: int) -> NewStep:
 
 
 def _in_script(command: str, step: Step, nesting: int) -> Call | None:
-    """Arguments reach only a script's last step."""
+    """The step's own arguments reach only the last step of its script."""
     if not (script := script_of(step)):
         return None
     own = find_calls(script.text, step.folder, nesting + 1)
     whole = find_calls(" ".join([script.text, *script.given]), step.folder, nesting + 1)
-    if len(own) != 1 or len(whole) != 1 or (script.name and not own[0].is_last):
+    if len(own) != 1 or len(whole) != 1 or (script.given and not own[0].is_last):
         return None
     (inner,), runner = whole, whole[0].runner
     scripted = len(own[0].arguments.words)
@@ -112,4 +113,4 @@ def _in_script(command: str, step: Step, nesting: int) -> Call | None:
         return text and script.running(text)
 
     is_piped = step.is_piped or inner.is_piped
-    return Call(runner, arguments, command, step, new_step, inner.folder, is_piped, True, is_scripted=True)
+    return Call(runner, arguments, command, step, new_step, inner.folder, is_piped, True, True, inner.is_last)
