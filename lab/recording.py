@@ -18,7 +18,7 @@ from fixvote.search.actions.trying import Try
 from fixvote.search.candidate import Candidate
 from fixvote.search.queue import search
 from fixvote.search.resources import Resources
-from fixvote.search.stages import Stages
+from fixvote.search.stages import StageOpener
 from fixvote.search.state import Stage, State
 from fixvote.settings import Settings
 from fixvote.source.edits import edits_between
@@ -70,9 +70,9 @@ def record_bug(clone: Clone, bug: Bug, settings: Settings, earlier: Record | Non
         settings, cwd = with_test_command(replace(settings, test=bug.test or None), clone.folder, SILENT)
         resources = Resources.open(settings, clone.folder, SILENT)
         with open_harness(settings, cwd, resources.budget.deadline, SILENT) as harness:
-            stages = Stages(harness, read_scope((), cwd, "", with_test=True), resources)
+            opener = StageOpener(harness, read_scope((), cwd, "", with_test=True), resources)
             try:
-                state = State([stages.open(Candidate())])
+                state = State([opener.open(Candidate())])
             except (NotLocated, NotReproduced, OutOfBudget, BadInput):
                 return Record(False, round(resources.budget.seconds_spent, 1), {})
             seconds, recorder = (
@@ -80,7 +80,7 @@ def record_bug(clone: Clone, bug: Bug, settings: Settings, earlier: Record | Non
                 _Recorder(harness, earlier.rows if earlier else {}),
             )
             with suppress(OutOfBudget):
-                search(state, [*finders(stages), Try(recorder, lambda _: (), SILENT)], resources.budget)
+                search(state, [*finders(opener), Try(recorder, lambda _: (), SILENT)], resources.budget)
         answer = _Answer(clone, bug)
         rows = dict(_rows(state.stage, recorder, answer))
         return Record(answer.lies_in_a_suspect(state.stage), round(seconds, 1), rows)

@@ -23,7 +23,7 @@ from fixvote.search.notes import patch_notes, sample_notes
 from fixvote.search.outcome import outcome
 from fixvote.search.queue import search
 from fixvote.search.resources import Resources, with_history
-from fixvote.search.stages import Stages
+from fixvote.search.stages import StageOpener
 from fixvote.search.state import State, Stop
 from fixvote.search.suspect import Suspect
 from fixvote.search.winner import Winner, by_tests, by_votes, winners_first
@@ -49,13 +49,13 @@ def fix(
     """
     folder, progress = Path(cwd).resolve(), NoteKeeper(SILENT)
     specs = [os.fspath(target) for target in targets]
-    repair = Run(load_settings(folder, settings, progress), folder, specs, hint or "", progress).repair()
+    repair = Job(load_settings(folder, settings, progress), folder, specs, hint or "", progress).repair()
     if repair.status == "error":
         raise ModelFailed(repair.detail)
     return repair
 
 
-class Run:
+class Job:
     def __init__(
         self, settings: Settings, cwd: Path, targets: Sequence[str], hint: str, progress: NoteKeeper
     ) -> None:
@@ -73,12 +73,14 @@ class Run:
         self._tree = Tree.of(cwd) if self.has_tests else None
         self._scope = with_history(read_scope(targets, cwd, hint, with_test=self.has_tests), settings)
         self._resources = resources = Resources.open(settings, self._scope.root, progress)
-        self._majority = Majority(resources.proposer, resources.replays, settings.samples, resources.waves)
+        self._majority = Majority(
+            resources.model_proposer, resources.replays, settings.samples, resources.waves
+        )
 
     def repair(self, *, dry_run: bool = False) -> Repair:
         """A dry run goes as far as the prompts."""
         resources, has_templates = self._resources, self._settings.templates and self.has_tests
-        if not (dry_run or resources.proposer or resources.replays or has_templates):
+        if not (dry_run or resources.model_proposer or resources.replays or has_templates):
             raise BadInput("--no-replay needs a model, or nothing proposes a fix; name one with --model")
         try:
             (self._with_tests if self.has_tests else self._without_tests)(dry_run)
@@ -134,14 +136,14 @@ class Run:
     def _with_tests(self, dry_run: bool) -> None:
         settings, resources, progress = self._settings, self._resources, self._progress
         with open_harness(settings, self._scope.cwd, resources.budget.deadline, progress) as harness:
-            stages = Stages(harness, self._scope, resources)
-            self._state.stages.append(stages.open(Candidate()))
+            opener = StageOpener(harness, self._scope, resources)
+            self._state.stages.append(opener.open(Candidate()))
             if dry_run:
                 self.prompts()  # a service's prompt needs one more test run
             else:
-                self._search(stages, harness)
+                self._search(opener, harness)
 
-    def _search(self, stages: Stages, harness: Harness) -> None:
+    def _search(self, opener: StageOpener, harness: Harness) -> None:
         state, failed = self._state, harness.failed_run
         prover = Prover(harness, state.stage.failure, self._progress, guard=self._settings.guard)
 
@@ -151,7 +153,7 @@ class Run:
                 harness.access_check.check_trials(failed)
 
         try:
-            search(state, [*finders(stages), *judges(stages, prover)], self._resources.budget)
+            search(state, [*finders(opener), *judges(opener, prover)], self._resources.budget)
         except OutOfBudget:
             check_access()
             raise

@@ -3,7 +3,7 @@ import pytest
 from fixvote.locating.scope import read_scope
 from fixvote.search.candidate import Candidate
 from fixvote.search.resources import Resources
-from fixvote.search.stages import Stages
+from fixvote.search.stages import StageOpener
 from fixvote.search.state import State
 from fixvote.settings import Settings
 from fixvote.support.progress import SILENT
@@ -19,7 +19,7 @@ def opened(repo, start):
     def open_stage(command, files=None, targets=(), **settings):
         scope = read_scope(targets, repo.path, "", with_test=True)
         resources = Resources.open(Settings(model="none", **settings), repo.path, SILENT)
-        stages = Stages(start(command, files), scope, resources)
-        return State([stages.open(Candidate())]), stages
+        opener = StageOpener(start(command, files), scope, resources)
+        return State([opener.open(Candidate())]), opener
 
     return open_stage

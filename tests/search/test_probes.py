@@ -105,8 +105,8 @@ def patient(monkeypatch):
 
 
 def test_a_condition_is_built_from_the_values_seen(opened, patient):
-    state, stages = opened("pytest", {"shop.py": SHOP, "test_shop.py": ORDERS})
-    harness = stages.harness
+    state, opener = opened("pytest", {"shop.py": SHOP, "test_shop.py": ORDERS})
+    harness = opener.harness
     actions = [Probes(harness, SILENT), Conditions(harness.watch), Try(harness, lambda _: (), SILENT)]
     search(state, actions, Budget(600))
     group = contenders(state.stage)[0].part.group

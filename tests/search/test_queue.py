@@ -17,7 +17,7 @@ class Once:
     """It proposes one piece of code, or raises an error as a model would."""
 
     def __init__(self, name, code=WRONG, **offer):
-        self.name, self._code, self._offer = name, code, {"seconds": 1, "candidates": [0.1]} | offer
+        self.name, self._code, self._offer = name, code, {"seconds": 1, "candidate_chances": [0.1]} | offer
 
     def offers(self, stage):
         def run():
@@ -40,17 +40,17 @@ def searched(project, opened):
 
 def test_the_most_chance_for_a_second_goes_first_and_the_hopeless_never(searched):
     actions = [
-        Once("likely but slow", seconds=100, candidates=[0.5]),
-        Once("hopeless", candidates=[1e-9]),
+        Once("likely but slow", seconds=100, candidate_chances=[0.5]),
+        Once("hopeless", candidate_chances=[1e-9]),
         Once("quick", seconds=0.1),
-        Once("locates", candidates=[], chance=0.05),
+        Once("locates", candidate_chances=[], other_chance=0.05),
     ]
     assert searched(*actions)[1] == ["quick", "locates", "likely but slow"]
 
 
 @pytest.mark.parametrize(("trial_seconds", "first"), [(0.01, "many"), (10, "few")])
 def test_quick_trials_favour_many_guesses_and_slow_ones_a_few_good_ones(searched, trial_seconds, first):
-    many, few = Once("many", candidates=[0.01] * 50), Once("few", seconds=5, candidates=[0.2])
+    many, few = Once("many", candidate_chances=[0.01] * 50), Once("few", seconds=5, candidate_chances=[0.2])
     assert searched(many, few, trials=ScriptedTrials(trial_seconds=trial_seconds))[1][0] == first
 
 

@@ -7,7 +7,7 @@ from fixvote.models.protocol import Reply
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
 from fixvote.proposals.prompt.messages import is_uninformative, with_better_message
-from fixvote.repair import Run
+from fixvote.repair import Job
 from fixvote.settings import Settings
 from fixvote.support.progress import SILENT, NoteKeeper
 from tests.study.helpers import BUGS, POOL, answering, study, text_of
@@ -92,7 +92,7 @@ def test_fix_rewrites_when_asked_but_never_in_a_dry_run(vague_history, answers, 
     model, settings = answers(script), Settings(rewrite_messages=wanted, shots=1, replay=False)
 
     def cited(**options):
-        run = Run(settings, vague_history.path, ["calc.py:1"], "", NoteKeeper(SILENT))
+        run = Job(settings, vague_history.path, ["calc.py:1"], "", NoteKeeper(SILENT))
         return run.repair(**options).precedents[0]
 
     assert cited(dry_run=True).message == VAGUE.message and not model.requests

@@ -14,7 +14,7 @@ from fixvote.errors import BadInput
 from fixvote.support.git import project_root
 
 if TYPE_CHECKING:
-    from fixvote.repair import Run
+    from fixvote.repair import Job
     from fixvote.result import Repair
 
 
@@ -46,30 +46,30 @@ def fix(
     """
     from fixvote.cli.asking import asking_for_access
     from fixvote.cli.last_result import forget_result
-    from fixvote.repair import Run
+    from fixvote.repair import Job
     from fixvote.source.commit import check_can_commit
 
-    def search() -> tuple[Run, "Repair"]:
+    def search() -> tuple[Job, "Repair"]:
         with showing_progress() as progress:
             settings = options.settings_from(flags, progress)
-            run = Run(settings, Path.cwd(), targets, hint, progress)
-            if committing and not run.has_tests:
+            job = Job(settings, Path.cwd(), targets, hint, progress)
+            if committing and not job.has_tests:
                 raise BadInput("--commit takes only a verified patch, so it needs --test")
             if committing:
                 check_can_commit(project_root(Path.cwd()))
             if not dry_run:
                 forget_result(Path.cwd(), result_file)
-            progress.follow(run.standing)
+            progress.follow(job.standing)
             try:
-                return run, run.repair(dry_run=dry_run)
+                return job, job.repair(dry_run=dry_run)
             except KeyboardInterrupt as interrupt:
-                return run, run.result(interrupt)
+                return job, job.result(interrupt)
 
-    run, repair = asking_for_access(search)
+    job, repair = asking_for_access(search)
     if repair.status == "dry_run":
-        return _print_prompts(run, repair, as_json)
+        return _print_prompts(job, repair, as_json)
 
-    status = _exit_status(repair, must_be_whole=applying, tested=run.has_tests)
+    status = _exit_status(repair, must_be_whole=applying, tested=job.has_tests)
     return _conclude(repair, status, applying, committing, as_json, result_file)
 
 
@@ -175,9 +175,9 @@ def _exit_status(repair: "Repair", *, must_be_whole: bool, tested: bool) -> int:
     return 3 if repair.reason == "model_failed" else 1
 
 
-def _print_prompts(run: "Run", repair: "Repair", as_json: bool) -> int:
+def _print_prompts(job: "Job", repair: "Repair", as_json: bool) -> int:
 
-    prompts = [prompt.messages for prompt in run.prompts()]
+    prompts = [prompt.messages for prompt in job.prompts()]
     if as_json:
         print_json(
             repair.to_json() | {"prompts": [[asdict(message) for message in prompt] for prompt in prompts]}

@@ -59,7 +59,10 @@ class Judge:
             edit = next(doubt for doubt in self._doubts if doubt.kind == "edits_a_test")
             edit = replace(edit, kind="passes_by_editing_a_test", detail="it passes only with its own tests")
             return _suspicious(Judgement(failing, doubts=(edit,)))
-        effect, doubts = prover.compare(changes), (*prover.reviewer.doubts(changes), *self._doubts)
+        effect, doubts = (
+            prover.effect_on_all_tests(changes),
+            (*prover.reviewer.doubts(changes), *self._doubts),
+        )
         left = [test for test in effect.failing if test not in effect.broken]
         failing = tuple(dict.fromkeys((*failing, *effect.mended, *left)))
         seen = Judgement(failing, effect.mended, effect.broken, doubts)
@@ -97,7 +100,11 @@ class Judge:
         if self._tests and not (whole := self._harness.run_to_end(self._patch)).passed:
             detail = "the command fails once the patch's own tests are in"
             return replace(seen, broken=whole.failing, reason="rejected", detail=detail)
-        return replace(seen, reason="coverage", detail=proof.unmet) if proof.unmet else seen
+        return (
+            replace(seen, reason="coverage", detail=proof.coverage_shortfall)
+            if proof.coverage_shortfall
+            else seen
+        )
 
     def _rejected(self, seen: Judgement, verdict: Verdict) -> Judgement:
         if seen.broken:

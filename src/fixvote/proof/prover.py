@@ -36,10 +36,12 @@ class Proof:
     guard: GuardReport = GuardReport()  # noqa: RUF009
     doubts: tuple[Doubt, ...] = ()
     repeats: int = 0  # runs of the failing tests, in turn with the patch and without, that agreed
-    unmet: str = ""  # why the command still fails, although its tests pass and no patch could do better
+    coverage_shortfall: str = (
+        ""  # why the command still fails, although its tests pass and no patch could do better
+    )
 
     @property
-    def is_suspicious(self) -> bool:
+    def games_the_test(self) -> bool:
         """It held up in every test, by gaming one."""
         return any(doubt.is_gaming for doubt in self.doubts)
 
@@ -84,10 +86,10 @@ class Prover:
         check = [self._harness.check_command] if self._harness.check_command and guard.check_passed else []
         proof = Proof(verdict, guard=guard, doubts=doubts, repeats=repeats.count)
         if run.misses_coverage:
-            return replace(proof, passed=tuple(check), unmet=_COVERAGE)
+            return replace(proof, passed=tuple(check), coverage_shortfall=_COVERAGE)
         return replace(proof, passed=(self._harness.command, *check))
 
-    def compare(self, changes: Sequence[Change]) -> Verdict:
+    def effect_on_all_tests(self, changes: Sequence[Change]) -> Verdict:
         """What a patch that fails the command mends and breaks, among all the tests."""
         harness, whole = self._harness, self._harness.whole_run
         run = harness.bench.run(harness.command, changes, harness.pacing.again(whole), TO_THE_END)

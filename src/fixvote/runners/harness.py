@@ -13,7 +13,7 @@ from fixvote.runners import thresholds
 from fixvote.runners.adapters.registry import variable_for_callers
 from fixvote.runners.checks.access import AccessCheck
 from fixvote.runners.checks.hangs import Hangs
-from fixvote.runners.checks.judging import expected_outcomes, proven, verdict_of
+from fixvote.runners.checks.judging import checked_pass, expected_outcomes, verdict_of
 from fixvote.runners.checks.tripwires import MARK, was_noticed, with_tripwire
 from fixvote.runners.failures import Describer, Failure
 from fixvote.runners.focus import Focus, fail_again, sample_of
@@ -223,7 +223,7 @@ class Harness:
             )
         verdict = verdict_of(run, expected := self.baseline.expected, self.describer)
         if run.passed:
-            verdict = proven(verdict, changes, self.failed_run, run, expected, lambda: self.whole_run)
+            verdict = checked_pass(verdict, changes, self.failed_run, run, expected, lambda: self.whole_run)
         if verdict.outcome == "passed" and (objection := self.access_check.objection(run)):
             return Verdict("passed", verdict.seconds).refused(objection)
         return verdict
@@ -231,7 +231,7 @@ class Harness:
     def failing_with(self, changes: Sequence[Change], *, is_last_commit: bool = False) -> set[str] | None:
         """Those of the failing tests that fail in another version of the project too.
 
-        None if that version is no better: it does not pass, and passes or lacks none of those tests.
+        None unless that version is better: it passes, or it mends or lacks one of those tests.
         """
         if self.access_check.has_passed(changes):
             return set()

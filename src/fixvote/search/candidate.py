@@ -66,7 +66,7 @@ class Candidate:
     parts: tuple[Part, ...] = ()
     proposer: str = ""  # the first to give these edits
     features: Features = field(default_factory=dict)
-    trims: "Candidate | None" = None  # the candidate of which this is a smaller version
+    trimmed_from: "Candidate | None" = None  # the candidate of which this is a smaller version
     trial: Trial = Trial(Verdict("not_run"))
     behaviour: Behaviour | None = None
     opinion: float | None = None  # how much the embedded model prefers it to the code as it is
@@ -106,7 +106,7 @@ class Candidate:
 
     @property
     def games_the_test(self) -> bool:
-        return self.trial.proof is not None and self.trial.proof.is_suspicious
+        return self.trial.proof is not None and self.trial.proof.games_the_test
 
     def variants(
         self, suspect: Suspect, group: Group, *, siblings: bool, apart_from: Sequence[Target] = ()

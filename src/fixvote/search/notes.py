@@ -34,10 +34,10 @@ def patch_notes(state: State, won: Winner | None, settings: Settings) -> Iterato
 
 
 def _of_support(won: Winner) -> Iterator[str]:
-    if won.candidate.trims and won.candidate.votes:
+    if won.candidate.trimmed_from and won.candidate.votes:
         yield "edits that no test needs were left out, and may have been right; a runner-up has them all"
     for part in (part for part in won.candidate.parts if not (part.group.votes or part.is_exact)):
-        if won.verified:
+        if won.is_verified:
             yield "no vote backs this patch: it was found by trying many, and may fit only the test"
         elif part.group.replayed:
             # A replay adds no import, and may bring back a helper that the project dropped long ago.
@@ -57,7 +57,7 @@ def _of_siblings(won: Winner, settings: Settings) -> Iterator[str]:
 
 def _of_the_users_work(state: State, won: Winner) -> Iterator[str]:
     recent = won.stage and won.stage.leads.recent
-    if won.verified and recent and recent.culprit and recent.is_all_of(won.candidate.changes):
+    if won.is_verified and recent and recent.culprit and recent.is_all_of(won.candidate.changes):
         yield (
             f"the patch takes back all that changed in the code since {recent.version.name}; "
             f"if you meant that change, {out_of_date(state)}"

@@ -13,8 +13,8 @@ class Offer:
     name: str
     run: Callable[[], Iterable[Finding]]
     seconds: float = 0.0  # without the trials of its candidates
-    candidates: Sequence[float] = ()  # the chance of each that it brings or tries, best first
-    chance: float = 0.0  # that it leads to the right fix in another way, as locating and proving do
+    candidate_chances: Sequence[float] = ()  # of each candidate that it brings or tries, best first
+    other_chance: float = 0.0  # that it leads to the right fix in another way, as locating and proving do
     samples: int = 0  # that it asks of the model
     suspect: Suspect | None = None
 

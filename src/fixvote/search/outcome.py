@@ -34,7 +34,7 @@ def outcome(
         candidates=tuple(_fix(candidate, root) for candidate in others),
         evidence=_evidence(state, won),
         passes=tuple(_costs(state)),
-        found=_found(state, won) if won and won.verified else None,
+        found=_found(state, won) if won and won.is_verified else None,
         _root=root,
     )
     return _with_patch(repair, won) if won else repair
@@ -49,7 +49,7 @@ def _with_patch(repair: Repair, won: Winner) -> Repair:
         parts = [replace(part, tests=first[0].tests) for part in parts[:-1]] + first
     return replace(
         repair,
-        status="verified" if won.verified else "unverified",
+        status="verified" if won.is_verified else "unverified",
         patch=unified_diff(whole.changes, root, utf8=True).decode(),
         message="\n\n".join(part.message for part in whole.parts),
         # One reply may change several functions. Each is listed, with the reply's votes.
@@ -104,7 +104,7 @@ def _evidence(state: State, won: Winner | None) -> Evidence | None:
     evidence = Evidence(failing=failing, mended=failing, doubts=trial.doubts)
     if not (proof := trial.proof):
         return evidence
-    rivals = rivals_of(won.stage, won.candidate) if won.verified else []
+    rivals = rivals_of(won.stage, won.candidate) if won.is_verified else []
     return replace(
         evidence,
         guarded=proof.guard.guarded,

@@ -46,7 +46,7 @@ def fewest_errors(stage: Stage) -> Candidate | None:
     return best
 
 
-def without_errors(stage: Stage) -> Candidate | None:
+def remedy_for_all_errors(stage: Stage) -> Candidate | None:
     """A remedy after which nothing stops the tests from running, though some fail."""
     found = [
         candidate
@@ -57,7 +57,7 @@ def without_errors(stage: Stage) -> Candidate | None:
 
 
 def mending_errors(stage: Stage) -> Candidate | None:
-    return (without_errors(stage) or fewest_errors(stage)) if stage.failure.is_early else None
+    return (remedy_for_all_errors(stage) or fewest_errors(stage)) if stage.failure.is_early else None
 
 
 def best_partial(state: State) -> tuple[Stage, Candidate, Verdict] | None:

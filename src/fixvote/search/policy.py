@@ -24,12 +24,12 @@ class Price(NamedTuple):
     later: float
 
 
-FREE = Price(0.1, 0.1)
+QUICK = Price(0.1, 0.1)
 LEARNING = Price(60.0, 0.2)  # replays, from a long history that was never read
 FILLING = Price(5.0, 1.2)
 WEIGHING = Price(4.0, 1.5)
 VOTING = Price(10.0, 4.0)  # the embedded model reads each suspect's prompt anew
-BUYING = Price(4.0, 4.0)
+ASKING_A_SERVICE = Price(4.0, 4.0)
 SECONDS_TO_MINE = 3.0
 CHARACTERS_A_SECOND = 500  # of a function, which the embedded model reads and then writes again
 SECONDS_A_PAYMENT_IS_WORTH = 2.0  # a service's sample costs money too, however soon it comes
@@ -39,32 +39,32 @@ RUNS_TO_OPEN_A_STAGE = 4  # two to reproduce, one to trace, and one to see that 
 RUNS_TO_PROVE = 4
 PATIENT_TRIAL = 4  # times as long as the trial that timed out
 
-# Locating mends nothing. Its chance is that of the fixes which the trials that it saves would reach.
-PROBES = 0.03
-SLIP_IN_OLD_CODE = 0.2  # that narrowing finds a part of the user's change whose taking back is the fix
-SLIP_IN_NEW_WORK = 0.005  # work that comes with its own tests seldom passes them without a part of it
+# Locating mends nothing. It is worth the trials that it saves, and so the chance that those would have.
+PROBES_CHANCE = 0.03
+SLIP_IN_OLD_CODE_CHANCE = 0.2  # that narrowing finds a part of the user's change whose taking back is the fix
+SLIP_IN_NEW_WORK_CHANCE = 0.005  # work that comes with its own tests seldom passes them without a part of it
 WEIGHING_SHARE = 0.3  # of the chance of the candidates that the model puts in order
 
 # That a failed trial was not the candidate's fault.
-FLAKY_TEST = 0.05
-SHORT_LIMIT = 0.2  # a test that failed early may have set too short a time limit
+FLAKY_TEST_CHANCE = 0.05
+SHORT_LIMIT_CHANCE = 0.2  # a test that failed early may have set too short a time limit
 MOST_FLAKY_TESTS = 2  # more than this do not fail by chance
 
 # That a candidate which fails is a part of the fix, and the rest can be found. Building on it ends the search
 # for a whole fix, so these are low.
-MENDS_THE_NEW_FAILURES = 1.0  # only tests that failed before the user's change are left
-MENDS_ERRORS = 0.05
-MENDS_TESTS = 0.01
-CHANGES_THE_FAILURE = 1e-4  # most wrong changes do that too
+MENDS_THE_NEW_FAILURES_CHANCE = 1.0  # only tests that failed before the user's change are left
+MENDS_ERRORS_CHANCE = 0.05
+MENDS_TESTS_CHANCE = 0.01
+CHANGES_THE_FAILURE_CHANCE = 1e-4  # most wrong changes do that too
 MOST_PARTS = 3
 MOST_STAGES = 5
 
 # Once a candidate has passed.
-WRONG_PASS = 0.01  # that a wrong candidate passes, until the trials show more
+WRONG_PASS_CHANCE = 0.01  # that a wrong candidate passes, until the trials show more
 LEAST_CONFIDENCE = 0.3  # however unlikely a passing patch was, it is worth proving in the end
-DOUBT = 0.25  # what each doubt leaves of a patch's chance
+DOUBT_FACTOR = 0.25  # what each doubt leaves of a patch's chance
 MOST_CONTENDERS = 4  # each costs a run of the whole command
-NEEDLESS_EDIT = 0.3  # that a patch passes without one of its edits
-COMPARING = 0.5  # that behaviour, or the model's opinion, changes the order of the contenders
+NEEDLESS_EDIT_CHANCE = 0.3  # that a patch passes without one of its edits
+COMPARING_CHANCE = 0.5  # that behaviour, or the model's opinion, changes the order of the contenders
 KNOWING_A_RIVAL = 0.3  # what telling the user of a rival is worth, against changing the winner
 MOST_TOKENS_LOST = 2  # taking back more of the user's edit loses their work

@@ -1,14 +1,18 @@
-"""The algorithm: of all that could be done next, do what gives the most chance of the right fix for a second.
+"""The algorithm: of all that could be done next, do what gives the most chance of the right fix per second.
 
-Four kinds of action make offers, and actions/__init__.py lists them all:
+Every action makes offers, and actions/__init__.py lists the actions:
 
 - locate: find another suspect, or learn which of its lines matter;
 - draw: have a proposer make candidates, such as templates or a model's votes;
-- try: run the failing tests on the likeliest candidates;
-- prove: put a candidate that has passed through the proof.
+- try: run the failing tests on the likeliest candidates, or have the model put them in order first;
+- prove: put a candidate that has passed through the proof, and compare it with others that pass.
 
-Nothing fixes their order. A candidate's chance comes from ranker.py, and an action's price from what it took
-the last time. So quick tests get many cheap guesses, and slow tests few and well-chosen ones.
+The offers are the queue. It is made anew after each step, since every finding changes their worth. A
+candidate's chance comes from ranker.py, and an action's price in seconds from what it took the last time.
+So quick tests get many cheap guesses, and slow tests few and well-chosen ones.
+
+A stage is the search for a fix to one failure. Most searches have one. If a candidate mends only a part of
+the failure, an action can keep it, and open a new stage on what still fails.
 """
 
 import logging
@@ -16,7 +20,7 @@ from collections.abc import Iterable, Sequence
 
 from fixvote.search import policy
 from fixvote.search.budget import Budget
-from fixvote.search.contenders import Prospect, verified
+from fixvote.search.contenders import TrialValue, best_verified
 from fixvote.search.offer import Action, Offer
 from fixvote.search.state import Stage, State, Step
 
@@ -32,33 +36,33 @@ def search(state: State, actions: Sequence[Action], budget: Budget) -> None:
 
 def _best(offers: Iterable[Offer], state: State) -> Offer | None:
     """None once nothing is worth the wait."""
-    stage, prospect = state.stage, Prospect(state.stage)
+    stage, trials = state.stage, TrialValue(state.stage)
     possible = [offer for offer in offers if not (offer.samples and state.model_stop)]
-    best = max(possible, key=lambda offer: _rate(offer, prospect), default=None)
-    return best if best and _rate(best, prospect) >= _least_rate(stage) else None
+    best = max(possible, key=lambda offer: _rate(offer, trials), default=None)
+    return best if best and _rate(best, trials) >= _least_rate(stage) else None
 
 
-def _rate(offer: Offer, prospect: Prospect) -> float:
-    """Chance for a second. Each new candidate costs a trial, and only those that raise the rate count."""
-    chance, seconds = offer.chance, max(offer.seconds, policy.LEAST_SECONDS)
+def _rate(offer: Offer, trials: TrialValue) -> float:
+    """Chance per second. Each new candidate costs a trial, and only those that raise the rate count."""
+    chance, seconds = offer.other_chance, max(offer.seconds, policy.LEAST_SECONDS)
     rate = chance / seconds
-    for each in offer.candidates:
-        chance += prospect.worth(each)
-        seconds += prospect.trial_seconds
+    for each in offer.candidate_chances:
+        chance += trials.worth(each)
+        seconds += trials.trial_seconds
         rate = max(rate, chance / seconds)
     return rate
 
 
 def _least_rate(stage: Stage) -> float:
     """Users judge a wait against their own test command, and are less patient once they have an answer."""
-    is_answered = verified(stage) or stage.has_only_older_failures
+    is_answered = best_verified(stage) or stage.has_only_older_failures
     return (policy.LEAST_GAIN_ONCE_ANSWERED if is_answered else policy.LEAST_GAIN) / (stage.run_seconds + 1)
 
 
 def _take(offer: Offer, state: State, budget: Budget) -> None:
     step, tokens = Step(offer.name, offer.suspect, offer.samples), budget.tokens_spent
     name = f"{offer.name} for {offer.suspect.name}" if offer.suspect else offer.name
-    log.info("%s: expects a chance of %.2g a second", name, _rate(offer, Prospect(state.stage)))
+    log.info("%s: expects a chance of %.2g a second", name, _rate(offer, TrialValue(state.stage)))
     with state.taking(step):
         for finding in offer.run():
             state.add(finding, step)

@@ -22,6 +22,7 @@ def chance(features: Features, table: Features | None = None) -> float:
     return 1 / (1 + math.exp(min(-log_odds, 700)))  # a larger power would overflow
 
 
-def proposed(proposer: str, rank: int, **more: float) -> dict[str, float]:
+def proposer_features(proposer: str, rank: int, **more: float) -> dict[str, float]:
     """The features of a proposer's candidate for one suspect. Its first has rank 1."""
+    proposer = proposer if proposer in weights() else "a proposer that is not fitted"
     return {proposer: 1, **{f"{proposer}: {name}": x for name, x in {"rank": math.log(rank), **more}.items()}}

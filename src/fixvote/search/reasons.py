@@ -46,8 +46,8 @@ def _flaw(state: State, won: Winner) -> Why | None:
             "revert",
             f"only a revert passes: it {trial.undoes}. If you meant the change, {out_of_date(state)}",
         )
-    if won.unmet:
-        return "coverage", won.unmet
+    if won.coverage_shortfall:
+        return "coverage", won.coverage_shortfall
     if won.partial and won.stage:
         mended, left = len(won.partial.mended), len(won.partial.failing)
         if won.stage.failure.is_early:

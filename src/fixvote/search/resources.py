@@ -36,7 +36,7 @@ class Resources:
     pool: Callable[[], Pool]
     model: Model | None
     prompter: Prompter
-    proposer: ModelProposer | None
+    model_proposer: ModelProposer | None
     replays: ReplayProposer | None
     weigher: Weigher | None
 

@@ -17,7 +17,7 @@ from fixvote.source.targets import Target
 
 
 @dataclass(frozen=True)
-class Stages:
+class StageOpener:
     harness: Harness
     scope: Scope
     resources: Resources

@@ -212,11 +212,11 @@ class State:
     def _add_candidate(self, new: Candidate) -> bool:
         """Whether its edits are new."""
         stage, suspect = self.stage, new.part.suspect
-        if suspect not in stage.suspects and not new.trims:
+        if suspect not in stage.suspects and not new.trimmed_from:
             stage.suspects.append(suspect)
         suspect.proposed.add(hash(new.part.group.code))
         known = stage.candidates.setdefault(new.edits, new)
-        if known is not new and not new.trims:
+        if known is not new and not new.trimmed_from:
             known.merge(new)
             if stage.chance(new) > stage.chance(known):
                 known.features = new.features

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fixvote.runners.refusals import NotReproduced
 from fixvote.runners.verdict import Verdict
 from fixvote.search.candidate import Candidate
-from fixvote.search.contenders import contenders, verified
+from fixvote.search.contenders import best_verified, contenders
 from fixvote.search.partial import best_partial
 from fixvote.search.state import Stage, State, Stop
 from fixvote.search.suspect import Suspect
@@ -22,12 +22,12 @@ class Winner:
     partial: Verdict | None = None  # what it mends and leaves failing, if it is only a partial fix
 
     @property
-    def verified(self) -> bool:
-        return self.candidate.is_verified and not self.unmet
+    def is_verified(self) -> bool:
+        return self.candidate.is_verified and not self.coverage_shortfall
 
     @property
-    def unmet(self) -> str:
-        return proof.unmet if (proof := self.candidate.trial.proof) else ""
+    def coverage_shortfall(self) -> str:
+        return proof.coverage_shortfall if (proof := self.candidate.trial.proof) else ""
 
 
 def by_tests(state: State, stop: Stop) -> tuple[Winner | None, list[Candidate]]:
@@ -69,7 +69,7 @@ def winners_first(state: State, won: Winner | None) -> list[Suspect]:
 def _in_order_of_merit(state: State, stop: Stop) -> Iterator[Winner]:
     stage = state.stage
     reverts = (candidate for candidate in stage.candidates.values() if candidate.passes)
-    for candidate in filter(None, (verified(stage), *contenders(stage), *reverts)):
+    for candidate in filter(None, (best_verified(stage), *contenders(stage), *reverts)):
         yield Winner(candidate, stage)
     if found := best_partial(state):
         yield Winner(found[1], found[0], found[2])
@@ -85,7 +85,7 @@ def _in_order_of_merit(state: State, stop: Stop) -> Iterator[Winner]:
 def _worth_listing(stage: Stage) -> list[Candidate]:
     """Those that passed, those with votes, and the few failed guesses that came nearest."""
 
-    def standing(candidate: Candidate) -> tuple[bool, bool, bool, float]:
+    def merit(candidate: Candidate) -> tuple[bool, bool, bool, float]:
         return not candidate.is_verified, not candidate.passes, candidate.fails, -stage.chance(candidate)
 
     def nearness(candidate: Candidate) -> tuple[int, bool, float]:
@@ -96,9 +96,9 @@ def _worth_listing(stage: Stage) -> list[Candidate]:
             stage.chance(candidate),
         )
 
-    candidates = [each for each in stage.candidates.values() if not (each.trims and each.fails)]
+    candidates = [each for each in stage.candidates.values() if not (each.trimmed_from and each.fails)]
     backed = [each for each in candidates if each.votes or each.passes or each.games_the_test]
     guesses = sorted(
         (each for each in candidates if each.fails and each not in backed), key=nearness, reverse=True
     )
-    return [each for each in sorted([*backed, *guesses[:_GUESSES_LISTED]], key=standing) if each.changes]
+    return [each for each in sorted([*backed, *guesses[:_GUESSES_LISTED]], key=merit) if each.changes]

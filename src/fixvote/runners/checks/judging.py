@@ -45,7 +45,7 @@ def verdict_of(run: Run, before: Outcomes, describer: Describer | None = None) -
     )
 
 
-def proven(
+def checked_pass(
     verdict: Verdict,
     changes: Sequence[Change],
     before: Run,

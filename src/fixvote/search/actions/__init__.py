@@ -18,14 +18,14 @@ from fixvote.search.proposers.take_back import TakeBack
 from fixvote.search.proposers.templates import Templates
 from fixvote.search.proposers.trimming import Trim
 from fixvote.search.proposers.votes import Explore, Votes, voter_for
-from fixvote.search.stages import Stages
+from fixvote.search.stages import StageOpener
 
 
-def finders(stages: Stages) -> list[Action]:
+def finders(opener: StageOpener) -> list[Action]:
     """The actions that locate, and those that draw candidates."""
-    resources = stages.resources
+    resources = opener.resources
     settings, progress, waves = resources.settings, resources.progress, resources.waves
-    harness, model, mining = stages.harness, resources.proposer, Mining(resources.pool)
+    harness, model, mining = opener.harness, resources.model_proposer, Mining(resources.pool)
     actions: list[Action] = [TakeSuspect(), Remedies(), TakeBack(progress)]
     if settings.templates:
         actions += [Templates(harness.root, None), Templates(harness.root, mining)]
@@ -47,16 +47,16 @@ def finders(stages: Stages) -> list[Action]:
     return actions
 
 
-def judges(stages: Stages, prover: Prover) -> list[Action]:
+def judges(opener: StageOpener, prover: Prover) -> list[Action]:
     """The actions that run candidates, and that go on from what the runs show."""
-    harness, progress = stages.harness, stages.resources.progress
+    harness, progress = opener.harness, opener.resources.progress
     has_access = bool(harness.access.write or harness.access.net)
     trying = Try(harness, prover.reviewer.doubts, progress, has_access)
     return [
         trying,
         Retry(trying),
-        BuildOn(stages, prover),
+        BuildOn(opener, prover),
         Trim(),
-        Prove(prover, stages.resources.budget),
+        Prove(prover, opener.resources.budget),
         Observe(prover.observer),
     ]

@@ -13,13 +13,13 @@ from fixvote.search.candidate import Candidate
 from fixvote.search.contenders import contenders
 from fixvote.search.offer import Offer
 from fixvote.search.partial import mending_errors, mending_tests, mends_the_new_failures
-from fixvote.search.stages import Stages
+from fixvote.search.stages import StageOpener
 from fixvote.search.state import Stage, Tried
 
 
 @dataclass(frozen=True)
 class BuildOn:
-    stages: Stages
+    opener: StageOpener
     prover: Prover
     name = "build on a part"
     check = "check a partial fix"
@@ -28,41 +28,46 @@ class BuildOn:
         if contenders(stage):
             return
         if candidate := mending_errors(stage):
-            yield from self._building(stage, candidate, policy.MENDS_ERRORS, "mends some of the errors")
+            yield from self._building(
+                stage, candidate, policy.MENDS_ERRORS_CHANCE, "mends some of the errors"
+            )
         elif candidate := next(iter(mending_tests(stage)), None):
             is_enough = mends_the_new_failures(stage, candidate)
-            chance = policy.MENDS_THE_NEW_FAILURES if is_enough else policy.MENDS_TESTS
+            chance = policy.MENDS_THE_NEW_FAILURES_CHANCE if is_enough else policy.MENDS_TESTS_CHANCE
             if candidate.trial.on_all_tests:
                 yield from self._building(stage, candidate, chance, "mends some of the tests")
             else:
                 # Each check that fails makes the next less likely to hold.
                 chance /= (1 + len(stage.taken(self.check))) ** 2
                 seconds = policy.RUNS_TO_OPEN_A_STAGE * (stage.run_seconds + 1)
-                yield Offer(self.check, partial(self._check, candidate), seconds, chance=chance)
+                yield Offer(self.check, partial(self._check, candidate), seconds, other_chance=chance)
         elif not stage.base.parts and (candidate := _changing_the_failure(stage)):
-            chance = policy.CHANGES_THE_FAILURE
+            chance = policy.CHANGES_THE_FAILURE_CHANCE
             yield from self._building(stage, candidate, chance, "makes the test fail in another way")
 
     def _check(self, candidate: Candidate) -> Iterator[Tried]:
-        yield Tried(candidate, replace(candidate.trial, on_all_tests=self.prover.compare(candidate.changes)))
+        yield Tried(
+            candidate,
+            replace(candidate.trial, on_all_tests=self.prover.effect_on_all_tests(candidate.changes)),
+        )
 
     def _building(self, stage: Stage, base: Candidate, chance: float, effect: str) -> Iterator[Offer]:
         def run() -> Iterator[Stage]:
-            progress = self.stages.resources.progress
+            progress = self.opener.resources.progress
             progress.note(f"a change to {base.part.suspect.name} {effect}; looking for the rest")
             try:
-                opened = self.stages.open(base)
+                opened = self.opener.open(base)
             except (NotReproduced, NotLocated, BadInput) as error:
                 progress.note(f"after that change, {error}")
-                self.stages.harness.reproduce(stage.base.changes)  # this stage goes on
+                self.opener.harness.reproduce(stage.base.changes)  # this stage goes on
             else:
                 yield replace(opened, has_only_older_failures=mends_the_new_failures(stage, base))
 
         guessed = sum(not part.is_exact for part in base.parts)
         has_room = guessed < policy.MOST_PARTS and len(base.parts) < policy.MOST_STAGES
-        if has_room and not stage.taken(self.name) and self.stages.has_suspects_after(base):
+        if has_room and not stage.taken(self.name) and self.opener.has_suspects_after(base):
             seconds = policy.RUNS_TO_OPEN_A_STAGE * (stage.run_seconds + 1)
-            yield Offer(self.name, run, seconds, chance=chance, suspect=base.part.suspect)
+            yield Offer(self.name, run, seconds, other_chance=chance, suspect=base.part.suspect)
 
 
 def _changing_the_failure(stage: Stage) -> Candidate | None:

@@ -28,7 +28,7 @@ class TakeSuspect:
             suspicion = stage.suspicion(upcoming, len(stage.suspects) + 1)
             proposer = Templates.FOR_EDITS if upcoming.edited else Templates.FOR_ALL
             guesses = [ranker.chance(features | suspicion) for features in usual_features(proposer)]
-            seconds = policy.FREE.first + stage.run_seconds * stage.waiting.needs_check(upcoming)
+            seconds = policy.QUICK.first + stage.run_seconds * stage.waiting.needs_check(upcoming)
             yield Offer(self.name, partial(self._run, stage), seconds, guesses)
 
     def _run(self, stage: Stage) -> Iterator[Suspect]:
@@ -48,7 +48,12 @@ class Probes:
     def offers(self, stage: Stage) -> Iterator[Offer]:
         can_help = policy.FEWEST_PROBES * stage.trial_seconds() <= policy.PROBING_SECONDS
         if can_help and not (stage.failure.is_early or stage.taken(self.name) or contenders(stage)):
-            yield Offer(self.name, partial(self._run, stage), policy.PROBING_SECONDS, chance=policy.PROBES)
+            yield Offer(
+                self.name,
+                partial(self._run, stage),
+                policy.PROBING_SECONDS,
+                other_chance=policy.PROBES_CHANCE,
+            )
 
     def _run(self, stage: Stage) -> Iterator[Probed]:
         self.progress.step("probing")

@@ -17,7 +17,7 @@ from fixvote.search.state import Observed, Stage, Tried
 
 @dataclass(frozen=True)
 class Prove:
-    """A proof is dear. So a few quick trials may first look for a likelier patch, if the leader is weak."""
+    """A proof is slow. So a few quick trials may first look for a likelier patch, if the leader is weak."""
 
     prover: Prover
     budget: Budget
@@ -33,10 +33,10 @@ class Prove:
             if candidate is passing[0]:
                 chance = max(confidence(stage, candidate), policy.LEAST_CONFIDENCE)
                 is_urgent = self.budget.deadline - time.monotonic() < 3 * seconds
-                yield Offer(self.name, run, 0 if is_urgent else seconds, chance=chance)
+                yield Offer(self.name, run, 0 if is_urgent else seconds, other_chance=chance)
             elif proved and candidate.behaviour and not any(alike(candidate, other) for other in proved):
                 share = own / (own + strength(stage, passing[0]))
-                yield Offer(self.name, run, seconds, chance=policy.KNOWING_A_RIVAL * share / proofs)
+                yield Offer(self.name, run, seconds, other_chance=policy.KNOWING_A_RIVAL * share / proofs)
 
     def _run(self, candidate: Candidate) -> Iterator[Tried]:
         proof = self.prover.prove(candidate.changes)
@@ -57,7 +57,7 @@ class Observe:
         is_due = len(passing) > 1 and any(each.is_verified for each in passing)
         if is_due and not all(each.behaviour for each in passing):
             seconds = len(passing) * stage.run_seconds
-            yield Offer(self.name, partial(self._run, passing), seconds, chance=policy.COMPARING)
+            yield Offer(self.name, partial(self._run, passing), seconds, other_chance=policy.COMPARING_CHANCE)
 
     def _run(self, passing: Sequence[Candidate]) -> Iterator[Observed]:
         """Every version is watched in the same functions, so that the versions can be compared."""

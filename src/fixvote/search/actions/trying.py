@@ -33,11 +33,13 @@ class Try:
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
         untried = stage.untried()
-        if trimmed := [candidate for candidate in untried if candidate.trims]:
-            yield Offer(self.name, partial(self._run, stage, trimmed), chance=1)
+        if trimmed := [candidate for candidate in untried if candidate.trimmed_from]:
+            yield Offer(self.name, partial(self._run, stage, trimmed), other_chance=1)
         elif batch := untried[: stage.batch_size]:
             run = partial(self._run, stage, batch)
-            yield Offer(self.name, run, candidates=[stage.chance(batch[0])], suspect=batch[0].part.suspect)
+            yield Offer(
+                self.name, run, candidate_chances=[stage.chance(batch[0])], suspect=batch[0].part.suspect
+            )
 
     def _run(self, stage: Stage, batch: Sequence[Candidate]) -> Iterator[Finding]:
         """It ends at the first pass, which changes what the rest are worth."""
@@ -54,7 +56,7 @@ class Try:
                     return
 
     def judged(self, stage: Stage, candidate: Candidate, trial: Trial) -> Tried:
-        """With all that a passing patch's text shows."""
+        """A pass also gets the doubts that the patch's text raises, and what it undoes of the user's work."""
         verdict, recent = trial.verdict, stage.leads.recent
         log.info(
             "trial in %s, from %s: %s, %d mended, %d broken, %.2f s",
@@ -105,10 +107,10 @@ def _excuse(stage: Stage, trial: Trial) -> float:
     """The chance that the right fix would fail as this trial did."""
     verdict = trial.verdict
     if verdict.outcome == "timeout":
-        return 0 if trial.retries else policy.SHORT_LIMIT
+        return 0 if trial.retries else policy.SHORT_LIMIT_CHANCE
     if trial.passed_at or not verdict.mended or not 0 < len(verdict.failing) <= policy.MOST_FLAKY_TESTS:
         return 0
-    return policy.FLAKY_TEST if set(verdict.failing).isdisjoint(stage.failure.failing) else 0
+    return policy.FLAKY_TEST_CHANCE if set(verdict.failing).isdisjoint(stage.failure.failing) else 0
 
 
 def _entry(stage: Stage, candidate: Candidate, changes: Sequence[Change]) -> Entry:

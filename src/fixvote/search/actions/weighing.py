@@ -9,7 +9,7 @@ from fixvote.proposals.model.opinions import Weigher
 from fixvote.search import policy
 from fixvote.search.budget import Budget
 from fixvote.search.candidate import Candidate
-from fixvote.search.contenders import Prospect, contenders
+from fixvote.search.contenders import TrialValue, contenders
 from fixvote.search.offer import Offer
 from fixvote.search.state import Stage, Weighed
 
@@ -23,16 +23,16 @@ class Weigh:
     def offers(self, stage: Stage) -> Iterator[Offer]:
         seconds, passing = stage.price(self.name, policy.WEIGHING), contenders(stage)
         if len(passing) > 1 and not any(each.votes or each.part.is_exact for each in passing):
-            chance, chosen = policy.COMPARING, [each for each in passing if each.opinion is None]
+            chance, chosen = policy.COMPARING_CHANCE, [each for each in passing if each.opinion is None]
         elif stage.taken("try"):  # before that, the price of a warm trial is not known
             guesses = [each for each in stage.untried() if each.part.group.template and each.opinion is None]
-            chosen, prospect = guesses[: policy.DRAW], Prospect(stage)
-            # Putting them in order can save no trial of the first.
-            chance = policy.WEIGHING_SHARE * sum(prospect.worth(stage.chance(each)) for each in chosen[1:])
+            chosen, trials = guesses[: policy.DRAW], TrialValue(stage)
+            # The first would be tried next anyway, so only the others can gain.
+            chance = policy.WEIGHING_SHARE * sum(trials.worth(stage.chance(each)) for each in chosen[1:])
         else:
             return
         if chosen and self.weigher.is_ready:
-            yield Offer(self.name, partial(self._run, stage, chosen), seconds, chance=chance)
+            yield Offer(self.name, partial(self._run, stage, chosen), seconds, other_chance=chance)
 
     def _run(self, stage: Stage, candidates: Sequence[Candidate]) -> Iterator[Weighed]:
         opinions: dict[Candidate, float] = {}

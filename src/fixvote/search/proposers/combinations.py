@@ -22,9 +22,11 @@ class Combine:
         if not contenders(stage) and (leaders := next(self._new_groups(stage), None)):
             # A strong model's pair is likelier than a weak one's.
             chance = math.log(min(map(stage.chance, leaders)))
-            features = ranker.proposed(self.name, 1 + len(stage.taken(self.name)), leaders=chance)
+            features = ranker.proposer_features(self.name, 1 + len(stage.taken(self.name)), leaders=chance)
             run = partial(self._draw, stage, leaders, features)
-            yield Offer(self.name, run, candidates=[stage.chance_at(leaders[-1].part.suspect, features)])
+            yield Offer(
+                self.name, run, candidate_chances=[stage.chance_at(leaders[-1].part.suspect, features)]
+            )
 
     def _new_groups(self, stage: Stage) -> Iterator[Sequence[Candidate]]:
         alone = (each for each in stage.candidates.values() if each.proposer != self.name)

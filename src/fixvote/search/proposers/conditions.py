@@ -36,7 +36,9 @@ class Conditions:
                 and not stage.taken(self.name, suspect)
             ):
                 ranks = range(1, policy.DRAW + 1)
-                chances = [stage.chance_at(suspect, ranker.proposed(self.name, rank)) for rank in ranks]
+                chances = [
+                    stage.chance_at(suspect, ranker.proposer_features(self.name, rank)) for rank in ranks
+                ]
                 run = partial(self._draw, stage, suspect)
                 yield Offer(self.name, run, stage.run_seconds + 1, chances, suspect=suspect)
 
@@ -55,4 +57,6 @@ class Conditions:
             samples += [(len(mended), sample) for sample in found]
         samples.sort(key=lambda pair: (-pair[0], -pair[1].score))
         for rank, (_, sample) in enumerate(samples[: policy.LARGEST_BATCH], 1):
-            yield from stage.propose(suspect, group_of([sample]), self.name, ranker.proposed(self.name, rank))
+            yield from stage.propose(
+                suspect, group_of([sample]), self.name, ranker.proposer_features(self.name, rank)
+            )

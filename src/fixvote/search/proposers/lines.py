@@ -47,7 +47,7 @@ class FillLines:
         return self.model.can_explore and filler.can_fill()
 
     def _features(self, suspect: Suspect, rank: int) -> dict[str, float]:
-        return ranker.proposed(self.name, rank, edited=bool(suspect.edited))
+        return ranker.proposer_features(self.name, rank, edited=bool(suspect.edited))
 
     def _draw(
         self, stage: Stage, filler: Filler, suspect: Suspect, first: int, size: int

@@ -32,15 +32,15 @@ class Remedies:
             earlier = fewest_errors(stage) or stage.base
             _, rank = self._streams.setdefault(earlier, (self._candidates(stage, earlier), 1))
             if rank:
-                chance = ranker.chance(ranker.proposed(self.name, rank))
-                yield Offer(self.name, partial(self._draw, earlier), policy.FREE.first, [chance])
+                chance = ranker.chance(ranker.proposer_features(self.name, rank))
+                yield Offer(self.name, partial(self._draw, earlier), policy.QUICK.first, [chance])
 
     def _draw(self, earlier: Candidate) -> Iterator[Candidate]:
         stream, rank = self._streams[earlier]
         candidate = next(stream, None)
         self._streams[earlier] = stream, rank + 1 if candidate else 0
         if candidate:
-            yield replace(candidate, features=ranker.proposed(self.name, rank))
+            yield replace(candidate, features=ranker.proposer_features(self.name, rank))
 
     def _candidates(self, stage: Stage, earlier: Candidate) -> Iterator[Candidate]:
         leads, is_first = stage.leads, earlier is stage.base

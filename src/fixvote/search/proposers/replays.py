@@ -29,7 +29,7 @@ class Replays:
             if not self.mining.is_done:  # only then is it known how long learning will take
                 yield self.mining.offer(chances)
                 return
-            price = policy.FREE if self.replays.is_quick_to_start(suspect.bug) else policy.LEARNING
+            price = policy.QUICK if self.replays.is_quick_to_start(suspect.bug) else policy.LEARNING
             run = partial(self._draw, stage, suspect)
             yield Offer(self.name, run, stage.price(self.name, price), chances, suspect=suspect)
 
@@ -40,4 +40,4 @@ class Replays:
             )
 
     def _features(self, rank: int, score: float) -> dict[str, float]:
-        return ranker.proposed(self.name, rank, score=math.log(max(score, 1e-6)))
+        return ranker.proposer_features(self.name, rank, score=math.log(max(score, 1e-6)))

@@ -10,7 +10,7 @@ from fixvote.search import policy
 from fixvote.search.candidate import Candidate
 from fixvote.search.contenders import LOSES_WORK
 from fixvote.search.offer import Offer
-from fixvote.search.partial import without_errors
+from fixvote.search.partial import remedy_for_all_errors
 from fixvote.search.state import Stage
 from fixvote.source.patch import changes_of
 from fixvote.source.tokens import lex
@@ -24,13 +24,13 @@ class TakeBack:
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
         # Once the errors are mended, the next stage narrows down what still fails.
-        if not (recent := stage.leads.recent) or stage.taken(self.name) or without_errors(stage):
+        if not (recent := stage.leads.recent) or stage.taken(self.name) or remedy_for_all_errors(stage):
             return
         run = partial(self._draw, stage, recent)
         if recent.is_narrowed:
-            yield Offer(self.name, run, chance=1)  # the culprit is known, so this is free
+            yield Offer(self.name, run, other_chance=1)  # the culprit is known, so this is free
         else:
-            chance = policy.SLIP_IN_NEW_WORK if recent.is_new_work else policy.SLIP_IN_OLD_CODE
+            chance = policy.SLIP_IN_NEW_WORK_CHANCE if recent.is_new_work else policy.SLIP_IN_OLD_CODE_CHANCE
             # Most of these runs mend some tests, and so go on to the others.
             seconds = recent.runs_to_narrow * max(stage.trial_seconds(), stage.run_seconds / 3)
             yield Offer(self.name, run, seconds, [chance])

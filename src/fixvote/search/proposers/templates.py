@@ -23,7 +23,9 @@ _BEST_SHARE = 0.1  # about what a function's best edit has of the odds of all it
 def usual_features(proposer: str, **more: float) -> list[dict[str, float]]:
     """Of the first edits of a function that has not been read."""
     ranks = range(1, policy.DRAW + 1)
-    return [ranker.proposed(proposer, rank, score=math.log(_BEST_SHARE / rank), **more) for rank in ranks]
+    return [
+        ranker.proposer_features(proposer, rank, score=math.log(_BEST_SHARE / rank), **more) for rank in ranks
+    ]
 
 
 class _Stream:
@@ -56,7 +58,7 @@ class Templates:
                 yield self._mining.offer(chances)
             else:
                 yield Offer(
-                    self.name, partial(self._draw, stage), stage.price(self.name, policy.FREE), chances
+                    self.name, partial(self._draw, stage), stage.price(self.name, policy.QUICK), chances
                 )
 
     def _next_chances(self, stage: Stage) -> dict[Suspect, float]:
@@ -87,7 +89,9 @@ class Templates:
                 )
 
     def _features(self, suspect: Suspect, sample: Sample) -> dict[str, float]:
-        return ranker.proposed(self.name, sample.index + 1, score=sample.score, edited=bool(suspect.edited))
+        return ranker.proposer_features(
+            self.name, sample.index + 1, score=sample.score, edited=bool(suspect.edited)
+        )
 
     def _samples(self, suspect: Suspect) -> Iterator[Sample]:
         file, history, lines = suspect.target.file, self._history(suspect.bug.language), suspect.lines

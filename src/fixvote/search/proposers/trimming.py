@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from fixvote.search import policy
 from fixvote.search.candidate import Candidate, Part
@@ -20,11 +21,15 @@ class Trim:
         for leader in contenders(stage)[:1]:
             if smaller := next((c for c in _smaller(leader, stage) if c.edits not in stage.candidates), None):
                 # It keeps the leader's votes and message, since it is the same fix.
-                smaller.proposer, smaller.features, smaller.trims = leader.proposer, leader.features, leader
-                chance = policy.NEEDLESS_EDIT / (
-                    1 + sum(each.fails for each in stage.candidates.values() if each.trims)
+                smaller.proposer, smaller.features, smaller.trimmed_from = (
+                    leader.proposer,
+                    leader.features,
+                    leader,
                 )
-                yield Offer(self.name, [smaller].copy, stage.trial_seconds(), chance=chance)
+                chance = policy.NEEDLESS_EDIT_CHANCE / (
+                    1 + sum(each.fails for each in stage.candidates.values() if each.trimmed_from)
+                )
+                yield Offer(self.name, partial(list, [smaller]), stage.trial_seconds(), other_chance=chance)
 
 
 def _smaller(leader: Candidate, stage: Stage) -> Iterator[Candidate]:

@@ -44,7 +44,7 @@ class Voter:
         run: Callable[[], Iterator[Candidate]],
     ) -> Offer:
         """For `size` samples, from the rank `first` on."""
-        chances = [stage.chance_at(suspect, ranker.proposed(name, first + n)) for n in range(size)]
+        chances = [stage.chance_at(suspect, ranker.proposer_features(name, first + n)) for n in range(size)]
         seconds = stage.price(name, self.price, suspect) + size * self.seconds_each
         seconds += len(suspect.bug.code) * self.seconds_a_character
         return Offer(name, run, seconds, chances, samples=size, suspect=suspect)
@@ -58,7 +58,7 @@ class Voter:
             is_new = changed.tally.add(sample)
             key = None if sample.rejection else changed.tally.key_of(sample)
             for group in (group for group in changed.tally.groups() if group.key == key):
-                features = ranker.proposed(name, rank, votes=math.log(max(group.votes, 1)))
+                features = ranker.proposer_features(name, rank, votes=math.log(max(group.votes, 1)))
                 yield from stage.propose(changed, self._as_first_spelt(changed, group), name, features)
             rank += is_new and sample.origin != "vote"  # the order of independent draws means nothing
 
@@ -72,7 +72,7 @@ class Voter:
 def voter_for(model: ModelProposer, waves: Waves) -> Voter:
     if model.served:
         paying = policy.SECONDS_A_PAYMENT_IS_WORTH
-        return Voter(model, waves, "service", "service, with feedback", policy.BUYING, 1, paying, 0)
+        return Voter(model, waves, "service", "service, with feedback", policy.ASKING_A_SERVICE, 1, paying, 0)
     return Voter(
         model, waves, "votes", "feedback", policy.VOTING, FIRST_WAVE, 0, 1 / policy.CHARACTERS_A_SECOND
     )
@@ -99,7 +99,7 @@ class Votes:
             and suspect.votes_drawn
         ):
             yield Offer(
-                name, partial(self._draw, stage, suspect, left), chance=1, samples=left, suspect=suspect
+                name, partial(self._draw, stage, suspect, left), other_chance=1, samples=left, suspect=suspect
             )
         elif not (leader and _needs_no_second_opinion(leader)):
             for suspect in askable:
