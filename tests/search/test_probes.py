@@ -100,14 +100,13 @@ def test_gifts_travel_free():
 @pytest.fixture
 def patient(monkeypatch):
     """A busy machine must not cut the probes short."""
-    monkeypatch.setattr("fixvote.search.policy.PROBING_SECONDS", 200)
     monkeypatch.setattr("fixvote.search.policy.PROBING_SECONDS_TO_LOCATE", 200)
 
 
-def test_a_condition_is_built_from_the_values_seen(opened, patient):
+def test_a_condition_is_built_from_the_values_seen(opened):
     state, opener = opened("pytest", {"shop.py": SHOP, "test_shop.py": ORDERS})
     harness = opener.harness
-    actions = [Probes(harness, SILENT), Conditions(harness.watch), Try(harness, lambda _: (), SILENT)]
+    actions = [Probes(harness, SILENT, 200), Conditions(harness.watch), Try(harness, lambda _: (), SILENT)]
     search(state, actions, Budget(600))
     group = contenders(state.stage)[0].part.group
     assert "if order.is_far and order.gift is None:" in group.code

@@ -46,9 +46,6 @@ class Budget:
         with self._lock:
             self.usage += usage
 
-    def has_tokens(self) -> bool:
-        return self._tokens is None or self.tokens_spent < self._tokens
-
     def check_time(self, doing: str = "") -> None:
         if time.monotonic() > self.deadline:
             raise OutOfBudget("the time limit (--max-time) was reached" + (doing and f" while {doing}"))

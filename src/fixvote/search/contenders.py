@@ -70,8 +70,8 @@ def strength(stage: Stage, candidate: Candidate) -> float:
 
 def confidence(stage: Stage, candidate: Candidate) -> float:
     """That a contender is right, and is not one of the wrong candidates that pass."""
-    own = strength(stage, candidate)
-    return own / (own + _wrong_pass_rate(stage))
+    own = stage.chance(candidate)
+    return own / (own + _wrong_pass_rate(stage)) * policy.DOUBT_FACTOR ** len(candidate.trial.doubts)
 
 
 def _wrong_pass_rate(stage: Stage) -> float:

@@ -12,6 +12,7 @@ BATCH_SECONDS = 1.0  # of trials: enough to keep every core busy, and soon enoug
 LARGEST_BATCH = 64
 DRAW = 24  # candidates at a time, from a proposer that has many; enough for the model to put in order
 PROBING_SECONDS = 8.0
+PROBING_SHARE = 0.1  # of --max-time, if that is less
 PROBING_SECONDS_TO_LOCATE = 3.0  # `fixvote locate` is expected to answer sooner
 RESERVED_SAMPLES = 0.5  # at most this share waits for the suspects that have had no vote
 FEWEST_PROBES = 10  # fewer rarely hit anything
@@ -48,6 +49,7 @@ WEIGHING_SHARE = 0.3  # of the chance of the candidates that the model puts in o
 # That a failed trial was not the candidate's fault.
 FLAKY_TEST_CHANCE = 0.05
 SHORT_LIMIT_CHANCE = 0.2  # a test that failed early may have set too short a time limit
+MOST_RETRIES = 2  # with more, a patch that sometimes breaks a test would pass by luck
 MOST_FLAKY_TESTS = 2  # more than this do not fail by chance
 
 # That a candidate which fails is a part of the fix, and the rest can be found. Building on it ends the search

@@ -20,7 +20,7 @@ from collections.abc import Iterable, Sequence
 
 from fixvote.search import policy
 from fixvote.search.budget import Budget
-from fixvote.search.contenders import TrialValue, best_verified
+from fixvote.search.contenders import TrialValue, best_verified, confidence
 from fixvote.search.offer import Action, Offer
 from fixvote.search.state import Stage, State, Step
 
@@ -54,9 +54,10 @@ def _rate(offer: Offer, trials: TrialValue) -> float:
 
 
 def _least_rate(stage: Stage) -> float:
-    """Users judge a wait against their own test command, and are less patient once they have an answer."""
-    is_answered = best_verified(stage) or stage.has_only_older_failures
-    return (policy.LEAST_GAIN_ONCE_ANSWERED if is_answered else policy.LEAST_GAIN) / (stage.run_seconds + 1)
+    """Users judge a wait against their own test command. The surer an answer is, the less they will wait."""
+    winner = best_verified(stage)
+    sureness = confidence(stage, winner) if winner else float(stage.has_only_older_failures)
+    return max(policy.LEAST_GAIN, sureness * policy.LEAST_GAIN_ONCE_ANSWERED) / (stage.run_seconds + 1)
 
 
 def _take(offer: Offer, state: State, budget: Budget) -> None:

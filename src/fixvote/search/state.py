@@ -215,8 +215,10 @@ class State:
         if suspect not in stage.suspects and not new.trimmed_from:
             stage.suspects.append(suspect)
         suspect.proposed.add(hash(new.part.group.code))
+        if new.trimmed_from:
+            stage.candidates[new.edits] = new
         known = stage.candidates.setdefault(new.edits, new)
-        if known is not new and not new.trimmed_from:
+        if known is not new:
             known.merge(new)
             if stage.chance(new) > stage.chance(known):
                 known.features = new.features

@@ -1,6 +1,7 @@
 """All that a search can do. Their order means nothing. A new proposer is a file, and a line here."""
 
 from fixvote.proof.prover import Prover
+from fixvote.search import policy
 from fixvote.search.actions.building import BuildOn
 from fixvote.search.actions.locating import Probes, TakeSuspect
 from fixvote.search.actions.proving import Observe, Prove
@@ -30,7 +31,9 @@ def finders(opener: StageOpener) -> list[Action]:
     if settings.templates:
         actions += [Templates(harness.root, None), Templates(harness.root, mining)]
         # A probe is meant to be wrong, and with access it would reach something real.
-        actions += [] if harness.access.is_granted else [Probes(harness, progress), Conditions(harness.watch)]
+        if not harness.access.is_granted:
+            seconds = min(policy.PROBING_SECONDS, policy.PROBING_SHARE * settings.max_time)
+            actions += [Probes(harness, progress, seconds), Conditions(harness.watch)]
     if resources.replays:
         actions.append(Replays(resources.replays, mining))
     if resources.weigher:

@@ -43,15 +43,16 @@ class Probes:
 
     trials: Trials
     progress: Progress
+    seconds: float = policy.PROBING_SECONDS
     name = "probes"
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
-        can_help = policy.FEWEST_PROBES * stage.trial_seconds() <= policy.PROBING_SECONDS
+        can_help = policy.FEWEST_PROBES * stage.trial_seconds() <= self.seconds
         if can_help and not (stage.failure.is_early or stage.taken(self.name) or contenders(stage)):
             yield Offer(
                 self.name,
                 partial(self._run, stage),
-                policy.PROBING_SECONDS,
+                self.seconds,
                 other_chance=policy.PROBES_CHANCE,
             )
 
@@ -65,6 +66,6 @@ class Probes:
                 suspects[place], Group(probe.applied_to(suspects[place].bug.code))
             ).changes
 
-        for place, mutant in run_probes(self.trials, probes, changes, policy.PROBING_SECONDS):
+        for place, mutant in run_probes(self.trials, probes, changes, self.seconds):
             if mutant.effect != "nothing":
                 yield Probed(suspects[place], mutant)

@@ -106,9 +106,11 @@ class Retry:
 def _excuse(stage: Stage, trial: Trial) -> float:
     """The chance that the right fix would fail as this trial did."""
     verdict = trial.verdict
+    if trial.passed_at or trial.retries >= policy.MOST_RETRIES:
+        return 0
     if verdict.outcome == "timeout":
         return 0 if trial.retries else policy.SHORT_LIMIT_CHANCE
-    if trial.passed_at or not verdict.mended or not 0 < len(verdict.failing) <= policy.MOST_FLAKY_TESTS:
+    if not verdict.mended or not 0 < len(verdict.failing) <= policy.MOST_FLAKY_TESTS:
         return 0
     return policy.FLAKY_TEST_CHANCE if set(verdict.failing).isdisjoint(stage.failure.failing) else 0
 

@@ -19,7 +19,7 @@ class Trim:
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
         for leader in contenders(stage)[:1]:
-            if smaller := next((c for c in _smaller(leader, stage) if c.edits not in stage.candidates), None):
+            if smaller := next((each for each in _smaller(leader, stage) if _is_new(each, stage)), None):
                 # It keeps the leader's votes and message, since it is the same fix.
                 smaller.proposer, smaller.features, smaller.trimmed_from = (
                     leader.proposer,
@@ -30,6 +30,12 @@ class Trim:
                     1 + sum(each.fails for each in stage.candidates.values() if each.trimmed_from)
                 )
                 yield Offer(self.name, partial(list, [smaller]), stage.trial_seconds(), other_chance=chance)
+
+
+def _is_new(smaller: Candidate, stage: Stage) -> bool:
+    """Another proposer's candidate with the same edits may be too unlikely ever to run."""
+    known = stage.candidates.get(smaller.edits)
+    return not (known and (known.has_run or known.trimmed_from))
 
 
 def _smaller(leader: Candidate, stage: Stage) -> Iterator[Candidate]:

@@ -32,6 +32,7 @@ class Voter:
     least_wave: int  # the embedded model draws several samples in the time of one
     seconds_each: float  # for a sample's cost in money
     seconds_a_character: float  # of the function
+    authority: float = 0.0  # the chance that its opinion settles whether a patch that passes is the one
     _spellings: dict[tuple[Suspect, str, tuple[str, ...]], str] = field(default_factory=dict)
 
     def offer(
@@ -72,7 +73,17 @@ class Voter:
 def voter_for(model: ModelProposer, waves: Waves) -> Voter:
     if model.served:
         paying = policy.SECONDS_A_PAYMENT_IS_WORTH
-        return Voter(model, waves, "service", "service, with feedback", policy.ASKING_A_SERVICE, 1, paying, 0)
+        return Voter(
+            model,
+            waves,
+            "service",
+            "service, with feedback",
+            policy.ASKING_A_SERVICE,
+            1,
+            paying,
+            0,
+            policy.COMPARING_CHANCE,
+        )
     return Voter(
         model, waves, "votes", "feedback", policy.VOTING, FIRST_WAVE, 0, 1 / policy.CHARACTERS_A_SECOND
     )
@@ -92,15 +103,10 @@ class Votes:
         leader = next(iter(contenders(stage)), None)
         if left <= 0:
             return
-        if (
-            leader
-            and self.all_samples
-            and (suspect := leader.part.suspect) in askable
-            and suspect.votes_drawn
-        ):
-            yield Offer(
-                name, partial(self._draw, stage, suspect, left), other_chance=1, samples=left, suspect=suspect
-            )
+        suspect = leader.part.suspect if leader and leader.is_verified else None
+        if suspect and suspect in askable and self.all_samples and suspect.votes_drawn:
+            run = partial(self._draw, stage, suspect, left)
+            yield Offer(name, run, other_chance=1, samples=left, suspect=suspect)
         elif not (leader and _needs_no_second_opinion(leader)):
             for suspect in askable:
                 if (size := min(self._wave(stage, suspect), self._allowance(stage, suspect, left))) > 0:
@@ -109,7 +115,9 @@ class Votes:
                         max(1, 1 + asked - _requests_by(suspect)),
                         partial(self._draw, stage, suspect, size),
                     )
-                    yield self.voter.offer(stage, name, suspect, first, size, run)
+                    offer = self.voter.offer(stage, name, suspect, first, size, run)
+                    is_second_opinion = leader and leader.part.suspect is suspect and not asked
+                    yield replace(offer, other_chance=self.voter.authority) if is_second_opinion else offer
 
     def _wave(self, stage: Stage, suspect: Suspect) -> int:
         """How many more votes are worth having."""
