@@ -15,7 +15,7 @@ from fixvote.errors import BadInput
 from fixvote.settings import Settings
 from lab.bugs import CORPUS, PARTS, Bug, Project, read_corpus, read_project, write_project
 from lab.clone import Clone
-from lab.fitting import WEIGHTS, Case, comparison, fitted
+from lab.fitting import WEIGHTS, Case, comparison, fitted, leaving_out
 from lab.gathering import real_fixes, slip_from
 from lab.recording import record_bug
 from lab.records import RECORDS, read_record, write_record
@@ -112,7 +112,7 @@ def fit(corpus: Path, records: Path, write: bool) -> None:
             cases.append(Case.of(project.name, bug.kind, found, labels.get(bug.name, {})))
     if not cases:
         raise BadInput(f"{records} holds no record; `record` makes them")
-    click.echo("\n".join(comparison(cases)))
+    click.echo("\n".join([*comparison(cases), "", *leaving_out(cases)]))
     if write:
         WEIGHTS.write_text(json.dumps(fitted(cases), indent=2) + "\n")
 

@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, median
 
@@ -34,6 +34,10 @@ class Case:
     def of(project: str, kind: str, record: Record, labels: Mapping[str, Mapping[str, object]]) -> "Case":
         right = (key for key, row in record.rows.items() if row.is_authors or labels.get(key, {}).get("same"))
         return Case(project, kind, record, frozenset(right))
+
+    def without(self, proposer: str) -> "Case":
+        rows = {key: row for key, row in self.record.rows.items() if row.proposer != proposer}
+        return replace(self, record=replace(self.record, rows=rows), right=self.right.intersection(rows))
 
 
 def fitted(cases: Sequence[Case]) -> Features:
@@ -88,6 +92,17 @@ def comparison(cases: Sequence[Case]) -> Iterator[str]:
             loss = fmean(_loss(case, weights_for(case)) for case in own)
             cells = (f"{len(own)}, {kind}", *(counts[end] for end in _OUTCOMES), f"{trials:g}", f"{loss:.2f}")
             yield f"| {name} | {' | '.join(map(str, cells))} |"
+
+
+def leaving_out(cases: Sequence[Case]) -> Iterator[str]:
+    """A candidate counts for its first proposer. A later one might have given it too, so a loss is a bound."""
+    yield "| without | its candidates | seconds of their trials | right | outranked |"
+    yield "|" + " --- |" * 5
+    rows = [row for case in cases for row in case.record.rows.values()]
+    for proposer in ("nothing", *sorted({row.proposer for row in rows})):
+        own = [row.seconds for row in rows if row.proposer == proposer]
+        ends = Counter(replayed(case.without(proposer), ranker.weights())[0] for case in cases)
+        yield f"| {proposer} | {len(own)} | {sum(own):.0f} | {ends['right']} | {ends['outranked']} |"
 
 
 def _loss(case: Case, weights: Features) -> float:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from lab.bugs import CORPUS, PARTS, read_corpus
-from lab.fitting import PRIOR, Case, fitted, replayed
+from lab.fitting import PRIOR, Case, fitted, leaving_out, replayed
 from lab.records import Record, Row, read_record
 from lab.report import outcome
 from tests.support.repos import Repo
@@ -110,6 +110,15 @@ RIGHT = row("votes", "passed", is_authors=True)
 )
 def test_each_miss_has_its_cause(found, end):
     assert replayed(found, PRIOR)[0] == end
+
+
+def test_each_proposer_is_left_out_in_turn():
+    table = list(leaving_out([case(RIGHT, row("remedies", "passed", 2))]))
+    assert table[2:] == [
+        "| nothing | 0 | 0 | 0 | 1 |",
+        "| remedies | 1 | 2 | 1 | 0 |",
+        "| votes | 1 | 0 | 0 | 0 |",
+    ]
 
 
 def test_fitting_favours_what_was_right_and_leaves_what_was_never_seen():
