@@ -19,6 +19,7 @@ from fixvote.runners.refusals import NotReproduced
 from fixvote.search.actions import finders, judges
 from fixvote.search.candidate import Candidate
 from fixvote.search.majority import Majority
+from fixvote.search.miss import MissNotes, is_miss
 from fixvote.search.notes import patch_notes, sample_notes
 from fixvote.search.outcome import outcome
 from fixvote.search.queue import search
@@ -69,6 +70,7 @@ class Job:
         if settings.check and not settings.test:
             raise BadInput("--check needs --test, the command that fails because of the bug")
         self._settings, self._progress, self._state = settings, progress, State()
+        self._miss_notes: MissNotes | None = None
         # Before any file is read or copied, so that no later edit goes unseen.
         self._tree = Tree.of(cwd) if self.has_tests else None
         self._scope = with_history(read_scope(targets, cwd, hint, with_test=self.has_tests), settings)
@@ -121,8 +123,10 @@ class Job:
                 f"{model.hits} samples came from the cache at no cost; --fresh draws new ones"
             )
         proof = won.candidate.trial.proof if won else None
+        repair = outcome(state, won, others, stop, self._scope.root, has_model=model is not None)
         return replace(
-            outcome(state, won, others, stop, self._scope.root, has_model=model is not None),
+            repair,
+            miss=self._miss_notes.miss(repair.reason, stop) if self._miss_notes and is_miss(won) else None,
             model=model.name if model else "none",
             precedents=self._citations(won),
             passed=proof.passed if proof else (),
@@ -146,6 +150,7 @@ class Job:
     def _search(self, opener: StageOpener, harness: Harness) -> None:
         state, failed = self._state, harness.failed_run
         prover = Prover(harness, state.stage.failure, self._progress, guard=self._settings.guard)
+        self._miss_notes = notes = MissNotes(state, harness, self._resources)
 
         def check_access() -> None:
             """The sandbox may be why no patch passed."""
@@ -153,11 +158,15 @@ class Job:
                 harness.access_check.check_trials(failed)
 
         try:
-            search(state, [*finders(opener), *judges(opener, prover)], self._resources.budget)
+            search(
+                state, [*finders(opener), *judges(opener, prover)], self._resources.budget, notes.before_step
+            )
         except OutOfBudget:
             check_access()
             raise
         check_access()
+        if is_miss(by_tests(state, None)[0]):
+            notes.read_values()
 
     def _without_tests(self, dry_run: bool) -> None:
         method, scope = self._resources.prompter.method, self._scope

@@ -117,6 +117,8 @@ class Fix:
     replayed_from: tuple[str, ...]  # commits, or ids of other precedents, whose edit also gives this code
     doubts: tuple[Doubt, ...] = ()  # looked for only once it has passed
     template: str | None = None  # the family of a template that gives this code
+    proposer: str | None = None  # the first to give it
+    undoes: str | None = None  # what of the user's recent work it loses, which makes it a revert
     _changes: tuple["Change", ...] = field(repr=False)
 
 
@@ -136,6 +138,40 @@ class Found:
 
     by: str  # the pass
     seconds_since_first: float  # since the first verified patch passed: spent on proofs, rivals and trimming
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangedLines:
+    """A piece of the user's recent edit."""
+
+    path: str
+    line: int
+    was: str
+    now: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LikelyLine:
+    path: str
+    name: str  # of its suspect
+    line: int
+    code: str
+    values: tuple[str, ...]  # what its function was given, held and returned in the test; the last call last
+
+
+@dataclass(frozen=True, kw_only=True)
+class Miss:
+    """What a search that found no fix knows of the bug. Secrets are masked."""
+
+    test: str | None  # the first that fails
+    place: str | None  # where it fails, as path:line
+    assertion: str  # or the error, with what the tool said of it
+    changes: tuple[ChangedLines, ...]
+    since: str | None  # the version that they are compared with
+    broken_by: str | None  # the commit that made them
+    is_cause: bool  # whether taking them back was seen to mend the tests
+    lines: tuple[LikelyLine, ...]  # likeliest first
+    next_step: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,6 +195,7 @@ class Repair:
     evidence: Evidence | None = None  # None if no test ran
     passes: tuple[PassCost, ...] = ()
     found: Found | None = None  # None unless the patch is verified
+    miss: Miss | None = None  # None if a patch mends a test, or the search did not get as far as suspects
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0.0
     cost: float | None = None

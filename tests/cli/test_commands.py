@@ -60,11 +60,11 @@ def test_a_file_edited_meanwhile_is_not_overwritten_and_the_patch_is_still_print
     assert (project.path / "calc.py").read_text() == CALC + "# mine\n"
 
 
-def test_no_fix_exits_1_shows_what_was_tried_and_applies_nothing(project, answers, cli):
+def test_no_fix_exits_1_shows_where_to_look_and_applies_nothing(project, answers, cli):
     answers([reply(WRONG)])
     status, out, err = cli("fix", "--test", TEST, "--apply")
     assert (status, out) == (1, "")
-    assert "(len(values) - 1)" in err
+    assert "| return sum(values) / (len(values) + 1)" in err and "(len(values) - 1)" not in err
     assert cli("apply")[0] == 2
     assert project.git("status", "--porcelain") == ""
 
@@ -185,7 +185,19 @@ def test_help_loads_nothing_heavy():
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stderr
-    assert not {"torch", "numpy", "openai", "tree_sitter", "rich"} & set(loaded.split())
+    assert not {"torch", "numpy", "onnxruntime", "openai", "tree_sitter", "rich"} & set(loaded.split())
+
+
+def test_a_passing_project_takes_one_run_and_no_history_or_model(project, granted, tmp_path, monkeypatch):
+    project.commit("Fix the mean", {"calc.py": CALC.replace(BUGGY, RIGHT)})
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "models"))
+    program = "import sys, fixvote.cli; fixvote.cli.run(sys.argv[1:]); print(*sys.modules)"
+    arguments = ["fix", "--offline", "--test", f"echo run >> {granted}/log; {TEST}"]
+    done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
+    assert "already passes" in done.stderr and "mining" not in done.stderr
+    assert (granted / "log").read_text() == "run\n" and not (tmp_path / "models").exists()
+    heavy = {"numpy", "onnxruntime", "torch", "openai", "tokenizers", "huggingface_hub", "bm25s"}
+    assert not heavy & set(done.stdout.split())
 
 
 def test_a_failed_run_leaves_no_older_result_to_apply(project, answers, cli):

@@ -11,7 +11,8 @@ import pytest
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
 from fixvote.precedents.starter import starter_precedents
-from fixvote.proposals.replay import Replayer, is_convincing
+from fixvote.proposals.replay.proposer import is_convincing
+from fixvote.proposals.replay.replayer import Replayer
 from fixvote.source.bug import Bug
 from fixvote.source.tokens import code_tokens, parses
 

@@ -14,8 +14,10 @@ import fixvote
 from fixvote.cli import run
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
-from fixvote.proposals.replay import Replayer, cache, is_convincing
+from fixvote.proposals.replay import cache
+from fixvote.proposals.replay.proposer import is_convincing
 from fixvote.proposals.replay.ranker import Case, chances, train_ranker
+from fixvote.proposals.replay.replayer import Replayer
 from fixvote.source.bug import Bug
 from fixvote.support.storage import cache_folder
 

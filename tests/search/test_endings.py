@@ -5,7 +5,7 @@ import pytest
 import fixvote
 from fixvote.errors import OutOfBudget
 from fixvote.precedents.precedent import Precedent
-from fixvote.proposals.replay import Replayer
+from fixvote.proposals.replay.replayer import Replayer
 from fixvote.runners.harness import Harness
 from fixvote.voting.sample import Sample
 from tests.support.fixing import BUGGY, CALC, OTHER, RIGHT, TEST, TWO_TESTS, UNITTEST, WRONG

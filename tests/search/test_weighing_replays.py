@@ -4,7 +4,7 @@ import pytest
 
 import fixvote
 from fixvote.precedents.precedent import Precedent
-from fixvote.proposals.replay import Replayer
+from fixvote.proposals.replay.replayer import Replayer
 from fixvote.voting.sample import Sample
 from tests.support.fixing import OTHER, RIGHT, WRONG
 from tests.support.models import ScriptedModel, reply

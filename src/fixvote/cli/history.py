@@ -41,7 +41,7 @@ def index(repo: Path, export: Path | None, learn: bool, as_json: bool, **flags: 
 
             write_dataset(export, found.precedents())
         if learn:
-            from fixvote.proposals.replay import Replayer
+            from fixvote.proposals.replay.replayer import Replayer
             from fixvote.search.resources import open_pool
 
             pool = open_pool(settings, repo, SILENT)

@@ -1,6 +1,7 @@
 """How a repair reads on the terminal."""
 
 import difflib
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,7 +15,8 @@ from fixvote.support.text import counted
 _RUNNERS_UP = 3
 _LINES_EACH = 4
 _PRECEDENTS = 8
-_TESTS = {"passed": "passed", "failed": "failed", "timeout": "timed out", "not_run": ""}
+_FILE_NAMES = re.compile(r"^--- .*\n\+\+\+ .*\n(?=@@)", re.MULTILINE)
+_ORIGINS = {"take back": "your edit taken back", "remedies": "a remedy for the error"}
 
 
 def show_repair(repair: Repair, *, with_patch: bool) -> None:
@@ -29,7 +31,7 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
         print_patch(repair._changes, repair._root)
     _siblings(repair)
     _others(repair)
-    if repair.samples or repair.explored:  # otherwise no reply came of the precedents
+    if repair.patch and (repair.samples or repair.explored):  # otherwise nothing came of the precedents
         _precedents(repair)
     if repair.samples:
         say("\n" + _usage(repair), "dim")
@@ -72,11 +74,18 @@ def _siblings(repair: Repair) -> None:
 
 
 def _others(repair: Repair) -> None:
-    others = [(number, fix) for number, fix in enumerate(repair.candidates, 1) if fix not in repair.parts]
+    """Those that failed are left out. The rest keep the numbers that `apply --candidate` takes."""
+    others = [
+        (number, fix)
+        for number, fix in enumerate(repair.candidates, 1)
+        if fix not in repair.parts and fix.tests in ("passed", "not_run")
+    ]
     if others:
-        say("\nRunners-up" if repair.patch else "\nTried", "bold")
+        say("\nRunners-up", "bold")
     for number, fix in others[:_RUNNERS_UP]:
-        where = f" in {fix.target.name}" if len(repair.targets) > 1 else ""
+        target = fix.target
+        name = f"{target.path}:{target.start_line}" if target.name.startswith("<line ") else target.name
+        where = f" in {name}" if len(repair.targets) > 1 else ""
         alone = "without siblings" * (not fix.siblings and any(part.siblings for part in repair.parts))
         say(f"  {number}. " + ", ".join(filter(None, [_support(fix) + where, alone, _tests(fix)])))
         say_diff(_changed_lines(fix.patch), "     ")
@@ -85,7 +94,11 @@ def _others(repair: Repair) -> None:
 
 
 def _tests(fix: Fix) -> str:
-    return "games the test" if any(doubt.is_gaming for doubt in fix.doubts) else _TESTS[fix.tests]
+    if any(doubt.is_gaming for doubt in fix.doubts):
+        return "games the test"
+    if fix.tests == "not_run":
+        return ""
+    return f"passed, but is a revert: it {fix.undoes}" if fix.undoes else "passed"
 
 
 def _precedents(repair: Repair) -> None:
@@ -100,7 +113,7 @@ def _precedents(repair: Repair) -> None:
 
 
 def _changed_lines(patch: str) -> str:
-    lines = [line for line in patch[patch.find("\n@@") :].split("\n") if line.startswith(("+", "-"))]
+    lines = [line for line in _FILE_NAMES.sub("", patch).split("\n") if line.startswith(("+", "-"))]
     code = textwrap.dedent("\n".join(line[1:] for line in lines)).split("\n")
     shown = [f"{line[0]} {text}"[:110] for line, text in zip(lines, code, strict=False)]
     return "\n".join(shown[:_LINES_EACH] + ["..."] * (len(shown) > _LINES_EACH))
@@ -115,6 +128,8 @@ def _support(fix: Fix) -> str:
         parts.append(f"replayed from {', '.join(sources)}")
     if fix.template:
         parts.append(f"from a template ({fix.template})")
+    if fix.proposer and not parts:
+        parts.append(_ORIGINS.get(fix.proposer, f"from {fix.proposer}"))
     if fix.siblings:
         parts.append(f"with {counted(len(fix.siblings), 'sibling')}")
     return ", ".join(parts)

@@ -1,6 +1,7 @@
 """What a result says, worded once for the terminal, pytest's summary, a job's summary and a review."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -41,13 +42,46 @@ def verdict(result: Json) -> Iterator[Line]:
         yield f"fixvote: {detail}", ""
     else:
         yield f"No fix: {detail}.", "bold red"
-        if reason == "budget" and "--max-time" in (detail or ""):
+        if reason == "budget" and "--max-time" in (detail or "") and not result.get("miss"):
             yield "Raise --max-time, name the function, or give --test a command that runs fewer tests.", ""
     yield from reservations(result)
     if result.get("patch") and detail and reason not in ("partial", "suspicious", "revert", "coverage"):
         yield f"{'Incomplete' if reason == 'no_candidate' else 'Stopped early'}: {detail}.", "yellow"
     if result.get("scattered"):
         yield "The votes are scattered, so this patch is little more than a guess.", "yellow"
+    if result.get("miss"):
+        yield from _miss(result["miss"], len(evidence["failing"]))
+
+
+def _miss(miss: Json, failing: int) -> Iterator[Line]:
+    place = f" at {miss['place']}" if miss["place"] else ""
+    others = f" (the first of {failing:,})" if failing > 1 else ""
+    yield "", ""
+    yield f"{miss['test'] or 'The command'} fails{place}{others}", "bold"
+    yield from _indented(miss["assertion"], "  | ")
+    if miss["changes"]:
+        when = f"in commit {miss['broken_by'][:8]}" if miss["broken_by"] else f"since {miss['since']}"
+        yield "", ""
+        yield f"The change that broke it, {when}" if miss["is_cause"] else f"Changed {when}", "bold"
+    for change in miss["changes"]:
+        yield f"  {change['path']}:{change['line']}", ""
+        yield from _indented(change["was"], "    was | ", "red")
+        yield from _indented(change["now"], "    now | ", "green")
+    yield "", ""
+    yield "Likeliest lines", "bold"
+    for path, name in dict.fromkeys((line["path"], line["name"]) for line in miss["lines"]):
+        own = [line for line in miss["lines"] if (line["path"], line["name"]) == (path, name)]
+        yield f"  {path}::{name}", ""
+        for line in sorted(own, key=lambda line: line["line"]):
+            yield f"  {line['line']:5} | {line['code']}", ""
+        # The last call is the nearest to the failure.
+        yield from _indented("".join(own[0]["values"][-1:]), " " * 10, "cyan")
+    yield "", ""
+    yield f"Next: {miss['next_step']}.", "bold"
+
+
+def _indented(text: str, margin: str, style: str = "") -> Iterator[Line]:
+    return ((margin + line, style) for line in textwrap.dedent(text).splitlines())
 
 
 def _verified(passed: list[str], evidence: Json) -> Iterator[Line]:

@@ -9,9 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.history import NoRepository
 from fixvote.precedents.precedent import Hit, Precedent
@@ -23,6 +20,9 @@ from fixvote.support.progress import SILENT, Progress
 from fixvote.support.storage import cache_folder, write_atomically
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from fixvote.precedents.bm25 import Bm25
 
 Keep = Callable[[Precedent], bool]
@@ -126,6 +126,8 @@ class Pool:
 
 def _descending(scores: NDArray[np.float32], batch: int) -> Iterator[int]:
     """Positions from the highest score down, with ties in their order. They are sorted a batch at a time."""
+    import numpy as np
+
     ceiling = np.inf
     while ceiling > 0:
         floor = np.partition(scores, -batch)[-batch] if batch < len(scores) else 0

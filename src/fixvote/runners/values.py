@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from fixvote.runners.harness import Harness
 from fixvote.runners.reports import OUTSIDE_TESTS
 from fixvote.runners.request import Selection, Values
+from fixvote.runners.trials.baseline import Baseline
 from fixvote.source.briefing import Call
 from fixvote.support.secrets import Secrets
 
@@ -12,14 +13,14 @@ _VALUE_LENGTH = 160
 _CALL_LENGTH = 900
 
 
-def watch_calls(harness: Harness, names: Collection[str]) -> list[Call]:
+def watch_calls(harness: Harness, baseline: Baseline, names: Collection[str]) -> list[Call]:
     """The functions that the first failing test runs. Those with these bare names come with values."""
-    report = harness.failed_run.report
+    report = baseline.run.report
     test = next((test for test in report.named("failed") if test not in report.modules), OUTSIDE_TESTS)
     alone, record = Selection([test] if test else ()), Values(test, sorted(names))
-    run = harness.bench.run(harness.command, harness.base, harness.pacing.traced(), alone, record)
+    run = harness.bench.run(harness.command, baseline.base, harness.pacing.traced(), alone, record)
     # One variable's name may give away what another holds.
-    secrets = Secrets.at().with_those_in(
+    secrets = Secrets.at(harness.root).with_those_in(
         f"{name}={value}"
         for seen in run.report.recorded
         for given, _, held in seen["values"]

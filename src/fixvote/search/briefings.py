@@ -1,5 +1,6 @@
 """Gathering the briefing, which is what a service is told about a failure."""
 
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from fixvote.locating.queue import SuspectQueue
@@ -26,19 +27,28 @@ def briefing_for(
     definitions = Definitions(harness.root, harness.sources, failure.test_path)
     tests = list(dict.fromkeys(filter(None, (_test_at(frame, definitions) for frame in failure.test_places))))
     suspects = list(dict.fromkeys((*queue.taken, *list(queue.ranked)[:_MOST_SUSPECTS])))
-
-    @cache
-    def calls() -> list[Call]:
-        traced = [target for target in (*tests, *suspects) if language_named(target.file.language).is_traced]
-        if not traced or failure.timed_out:
-            return []
-        progress.step("reading the values in the failing test")
-        return watch_calls(harness, {target.function.bare_name for target in traced})
-
+    calls = call_reader(failure, [*tests, *suspects], harness, progress)
     kept = unified_diff(base.changes, harness.root).decode(errors="replace").strip()
     return Briefing(
         definitions, suspects[0], suspects, failure.details, tests, calls, kept, base.targets, scope.places
     )
+
+
+def call_reader(
+    failure: Failure, targets: Sequence[Target], harness: Harness, progress: Progress
+) -> Callable[[], list[Call]]:
+    """Its first call runs the failing test, on the code of the present stage, for the targets' values."""
+    baseline = harness.baseline
+
+    @cache
+    def calls() -> list[Call]:
+        traced = [target for target in targets if language_named(target.file.language).is_traced]
+        if not traced or failure.timed_out:
+            return []
+        progress.step("reading the values in the failing test")
+        return watch_calls(harness, baseline, {target.function.bare_name for target in traced})
+
+    return calls
 
 
 def _test_at(frame: Frame, definitions: Definitions) -> Target | None:

@@ -7,8 +7,7 @@ from functools import partial
 from fixvote.errors import ModelFailed
 from fixvote.proposals.model.proposer import ModelProposer
 from fixvote.proposals.model.ranking import contenders, is_out_of_reach, rank
-from fixvote.proposals.replay import is_convincing
-from fixvote.proposals.replay.proposer import ReplayProposer
+from fixvote.proposals.replay.proposer import ReplayProposer, is_convincing
 from fixvote.search.state import State, Step
 from fixvote.search.suspect import Suspect
 from fixvote.search.wave import Waves

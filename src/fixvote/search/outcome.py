@@ -130,5 +130,7 @@ def _fix(candidate: Candidate, root: Path) -> Fix:
         explored=part.group.explored,
         replayed_from=tuple(dict.fromkeys(past.commit or past.id for past in part.group.replayed)),
         template=part.group.template or None,
+        proposer=candidate.proposer or None,
+        undoes=candidate.trial.undoes or None,
         _changes=changes,
     )

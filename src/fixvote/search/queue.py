@@ -16,7 +16,7 @@ the failure, an action can keep it, and open a new stage on what still fails.
 """
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from fixvote.search import policy
 from fixvote.search.budget import Budget
@@ -27,9 +27,17 @@ from fixvote.search.state import Stage, State, Step
 log = logging.getLogger("fixvote.search")
 
 
-def search(state: State, actions: Sequence[Action], budget: Budget) -> None:
+def search(
+    state: State,
+    actions: Sequence[Action],
+    budget: Budget,
+    before_step: Callable[[Offer, Sequence[Offer]], None] = lambda *_: None,
+) -> None:
     """All progress goes into `state` at once, so it gives an outcome however the search ends."""
-    while offer := _best((offer for action in actions for offer in action.offers(state.stage)), state):
+    while offer := _best(
+        offers := [each for action in actions for each in action.offers(state.stage)], state
+    ):
+        before_step(offer, offers)
         budget.check_time()
         _take(offer, state, budget)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from fixvote.errors import BadInput
 from fixvote.locating.scope import Scope
@@ -15,7 +15,6 @@ from fixvote.precedents.search import Keep, Pool
 from fixvote.proposals.model.opinions import Weigher
 from fixvote.proposals.model.proposer import ModelProposer, SampleStore
 from fixvote.proposals.prompt.prompter import Prompter
-from fixvote.proposals.replay import Replayer
 from fixvote.proposals.replay.proposer import ReplayProposer
 from fixvote.search.budget import Budget, WithinTime
 from fixvote.search.wave import Waves
@@ -24,6 +23,9 @@ from fixvote.source.versions import resolve_revision
 from fixvote.support.progress import Progress
 from fixvote.support.secrets import Secrets
 from fixvote.voting.method import Method
+
+if TYPE_CHECKING:
+    from fixvote.proposals.replay.replayer import Replayer
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Resources:
         pool = cache(lambda: open_pool(settings, root, timed))
         prompter = prompter_for(model, settings, product_method(settings), pool, progress, root=root)
         proposer = proposer_for(model, settings, prompter, budget, progress)
-        replays = ReplayProposer(cache(lambda: Replayer(pool(), timed))) if settings.replay else None
+        replays = ReplayProposer(cache(lambda: _replayer(pool(), timed))) if settings.replay else None
         return cls(settings, progress, budget, pool, model, prompter, proposer, replays, weigher_for(model))
 
     @property
@@ -84,6 +86,12 @@ def open_model(settings: Settings, progress: Progress) -> Model | None:
 
 def open_pool(settings: Settings, repo: Path | None, progress: Progress) -> Pool:
     return Pool.open(repo, settings.precedents, MiningRules(settings.fix_pattern, settings.exclude), progress)
+
+
+def _replayer(pool: Pool, progress: Progress) -> "Replayer":
+    from fixvote.proposals.replay.replayer import Replayer  # it needs numpy, which is slow to import
+
+    return Replayer(pool, progress)
 
 
 def with_history(scope: Scope, settings: Settings) -> Scope:

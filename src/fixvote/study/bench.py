@@ -11,8 +11,8 @@ from fixvote.models.usage import Usage
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
 from fixvote.proposals.prompt.prompter import Prompter
-from fixvote.proposals.replay import Replayer
 from fixvote.proposals.replay.proposer import ReplayProposer
+from fixvote.proposals.replay.replayer import Replayer
 from fixvote.search import resources
 from fixvote.search.budget import Budget
 from fixvote.search.majority import Majority

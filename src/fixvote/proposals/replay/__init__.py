@@ -1,5 +1,1 @@
-"""Replay: the edits of past fixes, applied to a new bug without a model."""
-
-from fixvote.proposals.replay.replayer import Replayer, is_convincing
-
-__all__ = ["Replayer", "is_convincing"]
+"""Replay: the edits of past fixes, applied to a new bug without a model. Begin with replayer.py."""

@@ -18,7 +18,6 @@ from fixvote.source.tokens import syntax_errors
 from fixvote.support.progress import SILENT, Progress
 from fixvote.voting.sample import Sample
 
-CONVINCING = 0.3
 _MOST_REPLAYS = 20
 
 _NEIGHBOURS = 16
@@ -31,11 +30,6 @@ _TRAINING_TOKENS = 160_000
 # A unique fix only teaches the ranker to answer "none", so one in this many is used, with that weight.
 _UNIQUE_STRIDE = 4
 _QUICKLY_LEARNED = 1000  # precedents; 300 take about 2 s
-
-
-def is_convincing(sample: Sample) -> bool:
-    """Whether a replay's evidence is strong enough to answer with, unchecked by tests or a model."""
-    return sample.origin == "replay" and sample.score >= CONVINCING
 
 
 class Replayer:
