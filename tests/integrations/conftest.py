@@ -1,10 +1,12 @@
 """fixvote as a user gets it: built into a wheel, and installed in an environment of its own."""
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
@@ -25,12 +27,18 @@ def test_spread():
 """
 
 
-def install(folder):
-    def python(program, *args):
-        done = subprocess.run([program, "-m", *args], cwd=ROOT, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
+def python(program, *args, cwd=ROOT):
+    done = subprocess.run([program, "-m", *args], cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
-    python(sys.executable, "hatchling", "build", "--target", "wheel", "--directory", folder)
+
+def build(source, folder):
+    python(sys.executable, "hatchling", "build", "--target", "wheel", "--directory", folder, cwd=source)
+    return next(folder.glob("*.whl"))
+
+
+def install(folder):
+    wheel = build(ROOT, folder)
     venv.create(folder, symlinks=True)
     # The dependencies are borrowed. A folder named in a .pth file has its own .pth files ignored,
     # so an editable install of fixvote there stays out of reach.
@@ -38,7 +46,7 @@ def install(folder):
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
     (packages / "borrowed.pth").write_text("\n".join(borrowed))
     flags = ("--isolated", "--no-index", "--no-deps", "--ignore-installed", "--disable-pip-version-check")
-    python(folder / "bin/python", "pip", "install", *flags, *folder.glob("*.whl"))
+    python(folder / "bin/python", "pip", "install", *flags, wheel)
     script = folder / "bin/pytest"
     script.write_text(f"#!{folder}/bin/python\nimport pytest\nraise SystemExit(pytest.main())\n")
     script.chmod(0o755)
@@ -55,6 +63,27 @@ def wheel_bin(tmp_path_factory, worker_id):
             install(folder)
             (folder / "ready").touch()
     return folder / "bin"
+
+
+@pytest.fixture(scope="session")
+def plugin_files(tmp_path_factory):
+    """What installing pytest-fixvote adds to an environment."""
+    folder = tmp_path_factory.mktemp("plugin")
+    shutil.unpack_archive(build(ROOT / "pytest-fixvote", folder), folder / "files", "zip")
+    return folder / "files"
+
+
+@pytest.fixture(scope="session")
+def plugin_python(tmp_path_factory, plugin_files):
+    """The Python of an environment that has only pytest and pytest-fixvote."""
+    folder = tmp_path_factory.mktemp("light")
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+    shutil.copytree(plugin_files, packages, dirs_exist_ok=True)
+    for name in ("pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        for top in {file.parts[0] for file in distribution(name).files} - {"..", "__pycache__"}:
+            (packages / top).symlink_to(distribution(name).locate_file(top))
+    return folder / "bin/python"
 
 
 @pytest.fixture

@@ -1,4 +1,9 @@
-"""`pytest --fixvote`, from the wheel."""
+"""`pytest --fixvote`, from the main wheel and from the package pytest-fixvote."""
+
+import json
+import os
+import sys
+from importlib.metadata import distributions
 
 import pytest
 
@@ -59,3 +64,46 @@ def test_bad_input_gets_the_error_of_the_command_line(shell):
     error = shell("fixvote", "fix", FIXVOTE_SAMPLES="0").stderr
     done = shell("pytest", "--fixvote", FIXVOTE_SAMPLES="0")
     assert (done.returncode, "FIXVOTE_SAMPLES" in error, error in section(done)) == (1, True, True)
+
+
+def test_the_small_package_uses_the_fixvote_on_path(shell, plugin_python):
+    done = shell(plugin_python, "-m", "pytest", "--fixvote")
+    assert done.returncode == 1
+    assert all(text in section(done) for text in ("Verified", "1 other test still passes", PATCHED))
+
+
+def test_the_small_package_is_one_file_of_its_own_that_needs_only_pytest(plugin_files):
+    (package,) = distributions(path=[str(plugin_files)])
+    assert [str(file) for file in package.files if ".dist-info" not in str(file)] == ["pytest_fixvote.py"]
+    assert [requirement.partition(">")[0] for requirement in package.requires] == ["pytest"]
+
+
+def test_both_packages_can_be_installed_together(shell, plugin_files):
+    done = shell("pytest", "--fixvote", PYTHONPATH=str(plugin_files), FIXVOTE_SAMPLES="0")
+    assert (done.returncode, done.stdout.count("= fixvote ="), done.stderr) == (1, 1, "")
+    assert "FIXVOTE_SAMPLES" in section(done)
+
+
+@pytest.mark.parametrize(
+    ("program", "said"),
+    [("", "neither in this environment nor on PATH"), ("./gone", "No such file"), ("false", "status 1")],
+)
+def test_a_missing_or_broken_fixvote_is_named_and_the_status_stays(shell, plugin_python, program, said):
+    path = os.defpath if program else str(plugin_python.parent)
+    done = shell(plugin_python, "-m", "pytest", "--fixvote", PATH=path, FIXVOTE_PROGRAM=program)
+    assert (done.returncode, section(done).count(said), done.stderr) == (1, 1, "")
+
+
+def test_ctrl_c_shows_the_best_so_far_and_the_patch_cannot_drive_the_terminal(shell, tmp_path):
+    result = json.dumps({"reason": "interrupted", "patch": "+\tx = 1\x1b[2J\u202e\r\n"})
+    program = tmp_path / "stand-in"
+    program.write_text(
+        f"#!{sys.executable}\nimport os, signal, time\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])\n"
+        "time.sleep(1)\n"
+        "os.kill(os.getppid(), signal.SIGINT)\n"
+        f"signal.sigwait([signal.SIGTERM])\nprint({result!r})\n"
+    )
+    program.chmod(0o755)
+    done = shell("pytest", "--fixvote", FIXVOTE_PROGRAM=str(program))
+    assert (done.returncode, "+\tx = 1\\x1b[2J\\u202e\n" in section(done)) == (1, True)
