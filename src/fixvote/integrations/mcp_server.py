@@ -61,7 +61,8 @@ class Tools:
     ) -> Answer:
         """Start a search for a patch that makes a failing test pass. No file is changed.
 
-        Trust the patch only if `status` is "verified", and read `evidence.doubts`.
+        Trust the patch only if `status` is "verified", and read `evidence.doubts`. If there is no fix, `miss`
+        has the assertion, the change that broke it, and the likeliest lines with their values.
         """
         options = {"test": test, "hint": hint, "check": check, "max-time": max_time}
         return await self.result(self._start("fix", options, self._inside(targets)), wait)

@@ -65,7 +65,9 @@ class MissNotes:
 
     def miss(self, reason: Reason | None, stop: Stop) -> Miss:
         failure, recent = self._stage.failure, self._stage.leads.recent
-        secrets = Secrets.at(self._stage.leads.project.root).with_those_in([failure.test_source])
+        # One line of a secret may not look like one by itself.
+        code = (text for suspect in self._stage.suspects for text in (suspect.bug.code, suspect.bug.before))
+        secrets = Secrets.at(self._stage.leads.project.root).with_those_in([failure.test_source, *code])
 
         def shown(text: str) -> str:
             # Masking comes first, since a secret that is cut short is no longer recognised.
@@ -94,8 +96,6 @@ class MissNotes:
         recent = self._stage.leads.recent
         if reason == "flaky":
             return "make the test repeatable (its seed, order or timing), since no pass counts until then"
-        if recent and recent.culprit and recent.culprit.verdict.broken:
-            return f"if you meant the change at {recent.where}, update {recent.culprit.verdict.mended[0]}"
         if reason == "model_failed":
             return "run again once the model answers, or name another with --model"
         if isinstance(stop, OutOfTokens):
@@ -104,6 +104,8 @@ class MissNotes:
             action = "raise --max-time" if reason == "budget" else "let it run longer"
             return f"{action}, since likely edits were still to be tried"
         if recent and recent.culprit and recent.culprit.explains_most:
+            if (without := recent.culprit.verdict).broken:
+                return f"if you meant the change at {recent.where}, update {without.mended[0]}"
             return f"rework your change at {recent.where}"
         by_hand = f"mend it by hand, starting at {likeliest}"
         return by_hand if self._briefing else f"{by_hand}, or name a stronger --model"
