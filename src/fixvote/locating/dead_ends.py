@@ -9,6 +9,7 @@ from fixvote.errors import FixvoteError
 from fixvote.locating.project import Project
 from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
+from fixvote.runners.refusals import why_borrowed
 from fixvote.source.languages import language_named, language_of
 from fixvote.source.targets import Target
 
@@ -26,7 +27,8 @@ def not_located(
     """`unnoticed` holds the targets that were broken on purpose, with no effect on the command."""
     project = Project(harness.root, harness.sources, harness.base, failure.test_path)
     if not unnoticed:
-        return NotLocated(f"found no suspect: {_why_no_suspect(harness, project, failure, places)}")
+        cause = why_borrowed(harness.failed_run) or _why_no_suspect(harness, project, failure, places)
+        return NotLocated(f"found no suspect: {cause}")
     names = ", ".join(map(project.spell, unnoticed[:3]))
     more = f" and {len(unnoticed) - 3} more" if len(unnoticed) > 3 else ""
     cause = known_cause(harness, failure, unnoticed) or _likely_cause(harness, failure)
@@ -44,6 +46,8 @@ def known_cause(harness: Harness, failure: Failure, unnoticed: Sequence[Target])
         return f"`{tool[1]}` seems to run the tests outside fixvote's copy; run fixvote where the tests run"
     for target in unnoticed:
         path, language = target.file.path.relative_to(harness.root).as_posix(), target.file.language
+        if path in run.report.borrowed:
+            return why_borrowed(run)
         if installed := run.report.shadowed.get(path):
             return (
                 f"the tests import {installed}, which differs from {path}; "

@@ -18,7 +18,6 @@ from fixvote.source.edits import Edit, lines_of
 from fixvote.source.files import SourceFile, decode_source
 from fixvote.source.languages import language_named, language_of
 from fixvote.source.patch import Change, changes_of
-from fixvote.source.roles import is_test_path
 from fixvote.source.snapshot import Snapshot
 from fixvote.source.versions import Version, files_of, last_working
 from fixvote.support.git import git
@@ -47,8 +46,8 @@ class RecentEdit:
         self.culprit: Culprit | None = None
         self.is_narrowed = False
         # Uncommitted work that comes with tests of its own seldom passes them once a part is taken back.
-        paths = (change.path.relative_to(project.root) for change in version.changes)
-        self.is_new_work = not version.broken_by and any(map(is_test_path, paths))
+        paths = (change.path.relative_to(project.root).as_posix() for change in version.changes)
+        self.is_new_work = not version.broken_by and any(map(project.is_test_file, paths))
         self._verdicts: dict[frozenset[Edit], Verdict] = {}
         guilty = files_of(project.root, version.broken_by) if version.broken_by else None
         pieces = [
@@ -165,7 +164,7 @@ def recent_edit(
     older: dict[tuple[Change, ...], set[str] | None] = {}
 
     def works(version: Version) -> bool:
-        if all(is_test_path(change.path.relative_to(project.root)) for change in version.changes):
+        if all(project.is_test_file(c.path.relative_to(project.root).as_posix()) for c in version.changes):
             return False  # it has the same code, and at most lacks the test that shows the bug
         # If a package is missing no version works, and the latest change is all that is needed.
         is_missing = any(error.kind == "module" for error in failure.errors)
@@ -209,7 +208,7 @@ def _earlier_files(version: Version, project: Snapshot) -> dict[str, SourceFile]
     found = {}
     for path, file in old.items():
         name = path.relative_to(project.root).as_posix()
-        if (now := project.saved(name)) and not is_test_path(name):
+        if (now := project.saved(name)) and not project.is_test_file(name):
             origins = (other for other in gone if not file.text and _is_moved(other, now))
             found[name] = next(origins, file)
     return found

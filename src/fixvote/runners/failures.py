@@ -14,7 +14,7 @@ from fixvote.runners.traces import Frame, FrameReader
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.files import SourceFile, read_source
 from fixvote.source.functions import Function, functions_in
-from fixvote.source.languages import language_of
+from fixvote.source.languages import language_named, language_of
 from fixvote.source.roles import is_test_path
 from fixvote.source.snapshot import is_sound
 from fixvote.source.tokens import lex
@@ -95,7 +95,10 @@ class Describer:
 
     def _stops_loading(self, error: Diagnostic) -> bool:
         if error.kind == "syntax":
-            return bool((file := _Files(self._bench).read(error.path)) and not is_sound(file))
+            if not (file := _Files(self._bench).read(error.path)):
+                return False
+            newer = language_named(file.language).first_newer_line  # the project's version may lack it
+            return not is_sound(file) or bool(newer and newer(file.text) == error.line)
         is_import = error.kind == "module" or error.message.startswith(("ImportError", "SyntaxError"))
         return is_import and not self.is_in_source_function(Frame(error.path, error.line))
 

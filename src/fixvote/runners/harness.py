@@ -18,7 +18,7 @@ from fixvote.runners.checks.tripwires import MARK, was_noticed, with_tripwire
 from fixvote.runners.failures import Describer, Failure
 from fixvote.runners.focus import Focus, fail_again, sample_of
 from fixvote.runners.pacing import Pacing
-from fixvote.runners.refusals import NotReproduced, refuse_broken_setup, why_passing
+from fixvote.runners.refusals import NotReproduced, refuse_broken_setup, why_borrowed, why_passing
 from fixvote.runners.reports import Report
 from fixvote.runners.request import TO_THE_END, Lines, Selection
 from fixvote.runners.sifting import Entry
@@ -115,6 +115,8 @@ class Harness:
         self._reached = {}
         self._close_sifter()
         first = self._hangs.first_run(partial(self.access_check.first_run, base))
+        if borrowed := why_borrowed(first):
+            self._progress.note(borrowed)
         refuse_broken_setup(first, self.command, self.describer)
         if first.passed:
             raise NotReproduced("already_passing", why_passing(first, self.command))

@@ -94,6 +94,16 @@ def why_passing(run: Run, command: str) -> str:
     return f"`{command}` already passes in a copy of the project ({seen}); {advice}"
 
 
+def why_borrowed(run: Run) -> str | None:
+    """Says so if the tests import another checkout's code, as with an environment that worktrees share."""
+    for path, checkout in run.report.borrowed.items():
+        return (
+            f"the tests import {checkout}/{path}, from another checkout, in place of this one's {path}; "
+            "give this checkout an environment of its own, or put its sources first in PYTHONPATH"
+        )
+    return None
+
+
 def why_too_slow(run: Run, command: str) -> str:
     failed = run.report.named("failed")
     seen = f", such as {failed[0]}" if failed else ""

@@ -52,6 +52,7 @@ class Report:
     collected: int = 0
     recorded: list[dict[str, Any]] = field(default_factory=list)  # the `Values` or `Variations` asked for
     shadowed: dict[str, str] = field(default_factory=dict)  # source file: the installed file imported for it
+    borrowed: dict[str, str] = field(default_factory=dict)  # source file: the other checkout that supplied it
     lines: dict[str, list[Frame]] = field(default_factory=lambda: defaultdict(list))  # by test
     calls: dict[str, list[tuple[Frame, Frame]]] = field(default_factory=lambda: defaultdict(list))
     sightings: list[Sighting] = field(default_factory=list)

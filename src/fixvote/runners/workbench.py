@@ -17,6 +17,7 @@ from fixvote.runners.adapters.registry import RUNNERS
 from fixvote.runners.adapters.shell import printed
 from fixvote.runners.commands.rewriting import reporting, selecting, to_the_end
 from fixvote.runners.environment import command_in, environment_in, without_keys
+from fixvote.runners.managers import managed_environment
 from fixvote.runners.output import clean
 from fixvote.runners.reports import OUTSIDE_TESTS, Report, Result
 from fixvote.runners.request import AS_GIVEN, Record, Selection
@@ -126,7 +127,12 @@ class Workbench:
             if earlier:
                 self.scratch.start_like(earlier.scratch)
             self.plugin = Plugin(self.scratch, earlier.scratch if earlier else None)
-            self._environment = environment_in(self.scratch)
+            self._managed: dict[str, str] = (
+                earlier._managed
+                if earlier
+                else managed_environment(commands, cwd, contained=access.contained)
+            )
+            self._environment = environment_in(self.scratch) | self._managed
             for command in commands:
                 command_in(self.scratch, command)  # a command that is refused is refused before any run
             opened.pop_all()

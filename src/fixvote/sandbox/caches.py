@@ -30,6 +30,8 @@ class Caches:
         if path in self._named or path.removeprefix(self._mirror.top) in self._mirror.builds:
             return True
         above, name = os.path.split(path)
+        if name in self._mirror.tools.saved_state:
+            return False
         if path.startswith(self._mirror.top):
             is_in_packages = name in folders.NODE_CACHES and above.endswith("/node_modules")
             is_named = is_in_packages or name in self._in_a_project

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Footprint:
     remade: tuple[str, ...] = ()  # folders in a project that are made again, and so are not copied
-    package_caches: tuple[str, ...] = ()  # and such folders inside node_modules
+    saved_state: tuple[str, ...] = ()  # those that look like caches, but can decide a test's result
+    package_caches: tuple[str, ...] = ()  # the folders inside node_modules that are made again
     user_caches: tuple[str, ...] = ()  # patterns for the caches in the home and temporary folders
     folder_variables: tuple[str, ...] = ()  # variables that name such a cache
     refilled: tuple[str, ...] = ()  # caches, or their variables, that must be writable and may start empty

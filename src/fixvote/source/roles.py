@@ -33,7 +33,7 @@ _GENERATED_FILE = re.compile(
 )
 # Tools treat these as tests whatever they hold, or else the name says that the file serves tests.
 _ALWAYS_TEST = re.compile(
-    r"_test\.go$|\.(test|spec|cy)\.|conftest|^tests?\.|help|util|support|fixture|common|base|setup|mock|fake",
+    r"_test\.go$|\.(test|spec|cy)\.|conftest|help|util|support|fixture|common|base|setup|mock|fake",
     re.IGNORECASE,
 )
 _TEST_CODE = re.compile(
@@ -41,6 +41,10 @@ _TEST_CODE = re.compile(
     r"|@Test|\[(?:test|Test|Fact)|TestCase"
     # Test libraries have names that end alike.
     r"|(?m:^[ \t]*(?:import\b.*|from|require)\W+(?:[a-z]+test|[a-z]unit)\b)",
+)
+# What a test tool would collect from a Python file, or run as it loads it.
+_PYTHON_TEST = re.compile(
+    r"(?m)^[ \t]*(?:(?:async )?def test|class Test|class \w+\(.*Test|def load_tests)|^assert\b|\bTestCase\b"
 )
 _TEST_FUNCTION = re.compile(r"(?:[#@].*\n\s*+)*?(?:#\[(?:\w+::)?test\b|@Test\b)|def test_\w*\((?:self)?\)")
 
@@ -62,12 +66,25 @@ def is_test_file(root: Path, path: str) -> bool:
     if _TEST_FOLDER.search(path) or _ALWAYS_TEST.search(file.name):
         return True
     try:
-        if not file.is_file() or _TEST_CODE.search(read_text(file)):
+        if _is_offered_by_its_package(file):
+            return False
+        if file.stem.lower() in ("test", "tests") or not file.is_file() or _TEST_CODE.search(read_text(file)):
             return True
     except OSError:
         return True
     mentions = git(root, "grep", "--no-index", "--exclude-standard", "-hIwF", "-e", file.stem) or b""
     return not re.search(rb"\b(?:import|require|require_relative|include|use|mod|new)\b", mentions)
+
+
+def _is_offered_by_its_package(file: Path) -> bool:
+    """A library's tools for its users' tests, such as `werkzeug/test.py`, speak of tests but define none."""
+    front = file.with_name("__init__.py")
+    if file.suffix != ".py" or not (file.is_file() and front.is_file()):
+        return False
+    package, module = rf"(?:\.|(?:\w+\.)*{re.escape(file.parent.name)}\.?)", re.escape(file.stem)
+    # After `import *`, as in an old `tests` package, the file may only gather tests from others.
+    offers = rf"(?m)^from {package}(?:{module} import [\w(]| import {module}\b)"
+    return bool(re.search(offers, read_text(front))) and not _PYTHON_TEST.search(read_text(file))
 
 
 def without_tests(functions: Iterable[Function], file: SourceFile) -> list[Function]:

@@ -16,6 +16,7 @@ MOST_COMMITS = 64
 _MOST_FILES = 1000  # a version that differs in more is not a recent one
 _STRIDE = 4
 _RAW = re.compile(rb":(\d+) (\d+) (\w+) \w+ \w+\0([^\0]+)\0")
+_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n")
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,11 @@ def _version(root: Path, revision: str, name: str) -> Version | None:
         if path.resolve() != path or path.is_dir() or (path.exists() and not os.access(path, os.R_OK)):
             continue
         now = path.read_bytes() if path.is_file() else b""
+        if old and (pointer := _LFS_POINTER.match(old)) and not _LFS_POINTER.match(now):
+            # Nothing is fetched, so a file whose old content is not on this machine stays as it is.
+            old = _lfs_content(root, pointer[1].decode())
+            if old is None:
+                continue
         # Git may hold the file with other line ends than it was checked out with.
         if old is not None and b"\r\n" in now and b"\r" not in old and b"\0" not in old:
             old = old.replace(b"\n", b"\r\n")
@@ -123,6 +129,14 @@ def _version(root: Path, revision: str, name: str) -> Version | None:
 def _may_be_run(path: bytes) -> bool:
     """Other untracked files, such as data and local settings, may be needed by every version."""
     return language_of(os.fsdecode(path)) is not None and not is_vendored_path(os.fsdecode(path))
+
+
+def _lfs_content(root: Path, digest: str) -> bytes | None:
+    common = git(root, "rev-parse", "--git-common-dir") or b""
+    storage = git(root, "config", "--type=path", "lfs.storage") or b"lfs"
+    store = root / os.fsdecode(common.rstrip(b"\n")) / os.fsdecode(storage.rstrip(b"\n"))
+    path = store / "objects" / digest[:2] / digest[2:4] / digest
+    return path.read_bytes() if os.access(path, os.R_OK) else None
 
 
 def _read_blobs(root: Path, blobs: Sequence[bytes]) -> list[bytes] | None:

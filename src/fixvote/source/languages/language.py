@@ -136,8 +136,9 @@ class Language:
     # The statement that imports a name into the second file, if the first defines it.
     import_from: Callable[[str, File, File], str | None] | None = None
 
-    # What its own parser can tell, where fixvote has one. All but the first give None for broken code.
+    # What its own parser can tell, where fixvote has one. All but the first two give None for broken code.
     first_error: Callable[[str], int | None] | None = None  # its line, where tree-sitter is too lenient
+    first_newer_line: Callable[[str], int | None] | None = None  # that only a later version takes
     normal_form: Callable[[str], str | None] | None = None  # without spare brackets and docstrings
     meaning: Callable[[str], Sequence[object] | None] | None = None  # equal for code that does the same
     names_in_scope: Callable[[str, int], set[str] | None] | None = None  # at a line of a file

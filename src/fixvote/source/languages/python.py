@@ -12,9 +12,11 @@ from typing import Any
 
 from fixvote.source.languages.common import DOUBLE, HASH_COMMENT, SINGLE, TRIPLE
 from fixvote.source.languages.language import Dialect, File, Language
-from fixvote.support.python_syntax import first_error, python_tree
+from fixvote.support.newer_python import F_STRING
+from fixvote.support.python_syntax import first_error, first_newer_line, python_tree
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_QUOTED = "|".join((TRIPLE, TRIPLE.replace('"', "'"), DOUBLE, SINGLE))
 _COMMON_TYPES = (str, list, dict, set, bytes, int, float)
 _COMMON_MODULES = (
     "collections.abc collections typing dataclasses pathlib functools itertools datetime decimal enum math"
@@ -22,7 +24,7 @@ _COMMON_MODULES = (
 
 
 def _split_import(statement: str) -> Iterator[tuple[str, str | None]]:
-    tree = python_tree(statement)
+    tree = python_tree(statement, exact=True)
     for node in tree.body if tree else ():
         if isinstance(node, ast.Import | ast.ImportFrom):
             is_from = isinstance(node, ast.ImportFrom)
@@ -52,7 +54,7 @@ def _import_from(name: str, home: File, _: File) -> str | None:
 
 
 def _normal_form(code: str) -> str | None:
-    if not (tree := python_tree(code)):
+    if not (tree := python_tree(code, exact=True)):
         return None
     for node in ast.walk(tree):
         if isinstance(node, _DEFINITIONS) and ast.get_docstring(node, clean=False) is not None:
@@ -67,7 +69,7 @@ def _normal_form(code: str) -> str | None:
 
 def _meaning(code: str) -> list[object] | None:
     """The tree, flattened, without docstrings and type hints."""
-    if not (tree := python_tree(code)):
+    if not (tree := python_tree(code, exact=True)):
         return None
     flat: list[object] = []
     stack: list[Any] = [tree]
@@ -133,7 +135,7 @@ LANGUAGE = Language(
     ".py .pyi .pyw",
     ("tree_sitter_python:language",),
     "(function_definition) @function (class_definition) @scope",
-    strings="(?:[rRbBuUfFtT]{1,2})?(?:" + "|".join((TRIPLE, TRIPLE.replace('"', "'"), DOUBLE, SINGLE)) + ")",
+    strings=f"{F_STRING}|(?:[rRbBuUfFtT]{{1,2}})?(?:{_QUOTED})",
     keywords="False None True and as assert async await break class continue def del elif else except "
     "finally for from global if import in is lambda nonlocal not or pass raise return try while with yield",
     imports=r"import\s|from\s+\S+\s+import\b",
@@ -192,6 +194,7 @@ LANGUAGE = Language(
     library_imports=_library_imports,
     import_from=_import_from,
     first_error=first_error,
+    first_newer_line=first_newer_line,
     normal_form=_normal_form,
     meaning=_meaning,
     names_in_scope=_names_in_scope,

@@ -24,7 +24,9 @@ class PythonRunner(Runner):
 
     @staticmethod
     def footprint() -> Footprint:
-        return Footprint(remade=(".pytest_cache",), found_upwards=("pytest.ini", "conftest.py"))
+        return Footprint(
+            saved_state=(".pytest_cache", ".hypothesis"), found_upwards=("pytest.ini", "conftest.py")
+        )
 
     @staticmethod
     def prepare(scratch: Scratch, env: dict[str, str]) -> None:

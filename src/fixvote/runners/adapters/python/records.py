@@ -85,6 +85,8 @@ class _RecordReader:
             self._fixtures[record["user"]] = list(record["fixtures"])
         elif "shadowed" in record:
             report.shadowed[record["shadowed"]] = record["by"]
+        elif "borrowed" in record:
+            report.borrowed[record["borrowed"]] = record["checkout"]
         elif frames or "uncaught" in record:
             report.problems.setdefault(OUTSIDE_TESTS, Problem(record.get("uncaught", ""), frames))
 

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+_MIRROR = COPY[: 1 - len(ROOT)]  # the copy of `/a/b` is at `a/b` in this folder
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
+_checkouts = {"": ""}
+
 
 def in_copy(path: str) -> str:
     """The copy's counterpart of a file or folder among the user's sources."""
@@ -27,7 +31,30 @@ def in_copy(path: str) -> str:
     return path
 
 
-def _source_of_installed(path: str) -> str:
+def _checkout_around(folder: str) -> str:
+    """The top of the work tree that holds a folder, ending in a slash. It is empty if there is none."""
+    if folder not in _checkouts:
+        is_top = REAL.path.exists(f"{folder}/.git")
+        _checkouts[folder] = f"{folder}/" if is_top else _checkout_around(folder.rpartition("/")[0])
+    return _checkouts[folder]
+
+
+def _is_from_another_checkout(name: str, path: str) -> bool:
+    """Records a module that the project has too. The copy must not stand in: the user's command would not."""
+    real = REAL.path.realpath(path)
+    if real.startswith(_MIRROR):
+        real = real[len(_MIRROR) - 1 :]
+    checkout = _checkout_around(real.rpartition("/")[0])
+    relative = real[len(checkout) :]
+    # A submodule's files are imported by longer names than their paths in it.
+    if checkout in ("", ROOT) or is_installed(real) or name.count(".") > relative.count("/"):
+        return False
+    if is_shadowed := bool(REAL.path.exists(ROOT + relative)):
+        record(borrowed=relative, checkout=checkout[:-1])
+    return is_shadowed
+
+
+def _source_of_installed(name: str, path: str) -> str:
     """The copy's counterpart of an installed file, if that file is the same as one of the user's."""
     relative = path.rpartition("-packages/")[2]
     for folder in SETTINGS["sources"]:
@@ -36,6 +63,8 @@ def _source_of_installed(path: str) -> str:
             own, installed = read_bytes(ROOT + moved[len(COPY) :]), read_bytes(path)
         except OSError:
             continue
+        if _is_from_another_checkout(name, path):  # through a link
+            break
         if own != installed:
             record(shadowed=moved[len(COPY) :], by=path)
         elif own and REAL.path.exists(moved):
@@ -65,7 +94,11 @@ class Finder:
             return spec
         loader: Any = spec.loader
         origin = spec.origin or ""
-        moved = _source_of_installed(origin) if is_installed(origin) else in_copy(origin)
+        if is_installed(origin):
+            moved = _source_of_installed(name, origin)
+        else:
+            is_library = origin.startswith((_STANDARD_LIBRARY, FOLDER))
+            moved = origin if is_library or _is_from_another_checkout(name, origin) else in_copy(origin)
         if moved != origin:
             folders = spec.submodule_search_locations
             return importlib.util.spec_from_file_location(

@@ -13,6 +13,7 @@ import sys
 
 from fixvote_bytecode import reuse_rewritten_asserts
 from fixvote_children import pass_plugin_on
+from fixvote_django import never_prompt
 from fixvote_errors import message_of, problem_of
 from fixvote_imports import Finder, in_copy
 from fixvote_records import NESTED, REAL, RECORD, SETTINGS, WARM, name_in_copy, record
@@ -45,6 +46,7 @@ def _on_quit(number: int, frame: FrameType | None) -> None:
 _after_import = {"subprocess": pass_plugin_on, "_pytest.assertion.rewrite": reuse_rewritten_asserts}
 if not NESTED:
     _after_import["unittest.case"] = watch_unittest
+    _after_import["django.test.runner"] = never_prompt
 if WARM:
     _after_import["unittest.runner"] = serve_unittest
     __import__("fixvote_forks").start()

@@ -135,6 +135,7 @@ def _choose_tests(config: Any) -> None:
     record(narrowed=bool(is_narrowed or not all(_is_under(path, given) for path in default)))
     if SETTINGS["to_the_end"]:
         option.maxfail, option.continue_on_collection_errors = 0, True
+    if SETTINGS["to_the_end"] or SETTINGS["only"]:
         vars(option).update({name: False for name in _REMEMBERING if hasattr(option, name)})
     if SETTINGS["wider"] and not option.pyargs:
         files = dict.fromkeys(path.partition("::")[0] for path in given)
