@@ -33,7 +33,7 @@ def test_a_slip_amid_newer_syntax_is_mended(repo, cli, monkeypatch):
     )
     repo.commit("Start", {"rows.py": code, "test_rows.py": check})
     monkeypatch.chdir(repo.path)
-    result = fixed(cli, "--test", "python3.14 test_rows.py")
+    result = fixed(cli, "--no-replay", "--test", "python3.14 test_rows.py")
     assert result["status"] == "verified" and "row[len(row) - 1]" in result["patch"]
 
 
@@ -160,6 +160,8 @@ CLIENT = 'class Client:\n    """For a test (of an app)."""\n    def get(self):\n
     [
         ("web/test.py", CLIENT, "from .test import Client as Client", False),
         ("web/test_client.py", CLIENT, "from web import test_client", False),
+        ("web/test.py", "class TestReply(Reply):\n\n    __test__ = False\n", "from . import test", False),
+        ("web/test.py", "class TestReply(Checks):\n    pass\n", "from . import test", True),
         ("web/test.py", CLIENT, "", True),
         ("web/test.py", CLIENT, "from .test import *", True),
         ("web/test.py", CLIENT, "from other.test import Client", True),

@@ -44,7 +44,9 @@ _TEST_CODE = re.compile(
 )
 # What a test tool would collect from a Python file, or run as it loads it.
 _PYTHON_TEST = re.compile(
-    r"(?m)^[ \t]*(?:(?:async )?def test|class Test|class \w+\(.*Test|def load_tests)|^assert\b|\bTestCase\b"
+    r"(?m)^[ \t]*(?:(?:async )?def test|class \w+\(.*Test|def load_tests)|^assert\b|\bTestCase\b"
+    # A class may inherit its tests, so it counts unless its body says otherwise.
+    r"|^class Test(?!(?:.*\n(?=\s))+?[ \t]+__test__ = False)"
 )
 _TEST_FUNCTION = re.compile(r"(?:[#@].*\n\s*+)*?(?:#\[(?:\w+::)?test\b|@Test\b)|def test_\w*\((?:self)?\)")
 
