@@ -95,7 +95,7 @@ def comparison(cases: Sequence[Case]) -> Iterator[str]:
 
 
 def leaving_out(cases: Sequence[Case]) -> Iterator[str]:
-    """A candidate counts for its first proposer. A later one might have given it too, so a loss is a bound."""
+    """A candidate counts for its first proposer. A later one might give it too, so less may be lost."""
     yield "| without | its candidates | seconds of their trials | right | outranked |"
     yield "|" + " --- |" * 5
     rows = [row for case in cases for row in case.record.rows.values()]
