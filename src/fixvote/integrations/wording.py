@@ -1,4 +1,4 @@
-"""What a result says, worded once for the terminal, pytest's summary, a job's summary and a review."""
+"""What a result says, worded once for the terminal, a job's summary and a review."""
 
 import re
 import textwrap

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fixvote.errors import OutOfBudget
 from fixvote.result import ChangedLines, LikelyLine, Miss, Reason
 from fixvote.runners.harness import Harness
+from fixvote.search import policy
 from fixvote.search.actions.trying import Try
 from fixvote.search.briefings import call_reader
 from fixvote.search.budget import OutOfTokens
@@ -24,9 +25,6 @@ _LINES = 3
 _CHANGES = 3
 _LINES_OF_A_CHANGE = 4
 _WIDTH = 200
-# Reading the values costs a run, so it waits until a search is no longer quick, but not until time is short.
-_QUICK_SECONDS, _QUICK_RUNS, _SHARE_OF_THE_TIME = 10, 10, 1 / 3
-_WORTH_GOING_ON = 0.05  # the chance of the right fix among all that was left to try
 
 
 def is_miss(won: Winner | None) -> bool:
@@ -49,12 +47,11 @@ class MissNotes:
 
     def before_step(self, chosen: Offer, offers: Sequence[Offer]) -> None:
         self._offers = offers
-        quick = _QUICK_SECONDS + _QUICK_RUNS * self._stage.run_seconds
-        patience = min(quick, _SHARE_OF_THE_TIME * self._resources.settings.max_time)
+        quick = policy.QUICK_SEARCH_SECONDS + policy.QUICK_SEARCH_RUNS * self._stage.run_seconds
+        patience = min(quick, policy.LATEST_SHARE_FOR_VALUES * self._resources.settings.max_time)
         is_late = self._resources.budget.seconds_spent + chosen.seconds > patience
-        is_free = (
-            self._briefing and chosen.samples and self._state.stage is self._stage
-        )  # the prompt has them
+        # A service's prompt holds the values, so they are read anyway.
+        is_free = self._briefing and chosen.samples and self._state.stage is self._stage
         if is_free or (is_late and not any(candidate.passes for candidate in self._state.candidates)):
             self.read_values()
 
@@ -100,7 +97,7 @@ class MissNotes:
             return "run again once the model answers, or name another with --model"
         if isinstance(stop, OutOfTokens):
             return "raise that limit, since the model had more to try"
-        if stop and self._chance_left() >= _WORTH_GOING_ON:
+        if stop and self._chance_left() >= policy.WORTH_GOING_ON_CHANCE:
             action = "raise --max-time" if reason == "budget" else "let it run longer"
             return f"{action}, since likely edits were still to be tried"
         if recent and recent.culprit and recent.culprit.explains_most:

@@ -70,3 +70,9 @@ NEEDLESS_EDIT_CHANCE = 0.3  # that a patch passes without one of its edits
 COMPARING_CHANCE = 0.5  # that behaviour, or the model's opinion, changes the order of the contenders
 KNOWING_A_RIVAL = 0.3  # what telling the user of a rival is worth, against changing the winner
 MOST_TOKENS_LOST = 2  # taking back more of the user's edit loses their work
+
+# A miss shows values. They cost a run, so that waits until a search is no longer quick, but not too long.
+QUICK_SEARCH_SECONDS = 10
+QUICK_SEARCH_RUNS = 10  # of the user's command, on top of those seconds
+LATEST_SHARE_FOR_VALUES = 1 / 3  # of --max-time
+WORTH_GOING_ON_CHANCE = 0.05  # with this much left untried, a miss advises more time

@@ -34,12 +34,13 @@ def search(
     before_step: Callable[[Offer, Sequence[Offer]], None] = lambda *_: None,
 ) -> None:
     """All progress goes into `state` at once, so it gives an outcome however the search ends."""
-    while offer := _best(
-        offers := [each for action in actions for each in action.offers(state.stage)], state
-    ):
-        before_step(offer, offers)
+    while True:
+        offers = [offer for action in actions for offer in action.offers(state.stage)]
+        if not (best := _best(offers, state)):
+            return
+        before_step(best, offers)
         budget.check_time()
-        _take(offer, state, budget)
+        _take(best, state, budget)
 
 
 def _best(offers: Iterable[Offer], state: State) -> Offer | None:
@@ -71,7 +72,7 @@ def _least_rate(stage: Stage) -> float:
 def _take(offer: Offer, state: State, budget: Budget) -> None:
     step, tokens = Step(offer.name, offer.suspect, offer.samples), budget.tokens_spent
     name = f"{offer.name} for {offer.suspect.name}" if offer.suspect else offer.name
-    log.info("%s: expects a chance of %.2g a second", name, _rate(offer, TrialValue(state.stage)))
+    log.info("%s: expects a chance of %.3g per second", name, _rate(offer, TrialValue(state.stage)))
     with state.taking(step):
         for finding in offer.run():
             state.add(finding, step)
