@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 # When to stop: the least chance of a better result that is worth the time of one run of the user's command.
 LEAST_GAIN = 1e-5  # with no answer yet, only --max-time and hopelessness should end a search
-LEAST_GAIN_ONCE_ANSWERED = 0.05
+LEAST_GAIN_ONCE_ANSWERED = 0.01  # with an answer that is surely right; less with a doubtful one
 
 # How much one step does.
 LEAST_SECONDS = 0.001  # no step is free
@@ -57,7 +57,7 @@ MOST_FLAKY_TESTS = 2  # more than this do not fail by chance
 MENDS_THE_NEW_FAILURES_CHANCE = 1.0  # only tests that failed before the user's change are left
 MENDS_ERRORS_CHANCE = 0.05
 MENDS_TESTS_CHANCE = 0.01
-CHANGES_THE_FAILURE_CHANCE = 1e-4  # most wrong changes do that too
+CHANGES_THE_FAILURE_CHANCE = 5 * LEAST_GAIN  # most wrong changes do that too, so it is the last resort
 MOST_PARTS = 3
 MOST_STAGES = 5
 
