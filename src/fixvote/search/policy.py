@@ -42,7 +42,7 @@ PATIENT_TRIAL = 4  # times as long as the trial that timed out
 
 # Locating mends nothing. It is worth the trials that it saves, and so the chance that those would have.
 PROBES_CHANCE = 0.03
-SLIP_IN_OLD_CODE_CHANCE = 0.2  # that narrowing finds a part of the user's change whose taking back is the fix
+SLIP_IN_OLD_CODE_CHANCE = 0.03  # that taking back some part is the fix, once the likeliest parts are not
 SLIP_IN_NEW_WORK_CHANCE = 0.005  # work that comes with its own tests seldom passes them without a part of it
 WEIGHING_SHARE = 0.3  # of the chance of the candidates that the model puts in order
 
