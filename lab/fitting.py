@@ -46,7 +46,9 @@ def fitted(cases: Sequence[Case]) -> Features:
     x = np.array([[row.features.get(name, 0) for name in PRIOR] for row, _ in rows]).reshape(-1, len(PRIOR))
     y = np.array([is_right for _, is_right in rows])
     weights = prior = np.array(list(PRIOR.values()))
-    precision = 1 / (_PRIOR_SPREAD * np.clip(abs(prior), 1, 2)) ** 2
+    # One odd candidate must not overturn the weight of a feature whose values lie far apart.
+    widths = np.array([max(1, column[column != 0].std()) if column.any() else 1 for column in x.T])
+    precision = (widths / (_PRIOR_SPREAD * np.clip(abs(prior), 1, 2))) ** 2
     for _ in range(50):
         chances = 1 / (1 + np.exp(-x @ weights))
         slope = x.T @ (y - chances) - precision * (weights - prior)

@@ -96,7 +96,7 @@ def test_a_patch_that_hung_in_its_proof_is_not_retried(project, opened):
 def test_a_patch_is_trimmed_to_a_version_that_was_drawn_and_never_tried(project, opened):
     state, opener = opened(TEST)
     padded = RIGHT.replace("    return", "    values = sorted(values)\n    return")
-    proposed(state, padded, {}, Trial(Verdict("passed"), passed_at=1.0))
+    proposed(state, padded, {}, Trial(Verdict("passed"), passed_at=time.monotonic()))
     proposed(state, RIGHT, {"explore": 2})  # a very low chance
     prover = Prover(opener.harness, state.stage.failure, SILENT, guard=True)
     search(state, judges(opener, prover), Budget(60))

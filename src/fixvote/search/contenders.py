@@ -63,15 +63,19 @@ def difference(one: Candidate, other: Candidate) -> Difference | None:
     return one.behaviour.difference_from(other.behaviour) if one.behaviour and other.behaviour else None
 
 
+def discount_for_doubts(candidate: Candidate) -> float:
+    return policy.DOUBT_FACTOR ** len(candidate.trial.doubts)
+
+
 def strength(stage: Stage, candidate: Candidate) -> float:
     """A contender's chance, with its doubts counted against it."""
-    return stage.chance(candidate) * policy.DOUBT_FACTOR ** len(candidate.trial.doubts)
+    return stage.chance(candidate) * discount_for_doubts(candidate)
 
 
 def confidence(stage: Stage, candidate: Candidate) -> float:
     """That a contender is right, and is not one of the wrong candidates that pass."""
     own = stage.chance(candidate)
-    return own / (own + _wrong_pass_rate(stage)) * policy.DOUBT_FACTOR ** len(candidate.trial.doubts)
+    return own / (own + _wrong_pass_rate(stage)) * discount_for_doubts(candidate)
 
 
 def _wrong_pass_rate(stage: Stage) -> float:

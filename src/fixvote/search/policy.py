@@ -63,7 +63,7 @@ MOST_STAGES = 5
 
 # Once a candidate has passed.
 WRONG_PASS_CHANCE = 0.01  # that a wrong candidate passes, until the trials show more
-LEAST_CONFIDENCE = 0.3  # however unlikely a passing patch was, it is worth proving in the end
+LEAST_CONFIDENCE = 0.3  # however unlikely a patch was, passing the tests makes it worth this much
 DOUBT_FACTOR = 0.25  # what each doubt leaves of a patch's chance
 MOST_CONTENDERS = 4  # each costs a run of the whole command
 NEEDLESS_EDIT_CHANCE = 0.3  # that a patch passes without one of its edits

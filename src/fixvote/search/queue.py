@@ -16,11 +16,12 @@ the failure, an action can keep it, and open a new stage on what still fails.
 """
 
 import logging
+import time
 from collections.abc import Callable, Iterable, Sequence
 
 from fixvote.search import policy
 from fixvote.search.budget import Budget
-from fixvote.search.contenders import TrialValue, best_verified, confidence
+from fixvote.search.contenders import TrialValue, best_verified, confidence, contenders, discount_for_doubts
 from fixvote.search.offer import Action, Offer
 from fixvote.search.state import Stage, State, Step
 
@@ -63,10 +64,17 @@ def _rate(offer: Offer, trials: TrialValue) -> float:
 
 
 def _least_rate(stage: Stage) -> float:
-    """Users judge a wait against their own test command. The surer an answer is, the less they will wait."""
-    winner = best_verified(stage)
-    sureness = confidence(stage, winner) if winner else float(stage.has_only_older_failures)
-    return max(policy.LEAST_GAIN, sureness * policy.LEAST_GAIN_ONCE_ANSWERED) / (stage.run_seconds + 1)
+    """Users judge a wait against their own test command, and are less patient once they have an answer."""
+    wait = stage.run_seconds + 1
+    if not (winner := best_verified(stage)):
+        return (
+            policy.LEAST_GAIN_ONCE_ANSWERED if stage.has_only_older_failures else policy.LEAST_GAIN
+        ) / wait
+    sureness = max(confidence(stage, winner), policy.LEAST_CONFIDENCE * discount_for_doubts(winner))
+    # While other patches keep passing, the answer is in question. Once none does, patience runs out.
+    last_pass = max(candidate.trial.passed_at or 0 for candidate in contenders(stage))
+    impatience = 1 + (time.monotonic() - last_pass) / wait
+    return policy.LEAST_GAIN_ONCE_ANSWERED * sureness * impatience / wait
 
 
 def _take(offer: Offer, state: State, budget: Budget) -> None:

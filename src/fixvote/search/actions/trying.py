@@ -14,6 +14,7 @@ from fixvote.runners.sifting import Entry, Trials
 from fixvote.runners.verdict import Verdict
 from fixvote.search import policy
 from fixvote.search.candidate import Candidate, Part, Trial
+from fixvote.search.contenders import contenders
 from fixvote.search.offer import Offer
 from fixvote.search.state import Finding, Probed, Stage, Tried
 from fixvote.source.matching import common_ends
@@ -40,6 +41,12 @@ class Try:
             yield Offer(
                 self.name, run, candidate_chances=[stage.chance(batch[0])], suspect=batch[0].part.suspect
             )
+        # The votes are counted among the patches that pass, so those already drawn still matter.
+        voted = max(untried, key=lambda candidate: candidate.votes, default=None)
+        if voted and voted.votes and 0 < len(contenders(stage)) < policy.MOST_CONTENDERS:
+            share = voted.votes / max(voted.votes, voted.part.suspect.votes_drawn)
+            run, chance = partial(self._run, stage, [voted]), policy.KNOWING_A_RIVAL * share
+            yield Offer(self.name, run, stage.run_seconds, other_chance=chance, suspect=voted.part.suspect)
 
     def _run(self, stage: Stage, batch: Sequence[Candidate]) -> Iterator[Finding]:
         """It ends at the first pass, which changes what the rest are worth."""
