@@ -19,7 +19,8 @@ from pathlib import Path
 from fixvote.precedents.datasets import read_dataset
 from fixvote.precedents.precedent import Precedent
 from fixvote.precedents.search import Pool
-from fixvote.proposals.replay import Replayer, is_convincing
+from fixvote.proposals.replay.proposer import is_convincing
+from fixvote.proposals.replay.replayer import Replayer
 from fixvote.source.bug import Bug
 from fixvote.study.corpus import Corpus, Guard, is_right
 

@@ -72,7 +72,7 @@ def stored():
 
 def test_what_another_process_learned_is_read_from_the_cache():
     script = (
-        "from fixvote.proposals.replay import *; from fixvote.precedents.search import Pool\n"
+        "from fixvote.proposals.replay.replayer import *; from fixvote.precedents.search import Pool\n"
         "from fixvote.precedents.precedent import Precedent; from fixvote.source.bug import Bug\n"
         f"print(Replayer(Pool([{PAST!r}])).propose({BUG!r}))"
     )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 # When to stop: the least chance of a better result that is worth the time of one run of the user's command.
 LEAST_GAIN = 1e-5  # with no answer yet, only --max-time and hopelessness should end a search
 LEAST_GAIN_ONCE_ANSWERED = 0.01  # with an answer that is surely right; less with a doubtful one
+LEAST_GAIN_FOR_OLD_FAILURES = 0.05  # the tests that failed before the user's change are seldom their concern
 
 # How much one step does.
 LEAST_SECONDS = 0.001  # no step is free

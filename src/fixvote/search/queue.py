@@ -67,9 +67,8 @@ def _least_rate(stage: Stage) -> float:
     """Users judge a wait against their own test command, and are less patient once they have an answer."""
     wait = stage.run_seconds + 1
     if not (winner := best_verified(stage)):
-        return (
-            policy.LEAST_GAIN_ONCE_ANSWERED if stage.has_only_older_failures else policy.LEAST_GAIN
-        ) / wait
+        gain = policy.LEAST_GAIN_FOR_OLD_FAILURES if stage.has_only_older_failures else policy.LEAST_GAIN
+        return gain / wait
     sureness = max(confidence(stage, winner), policy.LEAST_CONFIDENCE * discount_for_doubts(winner))
     # While other patches keep passing, the answer is in question. Once none does, patience runs out.
     last_pass = max(candidate.trial.passed_at or 0 for candidate in contenders(stage))
