@@ -83,9 +83,7 @@ def test_every_flag_is_still_there_and_takes_the_same_values(released):
 def test_every_json_field_is_still_there_with_its_type(released, repo):
     with scenario.service() as server:
         outputs = scenario.outputs(repo, server)
-    now = fields(outputs)
-    now |= {(path, type(None)) for path, _ in now}  # a field that was null may hold a value
-    assert fields(released["outputs"]) - now == set()
+    assert fields(released["outputs"]) - fields(outputs) == set()
     for name, output in released["outputs"].items():
         for field in ("schema", "status", "reason", "patch"):
             assert outputs[name].get(field) == output.get(field), name

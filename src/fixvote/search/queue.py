@@ -39,17 +39,18 @@ def search(
         offers = [offer for action in actions for offer in action.offers(state.stage)]
         if not (best := _best(offers, state)):
             return
-        before_step(best, offers)
+        offer, rate = best
+        before_step(offer, offers)
         budget.check_time()
-        _take(best, state, budget)
+        _take(offer, rate, state, budget)
 
 
-def _best(offers: Iterable[Offer], state: State) -> Offer | None:
-    """None once nothing is worth the wait."""
+def _best(offers: Iterable[Offer], state: State) -> tuple[Offer, float] | None:
+    """The offer and its rate, or None once nothing is worth the wait."""
     stage, trials = state.stage, TrialValue(state.stage)
-    possible = [offer for offer in offers if not (offer.samples and state.model_stop)]
-    best = max(possible, key=lambda offer: _rate(offer, trials), default=None)
-    return best if best and _rate(best, trials) >= _least_rate(stage) else None
+    rated = [(offer, _rate(offer, trials)) for offer in offers if not (offer.samples and state.model_stop)]
+    offer, rate = max(rated, key=lambda pair: pair[1], default=(None, 0.0))
+    return (offer, rate) if offer and rate >= _least_rate(stage) else None
 
 
 def _rate(offer: Offer, trials: TrialValue) -> float:
@@ -76,10 +77,10 @@ def _least_rate(stage: Stage) -> float:
     return policy.LEAST_GAIN_ONCE_ANSWERED * sureness * impatience / wait
 
 
-def _take(offer: Offer, state: State, budget: Budget) -> None:
+def _take(offer: Offer, rate: float, state: State, budget: Budget) -> None:
     step, tokens = Step(offer.name, offer.suspect, offer.samples), budget.tokens_spent
     name = f"{offer.name} for {offer.suspect.name}" if offer.suspect else offer.name
-    log.info("%s: expects a chance of %.3g per second", name, _rate(offer, TrialValue(state.stage)))
+    log.info("%s: expects a chance of %.3g per second", name, rate)
     with state.taking(step):
         for finding in offer.run():
             state.add(finding, step)

@@ -122,16 +122,20 @@ def _excuse(stage: Stage, trial: Trial) -> float:
     return policy.FLAKY_TEST_CHANCE if set(verdict.failing).isdisjoint(stage.failure.failing) else 0
 
 
+def _adds_one_part(stage: Stage, candidate: Candidate) -> bool:
+    return len(candidate.parts) == len(stage.base.parts) + 1
+
+
 def _entry(stage: Stage, candidate: Candidate, changes: Sequence[Change]) -> Entry:
-    is_alone = len(candidate.parts) == len(stage.base.parts) + 1
+    is_long_shot = _adds_one_part(stage, candidate) and not candidate.votes
     is_first_remedy = candidate.part.is_exact and len(stage.taken(Try.name)) == 1
-    return Entry(changes, long_shot=is_alone and not candidate.votes, is_likely=is_first_remedy)
+    return Entry(changes, long_shot=is_long_shot, is_likely=is_first_remedy)
 
 
 def _as_a_probe(stage: Stage, candidate: Candidate) -> Iterator[Probed]:
     """A failed candidate that changes one line and mends a test says as much about that line as a probe."""
     part, verdict = candidate.part, candidate.trial.verdict
-    is_alone = len(candidate.parts) == len(stage.base.parts) + 1 and part.suspect in stage.suspects
+    is_alone = _adds_one_part(stage, candidate) and part.suspect in stage.suspects
     if verdict.outcome == "failed" and verdict.mended and is_alone and not part.is_exact:
         old = part.suspect.bug.code
         head, tail = common_ends(old, part.group.code)
