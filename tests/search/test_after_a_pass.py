@@ -3,15 +3,18 @@
 import math
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import fixvote
-from fixvote.proof.prover import Prover
+from fixvote.proof.prover import Proof, Prover
 from fixvote.runners.verdict import Verdict
 from fixvote.search.actions import judges
 from fixvote.search.actions.trying import Retry
 from fixvote.search.budget import Budget
 from fixvote.search.candidate import Trial
 from fixvote.search.contenders import best_verified
+from fixvote.search.proposers.lines import FillLines
+from fixvote.search.proposers.votes import Votes, voter_for
 from fixvote.search.queue import search
 from fixvote.search.state import Step
 from fixvote.support.progress import SILENT
@@ -101,3 +104,13 @@ def test_a_patch_is_trimmed_to_a_version_that_was_drawn_and_never_tried(project,
     prover = Prover(opener.harness, state.stage.failure, SILENT, guard=True)
     search(state, judges(opener, prover), Budget(60))
     assert best_verified(state.stage).part.group.code == RIGHT
+
+
+def test_a_filled_line_that_passes_is_put_to_the_vote(project, opened):
+    state, _ = opened(TEST)
+    verified = Trial(Verdict("passed"), passed_at=time.monotonic(), proof=Proof(Verdict("passed")))
+    leader = proposed(state, WRONG, {}, verified)
+    votes = Votes(voter_for(SimpleNamespace(served=False), None), samples=8, all_samples=False)
+    assert not list(votes.offers(state.stage))
+    leader.proposer = FillLines.name
+    assert [offer.other_chance > 0 for offer in votes.offers(state.stage)] == [True]

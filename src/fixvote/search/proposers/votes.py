@@ -10,6 +10,7 @@ from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate
 from fixvote.search.contenders import contenders
 from fixvote.search.offer import Offer
+from fixvote.search.proposers.lines import FillLines
 from fixvote.search.state import Stage
 from fixvote.search.suspect import Suspect
 from fixvote.search.wave import Waves
@@ -116,8 +117,12 @@ class Votes:
                         partial(self._draw, stage, suspect, size),
                     )
                     offer = self.voter.offer(stage, name, suspect, first, size, run)
-                    is_second_opinion = leader and leader.part.suspect is suspect and not asked
-                    yield replace(offer, other_chance=self.voter.authority) if is_second_opinion else offer
+                    if leader and leader.part.suspect is suspect and not asked:  # a second opinion
+                        chance = (
+                            policy.COMPARING_CHANCE if _is_a_filled_line(leader) else self.voter.authority
+                        )
+                        offer = replace(offer, other_chance=chance)
+                    yield offer
 
     def _wave(self, stage: Stage, suspect: Suspect) -> int:
         """How many more votes are worth having."""
@@ -200,4 +205,10 @@ def _waits_to_see(suspect: Suspect) -> bool:
 def _needs_no_second_opinion(leader: Candidate) -> bool:
     """A template may fit only the test, and so may any patch that raises a doubt."""
     group = leader.part.group
-    return not leader.trial.doubts and bool(group.votes or group.explored or not group.template)
+    is_reasoned = group.votes or group.explored or not group.template
+    return bool(is_reasoned) and not (leader.trial.doubts or _is_a_filled_line(leader))
+
+
+def _is_a_filled_line(candidate: Candidate) -> bool:
+    """Most that pass fit only the test, so even the embedded model's votes are worth having against one."""
+    return candidate.proposer == FillLines.name and not candidate.votes
