@@ -53,13 +53,18 @@ class _Recorder:
         keyed = [(self.key(entry.changes), entry) for entry in entries]
         known = set(self.verdicts)
         with closing(self._harness.sift(entry for key, entry in keyed if key not in known)) as verdicts:
-            for key, _ in keyed:
+            for key, entry in keyed:
                 started = time.monotonic()
                 verdict = Verdict("failed") if key in known else next(verdicts)
+                if verdict.is_unconfirmed:
+                    verdict = self.confirm(entry.changes)
                 self.verdicts.setdefault(key, (verdict.outcome, round(time.monotonic() - started, 3)))
                 yield (
                     replace(verdict, outcome="failed", mended=()) if verdict.outcome == "passed" else verdict
                 )
+
+    def confirm(self, changes: Sequence[Change]) -> Verdict:
+        return self._harness.confirm(changes)
 
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
         return next(self.sift([Entry(changes, long_shot)]))

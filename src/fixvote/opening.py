@@ -23,7 +23,9 @@ def with_test_command(settings: Settings, cwd: Path, progress: Progress) -> tupl
     return replace(settings, test=found.text), found.folder
 
 
-def open_harness(settings: Settings, cwd: Path, deadline: float, progress: Progress) -> Harness:
+def open_harness(
+    settings: Settings, cwd: Path, deadline: float, progress: Progress, *, may_scope: bool = True
+) -> Harness:
     if not settings.test:
         raise BadInput("give the failing command with --test")
     access = Access(settings.sandbox, settings.allow_write, settings.allow_net, settings.do_without)
@@ -36,6 +38,7 @@ def open_harness(settings: Settings, cwd: Path, deadline: float, progress: Progr
         memory_mb=settings.test_memory,
         access=with_answers(access, project_root(cwd)),
         cold=settings.cold,
+        may_scope=may_scope,
         deadline=deadline,
         progress=progress,
     )

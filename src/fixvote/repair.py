@@ -18,9 +18,11 @@ from fixvote.runners.harness import Harness
 from fixvote.runners.refusals import NotReproduced
 from fixvote.search.actions import finders, judges
 from fixvote.search.candidate import Candidate
+from fixvote.search.contenders import contenders
 from fixvote.search.majority import Majority
 from fixvote.search.miss import MissNotes, is_miss
 from fixvote.search.notes import patch_notes, sample_notes
+from fixvote.search.offer import Offer
 from fixvote.search.outcome import outcome
 from fixvote.search.queue import search
 from fixvote.search.resources import Resources, with_history
@@ -29,6 +31,7 @@ from fixvote.search.state import State, Stop
 from fixvote.search.suspect import Suspect
 from fixvote.search.winner import Winner, by_tests, by_votes, winners_first
 from fixvote.settings import Settings, load_settings
+from fixvote.source.patch import unified_diff
 from fixvote.source.pending import recover
 from fixvote.source.tree import Tree
 from fixvote.support.git import project_root
@@ -50,7 +53,8 @@ def fix(
     """
     folder, progress = Path(cwd).resolve(), NoteKeeper(SILENT)
     specs = [os.fspath(target) for target in targets]
-    repair = Job(load_settings(folder, settings, progress), folder, specs, hint or "", progress).repair()
+    loaded, names_test = load_settings(folder, settings, progress), bool(settings.get("test"))
+    repair = Job(loaded, folder, specs, hint or "", progress, names_test=names_test).repair()
     if repair.status == "error":
         raise ModelFailed(repair.detail)
     return repair
@@ -58,9 +62,19 @@ def fix(
 
 class Job:
     def __init__(
-        self, settings: Settings, cwd: Path, targets: Sequence[str], hint: str, progress: NoteKeeper
+        self,
+        settings: Settings,
+        cwd: Path,
+        targets: Sequence[str],
+        hint: str,
+        progress: NoteKeeper,
+        *,
+        names_test: bool = False,
     ) -> None:
-        """Checks the arguments. Nothing is mined, loaded or run until it is needed."""
+        """Checks the arguments. Nothing is mined, loaded or run until it is needed.
+
+        If the caller `names_test`, that command has to pass, old failures and all.
+        """
         # A target may be in another project.
         for place in {project_root(cwd), *(cwd / target.partition(":")[0] for target in targets)}:
             recover(place, progress)
@@ -71,6 +85,7 @@ class Job:
             raise BadInput("--check needs --test, the command that fails because of the bug")
         self._settings, self._progress, self._state = settings, progress, State()
         self._miss_notes: MissNotes | None = None
+        self._names_test, self._shown = names_test, ""
         # Before any file is read or copied, so that no later edit goes unseen.
         self._tree = Tree.of(cwd) if self.has_tests else None
         self._scope = with_history(read_scope(targets, cwd, hint, with_test=self.has_tests), settings)
@@ -110,7 +125,7 @@ class Job:
         state, settings, resources = self._state, self._settings, self._resources
         budget, model, stop = resources.budget, resources.model, stop or state.model_stop
         if self.has_tests:
-            won, others = by_tests(state, stop)
+            won, others = by_tests(state, stop, must_mend_all=self._names_test)
         else:
             won, others = by_votes(state.named, self._majority.ranked, siblings=settings.siblings)
         for note in (
@@ -140,6 +155,9 @@ class Job:
     def _with_tests(self, dry_run: bool) -> None:
         settings, resources, progress = self._settings, self._resources, self._progress
         with open_harness(settings, self._scope.cwd, resources.budget.deadline, progress) as harness:
+            if self._scope.looks_back:
+                harness.look_for_older_failures(self._scope.since)
+            self._state.set_aside = harness.set_aside
             opener = StageOpener(harness, self._scope, resources)
             self._state.stages.append(opener.open(Candidate()))
             if dry_run:
@@ -157,16 +175,27 @@ class Job:
             if not any(candidate.is_verified for candidate in state.candidates):
                 harness.access_check.check_trials(failed)
 
+        def before_step(chosen: Offer, offers: Sequence[Offer]) -> None:
+            self._show_leader()
+            notes.before_step(chosen, offers)
+
         try:
-            search(
-                state, [*finders(opener), *judges(opener, prover)], self._resources.budget, notes.before_step
-            )
+            search(state, [*finders(opener), *judges(opener, prover)], self._resources.budget, before_step)
         except OutOfBudget:
             check_access()
             raise
         check_access()
         if is_miss(by_tests(state, None)[0]):
             notes.read_values()
+
+    def _show_leader(self) -> None:
+        """The user need not wait for the proof to see the patch."""
+        passing = contenders(self._state.stage)
+        if passing and not any(each.is_verified for each in passing):
+            patch = unified_diff(passing[0].changes, self._scope.root, utf8=True).decode()
+            if patch != self._shown and not any(doubt.is_gaming for doubt in passing[0].trial.doubts):
+                self._shown = patch
+                self._progress.show(patch)
 
     def _without_tests(self, dry_run: bool) -> None:
         method, scope = self._resources.prompter.method, self._scope

@@ -92,13 +92,14 @@ class Evidence:
     failing: tuple[str, ...] = ()  # before the patch
     mended: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
-    guarded: int = 0  # other tests that passed before and after
+    guarded: int = 0  # other tests that pass with the patch, as they did without
     broken: tuple[str, ...] = ()
     rivals: int = 0  # other patches that also hold up, and behave differently
     difference: Difference | None = None  # a call on which the patch and its nearest rival disagree
     doubts: tuple[Doubt, ...] = ()
     not_shown: tuple[str, ...] = ()  # what did not run, and why
     shut_out: tuple[str, ...] = ()  # tests that containment made fail or skip, which prove nothing
+    set_aside: tuple[str, ...] = ()  # tests that failed before the user's change too, and were not run
     repeats: int = 0  # runs of the failing tests, in turn with the patch and without, that all agreed
 
 

@@ -30,7 +30,7 @@ def verify(patch: bytes, settings: Settings, cwd: Path, progress: NoteKeeper) ->
         progress.note("your files hold the patch already, so they are compared with a copy that lacks it")
     settings, cwd = with_test_command(settings, cwd, progress)
     try:
-        with open_harness(settings, cwd, started + settings.max_time, progress) as harness:
+        with open_harness(settings, cwd, started + settings.max_time, progress, may_scope=False) as harness:
             repair = _repair(Judge(harness, diff.changes, progress).judge(guard=settings.guard))
             if repair.reason == "rejected":
                 harness.access_check.check_trials(harness.failed_run)

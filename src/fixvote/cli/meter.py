@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from fixvote.cli.terminal import plain, say
+from fixvote.cli.terminal import plain, say, say_diff
 from fixvote.support.progress import NoteKeeper, Progress
 from fixvote.support.text import counted
 
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     import rich.progress
 
 _LOG_SECONDS = 3
+_NOT_YET_PROVED = (
+    "This patch mends the failing tests, and is not yet proved. Ctrl-C keeps it for `fixvote apply`."
+)
 
 Standing = Callable[[], tuple[str | None, int, float]]  # the suspect, the trials so far, the seconds left
 
@@ -99,6 +102,13 @@ class _Bar(Progress):
         else:
             say(f"note: {text}", "yellow")
 
+    def show(self, patch: str) -> None:
+        with self._lock:
+            if self._bar:
+                self._bar.stop()
+            self._bar = self._step = None
+            _show_unproved(patch)
+
     def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
         with self._lock:
             if self._closed:
@@ -153,6 +163,9 @@ class _Log(Progress):
     def note(self, text: str) -> None:
         self._write(f"note: {plain(text)}")
 
+    def show(self, patch: str) -> None:
+        _show_unproved(patch)
+
     def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
         line = f"{plain(label)}: {_status(done, total, detail)}".removesuffix(": ")
         when, last = self._said.get(label, (-_LOG_SECONDS, ""))
@@ -167,6 +180,11 @@ class _Log(Progress):
     def _write(self, line: str) -> None:
         if not self._closed:
             sys.stderr.write(line + "\n")
+
+
+def _show_unproved(patch: str) -> None:
+    say(_NOT_YET_PROVED, "bold")
+    say_diff(patch, "  ")
 
 
 def _status(done: int, total: int | None, detail: str) -> str:

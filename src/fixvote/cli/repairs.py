@@ -52,7 +52,7 @@ def fix(
     def search() -> tuple[Job, "Repair"]:
         with showing_progress() as progress:
             settings = options.settings_from(flags, progress)
-            job = Job(settings, Path.cwd(), targets, hint, progress)
+            job = Job(settings, Path.cwd(), targets, hint, progress, names_test=bool(flags["test"]))
             if committing and not job.has_tests:
                 raise BadInput("--commit takes only a verified patch, so it needs --test")
             if committing:

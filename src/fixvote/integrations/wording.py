@@ -35,6 +35,11 @@ def verdict(result: Json) -> Iterator[Line]:
         effect = detail if reason == "partial" else f"the patch mends {share}, and breaks none"
         yield f"Partial: {effect}.", "bold yellow"
         yield f"Still failing: {some_of(left, _TESTS_NAMED)}", "yellow"
+    elif status == "unverified" and evidence.get("mended"):
+        yield (
+            "Not yet proved: the patch mends the failing tests, but its proof did not finish.",
+            "bold yellow",
+        )
     elif status == "unverified":
         ran = any(fix["tests"] != "not_run" for fix in result["candidates"])
         yield f"Unverified: {'no pass was confirmed' if ran else 'no test ran'}.", "bold yellow"
@@ -87,9 +92,10 @@ def _indented(text: str, margin: str, style: str = "") -> Iterator[Line]:
 def _verified(passed: list[str], evidence: Json) -> Iterator[Line]:
     test, *check = passed
     mended = f"mends {some_of(evidence['mended'], _TESTS_NAMED)}; " if evidence["mended"] else ""
-    yield f"Verified: {mended}`{test}` passed twice.", "bold green"
+    but = ", but for what is set aside" * bool(evidence.get("set_aside"))
+    yield f"Verified: {mended}`{test}` passes{but}.", "bold green"
     if repeats := evidence["repeats"]:
-        yield f"The failing tests agreed in {repeats} more runs, in turn with the patch and without.", "green"
+        yield f"The failing tests agreed in {repeats} runs, in turn with the patch and without.", "green"
     guarded = evidence["guarded"]
     others = f"{counted(guarded, 'other test')} still {'passes' if guarded == 1 else 'pass'}"
     wider = [others] * bool(guarded) + [f"`{command}` passes" for command in check]
@@ -100,6 +106,8 @@ def reservations(result: Json) -> Iterator[Line]:
     evidence = result.get("evidence") or {}
     for doubt in evidence.get("doubts", ()):
         yield f"Doubt: {doubt['path']}:{doubt['line']}: {doubt['detail']}.", "yellow"
+    if (old := evidence.get("set_aside")) and not set(old) <= set(evidence["still_failing"]):
+        yield f"Set aside: {some_of(old, _TESTS_NAMED)}, which failed before your change too.", "yellow"
     for sentence in evidence.get("not_shown", ()):
         yield f"Not shown: {sentence}.", "yellow"
     if rivals := evidence.get("rivals"):

@@ -52,17 +52,19 @@ class Observer:
 
     def _observe(self, changes: Sequence[Change], watched: Watched) -> Behaviour:
         harness, failing = self._harness, self._failure.failing
-        spans = [span for spans in self._spans((), watched).values() for span in spans]
-        lines = {(path, line) for path, _, first, last in spans for line in range(first, last + 1)}
-        guarding = _passing_through(self._suites.entries, lines)
-        others = guarding or _passing_through(harness.traced, lines)
+        guarding = _passing_through(self._suites.entries, self._lines(self._suites.entries_with, watched))
+        others = guarding or _passing_through(harness.traced, self._lines((), watched))
         others = others[:: len(others) // _OTHER_TESTS + 1]
         is_small = self._failure.seconds < thresholds.SLOW and len(harness.failed_run.outcomes) <= _FEW_TESTS
         only = [*failing, *others] if failing and (guarding or not is_small) else ()
         tests = Selection(only, to_the_end=True, wider=bool(guarding))
         record = Variations(self._spans(changes, watched), failing)
-        run = harness.bench.run(harness.command, changes, harness.pacing.traced(), tests, record)
+        run = harness.record(changes, tests, record)
         return behaviour_of(run.report.recorded, failing)
+
+    def _lines(self, changes: Sequence[Change], watched: Watched) -> set[tuple[str, int]]:
+        spans = [span for spans in self._spans(changes, watched).values() for span in spans]
+        return {(path, line) for path, _, first, last in spans for line in range(first, last + 1)}
 
     def _spans(
         self, changes: Sequence[Change], watched: Watched

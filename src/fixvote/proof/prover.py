@@ -16,12 +16,10 @@ from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
 from fixvote.runners.request import TO_THE_END
 from fixvote.runners.verdict import Verdict
-from fixvote.runners.workbench import Run
 from fixvote.source.patch import Change
 from fixvote.source.roles import is_test_path
 from fixvote.support.progress import Progress
 
-_RETRIES_FOR_OTHER_TESTS = 3
 _COVERAGE = (
     "the tests pass with the patch, but the command still fails on a coverage threshold; "
     "give a command without one, such as `pytest --no-cov`, to have the patch verified"
@@ -33,6 +31,7 @@ class Proof:
     verdict: Verdict  # "passed" only if the patch is verified
     flaked: bool = False  # it passed, and then failed
     passed: tuple[str, ...] = ()  # the user's commands that a verified patch passed
+    is_partial: bool = False  # it mends the failures that were known, and a slow command has more
     guard: GuardReport = GuardReport()  # noqa: RUF009
     doubts: tuple[Doubt, ...] = ()
     repeats: int = 0  # runs of the failing tests, in turn with the patch and without, that agreed
@@ -56,12 +55,16 @@ class Prover:
         self.observer = Observer(harness, failure, self._suites)
         self._repeater = Repeater(harness)
 
+    @property
+    def is_slow(self) -> bool:
+        return self._harness.is_scoped
+
     def prove(self, changes: Sequence[Change]) -> Proof:
         """For changes that have just passed the command once. Raises NotReproduced if the test is flaky."""
         self._progress.step("confirming a pass")
         if (guard := self._suites.screen(changes)).broken:
             return self._broke(Verdict("failed", mended=self._failure.failing), guard)
-        verdict, run = self._second_pass(changes)
+        verdict = self._harness.judge(changes, run := self._harness.passing_run(changes))
         if verdict.outcome != "passed":
             return self._flaked(verdict)
         guard = self._suites.test(changes, run)
@@ -69,6 +72,10 @@ class Prover:
             return self._broke(verdict, guard)
         if guard.objection:
             return Proof(verdict.refused(guard.objection))
+        if left := guard.unmended:
+            self._harness.note_failures(left)
+            failed = replace(verdict, outcome="failed", output=self._harness.describer.summary(left))
+            return Proof(replace(failed, failing=left.failing), is_partial=True)
         self._progress.step("repeating the failing tests")
         if (repeats := self._repeater.repeat(changes, run)).failure:
             return self._flaked(self._harness.judge(changes, repeats.failure))
@@ -85,7 +92,7 @@ class Prover:
             return Proof(verdict.refused(gaming.detail), guard=guard, doubts=doubts)
         check = [self._harness.check_command] if self._harness.check_command and guard.check_passed else []
         proof = Proof(verdict, guard=guard, doubts=doubts, repeats=repeats.count)
-        if run.misses_coverage:
+        if guard.misses_coverage if self._harness.is_scoped else run.misses_coverage:
             return replace(proof, passed=tuple(check), coverage_shortfall=_COVERAGE)
         return replace(proof, passed=(self._harness.command, *check))
 
@@ -110,14 +117,6 @@ class Prover:
         self._repeater.saw_flake = True
         self._progress.note("a candidate passed and then failed; the test may be flaky")
         return Proof(verdict, flaked=True)
-
-    def _second_pass(self, changes: Sequence[Change]) -> tuple[Verdict, Run]:
-        for _ in range(1 + _RETRIES_FOR_OTHER_TESTS):
-            verdict = self._harness.judge(changes, run := self._harness.run_to_end(changes))
-            # Another test that has passed with this patch is flaky, and says nothing about it.
-            if not verdict.failing or not set(verdict.failing).isdisjoint(self._failure.failing):
-                break
-        return verdict, run
 
     def _reaches_assertion(self, changes: Sequence[Change]) -> bool:
         """A loop over nothing, or a callback that is never called, lets a test pass without checking."""

@@ -12,8 +12,8 @@ from fixvote.source.patch import Change
 
 # A test that passes by the toss of a coin agrees with ten runs once in 1,024 times.
 _ENOUGH = 10
-# These are always made, and in new processes, since the forks of one process share its seeds.
-_LEAST = 4
+# Forks of one process share its seeds, so each side runs in this many processes, the first runs' included.
+_PROCESSES = 3
 
 Turns = Sequence[Sequence[Change]]  # the version of the code for each run
 
@@ -28,22 +28,35 @@ class Repeater:
     def __init__(self, harness: Harness) -> None:
         self._harness = harness
         self._fails_steadily = False  # once that is known, it counts for every later patch too
-        self.saw_flake = False
+        self.saw_flake = self._is_doubtful = False
 
     def repeat(self, changes: Sequence[Change], passing: Run) -> Repeats:
         """`passing` is the first repeat. Raises NotReproduced if the tests pass without the patch."""
-        turns = [changes, self._harness.base] * (_ENOUGH // 2)
+        pair, seconds = [changes, self._harness.base], passing.exit.seconds
+        # Without the patch, a bug that hangs would wait for its limit in each fork.
+        may_fork = not (self.saw_flake or self._harness.failed_run.exit.stopped)
+        self._is_doubtful, count, is_warm = self.saw_flake, 1, False
         started = time.monotonic()
-        if failure := self._first_failure(turns[1:_LEAST]):
-            return Repeats(0, failure)
-        rest, count = turns[_LEAST:], None
-        cost = (time.monotonic() - started) * len(rest) / (_LEAST - 1)
-        if not self.saw_flake and (self._fails_steadily or cost > passing.exit.seconds):
-            count = self._agreeing_warm(rest, passing.exit.seconds)
-        if count is None and (failure := self._first_failure(rest)):
-            return Repeats(0, failure)
+        for server in range(_PROCESSES - 1):
+            if may_fork and self._agree_warm(pair, server):
+                is_warm = True
+            elif failure := self._first_failure(pair):
+                return Repeats(0, failure)
+            count += len(pair)
+        cost = (time.monotonic() - started) / (count - 1)
+        for version in (pair * _ENOUGH)[: _ENOUGH - count]:
+            started, left = time.monotonic(), _ENOUGH - count
+            if is_warm and not self._is_doubtful and self._agree_warm([version], 0):
+                if (time.monotonic() - started) * (left - 1) > max(seconds, thresholds.BRIEF):
+                    count += 1
+                    break
+            elif not self._is_doubtful and (self._fails_steadily or cost * left > seconds):
+                break
+            elif failure := self._first_failure([version]):
+                return Repeats(0, failure)
+            count += 1
         self._fails_steadily = True
-        return Repeats(_ENOUGH if count is None else _LEAST + count)
+        return Repeats(count)
 
     def run_failing(self, changes: Sequence[Change]) -> Run:
         """A run in a new process that shows how the failing tests fare."""
@@ -57,26 +70,23 @@ class Repeater:
 
     def _first_failure(self, turns: Turns) -> Run | None:
         for version in self._due(turns):
-            if not self._agrees(run := self.run_failing(version), version):
+            run, baseline = self.run_failing(version), self._harness.baseline
+            if baseline.focus and not self._agrees(run, version):  # the tests may need others
+                baseline.focus, self._is_doubtful = None, True
+                run = self.run_failing(version)
+            if not self._agrees(run, version):
                 if version is self._harness.base:
                     raise NotReproduced("flaky", why_flaky(self._harness.failed_run))
                 return run
         return None
 
-    def _agreeing_warm(self, turns: Turns, seconds: float) -> int | None:
-        """How many forks there was time for. None if one disagreed, perhaps only for being a fork."""
-        if self._harness.failed_run.exit.stopped:  # each run without the patch would wait for its limit
-            return 0
-        for number, version in enumerate(turns):
-            if not self._due([version]):
-                continue
-            if not (run := self._harness.repeat_warm(version)):
-                return number
-            if not self._agrees(run, version):
-                return None
-            if run.exit.seconds * (len(turns) - number - 1) > max(seconds, thresholds.BRIEF):
-                return number + 1
-        return len(turns)
+    def _agree_warm(self, turns: Turns, server: int) -> bool:
+        """A fork may disagree only for being a fork, so then all the repeats are made cold."""
+        for version in self._due(turns):
+            if self._is_doubtful or not (run := self._harness.repeat_warm(version, server)):
+                return False
+            self._is_doubtful = not self._agrees(run, version)
+        return not self._is_doubtful
 
     def _due(self, turns: Turns) -> Turns:
         return [version for version in turns if version is not self._harness.base or not self._fails_steadily]

@@ -47,3 +47,8 @@ def find_command(cwd: Path, root: Path, *, contained: bool = True) -> Command:
 def is_only_a_runner(command: str) -> bool:
     """Whether the command does nothing but run tests: it has no other step, and its tool builds nothing."""
     return any(call.runner.only_runs_tests and call.is_alone for call in find_calls(command, Path()))
+
+
+def is_python(command: str) -> bool:
+    """Whether one of its steps is a tool that the plugin follows."""
+    return any(call.runner.has_plugin for call in find_calls(command, Path()))

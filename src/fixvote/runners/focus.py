@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from fixvote.runners import thresholds
 from fixvote.runners.commands.calls import find_calls
@@ -14,6 +15,7 @@ from fixvote.source.roles import is_test_path
 
 _MOST_FOCUSED = 200  # failing tests; with more, running them alone saves little
 _SAMPLED_TESTS = 50
+_NEIGHBOURS_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,12 @@ def fail_again(
     if first.exit.stopped:
         return first, None
     second, focus, seconds = None, None, first.exit.seconds
-    is_worth_it = seconds > thresholds.BRIEF and 0 < len(first.failing) <= _MOST_FOCUSED
+    is_worth_it = seconds > thresholds.BRIEF and has_few_failures(first)
     if is_worth_it and bench.can_select(command, first):
         alone = bench.run(command, base, limits, Selection(first.failing))
         if alone.report.outcomes.keys() >= first.report.outcomes.keys():
             second = alone
-        elif set(alone.failing) == set(first.failing) and ways_of_failing(alone) == ways_of_failing(first):
+        elif fail_alike(alone, first):
             focus = Focus(first.failing, alone.exit.seconds)
     # A first run that had to build the project says little about the time that later ones take.
     has_built = any(call.runner.builds for call in find_calls(command, bench.scratch.cwd))
@@ -47,13 +49,29 @@ def fail_again(
     return first if second.exit.stopped else second, focus
 
 
+def has_few_failures(run: Run) -> bool:
+    return 0 < len(run.failing) <= _MOST_FOCUSED
+
+
+def fail_alike(one: Run, other: Run) -> bool:
+    return set(one.failing) == set(other.failing) and ways_of_failing(one) == ways_of_failing(other)
+
+
 def sample_of(run: Run) -> list[str]:
-    """The failing tests of a large suite, and a few others of their files. Only pytest counts its tests."""
-    if run.report.collected <= 4 * _SAMPLED_TESTS or run.exit.stopped:
-        return []
-    files = {test.partition("::")[0] for test in run.failing}
-    others = sorted(test for test in run.passed_tests if test.partition("::")[0] in files)
-    return [*run.failing, *others[:: len(others) // _SAMPLED_TESTS + 1]]
+    """The failing tests of a large suite, and their neighbours."""
+    is_large = run.report.is_from_plugin and len(run.outcomes) > 4 * _SAMPLED_TESTS
+    return [*run.failing, *neighbours(run)] if is_large and not run.exit.stopped else []
+
+
+def neighbours(run: Run) -> list[str]:
+    """A few quick tests that pass, from the files of the failing ones if those have any."""
+    files, seconds = run.report.files, run.report.seconds
+    near = {files.get(test) for test in run.failing}
+    quick = sorted(test for test in run.passed_tests if seconds.get(test, 1) < _NEIGHBOURS_SECONDS / 2)
+    others = [test for test in quick if files.get(test) in near] or quick[:1]
+    others = others[:: len(others) // _SAMPLED_TESTS + 1]
+    totals = accumulate(seconds[test] for test in others)
+    return [test for test, total in zip(others, totals, strict=True) if total <= _NEIGHBOURS_SECONDS]
 
 
 def ways_of_failing(run: Run) -> set[object]:

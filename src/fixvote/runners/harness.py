@@ -14,17 +14,25 @@ from fixvote.runners.adapters.registry import variable_for_callers
 from fixvote.runners.checks.access import AccessCheck
 from fixvote.runners.checks.hangs import Hangs
 from fixvote.runners.checks.judging import checked_pass, expected_outcomes, verdict_of
+from fixvote.runners.checks.older import OlderFailures
 from fixvote.runners.checks.tripwires import MARK, was_noticed, with_tripwire
 from fixvote.runners.failures import Describer, Failure
-from fixvote.runners.focus import Focus, fail_again, sample_of
+from fixvote.runners.finding import is_only_a_runner, is_python
+from fixvote.runners.first_run import FirstRun
+from fixvote.runners.focus import Focus, fail_again, fail_alike, has_few_failures, sample_of
+from fixvote.runners.mapping.selector import Selector
 from fixvote.runners.pacing import Pacing
 from fixvote.runners.refusals import NotReproduced, refuse_broken_setup, why_borrowed, why_passing
 from fixvote.runners.reports import Report
-from fixvote.runners.request import TO_THE_END, Lines, Selection
+from fixvote.runners.request import TO_THE_END, Lines, Record, Selection
+from fixvote.runners.scoping import Scoper
 from fixvote.runners.sifting import Entry
 from fixvote.runners.traces import Frame
 from fixvote.runners.trials.baseline import Baseline
-from fixvote.runners.trials.sifter import Sifter
+from fixvote.runners.trials.calibration import Asked
+from fixvote.runners.trials.lane import Lane
+from fixvote.runners.trials.server import Launch
+from fixvote.runners.trials.sifter import Sifter, further_lanes
 from fixvote.runners.verdict import Verdict
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.sandbox.policy import Access
@@ -32,9 +40,6 @@ from fixvote.sandbox.process import Limits
 from fixvote.source.patch import Change
 from fixvote.source.targets import Target
 from fixvote.support.progress import SILENT, Progress
-
-# A wrong change can fail hundreds of tests, and pytest takes far longer to word a failure than to run a test.
-_FURTHER_FAILURES = 5
 
 
 class Harness:
@@ -51,9 +56,11 @@ class Harness:
         memory_mb: int | None = None,
         access: Access = Access(),  # noqa: B008
         cold: bool = False,
+        may_scope: bool = True,
         deadline: float,
         progress: Progress = SILENT,
     ) -> None:
+        """Unless it `may_scope`, a slow command always runs whole."""
         if sys.platform == "win32":
             raise BadInput("--test needs Linux or macOS; on Windows, use WSL")
         self.root, self.cwd, self.command = root.resolve(), cwd, command
@@ -62,7 +69,11 @@ class Harness:
         self.pacing = Pacing(timeout, memory_mb, lambda: self.bench.time_left())
         self.may_sample = False  # whether a few passing tests are enough to rank the suspects
         self.traced = Report()
-        self.check_run: Run | None = None  # of --check on the user's code, if it is quick
+        self.check_run: Run | None = None  # of --check on the user's code; a slow one is stopped
+        self._may_scope = may_scope
+        self._older: OlderFailures | None = None
+        self._passes: dict[tuple[Change, ...], Run] = {}
+        self._selectors: dict[str, Selector] = {}
         self._baseline: Baseline | None = None
         self._sifter: Sifter | None = None
         self._reached: dict[tuple[Path, int], bool] = {}
@@ -77,12 +88,26 @@ class Harness:
         self.describer = Describer(self.bench)
         self.access_check = AccessCheck(self.bench, self.command, self.pacing.first_run, self._progress)
         self._hangs = Hangs(self.bench, self.command, self.pacing, self._progress)
+        self._scoper = Scoper(
+            self.bench,
+            self.command,
+            self.selector(self.command),
+            self.pacing,
+            self._progress,
+            is_on=self._may_scope,
+        )
+        # Neither another step of a command nor a real service may bear being used twice at once.
+        may_overlap = is_only_a_runner(self.command) and not (self._cold or self.access.is_granted)
+        open_lane = self._open_lane if may_overlap and is_python(self.command) and further_lanes() else None
+        checks = self._hangs, self.access_check
+        self._first_run = FirstRun(self.bench, self.command, self._scoper, checks, open_lane)
         for name in () if self.access.contained else self.bench.scratch.inventory.large:
             self._progress.note(f"{name} is too large to copy, so it is linked: tests can write to it")
         return self
 
     def __exit__(self, *_: object) -> None:
         try:
+            self._first_run.close()
             self._close_sifter()
         finally:
             self.bench.close()
@@ -109,28 +134,92 @@ class Harness:
         """The run in which the failure was reproduced."""
         return self.baseline.run
 
+    @property
+    def is_scoped(self) -> bool:
+        """Whether the command is so slow that, outside the proof, only a few of its tests run."""
+        return bool(self.bench.scope)
+
+    @property
+    def set_aside(self) -> Sequence[str]:
+        """The tests that failed before the user's change too. No run includes them."""
+        return self._older.set_aside if self._older else ()
+
+    def note_failures(self, run: Run) -> None:
+        """Further failures of a slow command, from which a later stage starts."""
+        self._scoper.note_failures(run)
+
+    def selector(self, command: str) -> Selector:
+        selector = Selector(self.bench.scratch, command)
+        return self._selectors.setdefault(selector.name, selector)
+
+    def look_for_older_failures(self, since: str | None) -> None:
+        """From now on, set aside what failed in the last commit, or in `since`, if some failure is new."""
+        self._older = OlderFailures(
+            self.bench,
+            since,
+            lambda changes, tests: self.bench.run(self.command, changes, self.pacing.whole_suite(), tests),
+        )
+
     def reproduce(self, base: Sequence[Change] = ()) -> Failure:
         """See the command fail. With `base`, a partial fix, go on from what still fails after it."""
         self._progress.step("running the failing test")
-        self._reached = {}
+        self._reached, self._passes = {}, {}
         self._close_sifter()
-        first = self._hangs.first_run(partial(self.access_check.first_run, base))
+        if self._older and not base and not self.set_aside:
+            first = self._first_run.past_older_failures(self._older)
+        else:
+            first = self._first_run.make(base)
         if borrowed := why_borrowed(first):
             self._progress.note(borrowed)
         refuse_broken_setup(first, self.command, self.describer)
         if first.passed:
             raise NotReproduced("already_passing", why_passing(first, self.command))
         self.bench.plugin.enter_new_environments()
-        run, focus = fail_again(self.bench, self.command, base, self.pacing.first_run(), first)
-        self.pacing.start_from(run)
         earlier = self._baseline.expected if base and self._baseline else {}
-        expected = expected_outcomes(first.report.outcomes, run.report.outcomes, earlier)
-        failure = self.describer.failure(run)
-        self._baseline = Baseline(
-            self.command, tuple(base), run, expected, self.pacing, focus, failure.is_early
-        )
+
+        def start_from(run: Run, focus: Focus | None) -> Failure:
+            self._close_sifter()
+            self.pacing.start_from(run)
+            expected = expected_outcomes(first.report.outcomes, run.report.outcomes, earlier)
+            failure = self.describer.failure(run)
+            self._baseline = Baseline(
+                self.command, tuple(base), run, expected, self.pacing, focus, failure.is_early
+            )
+            return failure
+
+        failure = start_from(first, None)
+        if not self._fails_again_warm():
+            self._close_sifter()
+            failure = start_from(*fail_again(self.bench, self.command, base, self.pacing.first_run(), first))
         self._refuse_broken_check()
         return failure
+
+    def sets_aside(self, run: Run) -> bool:
+        """Whether a run with a patch has shown old failures that the user's own had hidden."""
+        is_unknown = run.failing and self.baseline.expected.keys().isdisjoint(run.failing)
+        if not (self._older and is_unknown) or run.fails_to_load:
+            return False
+        self._older.add(old := self._older.among(run))
+        return bool(old)
+
+    def _fails_again_warm(self) -> bool:
+        """Whether the failing tests fail alike, and alone, in the server that had a head start."""
+        baseline, first = self.baseline, self.failed_run
+        if not (baseline.can_fork and has_few_failures(first)) or first.exit.stopped or baseline.is_early:
+            self._first_run.close()
+        if not (lane := self._first_run.take_lane(baseline.base)):
+            return False
+        sifter = self._open_sifter(lane)
+        alone = sifter.run_as_asked(baseline.base, Asked(Selection(first.failing), self.pacing.patient()))
+        if not (alone and fail_alike(alone, first)):
+            return False
+        if first.exit.seconds > thresholds.BRIEF or self.is_scoped:
+            baseline.focus = Focus(first.failing, sifter.seconds_starting + alone.exit.seconds)
+        return True
+
+    def _open_lane(self, base: Sequence[Change]) -> Lane:
+        launch = Launch(self.command, tuple(base), self.pacing.patient().memory)
+        return Lane(partial(self._open_bench, earlier=self.bench), launch)
 
     def warm_up(self) -> None:
         """Get ready for many trials."""
@@ -139,17 +228,25 @@ class Harness:
     def trace(self) -> Report:
         """Which lines each test runs, as far as the plugin sees them."""
         self._progress.step("tracing the tests")
-        traced, failed = partial(self.bench.run, self.command, self.base, record=Lines()), self.failed_run
+        failed = self.failed_run
         # Tracing can triple the time, and a trace that is cut off may miss the failure.
         if sample := (self.may_sample or failed.exit.seconds > thresholds.SLOW) and sample_of(failed):
-            run = traced(self.pacing.traced(), Selection(sample, to_the_end=True))
+            run = self.record(self.base, Selection(sample, to_the_end=True), Lines())
             if set(run.failing) == set(failed.failing):  # or else a test needs those before it
-                focus = self.baseline.focus or Focus(sample, run.exit.seconds)
-                self._baseline = replace(self.baseline, focus=focus)
+                self.baseline.focus = self.baseline.focus or Focus(sample, run.exit.seconds)
                 self.traced = run.report
                 return self.traced
-        self.traced = traced(self.pacing.traced(), TO_THE_END).report
+        self.traced = self.record(self.base, TO_THE_END, Lines()).report
         return self.traced
+
+    def record(self, changes: Sequence[Change], tests: Selection, record: Record) -> Run:
+        """A run that is made for what it records. It is a fork, if a server has loaded these tests."""
+        limits, sifter = self.pacing.traced(), self._sifter
+        if sifter and sifter.is_serving and not (tests.wider or self.failed_run.exit.stopped):
+            run = sifter.run_as_asked(changes, Asked(tests, limits, record))
+            if run and run.has_tests and not run.exit.stopped:
+                return run
+        return self.bench.run(self.command, changes, limits, tests, record)
 
     def run_sample(self, changes: Sequence[Change]) -> Run:
         """A run that shows how the failing tests fare, and perhaps no more."""
@@ -166,8 +263,17 @@ class Harness:
         hangs = self._hangs.evidence(run, passed_before=run.report.running in self.failed_run.passed_tests)
         return self._run(changes, self.pacing.patient() if hangs else self.pacing.unlimited(), focus)
 
-    def repeat_warm(self, changes: Sequence[Change]) -> Run | None:
-        return self._open_sifter().repeat(changes)
+    def repeat_warm(self, changes: Sequence[Change], server: int) -> Run | None:
+        """A fork that runs just the failing tests, with new random numbers. Servers count from 0."""
+        asked = Asked(Selection(self.baseline.failing), self.baseline.limits(), reseeds=True)
+        sifter = self._open_sifter()
+        if server:
+            sifter.add_lanes(changes)
+        return sifter.run_as_asked(changes, asked, lane=server)
+
+    def passing_run(self, changes: Sequence[Change]) -> Run:
+        """The cold run in which these changes passed, or else a new one."""
+        return self._passes.get(tuple(changes)) or self.run_to_end(changes)
 
     def with_callers(self, failure: Failure, is_source: Callable[[Frame], object]) -> Failure:
         """With whole traces, where a tool gives them only if asked. A failure in a test needs none."""
@@ -208,17 +314,33 @@ class Harness:
         """Quick verdicts for many candidates: see `Trials.sift`."""
         return self._open_sifter().sift(entries, confirm=confirm)
 
+    def confirm(self, changes: Sequence[Change]) -> Verdict:
+        """The cold verdict on changes whose pass `is_unconfirmed`."""
+        if self.failed_run.fails_to_load:
+            return self.judge(changes, self._trial(changes, self.pacing.whole_suite()))
+        return self._open_sifter().confirm(changes)
+
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
         """With `patient`, allow as long as for the first run. A `long_shot` may be given less time."""
         patient |= self.baseline.is_early
-        run = self._run(changes, self.pacing.patient() if patient else self.pacing.trial(long_shot=long_shot))
+        limits = self.pacing.patient() if patient else self.pacing.trial(long_shot=long_shot)
+        # Where no test has run yet, the suite may turn out to be slow.
+        is_open = self._may_scope and self.failed_run.fails_to_load and not self.is_scoped
+        run = self._trial(changes, replace(limits, grace=thresholds.SLOW) if is_open else limits)
+        if run.exit.stopped == "enough" and not run.report.named("failed"):
+            return replace(verdict_of(run, self.baseline.expected), outcome="passed", is_unconfirmed=True)
         verdict = self.judge(changes, run)
         self.pacing.learn(run, is_typical=patient or verdict.outcome == "passed")
         return verdict
 
+    def _trial(self, changes: Sequence[Change], limits: Limits) -> Run:
+        while self.sets_aside(run := self._run(changes, limits)):
+            pass
+        return run
+
     def judge(self, changes: Sequence[Change], run: Run) -> Verdict:
         """The verdict of a run of the whole command."""
-        if run.passed and run.misses_coverage:
+        if run.passed and run.misses_coverage and not self.is_scoped:
             self._progress.note(
                 "the tests pass but miss a coverage threshold, so the command still fails; "
                 "the tests' own verdicts decide"
@@ -226,8 +348,10 @@ class Harness:
         verdict = verdict_of(run, expected := self.baseline.expected, self.describer)
         if run.passed:
             verdict = checked_pass(verdict, changes, self.failed_run, run, expected, lambda: self.whole_run)
-        if verdict.outcome == "passed" and (objection := self.access_check.objection(run)):
-            return Verdict("passed", verdict.seconds).refused(objection)
+        if verdict.outcome == "passed":
+            if objection := self.access_check.objection(run):
+                return Verdict("passed", verdict.seconds).refused(objection)
+            self._passes[tuple(changes)] = run
         return verdict
 
     def failing_with(self, changes: Sequence[Change], *, is_last_commit: bool = False) -> set[str] | None:
@@ -235,7 +359,9 @@ class Harness:
 
         None unless that version is better: it passes, or it mends or lacks one of those tests.
         """
-        if self.access_check.has_passed(changes):
+        if self.access_check.has_passed(changes) or (
+            self._older and self._older.has_passed(changes, self.failed_run.failing)
+        ):
             return set()
         limits = self.pacing.trial() if self.failed_run.exit.stopped else self.pacing.patient()
         try:
@@ -250,15 +376,16 @@ class Harness:
         is_better = run.passed or lacks_some or verdict_of(run, self.baseline.expected).mended
         return failing & set(run.failing) if is_better else None
 
-    def _open_sifter(self) -> Sifter:
+    def _open_sifter(self, prepared: Lane | None = None) -> Sifter:
         if self._sifter is None:
             self._sifter = Sifter(
                 self.baseline,
                 lambda entry: self.run(entry.changes, long_shot=entry.long_shot),
                 self.bench,
-                partial(self._open_bench, earlier=self.bench),
+                partial(self._open_lane, self.base),
                 self._progress,
                 cold=self._cold or self.baseline.is_early,
+                prepared=prepared,
             )
         return self._sifter
 
@@ -269,21 +396,24 @@ class Harness:
 
     def _run(self, changes: Sequence[Change], limits: Limits, focus: Focus | None = None) -> Run:
         known = sum(outcome == "failed" for outcome in self.baseline.expected.values())
-        tests = Selection(focus.tests if focus else (), give_up_at=known + _FURTHER_FAILURES)
+        tests = Selection(
+            focus.tests if focus else (), give_up_at=known + thresholds.FURTHER_FAILURES, stop_after="a test"
+        )
         return self.bench.run(self.command, changes, limits, tests)
 
     @cached_property
     def whole_run(self) -> Run:
         """The command on the user's code, run past its first failure."""
-        return self.run_unchanged(self.command, self.bench.time_left() / 4)
-
-    def run_unchanged(self, command: str, seconds: float) -> Run:
-        return self.bench.run(command, (), self.pacing.whole_suite(seconds), TO_THE_END)
+        return self.bench.run(self.command, (), self.pacing.whole_suite(), TO_THE_END)
 
     def _refuse_broken_check(self) -> None:
         """A --check that cannot run is refused before any sampling, but a slow one waits for a winner."""
         if self.check_command and self.check_run is None:
             self._progress.step("running --check")
-            run = self.run_unchanged(self.check_command, min(thresholds.SLOW, self.bench.time_left() / 4))
-            refuse_broken_setup(run, self.check_command, self.describer)
-            self.check_run = None if run.exit.stopped else run
+            seconds = min(thresholds.SLOW, self.bench.time_left() / 4)
+            grace = 0 if self.selector(self.check_command).was_slow(self.check_command) else seconds
+            limits = replace(self.pacing.whole_suite(seconds), grace=grace)
+            self.check_run = self.bench.run(
+                self.check_command, (), limits, replace(TO_THE_END, stop_after="a test", unscoped=True)
+            )
+            refuse_broken_setup(self.check_run, self.check_command, self.describer)

@@ -40,7 +40,9 @@ class Pacing:
             self._typical = max(self._typical, run.exit.seconds if is_typical else 0)
 
     def first_run(self) -> Limits:
-        return replace(self.patient(), dump=True, retries=False)
+        """It goes on for as long as it makes progress."""
+        limits = replace(self.patient(), dump=True, retries=False)
+        return limits if self._timeout else replace(limits, total=self._time_left(), quiet=limits.total)
 
     def allow_slow_tests(self) -> None:
         self._may_be_slow = True
@@ -71,17 +73,7 @@ class Pacing:
         stall, silence = (
             (left, left) if self._may_be_slow else (thresholds.FIRST_STALL, thresholds.FIRST_SILENCE)
         )
-        return Limits(left / 4, stall, silence, self._memory, building=left * 3 / 4)
-
-    def is_only_slow(self, first: Run) -> bool:
-        """Whether its share of the time ended a run whose tests were still finishing."""
-        is_advancing = first.exit.quiet < min(thresholds.FIRST_STALL, first.exit.seconds / 4)
-        return (
-            first.exit.stopped == "time"
-            and first.report.is_from_plugin
-            and is_advancing
-            and not self._timeout
-        )
+        return Limits(max(left / 4, 3 * self._typical), stall, silence, self._memory, building=left * 3 / 4)
 
     def trial(self, *, long_shot: bool = False, typical: float | None = None) -> Limits:
         """Where the bug is a hang, most candidates hang too, so a `long_shot` is given up on sooner.
@@ -99,7 +91,8 @@ class Pacing:
         total = min(20 + 10 * self._typical, self._time_left() / 4)
         return Limits(total, 2 * self._limit_for(self._typical) + 2, total, self._memory, dump=True)
 
-    def whole_suite(self, seconds: float) -> Limits:
+    def whole_suite(self, seconds: float | None = None) -> Limits:
+        seconds = seconds or self._time_left()
         return Limits(seconds, max(self._timeout or 0, 4 * thresholds.FIRST_STALL), seconds, self._memory)
 
     def again(self, earlier: Run) -> Limits:

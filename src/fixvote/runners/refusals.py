@@ -104,15 +104,6 @@ def why_borrowed(run: Run) -> str | None:
     return None
 
 
-def why_too_slow(run: Run, command: str) -> str:
-    failed = run.report.named("failed")
-    seen = f", such as {failed[0]}" if failed else ""
-    return (
-        f"`{command}` was still running tests after {run.exit.seconds:.0f} s, a quarter of the time allowed; "
-        f"give --test a command that runs only the failing tests{seen}, or raise --max-time"
-    )
-
-
 def why_flaky(failed: Run) -> str:
     return (
         f"the test is flaky: {failed.failing[0] if failed.failing else 'the command'} failed, then passed "

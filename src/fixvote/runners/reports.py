@@ -9,6 +9,7 @@ from fixvote.runners.traces import Frame
 from fixvote.sandbox.policy import Refusal
 
 OUTSIDE_TESTS = ""  # in place of a test's name: imports, class-level set-up, or a plain script
+UNSEEN = Frame("", 0)
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,13 @@ class Report:
     no_tests: bool = False
     narrowed: bool | None = None  # whether it ran fewer tests than it does by default, if the tool can tell
     is_from_plugin: bool = False  # the plugin named the tests, so it can also choose among them
-    is_partly_traced: bool = False  # `lines` lacks the later tests
     collected: int = 0
+    files: dict[str, str] = field(default_factory=dict)  # by test
+    seconds: dict[str, float] = field(default_factory=dict)  # by test
+    spared: set[str] = field(default_factory=set)  # the tests of `Selection.without` that were found
+    spared_files: set[str] = field(default_factory=set)
+    loaded: set[str] = field(default_factory=set)  # the project's files that were imported before any test's
+    packages: set[str] = field(default_factory=set)  # the folders of installed packages
     recorded: list[dict[str, Any]] = field(default_factory=list)  # the `Values` or `Variations` asked for
     shadowed: dict[str, str] = field(default_factory=dict)  # source file: the installed file imported for it
     borrowed: dict[str, str] = field(default_factory=dict)  # source file: the other checkout that supplied it

@@ -1,7 +1,8 @@
 """What a run is asked for: which tests, and what to record besides their results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,13 @@ class Selection:
     give_up_at: int | None = None  # end the run once this many tests have failed
     wider: bool = False  # also the tests that the tool collects by default: see `rewriting.widening`
     first: Sequence[Sequence[str]] = ()  # test files that hold a word of the first list run first, and so on
+    # Only the plugin follows the rest. Files are named from the project's root.
+    early: Sequence[str] = ()  # these tests run before all others
+    files: Collection[str] = ()  # only the tests in these
+    without: Collection[str] = ()
+    without_files: Collection[str] = ()
+    unscoped: bool = False  # all the tests of a slow command, whose other runs are kept to a few
+    stop_after: Literal["a test", "a failure"] | None = None  # `Limits.grace` counts from the first of these
 
 
 AS_GIVEN, TO_THE_END = Selection(), Selection(to_the_end=True)
@@ -25,9 +33,10 @@ class Lines:
 
 @dataclass(frozen=True)
 class Entries:
-    """Only the functions that each test enters, which slows a suite far less."""
+    """Only the functions that each test enters, which slows a suite far less.
 
-    cpu_seconds: float  # tests that start after so much computing are not recorded
+    Line 0 of a file means that the test read it as text. `UNSEEN` means that it may have run anything.
+    """
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ class Entry:
 
     changes: Sequence[Change]
     long_shot: bool = False  # it is unlikely to pass, so it may be given less time
-    is_likely: bool = False  # it will probably pass, so sifting would only delay its cold run
+    is_likely: bool = False  # it will probably pass, so it does not wait for a server to start
 
 
 class Trials(Protocol):
@@ -28,9 +28,12 @@ class Trials(Protocol):
         """A verdict for each entry, in order, by the quickest way that agrees with `run`.
 
         It reads a few entries ahead, to use every core. A trial may end at its first failure, and then
-        `missing` names the tests that did not run. A pass comes from `run`, unless `confirm` is false:
-        that suits the blunt edits of locating, which are never offered as patches.
+        `missing` names the tests that did not run. A warm failure of a new kind is checked cold, unless
+        `confirm` is false: that suits the blunt edits of locating, which are never offered as patches.
         """
+
+    def confirm(self, changes: Sequence[Change]) -> Verdict:
+        """The cold verdict on changes whose pass `is_unconfirmed`."""
 
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
         """One cold run of the user's command. A `patient` run may take longer, and a `long_shot` less."""

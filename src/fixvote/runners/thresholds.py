@@ -2,11 +2,11 @@
 
 # Seconds of one run of the tests.
 BRIEF = 1.0  # starting up is most of such a run, so running fewer tests saves nothing
-SLOW = 5.0  # a wait that the user notices: such a run is not traced whole, and only repeated in part
+SLOW = 5.0  # a wait that the user notices: of such a suite, only the tests that matter are run
 LONG = 20.0  # such a run is not made again merely to be sure of it
 
-# Tracing makes code with many calls several times slower, and the guard would then reach fewer tests.
-GUARD_TRACED_CPU = 3.0
+# A wrong change can fail hundreds of tests, and pytest takes far longer to word a failure than to run a test.
+FURTHER_FAILURES = 5
 # Before anything is known: busy seconds in one test, and without output where tests cannot be told apart.
 FIRST_STALL, FIRST_SILENCE = 15.0, 60.0
 SHORTEST_LIMIT = 1.5  # under this, a busy machine would pass for a hang

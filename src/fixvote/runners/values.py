@@ -18,7 +18,7 @@ def watch_calls(harness: Harness, baseline: Baseline, names: Collection[str]) ->
     report = baseline.run.report
     test = next((test for test in report.named("failed") if test not in report.modules), OUTSIDE_TESTS)
     alone, record = Selection([test] if test else ()), Values(test, sorted(names))
-    run = harness.bench.run(harness.command, baseline.base, harness.pacing.traced(), alone, record)
+    run = harness.record(baseline.base, alone, record)
     # One variable's name may give away what another holds.
     secrets = Secrets.at(harness.root).with_those_in(
         f"{name}={value}"

@@ -54,6 +54,10 @@ class Run:
         return any(tests) or bool(report.running)
 
     @property
+    def fails_to_load(self) -> bool:
+        return any(test in self.report.modules for test in self.report.named("failed"))
+
+    @property
     def fails_outside_tests(self) -> bool:
         """Unlike pytest, other runners go on with the tests that build and load."""
         results = self.report.results.values()
@@ -117,6 +121,8 @@ class Workbench:
         self._reported_by_plugin: set[str] = set()  # commands
         self._results: dict[str, Result] = {}  # what a tool needs in order to choose each test again
         self.left_out: set[str] = earlier.left_out if earlier else set()  # tests that no run includes
+        # By command: the few tests that its runs are kept to, where all would take too long.
+        self.scope: dict[str, Sequence[str]] = earlier.scope if earlier else {}
         self.refused_runs: deque[Run] = earlier.refused_runs if earlier else deque(maxlen=_REFUSED_RUNS_KEPT)
         with ExitStack() as opened:
             self._supervisor = opened.enter_context(Supervisor(without_keys()))
@@ -154,10 +160,15 @@ class Workbench:
         tests: Selection = AS_GIVEN,
         record: Record | None = None,
     ) -> Run:
+        tests = self.scoped(command, tests)
         run = self._run(command, changes, limits, tests, record)
         if self.scratch.copy_packages_written(run.refusals):
             run = self._run(command, changes, limits, tests, record)
         return self.note_refusals(run)
+
+    def scoped(self, command: str, tests: Selection = AS_GIVEN) -> Selection:
+        is_chosen = tests.only or tests.files or tests.wider or tests.unscoped
+        return tests if is_chosen else replace(tests, only=self.scope.get(command, ()))
 
     def can_select(self, command: str, run: Run) -> bool:
         """Whether the tests that failed in this run can be run without the others."""
@@ -189,6 +200,9 @@ class Workbench:
 
         report.add_results(asked.results(output, junit))
         self._results |= report.results
+        report.spared -= self.left_out
+        if done.stopped == "enough":
+            report.running = None
         _log.info("run of %d tests: status %s, %.2f s", len(report.outcomes), done.status, done.seconds)
         if report.is_from_plugin:
             self._reported_by_plugin.add(command)

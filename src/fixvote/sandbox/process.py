@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -23,12 +24,14 @@ class Limits:
     retries: bool = True  # whether it may go on waiting for something that the sandbox keeps refusing
     poll: float = 0.1  # seconds between looks at its processes
     building: float = 0.0  # up to this many seconds in which a compiler runs count towards no limit
+    quiet: float = math.inf  # wall-clock seconds without progress
+    grace: float = math.inf  # seconds that it may go on once the plugin says that enough has been seen
 
 
 @dataclass(frozen=True)
 class Exit:
     status: int
-    stopped: Literal["time", "memory", "output", "processes", "access"] | None
+    stopped: Literal["time", "memory", "output", "processes", "access", "enough"] | None
     seconds: float
     output: str
     quiet: float = 0.0  # the seconds since it last made progress

@@ -42,7 +42,7 @@ _RETRIES, _SECONDS_OF_RETRYING = 3, 3.0
 class Run:
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
-        self.started = self.progressed = self.checked = time.monotonic()
+        self.started = self.progressed = self.checked = self.needed_until = time.monotonic()
         self.cpu_when_progressed = self.building = 0.0
         self.progress = 0
         self.last_work = self.started, 0.0, 0
@@ -72,8 +72,10 @@ class Run:
         try:
             stopped = self.watch()
             seconds, quiet = time.monotonic() - self.started, time.monotonic() - self.progressed
-            if stopped and self.request["dump"]:
-                self.ask_for_stacks()
+            if stopped == "enough":
+                self.signal_all(signal.SIGINT)  # as on Ctrl-C, so that the tests tidy up
+            elif stopped and self.request["dump"]:
+                self.signal_all(signal.SIGQUIT)  # the JVM, Go and the plugin then tell where they are
         finally:
             self.end_all()
             if self.watcher:
@@ -137,6 +139,10 @@ class Run:
         self.building += is_building * (now - self.checked)
         if now - self.started - self.building > request["total"]:
             return "time"
+        if not os.path.exists(f"{request['records']}.enough"):
+            self.needed_until = now
+        elif now - self.needed_until > request["grace"]:
+            return "enough"
         # A new record from the plugin is progress. Without a plugin, any output is.
         try:
             progress, stall = os.path.getsize(request["records"]), request["stall"]
@@ -147,7 +153,9 @@ class Run:
         waited = now - self.progressed
         if not request["retries"] and self.keeps_retrying(now, cpu, progress):
             return "access"
-        if min(waited, cpu - self.cpu_when_progressed) > stall or waited > _IDLE_FACTOR * stall:
+        if min(waited, cpu - self.cpu_when_progressed) > stall or waited > min(
+            _IDLE_FACTOR * stall, request["quiet"]
+        ):
             return "time"
         return None
 
@@ -173,12 +181,12 @@ class Run:
         living = [process for process in self.cpu if process.is_running()]
         return list({*psutil.Process().children(recursive=True), *living})
 
-    def ask_for_stacks(self) -> None:
-        """The JVM, Go and fixvote's plugin answer SIGQUIT by telling where they are."""
+    def signal_all(self, number: int) -> None:
+        """The processes get a moment to end by themselves."""
         for process in self.descendants():
             with contextlib.suppress(psutil.Error):
                 if process.name() != "bwrap":
-                    process.send_signal(signal.SIGQUIT)
+                    process.send_signal(number)
         until = time.monotonic() + 1.5
         while self.open and time.monotonic() < until:
             self.read()

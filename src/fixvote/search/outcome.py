@@ -32,7 +32,7 @@ def outcome(
         explored=sum(suspect.samples_drawn for suspect in state.suspects) - len(votes),
         rejected=dict(Counter(sample.rejection for sample in votes if sample.rejection).most_common()),
         candidates=tuple(_fix(candidate, root) for candidate in others),
-        evidence=_evidence(state, won),
+        evidence=replace(seen, set_aside=tuple(state.set_aside)) if (seen := _evidence(state, won)) else None,
         passes=tuple(_costs(state)),
         found=_found(state, won) if won and won.is_verified else None,
         _root=root,

@@ -5,7 +5,6 @@ from typing import NamedTuple
 # When to stop: the least chance of a better result that is worth the time of one run of the user's command.
 LEAST_GAIN = 1e-5  # with no answer yet, only --max-time and hopelessness should end a search
 LEAST_GAIN_ONCE_ANSWERED = 0.01  # with an answer that is surely right; less with a doubtful one
-LEAST_GAIN_FOR_OLD_FAILURES = 0.05  # the tests that failed before the user's change are seldom their concern
 
 # How much one step does.
 LEAST_SECONDS = 0.001  # no step is free
@@ -38,7 +37,8 @@ SECONDS_A_PAYMENT_IS_WORTH = 2.0  # a service's sample costs money too, however 
 
 # Prices in runs of the user's command.
 RUNS_TO_OPEN_A_STAGE = 4  # two to reproduce, one to trace, and one to see that a suspect is reached
-RUNS_TO_PROVE = 4
+RUNS_TO_PROVE = 2
+SECONDS_TO_PROVE_IN_A_SLOW_SUITE = 10.0
 PATIENT_TRIAL = 4  # times as long as the trial that timed out
 
 # Locating mends nothing. It is worth the trials that it saves, and so the chance that those would have.

@@ -16,6 +16,7 @@ the failure, an action can keep it, and open a new stage on what still fails.
 """
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 
@@ -23,6 +24,7 @@ from fixvote.search import policy
 from fixvote.search.budget import Budget
 from fixvote.search.contenders import TrialValue, best_verified, confidence, contenders, discount_for_doubts
 from fixvote.search.offer import Action, Offer
+from fixvote.search.partial import mending_tests, mends_the_new_failures
 from fixvote.search.state import Stage, State, Step
 
 log = logging.getLogger("fixvote.search")
@@ -68,8 +70,10 @@ def _least_rate(stage: Stage) -> float:
     """Users judge a wait against their own test command, and are less patient once they have an answer."""
     wait = stage.run_seconds + 1
     if not (winner := best_verified(stage)):
-        gain = policy.LEAST_GAIN_FOR_OLD_FAILURES if stage.has_only_older_failures else policy.LEAST_GAIN
-        return gain / wait
+        is_enough = any(
+            c.trial.on_all_tests and mends_the_new_failures(stage, c) for c in mending_tests(stage)
+        )
+        return math.inf if is_enough else policy.LEAST_GAIN / wait
     sureness = max(confidence(stage, winner), policy.LEAST_CONFIDENCE * discount_for_doubts(winner))
     # While other patches keep passing, the answer is in question. Once none does, patience runs out.
     last_pass = max(candidate.trial.passed_at or 0 for candidate in contenders(stage))

@@ -50,10 +50,10 @@ def _flaw(state: State, won: Winner) -> Why | None:
         return "coverage", won.coverage_shortfall
     if won.partial and won.stage:
         mended, left = len(won.partial.mended), len(won.partial.failing)
-        if won.stage.failure.is_early:
+        if won.stage.failure.is_early and not won.candidate.is_verified:
             return "partial", f"the patch mends {mended} of the errors, but the command still fails"
         detail = f"the patch mends {mended} of the {mended + left} failing tests, and breaks none"
-        if set(won.partial.failing) <= older_failures(won.stage):
+        if set(won.partial.failing) <= {*older_failures(won.stage), *state.set_aside}:
             detail += "; the rest failed before your change too"
         return "partial", detail
     if won.candidate.games_the_test:

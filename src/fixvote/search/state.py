@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from statistics import fmean
@@ -51,7 +51,6 @@ class Stage:
     candidates: dict[Edits, Candidate] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
     behaviour: Behaviour | None = None  # of the user's code, where the contenders change it
-    has_only_older_failures: bool = False  # they failed before the user's change too
 
     @property
     def failure(self) -> Failure:
@@ -159,6 +158,7 @@ class State:
     stages: list[Stage] = field(default_factory=list)  # empty until the failure is reproduced
     named: list[Suspect] = field(default_factory=list)  # the suspects of a run without tests
     steps_without_tests: list[Step] = field(default_factory=list)
+    set_aside: Sequence[str] = ()  # tests that failed before the user's change too
     model_stop: FixvoteError | None = None  # why the model can no longer be asked
 
     @property

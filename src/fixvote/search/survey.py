@@ -61,6 +61,8 @@ def survey(settings: Settings, cwd: Path, within: Sequence[Path], progress: Prog
     scope = with_history(Scope(project_root(cwd), cwd, (), [p.resolve() for p in within], ""), settings)
     with open_harness(settings, cwd, Budget(settings.max_time).deadline, progress) as harness:
         try:
+            if scope.looks_back:
+                harness.look_for_older_failures(scope.since)
             failure = harness.reproduce()
             leads = find_leads(harness, failure, scope, progress)
             suspects = listed_suspects(harness, failure, within, leads.put_first)

@@ -1,7 +1,7 @@
 """Which patch the search offers, given the state at any moment."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fixvote.runners.refusals import NotReproduced
 from fixvote.runners.verdict import Verdict
@@ -23,18 +23,25 @@ class Winner:
 
     @property
     def is_verified(self) -> bool:
-        return self.candidate.is_verified and not self.coverage_shortfall
+        return self.candidate.is_verified and not (self.coverage_shortfall or self.partial)
 
     @property
     def coverage_shortfall(self) -> str:
         return proof.coverage_shortfall if (proof := self.candidate.trial.proof) else ""
 
 
-def by_tests(state: State, stop: Stop) -> tuple[Winner | None, list[Candidate]]:
-    """The winner, and the runners-up."""
+def by_tests(
+    state: State, stop: Stop, *, must_mend_all: bool = False
+) -> tuple[Winner | None, list[Candidate]]:
+    """The winner, and the runners-up. If it `must_mend_all`, the tests that were set aside still count."""
     if not state.stages:
         return None, []
     won = None if isinstance(stop, NotReproduced) else next(_in_order_of_merit(state, stop), None)
+    if won and must_mend_all and state.set_aside and (won.is_verified or won.partial):
+        effect = won.partial or replace(won.candidate.trial.verdict, outcome="failed", failing=())
+        mended = effect.mended if won.partial else (*state.stages[0].failure.failing, *effect.mended)
+        failing = (*effect.failing, *state.set_aside)
+        won = replace(won, partial=replace(effect, mended=tuple(dict.fromkeys(mended)), failing=failing))
     others = _worth_listing(won.stage if won and won.stage else state.stage)
     return won, [candidate for candidate in others if not won or candidate is not won.candidate]
 

@@ -74,6 +74,11 @@ def last_working(
     return found
 
 
+def before_the_change(root: Path, since: str | None) -> Version | None:
+    """The last commit, or `since`."""
+    return _version(root, resolve_revision(root, since) if since else "HEAD", since or "the last commit")
+
+
 def files_of(root: Path, commit: str) -> set[Path]:
     """Those that a commit changed."""
     names = git(root, "diff-tree", "-r", "--name-only", "--no-renames", "-z", f"{commit}^", commit) or b""

@@ -10,6 +10,9 @@ class Progress:
     def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
         """The work now under way. A new label ends the previous step."""
 
+    def show(self, patch: str) -> None:
+        """The best patch so far, before its proof."""
+
 
 class NoteKeeper(Progress):
     """Passes progress on, each note only once, and keeps the notes for the result."""
@@ -25,6 +28,9 @@ class NoteKeeper(Progress):
 
     def step(self, label: str, done: int = 0, total: int | None = None, detail: str = "") -> None:
         self._shown.step(label, done, total, detail)
+
+    def show(self, patch: str) -> None:
+        self._shown.show(patch)
 
 
 SILENT = Progress()

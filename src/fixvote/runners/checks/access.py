@@ -35,14 +35,15 @@ class AccessCheck:
         self._met_by_passes: set[Refusal] = set()  # by patches that passed, and by no code of the user's
         self.shut_out: dict[str, set[Refusal]] = {}  # the tests that containment made fail or skip
 
-    def first_run(self, base: Sequence[Change]) -> Run:
+    def first_run(self, base: Sequence[Change], make_run: Callable[[], Run]) -> Run:
         """A run whose failures are the code's own. Raises NeedsAccess if it would have none."""
         for _ in range(_MOST_ROUNDS):
-            run = self._bench.run(self._command, base, self._limits())
+            run = make_run()
             self._bench.scratch.keep_builds()
             if not (blame := self._unexcused(run, _blame(run, _failed(run)) or self._blame_alone(run, base))):
                 break
-            has_others = set(run.failing) - blame.keys() or run.report.narrowed or run.exit.stopped
+            is_whole = not (run.report.narrowed or run.exit.stopped or self._bench.scope)
+            has_others = set(run.failing) - blame.keys() or not is_whole
             if (
                 not (run.report.is_from_plugin or run.report.running)
                 or OUTSIDE_TESTS in blame
@@ -65,6 +66,10 @@ class AccessCheck:
         """Learn from a run of more tests, without a patch."""
         self._name({**_blame(run, _failed(run)), **_blame_skips(run)})
         self._harmless |= run.refusals
+
+    def is_new(self, run: Run) -> bool:
+        """Whether the run was refused something that no run without a patch was."""
+        return not run.refusals <= self._harmless
 
     def objection(self, run: Run) -> str:
         """Why a pass counts for nothing: with no sandbox, the patch would do what no run has shown."""

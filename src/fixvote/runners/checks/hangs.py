@@ -6,7 +6,6 @@ from fixvote.errors import OutOfBudget
 from fixvote.runners import thresholds
 from fixvote.runners.checks.earlier import earlier_version
 from fixvote.runners.pacing import Pacing
-from fixvote.runners.refusals import why_too_slow
 from fixvote.runners.request import Selection
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.languages import language_of
@@ -29,15 +28,13 @@ class Hangs:
         """A run that ends by itself, or that the code is shown to keep from ending."""
         if not (run := make_run()).exit.stopped:
             return run
-        if self._pacing.is_only_slow(run):
-            raise OutOfBudget(why_too_slow(run, self._command))
         what = run.report.running or "the command"
         if evidence := self.evidence(run):
             self._progress.note(
                 f"{what} reached the {run.exit.stopped} limit, which counts as the failure: {evidence}"
             )
             return run
-        if run.exit.stopped == "time" and run.exit.seconds < self._pacing.patient().total:
+        if run.exit.stopped == "time" and run.exit.quiet < self._pacing.first_run().quiet:
             self._progress.note(
                 f"{what} is slow or hangs, so it gets more time; if it hangs, pass --test-timeout"
             )

@@ -14,7 +14,7 @@ _FEWEST_SCREENED = 4  # cases of one test can fail on one line for different rea
 _MOST_PROMOTED = 5
 
 
-@dataclass(frozen=True)
+@dataclass
 class Baseline:
     command: str
     base: tuple[Change, ...]  # the changes with which the failure was reproduced

@@ -1,14 +1,16 @@
 """Showing that a server's forks fail as the cold command does, and timing them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fixvote.runners import thresholds
 from fixvote.runners.focus import way_of_failing
+from fixvote.runners.request import Record, Selection
 from fixvote.runners.trials.baseline import Baseline, Lessons
 from fixvote.runners.trials.server import Fork, NeedsCold, Order, Server, ServerEnded
 from fixvote.runners.workbench import Run, Workbench
+from fixvote.sandbox.process import Limits
 from fixvote.source.patch import Change
 
 # A long shot may take this many times as long as the failing tests did, plus a margin in seconds.
@@ -17,6 +19,16 @@ _CPU_MARGIN, _IDLE_MARGIN = 0.2, 0.5
 _IDLE_FACTOR = 3  # as in a cold run
 _PROFILER_FACTOR = 10
 _SHORT_SCREEN = 2  # tests, where the usual screen takes nearly as long as starting afresh
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A run that a fork makes in place of a new process."""
+
+    tests: Selection
+    limits: Limits
+    record: Record | None = None
+    reseeds: bool = False  # with new random numbers
 
 
 class Calibrated:
@@ -53,11 +65,13 @@ class Calibrated:
         self._lessons.passing.update(fork.run.report.named("passed"))
         return fork
 
-    def repeat(self, changes: Sequence[Change], files: Collection[str]) -> Fork:
-        """Just the failing tests, with new random numbers."""
-        tests = self._baseline.failing
-        order = replace(self._order(), files=sorted(files), screen=tests, screen_only=True, reseeds=True)
-        return self.server.run(changes, self._collecting(order, tests))
+    def run_as_asked(self, changes: Sequence[Change], files: Collection[str], asked: Asked) -> Fork:
+        cpu = asked.limits.stall
+        order = Order((), (), (), 0, cpu, _IDLE_FACTOR * cpu, cpu, _IDLE_FACTOR * cpu, sorted(files))
+        order = replace(order, as_asked=True, reseeds=asked.reseeds)
+        return self.server.run(
+            changes, order, self._bench.scoped(self._baseline.command, asked.tests), asked.record
+        )
 
     def promote_broken(self, run: Run) -> None:
         """A test that one candidate broke is likely to stop the next. It moves up if it passes there."""
@@ -73,20 +87,19 @@ class Calibrated:
                     lessons.promote(test)
 
     def _calibrate(self) -> None:
-        fork = self._run_base()
+        fork = self._run_base(logs_calls=True, screen_cpu=_PROFILER_FACTOR * self._order().cpu)
         if self.reorders and not self._has_same_words(fork.run):
             self._reorders = False
-            in_order = self._run_base()
+            in_order = self._run_base(logs_calls=True, screen_cpu=_PROFILER_FACTOR * self._order().cpu)
             # Words that differ in the usual order too hold something random, such as a time.
             self._reorders = self._agrees(fork.run) and not self._has_same_words(in_order.run)
             fork = fork if self._reorders else in_order
         self._insist(fork.run)
-        if fork.cpu + fork.idle > thresholds.BRIEF / 2:
-            self._screen = self._screen[:_SHORT_SCREEN]
-        self._run_base(logs_calls=True, screen_cpu=_PROFILER_FACTOR * (fork.cpu + self._order().cpu))
         # One fork may leave something behind that changes the next.
         fork = self._run_base()
         self._insist(fork.run)
+        if fork.cpu + fork.idle > thresholds.BRIEF / 2:
+            self._screen = self._screen[:_SHORT_SCREEN]
         self._cpu, self._idle, self._reorders = fork.cpu, fork.idle, self.reorders
 
     def _calibrate_hang(self) -> None:

@@ -1,5 +1,6 @@
 """One core's share of the warm trials: its own copy of the project, and the servers that run in it."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -10,8 +11,8 @@ from typing import Literal
 from fixvote.runners.checks.judging import verdict_of
 from fixvote.runners.failures import Describer
 from fixvote.runners.trials.baseline import Baseline, Lessons
-from fixvote.runners.trials.calibration import Calibrated
-from fixvote.runners.trials.server import NeedsCold, Server, ServerEnded
+from fixvote.runners.trials.calibration import Asked, Calibrated
+from fixvote.runners.trials.server import Launch, NeedsCold, Server, ServerEnded, seconds_to_start
 from fixvote.runners.verdict import Verdict
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.patch import Change
@@ -20,7 +21,7 @@ _MOST_SERVERS = 4
 # Starting a server takes longer than a cold trial, so it must be rare.
 _FREE_RESTARTS, _TRIALS_FOR_A_RESTART = 3, 10
 
-Purpose = Literal["trial", "hurried", "repeat"]
+Purpose = Literal["trial", "hurried"] | Asked
 ForkPoint = frozenset[str]  # the files before whose import a server forks; none for the first test
 
 
@@ -36,20 +37,22 @@ class WarmTrial:
 class Lane:
     """Use it from one thread at a time."""
 
-    def __init__(
-        self,
-        open_bench: Callable[[], Workbench],
-        baseline: Baseline,
-        lessons: Lessons,
-        cancelled: threading.Event,
-    ) -> None:
-        self._open_bench, self._baseline, self._lessons = open_bench, baseline, lessons
-        self._cancelled = cancelled
+    def __init__(self, open_bench: Callable[[], Workbench], launch: Launch) -> None:
+        self._open_bench, self._launch, self._cancelled = open_bench, launch, threading.Event()
+        self.may_share = True  # that preparing it used something outside its copy
         self._servers: dict[ForkPoint, Calibrated] = {}
         self._waiting: Server | None = None
         self._refusals: dict[ForkPoint, str] = {}
         self._trials = self._restarts = self._last_start = 0
         self.seconds_starting = 0.0
+
+    def serve(self, baseline: Baseline, lessons: Lessons) -> None:
+        """Call this before the first trial."""
+        self._baseline, self._lessons = baseline, lessons
+
+    def cancel(self) -> None:
+        """Any thread may call this."""
+        self._cancelled.set()
 
     @cached_property
     def _bench(self) -> Workbench:
@@ -59,10 +62,15 @@ class Lane:
     def _describer(self) -> Describer:
         return Describer(self._bench)
 
-    def prepare(self) -> None:
+    def prepare(self, seconds: float = math.inf) -> None:
         """Start the usual server. It runs no test until the first trial."""
-        started = time.monotonic()
-        self._waiting = Server(self._bench, self._baseline, frozenset(), self._cancelled)
+        started, server = time.monotonic(), Server(self._bench, frozenset(), self._cancelled)
+        try:
+            server.start(self._launch, seconds)
+            self._waiting = server
+        except NeedsCold as reason:
+            self._refusals[frozenset()] = str(reason)
+        self.may_share = server.shares is not False
         self.seconds_starting += time.monotonic() - started
 
     def run(self, changes: Sequence[Change], purpose: Purpose) -> WarmTrial:
@@ -93,12 +101,12 @@ class Lane:
         try:
             started, reorders = time.monotonic(), warm.reorders
             fork = (
-                warm.repeat(changes, files)
-                if purpose == "repeat"
+                warm.run_as_asked(changes, files, purpose)
+                if isinstance(purpose, Asked)
                 else warm.run(changes, files, hurried=hurried)
             )
             verdict = verdict_of(fork.run, self._baseline.expected, self._describer)
-            if warm.server.is_serving:
+            if warm.server.is_serving and not isinstance(purpose, Asked):
                 warm.promote_broken(fork.run)
         finally:
             if not warm.server.is_serving:
@@ -128,8 +136,10 @@ class Lane:
 
     def _start(self, point: ForkPoint) -> Calibrated:
         # The usual point is tried first, so a server that waits is for this one.
-        server = self._waiting or Server(self._bench, self._baseline, point, self._cancelled)
-        self._waiting = None
+        server, self._waiting = self._waiting, None
+        if not server:
+            server = Server(self._bench, point, self._cancelled)
+            server.start(self._launch, seconds_to_start(self._baseline.run))
         try:
             return Calibrated(server, self._bench, self._baseline, self._lessons)
         except BaseException:

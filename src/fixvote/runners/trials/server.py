@@ -13,7 +13,7 @@ from typing import Any
 
 from fixvote.errors import BadInput
 from fixvote.runners.environment import command_in, without_keys
-from fixvote.runners.trials.baseline import Baseline
+from fixvote.runners.request import AS_GIVEN, Record, Selection
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.sandbox.process import Exit, Limits, Supervisor
 from fixvote.source.patch import Change
@@ -33,6 +33,19 @@ class ServerEnded(NeedsCold):
 
 
 @dataclass(frozen=True)
+class Launch:
+    """What a server runs."""
+
+    command: str
+    base: tuple[Change, ...]
+    memory: int
+
+
+def seconds_to_start(cold: Run) -> float:
+    return 30 + 5 * cold.exit.seconds
+
+
+@dataclass(frozen=True)
 class Order:
     """What one fork is to do."""
 
@@ -48,6 +61,7 @@ class Order:
     collects: Sequence[str] = ()  # where each fork collects the tests, it collects only these
     screen_only: bool = False
     logs_calls: bool = False  # the server is to learn which functions the tests reach
+    as_asked: bool = False  # no trial: it runs the tests of a `Selection` in their order, and to the end
     reseeds: bool = False
 
 
@@ -64,10 +78,8 @@ class Fork:
 class Server:
     """Forks just before the first test or, given `before`, just before one of those files is imported."""
 
-    def __init__(
-        self, bench: Workbench, baseline: Baseline, before: Collection[str], cancelled: threading.Event
-    ) -> None:
-        self._bench, self._cancelled = bench, cancelled
+    def __init__(self, bench: Workbench, before: Collection[str], cancelled: threading.Event) -> None:
+        self._bench, self._before, self._cancelled = bench, before, cancelled
         self._folder = Path(tempfile.mkdtemp(prefix="w", dir=bench.scratch.exchange))
         self._requests, self._answers = self._pipe("requests"), self._pipe("answers")
         self._supervisor = Supervisor(without_keys())
@@ -75,26 +87,30 @@ class Server:
         self._first_records = b""
         self.collects_in_forks = bool(before)
         self.is_serving = False
+        self.shares: bool | None = None  # whether it used something outside its copy, once it has told
+
+    def start(self, launch: Launch, seconds: float) -> None:
+        """Raises NeedsCold, and then needs no closing."""
         try:
-            self._start(baseline, before)
+            self._start(launch, seconds)
         except BaseException:
             self.close()
             raise
 
-    def _start(self, baseline: Baseline, before: Collection[str]) -> None:
+    def _start(self, launch: Launch, seconds: float) -> None:
         bench, plugin = self._bench, self._bench.plugin
-        bench.hold(baseline.base)
-        places = {"folder": str(self._folder), "before": sorted(before)}
+        bench.hold(launch.base, bench.scoped(launch.command))
+        places = {"folder": str(self._folder), "before": sorted(self._before)}
         plugin.invitation.write_text(ascii(places))
         # The supervisor limits memory and processes, and ends them all. Each fork has its own time limit.
         left = bench.time_left()
-        limits = Limits(left, left, left, baseline.limits().memory, poll=_POLL)
-        arguments = (command_in(bench.scratch, baseline.command), limits)
+        limits = Limits(left, left, left, launch.memory, poll=_POLL)
+        arguments = (command_in(bench.scratch, launch.command), limits)
         self._supervisor.start()
         self._thread = threading.Thread(target=self._supervise, args=arguments, daemon=True)
         self._thread.start()
         try:
-            self._receive(time.monotonic() + 30 + 5 * baseline.run.exit.seconds)
+            self._receive(time.monotonic() + seconds)
         except ServerEnded:
             raise NeedsCold("the command did not stop at a point where it can be forked") from None
         finally:
@@ -103,10 +119,16 @@ class Server:
         self.is_serving = True
         bench.scratch.keep_all()
 
-    def run(self, changes: Sequence[Change], order: Order) -> Fork:
+    def run(
+        self,
+        changes: Sequence[Change],
+        order: Order,
+        tests: Selection = AS_GIVEN,
+        record: Record | None = None,
+    ) -> Fork:
         """Raises NeedsCold if a fork of this server would not be the same as a new start."""
         bench, started = self._bench, time.monotonic()
-        bench.hold(changes)
+        bench.hold(changes, tests, record)
         bench.plugin.records.write_bytes(self._first_records)
         self._send(ascii(vars(order)).encode() + b"\n")
         answer = self._receive(float("inf"))
@@ -121,7 +143,7 @@ class Server:
         self.is_serving = False
         os.close(self._requests)
         if self._thread:
-            self._thread.join(_SECONDS_TO_TIDY)
+            self._thread.join(0 if self.shares is None else _SECONDS_TO_TIDY)
             self._supervisor.interrupt()
             self._thread.join()
         self._supervisor.close()
@@ -151,6 +173,7 @@ class Server:
             else:
                 self._check_alive(deadline)
         answer: dict[str, Any] = read_literal(line.decode())
+        self.shares = self.shares or answer["shares"]
         if answer["refused"]:
             raise NeedsCold(answer["refused"])
         return answer

@@ -1,14 +1,15 @@
 """Trying many candidates: warm on every core, and cold wherever a warm verdict is not enough."""
 
 import os
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from itertools import islice
 from queue import SimpleQueue
 from statistics import fmean
+from typing import Any
 
 import psutil
 
@@ -19,9 +20,10 @@ from fixvote.runners.focus import ways_of_failing
 from fixvote.runners.request import Selection
 from fixvote.runners.sifting import Entry
 from fixvote.runners.trials.baseline import Baseline, Lessons
+from fixvote.runners.trials.calibration import Asked
 from fixvote.runners.trials.lane import Lane, Purpose, WarmTrial
 from fixvote.runners.trials.narrowing import Narrowing
-from fixvote.runners.trials.server import NeedsCold
+from fixvote.runners.trials.server import NeedsCold, seconds_to_start
 from fixvote.runners.verdict import Verdict
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.languages import language_named, language_of
@@ -41,28 +43,31 @@ class Sifter:
         baseline: Baseline,
         run_cold: Callable[[Entry], Verdict],
         bench: Workbench,
-        open_bench: Callable[[], Workbench],
+        open_lane: Callable[[], Lane],
         progress: Progress,
         *,
         cold: bool,
+        prepared: Lane | None = None,
     ) -> None:
-        """Cold runs use `bench`. `open_bench` makes another like it."""
+        """Cold runs use `bench`."""
         self._narrowing = None if cold else Narrowing(baseline, bench, run_cold)
-        self._baseline, self._run_cold, self._open_bench = baseline, run_cold, open_bench
+        self._baseline, self._run_cold, self._open_lane = baseline, run_cold, open_lane
         self._bench, self._progress = bench, progress
         self._lessons = Lessons(true_failures=ways_of_failing(baseline.run))
-        self._cancelled = threading.Event()
         self._pool = ThreadPoolExecutor(thresholds.MOST_LANES, "fixvote-lane")
         self._lanes: list[Lane] = []
         self._free: SimpleQueue[Lane] = SimpleQueue()
-        self._joining: list[Future[bool]] = []  # further lanes, each true once it works
-        self._running: list[Future[WarmTrial]] = []
+        self._joining: list[Future[None]] = []  # further lanes
+        self._running: list[Future[Any]] = []
         self._is_warm = baseline.can_fork and not cold
         self._shares = False
         self._count = 0
-        self._cold_at_first = thresholds.COLD_AT_FIRST if len(baseline.run.outcomes) <= _MANY_TESTS else 0
+        is_small = len(baseline.run.outcomes) <= _MANY_TESTS
+        self._cold_at_first = thresholds.COLD_AT_FIRST if is_small and not prepared else 0
         self._seconds_warm = self._seconds_on_timeouts = 0.0
         self._recent: deque[float] = deque(maxlen=50)
+        if prepared:
+            self._free.put(self._new_lane(prepared))
 
     @property
     def trial_seconds(self) -> float:
@@ -73,11 +78,11 @@ class Sifter:
         is_worth_it = self._is_warm and (self._baseline.focus or not self._cold_at_first)
         # Another step of a command, such as one that sets up a database, may not bear running twice at once.
         if is_worth_it and not self._lanes and is_only_a_runner(self._baseline.command):
-            self._pool.submit(self._prepare, self._new_lane())
+            self._running.append(self._pool.submit(self._prepare, self._new_lane()))
 
     def _prepare(self, lane: Lane) -> None:
         try:
-            lane.prepare()
+            lane.prepare(seconds_to_start(self._baseline.run))
         finally:
             self._free.put(lane)
 
@@ -97,20 +102,48 @@ class Sifter:
                 if future:
                     future.cancel()
 
-    def repeat(self, changes: Sequence[Change]) -> Run | None:
-        """A warm run of just the failing tests. None if there cannot be one."""
+    @property
+    def is_serving(self) -> bool:
+        return self._is_warm and bool(self._lanes)
+
+    @property
+    def seconds_starting(self) -> float:
+        """What the first server took to load the tests."""
+        return self._lanes[0].seconds_starting
+
+    def run_as_asked(self, changes: Sequence[Change], asked: Asked, *, lane: int = 0) -> Run | None:
+        """None if there can be no such fork. Each `lane` has a process of its own."""
         changes = [change for change in changes if change.old != change.new]
         if not self._is_warm or not _can_fork(changes):
             return None
-        self._wait_for_lanes()
         self._ensure_lane()
+        wait([*self._running, *(self._joining if lane or self._shares else ())])
+        if lane > len(self._joining) or (lane and self._joining[lane - 1].exception()):
+            return None
         try:
-            return self._run_warm(changes, "repeat").run
+            trial = self._lanes[lane].run(changes, asked)
         except (NeedsCold, BadInput, OSError):
             return None
+        self._shares |= trial.shares
+        return trial.run
+
+    def add_lanes(self, changes: Sequence[Change]) -> None:
+        """Start servers on the other cores, fit for these changes."""
+        if len(self._lanes) == 1 and self._is_warm and not self._shares and _can_fork(changes):
+            asked = Asked(Selection(self._baseline.screen()), self._baseline.limits())
+            lanes = [self._new_lane() for _ in range(further_lanes())]
+            self._joining = [self._pool.submit(self._join, lane, changes, asked) for lane in lanes]
+
+    def confirm(self, changes: Sequence[Change]) -> Verdict:
+        """A cold run of a candidate that has passed warm."""
+        self.add_lanes(changes)  # the proof repeats it in another process
+        cold = self._cold(Entry(changes))
+        self._lessons.broken_cold += cold.broken[:1]
+        return cold
 
     def close(self) -> None:
-        self._cancelled.set()
+        for lane in self._lanes:
+            lane.cancel()
         self._pool.shutdown(cancel_futures=True)
         with ThreadPoolExecutor(thresholds.MOST_LANES) as closing:
             list(closing.map(Lane.close, self._lanes))
@@ -137,9 +170,10 @@ class Sifter:
         if not confirm:
             return trial.verdict
         if trial.run.passed:
-            cold = self._cold(entry)
-            self._lessons.broken_cold += cold.broken[:1]
-            return cold
+            has_mended_all = set(self._baseline.failing) <= trial.run.passed_tests
+            return (
+                replace(trial.verdict, is_unconfirmed=True) if has_mended_all else self.confirm(entry.changes)
+            )
         is_rushed = trial.was_hurried and trial.verdict.outcome == "timeout"
         has_time = self._seconds_on_timeouts <= _SHARE_FOR_TIMEOUTS * self._seconds_warm
         if is_rushed and (has_time or not self._lessons.trusts(trial.run)) and self._hangs_alone_too(entry):
@@ -224,13 +258,13 @@ class Sifter:
     def _submit(self, entry: Entry) -> Future[WarmTrial] | None:
         self._count += 1
         can_fork = self._is_warm and entry.changes and _can_fork(entry.changes)
-        if not can_fork or self._count <= self._cold_at_first or entry.is_likely:
+        if not can_fork or self._count <= self._cold_at_first or (entry.is_likely and not self._lanes):
             return None
         self._ensure_lane()
         purpose: Purpose = "hurried" if entry.long_shot and not self._lessons.needs_time else "trial"
         self._running = [future for future in self._running if not future.done()]
-        self._running.append(self._pool.submit(self._run_warm, entry.changes, purpose))
-        return self._running[-1]
+        self._running.append(future := self._pool.submit(self._run_warm, entry.changes, purpose))
+        return future
 
     def _ensure_lane(self) -> None:
         if not self._lanes:
@@ -250,24 +284,22 @@ class Sifter:
             self._recent.clear()
         self._recent.append(seconds / self._width())
         self._seconds_warm += seconds
-        is_due = self._seconds_warm > self._lanes[0].seconds_starting
-        if is_due and len(self._lanes) == 1 and not self._shares:
-            lanes = [self._new_lane() for _ in range(_further_lanes())]
-            self._joining = [self._pool.submit(self._join, lane, entry) for lane in lanes]
+        if self._seconds_warm > self.seconds_starting:
+            self.add_lanes(entry.changes)
 
-    def _join(self, lane: Lane, entry: Entry) -> bool:
-        lane.run(entry.changes, "hurried")
+    def _join(self, lane: Lane, changes: Sequence[Change], asked: Asked) -> None:
+        lane.run(changes, asked)
         self._free.put(lane)
-        return True
 
     def _width(self) -> int:
         """How many trials can run at once."""
         joined = sum(future.done() and not future.exception() for future in self._joining)
         return 1 + joined if self._is_warm and not self._shares else 1
 
-    def _new_lane(self) -> Lane:
-        self._lanes.append(Lane(self._open_bench, self._baseline, self._lessons, self._cancelled))
-        return self._lanes[-1]
+    def _new_lane(self, prepared: Lane | None = None) -> Lane:
+        self._lanes.append(lane := prepared or self._open_lane())
+        lane.serve(self._baseline, self._lessons)
+        return lane
 
 
 def _can_fork(changes: Sequence[Change]) -> bool:
@@ -280,6 +312,6 @@ def _differ(cold: Verdict, warm: Verdict) -> bool:
     return cold.output.partition("\n")[0] != warm.output.partition("\n")[0]
 
 
-def _further_lanes() -> int:
+def further_lanes() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores - 1, thresholds.MOST_LANES - 1, psutil.virtual_memory().available // _MEMORY_FOR_A_LANE)

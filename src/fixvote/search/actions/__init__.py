@@ -60,6 +60,6 @@ def judges(opener: StageOpener, prover: Prover) -> list[Action]:
         Retry(trying),
         BuildOn(opener, prover),
         Trim(),
-        Prove(prover, opener.resources.budget),
-        Observe(prover.observer),
+        Prove(prover, trying, opener.resources.budget),
+        Observe(prover),
     ]

@@ -35,7 +35,9 @@ class BuildOn:
             is_enough = mends_the_new_failures(stage, candidate)
             chance = policy.MENDS_THE_NEW_FAILURES_CHANCE if is_enough else policy.MENDS_TESTS_CHANCE
             if candidate.trial.on_all_tests:
-                yield from self._building(stage, candidate, chance, "mends some of the tests")
+                yield from (
+                    () if is_enough else self._building(stage, candidate, chance, "mends some of the tests")
+                )
             else:
                 # Each check that fails makes the next less likely to hold.
                 chance /= (1 + len(stage.taken(self.check))) ** 2
@@ -61,7 +63,7 @@ class BuildOn:
                 progress.note(f"after that change, {error}")
                 self.opener.harness.reproduce(stage.base.changes)  # this stage goes on
             else:
-                yield replace(opened, has_only_older_failures=mends_the_new_failures(stage, base))
+                yield opened
 
         guessed = sum(not part.is_exact for part in base.parts)
         has_room = guessed < policy.MOST_PARTS and len(base.parts) < policy.MOST_STAGES

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from fixvote.proof.observer import Observer, changed_functions
+from fixvote.proof.observer import changed_functions
 from fixvote.proof.prover import Prover
 from fixvote.search import policy
+from fixvote.search.actions.trying import Try
 from fixvote.search.budget import Budget
-from fixvote.search.candidate import Candidate
+from fixvote.search.candidate import Candidate, Trial
 from fixvote.search.contenders import alike, confidence, contenders, strength
 from fixvote.search.offer import Offer
 from fixvote.search.state import Observed, Stage, Tried
@@ -20,16 +21,21 @@ class Prove:
     """A proof is slow. So a few quick trials may first look for a likelier patch, if the leader is weak."""
 
     prover: Prover
+    trying: Try
     budget: Budget
     name = "prove"
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
         passing, proofs = contenders(stage), len(stage.taken(self.name))
         proved = [each for each in passing if each.is_verified]
-        guess = policy.RUNS_TO_PROVE * stage.run_seconds
-        seconds = stage.price(self.name, policy.Price(guess, guess))
+        guess = (
+            policy.SECONDS_TO_PROVE_IN_A_SLOW_SUITE
+            if self.prover.is_slow
+            else policy.RUNS_TO_PROVE * stage.run_seconds
+        )
+        seconds = max((step.seconds for step in stage.taken(self.name)), default=guess)
         for candidate in (each for each in passing if not each.is_verified):
-            own, run = strength(stage, candidate), partial(self._run, candidate)
+            own, run = strength(stage, candidate), partial(self._run, stage, candidate)
             if candidate is passing[0]:
                 chance = max(confidence(stage, candidate), policy.LEAST_CONFIDENCE)
                 is_urgent = self.budget.deadline - time.monotonic() < 3 * seconds
@@ -38,23 +44,30 @@ class Prove:
                 share = own / (own + strength(stage, passing[0]))
                 yield Offer(self.name, run, seconds, other_chance=policy.KNOWING_A_RIVAL * share / proofs)
 
-    def _run(self, candidate: Candidate) -> Iterator[Tried]:
-        proof = self.prover.prove(candidate.changes)
-        yield Tried(
-            candidate, replace(candidate.trial, verdict=proof.verdict, doubts=proof.doubts, proof=proof)
-        )
+    def _run(self, stage: Stage, candidate: Candidate) -> Iterator[Tried]:
+        yield from self.trying.confirmed(stage, candidate)
+        if not candidate.passes:
+            return
+        proof, trial = self.prover.prove(candidate.changes), candidate.trial
+        if proof.is_partial:
+            yield Tried(
+                candidate,
+                Trial(proof.verdict, trial.seconds, retries=policy.MOST_RETRIES, on_all_tests=proof.verdict),
+            )
+        else:
+            yield Tried(candidate, replace(trial, verdict=proof.verdict, doubts=proof.doubts, proof=proof))
 
 
 @dataclass(frozen=True)
 class Observe:
-    """It waits for the first proof, which finds the other tests that run the changed code."""
+    """Unless proofs are slow it waits for the first, which finds the tests that run the changed code."""
 
-    observer: Observer
+    prover: Prover
     name = "observe rivals"
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
         passing = contenders(stage)
-        is_due = len(passing) > 1 and any(each.is_verified for each in passing)
+        is_due = len(passing) > 1 and (self.prover.is_slow or any(each.is_verified for each in passing))
         if is_due and not all(each.behaviour for each in passing):
             seconds = len(passing) * stage.run_seconds
             yield Offer(self.name, partial(self._run, passing), seconds, other_chance=policy.COMPARING_CHANCE)
@@ -63,5 +76,5 @@ class Observe:
         """Every version is watched in the same functions, so that the versions can be compared."""
         watched = changed_functions(change for candidate in passing for change in candidate.changes)
         for candidate in passing:
-            yield Observed(candidate, self.observer.behaviour(candidate.changes, watched))
-        yield Observed(None, self.observer.behaviour((), watched))
+            yield Observed(candidate, self.prover.observer.behaviour(candidate.changes, watched))
+        yield Observed(None, self.prover.observer.behaviour((), watched))

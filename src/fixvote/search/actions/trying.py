@@ -58,9 +58,21 @@ class Try:
                 started = time.monotonic()
                 verdict = next(verdicts) if own else Verdict("failed")
                 yield self.judged(stage, candidate, Trial(verdict, time.monotonic() - started))
+                if candidate.trial.undoes:  # it gets no proof
+                    yield from self.confirmed(stage, candidate)
                 yield from _as_a_probe(stage, candidate)
                 if candidate.passes:
                     return
+
+    def confirmed(self, stage: Stage, candidate: Candidate) -> Iterator[Tried]:
+        """A pass in a fork counts for nothing more until the user's own command agrees."""
+        if (trial := candidate.trial).verdict.is_unconfirmed:
+            self.progress.step("confirming a pass")
+            verdict = self.trials.confirm(candidate.changes)
+            if verdict.outcome == "passed":
+                yield Tried(candidate, replace(trial, verdict=verdict))
+            else:
+                yield self.judged(stage, candidate, Trial(verdict, trial.seconds))
 
     def judged(self, stage: Stage, candidate: Candidate, trial: Trial) -> Tried:
         """A pass also gets the doubts that the patch's text raises, and what it undoes of the user's work."""

@@ -9,7 +9,7 @@ from fixvote.proposals.model.opinions import Weigher
 from fixvote.search import policy
 from fixvote.search.budget import Budget
 from fixvote.search.candidate import Candidate
-from fixvote.search.contenders import TrialValue, contenders
+from fixvote.search.contenders import TrialValue, alike, contenders
 from fixvote.search.offer import Offer
 from fixvote.search.state import Stage, Weighed
 
@@ -23,6 +23,11 @@ class Weigh:
     def offers(self, stage: Stage) -> Iterator[Offer]:
         seconds, passing = stage.price(self.name, policy.WEIGHING), contenders(stage)
         if len(passing) > 1 and not any(each.votes or each.part.is_exact for each in passing):
+            # It takes longer to load the model than to see whether the patches differ at all.
+            if not all(each.behaviour for each in passing) or all(
+                alike(passing[0], each) for each in passing
+            ):
+                return
             chance, chosen = policy.COMPARING_CHANCE, [each for each in passing if each.opinion is None]
         elif stage.taken("try"):  # before that, the price of a warm trial is not known
             guesses = [each for each in stage.untried() if each.part.group.template and each.opinion is None]

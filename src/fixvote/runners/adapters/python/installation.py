@@ -45,12 +45,15 @@ class Plugin:
         """It reads a file, as tox passes on few variables. With `dump`, a stopped run records its stack."""
         settings = {
             **self._places,
-            **asdict(tests),
-            "without": sorted(without),
+            **vars(tests),
+            "without": [*without, *tests.without],
+            "files": list(tests.files),
+            "without_files": list(tests.without_files),
             "record": record and {"kind": type(record).__name__.lower(), **asdict(record)},
             "dump": dump,
         }
         remove(self.records)
+        remove(Path(f"{self.records}.enough"))
         _replace(Path(self._folder, "settings.txt"), ascii(settings))
 
     def enter_new_environments(self) -> None:

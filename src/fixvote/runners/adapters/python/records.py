@@ -36,6 +36,7 @@ class _RecordReader:
         self._report = Report()
         self._open_sessions = 0
         self._unfinished: dict[str, int | None] = {}  # each with its process
+        self._began: dict[str, float] = {}
         self._fixtures: dict[str, list[str]] = {}
         self._sightings: dict[tuple[Any, ...], Sighting] = {}
         self._places = cache(_place)  # most tests run the same lines
@@ -47,6 +48,8 @@ class _RecordReader:
             if "outcome" in record:
                 report.add(record["test"], record["outcome"])
                 self._unfinished.pop(record["test"], None)
+            if "at" in record and record["test"] in self._began:
+                report.seconds[record["test"]] = record["at"] - self._began[record["test"]]
             if "collecting" in record:
                 report.modules.add(record["test"])
             if "message" in record:
@@ -56,6 +59,8 @@ class _RecordReader:
             self._unfinished[record["again"]] = None
         elif record.get("began"):
             self._unfinished[record["began"]] = record.get("process")
+            self._began[record["began"]] = record["at"]
+            report.files[record["began"]] = record["file"] or ""
         elif "began" in record:
             self._open_sessions += 1
         elif "finished" in record:
@@ -71,8 +76,10 @@ class _RecordReader:
             report.recorded.append(record)
         elif "narrowed" in record:
             report.narrowed = bool(report.narrowed or record["narrowed"])
-        elif "partly_traced" in record:
-            report.is_partly_traced = True
+        elif kind := next((kind for kind in ("spared", "loaded", "packages") if kind in record), None):
+            getattr(report, kind).update(filter(None, record[kind]))
+        elif "spared_file" in record:
+            report.spared_files.add(record["spared_file"])
         elif "collected" in record:
             report.collected = int(record["collected"])
         elif "watched" in record:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from fixvote_records import COPY, REAL, read_bytes
+from fixvote_records import COPY, REAL, name_of_code, read_bytes, record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class CallLog:
     def __init__(self) -> None:
         self.path = ""
         self._has_started = False
-        self._seen: set[tuple[str, int, str]] = set()
+        self._seen: dict[tuple[str, int, str], CodeType] = {}
 
     def start_once(self) -> None:
         if not self._has_started:
@@ -46,7 +46,7 @@ class CallLog:
     def start(self) -> None:
         import threading
 
-        self._has_started, self._seen = True, set()
+        self._has_started, self._seen = True, {}
         # Unlike a trace function, a profile function leaves coverage tools alone.
         threading.setprofile(self._on_event)
         sys.setprofile(self._on_event)
@@ -68,6 +68,16 @@ class CallLog:
         REAL.unlink(self.path)
         return set(map(eval, lines))
 
+    def record_lines(self) -> None:
+        """A fork cannot trace what ran on import, so it counts all the lines of those functions."""
+        import dis
+
+        functions = [code for code in self._seen.values() if code.co_flags & 1 and name_of_code(code)]
+        lines = (
+            f"{name_of_code(f)}:{line}\0" for f in functions for _, line in dis.findlinestarts(f) if line
+        )
+        record(covered="", lines="".join(lines), calls="")
+
     def _on_event(self, frame: FrameType, event: str, argument: object) -> None:
         if event != "call":
             return
@@ -76,7 +86,7 @@ class CallLog:
             return
         seen = code.co_filename, code.co_firstlineno, code.co_name
         if seen not in self._seen:
-            self._seen.add(seen)
+            self._seen[seen] = code
             key = key_of(code)
             if key[0]:
                 file = REAL.open(self.path, REAL.O_WRONLY | REAL.O_APPEND | REAL.O_CREAT, 0o600)

@@ -11,7 +11,7 @@ import sys
 from importlib.machinery import SourceFileLoader
 
 from fixvote_calls import CALLS, module_key, project_file
-from fixvote_records import REAL, SETTINGS, read_bytes
+from fixvote_records import REAL, RECORD, SETTINGS, read_bytes
 from fixvote_sharing import watch_sharing
 from fixvote_trial import PROGRESS, SHARING, TRIAL
 
@@ -79,7 +79,7 @@ def _serve(*, swaps_code: bool) -> None:
     server = _Server(swaps_code)
     with REAL.FileIO(SERVER["folder"] + "/answers", "w") as answers:
         obstacle = server.obstacle() or ("" if saw_every_call else "a profiler is running")
-        answers.write(ascii({"refused": obstacle}).encode() + b"\n")
+        answers.write(ascii({"refused": obstacle, "shares": TRIAL.shares}).encode() + b"\n")
         if not obstacle and server.forks_for(answers):
             return
     raise KeyboardInterrupt
@@ -126,7 +126,7 @@ class _Server:
             for line in requests:
                 request = eval(line)
                 refusal, swaps = self._prepare(request)
-                answer: dict[str, Any] = {"refused": refusal}
+                answer: dict[str, Any] = {"refused": refusal, "shares": False}
                 if not refusal:
                     news, pipe = REAL.pipe()
                     pid = REAL.fork()
@@ -139,6 +139,8 @@ class _Server:
                         if request["logs_calls"]:
                             CALLS.start()
                         TRIAL.begin(request, pipe, is_swapped=bool(self._swapper))
+                        if RECORD.get("kind") == "lines":
+                            CALLS.record_lines()
                         return True
                     REAL.close(pipe)
                     answer.update(_watch(pid, news, requests, request))

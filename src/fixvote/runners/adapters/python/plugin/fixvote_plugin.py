@@ -7,8 +7,6 @@ records. Importing this module starts it. `fixvote_pytest` and `fixvote_unittest
 
 from __future__ import annotations
 
-import atexit
-import os
 import sys
 
 from fixvote_bytecode import reuse_rewritten_asserts
@@ -16,9 +14,9 @@ from fixvote_children import pass_plugin_on
 from fixvote_django import never_prompt
 from fixvote_errors import message_of, problem_of
 from fixvote_imports import Finder, in_copy
-from fixvote_records import NESTED, REAL, RECORD, SETTINGS, WARM, name_in_copy, record
+from fixvote_records import NESTED, REAL, SETTINGS, WARM, name_in_copy, record
 from fixvote_tracer import TRACER
-from fixvote_unittest import serve_unittest, watch_unittest
+from fixvote_unittest import choose_tests, serve_unittest, watch_unittest
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -46,6 +44,7 @@ def _on_quit(number: int, frame: FrameType | None) -> None:
 _after_import = {"subprocess": pass_plugin_on, "_pytest.assertion.rewrite": reuse_rewritten_asserts}
 if not NESTED:
     _after_import["unittest.case"] = watch_unittest
+    _after_import["unittest.suite"] = choose_tests
     _after_import["django.test.runner"] = never_prompt
 if WARM:
     _after_import["unittest.runner"] = serve_unittest
@@ -57,10 +56,4 @@ if SETTINGS["dump"]:
     import signal
 
     signal.signal(signal.SIGQUIT, _on_quit)
-if RECORD:
-    if RECORD["kind"] in ("values", "variations"):
-        TRACER.hand_calls_to(__import__(f"fixvote_{RECORD['kind']}"))
-    TRACER.start(TRACER.test)
-    TRACER.is_eager = NESTED
-    os.register_at_fork(after_in_child=TRACER.after_fork)
-    atexit.register(TRACER.stop)
+TRACER.begin()

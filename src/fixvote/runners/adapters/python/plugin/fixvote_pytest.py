@@ -12,7 +12,19 @@ import pytest
 from _pytest import runner
 from _pytest.reports import CollectReport
 from fixvote_errors import problem_of
-from fixvote_records import REAL, RECORD, SETTINGS, WARM, name_in_copy, read_bytes, record, should_give_up
+from fixvote_records import (
+    REAL,
+    RECORD,
+    SETTINGS,
+    WARM,
+    is_file_wanted,
+    name_in_copy,
+    read_bytes,
+    record,
+    record_loaded_files,
+    record_start,
+    should_give_up,
+)
 from fixvote_tracer import TRACER
 
 # Programs that the tests start might not find this plugin.
@@ -20,6 +32,7 @@ _others = [name for name in os.environ.pop("PYTEST_PLUGINS", "").split(",") if n
 if any(_others):
     os.environ["PYTEST_PLUGINS"] = ",".join(_others)
 _sessions: list[Any] = []
+_passed_over: set[str] = set()  # files
 _FAILURES_WORDED = 5
 # These options run only the tests that failed last time, or that a plugin takes to be affected.
 _REMEMBERING = ("lf", "stepwise", "stepwise_skip", "testmon")
@@ -28,7 +41,8 @@ _REMEMBERING = ("lf", "stepwise", "stepwise_skip", "testmon")
 @pytest.hookimpl(hookwrapper=True)
 def pytest_cmdline_main(config: Any) -> Any:
     _choose_tests(config)
-    if WARM and getattr(config.option, "numprocesses", None):  # a fork cannot use pytest-xdist's workers
+    # A fork cannot use pytest-xdist's workers, and a few tests do not repay them.
+    if (WARM or SETTINGS["only"]) and getattr(config.option, "numprocesses", None):
         config.option.numprocesses, config.option.dist = 0, "no"
     yield
 
@@ -37,7 +51,8 @@ def pytest_cmdline_main(config: Any) -> Any:
 def pytest_make_collect_report(collector: Any) -> Any:
     # Before pytest 8, a package was a kind of module.
     is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
-    if is_file and not _is_collected(collector.nodeid):
+    if is_file and not (_is_collected(collector.nodeid) and is_file_wanted(str(collector.fspath))):
+        _passed_over.add(collector.nodeid)
         return CollectReport(collector.nodeid, "passed", None, [])
     return None
 
@@ -54,6 +69,7 @@ def pytest_sessionstart(session: Any) -> None:
         cache.set = lambda key, value: None if key.startswith("cache/") else store(key, value)
     _sessions.append(session)
     record(began="")
+    record_loaded_files()
 
 
 def pytest_sessionfinish(exitstatus: int) -> None:
@@ -67,13 +83,13 @@ def pytest_collection_finish() -> None:
 
 def pytest_collectreport(report: Any) -> None:
     is_module = "::" not in report.nodeid and report.nodeid.endswith(".py")
-    if report.failed or (is_module and _is_collected(report.nodeid)):
+    if report.failed or (is_module and report.nodeid not in _passed_over):
         record(test=report.nodeid, outcome=report.outcome, collecting=True)
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_protocol(item: Any) -> Any:
-    record(began=item.nodeid, process=REAL.getpid())
+    record_start(item.nodeid, str(item.fspath))
     # pytest takes far longer to word a failure than to run a test, and this plugin has its own words.
     if WARM or (_sessions and _sessions[-1].testsfailed >= _FAILURES_WORDED):
         item.repr_failure = item._repr_failure_py = lambda *_, **__: "failed"
@@ -102,16 +118,23 @@ def pytest_fixture_setup(fixturedef: Any, request: Any) -> Any:
         TRACER.start(test)
 
 
-def pytest_runtest_teardown(item: Any) -> None:
+@pytest.hookimpl(hookwrapper=True, trylast=True)
+def pytest_runtest_teardown(item: Any) -> Any:
     if RECORD:
-        record(user=item.nodeid, fixtures=[f"fixture {name}" for name in getattr(item, "fixturenames", ())])
+        # Unlike the item, its request also knows the fixtures that were asked for by name.
+        names = getattr(getattr(item, "_request", None) or item, "fixturenames", ())
+        record(user=item.nodeid, fixtures=[f"fixture {name}" for name in names])
+    if RECORD.get("kind") == "entries":
+        TRACER.start(item.nodeid)
+    yield
+    TRACER.stop()
 
 
 def pytest_runtest_logreport(report: Any) -> None:
     if report.outcome in ("rerun", "retried"):  # as pytest-rerunfailures and pytest-retry call it
         record(again=report.nodeid)
     elif report.outcome in ("failed", "skipped") or (report.passed and report.when == "call"):
-        record(test=report.nodeid, outcome=report.outcome)
+        record(test=report.nodeid, outcome=report.outcome, at=REAL.times().elapsed)
     if report.failed and should_give_up(report.nodeid):
         _sessions[-1].shouldfail = "fixvote: too many tests fail"
 
@@ -135,7 +158,7 @@ def _choose_tests(config: Any) -> None:
     record(narrowed=bool(is_narrowed or not all(_is_under(path, given) for path in default)))
     if SETTINGS["to_the_end"]:
         option.maxfail, option.continue_on_collection_errors = 0, True
-    if SETTINGS["to_the_end"] or SETTINGS["only"]:
+    if SETTINGS["to_the_end"] or SETTINGS["only"] or SETTINGS["files"]:
         vars(option).update({name: False for name in _REMEMBERING if hasattr(option, name)})
     if SETTINGS["wider"] and not option.pyargs:
         files = dict.fromkeys(path.partition("::")[0] for path in given)
@@ -147,6 +170,7 @@ def _is_collected(name: str) -> bool:
     """Whether pytest needs to look into this file, class or function. Collecting can take seconds."""
     only, inner = SETTINGS["only"], (f"{name}::", f"{name}[")
     if name in SETTINGS["without"]:
+        record(spared=[name])
         return False
     return not only or any(test == name or test.startswith(inner) for test in only)
 
@@ -154,6 +178,7 @@ def _is_collected(name: str) -> bool:
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[Any]) -> None:
     if SETTINGS["without"]:
+        record(spared=[item.nodeid for item in items if item.nodeid in SETTINGS["without"]])
         items[:] = [item for item in items if item.nodeid not in SETTINGS["without"]]
     record(collected=len(items))
     if SETTINGS["only"]:
@@ -163,6 +188,8 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
         # Whole files move, and the sort is stable, so the tests of one file keep their order.
         ranks = {path: _rank(path) for path in {str(item.fspath) for item in items}}
         items.sort(key=lambda item: ranks[str(item.fspath)])
+    early = set(SETTINGS["early"])
+    items.sort(key=lambda item: item.nodeid not in early)
 
 
 def _default_paths(config: Any) -> list[str]:
@@ -199,6 +226,7 @@ def pytest_runtestloop(session: Any) -> None:
         # Fixtures may hold something outside the copy, such as a database.
         with contextlib.suppress(Exception):
             runner.pytest_sessionfinish(session)
+    TRACER.stop()
     status = int(bool(session.testsfailed))
     record(finished=status)
     REAL._exit(status)

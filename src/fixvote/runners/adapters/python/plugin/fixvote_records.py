@@ -33,8 +33,16 @@ def read_bytes(path: str) -> bytes:
         return bytes(file.read())
 
 
-SETTINGS = eval(read_bytes(FOLDER + "/settings.txt"))
-RECORD = SETTINGS["record"]  # what is to be recorded besides results, if anything: see request.py
+def read_settings() -> None:
+    """A fork reads them again, to act as a new process would."""
+    SETTINGS.update(eval(read_bytes(FOLDER + "/settings.txt")))
+    SETTINGS.update({name: set(SETTINGS[name]) for name in ("without", "files", "without_files")})
+    RECORD.update(SETTINGS["record"] or {})
+
+
+SETTINGS: dict[str, Any] = {}
+RECORD: dict[str, Any] = {}  # what is to be recorded besides results, if anything: see request.py
+read_settings()
 ROOT, COPY = SETTINGS["root"] + "/", SETTINGS["copy"] + "/"
 # If a test started this process, this is its name. See fixvote_children for the first variable.
 PARENT_TEST = os.environ.get("FIXVOTE_TEST") or os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
@@ -57,10 +65,39 @@ def record(**fields: object) -> None:
         pass
 
 
+def record_start(test: str, file: str) -> None:
+    record(began=test, process=REAL.getpid(), file=name_in_copy(file), at=REAL.times().elapsed)
+    _allow_stop("a test")
+
+
 def should_give_up(failed_test: str) -> bool:
     """Whether enough tests have failed to end the run. A test counts once, however many subtests fail."""
     _failed.add(failed_test)
+    _allow_stop("a failure")
     return bool(len(_failed) == SETTINGS["give_up_at"])
+
+
+def _allow_stop(event: str) -> None:
+    """The supervisor ends the run a set time after this file appears."""
+    if SETTINGS["stop_after"] == event:
+        SETTINGS["stop_after"] = None
+        REAL.close(REAL.open(SETTINGS["records"] + ".enough", _APPENDING, 0o600))
+
+
+def is_file_wanted(path: str) -> bool:
+    if not (SETTINGS["files"] or SETTINGS["without_files"]):
+        return True
+    name = name_in_copy(path)
+    if name in SETTINGS["without_files"]:
+        record(spared_file=name)
+        return False
+    return not SETTINGS["files"] or name in SETTINGS["files"]
+
+
+def record_loaded_files() -> None:
+    """What a runner has imported of the project before it looks for tests is there for all of them."""
+    files = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
+    record(loaded=[name_in_copy(file) for file in files if isinstance(file, str) and file.startswith(COPY)])
 
 
 def is_installed(path: str) -> bool:

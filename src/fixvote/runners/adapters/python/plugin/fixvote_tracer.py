@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import sys
-from time import process_time
 
-from fixvote_records import PARENT_TEST, RECORD, name_of_code, record
+from fixvote_records import NESTED, PARENT_TEST, REAL, RECORD, name_of_code, record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,28 +26,39 @@ class Tracer:
         self._calls: dict[tuple[str, int, str, int], None] = {}
         self._counts: dict[CodeType, int] = {}
         self._making_message: FrameType | None = None
-        self._entered: dict[int, CodeType] = {}
         self._recorder: Any = None
-        self._hook: Any = self._on_entry if RECORD and RECORD["kind"] == "entries" else self._on_call
+        self._hook: Any = None
 
-    def hand_calls_to(self, recorder: Any) -> None:
-        """A module that records something other than lines. It has an `on_call`, and may have a `flush`."""
-        self._recorder, self._hook = recorder, self._ask_recorder
+    def begin(self) -> None:
+        """Start recording what the settings ask for, if anything.
+
+        All but lines is the work of another module, which has a `flush` or an `on_call`, or both.
+        """
+        if not RECORD:
+            return
+        import atexit
+
+        if RECORD["kind"] == "lines":
+            self._hook = self._on_call
+        else:
+            self._recorder = __import__(f"fixvote_{RECORD['kind']}")
+            self._hook = self._ask_recorder if hasattr(self._recorder, "on_call") else None
+        self.start(self.test)
+        self.is_eager = NESTED
+        REAL.register_at_fork(after_in_child=self.after_fork)
+        atexit.register(self.stop)
 
     def start(self, test: str) -> None:
         self._flush()
         self.test, self.is_eager, self._making_message = test, False, None
-        if RECORD:
+        if self._hook:
             import threading
 
-            if self._hook and process_time() > RECORD.get("cpu_seconds", float("inf")):
-                record(partly_traced=True)
-                self._hook = None
             threading.settrace(self._hook)
             sys.settrace(self._hook)
 
     def stop(self) -> None:
-        if RECORD:
+        if self._hook:
             sys.settrace(None)
         self._flush()
         self.test = PARENT_TEST
@@ -58,11 +68,7 @@ class Tracer:
 
     def _flush(self) -> None:
         if hasattr(self._recorder, "flush"):
-            self._recorder.flush()
-        entered, self._entered = self._entered, {}
-        for code in list(entered.values()):
-            if code.co_flags & _IS_FUNCTION and (name := name_of_code(code)):
-                self._lines[name, code.co_firstlineno] = None
+            self._recorder.flush(self.test)
         lines, calls, self._lines, self._calls, self._counts = self._lines, self._calls, {}, {}, {}
         if lines:
             # These are joined into text, because long lists of literals take seconds to read back.
@@ -71,10 +77,6 @@ class Tracer:
                 lines="".join(f"{path}:{line or 0}\0" for path, line in list(lines)),
                 calls="".join(f"{a}:{b}\0{c}:{d}\0" for a, b, c, d in list(calls)),
             )
-
-    def _on_entry(self, frame: FrameType, event: str, argument: object) -> None:
-        """Notes only which functions a test enters, which slows a suite far less than tracing its lines."""
-        self._entered[id(frame.f_code)] = frame.f_code
 
     def _ask_recorder(self, frame: FrameType, event: str, argument: object) -> Any:
         return self._recorder.on_call(frame, self.test)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from _signal import ITIMER_PROF, setitimer
 
-from fixvote_records import REAL, SETTINGS
+from fixvote_records import REAL, SETTINGS, read_settings
+from fixvote_tracer import TRACER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,11 +30,17 @@ class Trial:
 
     def begin(self, request: dict[str, Any], pipe: int, *, is_swapped: bool) -> None:
         self.has_begun, self.is_swapped, self._request, self._pipe = True, is_swapped, request, pipe
-        self._screen, SETTINGS["only"] = set(request["screen"]), request["collects"]
+        self._screen, SETTINGS["only"] = set(request["screen"]), request["collects"] or SETTINGS["only"]
+        if request["as_asked"]:
+            read_settings()
+            TRACER.begin()
         # This timer counts CPU time, and its signal ends the process even inside a call to C.
         setitimer(ITIMER_PROF, request["screen_cpu"])
 
     def ordered(self, tests: list[Any], name_of: Callable[[Any], str]) -> list[Any]:
+        if self._request["as_asked"]:
+            only = set(SETTINGS["only"])
+            return [test for test in tests if not only or name_of(test) in only]
         places = {name: place for place, name in enumerate(self._request["first"])}
         self._screen.intersection_update(map(name_of, tests))
         self._is_over = self._request["screen_only"] and not self._screen
@@ -62,6 +69,8 @@ class Trial:
         It is also over a short while after the last of the failing tests has run.
         """
         request, was_screening = self._request, bool(self._screen)
+        if request["as_asked"]:
+            return
         was_failing = name in request["failing"]
         self._has_mended |= was_failing and not failed
         self._screen.discard(name)

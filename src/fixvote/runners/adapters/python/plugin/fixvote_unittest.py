@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from fixvote_errors import problem_of
-from fixvote_records import REAL, SETTINGS, record, should_give_up
+from fixvote_records import REAL, SETTINGS, is_file_wanted, record, record_start, should_give_up
 from fixvote_tracer import TRACER
 
 TYPE_CHECKING = False
@@ -21,6 +21,7 @@ _OUTCOMES = {
     "addUnexpectedSuccess": "failed",
     "addSkip": "skipped",
 }
+_running: list[object] = []
 
 
 class _Listener:
@@ -54,18 +55,15 @@ class _Listener:
 
 def watch_unittest(module: Any) -> None:
     run = module.TestCase.run
-    running: list[object] = []
 
     def watched(case: Any, result: Any = None) -> Any:
-        if running or "_pytest" in sys.modules or not hasattr(result, "__dict__"):
+        if not _is_users_run() or not hasattr(result, "__dict__"):
             return run(case, result)
-        if case.id() in SETTINGS["without"] or (SETTINGS["only"] and case.id() not in SETTINGS["only"]):
-            return result
-        running.append(case)
+        _running.append(case)
         test, listener = case.id(), _Listener(result)
         if SETTINGS["to_the_end"]:
             result.failfast = False
-        record(began=test, process=REAL.getpid())
+        record_start(test, _file_of(case))
         TRACER.start(test)
         has_ended = False
         try:
@@ -74,15 +72,42 @@ def watch_unittest(module: Any) -> None:
         finally:
             TRACER.start("")  # the next class's setUpClass may run the project's code
             listener.close()
-            running.clear()
+            _running.clear()
             # Django's parallel runner raises while it reports a failure that cannot be pickled.
             if has_ended or listener.outcome == "failed":
-                record(test=test, outcome=listener.outcome, **listener.problem)
+                record(test=test, outcome=listener.outcome, at=REAL.times().elapsed, **listener.problem)
         if listener.outcome == "failed" and should_give_up(test):
             result.stop()
         return return_value
 
     module.TestCase.run = watched
+
+
+def choose_tests(module: Any) -> None:
+    """A test is left out as its suite is made, so that its class is not set up for nothing."""
+    add = module.BaseTestSuite.addTest
+
+    def add_if_wanted(suite: Any, test: Any) -> None:
+        if not (_is_users_run() and isinstance(test, module.case.TestCase)) or _is_wanted(test):
+            add(suite, test)
+
+    module.BaseTestSuite.addTest = add_if_wanted
+
+
+def _is_users_run() -> bool:
+    """A test may run tests of its own, and pytest has its own plugin."""
+    return not _running and "_pytest" not in sys.modules
+
+
+def _is_wanted(case: Any) -> bool:
+    if case.id() in SETTINGS["without"]:
+        record(spared=[case.id()])
+        return False
+    return (not SETTINGS["only"] or case.id() in SETTINGS["only"]) and is_file_wanted(_file_of(case))
+
+
+def _file_of(case: Any) -> str:
+    return getattr(sys.modules.get(type(case).__module__), "__file__", None) or "<unknown>"
 
 
 def serve_unittest(module: Any) -> None:
@@ -117,6 +142,7 @@ def _run_trial(trial: Any, suite: Any, result: Any) -> None:
                 trial.ended(test.id(), failed=failures() > before)
 
     Chosen().run(result)
+    TRACER.stop()
     # What a runner such as Django's set up after the fork point, it must also take down.
     if trial.is_swapped:
         REAL._exit(int(bool(failures())))

@@ -55,7 +55,7 @@ def on_call(frame: FrameType, test: str) -> Any:
     return on_event
 
 
-def flush() -> None:
+def flush(test: str) -> None:
     for code in list(_counts):
         place = name_of_code(code), code.co_name, code.co_firstlineno
         record(called=place, values=_calls.get(code, []))

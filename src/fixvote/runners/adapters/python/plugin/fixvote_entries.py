@@ -1,0 +1,106 @@
+"""Recording the functions that each test enters, and those whose effect can outlast the test.
+
+A profiler in C slows a suite far less than a trace function does, and leaves coverage tools alone.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+from _lsprof import Profiler
+
+from fixvote_keepers import is_keeper
+from fixvote_records import NESTED, REAL, name_in_copy, name_of_code, record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType
+    from typing import Any
+
+_STARTS_PROCESS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork", "os.forkpty"}
+_READ_AS_TEXT = (".py", ".md", ".rst")
+_UNSEEN = ":0\0"  # in place of a function: the test may have run anything
+
+_profiler = Profiler(subcalls=True, builtins=False)
+_thread_calls: dict[tuple[int, int], tuple[CodeType, CodeType]] = {}
+_others: set[str] = set()
+_places: dict[int, tuple[CodeType, str, bool]] = {}  # holding the code keeps its id from being used again
+
+
+def flush(test: str) -> None:
+    """Records what has run since the last time. What no one test owns goes under an empty name."""
+    if sys.getprofile() is not _expected:
+        _others.add(_UNSEEN)
+    _profiler.disable()
+    others = set(_others)
+    called = _take_calls()
+    entered = "".join(_places[each][1] for each in called)
+    kept = "".join(_places[each][1] for each in _under_keepers(called)) if test else ""
+    read = (each for each in others if test or not each.endswith(".py:0\0"))  # collecting reads the code
+    for name, lines in ((test, entered + "".join(read)), ("", kept)):
+        if lines:
+            record(covered=name, lines=lines, calls="")
+    _others.clear()
+    _enable()
+
+
+def _take_calls() -> dict[int, Any]:
+    """By the id of each function that ran: the profiler's entries for what it called, and more ids."""
+    stats = _profiler.getstats()
+    _profiler.clear()
+    called: dict[int, Any] = {_id(entry.code): (entry.calls or (), []) for entry in stats}
+    while _thread_calls:
+        caller, callee = map(_id, _thread_calls.popitem()[1])
+        called.setdefault(callee, ((), []))
+        called.setdefault(caller, ((), []))[1].append(callee)
+    return called
+
+
+def _id(code: Any) -> int:
+    if id(code) not in _places:
+        name = name_of_code(code)
+        place = f"{name}:{code.co_firstlineno}\0" if name and code.co_flags & 1 else ""
+        _places[id(code)] = code, place, bool(name and is_keeper(code))
+    return id(code)
+
+
+def _under_keepers(called: dict[int, Any]) -> set[int]:
+    waiting, found = [each for each in called if _places[each][2]], set()
+    while waiting:
+        if (each := waiting.pop()) not in found and each in called:
+            found.add(each)
+            waiting += [*(id(entry.code) for entry in called[each][0]), *called[each][1]]
+    return found
+
+
+def _in_thread(frame: FrameType, event: str, argument: object) -> None:
+    if event == "call":
+        caller = (frame.f_back or frame).f_code
+        _thread_calls[id(caller), id(frame.f_code)] = caller, frame.f_code
+
+
+def _on_audit(event: str, arguments: Any) -> None:
+    if event in _STARTS_PROCESS:
+        _others.add(_UNSEEN)
+    elif event == "open" and not isinstance(arguments[0], int):
+        path = REAL.fsdecode(arguments[0])
+        if path.endswith(_READ_AS_TEXT) and (name := name_in_copy(path)):
+            _others.add(f"{name}:0\0")
+
+
+def _enable() -> None:
+    try:
+        _profiler.enable()
+    except ValueError:  # another profiler is on
+        _others.add(_UNSEEN)
+
+
+if NESTED:  # the test that started this process always runs anyway
+    del flush
+else:
+    sys.addaudithook(_on_audit)
+    threading.setprofile(_in_thread)
+    _enable()
+    _expected = sys.getprofile()
+    packages = [REAL.path.realpath(path) for path in sys.path if path.endswith("-packages")]
+    record(packages=packages)

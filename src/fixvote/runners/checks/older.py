@@ -1,0 +1,96 @@
+"""Setting aside the tests that failed before the user's uncommitted change too."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from fixvote.errors import BadInput
+from fixvote.runners.request import Selection
+from fixvote.runners.workbench import Run, Workbench
+from fixvote.source.functions import find_functions
+from fixvote.source.patch import Change
+from fixvote.source.roles import is_test_path
+from fixvote.source.versions import before_the_change
+
+RunTests = Callable[[Sequence[Change], Selection], Run]
+
+
+class OlderFailures:
+    """Only the plugin can leave single tests out of a run."""
+
+    def __init__(self, bench: Workbench, since: str | None, run: RunTests) -> None:
+        self._bench, self._since, self._run = bench, since, run
+        self.set_aside: list[str] = []
+        self._runs: dict[tuple[str, ...], Run] = {}
+        self._before: dict[str, str | None] = {}  # the outcomes so far, in the version before the change
+
+    def among(self, failed: Run, *, by_file: bool = False) -> list[str]:
+        """The run's failing tests that the change has neither broken nor edited.
+
+        A test may fail alone for want of others. So it must fail among all, or `by_file` among its file's.
+        """
+        if not (failed.report.is_from_plugin and self._changes):
+            return []
+        files, tests = failed.report.files, failed.report.named("failed")
+        left = [test for test in tests if not self._is_edited(test, files.get(test, ""))]
+        try:
+            if unknown := [test for test in left if test not in self._before]:
+                alone = self._run(self._changes, Selection(unknown, to_the_end=True)).report.outcomes
+                self._before |= {test: alone.get(test) for test in unknown}
+            if in_files := [test for test in left if self._before[test] == "failed" and files.get(test)]:
+                together = self._run_files(sorted({files[test] for test in in_files if by_file}))
+                self._before |= {test: together.report.outcomes.get(test) for test in in_files}
+        except BadInput:  # that version differs in a folder that is not copied
+            return []
+        return [test for test in left if self._before[test] == "failed"]
+
+    def has_passed(self, changes: Sequence[Change], tests: Collection[str]) -> bool:
+        """Whether these tests were seen to pass in the version that these changes give."""
+        is_known = bool(tests) and all(self._before.get(test) == "passed" for test in tests)
+        return is_known and tuple(changes) == self._changes
+
+    def _run_files(self, files: Sequence[str]) -> Run:
+        """With no files, all."""
+        if (key := tuple(files)) not in self._runs:
+            self._runs[key] = self._run(self._changes, Selection(files=files, to_the_end=True, unscoped=True))
+        return self._runs[key]
+
+    def add(self, tests: Sequence[str]) -> None:
+        self.set_aside += tests
+        self._bench.left_out.update(tests)
+
+    def take_back(self) -> None:
+        self._bench.left_out.difference_update(self.set_aside)
+        self.set_aside.clear()
+
+    @cached_property
+    def _changes(self) -> tuple[Change, ...]:
+        version = before_the_change(self._bench.scratch.root, self._since)
+        return version.changes if version else ()
+
+    def _is_edited(self, test: str, file: str) -> bool:
+        """A file that does not load is one test, which any edit to it changes."""
+        name = test.partition("[")[0].replace("::", ".").rpartition(".")[2]
+        for change in (change for change in self._changes if change.path.suffix == ".py"):
+            path = change.path.relative_to(self._bench.scratch.root)
+            if not file and (f"/{path}".endswith(f"/{test.partition('::')[0]}") or path.stem == name):
+                return True
+            if path == Path(file) or is_test_path(path):  # a test may be inherited from another file
+                now, was = (_code_of(name, data) for data in (change.before, change.after))
+                if now != was and (path == Path(file) or not self._is_defined(name, file)):
+                    return True
+        return False
+
+    def _is_defined(self, name: str, file: str) -> bool:
+        path = self._bench.scratch.root / file
+        return path.is_file() and bool(_code_of(name, path.read_bytes()))
+
+
+def _code_of(name: str, data: bytes) -> list[str]:
+    if name.encode() not in data:
+        return []
+    return [
+        each.code
+        for each in find_functions(data.decode(errors="replace"), "python")
+        if each.bare_name == name
+    ]

@@ -1,0 +1,1 @@
+"""The test map, and choosing the tests that a change may reach."""
