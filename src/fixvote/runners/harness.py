@@ -315,7 +315,7 @@ class Harness:
         return self._open_sifter().sift(entries, confirm=confirm)
 
     def confirm(self, changes: Sequence[Change]) -> Verdict:
-        """The cold verdict on changes whose pass `is_unconfirmed`."""
+        """The cold verdict on changes whose quick one `is_unconfirmed`."""
         if self.failed_run.fails_to_load:
             return self.judge(changes, self._trial(changes, self.pacing.whole_suite()))
         return self._open_sifter().confirm(changes)

@@ -28,12 +28,12 @@ class Trials(Protocol):
         """A verdict for each entry, in order, by the quickest way that agrees with `run`.
 
         It reads a few entries ahead, to use every core. A trial may end at its first failure, and then
-        `missing` names the tests that did not run. A warm failure of a new kind is checked cold, unless
-        `confirm` is false: that suits the blunt edits of locating, which are never offered as patches.
+        `missing` names the tests that did not run. A warm pass, or failure of a new kind, `is_unconfirmed`,
+        unless `confirm` is false: that suits the blunt edits of locating, which are never offered as patches.
         """
 
     def confirm(self, changes: Sequence[Change]) -> Verdict:
-        """The cold verdict on changes whose pass `is_unconfirmed`."""
+        """The cold verdict on changes whose quick one `is_unconfirmed`."""
 
     def run(self, changes: Sequence[Change], *, patient: bool = False, long_shot: bool = False) -> Verdict:
         """One cold run of the user's command. A `patient` run may take longer, and a `long_shot` less."""

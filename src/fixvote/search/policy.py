@@ -49,6 +49,7 @@ WEIGHING_SHARE = 0.3  # of the chance of the candidates that the model puts in o
 
 # That a failed trial was not the candidate's fault.
 FLAKY_TEST_CHANCE = 0.05
+WARM_FAULT_CHANCE = 0.05  # for a way of failing that no cold run has shown
 SHORT_LIMIT_CHANCE = 0.2  # a test that failed early may have set too short a time limit
 MOST_RETRIES = 2  # with more, a patch that sometimes breaks a test would pass by luck
 MOST_FLAKY_TESTS = 2  # more than this do not fail by chance

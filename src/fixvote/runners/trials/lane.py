@@ -1,5 +1,6 @@
 """One core's share of the warm trials: its own copy of the project, and the servers that run in it."""
 
+import logging
 import math
 import threading
 import time
@@ -17,6 +18,7 @@ from fixvote.runners.verdict import Verdict
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.patch import Change
 
+_log = logging.getLogger("fixvote.runners")
 _MOST_SERVERS = 4
 # Starting a server takes longer than a cold trial, so it must be rare.
 _FREE_RESTARTS, _TRIALS_FOR_A_RESTART = 3, 10
@@ -113,6 +115,8 @@ class Lane:
                 self._restarts += 1
                 self._servers.pop(point).server.close()
         verdict = replace(verdict, seconds=time.monotonic() - started)
+        if isinstance(purpose, Asked):
+            _log.info("fork of %d tests: %.2f s", len(fork.run.report.outcomes), verdict.seconds)
         return WarmTrial(fork.run, verdict, fork.shares, reorders, hurried)
 
     def _server_at(self, point: ForkPoint) -> Calibrated:

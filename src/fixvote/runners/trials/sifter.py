@@ -32,7 +32,6 @@ from fixvote.support.progress import Progress
 
 _MANY_TESTS = 100  # with more, starting a server costs less than one run
 _MEMORY_FOR_A_LANE = 2**30
-_SHARE_FOR_TIMEOUTS = 0.2  # of the time, for giving hurried candidates that timed out a cold run
 
 
 class Sifter:
@@ -64,7 +63,8 @@ class Sifter:
         self._count = 0
         is_small = len(baseline.run.outcomes) <= _MANY_TESTS
         self._cold_at_first = thresholds.COLD_AT_FIRST if is_small and not prepared else 0
-        self._seconds_warm = self._seconds_on_timeouts = 0.0
+        self._seconds_warm = 0.0
+        self._doubted: dict[tuple[Change, ...], WarmTrial] = {}
         self._recent: deque[float] = deque(maxlen=50)
         if prepared:
             self._free.put(self._new_lane(prepared))
@@ -135,11 +135,17 @@ class Sifter:
             self._joining = [self._pool.submit(self._join, lane, changes, asked) for lane in lanes]
 
     def confirm(self, changes: Sequence[Change]) -> Verdict:
-        """A cold run of a candidate that has passed warm."""
-        self.add_lanes(changes)  # the proof repeats it in another process
-        cold = self._cold(Entry(changes))
-        self._lessons.broken_cold += cold.broken[:1]
-        return cold
+        """The verdict that a new process bears out, for changes whose warm one `is_unconfirmed`."""
+        if not (trial := self._doubted.pop(tuple(changes), None)):
+            self.add_lanes(changes)  # the proof repeats a pass in another process
+            cold = self._cold(Entry(changes))
+            self._lessons.broken_cold += cold.broken[:1]
+            return cold
+        if not self._is_warm:
+            return self._cold(Entry(changes))
+        if not self._is_doubted(trial) or self._fails_alone_too(Entry(changes), trial.run):
+            return trial.verdict
+        return self._checked(Entry(changes), trial)
 
     def close(self) -> None:
         for lane in self._lanes:
@@ -169,58 +175,44 @@ class Sifter:
         self._record(trial.verdict.seconds, entry)
         if not confirm:
             return trial.verdict
-        if trial.run.passed:
-            has_mended_all = set(self._baseline.failing) <= trial.run.passed_tests
-            return (
-                replace(trial.verdict, is_unconfirmed=True) if has_mended_all else self.confirm(entry.changes)
-            )
-        is_rushed = trial.was_hurried and trial.verdict.outcome == "timeout"
-        has_time = self._seconds_on_timeouts <= _SHARE_FOR_TIMEOUTS * self._seconds_warm
-        if is_rushed and (has_time or not self._lessons.trusts(trial.run)) and self._hangs_alone_too(entry):
-            self._lessons.believe(trial.run)
-            return trial.verdict
-        if is_rushed and has_time:
-            cold = self._cold(entry)
-            self._seconds_on_timeouts += cold.seconds
-            self._lessons.needs_time |= bool(cold.mended) and cold.outcome != "timeout"
-            self._lessons.believe(trial.run)
-            return cold
-        if self._lessons.trusts(trial.run) or self._fails_alone_too(entry, trial.run):
-            return trial.verdict
-        return self._checked(entry, trial)
+        if trial.run.passed and not set(self._baseline.failing) <= trial.run.passed_tests:
+            return self.confirm(entry.changes)
+        if is_doubted := not trial.run.passed and self._is_doubted(trial):
+            self._doubted[tuple(entry.changes)] = trial
+        return replace(trial.verdict, is_unconfirmed=trial.run.passed or is_doubted)
 
-    def _hangs_alone_too(self, entry: Entry) -> bool:
-        """The whole command's time limit can be many times as long as the failing tests need."""
-        if not (focus := self._baseline.focus):
-            return False
-        cold = self._cold_alone(entry, focus.tests, hurried=True)
-        self._seconds_on_timeouts += cold.exit.seconds
-        return bool(cold.exit.stopped)
+    def _is_doubted(self, trial: WarmTrial) -> bool:
+        """Whether it may have failed only for being warm, or hurried."""
+        return (trial.was_hurried and trial.verdict.outcome == "timeout") or not self._lessons.trusts(
+            trial.run
+        )
 
     def _fails_alone_too(self, entry: Entry, warm: Run) -> bool:
         """Where the failing tests need no others, a cold run of them alone can bear a warm failure out."""
         focus = self._baseline.focus
         if not focus or warm.exit.stopped or not set(warm.failing) <= set(focus.tests):
             return False
-        cold = self._cold_alone(entry, warm.failing, hurried=False)
+        self._wait_for_lanes()
+        baseline = self._baseline
+        cold = self._bench.run(baseline.command, entry.changes, baseline.limits(), Selection(warm.failing))
         if agrees := ways_of_failing(cold) == ways_of_failing(warm):
             self._lessons.believe(warm)
         return agrees
 
     def _checked(self, entry: Entry, trial: WarmTrial) -> Verdict:
-        """The first time that tests fail warm in some way, they must be seen to fail cold too."""
+        """A cold run, and what it teaches about warm failures of this kind."""
         cold, warm, baseline = self._cold(entry), trial.verdict, self._baseline
         tests = {test for test in warm.failing if test in baseline.expected and test not in cold.missing}
         is_flaky = any(
             test in baseline.run.report.outcomes for test in set(warm.failing) - set(baseline.expected)
         )
-        if cold.outcome != "passed" and tests <= set(cold.failing):
+        if trial.was_hurried and warm.outcome == "timeout":
+            self._lessons.needs_time |= bool(cold.mended) and cold.outcome != "timeout"
+        elif cold.outcome != "passed" and tests <= set(cold.failing):
             if trial.was_reordered and cold.failing[:1] == warm.failing[:1] and _differ(cold, warm):
                 self._lessons.keeps_order = True
             else:
                 self._lessons.believe(trial.run)
-        elif trial.was_hurried and warm.outcome == "timeout":
-            self._lessons.needs_time = True
         elif is_flaky:
             pass
         elif trial.was_reordered:
@@ -246,11 +238,6 @@ class Sifter:
     def _cold(self, entry: Entry) -> Verdict:
         self._wait_for_lanes()
         return self._run_cold(entry)
-
-    def _cold_alone(self, entry: Entry, tests: Sequence[str], *, hurried: bool) -> Run:
-        self._wait_for_lanes()
-        limits = self._baseline.limits(hurried=hurried)
-        return self._bench.run(self._baseline.command, entry.changes, limits, Selection(tests))
 
     def _wait_for_lanes(self) -> None:
         wait([*self._running, *(self._joining if self._shares else ())])

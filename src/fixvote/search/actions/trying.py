@@ -65,11 +65,11 @@ class Try:
                     return
 
     def confirmed(self, stage: Stage, candidate: Candidate) -> Iterator[Tried]:
-        """A pass in a fork counts for nothing more until the user's own command agrees."""
+        """What a fork showed counts for nothing more until the user's own command agrees."""
         if (trial := candidate.trial).verdict.is_unconfirmed:
-            self.progress.step("confirming a pass")
+            self.progress.step("confirming a pass" if trial.passed_at else "testing")
             verdict = self.trials.confirm(candidate.changes)
-            if verdict.outcome == "passed":
+            if trial.passed_at and verdict.outcome == "passed":
                 yield Tried(candidate, replace(trial, verdict=verdict))
             else:
                 yield self.judged(stage, candidate, Trial(verdict, trial.seconds))
@@ -102,7 +102,7 @@ class Try:
 
 @dataclass(frozen=True)
 class Retry:
-    """One more run, cold and with more time."""
+    """One more run: cold after a warm failure, and then with more time."""
 
     trying: Try
     name = "retry"
@@ -111,7 +111,11 @@ class Retry:
         # Each retry that fails makes an excuse less believable.
         belief = 1 / (1 + len(stage.taken(self.name))) ** 2
         for candidate in stage.candidates.values():
-            if excuse := _excuse(stage, candidate.trial):
+            if candidate.trial.verdict.is_unconfirmed and not candidate.trial.passed_at:
+                seconds = max(stage.run_seconds, policy.PATIENT_TRIAL * candidate.trial.verdict.seconds)
+                run, chance = partial(self.trying.confirmed, stage, candidate), stage.chance(candidate)
+                yield Offer("try cold", run, seconds, [policy.WARM_FAULT_CHANCE * chance])
+            elif excuse := _excuse(stage, candidate.trial):
                 chance = belief * excuse * stage.chance(candidate) / (1 + candidate.trial.retries)
                 seconds = max(stage.run_seconds, policy.PATIENT_TRIAL * candidate.trial.verdict.seconds)
                 run = partial(self._run, stage, candidate)
