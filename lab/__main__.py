@@ -21,6 +21,7 @@ from lab.recording import record_bug
 from lab.records import RECORDS, read_record, write_record
 from lab.report import LABELS, outcome, read_labels, table
 from lab.running import Row, run_bug
+from lab.selecting import check_selection, map_before, summary
 
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 _clones = click.argument("clones", type=_FOLDER)
@@ -42,10 +43,20 @@ def lab(context: click.Context, corpus: Path) -> None:
 @click.option("--out", type=click.Path(resolve_path=True, path_type=Path), required=True)
 @click.option("--part", type=click.Choice(("quick", *PARTS)), default="quick", show_default=True)
 @click.option("--fixvote", default=f"{shlex.quote(sys.executable)} -P -m fixvote", help="Another build.")
+@click.option("--kind", type=click.Choice(("slip", "fix")), help="Only bugs of this kind.")
+@click.option("--mapped", is_flag=True, help="First map the tests at each bug's last commit.")
 @_only
 @click.pass_obj
 def run(
-    corpus: Path, clones: Path, flags: Sequence[str], out: Path, part: str, fixvote: str, only: Sequence[str]
+    corpus: Path,
+    clones: Path,
+    flags: Sequence[str],
+    out: Path,
+    part: str,
+    fixvote: str,
+    kind: str | None,
+    mapped: bool,
+    only: Sequence[str],
 ) -> None:
     """Run bugs through `fixvote fix`, with any further FLAGS. A run that was stopped goes on where it was."""
     command = [*shlex.split(fixvote), "fix", "--max-time", "120", *flags]
@@ -56,7 +67,10 @@ def run(
         raise BadInput(f"{out} holds a run of another command: {noted.read_text()}")
     done, labels = {row["bug"] for row in _rows(out)}, read_labels(LABELS)
     for project, bug in _chosen(corpus, only):
-        if bug.name not in done and (bug.quick if part == "quick" else project.part == part):
+        is_chosen = (bug.quick if part == "quick" else project.part == part) and kind in (None, bug.kind)
+        if is_chosen and bug.name not in done:
+            if mapped:
+                map_before(_clone(clones, project), bug)
             row = run_bug(_clone(clones, project), bug, command, out)
             with (out / "rows.jsonl").open("a") as file:
                 file.write(f"{json.dumps(row)}\n")
@@ -126,6 +140,19 @@ def check(corpus: Path, clones: Path, only: Sequence[str]) -> None:
     broken = [bug.name for project, bug in _chosen(corpus, only) if not _clone(clones, project).holds_up(bug)]
     if broken:
         raise BadInput(f"these do not hold up: {', '.join(broken)}")
+
+
+@lab.command()
+@_clones
+@click.argument("name")
+@click.option("--count", default=20, show_default=True)
+@click.option("--seed", default=0, show_default=True)
+@click.pass_obj
+def select(corpus: Path, clones: Path, name: str, count: int, seed: int) -> None:
+    """Break a Python project in many ways, and check that the chosen tests include all that break."""
+    clone = _clone(clones, read_project(corpus / f"{name}.json"))
+    for line in summary(list(check_selection(clone, count, seed))):
+        click.echo(line)
 
 
 @lab.command()

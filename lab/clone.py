@@ -47,13 +47,22 @@ class Clone:
         return git(self.folder, "show", f"{commit}:{path}") or b""
 
     @contextmanager
-    def holding(self, bug: Bug, *, mended: bool = False) -> Iterator[None]:
-        """The clone as the bug's user has it. Afterwards it is as it was installed."""
+    def before(self, bug: Bug) -> Iterator[None]:
+        """The clone at the bug's last commit. Afterwards it is as it was installed."""
         if self.git("status", "--porcelain") and not self._mark.exists():
             raise BadInput(f"{self.folder} has uncommitted changes, which the lab would discard")
         self._mark.touch()
         try:
             self._check_out(f"{bug.commit}^")
+            yield
+        finally:
+            self._check_out(self.project.installed_at)
+            self._mark.unlink()
+
+    @contextmanager
+    def holding(self, bug: Bug, *, mended: bool = False) -> Iterator[None]:
+        """The clone as the bug's user has it."""
+        with self.before(bug):
             # A real fix's other files, such as its changelog, would give it away.
             paths = [path for path in self.changed(bug.commit) if bug.slip or mended or is_test_path(path)]
             listed = b"\0".join(map(os.fsencode, paths))
@@ -63,9 +72,6 @@ class Clone:
                 data = (file := self.folder / edit.path).read_bytes()
                 file.write_bytes(data[: edit.start] + edit.text.encode() + data[edit.end :])
             yield
-        finally:
-            self._check_out(self.project.installed_at)
-            self._mark.unlink()
 
     def run(self, command: str, seconds: float, files: Sequence[str] = ()) -> tuple[bool, float]:
         """Whether the command passes, and the seconds that it takes."""

@@ -10,6 +10,7 @@ from lab.bugs import Project
 from lab.running import Row
 
 LABELS = Path(__file__).with_name("labels.json")
+_MANY_TRIALS = 100  # fewer give no steady rate
 _OUTCOMES = ("right", "verified but wrong", "not labelled", "withheld", "missed")
 
 Labels = Mapping[str, Mapping[str, Mapping[str, object]]]  # by bug, then by the hash of a patch
@@ -45,5 +46,34 @@ def table(rows: Sequence[Row], projects: Sequence[Project], labels: Labels) -> I
             times = median(row["seconds"] / row["own_seconds"] for row in right)
             time = f"{median(row['seconds'] for row in right):.0f} s; {times:.1f} times the user's command"
         yield f"| {kind} | {len(group)} | {' | '.join(str(counts[each]) for each in _OUTCOMES)} | {time} |"
+    yield from _speeds(groups, labels)
     for row in (row for row in rows if outcome(row, labels) == "not labelled"):
         yield f"To label: {row['bug']}, patch {row['patch']}"
+
+
+def _speeds(groups: Mapping[str, Sequence[Row]], labels: Labels) -> Iterator[str]:
+    """Medians over the right patches. T is the time of the user's own command."""
+    yield ""
+    yield "| kind | T | shown | against 1.5 T + 2 s | verified | against 3 T + 3 s | trials a second |"
+    yield "|" + " --- |" * 7
+    for kind, group in sorted(groups.items()):
+        right = [row for row in group if outcome(row, labels) == "right"]
+        times = [
+            (row["own_seconds"], row.get("shown_seconds") or row["seconds"], row["seconds"]) for row in right
+        ]
+        rates = [
+            row["trials"] / row["trial_seconds"] for row in group if row.get("trials", 0) >= _MANY_TRIALS
+        ]
+        cells = [
+            _median([own for own, _, _ in times], "{:.1f} s"),
+            _median([shown for _, shown, _ in times], "{:.1f} s"),
+            _median([shown / (1.5 * own + 2) for own, shown, _ in times], "{:.2f}"),
+            _median([whole for _, _, whole in times], "{:.1f} s"),
+            _median([whole / (3 * own + 3) for own, _, whole in times], "{:.2f}"),
+            _median(rates, "{:.0f}"),
+        ]
+        yield f"| {kind} | {' | '.join(cells)} |"
+
+
+def _median(values: Sequence[float], form: str) -> str:
+    return form.format(median(values)) if values else ""

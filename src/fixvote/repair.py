@@ -24,7 +24,7 @@ from fixvote.search.miss import MissNotes, is_miss
 from fixvote.search.notes import patch_notes, sample_notes
 from fixvote.search.offer import Offer
 from fixvote.search.outcome import outcome
-from fixvote.search.queue import search
+from fixvote.search.queue import log, search
 from fixvote.search.resources import Resources, with_history
 from fixvote.search.stages import StageOpener
 from fixvote.search.state import State, Stop
@@ -195,6 +195,7 @@ class Job:
             patch = unified_diff(passing[0].changes, self._scope.root, utf8=True).decode()
             if patch != self._shown and not any(doubt.is_gaming for doubt in passing[0].trial.doubts):
                 self._shown = patch
+                log.info("showing a patch")
                 self._progress.show(patch)
 
     def _without_tests(self, dry_run: bool) -> None:

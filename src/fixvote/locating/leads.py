@@ -124,9 +124,10 @@ def find_leads(
     leads = Leads(failure, project, scope, recent, may_add)
     if failure.is_early and (cause := _out_of_reach(leads)):
         raise BadInput(f"`{harness.command}` fails before any test runs: {cause}")
+    harness.may_sample = bool(recent and recent.is_relevant)
     if recent and not failure.errors:  # an error has quicker remedies
         recent.narrow_if_likely(progress)
-    harness.may_sample = bool(recent and recent.is_relevant)
+        harness.may_sample = recent.is_relevant
     return leads
 
 

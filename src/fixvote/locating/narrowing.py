@@ -1,8 +1,9 @@
 """Narrowing the user's change to the hunks, and then the tokens, that cause the failure."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from fixvote.errors import BadInput
 from fixvote.runners.verdict import Verdict
@@ -30,9 +31,16 @@ class Culprit:
 
 
 def narrow(
-    hunks: Sequence[Undo], run: Callable[[Sequence[Edit]], Verdict], has_time: Callable[[], bool]
+    hunks: Sequence[Undo],
+    functions: Iterable[Sequence[Sequence[Undo]]],
+    run: Callable[[Sequence[Edit]], Verdict],
+    has_time: Callable[[], bool],
 ) -> Culprit | None:
-    """`hunks` come likeliest first. None if taking back no part of them mends a test."""
+    """`hunks` come likeliest first. None if taking back no part of them mends a test.
+
+    `functions` has the same hunks by function, since a few lines of one seldom work without the others:
+    first for the functions that are likely to hold the slip, and then for all.
+    """
     verdicts: dict[frozenset[Undo], Verdict] = {}
     best: Sequence[Undo] = ()
     verdict = Verdict("failed")
@@ -46,7 +54,7 @@ def narrow(
                 return False
             verdicts[key] = run(edits)
         new, old = _merit(verdicts[key]), _merit(verdict)
-        if is_better := new > old or (new == old and len(pieces) < len(best)):
+        if is_better := new > old or (new == old and len(edits) < sum(map(len, best))):
             best, verdict = pieces, verdicts[key]
         return is_better
 
@@ -54,16 +62,19 @@ def narrow(
         """Delta debugging: leave out halves, then quarters, and so on down to single pieces."""
         size = len(best) // 2
         while size and has_time():
-            parts = [best[start : start + size] for start in range(0, len(best), size)]
-            rests = ([piece for piece in best if piece not in part] for part in reversed(parts))
+            starts = reversed(range(0, len(best), size))
+            rests = ([*best[:start], *best[start + size :]] for start in starts)
             size = min(size, len(best) // 2) if any(map(improves, filter(None, rests))) else size // 2
 
-    alone = [[hunk] for hunk in hunks]
+    alone = [[[hunk]] for hunk in hunks]
     # New tests may need a part of the change just to load, so taking back all of it can show nothing.
-    for pieces in (*alone[:TRIED_ALONE_FIRST], hunks, *alone[TRIED_ALONE_FIRST:]):
-        if pieces and improves(pieces):
+    for groups in chain(alone[:TRIED_ALONE_FIRST], functions, alone[TRIED_ALONE_FIRST:]):
+        joined = {tuple(chain.from_iterable(group)): group for group in groups}
+        if joined and improves(list(joined)):
             shrink()
-        if verdict.outcome == "passed":
+            best = [hunk for piece in best for hunk in joined[piece]]
+            shrink()
+        if verdict.outcome == "passed" or not has_time():
             break
     best = [token for hunk in best for token in _tokens_of(hunk)]
     shrink()

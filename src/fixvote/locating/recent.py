@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -16,9 +17,11 @@ from fixvote.runners.sifting import Entry
 from fixvote.runners.verdict import Verdict
 from fixvote.source.edits import Edit, lines_of
 from fixvote.source.files import SourceFile, decode_source
+from fixvote.source.functions import Function
 from fixvote.source.languages import language_named, language_of
 from fixvote.source.patch import Change, changes_of
 from fixvote.source.snapshot import Snapshot
+from fixvote.source.statements import innermost
 from fixvote.source.versions import Version, files_of, last_working
 from fixvote.support.git import git
 from fixvote.support.progress import Progress
@@ -26,6 +29,7 @@ from fixvote.support.progress import Progress
 # Each of the two searches, for the version and for the hunks, may take this long, or this many runs.
 _SECONDS, _RUNS = 20.0, 5
 _MOST_NARROWING_RUNS = 40
+_FEW_FUNCTIONS = 4
 _WORD = re.compile(rb"\w+")
 
 
@@ -57,6 +61,8 @@ class RecentEdit:
             for piece in hunks_of(file, old.text)
             if all(project.may_change(file, e.start, e.end) and scope.covers(e) for e in piece)
         ]
+        self._named = {(frame.path, frame.line) for trace in failure.traces for frame in trace}
+        self._named |= {(error.path, error.line) for error in failure.errors}
         self.hunks = sorted(pieces, key=self._innocence)
 
     def narrow_if_likely(self, progress: Progress) -> None:
@@ -85,12 +91,32 @@ class RecentEdit:
             return
         self.culprit = narrow(
             hunks,
+            self._by_function(hunks),
             lambda edits: self._run(edits, progress),
             lambda: len(self._verdicts) < _MOST_NARROWING_RUNS and in_time(),
         )
         if self.culprit:
             commit = self.version.broken_by and f"; commit {self.version.broken_by[:8]} broke it"
             progress.note(f"since {self.version.name}, the change that fails is at {self.where}{commit}")
+
+    def _by_function(self, hunks: Sequence[Undo]) -> Iterator[list[list[Undo]]]:
+        """First without the functions that no failing test runs, if that is worth a traced run."""
+        groups: dict[tuple[str, Function | None], list[Undo]] = defaultdict(list)
+        for hunk in hunks:
+            file, line = hunk[0].file, hunk[0].lines[0]
+            groups[self.project.path_of(file), innermost(self.project.functions(file), line)].append(hunk)
+        if len(groups) > _FEW_FUNCTIONS and self._harness.failed_run.report.is_from_plugin:
+            traced = self._harness.trace().lines
+            ran = {
+                (frame.path, frame.line) for test in self._failure.failing for frame in traced.get(test, ())
+            }
+            yield [
+                group
+                for (path, function), group in groups.items()
+                if not function
+                or any((path, line) in ran for line in range(function.start_line, function.end_line + 1))
+            ]
+        yield list(groups.values())
 
     def _is_older_bug(self, edits: Sequence[Edit], progress: Progress) -> bool:
         """A commit from before an uncommitted test may work only because it lacks that test.
@@ -152,10 +178,8 @@ class RecentEdit:
 
     def _innocence(self, hunk: Undo) -> tuple[bool, bool, int]:
         """A small change to old code, on a line that the failure names, is the likeliest slip."""
-        named = {(frame.path, frame.line) for trace in self._failure.traces for frame in trace}
-        named |= {(error.path, error.line) for error in self._failure.errors}
         size = sum(abs(edit.end - edit.start - len(edit.text)) for edit in hunk)
-        return named.isdisjoint(self.places(hunk)), not any(edit.text for edit in hunk), size
+        return self._named.isdisjoint(self.places(hunk)), not any(edit.text for edit in hunk), size
 
 
 def recent_edit(

@@ -8,6 +8,7 @@ from fixvote.proof.behaviour import Behaviour, behaviour_of
 from fixvote.proof.guard.suites import Suites
 from fixvote.runners import thresholds
 from fixvote.runners.failures import Failure
+from fixvote.runners.focus import some_of
 from fixvote.runners.harness import Harness
 from fixvote.runners.reports import Report
 from fixvote.runners.request import Selection, Variations
@@ -51,16 +52,15 @@ class Observer:
         return self._seen.get(key, Behaviour())
 
     def _observe(self, changes: Sequence[Change], watched: Watched) -> Behaviour:
-        harness, failing = self._harness, self._failure.failing
+        harness, failing = self._harness, some_of(self._failure.failing)
         guarding = _passing_through(self._suites.entries, self._lines(self._suites.entries_with, watched))
         others = guarding or _passing_through(harness.traced, self._lines((), watched))
-        others = others[:: len(others) // _OTHER_TESTS + 1]
         is_small = self._failure.seconds < thresholds.SLOW and len(harness.failed_run.outcomes) <= _FEW_TESTS
-        only = [*failing, *others] if failing and (guarding or not is_small) else ()
+        only = [*failing, *some_of(others, _OTHER_TESTS)] if failing and (guarding or not is_small) else ()
         tests = Selection(only, to_the_end=True, wider=bool(guarding))
-        record = Variations(self._spans(changes, watched), failing)
+        record = Variations(self._spans(changes, watched), self._failure.failing)
         run = harness.record(changes, tests, record)
-        return behaviour_of(run.report.recorded, failing)
+        return behaviour_of(run.report.recorded, self._failure.failing)
 
     def _lines(self, changes: Sequence[Change], watched: Watched) -> set[tuple[str, int]]:
         spans = [span for spans in self._spans(changes, watched).values() for span in spans]

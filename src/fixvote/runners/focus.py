@@ -1,5 +1,6 @@
 """Finding a few tests that show the failure, so that most runs can leave the others out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -14,7 +15,7 @@ from fixvote.source.patch import Change
 from fixvote.source.roles import is_test_path
 
 _MOST_FOCUSED = 200  # failing tests; with more, running them alone saves little
-_SAMPLED_TESTS = 50
+_SAMPLED_TESTS, _SAMPLED_FAILURES = 50, 20
 _NEIGHBOURS_SECONDS = 0.5
 
 
@@ -58,9 +59,14 @@ def fail_alike(one: Run, other: Run) -> bool:
 
 
 def sample_of(run: Run) -> list[str]:
-    """The failing tests of a large suite, and their neighbours."""
+    """Some failing tests of a large suite, and their neighbours."""
     is_large = run.report.is_from_plugin and len(run.outcomes) > 4 * _SAMPLED_TESTS
-    return [*run.failing, *neighbours(run)] if is_large and not run.exit.stopped else []
+    return [*some_of(run.failing), *neighbours(run)] if is_large and not run.exit.stopped else []
+
+
+def some_of(tests: Sequence[str], most: int = _SAMPLED_FAILURES) -> Sequence[str]:
+    """Evenly spread, from the first on."""
+    return tests[:: math.ceil(len(tests) / most) or 1]
 
 
 def neighbours(run: Run) -> list[str]:
@@ -69,7 +75,7 @@ def neighbours(run: Run) -> list[str]:
     near = {files.get(test) for test in run.failing}
     quick = sorted(test for test in run.passed_tests if seconds.get(test, 1) < _NEIGHBOURS_SECONDS / 2)
     others = [test for test in quick if files.get(test) in near] or quick[:1]
-    others = others[:: len(others) // _SAMPLED_TESTS + 1]
+    others = list(some_of(others, _SAMPLED_TESTS))
     totals = accumulate(seconds[test] for test in others)
     return [test for test, total in zip(others, totals, strict=True) if total <= _NEIGHBOURS_SECONDS]
 

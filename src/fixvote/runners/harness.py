@@ -19,7 +19,7 @@ from fixvote.runners.checks.tripwires import MARK, was_noticed, with_tripwire
 from fixvote.runners.failures import Describer, Failure
 from fixvote.runners.finding import is_only_a_runner, is_python
 from fixvote.runners.first_run import FirstRun
-from fixvote.runners.focus import Focus, fail_again, fail_alike, has_few_failures, sample_of
+from fixvote.runners.focus import Focus, fail_again, fail_alike, has_few_failures, sample_of, some_of
 from fixvote.runners.mapping.selector import Selector
 from fixvote.runners.pacing import Pacing
 from fixvote.runners.refusals import NotReproduced, refuse_broken_setup, why_borrowed, why_passing
@@ -163,7 +163,7 @@ class Harness:
     def reproduce(self, base: Sequence[Change] = ()) -> Failure:
         """See the command fail. With `base`, a partial fix, go on from what still fails after it."""
         self._progress.step("running the failing test")
-        self._reached, self._passes = {}, {}
+        self._reached, self._passes, self.traced = {}, {}, Report()
         self._close_sifter()
         if self._older and not base and not self.set_aside:
             first = self._first_run.past_older_failures(self._older)
@@ -205,7 +205,7 @@ class Harness:
     def _fails_again_warm(self) -> bool:
         """Whether the failing tests fail alike, and alone, in the server that had a head start."""
         baseline, first = self.baseline, self.failed_run
-        if not (baseline.can_fork and has_few_failures(first)) or first.exit.stopped or baseline.is_early:
+        if not (baseline.can_fork and first.failing) or first.exit.stopped or baseline.is_early:
             self._first_run.close()
         if not (lane := self._first_run.take_lane(baseline.base)):
             return False
@@ -213,7 +213,7 @@ class Harness:
         alone = sifter.run_as_asked(baseline.base, Asked(Selection(first.failing), self.pacing.patient()))
         if not (alone and fail_alike(alone, first)):
             return False
-        if first.exit.seconds > thresholds.BRIEF or self.is_scoped:
+        if has_few_failures(first) and (first.exit.seconds > thresholds.BRIEF or self.is_scoped):
             baseline.focus = Focus(first.failing, sifter.seconds_starting + alone.exit.seconds)
         return True
 
@@ -227,17 +227,21 @@ class Harness:
 
     def trace(self) -> Report:
         """Which lines each test runs, as far as the plugin sees them."""
-        self._progress.step("tracing the tests")
+        if not self.traced.lines:
+            self._progress.step("tracing the tests")
+            self.traced = self._trace()
+        return self.traced
+
+    def _trace(self) -> Report:
         failed = self.failed_run
         # Tracing can triple the time, and a trace that is cut off may miss the failure.
         if sample := (self.may_sample or failed.exit.seconds > thresholds.SLOW) and sample_of(failed):
             run = self.record(self.base, Selection(sample, to_the_end=True), Lines())
-            if set(run.failing) == set(failed.failing):  # or else a test needs those before it
+            if set(run.failing) == set(failed.failing):
                 self.baseline.focus = self.baseline.focus or Focus(sample, run.exit.seconds)
-                self.traced = run.report
-                return self.traced
-        self.traced = self.record(self.base, TO_THE_END, Lines()).report
-        return self.traced
+            if set(run.failing) == set(failed.failing) & set(sample):  # or else a test needs those before it
+                return run.report
+        return self.record(self.base, TO_THE_END, Lines()).report
 
     def record(self, changes: Sequence[Change], tests: Selection, record: Record) -> Run:
         """A run that is made for what it records. It is a fork, if a server has loaded these tests."""
@@ -264,8 +268,8 @@ class Harness:
         return self._run(changes, self.pacing.patient() if hangs else self.pacing.unlimited(), focus)
 
     def repeat_warm(self, changes: Sequence[Change], server: int) -> Run | None:
-        """A fork that runs just the failing tests, with new random numbers. Servers count from 0."""
-        asked = Asked(Selection(self.baseline.failing), self.baseline.limits(), reseeds=True)
+        """A fork that runs some of the failing tests, with new random numbers. Servers count from 0."""
+        asked = Asked(Selection(some_of(self.baseline.failing)), self.baseline.limits(), reseeds=True)
         sifter = self._open_sifter()
         if server:
             sifter.add_lanes(changes)
