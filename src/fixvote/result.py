@@ -99,6 +99,7 @@ class Evidence:
     doubts: tuple[Doubt, ...] = ()
     not_shown: tuple[str, ...] = ()  # what did not run, and why
     shut_out: tuple[str, ...] = ()  # tests that containment made fail or skip, which prove nothing
+    is_selection: bool = False  # of a slow command, only the tests that the change may reach were run
     set_aside: tuple[str, ...] = ()  # tests that failed before the user's change too, and were not run
     repeats: int = 0  # runs of the failing tests, in turn with the patch and without, that all agreed
 

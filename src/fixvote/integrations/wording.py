@@ -93,7 +93,12 @@ def _verified(passed: list[str], evidence: Json) -> Iterator[Line]:
     test, *check = passed
     mended = f"mends {some_of(evidence['mended'], _TESTS_NAMED)}; " if evidence["mended"] else ""
     but = ", but for what is set aside" * bool(evidence.get("set_aside"))
-    yield f"Verified: {mended}`{test}` passes{but}.", "bold green"
+    passes = (
+        f"the tests of `{test}` that the change may reach pass"
+        if evidence.get("is_selection")
+        else f"`{test}` passes"
+    )
+    yield f"Verified: {mended}{passes}{but}.", "bold green"
     if repeats := evidence["repeats"]:
         yield f"The failing tests agreed in {repeats} runs, in turn with the patch and without.", "green"
     guarded = evidence["guarded"]

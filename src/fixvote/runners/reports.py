@@ -52,6 +52,10 @@ class Report:
     collected: int = 0
     files: dict[str, str] = field(default_factory=dict)  # by test
     seconds: dict[str, float] = field(default_factory=dict)  # by test
+    failures: Counter[str] = field(
+        default_factory=Counter
+    )  # by test: one for each subtest or phase that failed
+    fixtures: dict[str, list[str]] = field(default_factory=dict)  # by test: those that it shares with others
     spared: set[str] = field(default_factory=set)  # the tests of `Selection.without` that were found
     spared_files: set[str] = field(default_factory=set)
     loaded: set[str] = field(default_factory=set)  # the project's files that were imported before any test's

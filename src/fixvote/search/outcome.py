@@ -108,6 +108,7 @@ def _evidence(state: State, won: Winner | None) -> Evidence | None:
     return replace(
         evidence,
         guarded=proof.guard.guarded,
+        is_selection=proof.guard.is_selection,
         rivals=len(rivals),
         difference=difference(won.candidate, rivals[0]) if rivals else None,
         not_shown=proof.guard.not_shown,

@@ -26,6 +26,7 @@ class GuardReport:
     shut_out: tuple[str, ...] = ()  # tests that containment made fail or skip
     objection: str = ""  # what the patch newly tries in these suites, and the sandbox refuses
     unmended: Run | None = None  # of a slow command, with failures that the search had not seen
+    is_selection: bool = False  # only those tests of the command ran that the change may reach
     misses_coverage: bool = False  # a whole run of a slow command failed only on its coverage threshold
 
 
@@ -54,7 +55,8 @@ class Suites:
         """`passing_run` is one of the user's command with these changes, if it passes."""
         held: frozenset[str] = frozenset()
         not_shown: list[str] = []
-        check_passed, misses_coverage, access = False, False, self._harness.access_check
+        check_passed = misses_coverage = is_selection = False
+        access = self._harness.access_check
         for role, suite in self._suites(changes, not_shown):
             is_scoped = role == "own" and self._harness.is_scoped
             if role == "own" and passing_run is None and not is_scoped:
@@ -70,7 +72,8 @@ class Suites:
             if is_scoped and passing_run and (after := comparison.after):
                 if set(after.failing) - set(comparison.flaky) or not (after.passed or after.failing):
                     return GuardReport(unmended=after)
-                misses_coverage = after.misses_coverage and not _spared(after)
+                is_selection = bool(_spared(after))
+                misses_coverage = after.misses_coverage and not is_selection
             # The guard runs the command's own tests too, and may name them in another way.
             held = max(held, comparison.held, key=len) if role == "guard" else held | comparison.held
             check_passed = role == "check" and bool(comparison.after and comparison.after.passed)
@@ -85,6 +88,7 @@ class Suites:
             check_passed,
             tuple(dict.fromkeys(not_shown)),
             tuple(access.shut_out),
+            is_selection=is_selection,
             misses_coverage=misses_coverage,
         )
 

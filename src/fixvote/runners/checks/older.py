@@ -1,16 +1,20 @@
 """Setting aside the tests that failed before the user's uncommitted change too."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.runners.reports import Report
 from fixvote.runners.request import Selection
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.functions import find_functions
 from fixvote.source.patch import Change
 from fixvote.source.roles import is_test_path
 from fixvote.source.versions import before_the_change
+
+_ADDRESS = re.compile(r"0x[0-9a-f]+")
 
 RunTests = Callable[[Sequence[Change], Selection], Run]
 
@@ -22,7 +26,7 @@ class OlderFailures:
         self._bench, self._since, self._run = bench, since, run
         self.set_aside: list[str] = []
         self._runs: dict[tuple[str, ...], Run] = {}
-        self._before: dict[str, str | None] = {}  # the outcomes so far, in the version before the change
+        self._before: dict[str, list[Report]] = {}  # by test: the runs of the version before the change
 
     def among(self, failed: Run, *, by_file: bool = False) -> list[str]:
         """The run's failing tests that the change has neither broken nor edited.
@@ -35,18 +39,36 @@ class OlderFailures:
         left = [test for test in tests if not self._is_edited(test, files.get(test, ""))]
         try:
             if unknown := [test for test in left if test not in self._before]:
-                alone = self._run(self._changes, Selection(unknown, to_the_end=True)).report.outcomes
-                self._before |= {test: alone.get(test) for test in unknown}
-            if in_files := [test for test in left if self._before[test] == "failed" and files.get(test)]:
-                together = self._run_files(sorted({files[test] for test in in_files if by_file}))
-                self._before |= {test: together.report.outcomes.get(test) for test in in_files}
+                alone = self._run(self._changes, Selection(unknown, to_the_end=True)).report
+                self._before |= {test: [alone] for test in unknown}
+            if in_files := [test for test in left if self._outcome(test) == "failed" and files.get(test)]:
+                together = self._run_files(sorted({files[test] for test in in_files if by_file})).report
+                self._before |= {test: [self._before[test][0], together] for test in in_files}
         except BadInput:  # that version differs in a folder that is not copied
             return []
-        return [test for test in left if self._before[test] == "failed"]
+        return [
+            test for test in left if self._outcome(test) == "failed" and self._is_same(test, failed.report)
+        ]
+
+    def _outcome(self, test: str) -> str | None:
+        return self._before[test][-1].outcomes.get(test) if test in self._before else None
+
+    def _is_same(self, test: str, now: Report) -> bool:
+        """A test that fails in another way, or in more subtests, has been touched by the change."""
+
+        def words(report: Report) -> str:
+            problem = report.problems.get(test)
+            return _ADDRESS.sub("", self._bench.clean(problem.message)) if problem else ""
+
+        before = self._before[test]
+        was, has = words(before[-1]), words(now)
+        if words(before[0]) != was:  # they hold something random, so only the kind of error tells
+            was, has = was.partition(":")[0], has.partition(":")[0]
+        return was == has and now.failures[test] <= before[-1].failures[test]
 
     def has_passed(self, changes: Sequence[Change], tests: Collection[str]) -> bool:
         """Whether these tests were seen to pass in the version that these changes give."""
-        is_known = bool(tests) and all(self._before.get(test) == "passed" for test in tests)
+        is_known = bool(tests) and all(self._outcome(test) == "passed" for test in tests)
         return is_known and tuple(changes) == self._changes
 
     def _run_files(self, files: Sequence[str]) -> Run:

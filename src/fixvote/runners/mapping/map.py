@@ -1,9 +1,12 @@
 """The test map: the functions that each test entered when it last passed, and the code that it passed on."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 from fixvote.runners.adapters.python.outline import Outline
@@ -103,9 +106,18 @@ class Map:
             return sum({bits[frame] for frame in report.lines.get(test, ())})
 
         self.shared |= places(OUTSIDE_TESTS)
+        # A test may check what another has left in their class or fixture, so such tests run together.
+        together: dict[tuple[str, str], int] = defaultdict(int)
+        entered = {test: places(test) for test in report.files}
+        for test, own in entered.items():
+            for group in _groups(test, report):
+                together[group] |= own
         for test in report.named("passed"):
-            if report.files.get(test) and (own := places(test)):
-                self.tests[test] = report.files[test], own
+            if report.files.get(test) and (own := entered[test]):
+                self.tests[test] = (
+                    report.files[test],
+                    reduce(or_, map(together.__getitem__, _groups(test, report)), own),
+                )
 
     def _place(self, frame: Frame, code: Code) -> Place:
         if frame.line and frame.path not in self.outlines:
@@ -123,6 +135,13 @@ class Map:
             return name not in code.checksums
         # A file that is new, such as a log, matters only where a test or a tool would look for it.
         return name in self.checksums or is_test_path(name) or name.endswith(_SETTINGS)
+
+
+def _groups(test: str, report: Report) -> list[tuple[str, str]]:
+    name = test.partition("[")[0]
+    owner = name.rpartition("::" if "::" in name else ".")[0]
+    classes = [] if owner.endswith(".py") else [owner]
+    return [(report.files[test], each) for each in (*classes, *report.fixtures.get(test, ()))]
 
 
 def _stamps(folders: Iterable[str]) -> dict[str, int]:

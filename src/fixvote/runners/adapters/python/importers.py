@@ -11,6 +11,8 @@ _IMPORT = re.compile(
     r"(\((?:#.*|[^)])*+\)|(?:\\\n|[^\n#;])*)",
     re.MULTILINE,
 )
+# A name that a statement at the top calls, decorates with, stores in or derives from.
+_USED_ON_IMPORT = re.compile(r"^(?:[ \t]*@|class \w+\(|\w+ = )?(\w+)[.\[(),\n]", re.MULTILINE)
 _DOTTED_STRING = re.compile(r"""["'](\w+(?:[.:]\w+)*)["']""")  # as in `mock.patch("shop.total")`
 # With these, a file can run or read code that it does not import.
 _BY_OTHER_MEANS = re.compile(
@@ -59,26 +61,33 @@ class Importers:
         return found
 
     def _read(self, path: str, text: str) -> None:
-        imported = set(_imported(path, text))
+        bindings = set(_imported(path, text))
+        imported, used = {name for _, name in bindings}, set(_USED_ON_IMPORT.findall(text))
         named = {name.replace(":", ".") for name in _DOTTED_STRING.findall(text)}
         tops = {name.partition(".")[0] for name in imported if not name.startswith("/")}
         if _BY_OTHER_MEANS.search(text) or tops - self._tops - _INERT:
             self._opaque.add(path)
         for name in imported | named:
-            parts = name.removeprefix("/").split(".")
-            for end in range(len(parts)) if name.startswith("/") or parts[0] in self._tops else ():
-                for other in self._by_name.get(".".join(parts[: end + 1]), ()):
-                    self._importers[other].add(path)
+            for other in self._files_of(name):
+                self._importers[other].add(path)
+        # The file may leave something of its own there, as in a registry, for that module's users to run.
+        for name in (name for word, name in bindings if word in used):
+            self._importers[path].update(self._files_of(name))
         for folder in PurePosixPath(path).parents:
             for name in ("__init__.py", "conftest.py"):
                 if str(folder / name) in self._paths:
                     self._importers[str(folder / name)].add(path)
 
+    def _files_of(self, name: str) -> Iterator[str]:
+        parts = name.removeprefix("/").split(".")
+        for end in range(len(parts)) if name.startswith("/") or parts[0] in self._tops else ():
+            yield from self._by_name.get(".".join(parts[: end + 1]), ())
 
-def _imported(path: str, text: str) -> Iterator[str]:
-    """Dotted names. Those of relative imports start at the project's root, and with a slash."""
+
+def _imported(path: str, text: str) -> Iterator[tuple[str, str]]:
+    """Each word that is bound, and its dotted name. Those of relative imports start with a slash."""
     for source, names in _IMPORT.findall(text):
         if dots := len(source) - len(source.lstrip(".")):
             source = "/" + ".".join(filter(None, (*path.split("/")[:-dots], source[dots:])))
-        for name in re.findall(r"([\w.]+|\*)(?:\s+as\s+\w+)?", re.sub("#.*", "", names)):
-            yield f"{source}.{name}".replace("/.", "/") if source else name
+        for name, alias in re.findall(r"([\w.]+|\*)(?:\s+as\s+(\w+))?", re.sub("#.*", "", names)):
+            yield alias or name.partition(".")[0], f"{source}.{name}".replace("/.", "/") if source else name

@@ -47,6 +47,7 @@ class _RecordReader:
         if "test" in record:
             if "outcome" in record:
                 report.add(record["test"], record["outcome"])
+                report.failures[record["test"]] += record.get("failures", record["outcome"] == "failed")
                 self._unfinished.pop(record["test"], None)
             if "at" in record and record["test"] in self._began:
                 report.seconds[record["test"]] = record["at"] - self._began[record["test"]]
@@ -111,6 +112,7 @@ class _RecordReader:
             report.problems.pop(test, None)
         # The lines of a shared fixture count for every test that uses it.
         for test, fixtures in self._fixtures.items():
+            report.fixtures[test] = [name for name in fixtures if name in report.lines]
             report.lines[test][:0] = [line for name in fixtures for line in report.lines.get(name, ())]
             report.calls[test][:0] = [call for name in fixtures for call in report.calls.get(name, ())]
         return report

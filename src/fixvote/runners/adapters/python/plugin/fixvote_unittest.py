@@ -28,7 +28,7 @@ class _Listener:
     """Hears what one test tells the runner's result object."""
 
     def __init__(self, result: Any) -> None:
-        self.outcome = "passed"
+        self.outcome, self.failures = "passed", 0
         self.problem: dict[str, Any] = {}
         self._attributes = vars(result)
         self._hidden = {name: self._attributes[name] for name in _OUTCOMES if name in self._attributes}
@@ -39,6 +39,7 @@ class _Listener:
     def _listening(self, name: str, method: Any) -> Any:
         def listen(*arguments: Any) -> Any:
             last = arguments[-1]
+            self.failures += isinstance(last, tuple)
             if last is not None and self.outcome != "failed":  # a subtest that passes has no error
                 self.outcome = _OUTCOMES[name]
                 if isinstance(last, tuple):
@@ -75,7 +76,8 @@ def watch_unittest(module: Any) -> None:
             _running.clear()
             # Django's parallel runner raises while it reports a failure that cannot be pickled.
             if has_ended or listener.outcome == "failed":
-                record(test=test, outcome=listener.outcome, at=REAL.times().elapsed, **listener.problem)
+                result_fields = {"outcome": listener.outcome, "failures": listener.failures}
+                record(test=test, at=REAL.times().elapsed, **result_fields, **listener.problem)
         if listener.outcome == "failed" and should_give_up(test):
             result.stop()
         return return_value
