@@ -24,7 +24,7 @@ def test_a_failing_run_keeps_its_status_and_shows_a_patch(project, shell, monkey
     done = shell("pytest", "--fixvote", "../test_calc.py", *flags)
     assert (done.returncode, done.stdout.count("= fixvote =")) == (status, 1)
     assert all(text in section(done) for text in ("Verified: mends test_calc.py::test_mean", PATCHED))
-    assert " ../test_calc.py::test_mean` passed twice" in section(done)
+    assert " ../test_calc.py::test_mean` passes" in section(done)
     assert project.git("status", "--porcelain") == ""
     assert shell("fixvote", "apply").returncode == 0
     assert (project.path / "calc.py").read_text() == CALC.replace(BUGGY, RIGHT)

@@ -51,7 +51,8 @@ def test_a_test_that_a_short_warm_trial_misses_still_stops_the_candidate(repo, s
     harness.reproduce()
     harness.warm_up()
     assert [verdict.outcome for verdict in harness.sift([Entry(fix(repo))], confirm=False)] == ["passed"]
-    assert [verdict.broken for verdict in harness.sift([Entry(fix(repo))])] == [("test_a.py::test_old",)]
+    assert [verdict.is_unconfirmed for verdict in harness.sift([Entry(fix(repo))])] == [True]
+    assert harness.confirm(fix(repo)).broken == ("test_a.py::test_old",)
 
 
 @pytest.mark.parametrize("can_fork", [False, True])

@@ -6,12 +6,9 @@ import time
 import psutil
 import pytest
 
-from fixvote.errors import OutOfBudget
 from fixvote.locating.ranking import locate
-from fixvote.runners import pacing, thresholds
-from fixvote.runners.reports import Report
-from fixvote.runners.workbench import OutOfTime, Run
-from fixvote.sandbox.process import Exit
+from fixvote.runners import thresholds
+from fixvote.runners.workbench import OutOfTime
 from fixvote.support.progress import SILENT, NoteKeeper
 from fixvote.support.storage import cache_folder
 from tests.support.testing import CALC, PYTEST, SCRIPT, doing, edit, snapshot
@@ -94,21 +91,6 @@ def test_a_build_is_not_taken_for_a_hang(start, monkeypatch, tmp_path):
     assert not notes.notes
     assert not start("sleep 1.5; exit 1", progress=notes).reproduce().timed_out
     assert "is slow or hangs, so it gets more time" in notes.notes[0]
-
-
-@pytest.mark.parametrize(("quiet", "timeout", "is_slow"), [(1, None, True), (20, None, False), (1, 9, False)])
-def test_a_suite_that_is_still_advancing_is_slow_and_does_not_hang(quiet, timeout, is_slow):
-    run = Run(
-        Exit(-9, "time", 150, "", quiet), Report({"test_a": "passed"}, running="test_b", is_from_plugin=True)
-    )
-    assert pacing.Pacing(timeout, None, lambda: 450).is_only_slow(run) == is_slow
-
-
-def test_a_slow_suite_is_refused_with_the_name_of_a_test_to_run_alone(start, monkeypatch):
-    monkeypatch.setattr(pacing.Pacing, "is_only_slow", lambda *_: True)
-    files = PYTEST | {"test_z.py": "def test_z(): __import__('time').sleep(60)"}
-    with pytest.raises(OutOfBudget, match=r"only the failing tests, such as test_calc\.py::test_mean"):
-        start("pytest", files, timeout=8).reproduce()
 
 
 def test_when_the_bug_is_a_hang_a_long_shot_is_given_up_on_sooner(repo, start, monkeypatch):

@@ -46,7 +46,8 @@ class Warm:
 
     def verdicts(self, *candidates, long_shot=False, confirm=False):
         entries = (Entry(changes, long_shot) for changes in candidates)
-        return list(self.harness.sift(entries, confirm=confirm))
+        verdicts = zip(self.harness.sift(entries, confirm=confirm), candidates, strict=True)
+        return [self.harness.confirm(changes) if each.is_unconfirmed else each for each, changes in verdicts]
 
     def outcomes(self, *candidates, **options):
         return [verdict.outcome for verdict in self.verdicts(*candidates, **options)]

@@ -213,7 +213,7 @@ def test_what_one_trial_does_never_reaches_the_next(yard, flags):
     yard.write(dict.fromkeys(counts, "0") | {"project/state/once": "", "project/.venv/pyvenv.cfg": ""})
     slipped(yard.repo, suite(total=LITTER + CHECK), {".gitignore": "state\n.venv\n"})
     result = yard.fix("--test", "python -m pytest", *flags)
-    assert is_mended(result) and result["evidence"]["repeats"] == (4 if flags else 10), result
+    assert is_mended(result) and result["evidence"]["repeats"] == (5 if flags else 10), result
 
 
 def test_a_file_that_is_opened_on_import_is_the_same_for_each_warm_trial(yard):

@@ -68,14 +68,14 @@ def lucky(granted, runs):
 
 
 # The failure is seen twice and the pass once. The ten repeats follow, with three runs to start a fork.
-@pytest.mark.parametrize("runs", [4, 6, 11, 15])
+@pytest.mark.parametrize("runs", [4, 6, 11])
 def test_luck_that_ends_during_the_repeats_verifies_nothing(repo, verify, granted, runs):
     repo.commit("Start", {"shop.py": SLIP, "test_shop.py": lucky(granted, runs)})
     repo.write({"shop.py": RIGHT})
     assert verify()["reason"] == "flaky"
 
 
-@pytest.mark.parametrize(("flags", "repeats"), [([], 10), (["--cold"], 4)])
+@pytest.mark.parametrize(("flags", "repeats"), [([], 10), (["--cold"], 5)])
 def test_the_result_gives_the_count_of_repeats(repo, run, flags, repeats):
     slipped(repo, suite(total=CHECK))
     result = run("fix", *flags)

@@ -224,17 +224,15 @@ def test_new_work_meets_the_templates_before_any_of_it_is_taken_back(taxi):
     assert (taxi.path / "taxi.py").read_text() == NEW
 
 
-@pytest.mark.parametrize(("needs_others", "is_slow"), [(False, False), (True, False), (False, True)])
-def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(
-    repo, granted, monkeypatch, needs_others, is_slow
-):
+@pytest.mark.parametrize("needs_others", [False, True])
+def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(repo, granted, monkeypatch, needs_others):
     # Or else the number of whole runs would depend on how fast this machine is.
-    monkeypatch.setattr("fixvote.runners.thresholds.SLOW", 0 if is_slow else float("inf"))
+    monkeypatch.setattr("fixvote.runners.thresholds.SLOW", 600)
     monkeypatch.setattr("fixvote.runners.thresholds.BRIEF", float("inf"))
     log = granted / "runs"
     many = (
         "import pytest\nimport taxi\n\n@pytest.mark.parametrize('n', range(250))\ndef test_many(n):\n"
-        f"    taxi.seen = True\n    if not n:\n        open({str(log)!r}, 'a').write('.')\n"
+        f"    if n == 1:\n        taxi.seen = True\n        open({str(log)!r}, 'a').write('.')\n"
     )
     repo.commit("Add fares", {"taxi.py": OLD, "test_many.py": many})
     guard = "not hasattr(taxi, 'seen') or " * needs_others
@@ -243,10 +241,12 @@ def test_a_large_suite_is_sampled_unless_the_failure_needs_the_rest(
     options = {"deadline": time.monotonic() + 600, "access": Access(write=[str(granted)])}
     with Harness(repo.path, repo.path, f"{PYTHON} -m pytest", **options) as harness:
         harness.reproduce()
-        harness.may_sample = not is_slow
+        harness.may_sample = True
         assert harness.trace().named("failed") == ("test_taxi.py::test_flat",)
+        runs = log.read_text()
         assert not harness.run_sample(()).passed
-    assert len(log.read_text()) == (4 if needs_others else 2)
+    assert len(harness.traced.outcomes) > 250 if needs_others else len(harness.traced.outcomes) < 60
+    assert log.read_text() == runs + "." * needs_others
 
 
 def test_an_edited_function_is_a_suspect_even_if_the_failure_points_nowhere(taxi, monkeypatch):

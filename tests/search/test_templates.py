@@ -1,14 +1,17 @@
 import math
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 import fixvote
 from fixvote.cli.views import show_repair
 from fixvote.precedents.search import Pool
+from fixvote.proof.behaviour import Behaviour
 from fixvote.proposals.model.opinions import Weigher
 from fixvote.runners.verdict import Verdict
 from fixvote.search.actions.locating import TakeSuspect
+from fixvote.search.actions.proving import Observe
 from fixvote.search.actions.weighing import Weigh
 from fixvote.search.budget import Budget
 from fixvote.search.contenders import contenders
@@ -48,7 +51,11 @@ def searched(project, opened):
         state, _ = opened(TEST)
         budget, weigher = Budget(math.inf), Weigher(model, lambda: bool(model) and at_hand)
         templates = Templates(project.path, Mining(lambda: Pool([])))
-        search(state, [templates, TakeSuspect(), Weigh(weigher, budget), trials.trying(state.stage)], budget)
+        observe = Observe(
+            SimpleNamespace(is_slow=True, observer=SimpleNamespace(behaviour=lambda *_: Behaviour()))
+        )
+        actions = [templates, TakeSuspect(), observe, Weigh(weigher, budget), trials.trying(state.stage)]
+        search(state, actions, budget)
         return state.stage
 
     return run

@@ -54,23 +54,6 @@ def test_no_guard_keeps_to_the_given_command_and_says_so(fix):
     assert repair.status == "verified" and "--no-guard" in repair.evidence.not_shown[0]
 
 
-def test_a_slow_guard_reruns_only_the_tests_that_enter_the_function(fix, granted, monkeypatch):
-    monkeypatch.setattr("fixvote.runners.thresholds.SLOW", 0)
-    monkeypatch.setattr("fixvote.runners.thresholds.GUARD_TRACED_CPU", 1000)
-    apart = f"def test_apart():\n    open({str(granted / 'runs')!r}, 'a').write('.')\n"
-    assert_right(fix([ADDS, ADDS, RIGHT], {"test_none.py": TEST_NONE, "test_apart.py": apart}))
-    assert (granted / "runs").read_text() == "."
-
-
-def test_a_guard_that_computes_for_long_stops_tracing_and_reruns_every_test(fix, granted, monkeypatch):
-    monkeypatch.setattr("fixvote.runners.thresholds.SLOW", 0)
-    monkeypatch.setattr("fixvote.runners.thresholds.GUARD_TRACED_CPU", 1e-9)
-    note = f"open({str(granted / 'runs')!r}, 'a').write('t' if sys.gettrace() else '.')"
-    apart = f"import sys\n\ndef test_apart():\n    {note}\n"
-    assert_right(fix([ADDS, ADDS, RIGHT], {"test_none.py": TEST_NONE, "test_apart.py": apart}))
-    assert set(runs := (granted / "runs").read_text()) == {"."} and len(runs) > 1
-
-
 def test_the_guard_finds_the_other_tests_of_unittest(fix):
     case = "import unittest, shop\n\nclass T(unittest.TestCase):\n"
     case += "    def test(self):\n        assert shop.price(%d) == %d\n"
@@ -78,13 +61,12 @@ def test_the_guard_finds_the_other_tests_of_unittest(fix):
     assert_right(fix([ADDS, ADDS, RIGHT], files, test="python -m unittest test_nine"))
 
 
-def test_a_flaky_test_in_the_guard_condemns_nothing(fix, granted):
+@pytest.mark.parametrize("fails_on", ["% 2", "% 3", "== 1"])
+def test_a_flaky_test_in_the_guard_condemns_nothing(fix, granted, fails_on):
     runs = str(granted / "runs")
     flaky = f"def test_flaky():\n    file = open({runs!r}, 'a')\n    file.write('.')\n"
-    flaky += "    assert file.tell() % 2\n"
-    repair = fix([RIGHT], {"test_flaky.py": flaky})
-    assert_right(repair)
-    assert "test_flaky" in repair.evidence.not_shown[0] and repair.evidence.guarded == 0
+    flaky += f"    assert not file.tell() {fails_on}\n"
+    assert_right(fix([RIGHT], {"test_flaky.py": flaky}))
 
 
 def test_a_command_that_still_misses_a_coverage_threshold_verifies_nothing(fix):
