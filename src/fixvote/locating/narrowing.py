@@ -14,6 +14,7 @@ from fixvote.source.patch import changes_of
 from fixvote.source.snapshot import is_sound
 
 TRIED_ALONE_FIRST = 3
+_MOST_TOKENS_ALONE = 12
 Undo = tuple[Edit, ...]  # the edits that take back one piece of the user's change
 
 _TOKEN = re.compile(r"""\w+|\s+|[-+*/%<>=!&|^]+|.""", re.DOTALL)
@@ -78,6 +79,9 @@ def narrow(
             break
     best = [token for hunk in best for token in _tokens_of(hunk)]
     shrink()
+    # The tokens of a rename work only all together, so none of them can be left out alone.
+    for token in best if len(best) <= _MOST_TOKENS_ALONE else ():
+        improves([token])
     return Culprit(tuple(edit for piece in best for edit in piece), verdict) if best else None
 
 
