@@ -44,23 +44,31 @@ class Observer:
 
     def behaviour(self, changes: Sequence[Change], watched: Watched) -> Behaviour:
         """Empty if nothing can be observed. A bug that hangs would hang this run too."""
-        if self._harness.access.net:  # a driver written in C could take the varied calls to a real service
-            return Behaviour()
         key = tuple(changes), watched
-        if watched and key not in self._seen and not self._failure.timed_out:
-            self._seen[key] = self._observe(changes, watched)
+        if self._is_due(changes, watched):
+            run = self._harness.record(changes, *self._request(changes, watched))
+            self._seen[key] = behaviour_of(run.report.recorded, self._failure.failing)
         return self._seen.get(key, Behaviour())
 
-    def _observe(self, changes: Sequence[Change], watched: Watched) -> Behaviour:
+    def foresee(self, changes: Sequence[Change]) -> None:
+        """Begin the runs that the proof of these changes will ask for."""
+        watched = changed_functions(changes)
+        versions = (version for version in (changes, ()) if self._is_due(version, watched))
+        self._harness.foresee([(version, *self._request(version, watched)) for version in versions])
+
+    def _is_due(self, changes: Sequence[Change], watched: Watched) -> bool:
+        # With the network, a driver written in C could take the varied calls to a real service.
+        can_observe = watched and not (self._harness.access.net or self._failure.timed_out)
+        return bool(can_observe) and (tuple(changes), watched) not in self._seen
+
+    def _request(self, changes: Sequence[Change], watched: Watched) -> tuple[Selection, Variations]:
         harness, failing = self._harness, some_of(self._failure.failing)
         guarding = _passing_through(self._suites.entries, self._lines(self._suites.entries_with, watched))
         others = guarding or _passing_through(harness.traced, self._lines((), watched))
         is_small = self._failure.seconds < thresholds.SLOW and len(harness.failed_run.outcomes) <= _FEW_TESTS
         only = [*failing, *some_of(others, _OTHER_TESTS)] if failing and (guarding or not is_small) else ()
         tests = Selection(only, to_the_end=True, wider=bool(guarding))
-        record = Variations(self._spans(changes, watched), self._failure.failing)
-        run = harness.record(changes, tests, record)
-        return behaviour_of(run.report.recorded, self._failure.failing)
+        return tests, Variations(self._spans(changes, watched), self._failure.failing)
 
     def _lines(self, changes: Sequence[Change], watched: Watched) -> set[tuple[str, int]]:
         spans = [span for spans in self._spans(changes, watched).values() for span in spans]

@@ -47,20 +47,22 @@ class FirstRun:
         """An old failure may hide a new one, so the command runs again without it."""
         run = first = self.make(())
         for _ in range(_MOST_ROUNDS):
-            is_scoped = bool(self._bench.scope)
-            if not (old := [] if run.exit.stopped else older.among(run, by_file=is_scoped)):
+            if not (old := [] if run.exit.stopped else older.among(run)):
                 if not older.set_aside or run.failing:
                     return run
                 break
-            if len(old) == len(run.failing) and not (
-                is_scoped or run.fails_to_load or self._stops_early(run)
-            ):
+            may_hide = self._bench.scope or run.fails_to_load or self._stops_early(run)
+            if len(old) == len(run.failing) and not may_hide:
                 break
             older.add(old)
+            if not may_hide:
+                return run.without(old)
+            self._head_start.close()
             run = self.make(())
         if not older.set_aside:
             return first
         older.take_back()  # no failure is new, so the bug was committed
+        self._head_start.close()
         return self.make(())
 
     def take_lane(self, base: Sequence[Change]) -> Lane | None:
@@ -76,6 +78,5 @@ class FirstRun:
         return run.report.collected > len(ran) or whole != self._command
 
     def _loading(self, base: Sequence[Change]) -> Hashable:
-        """All that decides what a server loads."""
-        bench = self._bench
-        return tuple(base), frozenset(bench.left_out), tuple(bench.scope.get(self._command, ()))
+        """What a server loads."""
+        return tuple(base), tuple(self._bench.scope.get(self._command, ()))

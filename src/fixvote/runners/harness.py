@@ -213,6 +213,7 @@ class Harness:
         alone = sifter.run_as_asked(baseline.base, Asked(Selection(first.failing), self.pacing.patient()))
         if not (alone and fail_alike(alone, first)):
             return False
+        sifter.add_lanes(baseline.base)  # while the failure is located; the proof needs another process
         if has_few_failures(first) and (first.exit.seconds > thresholds.BRIEF or self.is_scoped):
             baseline.focus = Focus(first.failing, sifter.seconds_starting + alone.exit.seconds)
         return True
@@ -251,6 +252,12 @@ class Harness:
             if run and run.has_tests and not run.exit.stopped:
                 return run
         return self.bench.run(self.command, changes, limits, tests, record)
+
+    def foresee(self, runs: Iterable[tuple[Sequence[Change], Selection, Record]]) -> None:
+        """`record` will be asked for these, so idle cores may begin."""
+        if self._sifter:
+            limits = self.pacing.traced()
+            self._sifter.foresee((changes, Asked(tests, limits, record)) for changes, tests, record in runs)
 
     def run_sample(self, changes: Sequence[Change]) -> Run:
         """A run that shows how the failing tests fare, and perhaps no more."""

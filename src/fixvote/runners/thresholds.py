@@ -15,4 +15,4 @@ COLD_AT_FIRST = 2  # an early candidate often passes, and starting a server cost
 MOST_LANES = 8  # each is a copy of the project, with servers of its own
 # A warm trial that gets past the failing tests is run cold before it counts, so its other tests get only
 # these seconds, and more in proportion where the whole command is slow.
-WARM_PATIENCE = 0.5
+WARM_PATIENCE = 0.25

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -99,6 +99,13 @@ class Run:
     @property
     def refusals(self) -> set[Refusal]:
         return {refusal for met in self.report.refused.values() for refusal in met}
+
+    def without(self, tests: Collection[str]) -> "Run":
+        """As if these tests had not run. What it printed goes too, since their errors are in it."""
+        outcomes = {test: its for test, its in self.report.outcomes.items() if test not in tests}
+        problems = {test: its for test, its in self.report.problems.items() if test not in tests}
+        report = replace(self.report, outcomes=outcomes, problems=problems)
+        return replace(self, exit=replace(self.exit, output=""), report=report)
 
     @cached_property
     def passed_tests(self) -> frozenset[str]:

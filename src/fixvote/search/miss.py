@@ -47,7 +47,7 @@ class MissNotes:
 
     def before_step(self, chosen: Offer, offers: Sequence[Offer]) -> None:
         self._offers = offers
-        quick = policy.QUICK_SEARCH_SECONDS + policy.QUICK_SEARCH_RUNS * self._stage.run_seconds
+        quick = self._stage.quick_seconds
         patience = min(quick, policy.LATEST_SHARE_FOR_VALUES * self._resources.settings.max_time)
         is_late = self._resources.budget.seconds_spent + chosen.seconds > patience
         # A service's prompt holds the values, so they are read anyway.

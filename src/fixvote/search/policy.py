@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 # When to stop: the least chance of a better result that is worth the time of one run of the user's command.
-LEAST_GAIN = 1e-5  # with no answer yet, only --max-time and hopelessness should end a search
-LEAST_GAIN_ONCE_ANSWERED = 0.01  # with an answer that is surely right; less with a doubtful one
+LEAST_GAIN = 1e-5  # with no answer yet
+LEAST_GAIN_IN_AS_LONG_AGAIN = 0.005  # for a search that is no longer quick; the lab finds no fix below 0.02
+LEAST_GAIN_ONCE_ANSWERED = 0.03  # with an answer that is surely right; less with a doubtful one
 
 # How much one step does.
 LEAST_SECONDS = 0.001  # no step is free
@@ -73,7 +74,7 @@ COMPARING_CHANCE = 0.5  # that behaviour, or the model's opinion, changes the or
 KNOWING_A_RIVAL = 0.3  # what telling the user of a rival is worth, against changing the winner
 MOST_TOKENS_LOST = 2  # taking back more of the user's edit loses their work
 
-# A miss shows values. They cost a run, so that waits until a search is no longer quick, but not too long.
+# Once a search is no longer quick, it may give up, and it spends a run on the values that a miss shows.
 QUICK_SEARCH_SECONDS = 10
 QUICK_SEARCH_RUNS = 10  # of the user's command, on top of those seconds
 LATEST_SHARE_FOR_VALUES = 1 / 3  # of --max-time

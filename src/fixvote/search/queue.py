@@ -73,7 +73,9 @@ def _least_rate(stage: Stage) -> float:
         is_enough = any(
             c.trial.on_all_tests and mends_the_new_failures(stage, c) for c in mending_tests(stage)
         )
-        return math.inf if is_enough else policy.LEAST_GAIN / wait
+        spent = sum(step.seconds for step in stage.steps)
+        hopeless = policy.LEAST_GAIN_IN_AS_LONG_AGAIN / spent if spent > stage.quick_seconds else 0
+        return math.inf if is_enough else max(hopeless, policy.LEAST_GAIN / wait)
     sureness = max(confidence(stage, winner), policy.LEAST_CONFIDENCE * discount_for_doubts(winner))
     # While other patches keep passing, the answer is in question. Once none does, patience runs out.
     last_pass = max(candidate.trial.passed_at or 0 for candidate in contenders(stage))

@@ -62,6 +62,11 @@ class Stage:
         return self.failure.seconds
 
     @property
+    def quick_seconds(self) -> float:
+        """How long a search may take and still feel quick."""
+        return policy.QUICK_SEARCH_SECONDS + policy.QUICK_SEARCH_RUNS * self.run_seconds
+
+    @property
     def batch_size(self) -> int:
         fitting = policy.BATCH_SECONDS / max(self.trial_seconds(), policy.LEAST_SECONDS)
         return max(1, min(int(fitting), policy.LARGEST_BATCH))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 from fixvote.source.keys import same_quotes
@@ -32,7 +33,8 @@ class Line:
         return self.indent + self.code + self.trailer + self.newline + self.docstring
 
 
-def split_lines(text: str, language: Language, strictness: Strictness) -> tuple[list[Line], str]:
+@lru_cache(maxsize=32)  # each candidate is merged with the same function
+def split_lines(text: str, language: Language, strictness: Strictness) -> tuple[Sequence[Line], str]:
     """The lines of a text that ends in a line end, and what is left after the last."""
     tokens = lex(text, language.name)
     prose = set(docstrings(text, language.name))

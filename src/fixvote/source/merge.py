@@ -35,12 +35,11 @@ class _Pair:
 
 def merge(original: str, code: str, language: Language, layout: Layout) -> str:
     """`original` changed to be the same code as `code`. Both begin at their first token."""
-    wanted = plain_tokens(code, language.name)
-    must_parse = parses(code, language.name)
     for text in _attempts(original, code, language, layout):
         result = dedent(text, layout.indent, language.name)
-        if plain_tokens(result, language.name) == wanted and (
-            not must_parse or parses(result, language.name)
+        if result == code or (
+            plain_tokens(result, language.name) == plain_tokens(code, language.name)
+            and (parses(result, language.name) or not parses(code, language.name))
         ):
             return text
     return indent_by(code, layout.indent, language.name).replace("\n", layout.newline)

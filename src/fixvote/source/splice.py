@@ -48,6 +48,8 @@ def insert_below(target: Target, code: str, imports: Sequence[str] = ()) -> tupl
 
 def _without_unsavable_comments(code: str, file: SourceFile) -> str:
     """Drops the comments that the file's encoding cannot hold, so that the fix itself can be saved."""
+    if code.isascii():
+        return code
     encoding, comments = file.format.encoding, comments_in(code, file.language)
     unsavable = [c for c in comments if c.text.encode(encoding, "ignore").decode(encoding) != c.text]
     return without_tokens(code, unsavable)

@@ -119,7 +119,7 @@ class Suite:
             if broken:
                 return Comparison(broken=tuple(test for test in new if test in broken), after=after)
             is_own = self.command == harness.command and not self._tests.wider
-            if is_own and harness.sets_aside(replace(after, report=_without(after.report, known))):
+            if is_own and harness.sets_aside(after.without(known)):
                 return self._settled_by(changes, self._run_first(changes))
             return None
         if after.exit.stopped or not (after.passed or after.failing) or harness.access_check.is_new(after):
@@ -197,7 +197,3 @@ def _is_whole(run: Run) -> bool:
     report = run.report
     has_given_up = len(report.named("failed")) >= thresholds.FURTHER_FAILURES and report.is_from_plugin
     return not (run.exit.stopped or report.spared or report.spared_files or has_given_up)
-
-
-def _without(report: Report, tests: Collection[str]) -> Report:
-    return replace(report, outcomes={test: its for test, its in report.outcomes.items() if test not in tests})

@@ -28,10 +28,10 @@ class OlderFailures:
         self._runs: dict[tuple[str, ...], Run] = {}
         self._before: dict[str, list[Report]] = {}  # by test: the runs of the version before the change
 
-    def among(self, failed: Run, *, by_file: bool = False) -> list[str]:
+    def among(self, failed: Run) -> list[str]:
         """The run's failing tests that the change has neither broken nor edited.
 
-        A test may fail alone for want of others. So it must fail among all, or `by_file` among its file's.
+        A test may fail alone for want of others. So it must also fail among those of its file.
         """
         if not (failed.report.is_from_plugin and self._changes):
             return []
@@ -42,7 +42,7 @@ class OlderFailures:
                 alone = self._run(self._changes, Selection(unknown, to_the_end=True)).report
                 self._before |= {test: [alone] for test in unknown}
             if in_files := [test for test in left if self._outcome(test) == "failed" and files.get(test)]:
-                together = self._run_files(sorted({files[test] for test in in_files if by_file})).report
+                together = self._run_files(sorted({files[test] for test in in_files})).report
                 self._before |= {test: [self._before[test][0], together] for test in in_files}
         except BadInput:  # that version differs in a folder that is not copied
             return []
@@ -67,12 +67,11 @@ class OlderFailures:
         return was == has and now.failures[test] <= before[-1].failures[test]
 
     def has_passed(self, changes: Sequence[Change], tests: Collection[str]) -> bool:
-        """Whether these tests were seen to pass in the version that these changes give."""
-        is_known = bool(tests) and all(self._outcome(test) == "passed" for test in tests)
-        return is_known and tuple(changes) == self._changes
+        """Whether some of these tests were seen to pass, and none to fail, with these changes."""
+        outcomes = set(map(self._outcome, tests))
+        return "passed" in outcomes and "failed" not in outcomes and tuple(changes) == self._changes
 
     def _run_files(self, files: Sequence[str]) -> Run:
-        """With no files, all."""
         if (key := tuple(files)) not in self._runs:
             self._runs[key] = self._run(self._changes, Selection(files=files, to_the_end=True, unscoped=True))
         return self._runs[key]

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,7 @@ class Order:
     screen_idle: float
     files: Sequence[str] = ()  # those that differ from what the server loaded
     collects: Sequence[str] = ()  # where each fork collects the tests, it collects only these
+    without: Sequence[str] = ()  # tests that were set aside, perhaps after the server loaded them
     screen_only: bool = False
     logs_calls: bool = False  # the server is to learn which functions the tests reach
     as_asked: bool = False  # no trial: it runs the tests of a `Selection` in their order, and to the end
@@ -130,7 +131,7 @@ class Server:
         bench, started = self._bench, time.monotonic()
         bench.hold(changes, tests, record)
         bench.plugin.records.write_bytes(self._first_records)
-        self._send(ascii(vars(order)).encode() + b"\n")
+        self._send(ascii(vars(replace(order, without=sorted(bench.left_out)))).encode() + b"\n")
         answer = self._receive(float("inf"))
         self.is_serving = not answer["left_processes"]
         report = bench.report()

@@ -58,6 +58,7 @@ class Sifter:
         self._free: SimpleQueue[Lane] = SimpleQueue()
         self._joining: list[Future[None]] = []  # further lanes
         self._running: list[Future[Any]] = []
+        self._foreseen: list[tuple[object, Future[WarmTrial]]] = []
         self._is_warm = baseline.can_fork and not cold
         self._shares = False
         self._count = 0
@@ -118,14 +119,25 @@ class Sifter:
             return None
         self._ensure_lane()
         wait([*self._running, *(self._joining if lane or self._shares else ())])
+        wait([future for _, future in self._foreseen])
         if lane > len(self._joining) or (lane and self._joining[lane - 1].exception()):
             return None
         try:
-            trial = self._lanes[lane].run(changes, asked)
+            made = (future for key, future in self._foreseen if key == (changes, asked.tests, asked.record))
+            trial = future.result() if (future := next(made, None)) else self._lanes[lane].run(changes, asked)
         except (NeedsCold, BadInput, OSError):
             return None
         self._shares |= trial.shares
         return trial.run
+
+    def foresee(self, runs: Iterable[tuple[Sequence[Change], Asked]]) -> None:
+        """Begin runs that will be asked for, so that they go on beside a cold one."""
+        wait([future for _, future in self._foreseen])
+        self._foreseen = [
+            ((list(changes), asked.tests, asked.record), self._pool.submit(self._run_warm, changes, asked))
+            for changes, asked in runs
+            if self._width() > 1 and _can_fork(changes)
+        ]
 
     def add_lanes(self, changes: Sequence[Change]) -> None:
         """Start servers on the other cores, fit for these changes."""

@@ -45,6 +45,7 @@ class Prove:
                 yield Offer(self.name, run, seconds, other_chance=policy.KNOWING_A_RIVAL * share / proofs)
 
     def _run(self, stage: Stage, candidate: Candidate) -> Iterator[Tried]:
+        self.prover.observer.foresee(candidate.changes)
         yield from self.trying.confirmed(stage, candidate)
         if not candidate.passes:
             return

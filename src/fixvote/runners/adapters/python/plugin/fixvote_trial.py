@@ -38,6 +38,8 @@ class Trial:
         setitimer(ITIMER_PROF, request["screen_cpu"])
 
     def ordered(self, tests: list[Any], name_of: Callable[[Any], str]) -> list[Any]:
+        if without := set(self._request["without"]):
+            tests = [test for test in tests if name_of(test) not in without]
         if self._request["as_asked"]:
             only = set(SETTINGS["only"])
             return [test for test in tests if not only or name_of(test) in only]

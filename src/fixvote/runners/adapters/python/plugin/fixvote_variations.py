@@ -31,7 +31,7 @@ _VARIATIONS = 24
 _CPU_SECONDS = 0.25  # for one call
 _SECONDS = 5  # for a call and all its variations, in case they wait for something
 # Large arguments are slow to copy. The failing tests' calls get this many CPU seconds, and so do the others.
-_SECONDS_IN_ALL = 0.5
+_SECONDS_IN_ALL = 0.25
 _FEWEST_VARIATIONS = 8
 _FORBIDDEN = ("os", "shutil", "socket", "subprocess", "ctypes", "sqlite3", "tempfile", "pty", "syslog")
 _HARMLESS = ("os.listdir", "os.scandir", "os.walk", "os.putenv", "os.unsetenv")
