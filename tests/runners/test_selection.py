@@ -78,6 +78,14 @@ WITH_A_MAP = {
         {"test_z.py": "import os\ndef test_one(): os.system('true')\ndef test_two(): pass\n"},
         "one",
     ),
+    "a thread that lives on": (
+        {
+            "test_z.py": "import shop\nfrom concurrent.futures import ThreadPoolExecutor\n"
+            "POOL = ThreadPoolExecutor(1)\ndef test_one(): POOL.submit(int).result()\n"
+            "def test_two(): POOL.submit(shop.fee, 1).result()\n"
+        },
+        "two",
+    ),
     "the code as text": (
         {"test_z.py": "def test_one(): open('shop.py').close()\ndef test_two(): pass\n"},
         "one",

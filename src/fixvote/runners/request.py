@@ -17,6 +17,9 @@ class Selection:
     # Only the plugin follows the rest. Files are named from the project's root.
     early: Sequence[str] = ()  # these tests run before all others
     files: Collection[str] = ()  # only the tests in these
+    functions: Sequence[
+        str
+    ] = ()  # only the tests with these names in their files, such as `TestCart.test_adds`
     without: Collection[str] = ()
     without_files: Collection[str] = ()
     unscoped: bool = False  # all the tests of a slow command, whose other runs are kept to a few

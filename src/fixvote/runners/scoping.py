@@ -97,6 +97,8 @@ class Scoper:
             yield Selection(files=set(known.values()), early=list(known))
         edited = self._selector.edited
         if tests := [name for name in edited if is_test_path(name) and name.endswith(".py")]:
+            if functions := [each for name in tests for each in self._selector.edited_functions(name)]:
+                yield Selection(files=tests, functions=functions)
             yield Selection(files=tests)
         if edited:
             stems = [name.rpartition("/")[2].partition(".")[0] for name in edited]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from fixvote.runners.adapters.python.outline import checksum
+from fixvote.runners.adapters.python.outline import Outline, checksum
 from fixvote.runners.mapping.code import WATCHED, Code
 from fixvote.runners.mapping.map import Map
 from fixvote.runners.reports import Report
@@ -45,6 +45,15 @@ class Selector:
         tracked = git(root, "diff", "--name-only", "--no-renames", "-z", "HEAD", "--") or b""
         new = git(root, "ls-files", "--others", "--exclude-standard", "-z", "*.py") or b""
         return os.fsdecode(tracked + new).split("\0")[:-1]
+
+    def edited_functions(self, name: str) -> list[str]:
+        """Those of a Python file that the user's uncommitted change adds or edits."""
+        path = self._scratch.root / name
+        now = Outline.of(path.read_bytes()) if path.is_file() else None
+        was = Outline.of(git(self._scratch.root, "show", f"HEAD:{name}") or b"")
+        return (
+            [each for each, body in now.bodies.items() if body != was.bodies.get(each)] if now and was else []
+        )
 
     def selection(self, changes: Sequence[Change], seen: Report, due: Collection[str] = ()) -> Selection:
         """`seen` is an earlier run of the command. The `due` tests run in any case."""

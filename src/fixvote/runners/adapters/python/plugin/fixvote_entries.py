@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 import threading
+import traceback
 from _lsprof import Profiler
 
 from fixvote_keepers import is_keeper
@@ -22,7 +23,8 @@ _READ_AS_TEXT = (".py", ".md", ".rst")
 _UNSEEN = ":0\0"  # in place of a function: the test may have run anything
 
 _profiler = Profiler(subcalls=True, builtins=False)
-_thread_calls: dict[tuple[int, int], tuple[CodeType, CodeType]] = {}
+_threads: dict[threading.Thread, Any] = {}  # each with its own profiler
+_unreturned: list[CodeType] = []  # a profiler counts only the calls whose start and end it sees
 _others: set[str] = set()
 _places: dict[int, tuple[CodeType, str, bool]] = {}  # holding the code keeps its id from being used again
 
@@ -44,15 +46,20 @@ def flush(test: str) -> None:
     _enable()
 
 
-def _take_calls() -> dict[int, Any]:
-    """By the id of each function that ran: the profiler's entries for what it called, and more ids."""
-    stats = _profiler.getstats()
-    _profiler.clear()
-    called: dict[int, Any] = {_id(entry.code): (entry.calls or (), []) for entry in stats}
-    while _thread_calls:
-        caller, callee = map(_id, _thread_calls.popitem()[1])
-        called.setdefault(callee, ((), []))
-        called.setdefault(caller, ((), []))[1].append(callee)
+def _take_calls() -> dict[int, list[Any]]:
+    """By the id of each function that ran: the profilers' entries for what it called."""
+    called: dict[int, list[Any]] = {}
+    for thread, profiler in [(None, _profiler), *_threads.copy().items()]:
+        for entry in profiler.getstats():
+            called.setdefault(_id(entry.code), []).extend(entry.calls or ())
+        profiler.clear()
+        if thread and not thread.is_alive():
+            del _threads[thread]
+    for ident, frame in sys._current_frames().items():
+        if ident != threading.get_ident():
+            _unreturned.extend(each.f_code for each, _ in traceback.walk_stack(frame))
+    while _unreturned:
+        called.setdefault(_id(_unreturned.pop()), [])
     return called
 
 
@@ -64,19 +71,22 @@ def _id(code: Any) -> int:
     return id(code)
 
 
-def _under_keepers(called: dict[int, Any]) -> set[int]:
+def _under_keepers(called: dict[int, list[Any]]) -> set[int]:
     waiting, found = [each for each in called if _places[each][2]], set()
     while waiting:
         if (each := waiting.pop()) not in found and each in called:
             found.add(each)
-            waiting += [*(id(entry.code) for entry in called[each][0]), *called[each][1]]
+            waiting += [id(entry.code) for entry in called[each]]
     return found
 
 
 def _in_thread(frame: FrameType, event: str, argument: object) -> None:
-    if event == "call":
-        caller = (frame.f_back or frame).f_code
-        _thread_calls[id(caller), id(frame.f_code)] = caller, frame.f_code
+    """Called once, as a thread starts. From Python 3.12 on, the first profiler sees every thread."""
+    sys.setprofile(None)
+    if sys.version_info < (3, 12):
+        _unreturned.append(frame.f_code)
+        _threads[threading.current_thread()] = profiler = Profiler(subcalls=True, builtins=False)
+        profiler.enable()
 
 
 def _on_audit(event: str, arguments: Any) -> None:

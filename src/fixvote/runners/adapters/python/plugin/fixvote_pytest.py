@@ -18,6 +18,7 @@ from fixvote_records import (
     SETTINGS,
     WARM,
     is_file_wanted,
+    is_function_wanted,
     name_in_copy,
     read_bytes,
     record,
@@ -131,6 +132,8 @@ def pytest_runtest_teardown(item: Any) -> Any:
 
 
 def pytest_runtest_logreport(report: Any) -> None:
+    if report.passed and hasattr(report, "context"):  # one of perhaps thousands of subtests
+        return
     if report.outcome in ("rerun", "retried"):  # as pytest-rerunfailures and pytest-retry call it
         record(again=report.nodeid)
     elif report.outcome in ("failed", "skipped") or (report.passed and report.when == "call"):
@@ -181,6 +184,8 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
         record(spared=[item.nodeid for item in items if item.nodeid in SETTINGS["without"]])
         items[:] = [item for item in items if item.nodeid not in SETTINGS["without"]]
     record(collected=len(items))
+    if SETTINGS["functions"]:
+        items[:] = [item for item in items if is_function_wanted(item.nodeid)]
     if SETTINGS["only"]:
         only = set(SETTINGS["only"])
         items[:] = [item for item in items if item.nodeid in only]

@@ -94,6 +94,11 @@ def is_file_wanted(path: str) -> bool:
     return not SETTINGS["files"] or name in SETTINGS["files"]
 
 
+def is_function_wanted(test: str) -> bool:
+    name = "." + test.partition("[")[0].replace("::", ".")
+    return not SETTINGS["functions"] or name.endswith(tuple(f".{each}" for each in SETTINGS["functions"]))
+
+
 def record_loaded_files() -> None:
     """What a runner has imported of the project before it looks for tests is there for all of them."""
     files = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]

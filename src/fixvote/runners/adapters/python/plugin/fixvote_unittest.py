@@ -5,7 +5,15 @@ from __future__ import annotations
 import sys
 
 from fixvote_errors import problem_of
-from fixvote_records import REAL, SETTINGS, is_file_wanted, record, record_start, should_give_up
+from fixvote_records import (
+    REAL,
+    SETTINGS,
+    is_file_wanted,
+    is_function_wanted,
+    record,
+    record_start,
+    should_give_up,
+)
 from fixvote_tracer import TRACER
 
 TYPE_CHECKING = False
@@ -105,7 +113,8 @@ def _is_wanted(case: Any) -> bool:
     if case.id() in SETTINGS["without"]:
         record(spared=[case.id()])
         return False
-    return (not SETTINGS["only"] or case.id() in SETTINGS["only"]) and is_file_wanted(_file_of(case))
+    is_named = not SETTINGS["only"] or case.id() in SETTINGS["only"]
+    return is_named and is_function_wanted(case.id()) and is_file_wanted(_file_of(case))
 
 
 def _file_of(case: Any) -> str:
