@@ -41,6 +41,7 @@ def tools(tmp_path, monkeypatch):
         ({"pytest.ini": "", ".venv/pyvenv.cfg": ""}, ".venv/bin/python -m pytest"),
         ({"test_a.py": UNITTEST}, "python -m unittest"),
         ({"test_a.py": "from harness import TestCase"}, "python -m unittest"),
+        ({"test_a.py": "from test_b import Base", "test_b.py": UNITTEST}, "python -m unittest"),
         ({"tests/test_a.py": UNITTEST}, "python -m unittest discover -s tests"),
         ({"test.py": UNITTEST, "pyproject.toml": "[tool.pytest.ini_options]"}, "python -m unittest"),
         ({"test.py": "def test_a(): ..."}, "python -m pytest test.py"),

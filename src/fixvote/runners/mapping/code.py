@@ -9,7 +9,7 @@ from fixvote.sandbox.scratch import Scratch
 from fixvote.source.patch import Change
 
 # A test that reads one of these is seen to. Any test may depend on any other kind of file.
-WATCHED = (".py", ".md", ".rst")
+WATCHED = (".py", ".pyi", ".md", ".rst")
 
 
 class Code:

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from fixvote.runners.adapters.place import Command, Place
@@ -18,6 +19,7 @@ _PYTEST_SETTINGS = {
     "tox.ini": "[pytest]",
 }
 _PYTHON_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
+_FILES_READ = 20
 _PYTHON_TESTS = ("test_*.py", "*_test.py", "tests.py", "test.py")
 # These tools name an environment after the project's path, so in the scratch copy they would make a new one.
 _ASK_FOR_PYTHON = {"poetry.lock": ("poetry", "env", "info", "--executable"), "Pipfile": ("pipenv", "--py")}
@@ -47,7 +49,9 @@ def by_tests(place: Place) -> Iterable[Command]:
     tests = (path for path in tests if path.name != "test.py" or "def test" in place.text(path))
     if not (test := next(tests, None)):
         return ()
-    python, sign, code = _python(place), test.relative_to(folder), place.text(test)
+    python, sign = _python(place), test.relative_to(folder)
+    # One file may only derive its tests from a class of another.
+    code = "".join(map(place.text, [test, *islice(tests, _FILES_READ)]))
     arguments = ["pytest"]
     is_unittest = ("unittest" in code or "TestCase" in code) and "pytest" not in code
     if is_unittest and not _has_pytest(python, place):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _STARTS_PROCESS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork", "os.forkpty"}
-_READ_AS_TEXT = (".py", ".md", ".rst")
+_READ_AS_TEXT = (".py", ".pyi", ".md", ".rst")
 _UNSEEN = ":0\0"  # in place of a function: the test may have run anything
 
 _profiler = Profiler(subcalls=True, builtins=False)
