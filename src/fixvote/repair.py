@@ -144,7 +144,7 @@ class Job:
             miss=self._miss_notes.miss(repair.reason, stop) if self._miss_notes and is_miss(won) else None,
             model=model.name if model else "none",
             precedents=self._citations(won),
-            passed=proof.passed if proof else (),
+            passed=proof.passed if won and proof and not won.partial else (),
             usage=budget.usage,
             seconds=round(budget.seconds_spent, 2),
             cost=budget.money_spent,

@@ -16,6 +16,14 @@ BASE = {
 }
 USERS = "def test_one(quote): assert quote\ndef test_two(quote): assert quote\n"
 CALLS = "from quotes import *\ndef test_one(): assert quote()\ndef test_two(): assert quote()\n"
+LAZY = """import shop
+class Prices:
+    ten = None
+    def quote(self):
+        if self.ten is None:
+            self.ten = shop.fee(10)
+        return self.ten
+"""
 FEE = ("return 5", "return 6")
 
 
@@ -59,6 +67,23 @@ WITH_A_MAP = {
         {
             "quotes.py": "import shop\nseen = {}\ndef quote():\n"
             "    if not seen: seen[1] = shop.fee(1)\n    return seen\n",
+            "test_z.py": CALLS,
+        },
+        "one tax two",
+    ),
+    "an object that lasts": (
+        {"quotes.py": LAZY + "quote = Prices().quote\n", "test_z.py": CALLS},
+        "one tax two",
+    ),
+    "an object for each test": (
+        {"quotes.py": LAZY + "def quote(): return Prices().quote()\n", "test_z.py": CALLS},
+        "one two",
+    ),
+    "a decorator's own cache": (
+        {
+            "quotes.py": "import shop\ndef keep(f):\n    seen = []\n    def inner():\n"
+            "        if not seen: seen.append(f())\n        return seen\n    return inner\n"
+            "@keep\ndef quote(): return shop.fee(1)\n",
             "test_z.py": CALLS,
         },
         "one tax two",
@@ -128,6 +153,15 @@ def test_unittest_is_mapped_too(chosen):
 def test_what_changed_since_the_map_was_made_counts_too(chosen, between, expected):
     files = {"quotes.py": "import shop\ndef quote(): return 1\n", "test_z.py": CALLS}
     assert chosen(files | {"rates.json": "1", "README.md": ""}, mapped=True, between=between) == expected
+
+
+def test_nothing_is_learned_of_files_that_were_edited_during_the_run(repo, start):
+    repo.commit("Start", BASE)
+    harness = start("pytest")
+    seen = harness.bench.run("pytest", (), harness.pacing.whole_suite(), TO_THE_END, Entries())
+    repo.write({"shop.py": SHOP.replace("n * RATE", "0")})
+    harness.selector("pytest").learn((), seen.report)
+    assert not harness.selector("pytest").selection((), seen.report).without
 
 
 def test_a_damaged_map_spares_nothing(chosen, repo, start):

@@ -284,6 +284,18 @@ def test_unruly_candidates_fail_and_the_next_still_runs(repo, warm):
     assert tests.outcomes(fix(repo)) == ["passed"] and tests.cold_runs == cold_runs
 
 
+def test_a_helper_that_ends_after_its_parent_is_seen_to_be_gone(repo, warm):
+    check = """import calc, os, subprocess, time, pytest
+def test():
+    assert calc.mean([2, 4]) == 3
+    helper = int(subprocess.check_output("sleep 0.1 > /dev/null & echo $!", shell=True))
+    with pytest.raises(ProcessLookupError):
+        while os.kill(helper, 0) is None:
+            time.sleep(0.05)
+"""
+    assert warm("pytest", {"calc.py": CALC, "test_calc.py": check}).outcomes(fix(repo)) == ["passed"]
+
+
 def test_a_slow_fix_is_not_taken_for_a_hang(repo, warm):
     tests = warm("pytest", PYTEST, timeout=20)
     slow = doing(repo, "import time\n    while time.process_time() < 0.8: pass")

@@ -98,6 +98,21 @@ def test_an_old_failure_that_the_change_touches_is_not_set_aside(repo, start, be
     assert len(harness.reproduce().failing) == 2 and not harness.set_aside
 
 
+def test_a_test_that_the_change_mended_and_a_patch_breaks_again_is_not_set_aside(repo, fix):
+    code, test = "def big(n):\n    return n > 10\n", "from shop import big\ndef test_it(): assert {}big(10)\n"
+    files = {"shop.py": code, "test_a.py": test.format("not "), "test_b.py": test.format("")}
+    repo.commit("Start", IGNORED | files | {"pytest.ini": "[pytest]\naddopts = -x\n"})
+    repo.write({"shop.py": code.replace(">", ">=")})
+    result = fix("--max-time", "10")
+    assert result["status"] != "verified" and not result["evidence"]["set_aside"]
+
+
+def test_a_slow_chain_of_commands_runs_whole(repo, fix, slow):
+    slipped(repo, suite(total=CHECK), IGNORED | slow | {"test_z.py": "def test_z(): pass\n"})
+    result = fix("--no-guard", "--test", "pytest test_shop.py test_tired.py && pytest test_z.py")
+    assert is_mended(result) and not result["evidence"]["is_selection"], result
+
+
 def test_a_slip_takes_two_runs_of_the_whole_command(repo, fix):
     slipped(repo, suite(total=CHECK), IGNORED | {"test_other.py": "def test_other(): pass\n"})
     repo.write({"shop.py": SLIP + "\nNEW = 1\n", "test_shop.py": suite(new=CHECK)})

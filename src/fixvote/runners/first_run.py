@@ -37,9 +37,10 @@ class FirstRun:
 
         def attempt() -> Run:
             run = self._scoper.first_run(base, start_server)
-            return (
-                self._scoper.first_run(base, lambda: None) if self._head_start.may_have_spoiled(run) else run
-            )
+            if not self._head_start.may_have_spoiled(run):
+                return run
+            self._head_start.close()
+            return self._scoper.first_run(base, lambda: None)
 
         return self._hangs.first_run(partial(self._access.first_run, base, attempt))
 

@@ -70,7 +70,10 @@ class Harness:
         self.may_sample = False  # whether a few passing tests are enough to rank the suspects
         self.traced = Report()
         self.check_run: Run | None = None  # of --check on the user's code; a slow one is stopped
-        self._may_scope = may_scope
+        # In a chain of commands, a step that is left with no tests would fail.
+        self._may_scope = may_scope and is_only_a_runner(command)
+        # Neither another step of a command nor a real service may bear being used twice at once.
+        self._may_overlap = is_only_a_runner(command) and not access.is_granted
         self._older: OlderFailures | None = None
         self._passes: dict[tuple[Change, ...], Run] = {}
         self._selectors: dict[str, Selector] = {}
@@ -96,9 +99,8 @@ class Harness:
             self._progress,
             is_on=self._may_scope,
         )
-        # Neither another step of a command nor a real service may bear being used twice at once.
-        may_overlap = is_only_a_runner(self.command) and not (self._cold or self.access.is_granted)
-        open_lane = self._open_lane if may_overlap and is_python(self.command) and further_lanes() else None
+        has_head_start = self._may_overlap and not self._cold and is_python(self.command) and further_lanes()
+        open_lane = self._open_lane if has_head_start else None
         checks = self._hangs, self.access_check
         self._first_run = FirstRun(self.bench, self.command, self._scoper, checks, open_lane)
         for name in () if self.access.contained else self.bench.scratch.inventory.large:
@@ -199,7 +201,11 @@ class Harness:
         is_unknown = run.failing and self.baseline.expected.keys().isdisjoint(run.failing)
         if not (self._older and is_unknown) or run.fails_to_load:
             return False
-        self._older.add(old := self._older.among(run))
+        if old := self._older.among(run):  # the user's change may have mended them, and the patch undone that
+            without = self.bench.run(
+                self.command, (), self.pacing.whole_suite(), Selection(old, to_the_end=True)
+            )
+            self._older.add(old := [test for test in old if test in without.failing])
         return bool(old)
 
     def _fails_again_warm(self) -> bool:
@@ -396,6 +402,7 @@ class Harness:
                 partial(self._open_lane, self.base),
                 self._progress,
                 cold=self._cold or self.baseline.is_early,
+                may_overlap=self._may_overlap,
                 prepared=prepared,
             )
         return self._sifter

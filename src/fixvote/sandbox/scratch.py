@@ -45,7 +45,7 @@ class Scratch:
         self._start: dict[str, bytes | None] = {}  # where the copy starts from other files than the user's
         self._originals: dict[str, bytes | None] = {}
         self._written: dict[str, bytes | None] = {}
-        self._stamp = 0
+        self._stamp, self.made_at = 0, time.time()
         home = cache_folder("scratch").resolve()
         # Random letters could spell a name that a tool ignores, such as "lib".
         self._entry = home / f"run-{secrets.randbelow(10**12):012}"

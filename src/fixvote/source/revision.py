@@ -41,12 +41,6 @@ class Revision:
         pairs = ((function, counterpart(function, new)) for function in old if self._touches(function))
         return [(was, now) for was, now in pairs if now and now.code != was.code]
 
-    @property
-    def is_within_functions(self) -> bool:
-        """False if the change also alters code that runs when the file is loaded, apart from adding to it."""
-        spans = [range(was.start_line, was.end_line + 1) for was, _ in self.functions]
-        return bool(spans) and all(any(line in span for span in spans) for h in self.hunks for line in h.old)
-
     def _touches(self, function: Function) -> bool:
         return any(
             h.old.start <= function.end_line + 1 and function.start_line < h.old.stop for h in self.hunks

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fixvote.errors import OutOfBudget
 from fixvote.runners import thresholds
 from fixvote.runners.checks.judging import is_worse, renamed
+from fixvote.runners.finding import is_only_a_runner
 from fixvote.runners.harness import Harness
 from fixvote.runners.reports import Report
 from fixvote.runners.request import Entries, Selection
@@ -32,6 +33,7 @@ class Suite:
     ) -> None:
         """`seen` is a run of the command without a patch. It `is_whole` if it had just these tests."""
         self._harness, self.command, self._tests = harness, command, replace(tests, unscoped=True)
+        self._is_one_step = is_only_a_runner(command)  # in a chain, a step that is left with no tests fails
         self._seen = seen.report if seen else Report()
         self._is_slow = harness.is_scoped if seen is harness.failed_run else bool(seen and seen.exit.stopped)
         self._mending = len(harness.failed_run.failing)  # how many tests a fix makes pass
@@ -54,7 +56,11 @@ class Suite:
         """`after` is a whole run with the changes, if the caller has one. Raises OutOfBudget."""
         if self.before is None:
             after = self._run_first(changes)
-            if after.report.is_from_plugin and (settled := self._settled_by(changes, after)):
+            if (
+                after.report.is_from_plugin
+                and self._is_one_step
+                and (settled := self._settled_by(changes, after))
+            ):
                 return settled
             limits = (
                 self._harness.pacing.whole_suite()
@@ -90,6 +96,8 @@ class Suite:
         names = [was.bare_name for revision in revisions_of(changes) for was, _ in revision.functions]
         known = harness.failed_run.failing
         tests = replace(self._tests, give_up_at=len(known) + thresholds.FURTHER_FAILURES)
+        if not self._is_one_step:
+            return harness.bench.run(self.command, changes, limits, tests)
         if not (self._is_slow or selector.was_slow(label)):
             limits = replace(limits, silence=thresholds.FIRST_SILENCE, building=limits.total)
             probe = replace(limits, grace=thresholds.SLOW), replace(tests, stop_after="a test")
@@ -106,6 +114,10 @@ class Suite:
         run = harness.bench.run(self.command, changes, limits, tests, Entries())
         selector.learn(changes, run.report)
         self.entries = run.report
+        if run.misses_coverage and (
+            run.report.spared or run.report.spared_files
+        ):  # only all of them can tell
+            return harness.bench.run(self.command, changes, limits, self._tests)
         return run
 
     def _settled_by(self, changes: Sequence[Change], after: Run) -> Comparison | None:

@@ -72,8 +72,7 @@ class Suites:
             if is_scoped and passing_run and (after := comparison.after):
                 if set(after.failing) - set(comparison.flaky) or not (after.passed or after.failing):
                     return GuardReport(unmended=after)
-                is_selection = bool(_spared(after))
-                misses_coverage = after.misses_coverage and not is_selection
+                is_selection, misses_coverage = bool(_spared(after)), after.misses_coverage
             # The guard runs the command's own tests too, and may name them in another way.
             held = max(held, comparison.held, key=len) if role == "guard" else held | comparison.held
             check_passed = role == "check" and bool(comparison.after and comparison.after.passed)

@@ -92,7 +92,7 @@ class AccessCheck:
     def check_trials(self, failed: Run) -> None:
         """Raises NeedsAccess if a candidate passed, or got further in a test, and was refused something."""
         wanted = set(self._met_by_passes)
-        for run in self._bench.refused_runs:
+        for run in self._bench.refused_runs.copy():  # other threads may still add to it
             for test in failed.failing:
                 if _line_reached(run, test) > _line_reached(failed, test):
                     wanted |= run.report.refused.get(test, set()) - self._harmless

@@ -70,9 +70,16 @@ class Selector:
         return Selection(without=self._map.unaffected(code) - set(due), without_files=unreached)
 
     def learn(self, changes: Sequence[Change], report: Report) -> None:
-        if report.lines:
+        # The code is read from the user's files, which they may have edited since they were copied.
+        if report.lines and not any(self._is_newer(name) for name in self._saved):
             self._map.learn(self._code(changes, report), report)
             self._map.write(cache_folder("maps") / self.name)
+
+    def _is_newer(self, name: str) -> bool:
+        try:
+            return (self._scratch.root / name).lstat().st_ctime >= self._scratch.made_at
+        except OSError:
+            return True
 
     @cached_property
     def _map(self) -> Map:

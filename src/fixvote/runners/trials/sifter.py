@@ -46,9 +46,11 @@ class Sifter:
         progress: Progress,
         *,
         cold: bool,
+        may_overlap: bool,
         prepared: Lane | None = None,
     ) -> None:
-        """Cold runs use `bench`."""
+        """Cold runs use `bench`. Unless they `may_overlap` with other runs, they have the machine alone."""
+        self._may_overlap = may_overlap
         self._narrowing = None if cold else Narrowing(baseline, bench, run_cold)
         self._baseline, self._run_cold, self._open_lane = baseline, run_cold, open_lane
         self._bench, self._progress = bench, progress
@@ -136,7 +138,7 @@ class Sifter:
         self._foreseen = [
             ((list(changes), asked.tests, asked.record), self._pool.submit(self._run_warm, changes, asked))
             for changes, asked in runs
-            if self._width() > 1 and _can_fork(changes)
+            if self._may_overlap and self._width() > 1 and _can_fork(changes)
         ]
 
     def add_lanes(self, changes: Sequence[Change]) -> None:
@@ -252,7 +254,7 @@ class Sifter:
         return self._run_cold(entry)
 
     def _wait_for_lanes(self) -> None:
-        wait([*self._running, *(self._joining if self._shares else ())])
+        wait([*self._running, *(self._joining if self._shares or not self._may_overlap else ())])
 
     def _submit(self, entry: Entry) -> Future[WarmTrial] | None:
         self._count += 1

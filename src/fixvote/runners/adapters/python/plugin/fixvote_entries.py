@@ -5,12 +5,13 @@ A profiler in C slows a suite far less than a trace function does, and leaves co
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
 import traceback
 from _lsprof import Profiler
 
-from fixvote_keepers import is_keeper
+from fixvote_keepers import FOR_GOOD, holders_of
 from fixvote_records import NESTED, REAL, name_in_copy, name_of_code, record
 
 TYPE_CHECKING = False
@@ -26,7 +27,9 @@ _profiler = Profiler(subcalls=True, builtins=False)
 _threads: dict[threading.Thread, Any] = {}  # each with its own profiler
 _unreturned: list[CodeType] = []  # a profiler counts only the calls whose start and end it sees
 _others: set[str] = set()
-_places: dict[int, tuple[CodeType, str, bool]] = {}  # holding the code keeps its id from being used again
+_places: dict[int, tuple[CodeType, str, set[str]]] = {}  # holding the code keeps its id from being used again
+_shared: set[int] = set()  # the project's functions whose effect may outlast a test
+_lasting = {FOR_GOOD}  # the holders that do: those functions, and the classes of the objects that they leave
 
 
 def flush(test: str) -> None:
@@ -37,6 +40,8 @@ def flush(test: str) -> None:
     others = set(_others)
     called = _take_calls()
     entered = "".join(_places[each][1] for each in called)
+    is_one_test = test and not test.startswith("fixture ")
+    _note_shared(_under_keepers(called) if is_one_test else set(called))
     kept = "".join(_places[each][1] for each in _under_keepers(called)) if test else ""
     read = (each for each in others if test or not each.endswith(".py:0\0"))  # collecting reads the code
     for name, lines in ((test, entered + "".join(read)), ("", kept)):
@@ -67,12 +72,20 @@ def _id(code: Any) -> int:
     if id(code) not in _places:
         name = name_of_code(code)
         place = f"{name}:{code.co_firstlineno}\0" if name and code.co_flags & 1 else ""
-        _places[id(code)] = code, place, bool(name and is_keeper(code))
+        _places[id(code)] = code, place, holders_of(code) if name else set()
     return id(code)
 
 
+def _note_shared(ids: set[int]) -> None:
+    """Looking at every object takes a while, so that is done only after new code has run."""
+    if new := {each for each in ids if _places[each][1] or _places[each][2]} - _shared:
+        _shared.update(new)
+        _lasting.update(_places[each][0].co_name for each in new)
+        _lasting.update(base.__name__ for kind in set(map(type, gc.get_objects())) for base in kind.__mro__)
+
+
 def _under_keepers(called: dict[int, list[Any]]) -> set[int]:
-    waiting, found = [each for each in called if _places[each][2]], set()
+    waiting, found = [each for each in called if _places[each][2] & _lasting], set()
     while waiting:
         if (each := waiting.pop()) not in found and each in called:
             found.add(each)

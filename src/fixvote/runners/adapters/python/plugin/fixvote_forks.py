@@ -204,8 +204,9 @@ def _watch(pid: int, news: int, requests: Any, request: dict[str, Any]) -> dict[
             if told:
                 continue
             sources.remove(news)
-        ended, status, usage = REAL.wait4(pid, os.WNOHANG)
-        if ended:
+        # This also reaps the fork's orphans, since a test may wait until one of them is gone.
+        ended, status, usage = REAL.wait4(-1, os.WNOHANG)
+        if ended == pid:
             break
         idle += 0 if _wants_cpu(pid) else pause
         if idle > patience or requests in ready:  # during a trial, the requests can only end

@@ -18,23 +18,30 @@ _CACHING = re.compile("cache|memo|lazy|once|singleton|reify", re.IGNORECASE)
 _ADDING = {"setdefault", "update", "append", "appendleft", "add", "extend", "insert", "put", "set"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _FRESH = (ast.Dict, ast.List, ast.Set, ast.DictComp, ast.ListComp, ast.SetComp)
-_files: dict[str, tuple[dict[int, Any], set[str]] | None] = {}
+_files: dict[str, tuple[dict[int, tuple[Any, str, str]], set[str]] | None] = {}
+FOR_GOOD = ""
 
 
-def is_keeper(code: CodeType) -> bool:
-    """A module's body is one, since it runs only for the first test that imports it."""
+def holders_of(code: CodeType) -> set[str]:
+    """What holds the results that this code keeps: the objects of a class, or a call of an outer function.
+
+    A module's body keeps them `FOR_GOOD`, since it runs only for the first test that imports it.
+    """
     if code.co_filename not in _files:
         _files[code.co_filename] = _survey(code.co_filename)
     if code.co_name == "<module>" or not (survey := _files[code.co_filename]):
-        return True
+        return {FOR_GOOD}
     functions, wrapped = survey
-    if not (function := functions.get(code.co_firstlineno)):
-        return False
-    is_cached = any(_CACHING.search(ast.dump(each)) for each in function.decorator_list)
-    return is_cached or code.co_name in wrapped or _stores(function, code)
+    if code.co_firstlineno not in functions:
+        return set()
+    function, in_class, in_function = functions[code.co_firstlineno]
+    holders = set(_holders(function, code, in_class, in_function))
+    for decorator in filter(_CACHING.search, map(ast.dump, function.decorator_list)):
+        holders.add(in_class if "'cached_property'" in decorator else FOR_GOOD)
+    return holders | {FOR_GOOD} if code.co_name in wrapped else holders
 
 
-def _survey(path: str) -> tuple[dict[int, Any], set[str]] | None:
+def _survey(path: str) -> tuple[dict[int, tuple[Any, str, str]], set[str]] | None:
     """The functions by their first line, and the names that are passed to something that caches."""
     try:
         with warnings.catch_warnings():
@@ -42,36 +49,52 @@ def _survey(path: str) -> tuple[dict[int, Any], set[str]] | None:
             tree = ast.parse(read_bytes(path))
     except (OSError, SyntaxError, ValueError, RecursionError):
         return None
-    functions: dict[int, Any] = {}
+    functions = {}
     wrapped: set[str] = set()
-    for node in ast.walk(tree):
+    waiting: list[tuple[Any, str, str]] = [(tree, "", "")]  # each with the class and the function around it
+    while waiting:
+        node, in_class, in_function = entry = waiting.pop()
         if isinstance(node, _FUNCTIONS):
-            functions[min(part.lineno for part in (node, *node.decorator_list))] = node
+            functions[min(part.lineno for part in (node, *node.decorator_list))] = entry
+            in_function = in_function or node.name
+        elif isinstance(node, ast.ClassDef):
+            in_class = node.name
         elif isinstance(node, ast.Call) and any(map(_CACHING.search, _path(node.func))):
             wrapped.update(_path(argument)[-1] for argument in node.args)
+        waiting += [(child, in_class, in_function) for child in ast.iter_child_nodes(node)]
     return functions, wrapped
 
 
-def _stores(function: Any, code: CodeType) -> bool:
-    """Whether it stores in a place that outlives any object, or in one that it first looks in."""
-    nodes = list(ast.walk(function))
-    if any(isinstance(node, (ast.Global, ast.Nonlocal)) for node in nodes):
-        return True
+def _holders(function: Any, code: CodeType, in_class: str, in_function: str) -> Iterator[str]:
+    """For each store in a place that outlives the call, or in one that the function first looks in."""
+    nodes = list(function.body)
+    for node in nodes:
+        nodes += () if isinstance(node, _FUNCTIONS) else ast.iter_child_nodes(node)
+    yield from (FOR_GOOD for node in nodes if isinstance(node, ast.Global))
+    yield from (in_function for node in nodes if isinstance(node, ast.Nonlocal))
     own = {*code.co_varnames, *code.co_cellvars} - {"cls"}
     if any(isinstance(each, _FRESH) for each in (*function.args.defaults, *function.args.kw_defaults)):
         own = set()
-    fresh = {
-        _path(target)[0]
+    values = {
+        target.id: node.value
         for node in nodes
-        if isinstance(node, (ast.Assign, ast.AnnAssign)) and isinstance(node.value, _FRESH)
+        if isinstance(node, (ast.Assign, ast.AnnAssign))
         for target in getattr(node, "targets", None) or [node.target]  # type: ignore[union-attr]
         if isinstance(target, ast.Name)
     }
     looked_in = set(_looked_in(nodes))
-    return any(
-        place[0] not in own or "__class__" in place or (place[0] not in fresh and place in looked_in)
-        for place in _stored_in(nodes)
-    )
+    for place in _stored_in(nodes):
+        value = values.get(place[0])
+        if place[0] in code.co_freevars:
+            yield in_function
+        elif place[0] not in own or "__class__" in place:
+            yield FOR_GOOD
+        elif place in looked_in and not isinstance(value, _FRESH) and code.co_name != "__init__":
+            is_alias = isinstance(value, (ast.Name, ast.Attribute)) and _path(value)[0] not in own
+            if is_alias or (not in_class and any(map(_CACHING.search, place))):
+                yield FOR_GOOD
+            elif in_class:
+                yield in_class
 
 
 def _stored_in(nodes: list[Any]) -> Iterator[tuple[str, ...]]:
