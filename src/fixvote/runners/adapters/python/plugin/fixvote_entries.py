@@ -80,6 +80,7 @@ def _note_shared(ids: set[int]) -> None:
     """Looking at every object takes a while, so that is done only after new code has run."""
     if new := {each for each in ids if _places[each][1] or _places[each][2]} - _shared:
         _shared.update(new)
+        gc.collect()
         _lasting.update(_places[each][0].co_name for each in new)
         _lasting.update(base.__name__ for kind in set(map(type, gc.get_objects())) for base in kind.__mro__)
 
