@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from fixvote.proposals.model.proposer import ModelProposer
 from fixvote.search import policy, ranker
+from fixvote.search.budget import OutOfTokens
 from fixvote.search.candidate import Candidate
 from fixvote.search.contenders import contenders
 from fixvote.search.offer import Offer
@@ -104,6 +106,10 @@ class Votes:
         leader = next(iter(contenders(stage)), None)
         if left <= 0:
             return
+        # A budget in tokens or money is shared as the samples are.
+        if self.voter.model.served and askable and stage.taken(name):
+            with suppress(OutOfTokens):  # the next draw reports that
+                left = self.voter.waves.budget.affordable(left, self.voter.model.usage(askable[0].bug))
         suspect = leader.part.suspect if leader and leader.is_verified else None
         if suspect and suspect in askable and self.all_samples and suspect.votes_drawn:
             run = partial(self._draw, stage, suspect, left)
