@@ -56,7 +56,7 @@ class _Recorder:
             for key, entry in keyed:
                 started = time.monotonic()
                 verdict = Verdict("failed") if key in known else next(verdicts)
-                if verdict.is_unconfirmed and verdict.outcome == "passed":
+                while verdict.is_unconfirmed and verdict.outcome in ("passed", "not_run"):
                     verdict = self.confirm(entry.changes)
                 self.verdicts.setdefault(key, (verdict.outcome, round(time.monotonic() - started, 3)))
                 yield (

@@ -127,6 +127,16 @@ def test_a_fix_that_fails_only_in_a_fork_is_still_found(repo, fix):
     assert is_mended(fix())
 
 
+def test_a_fix_that_needs_a_slow_start_of_its_own_is_put_off_and_still_found(repo, fix, monkeypatch):
+    monkeypatch.setattr(thresholds, "BRIEF", 0)
+    monkeypatch.setattr(thresholds, "COLD_AT_FIRST", 0)
+    code = "def total(price, count=2):\n    return price * count\n"
+    repo.commit("Start", IGNORED | {"shop.py": code, "test_shop.py": suite(old=CHECK)})
+    repo.write({"test_shop.py": suite(old=CHECK, new="assert total(7) == 7 and total(9) == 9")})
+    result = fix("-v")
+    assert result["status"] == "verified" and "count=1" in result["patch"] and ": not_run," in result["log"]
+
+
 def test_a_slow_suite_runs_only_what_the_change_may_reach(repo, fix, slow):
     never = {"test_tired.py": "import time\ndef test_nap(): time.sleep(600)\n"}
     slipped(repo, suite(total=CHECK), IGNORED | never)

@@ -18,7 +18,7 @@ class Verdict:
     broken: tuple[str, ...] = ()  # tests that passed at first and fail or are skipped now
     missing: tuple[str, ...] = ()  # tests that ran at first and did not run now
     errors: tuple[Diagnostic, ...] = ()
-    is_unconfirmed: bool = False  # it was seen only in a fork, or only in some of the tests
+    is_unconfirmed: bool = False  # seen only in a fork or in some of the tests, or put off for its price
 
     def refused(self, reason: str) -> "Verdict":
         """For a pass that counts for nothing."""

@@ -111,7 +111,8 @@ class Stage:
 
     def untried(self) -> list[Candidate]:
         """Likeliest first."""
-        return sorted((c for c in self.candidates.values() if not c.has_run), key=self.chance, reverse=True)
+        waiting = (c for c in self.candidates.values() if not (c.has_run or c.trial.verdict.is_unconfirmed))
+        return sorted(waiting, key=self.chance, reverse=True)
 
     def propose(
         self, suspect: Suspect, group: Group, proposer: str, features: Features

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from fixvote.runners import thresholds
 from fixvote.runners.checks.judging import verdict_of
 from fixvote.runners.failures import Describer
 from fixvote.runners.trials.baseline import Baseline, Lessons
@@ -25,6 +26,10 @@ _FREE_RESTARTS, _TRIALS_FOR_A_RESTART = 3, 10
 
 Purpose = Literal["trial", "hurried"] | Asked
 ForkPoint = frozenset[str]  # the files before whose import a server forks; none for the first test
+
+
+class PutOff(Exception):
+    """A long shot changes what runs on import, and a server for that would be slow to start."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,9 @@ class Lane:
         except NeedsCold as reason:
             if isinstance(reason, ServerEnded) or not files:
                 raise
+        is_new = files not in self._servers and files not in self._refusals
+        if purpose == "hurried" and is_new and self._seconds_for_a_start > thresholds.BRIEF:
+            raise PutOff
         return self._run_at(files, changes, files, purpose)
 
     def close(self) -> None:
@@ -95,6 +103,10 @@ class Lane:
             self._servers.popitem()[1].server.close()
         if "_bench" in vars(self):
             self._bench.close()
+
+    @property
+    def _seconds_for_a_start(self) -> float:
+        return self.seconds_starting / max(1, len(self._servers))
 
     def _run_at(
         self, point: ForkPoint, changes: Sequence[Change], files: ForkPoint, purpose: Purpose

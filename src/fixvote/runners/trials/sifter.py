@@ -21,7 +21,7 @@ from fixvote.runners.request import Selection
 from fixvote.runners.sifting import Entry
 from fixvote.runners.trials.baseline import Baseline, Lessons
 from fixvote.runners.trials.calibration import Asked
-from fixvote.runners.trials.lane import Lane, Purpose, WarmTrial
+from fixvote.runners.trials.lane import Lane, Purpose, PutOff, WarmTrial
 from fixvote.runners.trials.narrowing import Narrowing
 from fixvote.runners.trials.server import NeedsCold, seconds_to_start
 from fixvote.runners.verdict import Verdict
@@ -60,6 +60,7 @@ class Sifter:
         self._free: SimpleQueue[Lane] = SimpleQueue()
         self._joining: list[Future[None]] = []  # further lanes
         self._running: list[Future[Any]] = []
+        self._put_off: set[tuple[Change, ...]] = set()
         self._foreseen: list[tuple[object, Future[WarmTrial]]] = []
         self._is_warm = baseline.can_fork and not cold
         self._shares = False
@@ -149,7 +150,11 @@ class Sifter:
             self._joining = [self._pool.submit(self._join, lane, changes, asked) for lane in lanes]
 
     def confirm(self, changes: Sequence[Change]) -> Verdict:
-        """The verdict that a new process bears out, for changes whose warm one `is_unconfirmed`."""
+        """For changes whose verdict `is_unconfirmed`: a cold run, or the trial that was put off."""
+        if tuple(changes) in self._put_off:
+            self._put_off.remove(tuple(changes))
+            [verdict] = self.sift([Entry(changes)], confirm=True)
+            return verdict
         if not (trial := self._doubted.pop(tuple(changes), None)):
             self.add_lanes(changes)  # the proof repeats a pass in another process
             cold = self._cold(Entry(changes))
@@ -176,6 +181,9 @@ class Sifter:
             return self._cold_only(entry)
         try:
             trial = future.result()
+        except PutOff:
+            self._put_off.add(tuple(entry.changes))
+            return Verdict("not_run", is_unconfirmed=True)
         except NeedsCold as reason:
             self._progress.note(f"some trials run cold, which is slower: {reason}")
             return self._cold_only(entry)

@@ -57,9 +57,7 @@ class Try:
                 self.progress.step("testing", detail=candidate.part.suspect.name)
                 started = time.monotonic()
                 verdict = next(verdicts) if own else Verdict("failed")
-                yield self.judged(stage, candidate, Trial(verdict, time.monotonic() - started))
-                if candidate.trial.undoes:  # it gets no proof
-                    yield from self.confirmed(stage, candidate)
+                yield from self._noted(stage, candidate, Trial(verdict, time.monotonic() - started))
                 yield from _as_a_probe(stage, candidate)
                 if candidate.passes:
                     return
@@ -72,7 +70,12 @@ class Try:
             if trial.passed_at and verdict.outcome == "passed":
                 yield Tried(candidate, replace(trial, verdict=verdict))
             else:
-                yield self.judged(stage, candidate, Trial(verdict, trial.seconds))
+                yield from self._noted(stage, candidate, Trial(verdict, trial.seconds))
+
+    def _noted(self, stage: Stage, candidate: Candidate, trial: Trial) -> Iterator[Tried]:
+        yield self.judged(stage, candidate, trial)
+        if candidate.trial.undoes:  # it gets no proof
+            yield from self.confirmed(stage, candidate)
 
     def judged(self, stage: Stage, candidate: Candidate, trial: Trial) -> Tried:
         """A pass also gets the doubts that the patch's text raises, and what it undoes of the user's work."""
@@ -114,7 +117,12 @@ class Retry:
             if candidate.trial.verdict.is_unconfirmed and not candidate.trial.passed_at:
                 seconds = max(stage.run_seconds, policy.PATIENT_TRIAL * candidate.trial.verdict.seconds)
                 run, chance = partial(self.trying.confirmed, stage, candidate), stage.chance(candidate)
-                yield Offer("try cold", run, seconds, [policy.WARM_FAULT_CHANCE * chance])
+                yield Offer(
+                    "try cold",
+                    run,
+                    seconds,
+                    [chance * (policy.WARM_FAULT_CHANCE if candidate.has_run else 1)],
+                )
             elif excuse := _excuse(stage, candidate.trial):
                 chance = belief * excuse * stage.chance(candidate) / (1 + candidate.trial.retries)
                 seconds = max(stage.run_seconds, policy.PATIENT_TRIAL * candidate.trial.verdict.seconds)
