@@ -182,6 +182,8 @@ class Sifter:
         try:
             trial = future.result()
         except PutOff:
+            if not confirm:  # nobody will ask again
+                return self._verdict(entry, self._submit(Entry(entry.changes)), alone, confirm=False)
             self._put_off.add(tuple(entry.changes))
             return Verdict("not_run", is_unconfirmed=True)
         except NeedsCold as reason:
