@@ -8,6 +8,7 @@ from fixvote.errors import ModelFailed
 from fixvote.search.budget import Budget, OutOfTokens
 from fixvote.search.offer import Offer
 from fixvote.search.queue import search
+from fixvote.search.state import Step
 from fixvote.voting.sample import Group
 from tests.support.fixing import OTHER, RIGHT, TEST, WRONG
 from tests.support.searching import ScriptedTrials
@@ -72,3 +73,11 @@ def test_after_the_model_gives_out_only_the_actions_that_need_it_are_skipped(sea
     )
     state, names = searched(*actions)
     assert (names, str(state.model_stop)) == (["dies", "free"], "gone")
+
+
+@pytest.mark.parametrize(("spent", "goes_on"), [(1, True), (60, False)])
+def test_a_long_search_ends_once_as_long_again_would_gain_little(project, opened, spent, goes_on):
+    state, _ = opened(TEST)
+    state.stage.steps.append(Step("so far", seconds=spent))
+    search(state, [Once("faint", candidate_chances=[], other_chance=5e-5)], Budget(math.inf))
+    assert bool(state.stage.taken("faint")) == goes_on

@@ -40,7 +40,7 @@ class FirstRun:
             if not self._head_start.may_have_spoiled(run):
                 return run
             self._head_start.close()
-            return self._scoper.first_run(base, lambda: None)
+            return run if self._scoper.fails_alone(base, run) else self._scoper.first_run(base, lambda: None)
 
         return self._hangs.first_run(partial(self._access.first_run, base, attempt))
 

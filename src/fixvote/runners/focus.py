@@ -59,9 +59,10 @@ def fail_alike(one: Run, other: Run) -> bool:
 
 
 def sample_of(run: Run) -> list[str]:
-    """Some failing tests of a large suite, and their neighbours."""
-    is_large = run.report.is_from_plugin and len(run.outcomes) > 4 * _SAMPLED_TESTS
-    return [*some_of(run.failing), *neighbours(run)] if is_large and not run.exit.stopped else []
+    """Some failing tests of a large or slow suite, and their neighbours."""
+    is_large = len(run.outcomes) > 4 * _SAMPLED_TESTS or sum(run.report.seconds.values()) > thresholds.BRIEF
+    can_choose = run.report.is_from_plugin and not run.exit.stopped
+    return [*some_of(run.failing), *neighbours(run)] if is_large and can_choose else []
 
 
 def some_of(tests: Sequence[str], most: int = _SAMPLED_FAILURES) -> Sequence[str]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fixvote.runners import thresholds
-from fixvote.runners.focus import neighbours
+from fixvote.runners.focus import fail_alike, neighbours
 from fixvote.runners.mapping.selector import Selector
 from fixvote.runners.pacing import Pacing
 from fixvote.runners.reports import Report
@@ -59,6 +59,11 @@ class Scoper:
         scope.clear()
         before_run()
         return self._run(base)
+
+    def fails_alone(self, base: Sequence[Change], run: Run) -> bool:
+        """Whether this run's failing tests fail alike without the others."""
+        can_choose = run.report.is_from_plugin and run.failing
+        return bool(can_choose) and fail_alike(self._run(base, Selection(run.failing)), run)
 
     def note_failures(self, run: Run) -> Sequence[str]:
         failed = run.failing[:_MOST_FAILURES]
