@@ -10,6 +10,10 @@ from unittest.mock import Mock
 import pytest
 
 from fixvote.runners import thresholds
+from fixvote.runners.verdict import Verdict
+from fixvote.search.candidate import Trial
+from fixvote.search.partial import fewest_errors
+from fixvote.voting.sample import Group
 from tests.support.harness import quick_pytest  # noqa: F401
 from tests.support.shop import CHECK, RIGHT, SLIP, is_mended, slipped, suite
 
@@ -111,6 +115,17 @@ def test_a_slow_chain_of_commands_runs_whole(repo, fix, slow):
     slipped(repo, suite(total=CHECK), IGNORED | slow | {"test_z.py": "def test_z(): pass\n"})
     result = fix("--no-guard", "--test", "pytest test_shop.py test_tired.py && pytest test_z.py")
     assert is_mended(result) and not result["evidence"]["is_selection"], result
+
+
+def test_a_remedy_is_not_made_on_top_of_a_blind_edit(repo, opened):
+    code = "def total(price, count):\n    if count:\n        return math.prod([price, count])\n"
+    code += "    return Decimal(0)\n"
+    tests = suite(some="assert total(3, 4) == 12", none="assert total(3, 0) == 0")
+    stage = opened("python -m pytest", {"shop.py": code, "test_shop.py": tests})[0].stage
+    [blind] = stage.propose(stage.suspects[0], Group(code.replace("if count", "if 1").strip()), "templates", {})
+    blind.trial = Trial(Verdict("failed", errors=stage.failure.errors[:1]))
+    stage.candidates[blind.edits] = blind
+    assert len(stage.failure.errors) == 2 and fewest_errors(stage) is None
 
 
 def test_a_slip_takes_two_runs_of_the_whole_command(repo, fix):
