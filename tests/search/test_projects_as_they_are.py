@@ -122,7 +122,9 @@ def test_a_remedy_is_not_made_on_top_of_a_blind_edit(repo, opened):
     code += "    return Decimal(0)\n"
     tests = suite(some="assert total(3, 4) == 12", none="assert total(3, 0) == 0")
     stage = opened("python -m pytest", {"shop.py": code, "test_shop.py": tests})[0].stage
-    [blind] = stage.propose(stage.suspects[0], Group(code.replace("if count", "if 1").strip()), "templates", {})
+    [blind] = stage.propose(
+        stage.suspects[0], Group(code.replace("if count", "if 1").strip()), "templates", {}
+    )
     blind.trial = Trial(Verdict("failed", errors=stage.failure.errors[:1]))
     stage.candidates[blind.edits] = blind
     assert len(stage.failure.errors) == 2 and fewest_errors(stage) is None

@@ -43,7 +43,9 @@ def fewest_errors(stage: Stage) -> Candidate | None:
         verdict = candidate.trial.verdict
         # Where tests run, a blind edit can hide an error by failing before it, and would stay in the patch.
         is_reasoned = stage.failure.is_early or candidate.part.is_exact or candidate.votes
-        is_better = verdict.errors and not verdict.broken and _is_progress(before, best or stage.base, candidate)
+        is_better = (
+            verdict.errors and not verdict.broken and _is_progress(before, best or stage.base, candidate)
+        )
         if is_reasoned and is_better:
             best = candidate
     return best
