@@ -155,6 +155,30 @@ def test_what_changed_since_the_map_was_made_counts_too(chosen, between, expecte
     assert chosen(files | {"rates.json": "1", "README.md": ""}, mapped=True, between=between) == expected
 
 
+CLASSES = """class TestBase:
+    def test_one(self): pass
+class TestHeir(TestBase):
+    pass
+class TestOther:
+    def test_two(self): pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (("class TestOther:\n", "class TestOther:\n    def test_new(self): pass\n"), "new"),
+        (("two(self): pass", "two(self): assert 1"), "two"),
+        (("(TestBase):\n", "(TestBase):\n    def test_one(self): assert 1\n"), "one one"),
+        (("class TestOther:\n", "class TestOther:\n    def setup_method(self): pass\n"), "one one two"),
+    ],
+)
+def test_an_edit_to_one_test_spares_the_rest_of_its_file(chosen, edit, expected):
+    assert (
+        chosen({"test_z.py": CLASSES}, mapped=True, between={"test_z.py": CLASSES.replace(*edit)}) == expected
+    )
+
+
 def test_nothing_is_learned_of_files_that_were_edited_during_the_run(repo, start):
     repo.commit("Start", BASE)
     harness = start("pytest")

@@ -72,8 +72,10 @@ class Map:
         if not self.tests or any(self._may_affect_all(name, code) for name in changed):
             return set()
         places, on_import = self.bits.get((UNSEEN.path, ""), 0), set()
+        added: set[str] = set()  # a new method may take the place of a test that was inherited
         for name in changed:
             old, new = self.outlines.get(name), code.outline(name)
+            added.update(map(_bare, new.bodies.keys() - old.bodies.keys()) if old and new else ())
             edited = [f for f, body in old.bodies.items() if body != new.bodies.get(f)] if old and new else []
             own = self._known((name, function) for function in ("", *edited))
             places |= own
@@ -83,8 +85,13 @@ class Map:
                 return set()
         importers = code.importers.of(on_import) if on_import else set()
         places |= self._known(place for place in self.bits if place[0] in importers)
-        touched = changed | importers
-        return {test for test, (name, own) in self.tests.items() if not own & places and name not in touched}
+        # A doctest need not enter the function whose text holds it.
+        touched = importers | {name for name in changed if not (is_test_path(name) and name.endswith(".py"))}
+        return {
+            test
+            for test, (name, own) in self.tests.items()
+            if not (own & places or name in touched or _bare(test) in added)
+        }
 
     def learn(self, code: Code, report: Report) -> None:
         """From a run of some or all of the tests on this code, with `Entries`."""
@@ -135,6 +142,10 @@ class Map:
             return name not in code.checksums
         # A file that is new, such as a log, matters only where a test or a tool would look for it.
         return name in self.checksums or is_test_path(name) or name.endswith(_SETTINGS)
+
+
+def _bare(name: str) -> str:
+    return name.partition("[")[0].replace("::", ".").rpartition(".")[2]
 
 
 def _groups(test: str, report: Report) -> list[tuple[str, str]]:

@@ -38,6 +38,8 @@ class Outline:
             spans.append((first, last, name))
             bodies[name] = checksum("\n".join([bodies.get(name, ""), *lines[first - 1 : last]]).encode())
             function.body = []
+        for owner in (node for node in tree.body if isinstance(node, ast.ClassDef)):
+            owner.body = [each for each in owner.body if not _is_plain_test(each)]
         statements = [checksum(ast.dump(statement).encode()) for statement in tree.body]
         bound = Counter(name for statement in tree.body for name in _names_bound(statement))
         is_idle = (
@@ -83,6 +85,13 @@ def _is_new(name: str, bound: Counter[str]) -> bool:
     # Python looks for some functions by name, and so do the test tools.
     is_looked_for = re.match(r"(?i)__|pytest_|set_?up|tear_?down|load_tests", name)
     return bound[name] == 1 and not hasattr(builtins, name) and not is_looked_for
+
+
+def _is_plain_test(statement: ast.stmt) -> bool:
+    """Adding one to a class changes nothing for the other tests."""
+    return (
+        isinstance(statement, Definition) and statement.name.startswith("test_") and _does_nothing(statement)
+    )
 
 
 def _does_nothing(statement: ast.stmt) -> bool:
