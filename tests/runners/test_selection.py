@@ -155,7 +155,8 @@ def test_what_changed_since_the_map_was_made_counts_too(chosen, between, expecte
     assert chosen(files | {"rates.json": "1", "README.md": ""}, mapped=True, between=between) == expected
 
 
-CLASSES = """class TestBase:
+CLASSES = """import shop
+class TestBase:
     def test_one(self): pass
 class TestHeir(TestBase):
     pass
