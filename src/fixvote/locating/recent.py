@@ -13,6 +13,7 @@ from fixvote.locating.reverts import work_lost
 from fixvote.locating.scope import Scope
 from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
+from fixvote.runners.reports import function_name
 from fixvote.runners.sifting import Entry
 from fixvote.runners.verdict import Verdict
 from fixvote.source.edits import Edit, lines_of
@@ -211,7 +212,7 @@ def _lacks_failing_tests(version: Version, failure: Failure, root: Path) -> bool
     new: set[bytes] = set()
     for change in (change for change in version.changes if language_of(change.path)):
         new |= set(_WORD.findall(change.before)) - set(_WORD.findall(change.after))
-    names = (test.partition("[")[0].replace("::", ".").rpartition(".")[2] for test in failure.failing)
+    names = map(function_name, failure.failing)
     return bool(failure.failing) and all(name.encode() in new for name in names)
 
 

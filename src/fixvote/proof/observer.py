@@ -8,7 +8,7 @@ from fixvote.proof.behaviour import Behaviour, behaviour_of
 from fixvote.proof.guard.suites import Suites
 from fixvote.runners import thresholds
 from fixvote.runners.failures import Failure
-from fixvote.runners.focus import some_of
+from fixvote.runners.focus import spread_of
 from fixvote.runners.harness import Harness
 from fixvote.runners.reports import Report
 from fixvote.runners.request import Selection, Variations
@@ -62,11 +62,11 @@ class Observer:
         return bool(can_observe) and (tuple(changes), watched) not in self._seen
 
     def _request(self, changes: Sequence[Change], watched: Watched) -> tuple[Selection, Variations]:
-        harness, failing = self._harness, some_of(self._failure.failing)
+        harness, failing = self._harness, spread_of(self._failure.failing)
         guarding = _passing_through(self._suites.entries, self._lines(self._suites.entries_with, watched))
         others = guarding or _passing_through(harness.traced, self._lines((), watched))
         is_small = self._failure.seconds < thresholds.SLOW and len(harness.failed_run.outcomes) <= _FEW_TESTS
-        only = [*failing, *some_of(others, _OTHER_TESTS)] if failing and (guarding or not is_small) else ()
+        only = [*failing, *spread_of(others, _OTHER_TESTS)] if failing and (guarding or not is_small) else ()
         tests = Selection(only, to_the_end=True, wider=bool(guarding))
         return tests, Variations(self._spans(changes, watched), self._failure.failing)
 

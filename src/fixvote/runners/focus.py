@@ -62,10 +62,10 @@ def sample_of(run: Run) -> list[str]:
     """Some failing tests of a large or slow suite, and their neighbours."""
     is_large = len(run.outcomes) > 4 * _SAMPLED_TESTS or sum(run.report.seconds.values()) > thresholds.BRIEF
     can_choose = run.report.is_from_plugin and not run.exit.stopped
-    return [*some_of(run.failing), *neighbours(run)] if is_large and can_choose else []
+    return [*spread_of(run.failing), *neighbours(run)] if is_large and can_choose else []
 
 
-def some_of(tests: Sequence[str], most: int = _SAMPLED_FAILURES) -> Sequence[str]:
+def spread_of(tests: Sequence[str], most: int = _SAMPLED_FAILURES) -> Sequence[str]:
     """Evenly spread, from the first on."""
     return tests[:: math.ceil(len(tests) / most) or 1]
 
@@ -76,7 +76,7 @@ def neighbours(run: Run) -> list[str]:
     near = {files.get(test) for test in run.failing}
     quick = sorted(test for test in run.passed_tests if seconds.get(test, 1) < _NEIGHBOURS_SECONDS / 2)
     others = [test for test in quick if files.get(test) in near] or quick[:1]
-    others = list(some_of(others, _SAMPLED_TESTS))
+    others = list(spread_of(others, _SAMPLED_TESTS))
     totals = accumulate(seconds[test] for test in others)
     return [test for test, total in zip(others, totals, strict=True) if total <= _NEIGHBOURS_SECONDS]
 

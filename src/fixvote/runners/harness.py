@@ -19,7 +19,7 @@ from fixvote.runners.checks.tripwires import MARK, was_noticed, with_tripwire
 from fixvote.runners.failures import Describer, Failure
 from fixvote.runners.finding import is_only_a_runner, is_python
 from fixvote.runners.first_run import FirstRun
-from fixvote.runners.focus import Focus, fail_again, fail_alike, has_few_failures, sample_of, some_of
+from fixvote.runners.focus import Focus, fail_again, fail_alike, has_few_failures, sample_of, spread_of
 from fixvote.runners.mapping.selector import Selector
 from fixvote.runners.pacing import Pacing
 from fixvote.runners.refusals import NotReproduced, refuse_broken_setup, why_borrowed, why_passing
@@ -201,12 +201,7 @@ class Harness:
         is_unknown = run.failing and self.baseline.expected.keys().isdisjoint(run.failing)
         if not (self._older and is_unknown) or run.fails_to_load:
             return False
-        if old := self._older.among(run):  # the user's change may have mended them, and the patch undone that
-            without = self.bench.run(
-                self.command, (), self.pacing.whole_suite(), Selection(old, to_the_end=True)
-            )
-            self._older.add(old := [test for test in old if test in without.failing])
-        return bool(old)
+        return self._older.add_hidden(run)
 
     def _fails_again_warm(self) -> bool:
         """Whether the failing tests fail alike, and alone, in the server that had a head start."""
@@ -282,7 +277,7 @@ class Harness:
 
     def repeat_warm(self, changes: Sequence[Change], server: int) -> Run | None:
         """A fork that runs some of the failing tests, with new random numbers. Servers count from 0."""
-        asked = Asked(Selection(some_of(self.baseline.failing)), self.baseline.limits(), reseeds=True)
+        asked = Asked(Selection(spread_of(self.baseline.failing)), self.baseline.limits(), reseeds=True)
         sifter = self._open_sifter()
         if server:
             sifter.add_lanes(changes)

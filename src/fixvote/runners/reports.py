@@ -12,6 +12,11 @@ OUTSIDE_TESTS = ""  # in place of a test's name: imports, class-level set-up, or
 UNSEEN = Frame("", 0)
 
 
+def function_name(test: str) -> str:
+    """A Python test's name without its file, class and parameters."""
+    return test.partition("[")[0].replace("::", ".").rpartition(".")[2]
+
+
 @dataclass(frozen=True)
 class Result:
     test: str  # its name, with its file, package or project

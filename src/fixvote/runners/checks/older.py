@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.runners.reports import Report
+from fixvote.runners.reports import Report, function_name
 from fixvote.runners.request import Selection
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.functions import find_functions
@@ -80,6 +80,13 @@ class OlderFailures:
         self.set_aside += tests
         self._bench.left_out.update(tests)
 
+    def add_hidden(self, patched: Run) -> bool:
+        """Sets aside the old failures in a run with a patch, and tells whether there were any."""
+        if old := self.among(patched):  # the user's change may have mended them, and the patch undone that
+            failing = self._run((), Selection(old, to_the_end=True)).failing
+            self.add(old := [test for test in old if test in failing])
+        return bool(old)
+
     def take_back(self) -> None:
         self._bench.left_out.difference_update(self.set_aside)
         self.set_aside.clear()
@@ -91,7 +98,7 @@ class OlderFailures:
 
     def _is_edited(self, test: str, file: str) -> bool:
         """A file that does not load is one test, which any edit to it changes."""
-        name = test.partition("[")[0].replace("::", ".").rpartition(".")[2]
+        name = function_name(test)
         for change in (change for change in self._changes if change.path.suffix == ".py"):
             path = change.path.relative_to(self._bench.scratch.root)
             if not file and (f"/{path}".endswith(f"/{test.partition('::')[0]}") or path.stem == name):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fixvote.runners.adapters.python.outline import Outline
 from fixvote.runners.mapping.code import WATCHED, Code
-from fixvote.runners.reports import OUTSIDE_TESTS, UNSEEN, Report
+from fixvote.runners.reports import OUTSIDE_TESTS, UNSEEN, Report, function_name
 from fixvote.runners.traces import Frame
 from fixvote.source.roles import is_test_path
 from fixvote.support.storage import write_atomically
@@ -75,7 +75,7 @@ class Map:
         added: set[str] = set()  # a new method may take the place of a test that was inherited
         for name in changed:
             old, new = self.outlines.get(name), code.outline(name)
-            added.update(map(_bare, new.bodies.keys() - old.bodies.keys()) if old and new else ())
+            added.update(map(function_name, new.bodies.keys() - old.bodies.keys()) if old and new else ())
             edited = [f for f, body in old.bodies.items() if body != new.bodies.get(f)] if old and new else []
             own = self._known((name, function) for function in ("", *edited))
             places |= own
@@ -90,7 +90,7 @@ class Map:
         return {
             test
             for test, (name, own) in self.tests.items()
-            if not (own & places or name in touched or _bare(test) in added)
+            if not (own & places or name in touched or function_name(test) in added)
         }
 
     def learn(self, code: Code, report: Report) -> None:
@@ -142,10 +142,6 @@ class Map:
             return name not in code.checksums
         # A file that is new, such as a log, matters only where a test or a tool would look for it.
         return name in self.checksums or is_test_path(name) or name.endswith(_SETTINGS)
-
-
-def _bare(name: str) -> str:
-    return name.partition("[")[0].replace("::", ".").rpartition(".")[2]
 
 
 def _groups(test: str, report: Report) -> list[tuple[str, str]]:
