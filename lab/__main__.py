@@ -94,6 +94,7 @@ def report(corpus: Path, out: Path) -> None:
 @click.option("--seconds", default=60.0, show_default=True, help="For each bug.")
 @click.option("--model", help="As for `fixvote fix`.")
 @click.option("--again", is_flag=True, help="Also the bugs that have a record. Only new candidates run.")
+@click.option("--out", type=click.Path(resolve_path=True, path_type=Path), help="For the patches that pass.")
 @click.pass_obj
 def record(
     corpus: Path,
@@ -104,12 +105,15 @@ def record(
     seconds: float,
     model: str | None,
     again: bool,
+    out: Path | None,
 ) -> None:
     """Keep every candidate's features and verdict, in searches that no pass ends."""
     for project, bug in _chosen(corpus, only):
         earlier = read_record(records, bug.name)
         if (bug.quick if part == "quick" else project.part == part) and (again or not earlier):
-            found = record_bug(_clone(clones, project), bug, Settings(max_time=seconds, model=model), earlier)
+            found = record_bug(
+                _clone(clones, project), bug, Settings(max_time=seconds, model=model), earlier, out
+            )
             write_record(records, bug.name, found)
             click.echo(f"{bug.name}: {len(found.rows)} candidates", err=True)
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from fixvote.errors import BadInput, OutOfBudget
 from fixvote.locating.queue import NotLocated
@@ -70,7 +71,10 @@ class _Recorder:
         return next(self.sift([Entry(changes, long_shot)]))
 
 
-def record_bug(clone: Clone, bug: Bug, settings: Settings, earlier: Record | None) -> Record:
+def record_bug(
+    clone: Clone, bug: Bug, settings: Settings, earlier: Record | None, out: Path | None
+) -> Record:
+    """The patches that pass are left in `out`, to be labelled."""
     with clone.holding(bug):
         settings, cwd = with_test_command(replace(settings, test=bug.test or None), clone.folder, SILENT)
         resources = Resources.open(settings, clone.folder, SILENT)
@@ -88,6 +92,10 @@ def record_bug(clone: Clone, bug: Bug, settings: Settings, earlier: Record | Non
                 search(state, [*finders(opener), Try(recorder, lambda _: (), SILENT)], resources.budget)
         answer = _Answer(clone, bug)
         rows = dict(_rows(state.stage, recorder, answer))
+        for candidate in state.candidates if out else ():
+            if out and (row := rows.get(key := recorder.key(candidate.changes))) and row.verdict == "passed":
+                (out / bug.name).mkdir(parents=True, exist_ok=True)
+                (out / bug.name / key).write_bytes(unified_diff(candidate.changes, clone.folder, utf8=True))
         return Record(answer.lies_in_a_suspect(state.stage), round(seconds, 1), rows)
 
 

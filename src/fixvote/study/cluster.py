@@ -51,6 +51,7 @@ def spread(
     except (OSError, ValueError) as error:
         raise BadInput(f"cannot reach a Dask scheduler at {address}: {error}") from None
     name = f"fixvote-{uuid.uuid4().hex}"
+    attempts: list[str] = []
     with client:
         try:
             client.register_plugin(station, name=name)
@@ -58,17 +59,21 @@ def spread(
         except Exception as error:
             raise BadInput(f"the scheduler and each worker need this version of fixvote: {error}") from None
         try:
-            yield from _drive(client, name, bugs, task_for, store, progress)
+            yield from _drive(client, name, attempts, bugs, task_for, store, progress)
         except (CancelledError, CommClosedError):
             raise ModelFailed("the Dask scheduler is gone; the same command resumes") from None
         finally:
             with suppress(Exception):  # the cluster may be gone
                 client.unregister_worker_plugin(name)
+                # No sooner, since Dask also runs a finished task again if the worker with its result dies.
+                for attempt in attempts:
+                    Event(attempt, client).clear()
 
 
 def _drive(
     client: Client,
     name: str,
+    attempts: list[str],
     bugs: Sequence[Precedent],
     task_for: Callable[[Precedent], Task],
     store: Store,
@@ -83,7 +88,7 @@ def _drive(
             progress.note("the cluster has no workers; waiting for one")
         while waiting and len(running) <= threads:
             bug = waiting.popleft()
-            attempt = f"{name}-{uuid.uuid4().hex}"
+            attempts.append(attempt := f"{name}-{uuid.uuid4().hex}")
             running[client.submit(_work, name, attempt, _OpaqueTask(task_for(bug)), key=attempt)] = bug
         with suppress(TimeoutError):
             wait(list(running), _POLL_SECONDS, return_when="FIRST_COMPLETED")
@@ -96,7 +101,6 @@ def _drive(
             with suppress(KilledWorker):
                 for note in future.result() or ():
                     progress.note(note)
-            Event(future.key, client).clear()
             if not task_for(bug).methods:
                 yield bug
                 continue
