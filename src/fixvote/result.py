@@ -38,6 +38,7 @@ Reason = Literal[
     "coverage",
     "needs_access",
     "no_sandbox",
+    "guess",
 ]
 
 
@@ -102,6 +103,7 @@ class Evidence:
     is_selection: bool = False  # of a slow command, only the tests that the change may reach were run
     set_aside: tuple[str, ...] = ()  # tests that failed before the user's change too, and were not run
     repeats: int = 0  # runs of the failing tests, in turn with the patch and without, that all agreed
+    confidence: float | None = None  # that the patch is right; None where nothing is fitted to tell
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,6 +22,8 @@ def verdict(result: Json) -> Iterator[Line]:
         yield from _verified(result["passed"], evidence)
     elif reason == "revert":
         yield f"Not a fix: {detail}.", "bold yellow"
+    elif reason == "guess":
+        yield f"A guess: the patch passes the tests, but {detail}.", "bold yellow"
     elif reason == "coverage":
         yield f"Unverified: {detail}.", "bold yellow"
     elif reason == "suspicious":
@@ -50,7 +52,11 @@ def verdict(result: Json) -> Iterator[Line]:
         if reason == "budget" and "--max-time" in (detail or "") and not result.get("miss"):
             yield "Raise --max-time, name the function, or give --test a command that runs fewer tests.", ""
     yield from reservations(result)
-    if result.get("patch") and detail and reason not in ("partial", "suspicious", "revert", "coverage"):
+    if (
+        result.get("patch")
+        and detail
+        and reason not in ("partial", "suspicious", "revert", "coverage", "guess")
+    ):
         yield f"{'Incomplete' if reason == 'no_candidate' else 'Stopped early'}: {detail}.", "yellow"
     if result.get("scattered"):
         yield "The votes are scattered, so this patch is little more than a guess.", "yellow"
@@ -105,6 +111,8 @@ def _verified(passed: list[str], evidence: Json) -> Iterator[Line]:
     others = f"{counted(guarded, 'other test')} still {'passes' if guarded == 1 else 'pass'}"
     wider = [others] * bool(guarded) + [f"`{command}` passes" for command in check]
     yield f"{', and '.join(wider) or 'No other test is known to have run'}.", "green" if wider else "yellow"
+    if (confidence := evidence.get("confidence")) is not None:
+        yield f"The chance that it is the right fix is about {confidence:.0%}.", "green"
 
 
 def reservations(result: Json) -> Iterator[Line]:

@@ -37,9 +37,7 @@ def _of_support(won: Winner) -> Iterator[str]:
     if won.candidate.trimmed_from and won.candidate.votes:
         yield "edits that no test needs were left out, and may have been right; a runner-up has them all"
     for part in (part for part in won.candidate.parts if not (part.group.votes or part.is_exact)):
-        if won.is_verified:
-            yield "no vote backs this patch: it was found by trying many, and may fit only the test"
-        elif part.group.replayed:
+        if part.group.replayed and not won.candidate.is_verified:
             # A replay adds no import, and may bring back a helper that the project dropped long ago.
             file = part.suspect.target.file
             for name in unknown_names(part.group.code, part.suspect.bug, file.text):

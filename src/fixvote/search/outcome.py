@@ -104,7 +104,7 @@ def _evidence(state: State, won: Winner | None) -> Evidence | None:
     evidence = Evidence(failing=failing, mended=failing, doubts=trial.doubts)
     if not (proof := trial.proof):
         return evidence
-    rivals = rivals_of(won.stage, won.candidate) if won.is_verified else []
+    rivals = rivals_of(won.stage, won.candidate) if won.is_verified or won.lacks else []
     return replace(
         evidence,
         guarded=proof.guard.guarded,
@@ -114,6 +114,7 @@ def _evidence(state: State, won: Winner | None) -> Evidence | None:
         not_shown=proof.guard.not_shown,
         shut_out=proof.guard.shut_out,
         repeats=proof.repeats,
+        confidence=won.confidence,
     )
 
 

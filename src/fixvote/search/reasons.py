@@ -58,7 +58,7 @@ def _flaw(state: State, won: Winner) -> Why | None:
         return "partial", detail
     if won.candidate.games_the_test:
         return "suspicious", f"the only patch that passes games the test: {trial.doubts[0].detail}"
-    return None
+    return ("guess", won.lacks) if won.lacks else None
 
 
 def _why_none_passed(state: State) -> Why | None:

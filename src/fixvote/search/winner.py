@@ -20,10 +20,12 @@ class Winner:
     candidate: Candidate
     stage: Stage | None = None  # None in a run without tests
     partial: Verdict | None = None  # what it mends and leaves failing, if it is only a partial fix
+    confidence: float | None = None  # that it is right, once it has been through the proof
+    lacks: str = ""  # what keeps it from being more than a guess
 
     @property
     def is_verified(self) -> bool:
-        return self.candidate.is_verified and not (self.coverage_shortfall or self.partial)
+        return self.candidate.is_verified and not (self.coverage_shortfall or self.partial or self.lacks)
 
     @property
     def coverage_shortfall(self) -> str:
