@@ -11,6 +11,7 @@ from fixvote.proof.doubts.review import Reviewer
 from fixvote.proof.guard.suites import GuardReport, Suites
 from fixvote.proof.observer import Observer, changed_functions
 from fixvote.proof.repeats import Repeater
+from fixvote.proof.static import new_error, refused_for
 from fixvote.runners.checks.judging import renamed, verdict_of
 from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
@@ -61,6 +62,8 @@ class Prover:
 
     def prove(self, changes: Sequence[Change]) -> Proof:
         """For changes that have just passed the command once. Raises NotReproduced if the test is flaky."""
+        if error := new_error(changes):
+            return Proof(refused_for(error))
         self._progress.step("confirming a pass")
         if (guard := self._suites.screen(changes)).broken:
             return self._broke(Verdict("failed", mended=self._failure.failing), guard)

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import tee
 
 from fixvote.locating.probing import Mutant
 from fixvote.proof.doubts.doubt import Doubt
+from fixvote.proof.static import new_error, refused_for
 from fixvote.proposals.probes import reroutes
 from fixvote.runners.sifting import Entry, Trials
 from fixvote.runners.verdict import Verdict
@@ -50,17 +52,26 @@ class Try:
 
     def _run(self, stage: Stage, batch: Sequence[Candidate]) -> Iterator[Finding]:
         """It ends at the first pass, which changes what the rest are worth."""
-        changes = [() if any(map(self._is_reckless, each.parts)) else each.changes for each in batch]
-        entries = (_entry(stage, *pair) for pair in zip(batch, changes, strict=True) if pair[1])
+        # Lazily, so that the first trials start while the later candidates are checked.
+        ahead, checked = tee(map(self._checked, batch))
+        entries = (_entry(stage, each, own) for each, own, refusal in ahead if not refusal)
         with closing(self.trials.sift(entries)) as verdicts:
-            for candidate, own in zip(batch, changes, strict=True):
+            for candidate, _, refusal in checked:
                 self.progress.step("testing", detail=candidate.part.suspect.name)
                 started = time.monotonic()
-                verdict = next(verdicts) if own else Verdict("failed")
+                verdict = refusal or next(verdicts)
                 yield from self._noted(stage, candidate, Trial(verdict, time.monotonic() - started))
                 yield from _as_a_probe(stage, candidate)
                 if candidate.passes:
                     return
+
+    def _checked(self, candidate: Candidate) -> tuple[Candidate, Sequence[Change], Verdict | None]:
+        """With its changes, and its verdict if that takes no run."""
+        changes = candidate.changes
+        if not changes or any(map(self._is_reckless, candidate.parts)):
+            return candidate, (), Verdict("failed")
+        error = new_error(changes)
+        return candidate, changes, refused_for(error) if error else None
 
     def confirmed(self, stage: Stage, candidate: Candidate) -> Iterator[Tried]:
         """What a fork showed counts for nothing more until the user's own command agrees."""

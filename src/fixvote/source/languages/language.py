@@ -3,6 +3,7 @@
 A field that holds several words is split at its spaces. A pattern is a regular expression.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -143,6 +144,8 @@ class Language:
     meaning: Callable[[str], Sequence[object] | None] | None = None  # equal for code that does the same
     names_in_scope: Callable[[str, int], set[str] | None] | None = None  # at a line of a file
     free_names: Callable[[str], set[str] | None] | None = None  # those that code reads and does not define
+    # The errors of a file, or of a function in it. It gets the code, the file, and a reader of other files.
+    errors_in: Callable[[str, str, Path, Callable[[Path], str]], Counter[str] | None] | None = None
 
     # How it runs.
     build: Literal["none", "transpiled", "compiled"] = "compiled"  # what must happen before tests see an edit

@@ -12,6 +12,7 @@ from typing import Any
 
 from fixvote.source.languages.common import DOUBLE, HASH_COMMENT, SINGLE, TRIPLE
 from fixvote.source.languages.language import Dialect, File, Language
+from fixvote.source.languages.python_errors import errors_in
 from fixvote.support.newer_python import F_STRING
 from fixvote.support.python_syntax import first_error, first_newer_line, python_tree
 
@@ -199,6 +200,7 @@ LANGUAGE = Language(
     meaning=_meaning,
     names_in_scope=_names_in_scope,
     free_names=_free_names,
+    errors_in=errors_in,
     build="none",
     is_traced=True,
     mark_on_disk="__import__('posix').mkdir(%(path)a)",  # tests mock `os`, and not `posix` below it
