@@ -72,7 +72,7 @@ class Corpus:
         return found
 
 
-@lru_cache(maxsize=8)  # suspects share files and folders
+@lru_cache(maxsize=16)  # suspects share files and folders
 def corpus_of(text: str, language: str) -> Corpus:
     return Corpus(text, language)
 

@@ -11,6 +11,7 @@ from fixvote.proposals.templates.edit import TemplateEdit
 from fixvote.proposals.templates.families import SUBJECTS
 from fixvote.proposals.templates.ranking import History, Ranker, score
 from fixvote.proposals.templates.scene import Scene, scene_of
+from fixvote.proposals.templates.work import Work
 from fixvote.source.bug import Bug
 from fixvote.source.nodes import Node
 from fixvote.source.tokens import code_tokens, parses
@@ -33,12 +34,13 @@ def template_fixes(
     history: History | None = None,
     *,
     only_lines: bool = False,
+    work: Work | None = None,
 ) -> Iterator[Sample]:
     """A sample's index is its rank.
 
     `lines` count from 1 within the function, likeliest first. `project_text` is other files' code.
     """
-    if not (scene := scene_of(bug, file_text, project_text)):
+    if not (scene := scene_of(bug, file_text, project_text, work)):
         return
     # Macros make good C look broken. The compiler is then the only judge.
     must_parse = not scene.language.has_macros or parses(bug.code, bug.language)
@@ -68,7 +70,7 @@ def _best_first(
             for weight, nodes in group:
                 edits = ((node, *found) for node in nodes for found in ranker.edits_at(node))
                 for node, family, edit, features in islice(edits, _MOST_EDITS_OF_A_LINE):
-                    value = score(features | ranker.token_features(edit, is_new_work=only_lines))
+                    value = score(ranker.completed(edit, family, features))
                     good = max(good, value - _LEAD)
                     heapq.heappush(heap, (-value - weight, next(order), family, edit))
                     if repeated := _repeated(edit, node, scene):

@@ -1,7 +1,8 @@
-"""How likely an edit is to be the fix: a sum of weights, fitted by benchmarks/templates.py."""
+"""How likely an edit is to be the fix: a sum of weights, fitted by `python -m lab fit-edits`."""
 
 import json
 import math
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,25 +14,17 @@ from fixvote.proposals.templates.corpus import tokens_of
 from fixvote.proposals.templates.edit import TemplateEdit
 from fixvote.proposals.templates.families import FAMILIES
 from fixvote.proposals.templates.scene import Scene
+from fixvote.proposals.templates.work import Work
 from fixvote.source.nodes import Node
 from fixvote.source.tokens import lex
 
 Features = dict[str, float]
+Runs = set[tuple[str, str, str]]
 TokenChange = tuple[tuple[str, ...], tuple[str, ...]]  # what goes, and what comes
 
 # Set by judgement. Fitting runs no tests, so it sees no failure, and a telltale slip is seldom committed.
 UNFITTED = {"reported": 2.5, "suggested": 6.0, "missing": 4.0, "telltale": 2.0}
-UNFITTED["loses new work"] = -2.0  # what the user has just written is seldom needless
-# Templates that are newer than the fit. They start level with fitted templates that mend about as many bugs.
-UNFITTED |= {
-    "patterns": 0.5,
-    "add to a class": 0.5,
-    "allow space": -0.5,
-    "add a repeat": -1.0,
-    "refusal": 1.0,
-    "other expression": -1.0,
-    "clamp": -1.0,
-}
+_WORD = re.compile(r"\w+")
 _PUNCTUATION = frozenset("(){},;:")
 _MOST_PRECEDENTS = 400
 
@@ -44,9 +37,9 @@ def weights() -> Mapping[str, float]:
     return {**fitted, **UNFITTED}
 
 
-def score(features: Features) -> float:
+def score(features: Features, table: Mapping[str, float] | None = None) -> float:
     """The logarithm of the edit's odds against the function's other edits."""
-    table = weights()
+    table = table or weights()
     return sum(table.get(name, 0.0) * value for name, value in features.items())
 
 
@@ -102,16 +95,18 @@ class Ranker:
             _tokens(self._scene.code[edit.start : edit.end], language), _tokens(edit.text, language)
         )
 
-    def token_features(self, edit: TemplateEdit, *, is_new_work: bool = False) -> Features:
-        """What speaks for the tokens that an edit removes and adds, whichever template made it."""
+    def completed(self, edit: TemplateEdit, family: str, own: Features) -> Features:
+        """With what speaks for the tokens that an edit removes and adds, whichever template made it."""
         scene, (gone, come) = self._scene, (change := self._change(edit))
-        features = self._familiarity(edit)
+        made, broken = self._runs(edit)
+        features = own | self._familiarity(made, broken)
+        if scene.work:
+            features |= {f"slip: {family}": 1.0, f"slip: {edit.template}": 1.0}
+            features |= self._against_work(scene.work, change, made, broken)
         if repeats := self._history.changes.get(change):
             features["an earlier fix made this change"] = math.log1p(repeats)
         features["tokens added"] = math.log1p(len(come))
         features["tokens removed"] = math.log1p(len(gone))
-        if is_new_work:
-            features["loses new work"] = math.log(max(1, len(gone)))
         for word in come:
             if word in scene.declared and not scene.reads[word]:
                 features["reads an unread variable"] = 1.0
@@ -121,8 +116,8 @@ class Ranker:
                     features["adds a word of the test"] = 1.0
                 if word in self._history.added:
                     features["adds a word that earlier fixes added"] = 1.0
-            if is_new_work and word in scene.unused:
-                features["telltale"] = 1.0
+            if word in scene.unused:
+                features["uses what was unused"] = 1.0
             if word in scene.clues.suggested:
                 features["suggested"] = 1.0
         for word in gone:
@@ -134,15 +129,36 @@ class Ranker:
                 features["missing"] = 1.0
         return features
 
-    def _familiarity(self, edit: TemplateEdit) -> Features:
-        """How many of the runs of three tokens that the edit makes, and breaks, the project has elsewhere."""
-        scene = self._scene
+    def _against_work(self, work: Work, change: TokenChange, made: Runs, broken: Runs) -> Features:
+        """A slip lies in what is new, and its fix keeps that, or finishes it."""
+        scene, (gone, come) = self._scene, change
+        was, now = scene.earlier.trigrams, scene.file.trigrams
+        brought, dropped = (
+            work.new_words.intersection(_WORD.findall(" ".join(each))) for each in (come, gone)
+        )
+        return {
+            "loses new work": math.log(max(1, len(gone))),
+            "adds to new work": math.log(max(1, len(come))),
+            "uses a new word": float(bool(brought)),
+            "uses a new word that was unused": float(not brought.isdisjoint(scene.unused)),
+            "drops a new word": float(bool(dropped)),
+            "brings back a word": float(any(word in scene.lost_words for word in come)),
+            "reads as it did": sum(was[run] > now[run] for run in made) / (len(made) or 1),
+            "changes old code": sum(was[run] >= now[run] for run in broken) / (len(broken) or 1),
+        }
+
+    def _runs(self, edit: TemplateEdit) -> tuple[Runs, Runs]:
+        """The runs of three tokens that an edit makes, and those that it breaks."""
         first, last = bisect_left(self._starts, edit.start), bisect_left(self._starts, edit.end)
         left = [token.text for token in self._lexed[max(0, first - 2) : first]]
         right = [token.text for token in self._lexed[last : last + 2]]
         old = _trigrams([*left, *(token.text for token in self._lexed[first:last]), *right])
-        new = _trigrams([*left, *_tokens(edit.text, scene.language.name), *right])
-        made, broken, own, others = new - old, old - new, scene.file.trigrams, scene.project.trigrams
+        new = _trigrams([*left, *_tokens(edit.text, self._scene.language.name), *right])
+        return new - old, old - new
+
+    def _familiarity(self, made: Runs, broken: Runs) -> Features:
+        """How many of those runs the project has elsewhere."""
+        own, others = self._scene.file.trigrams, self._scene.project.trigrams
         return {
             "familiar in the file": len(own.keys() & made) / (len(made) or 1),
             "familiar in the project": len(others.keys() & made) / (len(made) or 1),
@@ -150,5 +166,5 @@ class Ranker:
         }
 
 
-def _trigrams(tokens: list[str]) -> set[tuple[str, str, str]]:
+def _trigrams(tokens: list[str]) -> Runs:
     return set(zip(tokens, tokens[1:], tokens[2:], strict=False))

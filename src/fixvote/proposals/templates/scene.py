@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 
 from fixvote.proposals.templates.clues import Clues
 from fixvote.proposals.templates.corpus import corpus_of, tokens_of
+from fixvote.proposals.templates.work import Work
 from fixvote.source.bug import Bug
 from fixvote.source.indentation import indent_unit
 from fixvote.source.languages import language_named
@@ -22,17 +23,21 @@ _COMPARED = 200  # characters
 _DEFINING = ("def", "class", "import", "function", "const", "fn", "func")
 _SELVES = ("self", "cls", "this", "$this", "_")
 _FREE_NAME = re.compile(r"(?<![\w.$@])(?<!->)(?<!::)[$@]?[^\W\d]\w*+(?!\(|=(?!=))")
+_SHORT_STRING = re.compile(r"""(["'])[^"'\n]{1,30}\1""")
 _STRING = re.compile(r"""\w?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""")
 
 
 class Scene:
-    def __init__(self, bug: Bug, file_text: str = "", project_text: str = "") -> None:
+    def __init__(
+        self, bug: Bug, file_text: str = "", project_text: str = "", work: Work | None = None
+    ) -> None:
         self.code, self.language = bug.code, language_named(bug.language)
         self.dialect = self.language.dialect
         self.nodes = SyntaxTree(bug.code, bug.language, expressions=True).nodes
         self.clues, self.is_method = Clues(bug), bool(bug.owner)
         self.file = corpus_of(file_text or "\n".join([*bug.context, bug.code]), bug.language)
         self.project = corpus_of(project_text, bug.language)  # the other files
+        self.work, self.earlier = work, corpus_of(work.earlier, bug.language) if work else self.file
         self.words = Counter(tokens_of(bug.code, bug.language))
         self.declared: dict[str, Node] = {}  # each variable, where it is first written
         self.reads: Counter[str] = Counter()
@@ -106,9 +111,27 @@ class Scene:
 
     @cached_property
     def unused(self) -> set[str]:
-        """What the file defines or imports, and nothing near it uses."""
+        """What the file defines or imports, or the user has just brought in, and nothing near it uses."""
+        own, others = self.file.words, self.project.words
         defined = (name for before, name, _ in self.file.trigrams if before in _DEFINING)
-        return {name for name in defined if self.file.words[name] == 1 and name not in self.project.words}
+        new = self.work.new_words if self.work else ()
+        return {name for name in defined if own[name] == 1 and name not in others} | {
+            name for name in new if own[name] == 1 or (not own[name] and others[name] == 1)
+        }
+
+    def strings_like(self, literal: str) -> list[str]:
+        """Other cases of its kind: those that were lost, those beside it elsewhere, and the test's words."""
+        quote, is_upper = literal[-1], literal.isupper()
+        beside = (
+            other
+            for first, comma, last in self.file.trigrams
+            if comma == "," and literal in (first, last)
+            for other in (first, last)
+        )
+        known = (word for word in (*self.lost_words, *beside, *self.words) if _SHORT_STRING.fullmatch(word))
+        tested = (word.upper() if is_upper else word for word in self.clues.string_words)
+        found = dict.fromkeys(quote + text + quote for text in (*(word[1:-1] for word in known), *tested))
+        return [text for text in found if text != literal][:_MOST_FIELDS]
 
     @cached_property
     def expressions(self) -> list[Node]:
@@ -130,17 +153,27 @@ class Scene:
         found: dict[str, list[tuple[str, frozenset[str], int]]] = {}
         for kind, own in self.file.donors.items():
             found[kind] = []
-            for text, count in (own + self.project.donors[kind]).items():
+            lost = self.earlier.donors[kind] - own
+            for text, count in (own + self.project.donors[kind] + lost).items():
                 bare = _STRING.sub("", text)
                 names = set(_FREE_NAME.findall(bare)) - keywords
                 # The file's own statements may also use its constants, classes and modules.
                 if names and all(
-                    name in self.words or (text in own and self._is_global(name)) for name in names
+                    name in self.words or ((text in own or text in lost) and self._is_global(name))
+                    for name in names
                 ):
                     words = frozenset(re.findall(r"[$@]?\w+", bare)) - keywords - set(_SELVES)
-                    if any(word in self.words for word in words):
+                    if words and (text in lost or any(word in self.words for word in words)):
                         found[kind].append((text, words, count))
         return found
+
+    def has_lost(self, text: str) -> bool:
+        """Whether the user's change took this statement or condition out of the file."""
+        return any(found[text] > self.file.donors[kind][text] for kind, found in self.earlier.donors.items())
+
+    @cached_property
+    def lost_words(self) -> Counter[str]:
+        return self.earlier.words - self.file.words
 
     def _is_global(self, name: str) -> bool:
         return name in self.file.functions or name.lstrip("_")[:1].isupper()
@@ -165,10 +198,10 @@ class Scene:
         return f"\n{indent}".join(filter(None, [*lines, self.dialect.end_if]))
 
 
-def scene_of(bug: Bug, file_text: str = "", project_text: str = "") -> Scene | None:
+def scene_of(bug: Bug, file_text: str = "", project_text: str = "", work: Work | None = None) -> Scene | None:
     """None if the function is too long or too tangled to read."""
     with suppress(TooTangled):
-        return Scene(bug, file_text, project_text) if len(bug.code) <= _MOST_CHARACTERS else None
+        return Scene(bug, file_text, project_text, work) if len(bug.code) <= _MOST_CHARACTERS else None
     return None
 
 

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
+from fixvote.locating.recent import RecentEdit
 from fixvote.proposals.templates import History, template_fixes
 from fixvote.proposals.templates.neighbours import neighbours_text
+from fixvote.proposals.templates.work import Work
 from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate
 from fixvote.search.offer import Offer
 from fixvote.search.proposers.mining import Mining
 from fixvote.search.state import Stage
 from fixvote.search.suspect import Suspect
+from fixvote.source.files import SourceFile
 from fixvote.voting.sample import Sample
 from fixvote.voting.tally import group_of
 
@@ -77,7 +80,7 @@ class Templates:
         while left and (chances := self._next_chances(stage)):
             suspect = max(chances, key=chances.__getitem__)
             if not (stream := self._streams.get(key := (suspect, tuple(suspect.lines)))):
-                self._streams[key] = _Stream(self._samples(suspect))
+                self._streams[key] = _Stream(self._samples(stage, suspect))
                 continue
             sample = stream.head
             assert sample
@@ -93,12 +96,28 @@ class Templates:
             self.name, sample.index + 1, score=sample.score, edited=bool(suspect.edited)
         )
 
-    def _samples(self, suspect: Suspect) -> Iterator[Sample]:
+    def _samples(self, stage: Stage, suspect: Suspect) -> Iterator[Sample]:
         file, history, lines = suspect.target.file, self._history(suspect.bug.language), suspect.lines
         if self._only_edited:
             unlikely = [line for line in lines if line not in suspect.edited][_UNEDITED_LINES:]
             lines = [line for line in lines if line not in unlikely]
         nearby = self._neighbours(file.path)
+        recent = stage.leads.recent
+        work = _work(recent, file) if recent and recent.is_relevant else None
         return template_fixes(
-            suspect.bug, suspect.name, lines, file.text, nearby, history, only_lines=self._only_edited
+            suspect.bug,
+            suspect.name,
+            lines,
+            file.text,
+            nearby,
+            history,
+            only_lines=self._only_edited,
+            work=work,
         )
+
+
+@lru_cache(maxsize=8)
+def _work(recent: RecentEdit, file: SourceFile) -> Work:
+    files = ((old, recent.project.saved(name)) for name, old in recent.earlier.items())
+    earlier = recent.earlier.get(recent.project.path_of(file), file)
+    return Work.between(((old.text, now.text) for old, now in files if now), earlier.text)

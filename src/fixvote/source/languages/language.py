@@ -50,6 +50,8 @@ class Dialect:
     choice: str = "{1} ? {0} : {2}"  # takes a value, the condition for it, and the other value
     at_least_zero: str = ""
     other_range: str = "..."  # like `..`, but it treats its end the other way
+    among: Mapping[str, str] = field(default_factory=dict)  # for a comparison, the same with several values
+    member_or_null: str = ""
     format_prefix: str = ""  # makes a string fill in the names between its braces
     rare_operators: tuple[str, ...] = ()  # those that most languages lack
     options: Mapping[str, str] = field(default_factory=dict)  # the argument that a call most often lacks

@@ -159,8 +159,16 @@ LANGUAGE = Language(
         choice="{0} if {1} else {2}",
         at_least_zero="max(0, {})",
         format_prefix="f",
+        among={"==": "{} in {}", "!=": "{} not in {}"},
+        member_or_null='getattr({}, "{}", None)',
         rare_operators=("is", "is not", "//", "**"),
-        options={"sorted": "reverse=True", "sort": "reverse=True", "enumerate": "start=1"},
+        options={
+            "sorted": "reverse=True",
+            "sort": "reverse=True",
+            "enumerate": "start=1",
+            "max": "default=0",
+            "min": "default=0",
+        },
         pattern_flags="re.IGNORECASE re.MULTILINE re.DOTALL re.ASCII",
         method_decorators="@property @classmethod @staticmethod",
         handler="except",
@@ -168,7 +176,7 @@ LANGUAGE = Language(
         calls="str({}) int({}) float({}) bool({}) list({}) tuple({}) set({}) dict({}) len({}) abs({}) "
         "sorted({}) reversed({}) round({}) sum({}) repr({}) enumerate({}) {}.strip() {}.rstrip() {}.lower() "
         "{}.upper() {}.copy() {}.items() {}.values() {}.split() {}.encode() {}.decode() {}[0] {}[1:] {}[:-1] "
-        "{}[::-1]",
+        "{}[::-1] ({},) [{}] {}.encode('utf-8') {}.decode('utf-8')",
         errors="ValueError TypeError KeyError IndexError AttributeError OverflowError OSError RuntimeError",
     ),
     tripwire="raise AssertionError('%(mark)s')",

@@ -17,6 +17,7 @@ SUBJECTS = {
     "constants": "Correct a constant",
     "patterns": "Correct a regular expression",
     "members": "Add a missing case",
+    "analogies": "Add what a row of its like lacks",
     "calls": "Add a missing call",
     "excess": "Remove part of an expression",
     "clauses": "Add to a condition",

@@ -3,20 +3,24 @@
 import math
 import re
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from fixvote.proposals.templates.edit import TemplateEdit, inserted, swapped
 from fixvote.proposals.templates.scene import Scene
 from fixvote.source.nodes import Node
 
 _MOST_ITEMS = 12
+_LONGEST_LIST = 60
 _WRONG_COUNT = (
     r"(?i)positional argument|arguments? (?:but|were|was)|(?:few|many|enough|number of) arguments|to unpack"
 )
 
 
 def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
-    if node.kind not in ("arguments", "sequence") or len(items := node.parts) > _MOST_ITEMS:
+    if node.kind not in ("arguments", "sequence"):
+        return
+    if len(items := node.parts) > _MOST_ITEMS:
+        yield from (swapped("swap items", *pair, scene.code) for pair in pairwise(items[:_LONGEST_LIST]))
         return
     noun = "argument" if node.kind == "arguments" else "item"
     reported = float(scene.clues.mention(_WRONG_COUNT))
@@ -28,6 +32,13 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
         end = item.end if place or len(items) == 1 else items[1].start
         evidence = {"reported": reported, "last": float(item is items[-1])}
         yield TemplateEdit(start, end, "", f"drop {noun}", f"Drop the {noun} {item.text}", evidence)
+    for place, item in enumerate(items[2:] if noun == "argument" else (), 2):
+        if all(each.type != "keyword_argument" for each in items[: place + 1]):
+            text = f"{item.text}, {scene.code[items[0].start : items[place - 1].end]}"
+            yield TemplateEdit(items[0].start, item.end, text, "move argument", f"Pass {item.text} first", {})
+    if noun == "item" and node.is_written and items:
+        for at, text in ((items[0].start, "_, "), *((item.end, ", _") for item in items)):
+            yield inserted("unpack one more", at, text, "Unpack one more value", reported=reported)
     if len(items) == 1 and node.text.endswith(","):  # a stray comma makes a tuple
         yield TemplateEdit(items[0].end, node.end, "", "drop item", "Drop a stray comma", {"telltale": 1.0})
     if noun == "item" and node.is_value and items and all(item.text in scene.declared for item in items):
@@ -36,7 +47,7 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
                 yield inserted("add item", item.end, f", {name}", f"Add {name} to {node.text}")
     if noun == "argument" and node.text.endswith(")") and (callee := node.parent.callee):
         for template, text, evidence in _further(node, callee.text, scene):
-            is_named = template == "add keyword" or text.startswith("*")
+            is_named = template == "add keyword" or text.startswith("**")
             plain = [item for item in items if item.type not in ("keyword_argument", "dictionary_splat")]
             named = [item for item in items if item.type != "dictionary_splat"]
             for place in [len(named)] if is_named else range(len(plain) + 1):
@@ -52,11 +63,16 @@ def _further(node: Node, callee: str, scene: Scene) -> Iterator[tuple[str, str, 
     known = scene.file.argument_names(callee) + scene.project.argument_names(callee)
     variables = [name for name in scene.variables_at(node) if name not in passed]
     for name in variables:
-        if f"**{name}" in scene.code and dialect.keyword:
-            yield "add keyword", f"**{name}", {}
-        else:
+        is_spread = "kw" in name or any((mark, "**", name) in scene.file.trigrams for mark in "(,")
+        if dialect.keyword and is_spread:
+            yield "add keyword", f"**{name}", {"spread elsewhere": 1.0}
+        elif dialect.keyword and re.search(rf"[(,]\s*\*{re.escape(name)}\b", scene.code):
+            yield "add argument", f"*{name}", {"spread elsewhere": 1.0}
+        if f"*{name}" not in scene.code:
             yield "add argument", name, {"passed elsewhere": float(name in known)}
-    for text in (dialect.null, dialect.true, *dialect.empties.split()[:2], "1"):
+    for text in (text for text in scene.fields[:_MOST_ITEMS] if text not in node.text):
+        yield "add field", text, {"passed elsewhere": float(text.rpartition(".")[2] in known)}
+    for text in (dialect.null, dialect.true, *dialect.empties.split()[:2], "1", "2"):
         yield "add constant argument", text, {}
     if not dialect.keyword:
         return

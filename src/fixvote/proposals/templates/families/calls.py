@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from fixvote.proposals.templates.edit import TemplateEdit, replaced
@@ -21,6 +22,7 @@ _SIGNS = {
     "str({})": r"expected str|concatenate str|must be str|expected string",
     "list({})": r"not subscriptable|has no len|changed size during",
     "tuple({})": r"unhashable type",
+    "({},)": r"not all arguments converted|not enough arguments for format",
 }
 _ROLES = ("argument", "result", "assigned", "operand", "compared", "iterated", "receiver", "item", "index")
 
@@ -30,6 +32,13 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
         return
     if node.kind == "call":
         yield from _awaited(node, scene)
+        if (
+            (inner := node.callee and node.callee.receiver)
+            and inner.callee
+            and (base := inner.callee.receiver)
+        ):
+            first, second = scene.code[base.end : inner.end], scene.code[inner.end : node.end]
+            yield replaced("swap calls", node, base.text + second + first, "Swap the order of two calls")
         if node.text.endswith("()") and node.role != "statement":
             reported = scene.clues.mention("not callable|not a function|not a method")
             yield replaced("do not call", node, node.text[:-2], reported=float(reported))
@@ -44,10 +53,12 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if node.role not in _ROLES or is_long or (is_global and node.role == "receiver"):
         return
     for form in scene.dialect.calls.split():
-        text = form.format(node.text if "({})" in form else node.operand)
+        text = form.format(node.operand if form.startswith("{}") else node.text)
         # Such an error names the very call, so it counts double.
         sign = 2.0 * (form in _SIGNS and scene.clues.mention(_SIGNS[form]))
         yield replaced("common call", node, text, "", reported=sign, **{f"call {form}": 1.0})
+    if node.kind in ("name", "member") and node.role != "receiver":
+        yield from _members(node, scene)
     if node.role != "receiver" or node.kind == "name":
         calls = scene.file.one_argument_calls
         usable = [name for name in calls if "." not in name or name.partition(".")[0] in scene.words]
@@ -57,6 +68,17 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
         usable.sort(key=lambda name: -calls[name] * (4 if name in wrap_it else 1))
         for name in usable[:_MOST_OWN]:
             yield replaced("own call", node, f"{name}({node.text})", common=math.log1p(calls[name]))
+
+
+def _members(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
+    """What the project reads from a value of this name."""
+    owner = re.split(r"\W", node.text)[-1]
+    known = sum((corpus.members.get(owner, Counter()) for corpus in (scene.file, scene.project)), Counter())
+    for name, count in known.most_common(_MOST_OWN):
+        is_called = any((name, "(", ")") in corpus.trigrams for corpus in (scene.file, scene.project))
+        if is_called or name not in scene.file.called:
+            text = f"{node.text}.{name}{'()' * is_called}"
+            yield replaced("own method" if is_called else "own member", node, text, common=math.log1p(count))
 
 
 def _awaited(node: Node, scene: Scene) -> Iterator[TemplateEdit]:

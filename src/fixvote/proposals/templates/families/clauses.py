@@ -68,10 +68,14 @@ def conditions(node: Node, scene: Scene) -> Iterator[tuple[str, str, dict[str, f
             yield "true", subject, evidence
             yield "false", dialect.not_ + subject, evidence
     words = set(re.findall(r"[$@]?\w+", node.text.partition("\n")[0]))
-    donors = sorted(scene.donors["condition"], key=lambda donor: (-len(donor[1] & words), -donor[2]))
+    donors = sorted(
+        scene.donors["condition"],
+        key=lambda donor: (not scene.has_lost(donor[0]), -len(donor[1] & words), -donor[2]),
+    )
     for text, own, count in donors[:_MOST_DONORS]:
         if "\n" not in text:
             evidence = {"shares words": len(own & words) / len(own), "common": math.log1p(count)}
+            evidence["was here"] = float(scene.has_lost(text))
             yield "donor", text, evidence
             if re.fullmatch(r"[\w.]+(?:\([^()]*\))?", text):
                 yield "negated donor", dialect.not_ + text, evidence

@@ -17,7 +17,8 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
         return
     words = set(re.findall(r"[$@]?\w+", node.text.partition("\n")[0]))
     donors = sorted(
-        scene.donors["statement"], key=lambda donor: (-len(donor[1] & words) / len(donor[1]), -donor[2])
+        scene.donors["statement"],
+        key=lambda donor: (not scene.has_lost(donor[0]), -len(donor[1] & words) / len(donor[1]), -donor[2]),
     )
     for donor, own, count in donors[:_MOST]:
         text, first_line = donor.replace("\n", f"\n{indent}"), donor.partition("\n")[0].rstrip(";:{ ")
@@ -27,6 +28,7 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
             "shares words": len(own & words) / len(own),
             "common": math.log1p(count),
             "in the function": float(text in scene.code),
+            "was here": float(scene.has_lost(donor)),
             "is a guard": float(donor.startswith("if")),
         }
         if not _LEAVES.match(donor):

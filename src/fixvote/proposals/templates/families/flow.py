@@ -76,13 +76,16 @@ def _moves(node: Node, indent: str, scene: Scene) -> Iterator[TemplateEdit]:
     if place + 1 < len(siblings) and scene.indent_of(siblings[place + 1]) == indent:
         edit = swapped("swap statements", node, siblings[place + 1], code)
         yield replace(edit, summary=f"Move {first_line} after the next statement")
-    outer = node.parent.statement
-    outer_indent = scene.indent_of(outer) if outer.is_statement else None
-    if place and node is siblings[-1] and outer_indent is not None:
-        moved = f"\n{indent}{node.text}".replace(f"\n{indent}", f"\n{outer_indent}")
-        ends_loop = node.text.startswith("return") and node.is_in_loop and outer.part("condition") is None
-        text, summary = code[node.end : outer.end] + moved, f"Move {first_line} out of its block"
-        yield TemplateEdit(line_start, outer.end, text, "move out", summary, {"telltale": ends_loop})
+    outers = (
+        [outer for outer in node.ancestors() if outer.is_statement] if place and node is siblings[-1] else []
+    )
+    for depth, outer in enumerate(outers[:2]):
+        if (outer_indent := scene.indent_of(outer)) is not None:
+            moved = f"\n{indent}{node.text}".replace(f"\n{indent}", f"\n{outer_indent}")
+            is_loop = outer.type.startswith(("for", "while"))
+            evidence = {"telltale": is_loop and node.text.startswith("return"), "further out": float(depth)}
+            text, summary = code[node.end : outer.end] + moved, f"Move {first_line} out of its block"
+            yield TemplateEdit(line_start, outer.end, text, "move out", summary, evidence)
     blocks = [n for n in siblings[place - 1].walk() if n.kind == "block" and n.parts] if place else []
     if blocks and (inner_indent := scene.indent_of(last := blocks[0].parts[-1])) is not None:
         rest = code[last.end : line_start].rstrip()

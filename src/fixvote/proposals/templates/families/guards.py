@@ -85,6 +85,11 @@ def _defaults(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
                 float(scene.clues.mention("KeyError")),
             )
             yield replaced("get", node, text, reported=reported, with_default=bool(default))
+    if node.kind == "member" and dialect.member_or_null and role != "receiver":
+        text = dialect.member_or_null.format(*(part.text for part in node.parts))
+        yield replaced(
+            "member or null", node, text, reported=float(node.parts[-1].text in scene.clues.missing)
+        )
     if role in ("assigned", "result") and dialect.choice and node.kind != "ternary" and "\n" not in node.text:
         yield from _choices(node, scene)
     if not dialect.fallback or node.kind not in ("name", "member", "call", "index") or "\n" in node.text:

@@ -15,10 +15,20 @@ _STRING = re.compile(r"""(["'])[^"'\n]*\1""")
 def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     clues = scene.clues
     if node.kind == "sequence" and node.parts and _STRING.fullmatch((last := node.parts[-1]).text):
-        for word in clues.string_words:
-            spelled = word.upper() if last.text.isupper() else word
-            if (text := last.text[0] + spelled + last.text[0]) not in node.text:
-                yield inserted("add item", last.end, f", {text}", f"Add the item {text}")
+        for text in (text for text in scene.strings_like(last.text) if text not in node.text):
+            yield inserted("add item", last.end, f", {text}", f"Add the item {text}")
+    elif node.type == "concatenated_string" and node.parent.kind in ("sequence", "arguments"):
+        for part in node.parts[:-1]:  # two strings with no comma between them are one
+            is_listed = node.parent.kind == "sequence" and not re.search(r"\s", part.text)
+            yield inserted("add comma", part.end, ",", f"Add the comma after {part.text}", telltale=is_listed)
+    elif node.is_comparison and (form := scene.dialect.among.get(node.operator)) and len(node.parts) == 2:
+        value, case = (part.text for part in node.parts)
+        if node.parts[1].kind in ("name", "member"):
+            yield replaced("in for equal", node, form.format(value, case))
+        for text in scene.strings_like(case) if _STRING.fullmatch(case) else ():
+            yield replaced(
+                "add case", node, form.format(value, f"({case}, {text})"), f"Treat {text} as {case}"
+            )
     elif node.kind == "string" and node.role == "compared" and (sign := node.sibling(-1)):
         if sign.text in ("in", "not in") and _STRING.fullmatch(node.text):
             for mark in (mark for mark in clues.marks if mark not in node.text + "\\"):

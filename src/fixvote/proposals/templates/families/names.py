@@ -35,6 +35,11 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
             yield replaced("other function", node, name, "", **evidence)
     elif node.kind == "name" and scene.declared.get(node.text) is not node:
         yield from _other_variables(node, scene)
+    elif (
+        node.kind == "name" and node.parent.kind in ("assignment", "sequence") and not scene.reads[node.text]
+    ):
+        for name in (name for name in scene.variables_at(node) if name != node.text):
+            yield replaced("other target", node, name, "", similar=similarity(node.text, name))
     elif is_keyword and (call := node.parent.parent.parent.callee):
         known = scene.file.argument_names(call.text) + scene.project.argument_names(call.text)
         for name, evidence in _nearest(node.text, known, scene):
@@ -43,6 +48,8 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
         for name in scene.variables_at(node):
             if not re.search(rf"[(\[]{re.escape(name)}\b", node.text):  # the family "excess" makes those
                 yield replaced("variable for value", node, name, similar=similarity(node.text, name))
+    if node.kind == "name" and node.text not in scene.declared:
+        yield from _qualified(node, scene)
     if node.is_statement and "\n" not in node.text:
         read = [inner for inner in node.walk() if inner.is_value and inner.text in scene.declared]
         for first, second in combinations(read[:6], 2):
@@ -59,8 +66,9 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
 
 def _other_variables(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     old, is_local = node.text, node.text in scene.declared
-    if old in ("self", "cls", "$this") or (
-        not is_local and old in scene.file.members and scene.file.words[old] > 2
+    if old not in scene.clues.missing and (
+        (old in ("self", "cls", "$this") and scene.is_method)
+        or (not is_local and old in scene.file.members and scene.file.words[old] > 2 and old != "self")
     ):
         return  # a module or a class
     related, nearby = _related(old), scene.subjects_of(node.statement)
@@ -102,6 +110,15 @@ def _other_variables(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
             yield TemplateEdit(node.start, len(scene.code), text, "other variable", summary, evidence)
 
 
+def _qualified(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
+    """`join` for `path.join`. The template "own field" has those of the function's own object."""
+    missing = float(node.text in scene.clues.missing)
+    for owner, members in scene.file.members.items():
+        if owner.isidentifier() and owner not in ("self", "this"):
+            for name in (name for name in members if name.lower() == node.text.lower()):
+                yield replaced("qualify", node, f"{owner}.{name}", missing=missing)
+
+
 def _other_members(node: Node, receiver: Node, scene: Scene) -> Iterator[TemplateEdit]:
     owner = re.split(r"[^\w$]", receiver.text)[-1] or ")"
     known: Counter[str] = Counter()
@@ -109,11 +126,12 @@ def _other_members(node: Node, receiver: Node, scene: Scene) -> Iterator[Templat
         known.update(corpus.members.get(owner, ()))
     if node.text in scene.clues.missing or owner in ("self", "this", "$this"):
         known.update(scene.file.called if node.is_callee else ())
-    if node.text in scene.clues.missing:
+    if node.text in scene.clues.missing or not known:
         known.update(
             name for corpus in (scene.file, scene.project) for own in corpus.members.values() for name in own
         )
         known.update(re.findall(r"\.(\w+)", scene.dialect.calls))
+    known.update(scene.unused & scene.work.new_words if scene.work else ())
     for name, evidence in _nearest(node.text, known, scene):
         is_called = name in scene.file.called or name in scene.project.called
         yield replaced(
@@ -124,6 +142,7 @@ def _other_members(node: Node, receiver: Node, scene: Scene) -> Iterator[Templat
 def _nearest(old: str, known: Counter[str], scene: Scene) -> Iterator[tuple[str, dict[str, float]]]:
     """The names most like the old one, and those that the failure suggests."""
     names = [name for name, _ in known.most_common(_MOST_COMPARED)]
+    names += sorted(scene.unused.intersection(known).difference(names))
     names.sort(key=lambda name: -similarity(old, name) - 0.2 * (name in scene.words or name in scene.unused))
     suggested = scene.clues.suggested if old in scene.clues.missing else []
     for name in dict.fromkeys([*suggested, *names[:_MOST]]):
