@@ -63,7 +63,7 @@ class Example:
         entries = (
             line.split(None, 4) for line in _git(self.repo, "ls-tree", "-rl", self.commit).splitlines()
         )
-        blobs = {name: (blob, int(size)) for _, kind, blob, size, name in entries if kind == "blob"}
+        blobs = {name: (blob, int(size)) for _, _, blob, size, name in entries if size.isdigit()}
         near = within_limit({name: blobs[name][1] for name in nearest_first(self.path, list(blobs))})
         return _git(self.repo, "show", *(blobs[name][0] for name in near)) if near else ""
 

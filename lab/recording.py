@@ -10,17 +10,23 @@ from fixvote.errors import BadInput, OutOfBudget
 from fixvote.locating.queue import NotLocated
 from fixvote.locating.scope import read_scope
 from fixvote.opening import open_harness, with_test_command
+from fixvote.proof.prover import Prover
+from fixvote.proposals.model.opinions import Weigher
 from fixvote.runners.harness import Harness
 from fixvote.runners.refusals import NotReproduced
 from fixvote.runners.sifting import Entry
 from fixvote.runners.verdict import Verdict
 from fixvote.search.actions import finders
+from fixvote.search.actions.proving import Observe
 from fixvote.search.actions.trying import Try
-from fixvote.search.candidate import Candidate
+from fixvote.search.candidate import Candidate, Trial
+from fixvote.search.confidence import alike, features_after_a_pass
+from fixvote.search.contenders import contenders
 from fixvote.search.queue import search
-from fixvote.search.resources import Resources
+from fixvote.search.ranker import Features
+from fixvote.search.resources import Resources, open_model, weigher_for
 from fixvote.search.stages import StageOpener
-from fixvote.search.state import Stage, State
+from fixvote.search.state import Stage, State, Step
 from fixvote.settings import Settings
 from fixvote.source.edits import edits_between
 from fixvote.source.files import decode_source, read_source
@@ -32,6 +38,9 @@ from lab.bugs import Bug
 from lab.clone import Clone
 from lab.records import Record, Row
 from lab.running import hash_of
+
+_MOST_EXAMINED = 8
+_SECONDS_TO_EXAMINE = 120
 
 
 class _Recorder:
@@ -57,7 +66,7 @@ class _Recorder:
             for key, entry in keyed:
                 started = time.monotonic()
                 verdict = Verdict("failed") if key in known else next(verdicts)
-                while verdict.is_unconfirmed and verdict.outcome in ("passed", "not_run"):
+                while verdict.is_unconfirmed and verdict.outcome == "passed":
                     verdict = self.confirm(entry.changes)
                 self.verdicts.setdefault(key, (verdict.outcome, round(time.monotonic() - started, 3)))
                 yield (
@@ -78,7 +87,7 @@ def record_bug(
     with clone.holding(bug):
         settings, cwd = with_test_command(replace(settings, test=bug.test or None), clone.folder, SILENT)
         resources = Resources.open(settings, clone.folder, SILENT)
-        with open_harness(settings, cwd, resources.budget.deadline, SILENT) as harness:
+        with open_harness(settings, cwd, resources.budget.deadline + _SECONDS_TO_EXAMINE, SILENT) as harness:
             opener = StageOpener(harness, read_scope((), cwd, "", with_test=True), resources)
             try:
                 state = State([opener.open(Candidate())])
@@ -90,13 +99,40 @@ def record_bug(
             )
             with suppress(OutOfBudget):
                 search(state, [*finders(opener), Try(recorder, lambda _: (), SILENT)], resources.budget)
+            passed = _examined(
+                state, harness, recorder, resources.weigher or weigher_for(open_model(Settings(), SILENT))
+            )
         answer = _Answer(clone, bug)
-        rows = dict(_rows(state.stage, recorder, answer))
+        rows = dict(_rows(state.stage, recorder, answer, passed))
         for candidate in state.candidates if out else ():
             if out and (row := rows.get(key := recorder.key(candidate.changes))) and row.verdict == "passed":
                 (out / bug.name).mkdir(parents=True, exist_ok=True)
                 (out / bug.name / key).write_bytes(unified_diff(candidate.changes, clone.folder, utf8=True))
         return Record(answer.lies_in_a_suspect(state.stage), round(seconds, 1), rows)
+
+
+def _examined(
+    state: State, harness: Harness, recorder: _Recorder, weigher: Weigher | None
+) -> dict[Candidate, Features]:
+    """What a search would come to know of the likeliest patches that pass."""
+    stage, step = state.stage, Step("examine")
+    prover = Prover(harness, stage.failure, SILENT, guard=False)
+    trying, verdicts = Try(harness, prover.reviewer.doubts, SILENT), recorder.verdicts
+    passed = [
+        each for each in state.candidates if verdicts.get(recorder.key(each.changes), "?")[0] == "passed"
+    ]
+    for candidate in sorted(passed, key=stage.chance, reverse=True)[:_MOST_EXAMINED]:
+        state.add(trying.judged(stage, candidate, Trial(Verdict("passed"))), step)
+    if not (passing := contenders(stage)):
+        return {}
+    with suppress(OutOfBudget):
+        for finding in Observe(prover).run(passing):
+            state.add(finding, step)
+    for each in passing:
+        if weigher:
+            deadline = time.monotonic() + _SECONDS_TO_EXAMINE
+            (each.opinion,) = weigher.opinions(each.part.suspect.bug, [each.part.group.code], deadline)
+    return {each: features_after_a_pass(stage, each, passing) for each in passing}
 
 
 class _Answer:
@@ -122,10 +158,16 @@ class _Answer:
         return {file.path: plain_tokens(file.text, file.language) for file in files} == self._right
 
 
-def _rows(stage: Stage, recorder: _Recorder, answer: _Answer) -> Iterable[tuple[str, Row]]:
+def _rows(
+    stage: Stage, recorder: _Recorder, answer: _Answer, passed: Mapping[Candidate, Features]
+) -> Iterable[tuple[str, Row]]:
     for candidate in stage.candidates.values():
         if changes := candidate.changes:
             verdict, seconds = recorder.verdicts.get(key := recorder.key(changes), ("not_run", 0))
-            features = {name: round(float(x), 2) for name, x in stage.features_of(candidate).items() if x}
+            features, later = (
+                {name: round(float(x), 2) for name, x in each.items() if x}
+                for each in (stage.features_of(candidate), passed.get(candidate, {}))
+            )
+            group = min((recorder.key(c.changes) for c in passed if alike(candidate, c)), default="")
             is_authors = verdict != "failed" and answer.is_made_by(candidate)
-            yield key, Row(candidate.proposer, features, verdict, seconds, is_authors)
+            yield key, Row(candidate.proposer, features, verdict, seconds, is_authors, later, group)

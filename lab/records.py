@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from fixvote.errors import BadInput
@@ -18,6 +18,8 @@ class Row:
     verdict: str  # of the user's command: passed, failed, timeout or not_run
     seconds: float  # of its trial
     is_authors: bool
+    after_a_pass: dict[str, float] = field(default_factory=dict)  # its further features, if it was examined
+    group: str = ""  # the same for those of them that behave alike
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,8 @@ class Trial:
     retries: int = 0
     doubts: tuple[Doubt, ...] = ()
     undoes: str = ""  # what of the user's recent work it loses; such a patch is never verified
+    traits: Features = field(default_factory=dict)  # of a patch that passed
+    changed_calls: tuple[int, int] | None = None  # of the passing tests' calls, and of their variations
     proof: Proof | None = None
     on_all_tests: Verdict | None = None  # a trial may stop at its first failure, and this run does not
 

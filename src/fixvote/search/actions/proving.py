@@ -71,11 +71,14 @@ class Observe:
         is_due = len(passing) > 1 and (self.prover.is_slow or any(each.is_verified for each in passing))
         if is_due and not all(each.behaviour for each in passing):
             seconds = len(passing) * stage.run_seconds
-            yield Offer(self.name, partial(self._run, passing), seconds, other_chance=policy.COMPARING_CHANCE)
+            yield Offer(self.name, partial(self.run, passing), seconds, other_chance=policy.COMPARING_CHANCE)
 
-    def _run(self, passing: Sequence[Candidate]) -> Iterator[Observed]:
+    def run(self, passing: Sequence[Candidate]) -> Iterator[Observed | Tried]:
         """Every version is watched in the same functions, so that the versions can be compared."""
         watched = changed_functions(change for candidate in passing for change in candidate.changes)
+        original = self.prover.observer.behaviour((), watched)
         for candidate in passing:
-            yield Observed(candidate, self.prover.observer.behaviour(candidate.changes, watched))
-        yield Observed(None, self.prover.observer.behaviour((), watched))
+            behaviour = self.prover.observer.behaviour(candidate.changes, watched)
+            yield Observed(candidate, behaviour)
+            yield Tried(candidate, replace(candidate.trial, changed_calls=behaviour.changes_from(original)))
+        yield Observed(None, original)

@@ -19,6 +19,7 @@ from fixvote.search.candidate import Candidate, Part, Trial
 from fixvote.search.contenders import contenders
 from fixvote.search.offer import Offer
 from fixvote.search.state import Finding, Probed, Stage, Tried
+from fixvote.search.traits import traits_of
 from fixvote.source.matching import common_ends
 from fixvote.source.patch import Change
 from fixvote.support.progress import Progress
@@ -102,7 +103,8 @@ class Try:
         changes = candidate.changes
         undoes = (recent and recent.undone_by(changes)) or ""
         doubts = () if undoes else self.doubts_about(changes)
-        return Tried(candidate, replace(trial, passed_at=time.monotonic(), undoes=undoes, doubts=doubts))
+        trial = replace(trial, undoes=undoes, doubts=doubts, traits=traits_of(changes, stage.leads))
+        return Tried(candidate, replace(trial, passed_at=time.monotonic()))
 
     def _is_reckless(self, part: Part) -> bool:
         """A blind edit to a condition is more likely to force it than to mend it."""

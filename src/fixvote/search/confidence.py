@@ -1,0 +1,49 @@
+"""The chance that a patch which passes is right: the ranker again, with all that is now known of it.
+
+This is the published vote, with chances for votes. Patches that behave alike add theirs up.
+"""
+
+import math
+from collections.abc import Sequence
+
+from fixvote.proof.behaviour import Difference
+from fixvote.search import ranker
+from fixvote.search.candidate import Candidate
+from fixvote.search.ranker import Features
+from fixvote.search.state import Stage
+
+PASSES = "passes"  # the weights that count only after a pass begin with this
+
+
+def confidence(stage: Stage, candidate: Candidate, passing: Sequence[Candidate]) -> float:
+    return ranker.chance(features_after_a_pass(stage, candidate, passing))
+
+
+def features_after_a_pass(stage: Stage, candidate: Candidate, passing: Sequence[Candidate]) -> Features:
+    """`passing` are all the patches that have passed."""
+    group = [candidate, *(other for other in passing if other is not candidate and alike(candidate, other))]
+    own = sum(map(stage.chance, group))
+    rivals = sum(stage.chance(other) for other in passing if other not in group)
+    found = {
+        "chance": math.log(own),
+        "share of the vote": math.log(own / (own + rivals)),
+        "share of its group": math.log(stage.chance(candidate) / own),
+        "is dictated": all(part.is_exact for part in candidate.parts),
+        **candidate.trial.traits,
+        **{doubt.kind.replace("_", " "): 1 for doubt in candidate.trial.doubts},
+    }
+    if (changed := candidate.trial.changed_calls) is not None:
+        found |= {"changes passing calls": changed[0] > 0, "changes calls near them": math.log1p(changed[1])}
+    if candidate.opinion is not None:
+        found |= {"was weighed": 1, "model's opinion": math.asinh(candidate.opinion)}
+    return {PASSES: 1, **{f"{PASSES}: {name}": float(x) for name, x in found.items()}}
+
+
+def alike(one: Candidate, other: Candidate) -> bool:
+    """Patches whose calls could not be observed are taken to differ."""
+    was_observed = all(each.behaviour and each.behaviour.calls for each in (one, other))
+    return one is other or (was_observed and not difference(one, other))
+
+
+def difference(one: Candidate, other: Candidate) -> Difference | None:
+    return one.behaviour.difference_from(other.behaviour) if one.behaviour and other.behaviour else None
