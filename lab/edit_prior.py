@@ -23,7 +23,7 @@ from lab.examples import Example, letters
 WEIGHTS = Path(ranking.__file__).with_name("weights.json")
 _WRONG_EDITS_KEPT = 200  # of each bug; each stands for the others too
 _LINES_AROUND = 10  # of a longer function, only those near the fix compete with it
-_PENALTY = 0.5  # on the square of each weight
+_PENALTY = 1.5  # on the square of each weight
 _LEAST_WEIGHT = 0.1  # smaller ones are left out of the table
 # Slips are few, and they are what users have most. The exercises hold each bug in six languages.
 _SHARES = {"slip": 3.0, "fix": 1.0, "exercise": 0.25}

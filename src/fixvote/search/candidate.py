@@ -83,6 +83,11 @@ class Candidate:
         return self.part.group.votes
 
     @property
+    def is_served(self) -> bool:
+        """Whether a served model wrote some of it. Only such a model gets a briefing."""
+        return any(p.suspect.bug.briefing and (p.group.votes or p.group.explored) for p in self.parts)
+
+    @property
     def changes(self) -> tuple[Change, ...]:
         """The changed files. Empty if the edits clash, or a file's encoding cannot hold them."""
         try:

@@ -29,6 +29,7 @@ def features_after_a_pass(stage: Stage, candidate: Candidate, passing: Sequence[
         "share of the vote": math.log(own / (own + rivals)),
         "share of its group": math.log(stage.chance(candidate) / own),
         "is dictated": all(part.is_exact for part in candidate.parts),
+        "further guesses": max(0, sum(not part.is_exact for part in candidate.parts) - 1),
         **candidate.trial.traits,
         **{doubt.kind.replace("_", " "): 1 for doubt in candidate.trial.doubts},
     }

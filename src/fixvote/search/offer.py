@@ -17,6 +17,7 @@ class Offer:
     other_chance: float = 0.0  # that it leads to the right fix in another way, as locating and proving do
     samples: int = 0  # that it asks of the model
     suspect: Suspect | None = None
+    is_owed: bool = False  # the search does not end without it
 
 
 class Action(Protocol):

@@ -9,7 +9,8 @@ from pathlib import Path
 from fixvote.result import Evidence, Fix, Found, Location, PassCost, Repair, Sibling
 from fixvote.search.actions.trying import Try
 from fixvote.search.candidate import Candidate
-from fixvote.search.contenders import difference, rivals_of
+from fixvote.search.confidence import difference
+from fixvote.search.contenders import rivals_of
 from fixvote.search.reasons import reason_for
 from fixvote.search.state import State, Stop
 from fixvote.search.winner import Winner, winners_first

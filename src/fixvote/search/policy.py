@@ -66,9 +66,11 @@ MOST_STAGES = 5
 
 # Once a candidate has passed.
 WRONG_PASS_CHANCE = 0.01  # that a wrong candidate passes, until the trials show more
-LEAST_CONFIDENCE = 0.3  # however unlikely a patch was, passing the tests makes it worth this much
-DOUBT_FACTOR = 0.25  # what each doubt leaves of a patch's chance
+LEAST_CONFIDENCE = 0.0  # with less, a patch is a guess
+GUESS_WORTH = 0.1  # of proving a guess, as a share of its confidence: a better patch may yet pass
+DOUBT_FACTOR = 0.25  # what each doubt leaves of a leader's head start on the candidates that are untried
 MOST_CONTENDERS = 4  # each costs a run of the whole command
+MOST_GUESSES = 10  # tests that so many pass will not single one out
 NEEDLESS_EDIT_CHANCE = 0.3  # that a patch passes without one of its edits
 COMPARING_CHANCE = 0.5  # that behaviour, or the model's opinion, changes the order of the contenders
 KNOWING_A_RIVAL = 0.3  # what telling the user of a rival is worth, against changing the winner

@@ -22,7 +22,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from fixvote.search import policy
 from fixvote.search.budget import Budget
-from fixvote.search.contenders import TrialValue, best_verified, confidence, contenders, discount_for_doubts
+from fixvote.search.contenders import TrialValue, best_verified, contenders, is_guess, sureness
 from fixvote.search.offer import Action, Offer
 from fixvote.search.partial import mending_tests, mends_the_new_failures
 from fixvote.search.state import Stage, State, Step
@@ -51,8 +51,9 @@ def _best(offers: Iterable[Offer], state: State) -> tuple[Offer, float] | None:
     """The offer and its rate, or None once nothing is worth the wait."""
     stage, trials = state.stage, TrialValue(state.stage)
     rated = [(offer, _rate(offer, trials)) for offer in offers if not (offer.samples and state.model_stop)]
-    offer, rate = max(rated, key=lambda pair: pair[1], default=(None, 0.0))
-    return (offer, rate) if offer and rate >= _least_rate(stage) else None
+    least = _least_rate(stage)
+    worthwhile = (pair for pair in rated if pair[1] >= least or pair[0].is_owed)
+    return max(worthwhile, key=lambda pair: pair[1], default=None)
 
 
 def _rate(offer: Offer, trials: TrialValue) -> float:
@@ -69,18 +70,17 @@ def _rate(offer: Offer, trials: TrialValue) -> float:
 def _least_rate(stage: Stage) -> float:
     """Users judge a wait against their own test command, and are less patient once they have an answer."""
     wait = stage.run_seconds + 1
-    if not (winner := best_verified(stage)):
+    if not (winner := best_verified(stage)) or is_guess(stage, winner):
         is_enough = any(
             c.trial.on_all_tests and mends_the_new_failures(stage, c) for c in mending_tests(stage)
         )
         spent = sum(step.seconds for step in stage.steps)
         hopeless = policy.LEAST_GAIN_IN_AS_LONG_AGAIN / spent if spent > stage.quick_seconds else 0
         return math.inf if is_enough else max(hopeless, policy.LEAST_GAIN / wait)
-    sureness = max(confidence(stage, winner), policy.LEAST_CONFIDENCE * discount_for_doubts(winner))
     # While other patches keep passing, the answer is in question. Once none does, patience runs out.
     last_pass = max(candidate.trial.passed_at or 0 for candidate in contenders(stage))
     impatience = 1 + (time.monotonic() - last_pass) / wait
-    return policy.LEAST_GAIN_ONCE_ANSWERED * sureness * impatience / wait
+    return policy.LEAST_GAIN_ONCE_ANSWERED * sureness(stage, winner) * impatience / wait
 
 
 def _take(offer: Offer, rate: float, state: State, budget: Budget) -> None:

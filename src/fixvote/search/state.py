@@ -50,7 +50,6 @@ class Stage:
     suspects: list[Suspect] = field(default_factory=list)  # likeliest first
     candidates: dict[Edits, Candidate] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
-    behaviour: Behaviour | None = None  # of the user's code, where the contenders change it
 
     @property
     def failure(self) -> Failure:
@@ -145,7 +144,7 @@ class Probed:
 
 @dataclass(frozen=True)
 class Observed:
-    candidate: Candidate | None  # None stands for the user's code
+    candidate: Candidate
     behaviour: Behaviour
 
 
@@ -210,7 +209,7 @@ class State:
                 suspect.learn(mutant)
                 self._lift(suspect)
             case Observed(candidate, behaviour):
-                (candidate or stage).behaviour = behaviour
+                candidate.behaviour = behaviour
             case Weighed(candidate, opinion, against_others):
                 candidate.opinion = opinion
                 candidate.features = {**candidate.features, "model's opinion": against_others}

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from fixvote.runners.refusals import NotReproduced
 from fixvote.runners.verdict import Verdict
 from fixvote.search.candidate import Candidate
-from fixvote.search.contenders import best_verified, contenders
+from fixvote.search.contenders import best_verified, contenders, is_guess, sureness
+from fixvote.search.guesses import what_it_lacks
 from fixvote.search.partial import best_partial
 from fixvote.search.state import Stage, State, Stop
 from fixvote.search.suspect import Suspect
@@ -79,7 +80,7 @@ def _in_order_of_merit(state: State, stop: Stop) -> Iterator[Winner]:
     stage = state.stage
     reverts = (candidate for candidate in stage.candidates.values() if candidate.passes)
     for candidate in filter(None, (best_verified(stage), *contenders(stage), *reverts)):
-        yield Winner(candidate, stage)
+        yield _judged(stage, candidate)
     if found := best_partial(state):
         yield Winner(found[1], found[0], found[2])
     for each in state.stages:
@@ -89,6 +90,13 @@ def _in_order_of_merit(state: State, stop: Stop) -> Iterator[Winner]:
     # A guess is a long shot until it has run. Only votes make one worth offering.
     untried = stage.untried() if stop else []
     yield from (Winner(candidate, stage) for candidate in untried if candidate.votes and candidate.changes)
+
+
+def _judged(stage: Stage, candidate: Candidate) -> Winner:
+    if candidate.is_served or not candidate.is_verified:
+        return Winner(candidate, stage)
+    lacks = what_it_lacks(stage, candidate) if is_guess(stage, candidate) else ""
+    return Winner(candidate, stage, confidence=round(sureness(stage, candidate), 2), lacks=lacks)
 
 
 def _worth_listing(stage: Stage) -> list[Candidate]:

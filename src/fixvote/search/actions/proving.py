@@ -11,7 +11,8 @@ from fixvote.search import policy
 from fixvote.search.actions.trying import Try
 from fixvote.search.budget import Budget
 from fixvote.search.candidate import Candidate, Trial
-from fixvote.search.contenders import alike, confidence, contenders, strength
+from fixvote.search.confidence import alike
+from fixvote.search.contenders import contenders, is_guess, sureness
 from fixvote.search.offer import Offer
 from fixvote.search.state import Observed, Stage, Tried
 
@@ -35,13 +36,18 @@ class Prove:
         )
         seconds = max((step.seconds for step in stage.taken(self.name)), default=guess)
         for candidate in (each for each in passing if not each.is_verified):
-            own, run = strength(stage, candidate), partial(self._run, stage, candidate)
+            own, run = sureness(stage, candidate), partial(self._run, stage, candidate)
             if candidate is passing[0]:
-                chance = max(confidence(stage, candidate), policy.LEAST_CONFIDENCE)
+                chance = policy.GUESS_WORTH * own if is_guess(stage, candidate) else own
                 is_urgent = self.budget.deadline - time.monotonic() < 3 * seconds
-                yield Offer(self.name, run, 0 if is_urgent else seconds, other_chance=chance)
-            elif proved and candidate.behaviour and not any(alike(candidate, other) for other in proved):
-                share = own / (own + strength(stage, passing[0]))
+                yield Offer(self.name, run, 0 if is_urgent else seconds, other_chance=chance, is_owed=True)
+            elif (
+                proved
+                and not is_guess(stage, passing[0])
+                and candidate.behaviour
+                and not any(alike(candidate, other) for other in proved)
+            ):
+                share = own / (own + sureness(stage, passing[0]))
                 yield Offer(self.name, run, seconds, other_chance=policy.KNOWING_A_RIVAL * share / proofs)
 
     def _run(self, stage: Stage, candidate: Candidate) -> Iterator[Tried]:
@@ -81,4 +87,3 @@ class Observe:
             behaviour = self.prover.observer.behaviour(candidate.changes, watched)
             yield Observed(candidate, behaviour)
             yield Tried(candidate, replace(candidate.trial, changed_calls=behaviour.changes_from(original)))
-        yield Observed(None, original)

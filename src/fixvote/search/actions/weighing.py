@@ -9,7 +9,8 @@ from fixvote.proposals.model.opinions import Weigher
 from fixvote.search import policy
 from fixvote.search.budget import Budget
 from fixvote.search.candidate import Candidate
-from fixvote.search.contenders import TrialValue, alike, contenders
+from fixvote.search.confidence import alike
+from fixvote.search.contenders import TrialValue, contenders
 from fixvote.search.offer import Offer
 from fixvote.search.state import Stage, Weighed
 
