@@ -16,7 +16,11 @@ _RUNNERS_UP = 3
 _LINES_EACH = 4
 _PRECEDENTS = 8
 _FILE_NAMES = re.compile(r"^--- .*\n\+\+\+ .*\n(?=@@)", re.MULTILINE)
-_ORIGINS = {"take back": "your edit taken back", "remedies": "a remedy for the error"}
+_ORIGINS = {
+    "take back": "your edit taken back",
+    "remedies": "a remedy for the error",
+    "finish your change": "the rest of your change",
+}
 
 
 def show_repair(repair: Repair, *, with_patch: bool) -> None:

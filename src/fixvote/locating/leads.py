@@ -41,6 +41,7 @@ class Leads:
                 start, end = target.function.start, target.function.end
                 if self.may_make(Edit(file, start, end, "")):
                     proven[target] = RankedSuspect(target, 1, (reason,), proven=True)
+        proven = {**self._new_code_behind_the_culprit(), **proven}
         for suspect in (suspect for suspect in located if suspect.target in proven):
             reasons = (*proven[suspect.target].reasons, *suspect.reasons)
             proven[suspect.target] = replace(suspect, score=1, reasons=reasons, proven=True)
@@ -79,6 +80,17 @@ class Leads:
     def _early_errors(self) -> Sequence[Diagnostic]:
         """Those that kept every test from running."""
         return self.failure.errors[:_MOST_PLACES] if self.failure.is_early else ()
+
+    def _new_code_behind_the_culprit(self) -> dict[Target, RankedSuspect]:
+        recent = self.recent
+        if not (recent and recent.culprit and recent.culprit.explains_most):
+            return {}
+        reasons = (f"new since {recent.version.name}",)
+        return {
+            target: RankedSuspect(target, 1, reasons, proven=True)
+            for target in recent.new_code_behind(recent.culprit.edits)
+            if self.may_make(Edit(target.file, target.function.start, target.function.end, ""))
+        }
 
     def _edited_suspects(self) -> Iterator[RankedSuspect]:
         """The failure may point at no edit, as when tracing runs out of time."""

@@ -120,6 +120,18 @@ def hunks_of(file: SourceFile, earlier: str) -> list[Undo]:
     return pieces
 
 
+def anchored(edit: Edit) -> Edit:
+    """The same edit, but lines that are added at the end of a block belong to the line above them."""
+    text, start, added = edit.file.text, edit.start, edit.text
+    end = "\r\n" if added.endswith("\r\n") else "\n"
+    if start != edit.end or not (added.endswith(end) and text.endswith(end, 0, start)):
+        return edit
+    margin = added[: len(added) - len(added.lstrip(" \t"))]
+    if text.startswith(margin, start):
+        return edit
+    return Edit(edit.file, start - len(end), start - len(end), end + added.removesuffix(end))
+
+
 def _tokens_of(hunk: Undo) -> list[Undo]:
     """The hunk's runs of changed tokens."""
     if len(hunk) > 1:

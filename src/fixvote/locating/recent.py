@@ -8,7 +8,15 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from fixvote.errors import BadInput
-from fixvote.locating.narrowing import TRIED_ALONE_FIRST, Culprit, Undo, hunks_of, narrow, still_parses
+from fixvote.locating.narrowing import (
+    TRIED_ALONE_FIRST,
+    Culprit,
+    Undo,
+    anchored,
+    hunks_of,
+    narrow,
+    still_parses,
+)
 from fixvote.locating.reverts import work_lost
 from fixvote.locating.scope import Scope
 from fixvote.runners.failures import Failure
@@ -21,8 +29,10 @@ from fixvote.source.files import SourceFile, decode_source
 from fixvote.source.functions import Function
 from fixvote.source.languages import language_named, language_of
 from fixvote.source.patch import Change, changes_of
+from fixvote.source.reworking import reworked
 from fixvote.source.snapshot import Snapshot
 from fixvote.source.statements import innermost
+from fixvote.source.targets import Target
 from fixvote.source.versions import Version, files_of, last_working
 from fixvote.support.git import git
 from fixvote.support.progress import Progress
@@ -150,14 +160,25 @@ class RecentEdit:
         found = []
         for edit in edits:
             name = self.project.path_of(edit.file)
-            found += [(name, self.project.saved_line(name, line)) for line in edit.lines]
+            found += [(name, self.project.saved_line(name, line)) for line in anchored(edit).lines]
         return list(dict.fromkeys(found))
+
+    @property
+    def edited(self) -> list[tuple[SourceFile, SourceFile]]:
+        """Each source file that differs, as it last worked and as the user saved it."""
+        return [(old, now) for name, old in self.earlier.items() if (now := self.project.saved(name))]
+
+    def new_code_behind(self, edits: Sequence[Edit]) -> Iterator[Target]:
+        """The new functions that the edited text calls. Taking back a call also hides a slip in them."""
+        words = {word for edit in edits for word in re.findall(r"\w+", edit.file.text[edit.start : edit.end])}
+        for old, now in self.edited:
+            for was, function in reworked(old, now):
+                if not was and function.bare_name in words:
+                    yield Target(now, function)
 
     def undone_by(self, changes: Sequence[Change]) -> str | None:
         """What of the user's work the changes lose, if they are a revert and no repair."""
-        edited = {
-            now.path: (old, now) for name, old in self.earlier.items() if (now := self.project.saved(name))
-        }
+        edited = {now.path: (old, now) for old, now in self.edited}
         # Deleting a line also silences its error, which is right only where the tool itself suggests it.
         is_strict = any(not error.diffs for error in self._failure.errors)
         return work_lost(changes, edited, may_delete=not is_strict) if self.is_relevant else None

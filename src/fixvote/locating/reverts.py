@@ -2,16 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from fixvote.locating.bypasses import conditions, idle_statements, unread_names
+from fixvote.source.edits import quoted
 from fixvote.source.files import SourceFile, decode_source
-from fixvote.source.functions import functions_in
+from fixvote.source.functions import Function, functions_in
 from fixvote.source.imports import is_import
 from fixvote.source.languages import language_named
 from fixvote.source.matching import spellings
 from fixvote.source.patch import Change
+from fixvote.source.reworking import has_moved_into, nodes_of, parameters_of, reworked
 from fixvote.source.statements import statements_in
+from fixvote.source.swaps import swaps_between
 from fixvote.source.tokens import lex, without_comments
 
 _MOST_TOKENS_IN_A_SLIP = 12
@@ -35,6 +39,12 @@ def work_lost(
             return f"leaves your new {name} unused"
         if not was[name] and not gets[name] and is_callable and not spellings(name, gets - has):
             return f"takes back your new name {name}"
+        if not was[name] and gets[name] < has[name] and _puts_old_code_for(name, old, now, new):
+            return f"puts old code back in place of your new {name}"
+    helpers = [f for pair in edited.values() for earlier, f in reworked(*pair) if not earlier]
+    for versions in zip(old, now, new, strict=True):
+        if lost := next(_lost_in_file(*versions, helpers), None):
+            return lost
     before, saved, after = _lines(old), _lines(now), _lines(new)
     taken_back = ((saved - before) & (saved - after)).total() - (after - saved - before).total()
     shorter = saved.total() - after.total()
@@ -43,7 +53,72 @@ def work_lost(
         return f"takes back {taken_back} of your lines"
     if taken_back > 0 and shorter > 0 and (after == before or not may_delete):
         return "removes all that you added" if after == before else "deletes a line that you added"
+    return _half_undone(old, now, new)
+
+
+def _puts_old_code_for(name: str, *versions: Sequence[SourceFile]) -> bool:
+    """Whether some place where the user brought in the name is again as it was."""
+    made, kept = _swaps(versions[0], versions[1]), _swaps(versions[0], versions[2])
+    replaced = [was for was, now in made - kept if was and name in now]
+    return bool(replaced) and (kept - made).total() < (made - kept).total()
+
+
+def _half_undone(*versions: Sequence[SourceFile]) -> str | None:
+    """One edit in several places is a refactor. If it is wrong in one, the mistake stays in the others."""
+    made, kept = _swaps(versions[0], versions[1]), _swaps(versions[0], versions[2])
+    undone = _swaps(versions[2], versions[1])
+    for was, now in made - kept:
+        if kept[was, now] and undone[was, now] and was and now and re.search(r"\w", "".join(was + now)):
+            return f"takes back your change to {quoted(' '.join(now))} in only some of its places"
     return None
+
+
+def _swaps(old: Sequence[SourceFile], new: Sequence[SourceFile]) -> Counter[tuple[tuple[str, ...], ...]]:
+    return Counter(swap.texts for pair in zip(old, new, strict=True) for swap in swaps_between(*pair))
+
+
+def _lost_in_file(
+    old: SourceFile, now: SourceFile, new: SourceFile, helpers: Sequence[Function]
+) -> Iterator[str]:
+    earlier = {saved: was for was, saved in reworked(old, now)}
+    for saved, patched in reworked(now, new):
+        if saved and saved in earlier:
+            was = earlier[saved]
+            yield from _bypassed(was.code if was else "", saved.code, patched.code, now.language)
+            if was:
+                yield from _put_back(was, saved, patched, helpers, now.language)
+
+
+def _bypassed(was: str, saved: str, patched: str, language: str) -> Iterator[str]:
+    old, now, new = (nodes_of(code, language) for code in (was, saved, patched))
+    known = {node.text for node in old}
+    for name in sorted(unread_names(new) - unread_names(now) - known):
+        if any(node.text == name for node in now):
+            yield f"leaves your new {name} unused"
+    own = {node.text for node in now} - known - {node.text for node in idle_statements(now)}
+    for statement in (node for node in idle_statements(new) if node.text in own):
+        yield f"leaves your new {quoted(statement.text)} without effect"
+    if len(conditions(old)) <= len(conditions(new)) < len(conditions(now)):
+        left = {node.text for node in (*conditions(old), *conditions(new))}
+        yield from (
+            f"removes your new branch on {quoted(c.text)}" for c in conditions(now) if c.text not in left
+        )
+
+
+def _put_back(
+    was: Function, saved: Function, patched: Function, helpers: Sequence[Function], language: str
+) -> Iterator[str]:
+    old, now, new = ([p.name for p in parameters_of(f, language)] for f in (was, saved, patched))
+    # A parameter that the body still reads was lost or misspelt, and not changed.
+    is_slip = any(n.kind == "name" and n.text in {*old} - {*now} for n in nodes_of(saved.code, language))
+    if not is_slip and ((old == new != now) or (len(new) < len(now) and {*now} - {*old} - {*new})):
+        yield f"takes back your change to the parameters of {saved.bare_name}"
+    rows = ([line.strip() for line in each.code.split("\n")] for each in (was, saved, patched))
+    before, lines, after = map(Counter, rows)
+    restored = "\n".join(((before - lines) & (after - lines)).elements())
+    for helper in helpers if after.total() > lines.total() else ():
+        if has_moved_into(helper, restored, language):
+            yield f"puts back the code that you moved to {helper.bare_name}"
 
 
 def _definitions(file: SourceFile) -> dict[str, bool]:

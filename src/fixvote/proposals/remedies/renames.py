@@ -10,6 +10,7 @@ from fixvote.source.edits import Edit, line_at
 from fixvote.source.files import SourceFile
 from fixvote.source.languages import language_named
 from fixvote.source.matching import diff, is_misspelling
+from fixvote.source.snapshot import Snapshot
 from fixvote.source.statements import innermost
 from fixvote.source.tokens import Token, lex
 
@@ -72,7 +73,7 @@ def _uses(site: Site, old: str, new: str, renamed_in: SourceFile) -> Iterator[tu
     names = f"(?:{re.escape(old)}|{re.escape(new)})"
     at_top = rf"(?m)^(?!import|from|use)(?:[\w*]+ )*{names}\b *[(:={{<]"
     if home := next((file for file in homes if re.search(at_top, file.text)), None):
-        return ((file, use) for file in files for use in _global_uses(site, old, file, home))
+        return ((file, use) for file in files for use in global_uses(project, old, file, home))
     holder = innermost(project.functions(site.file), site.error.line)
     is_method = any(f.bare_name in (old, new) for file in homes for f in project.functions(file))
     if "keyword argument" in site.error.message:
@@ -97,7 +98,8 @@ def _uses(site: Site, old: str, new: str, renamed_in: SourceFile) -> Iterator[tu
     )
 
 
-def _global_uses(site: Site, old: str, file: SourceFile, home: SourceFile) -> Iterator[Token]:
+def global_uses(project: Snapshot, old: str, file: SourceFile, home: SourceFile) -> Iterator[Token]:
+    """The uses in a file of a name that stands at the top level of `home`."""
     word = re.escape(old)
     defines_its_own = re.search(
         rf"(?m)^(?:\w+ )*(?:def|class|function|fn|func) {word}\b|^{word} *=", file.text
@@ -107,7 +109,7 @@ def _global_uses(site: Site, old: str, file: SourceFile, home: SourceFile) -> It
     shadows = re.compile(rf"(?m)^\s*(?:(?:let|const|var|for) )?{word}(?: :?= | in )")
     shadowing = [
         f
-        for f in site.project.functions(file)
+        for f in project.functions(file)
         if re.search(rf"\b{word}\b", f.parameters) or shadows.search(f.code)
     ]
     is_imported = not language_named(file.language).explicit_scopes or re.search(

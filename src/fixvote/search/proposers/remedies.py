@@ -1,4 +1,4 @@
-"""Remedies for the errors that a tool has named, one error after another."""
+"""Remedies for the errors that a tool has named, one error after another, and for a half-made change."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,11 +6,14 @@ from dataclasses import replace
 from functools import partial
 
 from fixvote.errors import BadInput
-from fixvote.proposals.remedies import remedies
+from fixvote.locating.narrowing import anchored
+from fixvote.locating.recent import RecentEdit
+from fixvote.proposals.remedies import finishing_touches, remedies
 from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate
 from fixvote.search.offer import Offer
 from fixvote.search.partial import fewest_errors
+from fixvote.search.proposers.take_back import TakeBack
 from fixvote.search.state import Stage
 from fixvote.source.snapshot import Snapshot
 
@@ -22,18 +25,30 @@ class Remedies:
     """One at a time, since each trial decides what the next remedy is made on top of."""
 
     name = "remedies"
+    finishing = "finish your change"
 
     def __init__(self) -> None:
         # For each candidate that is built on: its further remedies, and the rank of the next, or 0 for none.
         self._streams: dict[Candidate, tuple[Iterator[Candidate], int]] = {}
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
+        if (recent := stage.leads.recent) and recent.is_relevant and not stage.taken(self.finishing):
+            yield Offer(self.finishing, partial(self._finish, stage, recent), other_chance=1)
         if stage.failure.errors:
             earlier = fewest_errors(stage) or stage.base
             _, rank = self._streams.setdefault(earlier, (self._candidates(stage, earlier), 1))
             if rank:
                 chance = ranker.chance(ranker.proposer_features(self.name, rank))
                 yield Offer(self.name, partial(self._draw, earlier), policy.QUICK.first, [chance])
+
+    def _finish(self, stage: Stage, recent: RecentEdit) -> Iterator[Candidate]:
+        for remedy in finishing_touches(recent.project, recent.earlier):
+            with suppress(BadInput):
+                edits = recent.project.with_edits(filter(stage.leads.may_make, remedy.edits))
+                edits = tuple(map(anchored, edits))
+                if set(edits) - set(stage.base.edits):
+                    # The user's edit dictates these as it does a take-back, and the lab has too few to fit.
+                    yield stage.propose_exactly(edits, remedy.message, self.finishing, {TakeBack.name: 1})
 
     def _draw(self, earlier: Candidate) -> Iterator[Candidate]:
         stream, rank = self._streams[earlier]

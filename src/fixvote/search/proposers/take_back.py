@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from fixvote.locating.narrowing import Culprit
+from fixvote.locating.narrowing import Culprit, anchored
 from fixvote.locating.recent import RecentEdit
 from fixvote.search import policy
 from fixvote.search.candidate import Candidate
@@ -43,7 +43,7 @@ class TakeBack:
         if culprit.verdict.outcome == "passed" or not recent.undone_by(changes_of(edits)):
             message = f"Take back the edit at {recent.where}\n\nIt worked in {recent.version.name}."
             features = {self.name: 1, LOSES_WORK: _tokens_lost(culprit) > policy.MOST_TOKENS_LOST}
-            yield stage.propose_exactly(edits, message, self.name, features)
+            yield stage.propose_exactly(tuple(map(anchored, edits)), message, self.name, features)
 
 
 def _tokens_lost(culprit: Culprit) -> int:
