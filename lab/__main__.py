@@ -5,7 +5,7 @@ import shlex
 import sys
 import tomllib
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,13 +13,14 @@ import click
 
 from fixvote.errors import BadInput
 from fixvote.settings import Settings
+from lab import edit_prior, examples, reliability
 from lab.bugs import CORPUS, PARTS, Bug, Project, read_corpus, read_project, write_project
 from lab.clone import Clone
-from lab.fitting import WEIGHTS, Case, comparison, fitted, leaving_out
+from lab.fitting import WEIGHTS, Case, comparison, fitted, leaving_out, left_out
 from lab.gathering import real_fixes, slip_from
 from lab.recording import record_bug
 from lab.records import RECORDS, read_record, write_record
-from lab.report import LABELS, outcome, read_labels, table
+from lab.report import LABELS, calls, outcome, read_labels, table
 from lab.running import Row, run_bug
 from lab.selecting import check_selection, map_before, summary
 
@@ -80,10 +81,13 @@ def run(
 
 @lab.command()
 @click.argument("out", type=_FOLDER)
+@click.option("--plot", type=click.Path(path_type=Path), help="Write the reliability plot here, as SVG.")
 @click.pass_obj
-def report(corpus: Path, out: Path) -> None:
+def report(corpus: Path, out: Path, plot: Path | None) -> None:
     """Sum up a run so far, with today's labels."""
     click.echo("\n".join(table(_rows(out), read_corpus(corpus), read_labels(LABELS))))
+    if plot:
+        plot.write_text(reliability.plot(calls(_rows(out), read_labels(LABELS))))
 
 
 @lab.command()
@@ -130,9 +134,43 @@ def fit(corpus: Path, records: Path, write: bool) -> None:
             cases.append(Case.of(project.name, bug.kind, found, labels.get(bug.name, {})))
     if not cases:
         raise BadInput(f"{records} holds no record; `record` makes them")
-    click.echo("\n".join([*comparison(cases), "", *leaving_out(cases)]))
+    unseen = left_out(cases)
+    leaders = ((case, *case.leader(unseen[case.project])) for case in cases)
+    said = [reliability.Call(confidence, key in case.right) for case, key, confidence in leaders if key]
+    tables = (comparison(cases, unseen), reliability.table(said), leaving_out(cases))
+    click.echo("\n\n".join("\n".join(each) for each in tables))
     if write:
         WEIGHTS.write_text(json.dumps(fitted(cases), indent=2) + "\n")
+
+
+@lab.command()
+@_clones
+@click.argument("histories", nargs=-1, type=_FOLDER)
+@click.option("--humaneval", type=_FOLDER, help="The folder of HumanEvalPack's files.")
+@click.option("--without", multiple=True, metavar="NAME", help="Leave this project out. Repeatable.")
+@click.option("--write", is_flag=True, help="Make these the weights that fixvote ships.")
+@click.pass_obj
+def fit_edits(
+    corpus: Path,
+    clones: Path,
+    histories: Sequence[Path],
+    humaneval: Path | None,
+    without: Sequence[str],
+    write: bool,
+) -> None:
+    """Fit the templates' prior on the tuning slips, and on the fixes in the HISTORIES. No test is run."""
+    tuning = (each for each in read_corpus(corpus) if each.part == "tune" and (clones / each.name).is_dir())
+    found = chain(
+        *(examples.slips(clones / project.name, project) for project in tuning),
+        *map(examples.mined_fixes, histories),
+        examples.exercises(humaneval) if humaneval else (),
+    )
+    choices = [edit_prior.choice_of(example) for example in found if example.project not in without]
+    if not any(choice.right for choice in choices):
+        raise BadInput("no template gives the fix of any of these bugs")
+    click.echo("\n".join(edit_prior.comparison(choices)))
+    if write:
+        edit_prior.write(edit_prior.fitted(choices))
 
 
 @lab.command()

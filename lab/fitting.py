@@ -10,7 +10,8 @@ from statistics import fmean, median
 
 import numpy as np
 
-from fixvote.search import ranker
+from fixvote.search import policy, ranker
+from fixvote.search.confidence import PASSES, vote_features
 from fixvote.search.ranker import Features
 from lab.records import Record, Row
 
@@ -19,8 +20,16 @@ WEIGHTS = Path(ranker.__file__).with_name("weights.json")
 PRIOR: Features = json.loads(Path(__file__).with_name("prior.json").read_bytes())
 
 _PRIOR_SPREAD = 0.5  # how far a weight is expected to lie from the prior, as a share of it or of 1
-_SECONDS = 60
-_OUTCOMES = ("right", "outranked", "not reached", "not proposed", "not located")
+_OPINION = (f"{PASSES}: was weighed", f"{PASSES}: model's opinion")
+_OUTCOMES = (
+    "right",
+    "wrong",
+    "right, but a guess",
+    "outranked",
+    "not reached",
+    "not proposed",
+    "not located",
+)
 
 
 @dataclass(frozen=True)
@@ -35,52 +44,80 @@ class Case:
         right = (key for key, row in record.rows.items() if row.is_authors or labels.get(key, {}).get("same"))
         return Case(project, kind, record, frozenset(right))
 
+    def passes(self, weights: Features) -> dict[str, Features]:
+        """The features of the patches that were examined, with the vote that these weights give."""
+        rows = {key: row for key, row in self.record.rows.items() if row.after_a_pass}
+        chances = {key: ranker.chance(row.features, weights) for key, row in rows.items()}
+        groups: Counter[str] = Counter()
+        for key, row in rows.items():
+            groups[row.group] += chances[key]
+        return {
+            key: row.after_a_pass
+            | vote_features(chances[key], own := groups[row.group], groups.total() - own)
+            for key, row in rows.items()
+        }
+
+    def leader(self, weights: Features) -> tuple[str, float]:
+        """The hash of the surest patch that passes, if any does, and its confidence."""
+        found = ((key, ranker.chance(seen, weights)) for key, seen in self.passes(weights).items())
+        return max(found, key=lambda pair: pair[1], default=("", 0))
+
     def without(self, proposer: str) -> "Case":
         rows = {key: row for key, row in self.record.rows.items() if row.proposer != proposer}
         return replace(self, record=replace(self.record, rows=rows), right=self.right.intersection(rows))
 
 
 def fitted(cases: Sequence[Case]) -> Features:
-    """The likeliest weights, under a normal prior, by Newton's method."""
-    rows = [(row, key in case.right) for case in cases for key, row in case.record.rows.items()]
-    x = np.array([[row.features.get(name, 0) for name in PRIOR] for row, _ in rows]).reshape(-1, len(PRIOR))
+    """First the chance before a trial, and with that the confidence after a pass."""
+    later = {name: weight for name, weight in PRIOR.items() if name.startswith(PASSES)}
+    first = {name: weight for name, weight in PRIOR.items() if name not in later}
+    rows = [(row.features, key in case.right) for case in cases for key, row in case.record.rows.items()]
+    weights = _likeliest(rows, first)
+    rows = [(seen, key in case.right) for case in cases for key, seen in case.passes(weights).items()]
+    # A search without the model has no opinion, so each patch is also shown without one.
+    unweighed = [({n: x for n, x in seen.items() if n not in _OPINION}, right) for seen, right in rows]
+    return weights | _likeliest([*rows, *unweighed], later, share=0.5)
+
+
+def _likeliest(rows: Sequence[tuple[Features, bool]], priors: Features, share: float = 1) -> dict[str, float]:
+    """The likeliest weights, under a normal prior, by Newton's method. `share` is what a row counts for."""
+    x = np.array([[features.get(name, 0) for name in priors] for features, _ in rows]).reshape(
+        -1, len(priors)
+    )
     y = np.array([is_right for _, is_right in rows])
-    weights = prior = np.array(list(PRIOR.values()))
+    weights = prior = np.array(list(priors.values()))
     # One odd candidate must not overturn the weight of a feature whose values lie far apart.
     widths = np.array([max(1, column[column != 0].std()) if column.any() else 1 for column in x.T])
-    precision = (widths / (_PRIOR_SPREAD * np.clip(abs(prior), 1, 2))) ** 2
+    precision = (widths / (_PRIOR_SPREAD * np.clip(abs(prior), 1, 2))) ** 2 / share
     for _ in range(50):
         chances = 1 / (1 + np.exp(-x @ weights))
         slope = x.T @ (y - chances) - precision * (weights - prior)
         curvature = (x.T * chances * (1 - chances)) @ x + np.diag(precision)
         weights = weights + np.linalg.solve(curvature, slope) / 2  # a whole step can overshoot
-    return {name: round(float(weight), 2) for name, weight in zip(PRIOR, weights, strict=True)}
+    return {name: round(float(weight), 2) for name, weight in zip(priors, weights, strict=True)}
 
 
 def replayed(case: Case, weights: Features) -> tuple[str, int]:
-    """How a search ends that takes the likeliest candidate that passes, and after how many trials."""
-    record = case.record
-    if not case.right:
-        return "not proposed" if record.is_located else "not located", 0
-    usual = median([row.seconds for row in record.rows.values() if row.verdict != "not_run"] or [_SECONDS])
-    seconds = record.seconds_to_start
-    order = sorted(record.rows.items(), key=lambda pair: -ranker.chance(pair[1].features, weights))
-    for trials, (key, row) in enumerate(order, 1):
-        if (seconds := seconds + (row.seconds or usual)) > _SECONDS:
-            break
-        if key in case.right or row.verdict == "passed":
-            return "right" if key in case.right else "outranked", trials
-    return "not reached", 0
+    """How a search ends that takes the surest patch that passes, and the trials up to that one."""
+    record, (leader, confidence) = case.record, case.leader(weights)
+    if leader and confidence >= policy.LEAST_CONFIDENCE:
+        order = sorted(record.rows, key=lambda key: -ranker.chance(record.rows[key].features, weights))
+        return "right" if leader in case.right else "wrong", 1 + order.index(leader)
+    if case.right.intersection(case.passes(weights)):
+        return "right, but a guess" if leader in case.right else "outranked", 0
+    return "not reached" if case.right else "not proposed" if record.is_located else "not located", 0
 
 
-def comparison(cases: Sequence[Case]) -> Iterator[str]:
-    left_out = {
-        project: fitted([case for case in cases if case.project != project])
-        for project in {case.project for case in cases}
-    }
+def left_out(cases: Sequence[Case]) -> dict[str, Features]:
+    """For each project, the weights that the other projects give."""
+    projects = {case.project for case in cases}
+    return {project: fitted([case for case in cases if case.project != project]) for project in projects}
+
+
+def comparison(cases: Sequence[Case], unseen: Mapping[str, Features]) -> Iterator[str]:
     rankers: dict[str, Callable[[Case], Features]] = {
         "by judgement": lambda _: PRIOR,
-        "fitted, with the bug's project left out": lambda case: left_out[case.project],
+        "fitted, with the bug's project left out": lambda case: unseen[case.project],
         "as shipped": lambda _: ranker.weights(),
     }
     yield f"| weights | bugs | {' | '.join(_OUTCOMES)} | median trials to the right fix | loss for a bug |"
@@ -98,13 +135,13 @@ def comparison(cases: Sequence[Case]) -> Iterator[str]:
 
 def leaving_out(cases: Sequence[Case]) -> Iterator[str]:
     """A candidate counts for its first proposer. A later one might give it too, so less may be lost."""
-    yield "| without | its candidates | seconds of their trials | right | outranked |"
+    yield "| without | its candidates | seconds of their trials | right | wrong |"
     yield "|" + " --- |" * 5
     rows = [row for case in cases for row in case.record.rows.values()]
     for proposer in ("nothing", *sorted({row.proposer for row in rows})):
         own = [row.seconds for row in rows if row.proposer == proposer]
         ends = Counter(replayed(case.without(proposer), ranker.weights())[0] for case in cases)
-        yield f"| {proposer} | {len(own)} | {sum(own):.0f} | {ends['right']} | {ends['outranked']} |"
+        yield f"| {proposer} | {len(own)} | {sum(own):.0f} | {ends['right']} | {ends['wrong']} |"
 
 
 def _loss(case: Case, weights: Features) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 
+from lab import reliability
 from lab.bugs import Project
 from lab.running import Row
 
@@ -24,11 +25,18 @@ def read_labels(file: Path) -> Labels:
 def outcome(row: Row, labels: Labels) -> str:
     if row["status"] != "verified":
         return "withheld" if row["patch"] else "missed"
-    if row["is_authors"]:
-        return "right"
-    if not (label := labels.get(row["bug"], {}).get(row["patch"])):
-        return "not labelled"
-    return "right" if label["same"] else "verified but wrong"
+    return {True: "right", False: "verified but wrong", None: "not labelled"}[_is_right(row, labels)]
+
+
+def calls(rows: Sequence[Row], labels: Labels) -> list[reliability.Call]:
+    """Of the patches that were given a confidence, guesses included."""
+    judged = ((row, _is_right(row, labels)) for row in rows if row.get("confidence") is not None)
+    return [reliability.Call(row["confidence"], is_right) for row, is_right in judged if is_right is not None]
+
+
+def _is_right(row: Row, labels: Labels) -> bool | None:
+    label = labels.get(row["bug"], {}).get(row["patch"])
+    return True if row["is_authors"] else bool(label["same"]) if label else None
 
 
 def table(rows: Sequence[Row], projects: Sequence[Project], labels: Labels) -> Iterator[str]:
@@ -47,8 +55,11 @@ def table(rows: Sequence[Row], projects: Sequence[Project], labels: Labels) -> I
             time = f"{median(row['seconds'] for row in right):.0f} s; {times:.1f} times the user's command"
         yield f"| {kind} | {len(group)} | {' | '.join(str(counts[each]) for each in _OUTCOMES)} | {time} |"
     yield from _speeds(groups, labels)
-    for row in (row for row in rows if outcome(row, labels) == "not labelled"):
-        yield f"To label: {row['bug']}, patch {row['patch']}"
+    yield ""
+    yield from reliability.table(calls(rows, labels))
+    for row in rows:
+        if (row["status"] == "verified" or row["reason"] == "guess") and _is_right(row, labels) is None:
+            yield f"To label: {row['bug']}, patch {row['patch']}"
 
 
 def _speeds(groups: Mapping[str, Sequence[Row]], labels: Labels) -> Iterator[str]:

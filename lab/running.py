@@ -45,6 +45,7 @@ def run_bug(clone: Clone, bug: Bug, fixvote: Sequence[str], out: Path) -> Row:
             "reason": result["reason"],
             "patch": hash_of(patch) if patch else None,
             "is_authors": bool(patch) and _gives_authors_code(clone, bug, patch),
+            "confidence": (result.get("evidence") or {}).get("confidence"),
             "seconds": round(seconds, 2),
             "own_seconds": round(own_seconds, 2),
             **_from_log((out / f"{bug.name}.log").read_text(), patch.decode()),

@@ -22,12 +22,9 @@ def confidence(stage: Stage, candidate: Candidate, passing: Sequence[Candidate])
 def features_after_a_pass(stage: Stage, candidate: Candidate, passing: Sequence[Candidate]) -> Features:
     """`passing` are all the patches that have passed."""
     group = [candidate, *(other for other in passing if other is not candidate and alike(candidate, other))]
-    own = sum(map(stage.chance, group))
-    rivals = sum(stage.chance(other) for other in passing if other not in group)
+    rivals = (other for other in passing if other not in group)
+    vote = vote_features(stage.chance(candidate), *(sum(map(stage.chance, each)) for each in (group, rivals)))
     found = {
-        "chance": math.log(own),
-        "share of the vote": math.log(own / (own + rivals)),
-        "share of its group": math.log(stage.chance(candidate) / own),
         "is dictated": all(part.is_exact for part in candidate.parts),
         "further guesses": max(0, sum(not part.is_exact for part in candidate.parts) - 1),
         **candidate.trial.traits,
@@ -37,7 +34,17 @@ def features_after_a_pass(stage: Stage, candidate: Candidate, passing: Sequence[
         found |= {"changes passing calls": changed[0] > 0, "changes calls near them": math.log1p(changed[1])}
     if candidate.opinion is not None:
         found |= {"was weighed": 1, "model's opinion": math.asinh(candidate.opinion)}
-    return {PASSES: 1, **{f"{PASSES}: {name}": float(x) for name, x in found.items()}}
+    return vote | {f"{PASSES}: {name}": float(x) for name, x in found.items()}
+
+
+def vote_features(own: float, group: float, rivals: float) -> dict[str, float]:
+    """From the chances before any trial: a patch's, its group's with it, and the other groups' together."""
+    return {
+        PASSES: 1,
+        f"{PASSES}: chance": math.log(group),
+        f"{PASSES}: share of the vote": math.log(group / (group + rivals)),
+        f"{PASSES}: share of its group": math.log(own / group),
+    }
 
 
 def alike(one: Candidate, other: Candidate) -> bool:
