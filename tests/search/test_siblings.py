@@ -7,7 +7,11 @@ import pytest
 import fixvote
 from fixvote.cli import run
 from fixvote.proposals.replay.carrying import Carrier
-from tests.support.fixing import PYTHON
+from fixvote.proposals.replay.siblings import siblings_of
+from fixvote.source.edits import Edit, edited
+from fixvote.source.patch import changes_of
+from fixvote.source.snapshot import Snapshot
+from tests.support.fixing import PYTHON, UNITTEST
 from tests.support.models import reply
 
 REVERSE = """\
@@ -190,3 +194,131 @@ def test_a_sibling_that_is_a_target_keeps_its_own_fix(scans, answers):
     assert repair.siblings == ()
     repair.apply()
     assert scans.read_text() == ALONE.replace("< limit", "> limit")
+
+
+def box(put="self.used + size >= self.limit", put_all="self.used + size >= self.limit"):
+    return (
+        "class Box:\n    used, limit = 0, 5\n\n"
+        f"    def put(self, size):\n        if {put}:\n            return False\n        return True\n\n"
+        "    def put_all(self, sizes):\n        size = sum(sizes)\n"
+        f"        if {put_all}:\n            raise OverflowError(sizes)\n"
+    )
+
+
+MENDED = "self.used + size > self.limit"
+CRATE = "class Crate:\n    def is_full(self, extra):\n        return self.used + extra >= self.limit\n"
+
+
+def named(repo, files, old, new, written=()):
+    """The siblings of an edit at the first `old` of the first file, each with its line as it would be."""
+    repo.write(files)
+    project = Snapshot(repo.path, files)
+    file = project.saved(next(iter(files)))
+    edit = Edit(file, at := file.text.index(old), at + len(old), new)
+    return [
+        (f"{copy.target.file.path.name}:{line}", after.splitlines()[line - 1].strip())
+        for copy in siblings_of(changes_of([edit]), project, frozenset(written))
+        for line, after in [(copy.edits[0].lines[0], edited(copy.target.file.text, copy.edits))]
+    ]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_line_is_a_sibling_in_any_source_file_but_not_in_a_test(repo, newline):
+    files = {"box.py": box().replace("\n", newline), "crate.py": CRATE, "test_box.py": CRATE}
+    assert named(repo, files, ">=", ">") == [
+        ("box.py:11", f"if {MENDED}:"),
+        ("crate.py:3", "return self.used + extra > self.limit"),
+    ]
+
+
+def test_a_line_is_a_sibling_in_the_same_function(repo):
+    code = "def f(n, top):\n    if n > top:\n        n -= 1\n    if n > top:\n        n = 0\n    return n\n"
+    assert named(repo, {"m.py": code}, ">", ">=") == [("m.py:4", "if n >= top:")]
+
+
+def test_a_short_expression_is_a_sibling_only_where_the_user_has_just_written_it(repo):
+    files = {
+        "a.py": "def f(price, n):\n    return price + n\n",
+        "b.py": "def g(price, n):\n    log(price + n)\n",
+    }
+    assert named(repo, files, "+", "*") == []
+    assert named(repo, files, "+", "*", [("b.py", 2)]) == [("b.py:2", "log(price * n)")]
+
+
+def test_a_habit_of_the_project_is_no_mistake(repo):
+    def copies(count):
+        return {"m.py": "".join(f"def f{n}(a):\n    if a.size > 0:\n        go{n}()\n" for n in range(count))}
+
+    assert len(named(repo, copies(4), ">", ">=")) == 3
+    assert named(repo, copies(9), ">", ">=") == []
+
+
+@pytest.mark.parametrize("new", ["size + spare", "size + MARGIN", "rounded(size)"])
+def test_no_sibling_gets_a_name_that_it_lacks(repo, new):
+    own = "from units import MARGIN, rounded\n" + box().replace("(self, size)", "(self, spare, size)")
+    files = {"box.py": own.split("    def put_all")[0], "crate.py": CRATE}
+    assert named(repo, files, "size >=", f"{new} >=") == []
+    assert len(named(repo, files, "size >=", "abs(size) >=")) == 1
+
+
+def test_an_appended_statement_is_carried(repo):
+    code = "\n\n".join([scan("rows"), scan("columns", "column")]).replace("return sorted", "print")
+    assert named(repo, {"m.py": code}, "print(kept)", "print(kept)\n    return kept")[0][0] == "m.py:14"
+
+
+@pytest.fixture
+def boxes(repo, monkeypatch):
+    """The user has made one slip in three places. One test shows it, and another wants it in the crate."""
+    tests = (
+        "import unittest\nfrom box import Box\nfrom crate import Crate\n\nclass T(unittest.TestCase):\n"
+        "    def test_put(self):\n        assert [Box().put(n) for n in (4, 5, 6)] == [True, True, False]\n"
+        "    def test_crate(self):\n        crate = Crate()\n        crate.used, crate.limit = 0, 5\n"
+        "        assert crate.is_full(5)\n"
+    )
+    repo.commit("Add", {"box.py": box(MENDED, MENDED), "crate.py": CRATE, "test_box.py": tests})
+    repo.write({"box.py": box()})
+    monkeypatch.chdir(repo.path)
+    return repo.path / "box.py"
+
+
+FIX = ["fix", "--test", UNITTEST, "--model", "none", "--no-replay", "--json"]
+
+
+def test_apply_includes_the_siblings_that_the_tests_allow(boxes, capfd):
+    assert run(FIX) == 0
+    result = json.loads(capfd.readouterr().out)
+    assert [(each["name"], each["start_line"], each["included"]) for each in result["siblings"]] == [
+        ("Box.put_all", 11, False),
+        ("Crate.is_full", 3, False),
+    ]
+    assert run(["apply", "--siblings", "--json"]) == 0
+    out, err = capfd.readouterr()
+    assert [each["included"] for each in json.loads(out)["siblings"]] == [True, False]
+    assert json.loads(out)["verified"]
+    assert "Left out crate.py:3 (Crate.is_full): test_box.T.test_crate fails." in err
+    assert (boxes.read_text(), boxes.with_name("crate.py").read_text()) == (box(MENDED, MENDED), CRATE)
+    assert run(["undo"]) == 0 and boxes.read_text() == box()
+
+
+def test_apply_writes_nothing_if_the_siblings_cannot_be_judged(boxes, repo, capfd):
+    assert run(FIX) == 0
+    repo.write({"crate.py": "\n" + CRATE})
+    assert run(["apply", "--siblings"]) == 2 and "a sibling has changed" in capfd.readouterr().err
+    tests = boxes.with_name("test_box.py").read_text()
+    repo.write({"crate.py": CRATE, "test_box.py": tests.replace("True, True, False", "False, True, False")})
+    assert run(["apply", "--siblings"]) == 2 and "even without siblings" in capfd.readouterr().err
+    assert boxes.read_text() == box()
+
+
+def test_apply_needs_a_patch_that_passed_to_judge_siblings(scans, capfd):
+    assert run(["fix", "scans.py::rows"]) == 0
+    assert run(["apply", "--siblings"]) == 2 and "fix --siblings" in capfd.readouterr().err
+    assert scans.read_text() == SCANS
+
+
+def test_the_flag_adds_the_siblings_of_a_take_back(boxes, repo):
+    repo.write({"crate.py": CRATE.replace("self.used + extra >= self.limit", "True")})
+    repair = fixvote.fix(test=UNITTEST, model="none", replay=False, siblings=True)
+    assert (repair.status, repair.found.by) == ("verified", "take back")
+    repair.apply()
+    assert boxes.read_text() == box(MENDED, MENDED)

@@ -1,6 +1,7 @@
 """Writing a patch and taking it back: apply, undo, and what --apply and --commit do."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from fixvote.support.git import project_root
 from fixvote.support.text import escape_unprintable
 
 if TYPE_CHECKING:
-    from fixvote.result import Repair
+    from fixvote.result import Repair, Sibling
     from fixvote.source.patch import Change
     from fixvote.source.tree import Tree
 
@@ -23,11 +24,20 @@ if TYPE_CHECKING:
 @click.option(
     "--candidate", type=int, metavar="N", help="Apply this runner-up, by the number that fix showed."
 )
+@click.option("--siblings", is_flag=True, help="Also mend the siblings that a run of the tests allows.")
 @options.committing
 @options.result_file
 @options.as_json
-def apply(candidate: int | None, committing: bool, result_file: Path | None, as_json: bool) -> None:
-    """Apply the last result in this project, without running again."""
+@options.flags("testing")
+def apply(
+    candidate: int | None,
+    siblings: bool,
+    committing: bool,
+    result_file: Path | None,
+    as_json: bool,
+    **flags: object,
+) -> None:
+    """Apply the last result in this project. Only --siblings runs the tests again."""
     from fixvote.cli.last_result import default_file, saved_patch
     from fixvote.cli.views import print_patch
     from fixvote.result import SCHEMA
@@ -38,6 +48,11 @@ def apply(candidate: int | None, committing: bool, result_file: Path | None, as_
         saved = saved_patch(result_file or default_file(Path.cwd()), candidate, progress)
     if committing and saved.commit_message is None:
         raise BadInput("--commit takes only a verified patch; `fixvote apply` alone writes this one")
+    verdicts: dict[Sibling, str] = {}
+    if siblings:
+        from fixvote.cli.siblings import with_siblings
+
+        saved, verdicts = with_siblings(saved, flags)
     changed = saved.tree.changes() if saved.tree and not committing else None
     warning = changed and f"{changed}, so the patch is no longer verified"
     message, tree = (saved.commit_message, saved.tree) if committing else (None, None)
@@ -45,9 +60,14 @@ def apply(candidate: int | None, committing: bool, result_file: Path | None, as_
     if as_json:
         paths = [change.path.relative_to(saved.root).as_posix() for change in saved.changes]
         is_verified = saved.commit_message is not None and not changed
-        print_json({"schema": SCHEMA, "applied": paths, "verified": is_verified, "detail": warning})
+        listed = [asdict(sibling) for sibling in verdicts]
+        answer = {"schema": SCHEMA, "applied": paths, "verified": is_verified, "detail": warning}
+        print_json(answer | {"siblings": listed} if siblings else answer)
     else:
         print_patch(saved.changes, saved.root)
+    for sibling, reason in verdicts.items():
+        place = f"{sibling.path}:{sibling.start_line} ({sibling.name})"
+        say(*((f"Left out {place}: {reason}.", "yellow") if reason else (f"Included {place}.", "")))
     say(closing, "bold")
     if warning:
         say(f"Warning: {warning}.", "yellow")

@@ -20,7 +20,16 @@ from fixvote.support.git import project_root
 from fixvote.support.progress import Progress
 from fixvote.support.storage import cache_folder, write_atomically
 
-_FORMAT = 2  # format 1 lacks "tree"
+_FORMAT = 2  # format 1 lacks "tree"; either may lack "siblings"
+
+
+@dataclass(frozen=True)
+class SavedSiblings:
+    """Those that the patch leaves out, and what it takes to test them."""
+
+    places: tuple[tuple[str, int, int], ...]  # each a path from the root, a first line and a last
+    passed: tuple[str, ...]  # the commands that the patch passed
+    cwd: Path
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,7 @@ class SavedPatch:
     tests: Outcome | None  # None if the result was saved without its verdicts
     commit_message: str | None  # only a verified patch has one
     tree: Tree | None  # what it was verified with
+    siblings: SavedSiblings | None  # None for a runner-up, and in the result of an older fixvote
 
 
 def default_file(cwd: Path) -> Path:
@@ -54,6 +64,11 @@ def save_result(repair: Repair, commit_message: str | None, cwd: Path, file: Pat
         "tests": [fix.tests for fix in repair.candidates],
         "commit_message": commit_message,
         "tree": tree and {"root": str(tree.root), "files": tree.files, "outputs": tree.outputs},
+        "siblings": {
+            "places": [(s.path, s.start_line, s.end_line) for s in repair.siblings if not s.included],
+            "passed": repair.passed,
+            "cwd": str(cwd),
+        },
     }
     try:
         write_atomically(file or default_file(cwd), json.dumps(record).encode())
@@ -70,10 +85,13 @@ def saved_patch(file: Path, candidate: int | None, progress: Progress) -> SavedP
         stored = pick(tuple(record["patch"]), list(map(tuple, record["candidates"])), candidate)
         # The result's own patch has the verdict of its first candidate.
         tests = record["tests"][(candidate or 1) - 1] if record.get("tests") else None
-        message = record.get("commit_message") if list(stored) == record["patch"] else None
+        is_own = list(stored) == record["patch"]
+        message, left = (record.get(key) if is_own else None for key in ("commit_message", "siblings"))
+        places = tuple((path, first, last) for path, first, last in left["places"]) if left else ()
+        siblings = SavedSiblings(places, tuple(left["passed"]), Path(left["cwd"])) if left else None
         recover(root := Path(record["root"]), progress)
         tree = _tree(record, root, file) if message else None
-        return SavedPatch(root, tuple(map(_restored, stored)), tests, message, tree)
+        return SavedPatch(root, tuple(map(_restored, stored)), tests, message, tree, siblings)
     except FileNotFoundError:
         raise BadInput("there is no result in this project; run fixvote fix first") from None
     except (ValueError, LookupError, TypeError):

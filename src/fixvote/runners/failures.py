@@ -8,8 +8,9 @@ from functools import cache, lru_cache
 
 from fixvote.errors import BadInput
 from fixvote.runners.diagnostics import Diagnostic, raised_error, reported_errors
+from fixvote.runners.nearness import Nearness, nearness_of
 from fixvote.runners.output import fit, telling_lines, without_warnings
-from fixvote.runners.reports import Problem
+from fixvote.runners.reports import OUTSIDE_TESTS, Problem
 from fixvote.runners.traces import Frame, FrameReader
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.files import SourceFile, read_source
@@ -50,6 +51,7 @@ class Failure:
     is_early: bool = False  # the errors ended the command before any test ran
     details: str = ""  # the first few failures at length, for a model that has the room
     test_places: tuple[Frame, ...] = ()  # a line in each of those tests
+    nearness: tuple[tuple[str, Nearness], ...] = ()  # of the first failing tests, by their names
 
 
 class Describer:
@@ -75,7 +77,14 @@ class Describer:
             self.is_early(run),
             self._details(run, files),
             tuple(filter(None, [place, *(_test_frame(trace, files) for trace in traces[1:_MOST_DETAILED])])),
+            self.nearness(run),
         )
+
+    def nearness(self, run: Run) -> tuple[tuple[str, Nearness], ...]:
+        if run.passed or run.exit.stopped:
+            return ()
+        tests = list(run.report.problems) or [OUTSIDE_TESTS]
+        return tuple(zip(tests, map(nearness_of, self._problems(run)), strict=False))
 
     def errors(self, run: Run) -> tuple[Diagnostic, ...]:
         if run.passed or run.exit.stopped:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from fixvote.runners.diagnostics import Diagnostic
+from fixvote.runners.nearness import Nearness
 
 Outcome = Literal["passed", "failed", "timeout", "not_run"]
 
@@ -19,6 +20,7 @@ class Verdict:
     missing: tuple[str, ...] = ()  # tests that ran at first and did not run now
     errors: tuple[Diagnostic, ...] = ()
     is_unconfirmed: bool = False  # seen only in a fork or in some of the tests, or put off for its price
+    nearness: tuple[tuple[str, Nearness], ...] = ()  # of the first failing tests, by their names
 
     def refused(self, reason: str) -> "Verdict":
         """For a pass that counts for nothing."""

@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.proof.behaviour import Behaviour
 from fixvote.proof.doubts.doubt import Doubt
 from fixvote.proof.prover import Proof
 from fixvote.proposals.prompt.messages import is_uninformative
-from fixvote.proposals.replay.siblings import sibling_edits
+from fixvote.proposals.replay.siblings import Copy, Lines, siblings_of
 from fixvote.runners.verdict import Verdict
 from fixvote.search.ranker import Features
 from fixvote.search.suspect import Suspect
 from fixvote.source.edits import Edit, summary_of
 from fixvote.source.patch import Change, changes_of
-from fixvote.source.snapshot import code_after, lies_in
+from fixvote.source.snapshot import Snapshot, code_after, lies_in
 from fixvote.source.splice import insert_below, splice
 from fixvote.source.targets import Target
 from fixvote.voting.sample import Group
 
 Edits = tuple[Edit, ...]  # always of the files as the user saved them
+
+_NO_PROJECT = Snapshot(Path(), ())  # without tests, only the files that a patch changes are read
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,12 @@ class Part:
     suspect: Suspect
     group: Group  # the suspect's new code, and the samples that gave it
     edits: Edits
-    siblings: tuple[Target, ...] = ()  # other functions that it makes the same edit in
+    copies: tuple[Copy, ...] = ()  # other places that it makes the same edit in
     is_exact: bool = False  # an error or the user's history dictated it, so none of it is guessed
+
+    @property
+    def siblings(self) -> tuple[Target, ...]:
+        return tuple(copy.target for copy in self.copies)
 
     @property
     def message(self) -> str:
@@ -72,6 +79,12 @@ class Candidate:
     trial: Trial = Trial(Verdict("not_run"))
     behaviour: Behaviour | None = None
     opinion: float | None = None  # how much the embedded model prefers it to the code as it is
+    project: Snapshot = _NO_PROJECT  # where its siblings are looked for
+    written: Lines = frozenset()  # the lines there that the user has just written
+    footing: Features = field(default_factory=dict)  # features that all which is built on it has too
+
+    def __post_init__(self) -> None:
+        self.features = {**self.features, **self.footing}
 
     @property
     def part(self) -> Part:
@@ -141,38 +154,48 @@ class Candidate:
         edits = splice(target, group.code, [text for text in group.imports if text not in added])
         for other in group.others:
             edits += (insert_below if other.is_new else splice)(other.target, other.code, other.imports)
-        taken = [*self.targets, *apart_from, *(other.target for other in group.others)]
-        found = sibling_edits(target, group.code, group.imports) if siblings else ()
-        free = [sibling for sibling in found if not any(map(sibling.target.overlaps, taken))]
-        edits += tuple(edit for sibling in free for edit in splice(sibling.target, sibling.code))
-        part = Part(suspect, group, edits, tuple(sibling.target for sibling in free))
         earlier = (edit for edit in self.edits if not lies_in(edit, target))
-        return Candidate((*earlier, *edits), (*self.parts, part))
+        alone = self._of((*earlier, *edits), (*self.parts, Part(suspect, group, edits)))
+        return alone.with_siblings(apart_from) if siblings else alone
+
+    def with_siblings(self, apart_from: Sequence[Target] = ()) -> "Candidate":
+        """A new candidate, whose newest part also mends the copies that are left."""
+        free = [
+            copy
+            for copy in self._copies()
+            if not (copy.clashes_with(self.edits) or any(map(copy.target.overlaps, apart_from)))
+        ]
+        edits, part = tuple(edit for copy in free for edit in copy.edits), self.part
+        part = replace(part, edits=(*part.edits, *edits), copies=(*part.copies, *free))
+        return self._of((*self.edits, *edits), (*self.parts[:-1], part))
 
     def with_edits(self, suspect: Suspect, edits: Edits, message: str) -> "Candidate":
         """A new candidate of exact edits, which include this one's. `suspect` is where they are shown."""
         group = Group(code_after(suspect.target, edits), message)
         new = tuple(edit for edit in edits if edit not in self.edits)
-        return Candidate(edits, (*self.parts, Part(suspect, group, new, is_exact=True)))
+        return self._of(edits, (*self.parts, Part(suspect, group, new, is_exact=True)))
 
     def without(self, part: Part) -> "Candidate":
         edits = tuple(edit for edit in self.edits if edit not in part.edits)
-        return Candidate(edits, tuple(other for other in self.parts if other is not part))
+        return self._of(edits, tuple(other for other in self.parts if other is not part))
+
+    def _of(self, edits: Edits, parts: tuple[Part, ...]) -> "Candidate":
+        return Candidate(edits, parts, project=self.project, written=self.written, footing=self.footing)
 
     @property
     def targets(self) -> Sequence[Target]:
         return [target for part in self.parts for target in (*part.targets, *part.siblings)]
 
     def all_siblings(self) -> list[Target]:
-        """The other functions that its edits fit, whether or not it changes them."""
-        own = [target for part in self.parts for target in part.targets]
-        found = (
-            sibling.target
-            for part in self.parts
-            if not part.is_exact
-            for sibling in sibling_edits(part.suspect.target, part.group.code, part.group.imports)
-        )
-        return [target for target in dict.fromkeys(found) if not any(map(target.overlaps, own))]
+        """The other places that its edits fit, whether or not it changes them."""
+        included = (target for part in self.parts for target in part.siblings)
+        return list(dict.fromkeys((*included, *(copy.target for copy in self._copies()))))
+
+    def _copies(self) -> Sequence[Copy]:
+        """Those of the mistake that it mends. A copy of a copy may have little to do with that."""
+        carried = {edit for part in self.parts for copy in part.copies for edit in copy.edits}
+        own = Candidate(tuple(edit for edit in self.edits if edit not in carried))
+        return siblings_of(own.changes, self.project, self.written)
 
     def merge(self, other: "Candidate") -> None:
         """Take in what speaks for the same edits from elsewhere."""

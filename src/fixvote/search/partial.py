@@ -1,14 +1,62 @@
-"""Candidates that fail, but mend some of the tests or some of the errors, and break nothing."""
+"""Candidates that fail, but mend some of the tests or errors, or bring a test nearer, and break nothing."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import Enum, auto
 
 from fixvote.runners.diagnostics import Diagnostic
 from fixvote.runners.verdict import Verdict
 from fixvote.search.candidate import Candidate
 from fixvote.search.state import Stage, State
 from fixvote.source.patch import Change
+
+
+class Effect(Enum):
+    """What a candidate that fails does to the failure."""
+
+    NEARER = auto()
+    OTHER = auto()  # the tests fail in another way, which is neither better nor worse
+    NONE = auto()
+    WORSE = auto()
+
+
+def effect_of(stage: Stage, candidate: Candidate, earlier: Candidate | None = None) -> Effect:
+    """Against the stage's failure, or against that of an `earlier` candidate which it builds on."""
+    now, was = candidate.trial.verdict, earlier.trial.verdict if earlier else stage.failure
+    if now.outcome != "failed" or now.broken or candidate.trial.passed_at or not now.output:
+        return Effect.WORSE
+    before, added = dict(was.nearness), _lines_added(candidate) - _lines_added(earlier or stage.base)
+    pairs = [(nearness, before[test]) for test, nearness in now.nearness if test in before]
+    is_new_error = any(new.in_source and new.error != old.error and not new.beats(old) for new, old in pairs)
+    if is_new_error or any(old.beats(new, -added) for new, old in pairs):
+        return Effect.WORSE
+    mends = len(now.mended) > (len(earlier.trial.verdict.mended) if earlier else 0)
+    if mends or any(new.beats(old, added) for new, old in pairs):
+        return Effect.NEARER
+    return Effect.NONE if now.output == was.output else Effect.OTHER
+
+
+def getting_furthest(stage: Stage) -> Candidate | None:
+    """The likeliest of the candidates with which a test gets past the statement that failed."""
+    before = dict(stage.failure.nearness)
+    found = {
+        candidate: max(further)
+        for candidate in stage.candidates.values()
+        if (
+            further := [
+                now.in_tests
+                for test, now in candidate.trial.verdict.nearness
+                if test in before and now.is_further_than(before[test])
+            ]
+        )
+        and effect_of(stage, candidate) is Effect.NEARER
+    }
+    return max(found, key=lambda candidate: (found[candidate], stage.chance(candidate)), default=None)
+
+
+def _lines_added(candidate: Candidate) -> int:
+    return sum(e.text.count("\n") - e.file.text.count("\n", e.start, e.end) for e in candidate.edits)
 
 
 def mending_tests(stage: Stage) -> list[Candidate]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from fixvote.locating.leads import find_leads
+from fixvote.locating.leads import Leads, find_leads
 from fixvote.locating.queue import SuspectQueue
 from fixvote.locating.scope import Scope
 from fixvote.runners.harness import Harness
@@ -52,6 +52,8 @@ class StageOpener:
             suspect.learn()
             return suspect
 
+        if not base.parts:  # every candidate comes from this one
+            base = replace(base, project=leads.project, written=_written(leads))
         suspects, siblings = list(map(new_suspect, waiting.taken)), self.resources.settings.siblings
         return Stage(leads, waiting, new_suspect, lambda: harness.trial_seconds, base, siblings, suspects)
 
@@ -59,3 +61,11 @@ class StageOpener:
 def _rewritten(base: Candidate) -> list[Target]:
     """What the model has written anew is taken to be done. A small edit may need another."""
     return [target for part in base.parts if part.group.votes for target in part.targets]
+
+
+def _written(leads: Leads) -> frozenset[tuple[str, int]]:
+    recent = leads.recent
+    is_relevant = recent and recent.is_relevant
+    return frozenset(
+        recent.places([e for hunk in recent.hunks for e in hunk]) if recent and is_relevant else ()
+    )

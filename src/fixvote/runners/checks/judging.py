@@ -42,6 +42,7 @@ def verdict_of(run: Run, before: Outcomes, describer: Describer | None = None) -
         tuple(test for test, was in before.items() if was == "passed" and now.get(test, was) != was),
         tuple(test for test in before if test not in now),
         describer.errors(run) if describer else (),
+        nearness=describer.nearness(run) if describer else (),
     )
 
 

@@ -5,16 +5,19 @@ from fixvote.search import policy
 from fixvote.search.actions.building import BuildOn
 from fixvote.search.actions.locating import Probes, TakeSuspect
 from fixvote.search.actions.proving import Observe, Prove
+from fixvote.search.actions.siblings import AddSiblings
 from fixvote.search.actions.trying import Retry, Try
 from fixvote.search.actions.weighing import Weigh
 from fixvote.search.offer import Action
 from fixvote.search.proposers.combinations import Combine
 from fixvote.search.proposers.conditions import Conditions
 from fixvote.search.proposers.feedback import Feedback
+from fixvote.search.proposers.joining import Join
 from fixvote.search.proposers.lines import FillLines
 from fixvote.search.proposers.mining import Mining
 from fixvote.search.proposers.remedies import Remedies
 from fixvote.search.proposers.replays import Replays
+from fixvote.search.proposers.spreading import Spread
 from fixvote.search.proposers.take_back import TakeBack
 from fixvote.search.proposers.templates import Templates
 from fixvote.search.proposers.trimming import Trim
@@ -59,6 +62,9 @@ def judges(opener: StageOpener, prover: Prover) -> list[Action]:
         trying,
         Retry(trying),
         BuildOn(opener, prover),
+        Spread(),
+        Join(),
+        AddSiblings(trying),
         Trim(),
         Prove(prover, trying, opener.resources.budget),
         Observe(prover),

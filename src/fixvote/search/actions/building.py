@@ -1,5 +1,6 @@
 """Keeping a candidate that seems to be a part of the fix, and starting a stage on what still fails."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,9 +13,13 @@ from fixvote.search import policy
 from fixvote.search.candidate import Candidate
 from fixvote.search.contenders import contenders
 from fixvote.search.offer import Offer
-from fixvote.search.partial import mending_errors, mending_tests, mends_the_new_failures
+from fixvote.search.partial import getting_furthest, mending_errors, mending_tests, mends_the_new_failures
 from fixvote.search.stages import StageOpener
 from fixvote.search.state import Stage, Tried
+
+# The code behind the test's next statement may not have run yet, so only a new stage can suspect it.
+# That ends the search for a whole fix, and so it waits until little else is left.
+_GETS_FURTHER_CHANCE = 0.004
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,8 @@ class BuildOn:
                 chance /= (1 + len(stage.taken(self.check))) ** 2
                 seconds = policy.RUNS_TO_OPEN_A_STAGE * (stage.run_seconds + 1)
                 yield Offer(self.check, partial(self._check, candidate), seconds, other_chance=chance)
+        elif candidate := getting_furthest(stage):
+            yield from self._building(stage, candidate, _GETS_FURTHER_CHANCE, "gets the test further")
         elif not stage.base.parts and (candidate := _changing_the_failure(stage)):
             chance = policy.CHANGES_THE_FAILURE_CHANCE
             yield from self._building(stage, candidate, chance, "makes the test fail in another way")
@@ -63,6 +70,13 @@ class BuildOn:
                 progress.note(f"after that change, {error}")
                 self.opener.harness.reproduce(stage.base.changes)  # this stage goes on
             else:
+                if not (base.trial.verdict.mended or base.part.is_exact or stage.failure.is_early):
+                    # No test vouches for this part, so what is built on it shares its doubt.
+                    footing = {
+                        "built on a guess": 1,
+                        "built on a guess: chance": math.log(stage.chance(base)),
+                    }
+                    opened.base = replace(base, footing=footing)
                 yield opened
 
         guessed = sum(not part.is_exact for part in base.parts)

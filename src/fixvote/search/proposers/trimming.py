@@ -39,10 +39,9 @@ def _is_new(smaller: Candidate, stage: Stage) -> bool:
 
 
 def _smaller(leader: Candidate, stage: Stage) -> Iterator[Candidate]:
-    """Only the parts that an earlier stage kept may be needless as a whole. The others were tried alone."""
-    for part in leader.parts[: min(len(stage.base.parts), len(leader.parts) - 1)]:
-        if not part.is_exact:
-            yield leader.without(part)
+    for part in leader.parts:
+        if not part.is_exact and (rest := leader.without(part)).edits not in ((), stage.base.edits):
+            yield rest
     for part in leader.parts:
         # Exact edits are already the least that mends, and no test need reach a sibling.
         is_in_effect = set(part.edits) <= set(leader.edits)
