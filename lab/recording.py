@@ -4,6 +4,7 @@ import time
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from fixvote.errors import BadInput, OutOfBudget
@@ -11,7 +12,6 @@ from fixvote.locating.queue import NotLocated
 from fixvote.locating.scope import read_scope
 from fixvote.opening import open_harness, with_test_command
 from fixvote.proof.prover import Prover
-from fixvote.proposals.model.opinions import Weigher
 from fixvote.runners.harness import Harness
 from fixvote.runners.refusals import NotReproduced
 from fixvote.runners.sifting import Entry
@@ -19,6 +19,8 @@ from fixvote.runners.verdict import Verdict
 from fixvote.search.actions import finders
 from fixvote.search.actions.proving import Observe
 from fixvote.search.actions.trying import Try
+from fixvote.search.actions.weighing import Weigh
+from fixvote.search.budget import Budget
 from fixvote.search.candidate import Candidate, Trial
 from fixvote.search.confidence import alike, features_after_a_pass
 from fixvote.search.contenders import contenders
@@ -99,9 +101,7 @@ def record_bug(
             )
             with suppress(OutOfBudget):
                 search(state, [*finders(opener), Try(recorder, lambda _: (), SILENT)], resources.budget)
-            passed = _examined(
-                state, harness, recorder, resources.weigher or weigher_for(open_model(Settings(), SILENT))
-            )
+            passed = _examined(state, harness, recorder)
         answer = _Answer(clone, bug)
         rows = dict(_rows(state.stage, recorder, answer, passed))
         for candidate in state.candidates if out else ():
@@ -111,9 +111,7 @@ def record_bug(
         return Record(answer.lies_in_a_suspect(state.stage), round(seconds, 1), rows)
 
 
-def _examined(
-    state: State, harness: Harness, recorder: _Recorder, weigher: Weigher | None
-) -> dict[Candidate, Features]:
+def _examined(state: State, harness: Harness, recorder: _Recorder) -> dict[Candidate, Features]:
     """What a search would come to know of the likeliest patches that pass."""
     stage, step = state.stage, Step("examine")
     prover = Prover(harness, stage.failure, SILENT, guard=False)
@@ -126,12 +124,12 @@ def _examined(
     if not (passing := contenders(stage)):
         return {}
     with suppress(OutOfBudget):
-        for finding in Observe(prover).run(passing):
+        weigher = weigher_for(open_model(Settings(), SILENT))  # even for a search that has no model
+        assert weigher
+        for finding in chain(
+            Observe(prover).run(passing), Weigh(weigher, Budget(_SECONDS_TO_EXAMINE)).passes(passing)
+        ):
             state.add(finding, step)
-    for each in passing:
-        if weigher:
-            deadline = time.monotonic() + _SECONDS_TO_EXAMINE
-            (each.opinion,) = weigher.opinions(each.part.suspect.bug, [each.part.group.code], deadline)
     return {each: features_after_a_pass(stage, each, passing) for each in passing}
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from fixvote.search import policy
-from fixvote.study.statistics import wilson_interval
+from fixvote.study.statistics import rate_of
 
 _EDGES = sorted({0.0, 0.25, 0.5, policy.LEAST_CONFIDENCE, 0.9, 1.0})
 _SIDE, _MARGIN = 300, 50
@@ -50,11 +50,13 @@ def plot(calls: Sequence[Call]) -> str:
     parts += [text(0.5, -0.14, "confidence"), text(0, 1.04, "share that was right", "start")]
     for _, own in _bands(calls):
         mean, right = fmean(call.confidence for call in own), sum(call.is_right for call in own)
-        low, high = wilson_interval(right, len(own))
-        parts.append(line(mean, low, mean, high, 'stroke="#1f77b4"'))
+        rate = rate_of([call.is_right for call in own])
+        assert rate
+        parts.append(line(mean, rate.low, mean, rate.high, 'stroke="#1f77b4"'))
         parts.append(f'<circle cx="{x(mean)}" cy="{y(right / len(own))}" r="4" fill="#1f77b4"/>')
         parts.append(text(mean + 0.025, right / len(own) - 0.04, str(len(own)), "start"))
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {size} {size}" width="{size}" font-family="sans-serif" font-size="12">'
+    font = 'font-family="sans-serif" font-size="12"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {size} {size}" width="{size}" {font}>'
     return "\n".join([head, f'<rect width="{size}" height="{size}" fill="white"/>', *parts, "</svg>\n"])
 
 

@@ -74,16 +74,17 @@ class Observe:
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
         passing = contenders(stage)
-        is_due = len(passing) > 1 and (self.prover.is_slow or any(each.is_verified for each in passing))
+        is_due = (self.prover.is_slow and len(passing) > 1) or any(each.is_verified for each in passing)
         if is_due and not all(each.behaviour for each in passing):
-            seconds = len(passing) * stage.run_seconds
+            # The proof of a lone patch has made the runs already.
+            seconds = len(passing) * stage.run_seconds * (len(passing) > 1)
             yield Offer(self.name, partial(self.run, passing), seconds, other_chance=policy.COMPARING_CHANCE)
 
     def run(self, passing: Sequence[Candidate]) -> Iterator[Observed | Tried]:
         """Every version is watched in the same functions, so that the versions can be compared."""
         watched = changed_functions(change for candidate in passing for change in candidate.changes)
-        original = self.prover.observer.behaviour((), watched)
         for candidate in passing:
             behaviour = self.prover.observer.behaviour(candidate.changes, watched)
+            original = self.prover.observer.behaviour((), watched) if behaviour.calls else behaviour
             yield Observed(candidate, behaviour)
             yield Tried(candidate, replace(candidate.trial, changed_calls=behaviour.changes_from(original)))

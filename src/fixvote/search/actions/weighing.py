@@ -1,4 +1,4 @@
-"""Asking the embedded model which candidates read best. That saves slow trials, and breaks ties."""
+"""Asking the embedded model which candidates read best. That saves slow trials, and judges passes."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,7 @@ from fixvote.proposals.model.opinions import Weigher
 from fixvote.search import policy
 from fixvote.search.budget import Budget
 from fixvote.search.candidate import Candidate
-from fixvote.search.confidence import alike
-from fixvote.search.contenders import TrialValue, contenders
+from fixvote.search.contenders import TrialValue, contenders, sureness
 from fixvote.search.offer import Offer
 from fixvote.search.state import Stage, Weighed
 
@@ -23,33 +22,42 @@ class Weigh:
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
         seconds, passing = stage.price(self.name, policy.WEIGHING), contenders(stage)
-        if len(passing) > 1 and not any(each.votes or each.part.is_exact for each in passing):
-            # It takes longer to load the model than to see whether the patches differ at all.
-            if not all(each.behaviour for each in passing) or all(
-                alike(passing[0], each) for each in passing
-            ):
-                return
-            chance, chosen = policy.COMPARING_CHANCE, [each for each in passing if each.opinion is None]
+        if unweighed := [each for each in passing if each.opinion is None and _is_code(each)]:
+            # The model is not loaded for a patch that is nearly sure without it.
+            chance = policy.COMPARING_CHANCE * (1 - sureness(stage, passing[0]))
+            run = partial(self.passes, unweighed)
         elif stage.taken("try"):  # before that, the price of a warm trial is not known
             guesses = [each for each in stage.untried() if each.part.group.template and each.opinion is None]
             chosen, trials = guesses[: policy.DRAW], TrialValue(stage)
             # The first would be tried next anyway, so only the others can gain.
             chance = policy.WEIGHING_SHARE * sum(trials.worth(stage.chance(each)) for each in chosen[1:])
+            run = partial(self._untried, stage, chosen)
         else:
             return
-        if chosen and self.weigher.is_ready:
-            yield Offer(self.name, partial(self._run, stage, chosen), seconds, other_chance=chance)
+        if chance and self.weigher.is_ready:
+            yield Offer(self.name, run, seconds, other_chance=chance)
 
-    def _run(self, stage: Stage, candidates: Sequence[Candidate]) -> Iterator[Weighed]:
+    def passes(self, candidates: Sequence[Candidate]) -> Iterator[Weighed]:
+        for candidate, opinion in self._opinions(list(filter(_is_code, candidates))).items():
+            yield Weighed(candidate, opinion, 0)
+
+    def _untried(self, stage: Stage, candidates: Sequence[Candidate]) -> Iterator[Weighed]:
+        opinions = self._opinions(candidates)
+        # The opinions share the chance out anew, and leave its sum as it was.
+        best, chances = max(opinions.values()), {each: stage.chance(each) for each in candidates}
+        total = sum(chances[each] * math.exp(opinions[each] - best) for each in candidates)
+        for candidate, opinion in opinions.items():
+            yield Weighed(candidate, opinion, opinion - best - math.log(total / sum(chances.values())))
+
+    def _opinions(self, candidates: Sequence[Candidate]) -> dict[Candidate, float]:
         opinions: dict[Candidate, float] = {}
         for suspect in dict.fromkeys(candidate.part.suspect for candidate in candidates):
             own = [candidate for candidate in candidates if candidate.part.suspect is suspect]
             codes = [candidate.part.group.code for candidate in own]
             opinions |= zip(own, self.weigher.opinions(suspect.bug, codes, self.budget.deadline), strict=True)
-        # The opinions share the chance out anew, and leave its sum as it was.
-        best, chances = max(opinions.values()), {each: stage.chance(each) for each in candidates}
-        mean = sum(chances[each] * math.exp(opinions[each] - best) for each in candidates) / sum(
-            chances.values()
-        )
-        for candidate, opinion in opinions.items():
-            yield Weighed(candidate, opinion, opinion - best - math.log(mean))
+        return opinions
+
+
+def _is_code(candidate: Candidate) -> bool:
+    """A lone line, such as an import, gives the model nothing to judge by."""
+    return not candidate.part.suspect.name.startswith("<line ")
