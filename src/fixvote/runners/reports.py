@@ -45,6 +45,18 @@ class Sighting:
     outcomes: set[bool]  # of a watched condition; empty if it raised an exception
 
 
+@dataclass(frozen=True)
+class Evaluation:
+    """What expressions gave in one place, at one visit. Those that raised an exception are missing."""
+
+    test: str
+    fails: bool
+    local_names: list[str]
+    outcomes: dict[str, str]  # by expression; they can be compared only within the visit
+    same_type: set[str]  # as the expression that stands there
+    nones: set[str]
+
+
 @dataclass
 class Report:
     outcomes: dict[str, str] = field(default_factory=dict)  # passed, failed or skipped
@@ -65,7 +77,7 @@ class Report:
     spared_files: set[str] = field(default_factory=set)
     loaded: set[str] = field(default_factory=set)  # the project's files that were imported before any test's
     packages: set[str] = field(default_factory=set)  # the folders of installed packages
-    recorded: list[dict[str, Any]] = field(default_factory=list)  # the `Values` or `Variations` asked for
+    recorded: list[dict[str, Any]] = field(default_factory=list)  # what a `Record` asked to see of calls
     shadowed: dict[str, str] = field(default_factory=dict)  # source file: the installed file imported for it
     borrowed: dict[str, str] = field(default_factory=dict)  # source file: the other checkout that supplied it
     lines: dict[str, list[Frame]] = field(default_factory=lambda: defaultdict(list))  # by test
@@ -96,6 +108,19 @@ class Report:
                 self.modules.add(test)
             if result.outcome == "failed" and result.message:
                 self.problems[test] = Problem(result.message)
+
+
+def evaluations(report: Report) -> defaultdict[tuple[int, int], list[Evaluation]]:
+    """Of a run that recorded `Alternatives`, by the index of the site and that of its place."""
+    found = defaultdict(list)
+    for visit in report.recorded:
+        for place, text in enumerate(visit["places"]):
+            rows = [row.split("\t") for row in text.split("\0") if row]
+            outcomes = {expression: outcome for expression, outcome, _ in rows}
+            same_type, nones = ({row[0] for row in rows if row[2] == kind} for kind in ("same", "none"))
+            seen = Evaluation(visit["by"], visit["fails"], visit["names"], outcomes, same_type, nones)
+            found[visit["called"], place].append(seen)
+    return found
 
 
 class Namesakes:

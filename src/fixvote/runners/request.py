@@ -59,4 +59,13 @@ class Variations:
     failing: Sequence[str]
 
 
-Record = Lines | Entries | Values | Variations
+@dataclass(frozen=True)
+class Alternatives:
+    """What other expressions would give, wherever edited code calls `fixvote_alternatives.visit`."""
+
+    sites: Sequence[Sequence[Mapping[str, object]]]  # the places of each, with the fields of a `Place`
+    passing: Sequence[str]
+    words: Sequence[str]  # of the file, which tell the members that are worth a look
+
+
+Record = Lines | Entries | Values | Variations | Alternatives

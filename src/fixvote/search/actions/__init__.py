@@ -21,6 +21,7 @@ from fixvote.search.proposers.spreading import Spread
 from fixvote.search.proposers.take_back import TakeBack
 from fixvote.search.proposers.templates import Templates
 from fixvote.search.proposers.trimming import Trim
+from fixvote.search.proposers.values import Values
 from fixvote.search.proposers.votes import Explore, Votes, voter_for
 from fixvote.search.stages import StageOpener
 
@@ -36,7 +37,7 @@ def finders(opener: StageOpener) -> list[Action]:
         # A probe is meant to be wrong, and with access it would reach something real.
         if not harness.access.is_granted:
             seconds = min(policy.PROBING_SECONDS, policy.PROBING_SHARE * settings.max_time)
-            actions += [Probes(harness, progress, seconds), Conditions(harness.watch)]
+            actions += [Probes(harness, progress, seconds), Conditions(harness.watch), Values(harness)]
     if resources.replays:
         actions.append(Replays(resources.replays, mining))
     if resources.weigher:
