@@ -23,7 +23,8 @@ from fixvote.search.majority import Majority
 from fixvote.search.miss import MissNotes, is_miss
 from fixvote.search.notes import patch_notes, sample_notes
 from fixvote.search.offer import Offer
-from fixvote.search.outcome import outcome
+from fixvote.search.out_of_date import OutOfDate, find_out_of_date, with_update
+from fixvote.search.outcome import outcome, with_outdated_tests
 from fixvote.search.queue import log, search
 from fixvote.search.resources import Resources, with_history
 from fixvote.search.stages import StageOpener
@@ -85,6 +86,7 @@ class Job:
             raise BadInput("--check needs --test, the command that fails because of the bug")
         self._settings, self._progress, self._state = settings, progress, State()
         self._miss_notes: MissNotes | None = None
+        self._outdated: OutOfDate | None = None
         self._names_test, self._shown = names_test, ""
         # Before any file is read or copied, so that no later edit goes unseen.
         self._tree = Tree.of(cwd) if self.has_tests else None
@@ -107,7 +109,11 @@ class Job:
         except (NotReproduced, NotLocated, OutOfBudget) as stop:
             return self.result(stop)
         repair, suspects = self.result(), self._state.suspects
-        if not repair.patch and suspects[0].too_long and all(suspect.too_long for suspect in suspects):
+        if (
+            not (repair.patch or self._outdated)
+            and suspects[0].too_long
+            and all(s.too_long for s in suspects)
+        ):
             raise suspects[0].too_long
         return repair
 
@@ -139,6 +145,8 @@ class Job:
             )
         proof = won.candidate.trial.proof if won else None
         repair = outcome(state, won, others, stop, self._scope.root, has_model=model is not None)
+        if self._outdated and not isinstance(stop, KeyboardInterrupt):
+            repair = with_outdated_tests(repair, self._outdated)
         return replace(
             repair,
             miss=self._miss_notes.miss(repair.reason, stop) if self._miss_notes and is_miss(won) else None,
@@ -162,8 +170,16 @@ class Job:
             self._state.stages.append(opener.open(Candidate()))
             if dry_run:
                 self.prompts()  # a service's prompt needs one more test run
-            else:
+            elif not self._has_outdated_tests(harness):
                 self._search(opener, harness)
+
+    def _has_outdated_tests(self, harness: Harness) -> bool:
+        """If so, their update is all there is to look for."""
+        if recent := self._state.stage.leads.recent:
+            self._outdated = found = find_out_of_date(recent, harness, self._progress)
+            if found:
+                self._outdated = with_update(found, recent, harness, self._progress)
+        return self._outdated is not None
 
     def _search(self, opener: StageOpener, harness: Harness) -> None:
         state, failed = self._state, harness.failed_run

@@ -39,6 +39,7 @@ Reason = Literal[
     "needs_access",
     "no_sandbox",
     "guess",
+    "test_out_of_date",
 ]
 
 

@@ -67,12 +67,12 @@ def test_another_language_gets_all_but_the_values(shop, missing):
 def test_a_miss_shows_the_change_that_broke_it(shop, missing):
     tests = "from shop import fee\n\ndef test_old():\n    assert fee(1, 1) == 41\n"
     shop.commit("Test it", {"test_shop.py": tests})
-    new = "\ndef test_new():\n    assert fee(1, 1) == 78\n"
-    shop.write({"shop.py": FEE.replace("40", "77"), "test_shop.py": tests + new})
+    new = "\ndef test_new():\n    assert fee(1, 2) == 156\n"
+    shop.write({"shop.py": FEE.replace("40", "77 * rate"), "test_shop.py": tests + new})
     result, shown = missing(f"{PYTHON} -m pytest")
     assert "The change that broke it" in shown
-    assert "was | return base + 40\n    now | return base + 77" in shown
-    assert result["miss"]["next_step"].endswith("at shop.py:3, update test_shop.py::test_old")
+    assert "was | return base + 40\n    now | return base + 77 * rate" in shown
+    assert result["miss"]["next_step"].endswith("at shop.py:3 so that it also suits test_shop.py::test_old")
 
 
 @pytest.mark.parametrize("model", ["local:scripted", "openai:scripted"])

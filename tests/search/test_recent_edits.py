@@ -132,15 +132,16 @@ def test_a_revert_is_not_verified(taxi):
     taxi.write({"taxi.py": OLD.replace("    return cents +", surcharge)})
     repair = run(taxi)
     assert (repair.status, repair.reason) == ("unverified", "revert")
-    assert "only a revert passes" in repair.detail and "test_day is out of date" in repair.detail
+    assert "only a revert passes" in repair.detail and "test_day disagrees" in repair.detail
 
 
 def test_a_test_that_contradicts_a_new_one_is_called_out_of_date(taxi):
     new_test = "\n    def test_dearer(self):\n        self.assertEqual(fare(1, False), 470)\n"
     taxi.write({"taxi.py": OLD.replace("300", "350"), "test_taxi.py": TEST + new_test})
     repair = run(taxi)
-    assert repair.status == "no_fix"
-    assert "test_day looks out of date" in repair.detail and "test_dearer needs" in repair.detail
+    assert (repair.status, repair.reason) == ("unverified", "test_out_of_date")
+    assert "test_day is out of date" in repair.detail and "test_dearer states" in repair.detail
+    assert "(590, 670))" in repair.patch
 
 
 def test_half_a_rename_is_finished_even_where_no_test_looks(repo):
@@ -166,7 +167,7 @@ def test_the_import_of_a_moved_file_follows_it(repo):
 def test_a_rename_that_the_tests_have_not_followed_is_not_undone(taxi):
     taxi.write({"taxi.py": OLD.replace("fare", "price")})
     repair = run(taxi)
-    assert repair.reason == "revert" and "test_taxi.py:2 is out of date" in repair.detail
+    assert repair.reason == "revert" and "test_taxi.py:2 disagrees" in repair.detail
 
 
 @pytest.mark.parametrize(
@@ -265,6 +266,16 @@ def test_the_search_ends_soon_once_only_older_failures_are_left(repo):
     assert "+    if km <= 0:" in repair.patch
     assert repair.detail.endswith("the rest failed before your change too")
     assert sum(each.candidates for each in repair.passes) < 200
+
+
+def test_an_old_failure_that_the_change_alters_is_searched_for_too(repo):
+    test = "import taxi\n\ndef test_one():\n    assert taxi.one() == 1\n\n"
+    test += "def test_sum():\n    assert taxi.one() + taxi.three() == 4\n"
+    code = "def one():\n    return 1\n\n\ndef three():\n    return -3\n"
+    repo.commit("Add", {"taxi.py": code, "test_taxi.py": test})
+    repo.write({"taxi.py": code.replace("return 1", "return 2")})
+    repair = run(repo, test=f"{PYTHON} -m pytest", templates=True)
+    assert len(repair.evidence.mended) == 2 and "failed before" not in (repair.detail or "")
 
 
 def test_a_new_clause_is_mended_and_not_taken_back(taxi):

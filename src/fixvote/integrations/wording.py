@@ -22,6 +22,17 @@ def verdict(result: Json) -> Iterator[Line]:
         yield from _verified(result["passed"], evidence)
     elif reason == "revert":
         yield f"Not a fix: {detail}.", "bold yellow"
+    elif reason == "test_out_of_date":
+        yield f"Your change looks meant: {detail}.", "bold yellow"
+        if not result.get("patch"):
+            yield "Update the test by hand, since no simple edit to it passed.", "yellow"
+        else:
+            yield (
+                "The patch updates the test, which then passes. Check that it expects what you mean.",
+                "yellow",
+            )
+            if left := evidence["still_failing"]:
+                yield f"Still failing: {some_of(left, _TESTS_NAMED)}", "yellow"
     elif reason == "guess":
         yield f"A guess: the patch passes the tests, but {detail}.", "bold yellow"
     elif reason == "coverage":
@@ -55,7 +66,7 @@ def verdict(result: Json) -> Iterator[Line]:
     if (
         result.get("patch")
         and detail
-        and reason not in ("partial", "suspicious", "revert", "coverage", "guess")
+        and reason not in ("partial", "suspicious", "revert", "coverage", "guess", "test_out_of_date")
     ):
         yield f"{'Incomplete' if reason == 'no_candidate' else 'Stopped early'}: {detail}.", "yellow"
     if result.get("scattered"):

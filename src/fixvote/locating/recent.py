@@ -5,9 +5,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import cached_property
 from pathlib import Path
 
 from fixvote.errors import BadInput
+from fixvote.locating.claims import Claim, claims_in
+from fixvote.locating.intent import stated_swaps
 from fixvote.locating.narrowing import (
     TRIED_ALONE_FIRST,
     Culprit,
@@ -17,7 +20,7 @@ from fixvote.locating.narrowing import (
     narrow,
     still_parses,
 )
-from fixvote.locating.reverts import work_lost
+from fixvote.locating.reverts import stated_work_lost, work_lost
 from fixvote.locating.scope import Scope
 from fixvote.runners.failures import Failure
 from fixvote.runners.harness import Harness
@@ -28,10 +31,12 @@ from fixvote.source.edits import Edit, lines_of
 from fixvote.source.files import SourceFile, decode_source
 from fixvote.source.functions import Function
 from fixvote.source.languages import language_named, language_of
+from fixvote.source.matching import diff
 from fixvote.source.patch import Change, changes_of
-from fixvote.source.reworking import reworked
+from fixvote.source.reworking import parameters_of, reworked
 from fixvote.source.snapshot import Snapshot
 from fixvote.source.statements import innermost
+from fixvote.source.swaps import Swap, swaps_between
 from fixvote.source.targets import Target
 from fixvote.source.versions import Version, files_of, last_working
 from fixvote.support.git import git
@@ -63,6 +68,7 @@ class RecentEdit:
         # Uncommitted work that comes with tests of its own seldom passes them once a part is taken back.
         paths = (change.path.relative_to(project.root).as_posix() for change in version.changes)
         self.is_new_work = not version.broken_by and any(map(project.is_test_file, paths))
+        self._new_lines: dict[str, set[int]] = {}
         self._verdicts: dict[frozenset[Edit], Verdict] = {}
         guilty = files_of(project.root, version.broken_by) if version.broken_by else None
         pieces = [
@@ -83,7 +89,9 @@ class RecentEdit:
         elif not _lacks_failing_tests(self.version, self._failure, self.project.root):
             likely = [h for h in self.hunks if not self.is_new_work or any(edit.text for edit in h)]
             likely = likely[:TRIED_ALONE_FIRST]
-            if any(still_parses(hunk) and self._run(hunk, progress).outcome == "passed" for hunk in likely):
+            if any(
+                still_parses(hunk) and self.run_without(hunk, progress).outcome == "passed" for hunk in likely
+            ):
                 self.narrow(progress)
 
     @property
@@ -103,7 +111,7 @@ class RecentEdit:
         self.culprit = narrow(
             hunks,
             self._by_function(hunks),
-            lambda edits: self._run(edits, progress),
+            lambda edits: self.run_without(edits, progress),
             lambda: len(self._verdicts) < _MOST_NARROWING_RUNS and in_time(),
         )
         if self.culprit:
@@ -139,7 +147,7 @@ class RecentEdit:
             return False
         if not (edits and still_parses(edits)):
             return False
-        verdict = self._run(edits, progress)
+        verdict = self.run_without(edits, progress)
         if failing := set(self._failure.failing):
             return failing <= set(verdict.failing)
         # The runner names no tests. A run that could not even load them shows nothing.
@@ -168,6 +176,48 @@ class RecentEdit:
         """Each source file that differs, as it last worked and as the user saved it."""
         return [(old, now) for name, old in self.earlier.items() if (now := self.project.saved(name))]
 
+    @property
+    def swaps(self) -> list[Swap]:
+        return [swap for pair in self.edited for swap in swaps_between(*pair)]
+
+    @cached_property
+    def claims(self) -> list[Claim]:
+        return claims_in(self.version, self.project)
+
+    @cached_property
+    def stated(self) -> list[tuple[Swap, Claim]]:
+        """The pieces of the change that the user has said they mean."""
+        return list(stated_swaps(self.swaps, self.claims))
+
+    @cached_property
+    def new_names(self) -> set[str]:
+        """Of the functions and parameters that the user has added."""
+        found = set()
+        for old, now in self.edited:
+            for was, function in reworked(old, now):
+                own, known = (
+                    {p.name for p in parameters_of(f, now.language)} for f in (function, was or function)
+                )
+                found |= own - known if was else {function.bare_name}
+        return found
+
+    def is_new_line(self, path: str, line: int) -> bool:
+        if path not in self._new_lines:
+            own = (change for change in self.version.changes if change.path == self.project.root / path)
+            hunks = (hunk for c in own for hunk in diff(c.after.split(b"\n"), c.before.split(b"\n")))
+            self._new_lines[path] = {row + 1 for hunk in hunks for row in hunk.new}
+        return line in self._new_lines[path]
+
+    def is_changed_test(self, test: str) -> bool:
+        """Whether the user has just written its title, or lines within it."""
+        name = function_name(test)
+        for claim in (claim for claim in self.claims if claim.is_test):
+            file = self.project.saved(claim.path)
+            holder = file and innermost(self.project.functions(file), claim.line)
+            if name in claim.now or (holder and holder.bare_name == name):
+                return True
+        return False
+
     def new_code_behind(self, edits: Sequence[Edit]) -> Iterator[Target]:
         """The new functions that the edited text calls. Taking back a call also hides a slip in them."""
         words = {word for edit in edits for word in re.findall(r"\w+", edit.file.text[edit.start : edit.end])}
@@ -181,14 +231,17 @@ class RecentEdit:
         edited = {now.path: (old, now) for old, now in self.edited}
         # Deleting a line also silences its error, which is right only where the tool itself suggests it.
         is_strict = any(not error.diffs for error in self._failure.errors)
-        return work_lost(changes, edited, may_delete=not is_strict) if self.is_relevant else None
+        if not self.is_relevant:
+            return None
+        return stated_work_lost(changes, self.stated) or work_lost(changes, edited, may_delete=not is_strict)
 
     def is_all_of(self, changes: Sequence[Change]) -> bool:
         """Whether the changes put every edited source file back as it was."""
         after = {change.path: change.after for change in changes}
         return all(after.get(self.project.root / name) == old.data for name, old in self.earlier.items())
 
-    def _run(self, edits: Sequence[Edit], progress: Progress) -> Verdict:
+    def run_without(self, edits: Sequence[Edit], progress: Progress) -> Verdict:
+        """How the tests fare once these edits have taken a part of the change back."""
         if (key := frozenset(edits)) not in self._verdicts:
             progress.step("narrowing down your change", detail=f"run {len(self._verdicts) + 1}")
             changes = changes_of(self.project.with_edits(edits))

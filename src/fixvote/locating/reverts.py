@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from fixvote.locating.bypasses import conditions, idle_statements, unread_names
+from fixvote.locating.claims import Claim
 from fixvote.source.edits import quoted
 from fixvote.source.files import SourceFile, decode_source
 from fixvote.source.functions import Function, functions_in
@@ -15,7 +16,7 @@ from fixvote.source.matching import spellings
 from fixvote.source.patch import Change
 from fixvote.source.reworking import has_moved_into, nodes_of, parameters_of, reworked
 from fixvote.source.statements import statements_in
-from fixvote.source.swaps import swaps_between
+from fixvote.source.swaps import Swap, swaps_between
 from fixvote.source.tokens import lex, without_comments
 
 _MOST_TOKENS_IN_A_SLIP = 12
@@ -54,6 +55,18 @@ def work_lost(
     if taken_back > 0 and shorter > 0 and (after == before or not may_delete):
         return "removes all that you added" if after == before else "deletes a line that you added"
     return _half_undone(old, now, new)
+
+
+def stated_work_lost(changes: Sequence[Change], stated: Sequence[tuple[Swap, Claim]]) -> str | None:
+    """What the changes undo of the swaps that the user has said they mean."""
+    patched = {change.path: change.after for change in changes}
+    for swap, claim in stated:
+        if (file := swap.undo.file).path in patched:
+            has, gets = _tokens([file]), _tokens([decode_source(patched[file.path], file.path)])
+            was, now = (Counter(texts) for texts in swap.texts)
+            if now <= has - gets if now else was <= gets - has:
+                return f"takes back the change that {claim.place} states"
+    return None
 
 
 def _puts_old_code_for(name: str, *versions: Sequence[SourceFile]) -> bool:

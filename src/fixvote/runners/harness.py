@@ -23,6 +23,7 @@ from fixvote.runners.focus import Focus, fail_again, fail_alike, has_few_failure
 from fixvote.runners.mapping.selector import Selector
 from fixvote.runners.pacing import Pacing
 from fixvote.runners.refusals import NotReproduced, refuse_broken_setup, why_borrowed, why_passing
+from fixvote.runners.rejections import Rejection, rejections
 from fixvote.runners.reports import Report
 from fixvote.runners.request import TO_THE_END, Lines, Record, Selection
 from fixvote.runners.scoping import Scoper
@@ -366,6 +367,9 @@ class Harness:
             self._passes[tuple(changes)] = run
         return verdict
 
+    def rejections(self, run: Run) -> list[Rejection]:
+        return list(rejections(run, self.describer, self.bench.clean))
+
     def failing_with(self, changes: Sequence[Change], *, is_last_commit: bool = False) -> set[str] | None:
         """Those of the failing tests that fail in another version of the project too.
 
@@ -386,7 +390,10 @@ class Harness:
         has_loaded = (now or run.report.no_tests) and not run.exit.stopped and set(run.failing) <= failing
         lacks_some = self.baseline.focus and has_loaded and not failing <= now.keys()
         is_better = run.passed or lacks_some or verdict_of(run, self.baseline.expected).mended
-        return failing & set(run.failing) if is_better else None
+        if not is_better:
+            return None
+        both = failing & set(run.failing)
+        return self._older.untouched(both, changes, self.failed_run) if self._older else both
 
     def _open_sifter(self, prepared: Lane | None = None) -> Sifter:
         if self._sifter is None:

@@ -102,7 +102,7 @@ class MissNotes:
             return f"{action}, since likely edits were still to be tried"
         if recent and recent.culprit and recent.culprit.explains_most:
             if (without := recent.culprit.verdict).broken:
-                return f"if you meant the change at {recent.where}, update {without.mended[0]}"
+                return f"rework your change at {recent.where} so that it also suits {without.mended[0]}"
             return f"rework your change at {recent.where}"
         by_hand = f"mend it by hand, starting at {likeliest}"
         return by_hand if self._briefing else f"{by_hand}, or name a stronger --model"

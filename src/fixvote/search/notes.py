@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from fixvote.proposals.replies.needs import unknown_names
-from fixvote.search.reasons import out_of_date
 from fixvote.search.state import State, Stop
 from fixvote.search.winner import Winner
 from fixvote.settings import Settings
@@ -26,7 +25,7 @@ def patch_notes(state: State, won: Winner | None, settings: Settings) -> Iterato
     if won:
         yield from _of_support(won)
         yield from _of_siblings(won, settings)
-        yield from _of_the_users_work(state, won)
+        yield from _of_the_users_work(won)
     elif not settings.siblings:
         leader = max(state.candidates, key=lambda candidate: candidate.votes, default=None)
         if leader and leader.votes and leader.all_siblings():
@@ -53,10 +52,7 @@ def _of_siblings(won: Winner, settings: Settings) -> Iterator[str]:
         yield "with its siblings the patch did not pass, so it is given without them"
 
 
-def _of_the_users_work(state: State, won: Winner) -> Iterator[str]:
+def _of_the_users_work(won: Winner) -> Iterator[str]:
     recent = won.stage and won.stage.leads.recent
     if won.is_verified and recent and recent.culprit and recent.is_all_of(won.candidate.changes):
-        yield (
-            f"the patch takes back all that changed in the code since {recent.version.name}; "
-            f"if you meant that change, {out_of_date(state)}"
-        )
+        yield f"the patch takes back all that changed in the code since {recent.version.name}"

@@ -11,10 +11,14 @@ from fixvote.search.actions.trying import Try
 from fixvote.search.candidate import Candidate
 from fixvote.search.confidence import difference
 from fixvote.search.contenders import rivals_of
+from fixvote.search.out_of_date import OutOfDate
 from fixvote.search.reasons import reason_for
 from fixvote.search.state import State, Stop
 from fixvote.search.winner import Winner, winners_first
 from fixvote.source.patch import unified_diff
+from fixvote.support.text import some_of
+
+_TESTS_NAMED = 3
 
 
 def outcome(
@@ -39,6 +43,27 @@ def outcome(
         _root=root,
     )
     return _with_patch(repair, won) if won else repair
+
+
+def with_outdated_tests(repair: Repair, outdated: OutOfDate) -> Repair:
+    found = [each.rejection for each in outdated.expectations]
+    tests = [each.test or f"{each.place.path}:{each.place.line}" for each in found if each.place]
+    names, (verb, pronoun) = (
+        some_of(tests, _TESTS_NAMED),
+        ("is", "it rejects") if len(tests) == 1 else ("are", "they reject"),
+    )
+    detail = f"{names} {verb} out of date: {pronoun} the change that {outdated.stated_by} states"
+    repair = replace(repair, status="unverified", reason="test_out_of_date", detail=detail)
+    if not (outdated.update and (evidence := repair.evidence)):
+        return repair
+    mended = tuple(test for test in evidence.failing if test not in outdated.still_failing)
+    return replace(
+        repair,
+        patch=unified_diff(outdated.update, repair._root, utf8=True).decode(),
+        message=f"Update {names} to the new behaviour",
+        evidence=replace(evidence, mended=mended, still_failing=outdated.still_failing),
+        _changes=outdated.update,
+    )
 
 
 def _with_patch(repair: Repair, won: Winner) -> Repair:

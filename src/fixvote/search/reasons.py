@@ -31,20 +31,12 @@ def reason_for(state: State, stop: Stop, won: Winner | None, *, has_model: bool)
     return (state.stages and _why_none_passed(state)) or _left_without_a_fix(state, won, has_model=has_model)
 
 
-def out_of_date(state: State) -> str:
-    """What the user should look at, if they meant the change that broke it."""
-    failure = state.stages[0].failure
-    if failure.errors and failure.errors[0].path:
-        return f"{failure.errors[0].path}:{failure.errors[0].line} is out of date"
-    return f"{next(iter(failure.failing), 'the test')} is out of date"
-
-
 def _flaw(state: State, won: Winner) -> Why | None:
     trial = won.candidate.trial
     if trial.undoes:
         return (
             "revert",
-            f"only a revert passes: it {trial.undoes}. If you meant the change, {out_of_date(state)}",
+            f"only a revert passes: it {trial.undoes}. {_at_odds(state)} disagrees with your change",
         )
     if won.coverage_shortfall:
         return "coverage", won.coverage_shortfall
@@ -61,6 +53,14 @@ def _flaw(state: State, won: Winner) -> Why | None:
     return ("guess", won.lacks) if won.lacks else None
 
 
+def _at_odds(state: State) -> str:
+    """Which of the two is right is not known."""
+    failure = state.stages[0].failure
+    if failure.errors and failure.errors[0].path:
+        return f"{failure.errors[0].path}:{failure.errors[0].line}"
+    return next(iter(failure.failing), "The test")
+
+
 def _why_none_passed(state: State) -> Why | None:
     if any(candidate.trial.proof and candidate.trial.proof.flaked for candidate in state.candidates):
         return "flaky", "no pass could be repeated; the test may be flaky"
@@ -68,8 +68,8 @@ def _why_none_passed(state: State) -> Why | None:
     # An old test passes only without the user's change, and another test only with it.
     if recent and recent.culprit and (verdict := recent.culprit.verdict).broken:
         return "no_candidate", (
-            f"{verdict.mended[0]} looks out of date: it passes only without your change at {recent.where}, "
-            f"which {verdict.broken[0]} needs"
+            f"{verdict.mended[0]} passes only without your change at {recent.where}, "
+            f"which {verdict.broken[0]} needs, and no candidate passed both"
         )
     tried = sum(candidate.has_run for candidate in state.candidates)
     return ("no_candidate", f"no candidate passed, of {tried} tried") if tried else None

@@ -50,6 +50,11 @@ class OlderFailures:
             test for test in left if self._outcome(test) == "failed" and self._is_same(test, failed.report)
         ]
 
+    def untouched(self, tests: set[str], changes: Sequence[Change], failed: Run) -> set[str]:
+        """Of tests that fail with these changes too, all but those that are known to be new failures."""
+        is_known = tests and failed.report.is_from_plugin and tuple(changes) == self._changes
+        return tests.intersection(self.among(failed)) if is_known else tests
+
     def _outcome(self, test: str) -> str | None:
         return self._before[test][-1].outcomes.get(test) if test in self._before else None
 
