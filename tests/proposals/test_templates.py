@@ -8,6 +8,7 @@ import pytest
 from fixvote.precedents.precedent import Precedent
 from fixvote.proposals.templates import History, template_fixes
 from fixvote.proposals.templates.neighbours import neighbours_text
+from fixvote.proposals.templates.work import Work
 from fixvote.source.bug import Bug
 from fixvote.source.languages import LANGUAGES
 from fixvote.source.tokens import code_tokens, parses
@@ -154,3 +155,57 @@ def test_identity_is_never_asked_of_a_string_or_a_number(other, is_offered):
     bug = Bug("python", python(f"return limit == {other}"))
     codes = [sample.code for sample in template_fixes(bug, "f")]
     assert any(code.endswith(f"limit is {other}") for code in codes) == is_offered
+
+
+@pytest.mark.parametrize(
+    ("body", "beside"),
+    [
+        (
+            "return show(items, width=o['width'], depth=o['depth']«→, color=o['color']»)",
+            "def show(color): ...",
+        ),
+        (
+            "new.width = self.width\nnew.depth = self.depth«→\nnew.color = self.color»\nreturn new",
+            "self.color",
+        ),
+        ("return limit in (Unit.DAY, Unit.WEEK«→, Unit.YEAR»)", "Unit.YEAR"),
+        ("return «limit == 'if'→limit in ('if', 'case')»", "OPENERS = 'if', 'case'"),
+        ("return «limit == items→limit in items»", ""),
+        ("return ['http:'«→,» 'ftp:', 'file:']", ""),
+        ("return items«.strip('a').lower()→.lower().strip('a')»", ""),
+        ("return 'got %r' % «items→(items,)»", ""),
+        ("return str(limit«→.name»)", "limit.name"),
+        ('return «limit.name→getattr(limit, "name", None)»', ""),
+        ("return «→path.»join(items)", "path.join(a)"),
+        ("«first, last→first, last, _» = items\nreturn first + last", ""),
+        ("«cleaned→items» = items.strip()\nreturn items", ""),
+        ("return g(«items, 1, limit→limit, items, 1»)", ""),
+        ("kwargs = {}\nreturn g(items«→, **kwargs»)", ""),
+        ("g(self.size)\nreturn h(items«→, self.size»)", ""),
+        ("for a in items:\n    if a:\n        g(a)\n«        →»return limit", ""),
+    ],
+)
+def test_a_common_kind_of_fix_is_proposed(body, beside):
+    find(python(body), beside=beside)
+
+
+def test_no_clause_is_added_that_repeats_or_denies_the_condition():
+    bug = Bug("python", python("if items:\n    return 1"))
+    codes = [sample.code for sample in template_fixes(bug, "f")]
+    assert any("items and limit" in code for code in codes)
+    assert not any(re.search(r"if (not )?items (and|or) (not )?items:", code) for code in codes)
+
+
+def test_what_the_user_has_just_defined_and_never_used_comes_sooner():
+    code = python("return scan(items, «WORD_END→LINE_END»)")
+    old = "WORD_END = PAGE_END = WORD_ENDS = 1\nscan(a, WORD_END); scan(a, PAGE_END); scan(a, WORD_ENDS)\n"
+    new = f"{old}LINE_END = 2\n"
+    assert find(code, beside=new, work=Work.between([(old, new)], old)).index < min(3, find(code, beside=new).index)
+
+
+def test_a_statement_that_a_rewrite_lost_is_put_back():
+    old = "def old(self):\n    self.advance()\n    return self.word()\n"
+    code = python(
+        "while self.more:\n«→    self.advance()\n»    items.append(self.word())", "def f(self, items):"
+    )
+    assert find(code, work=Work.between([(old, code)], old)).template == "donors"

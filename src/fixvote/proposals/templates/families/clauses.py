@@ -22,8 +22,9 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     dialect = scene.dialect
     is_loose = node.kind == "ternary" or (node.is_logical and node.operator == dialect.or_)
     narrowed = node.operand if is_loose else node.text
+    present = [each.removeprefix(dialect.not_) for each in node.text.split(f" {dialect.and_} ")]
     for template, clause, evidence in conditions(node, scene):
-        if clause in node.text.split(f" {dialect.and_} "):
+        if clause.removeprefix(dialect.not_) in present:  # it would say nothing, or the opposite of the rest
             continue
         inner = f"({clause})" if f" {dialect.or_} " in clause else clause
         for form, text, summary in (
