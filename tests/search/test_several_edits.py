@@ -73,6 +73,18 @@ def test_one_edit_is_made_in_two_files(repo):
     assert mended(repo, files, check) == [code.replace("<", "<=") for code in files.values()]
 
 
+def test_an_edit_that_shows_nothing_alone_is_still_made_in_its_close_copies(repo):
+    code = (
+        "def fits(box, limit):\n    if box[0] < limit:\n        if box[1] < limit:\n"
+        "            return 'yes'\n    return 'no'\n"
+    )
+    checks = (
+        "fits([5, 5], 5), 'yes'",
+        "[fits(box, 5) for box in ([6, 1], [1, 6], [1, 1])], ['no', 'no', 'yes']",
+    )
+    assert mended(repo, {"m.py": code}, *checks) == [code.replace("<", "<=")]
+
+
 SPAN = "def span(low, high):\n    size = high + low\n    return ['from', high, 'to', high, size]\n"
 SPAN_CHECK = "span(3, 10), ['from', 3, 'to', 10, 7]"
 

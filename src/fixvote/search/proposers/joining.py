@@ -14,7 +14,7 @@ from itertools import accumulate
 
 from fixvote.search import policy
 from fixvote.search.candidate import Candidate
-from fixvote.search.contenders import contenders
+from fixvote.search.contenders import contenders, is_guess
 from fixvote.search.offer import Offer
 from fixvote.search.partial import Effect, effect_of
 from fixvote.search.state import Stage
@@ -36,7 +36,7 @@ class Join:
         self._made: set[tuple[Candidate, Candidate]] = set()
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
-        if contenders(stage):
+        if not all(is_guess(stage, each) for each in contenders(stage)):
             return
         failed = [each for each in stage.candidates.values() if each.fails]
         for each in (each for each in failed if each not in self._seen):

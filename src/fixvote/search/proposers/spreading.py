@@ -8,7 +8,7 @@ from itertools import islice
 from fixvote.proposals.replay.likeness import Place, has_variables, line_edits
 from fixvote.search import policy
 from fixvote.search.candidate import Candidate
-from fixvote.search.contenders import contenders
+from fixvote.search.contenders import contenders, is_guess
 from fixvote.search.offer import Offer
 from fixvote.search.partial import Effect, effect_of
 from fixvote.search.state import Stage
@@ -36,7 +36,7 @@ class Spread:
         self._chances: dict[Candidate, float] = {}  # 0 once it has been spread
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
-        if contenders(stage):
+        if not all(is_guess(stage, each) for each in contenders(stage)):
             return
         for each in stage.candidates.values():
             if each.fails and each not in self._chances:
