@@ -200,7 +200,9 @@ def test_what_the_user_has_just_defined_and_never_used_comes_sooner():
     code = python("return scan(items, «WORD_END→LINE_END»)")
     old = "WORD_END = PAGE_END = WORD_ENDS = 1\nscan(a, WORD_END); scan(a, PAGE_END); scan(a, WORD_ENDS)\n"
     new = f"{old}LINE_END = 2\n"
-    assert find(code, beside=new, work=Work.between([(old, new)], old)).index < min(3, find(code, beside=new).index)
+    assert find(code, beside=new, work=Work.between([(old, new)], old)).index < min(
+        3, find(code, beside=new).index
+    )
 
 
 def test_a_statement_that_a_rewrite_lost_is_put_back():

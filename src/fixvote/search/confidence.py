@@ -26,7 +26,7 @@ def features_after_a_pass(stage: Stage, candidate: Candidate, passing: Sequence[
     vote = vote_features(stage.chance(candidate), *(sum(map(stage.chance, each)) for each in (group, rivals)))
     found = {
         "is dictated": all(part.is_exact for part in candidate.parts),
-        "further guesses": max(0, sum(not part.is_exact for part in candidate.parts) - 1),
+        "further guesses": sum(not part.is_exact for part in stage.base.parts if part in candidate.parts),
         **candidate.trial.traits,
         **{doubt.kind.replace("_", " "): 1 for doubt in candidate.trial.doubts},
     }

@@ -4,8 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import count, islice, pairwise
+from itertools import count, islice
 
 from fixvote.proposals.templates.edit import TemplateEdit
 from fixvote.proposals.templates.families import SUBJECTS
@@ -21,7 +20,6 @@ _MOST_EDITS_OF_A_LINE = 3000
 _LINES_AT_ONCE = 40
 _UNRANKED = 2.0  # how far the lines that are not ranked fall behind the last that is
 _LEAD = 3.0  # how far the best edit so far is taken to be ahead of those of the unread lines
-_REPEATED = 1.0  # how far an edit in several places falls behind the same edit in one
 _LONGEST_SUBJECT = 72
 
 
@@ -68,28 +66,16 @@ def _best_first(
         if waiting and (not heap or waiting[0][0] + good > -heap[0][0]):
             group, waiting = waiting[:_LINES_AT_ONCE], waiting[_LINES_AT_ONCE:]
             for weight, nodes in group:
-                edits = ((node, *found) for node in nodes for found in ranker.edits_at(node))
-                for node, family, edit, features in islice(edits, _MOST_EDITS_OF_A_LINE):
+                edits = (found for node in nodes for found in ranker.edits_at(node))
+                for family, edit, features in islice(edits, _MOST_EDITS_OF_A_LINE):
                     value = score(ranker.completed(edit, family, features))
                     good = max(good, value - _LEAD)
                     heapq.heappush(heap, (-value - weight, next(order), family, edit))
-                    if repeated := _repeated(edit, node, scene):
-                        heapq.heappush(heap, (_REPEATED - value - weight, next(order), family, repeated))
         else:
             if total is None:  # as a share of the function's odds, a score compares with another function's
                 total = -heap[0][0] + math.log(math.fsum(math.exp(heap[0][0] - each[0]) for each in heap))
             cost, _, family, edit = heapq.heappop(heap)
             yield -cost - total, family, edit
-
-
-def _repeated(edit: TemplateEdit, node: Node, scene: Scene) -> TemplateEdit | None:
-    """The same edit wherever the function has the same code, since a slip is often copied."""
-    twins = scene.twins_of(node)
-    if len(twins) < 2 or not node.start <= edit.start <= edit.end <= node.end or "\n" in edit.text:
-        return None
-    new = scene.code[node.start : edit.start] + edit.text + scene.code[edit.end : node.end]
-    text = new + "".join(scene.code[one.end : other.start] + new for one, other in pairwise(twins))
-    return replace(edit, start=twins[0].start, end=twins[-1].end, text=text)
 
 
 def _weighed_lines(scene: Scene, lines: Sequence[int], only_lines: bool) -> list[tuple[float, list[Node]]]:

@@ -19,7 +19,6 @@ from fixvote.source.syntax_tree import SyntaxTree
 _MOST_CHARACTERS = 40_000  # of a function; longer ones are generated code or tables
 _MOST_VARIABLES = 20
 _MOST_FIELDS = 30
-_COMPARED = 200  # characters
 _DEFINING = ("def", "class", "import", "function", "const", "fn", "func")
 _SELVES = ("self", "cls", "this", "$this", "_")
 _FREE_NAME = re.compile(r"(?<![\w.$@])(?<!->)(?<!::)[$@]?[^\W\d]\w*+(?!\(|=(?!=))")
@@ -75,17 +74,6 @@ class Scene:
             and (inner.text in self.declared or inner.text in self.fields)
         )
         return list(dict.fromkeys(found))[:6]
-
-    def twins_of(self, node: Node) -> list[Node]:
-        """The nodes that have its text, within the same text. It is one of them."""
-        return self._twins[_surroundings(node)]
-
-    @cached_property
-    def _twins(self) -> dict[tuple[str, ...], list[Node]]:
-        found: dict[tuple[str, ...], list[Node]] = {}
-        for node in self.nodes:
-            found.setdefault(_surroundings(node), []).append(node)
-        return found
 
     @cached_property
     def fields(self) -> list[str]:
@@ -203,10 +191,6 @@ def scene_of(bug: Bug, file_text: str = "", project_text: str = "", work: Work |
     with suppress(TooTangled):
         return Scene(bug, file_text, project_text, work) if len(bug.code) <= _MOST_CHARACTERS else None
     return None
-
-
-def _surroundings(node: Node) -> tuple[str, ...]:
-    return node.type, node.field, node.text, node.parent.text[:_COMPARED].partition("\n")[0]
 
 
 @lru_cache(maxsize=1 << 14)
