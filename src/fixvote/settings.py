@@ -96,7 +96,7 @@ class Settings:
         text="Whether the project's other tests must still pass too.")
     siblings: bool = _setting(
         False, values.switch, "choosing", "",
-        text="Make the same edit in the functions of that file that it also fits.")
+        text="Make the same edit in the other places that it fits.")
     all_samples: bool = _setting(
         False, values.switch, "choosing", "", costly=True,
         text="Draw every sample, even when the leader is clear.")

@@ -46,10 +46,13 @@ def _of_support(won: Winner) -> Iterator[str]:
 def _of_siblings(won: Winner, settings: Settings) -> Iterator[str]:
     if set(won.candidate.all_siblings()) <= set(won.candidate.targets):
         return
-    if not settings.siblings:
-        yield "the same edit fits other functions too; --siblings includes them in the patch"
-    elif won.stage:
-        yield "with its siblings the patch did not pass, so it is given without them"
+    if settings.siblings:
+        if won.stage:
+            yield "with its siblings the patch did not pass; `fixvote apply --siblings` tries them one by one"
+    elif won.candidate.is_verified:
+        yield "the same mistake may be elsewhere too; `fixvote apply --siblings` mends what the tests allow"
+    else:
+        yield "the same edit fits other places too; --siblings includes them in the patch"
 
 
 def _of_the_users_work(won: Winner) -> Iterator[str]:
