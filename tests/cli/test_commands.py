@@ -260,3 +260,9 @@ def test_a_run_that_is_out_of_time_says_what_to_try(project, answers, cli):
     answers([reply(RIGHT)])
     status, _, err = cli("fix", "--test", "sleep 300", "--test-timeout", "300", "--max-time", "1")
     assert (status, "Raise --max-time" in err, "Precedents" in err) == (1, True, False)
+
+
+def test_the_projects_modules_do_not_hide_those_that_fixvote_uses(tmp_path):
+    (tmp_path / "click.py").write_text("raise SystemExit('the project was imported')")
+    argv = [sys.executable, "-m", "fixvote", "--help"]
+    assert "Usage:" in subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True).stdout

@@ -4,12 +4,16 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
+from lab import edit_prior, reliability
 from lab.bugs import CORPUS, PARTS, read_corpus
+from lab.examples import mined_fixes
 from lab.fitting import PRIOR, Case, fitted, leaving_out, replayed
 from lab.records import Record, Row, read_record
+from lab.reliability import Call
 from lab.report import outcome
 from tests.support.repos import Repo
 
@@ -92,19 +96,23 @@ def case(*rows, is_located=True):
 
 
 def row(proposer, verdict, seconds=0.1, is_authors=False):
-    return Row(proposer, {proposer: 1}, verdict, seconds, is_authors)
+    later = {"passes": 1} if verdict == "passed" else {}
+    return Row(proposer, {proposer: 1}, verdict, seconds, is_authors, later, proposer)
 
 
-RIGHT = row("votes", "passed", is_authors=True)
+RIGHT = row("remedies", "passed", is_authors=True)
+LONG_SHOT = row("explore", "passed", is_authors=True)
 
 
 @pytest.mark.parametrize(
     ("found", "end"),
     [
-        (case(RIGHT, row("remedies", "failed")), "right"),
-        (case(RIGHT, row("remedies", "passed")), "outranked"),
-        (case(RIGHT, row("remedies", "timeout", 90)), "not reached"),
-        (case(row("remedies", "passed")), "not proposed"),
+        (case(RIGHT, row("take back", "failed")), "right"),
+        (case(RIGHT, row("take back", "passed")), "wrong"),
+        (case(LONG_SHOT), "right, but a guess"),
+        (case(LONG_SHOT, row("feedback", "passed")), "outranked"),
+        (case(row("remedies", "not_run", is_authors=True)), "not reached"),
+        (case(row("explore", "passed")), "not proposed"),
         (case(is_located=False), "not located"),
     ],
 )
@@ -113,18 +121,35 @@ def test_each_miss_has_its_cause(found, end):
 
 
 def test_each_proposer_is_left_out_in_turn():
-    table = list(leaving_out([case(RIGHT, row("remedies", "passed", 2))]))
+    table = list(leaving_out([case(RIGHT, row("take back", "passed", 2))]))
     assert table[2:] == [
         "| nothing | 0 | 0 | 0 | 1 |",
-        "| remedies | 1 | 2 | 1 | 0 |",
-        "| votes | 1 | 0 | 0 | 0 |",
+        "| remedies | 1 | 0 | 0 | 1 |",
+        "| take back | 1 | 2 | 1 | 0 |",
     ]
 
 
 def test_fitting_favours_what_was_right_and_leaves_what_was_never_seen():
-    cases = [case(RIGHT, row("remedies", "passed"))] * 40
+    cases = [case(LONG_SHOT, row("remedies", "passed"))] * 40
     weights = fitted(cases)
     assert replayed(cases[0], weights)[0] == "right" and weights["service: rank"] == PRIOR["service: rank"]
+
+
+def test_the_prior_is_fitted_on_slips_and_mined_fixes_with_no_run(shop, tmp_path):
+    lab(tmp_path, "add-slips", "shop", tmp_path / "drafts.toml")
+    said = lab(tmp_path, "fit-edits", shop.path)
+    assert "| fix | 1 | 1 |" in said and "| slip | 1 | 1 |" in said, said
+    (choice,) = map(edit_prior.choice_of, mined_fixes(shop.path))
+    assert edit_prior.standing(choice, edit_prior.fitted([choice] * 10))[0] == 1
+
+
+def test_the_confidence_is_set_against_what_was_right():
+    calls = [Call(0.1, False), Call(0.2, True), Call(1.0, True)]
+    assert list(reliability.table(calls))[2:] == [
+        "| 0% to 25% | 2 | 15% | 1 (50%) |",
+        "| 90% to 100% | 1 | 100% | 1 (100%) |",
+    ]
+    assert len(ElementTree.fromstring(reliability.plot(calls)).findall("{*}circle")) == 2
 
 
 def test_uncommitted_work_in_a_clone_is_never_discarded(shop, tmp_path):

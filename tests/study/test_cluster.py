@@ -9,6 +9,7 @@ import pytest
 
 from fixvote.errors import BadInput, ModelFailed
 from fixvote.models.protocol import Reply
+from fixvote.support.progress import Progress
 from tests.study.helpers import answering, asked_for, lines, stored, study
 
 distributed = pytest.importorskip("distributed")
@@ -79,3 +80,26 @@ def test_a_cluster_that_loses_a_worker_equals_one_process(cluster, tmp_path):
 def test_a_malformed_address_is_one_line(tmp_path):
     with pytest.raises(BadInput, match="cannot reach a Dask scheduler"):
         study(tmp_path, None, "replay", cluster="nonsense://127.0.0.1")
+
+
+class KillingWhenDone(Progress):
+    """Kills every worker once the last bug is done, and gives Dask the time to run its lost task again."""
+
+    def __init__(self, cluster):
+        self.cluster, self.killed = cluster, set()
+
+    def step(self, label, done=0, total=None, detail=""):
+        if done == total == 1 and not self.killed:
+            self.killed = {nanny.pid for nanny in self.cluster.workers.values()}
+            for pid in self.killed:
+                psutil.Process(pid).kill()
+            tasks = self.cluster.scheduler.tasks.values()
+            for is_lost in (True, False):
+                while any(task.state != "memory" for task in list(tasks)) != is_lost:
+                    time.sleep(0.01)
+
+
+def test_a_finished_bug_is_not_drawn_again_when_its_worker_dies(cluster, tmp_path):
+    progress, address = KillingWhenDone(cluster), cluster.scheduler_address
+    study(tmp_path, LoggingModel(tmp_path), "sc", limit=1, cluster=address, progress=progress)
+    assert progress.killed and len((tmp_path / "log").read_text().split()) == 5

@@ -66,7 +66,7 @@ MOST_STAGES = 5
 
 # Once a candidate has passed.
 WRONG_PASS_CHANCE = 0.01  # that a wrong candidate passes, until the trials show more
-LEAST_CONFIDENCE = 0.0  # with less, a patch is a guess
+LEAST_CONFIDENCE = 0.7  # with less, a patch is a guess
 GUESS_WORTH = 0.1  # of proving a guess, as a share of its confidence: a better patch may yet pass
 DOUBT_FACTOR = 0.25  # what each doubt leaves of a leader's head start on the candidates that are untried
 MOST_CONTENDERS = 4  # each costs a run of the whole command

@@ -12,8 +12,8 @@ from typing import Any
 
 from fixvote.source.languages.common import DOUBLE, HASH_COMMENT, SINGLE, TRIPLE
 from fixvote.source.languages.language import Dialect, File, Language
-from fixvote.source.languages.python_errors import errors_in
 from fixvote.support.newer_python import F_STRING
+from fixvote.support.python_errors import errors_in
 from fixvote.support.python_syntax import first_error, first_newer_line, python_tree
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)

@@ -10,11 +10,11 @@ import signal
 import sys
 from itertools import islice
 
+from fixvote_confinement import Stopped, confine, cpu, in_fork
 from fixvote_describing import describe
 from fixvote_expressions import calls_with, derived_from, in_scope, members_of
 from fixvote_records import REAL, RECORD, record
 from fixvote_tracer import TRACER
-from fixvote_variations import _confine, _cpu, _in_fork, _Stopped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,9 +44,9 @@ def visit(site: int) -> None:
     types = [id(type(value)) for value in names.values()]
     if types not in earlier or (len(earlier) < _FIRST_VISITS[fails] and spent < _CPU_SECONDS / 2):
         earlier.append(types)
-        started = _cpu()
-        _in_fork(lambda: _Visit({**frame.f_globals, **names}).report(site, test, names))
-        _spent[site, fails] = spent + _cpu() - started
+        started = cpu()
+        in_fork(lambda: _Visit({**frame.f_globals, **names}).report(site, test, names))
+        _spent[site, fails] = spent + cpu() - started
 
 
 def _locals(frame: FrameType) -> dict[str, Any]:
@@ -64,7 +64,7 @@ class _Visit:
         self._numbers: dict[object, int] = {}
         self._kept: list[object] = []  # an address identifies an object only while it lives
         _forked.append(True)
-        _confine()
+        confine()
         signal.signal(signal.SIGALRM, self._tick)
         signal.setitimer(signal.ITIMER_REAL, _TICK, _TICK)
         # Python's handlers wait for a call into C to end, but this signal kills the process.
@@ -125,7 +125,7 @@ class _Visit:
         if self._ticks > _MOST_TICKS:
             REAL._exit(0)
         if self._since is not None and self._ticks - self._since > 1:
-            raise _Stopped
+            raise Stopped
 
 
 def _identity(value: Any, depth: int = 2) -> object:

@@ -17,32 +17,26 @@ import sys
 import threading
 import types
 
+from fixvote_confinement import Stopped, confine, cpu, in_fork
 from fixvote_describing import describe, equals_everything, parameters_of, simple_fields, variations
-from fixvote_records import REAL, RECORD, SETTINGS, name_in_copy, record
+from fixvote_records import RECORD, name_in_copy, record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
     from typing import Any
 
 _CALLS_A_TEST = 4
 _CALLS_IN_ALL = 40
 _VARIATIONS = 24
 _CPU_SECONDS = 0.25  # for one call
-_SECONDS = 5  # for a call and all its variations, in case they wait for something
 # Large arguments are slow to copy. The failing tests' calls get this many CPU seconds, and so do the others.
 _SECONDS_IN_ALL = 0.25
 _FEWEST_VARIATIONS = 8
-_FORBIDDEN = ("os", "shutil", "socket", "subprocess", "ctypes", "sqlite3", "tempfile", "pty", "syslog")
-_HARMLESS = ("os.listdir", "os.scandir", "os.walk", "os.putenv", "os.unsetenv")
 _RUNNERS = ("pytest", "_pytest", "unittest", "doctest")
 _spent = {True: 0.0, False: 0.0}
 _counts: dict[str, int] = {}
 _seen: set[tuple[str, str, bool]] = set()
-
-
-class _Stopped(BaseException):
-    """The call took too long, or tried to change something outside its process."""
 
 
 def on_call(frame: types.FrameType, test: str) -> None:
@@ -55,18 +49,13 @@ def on_call(frame: types.FrameType, test: str) -> None:
         is_due = (failed or len(_seen) < _CALLS_IN_ALL) and _spent[failed] < _SECONDS_IN_ALL
         # A generator's frame is entered again after each item.
         if is_due and _counts.get(test, 0) < _CALLS_A_TEST and frame.f_lasti < _first_yield(code):
-            started = _cpu()
+            started = cpu()
             identity = name, describe([frame.f_locals.get(each) for each in parameters_of(code)]), failed
             if identity not in _seen:
                 _seen.add(identity)
                 _counts[test] = _counts.get(test, 0) + 1
-                _in_fork(lambda: _experiment(frame, path, name, test))  # noqa: B023
-            _spent[failed] += _cpu() - started
-
-
-def _cpu() -> float:
-    """Seconds, with those of the children. A busy machine does not change what is observed."""
-    return float(sum(REAL.times()[:4]))
+                in_fork(lambda: _experiment(frame, path, name, test))  # noqa: B023
+            _spent[failed] += cpu() - started
 
 
 @functools.lru_cache(maxsize=256)
@@ -77,18 +66,8 @@ def _first_yield(code: types.CodeType) -> float:
     return next(yields, float("inf")) - 2
 
 
-def _in_fork(work: Callable[[], None]) -> None:
-    if child := REAL.fork():
-        REAL.waitpid(child, 0)
-        return
-    try:
-        work()
-    finally:
-        REAL._exit(0)
-
-
 def _experiment(frame: types.FrameType, path: str, name: str, test: str) -> None:
-    _confine()
+    confine()
     call = _Call(frame, name)
     seen = call.make(call.arguments)
     # A result that depends on the time, on chance or on an earlier call cannot be compared between patches.
@@ -97,35 +76,13 @@ def _experiment(frame: types.FrameType, path: str, name: str, test: str) -> None
     marks = ["equals_everything"] * call.was_equal_to_all
     others = []
     for number, (varies, arguments) in enumerate(itertools.islice(call.variations(), _VARIATIONS)):
-        if number >= _FEWEST_VARIATIONS and _cpu() > _SECONDS_IN_ALL / 2:
+        if number >= _FEWEST_VARIATIONS and cpu() > _SECONDS_IN_ALL / 2:
             break
         if (other := call.make(arguments)) and other[0] != seen[0]:
             others.append((varies, other))
     if seen == call.make(call.arguments) and _away_from_the_test(call) not in (seen, None):
         marks.append("looks_for_the_runner")
     record(called=seen, path=path, function=name, by=test, marks=marks, variations=others)
-
-
-def _confine() -> None:
-    """Open files and connections are cut off, since the parent process goes on using them."""
-    nowhere = REAL.open(os.devnull, os.O_RDWR)
-    for number in map(int, REAL.listdir("/dev/fd")):
-        REAL.dup2(nowhere, number)
-
-    def stop(*_: object) -> None:
-        raise _Stopped
-
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            if arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT) and arguments[0] != SETTINGS["records"]:
-                raise _Stopped
-        elif event.partition(".")[0] in _FORBIDDEN and event not in _HARMLESS:
-            raise _Stopped
-
-    sys.addaudithook(audit)
-    signal.signal(signal.SIGVTALRM, stop)
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(_SECONDS)
 
 
 def _away_from_the_test(call: _Call) -> tuple[str, str, str] | None:
@@ -164,7 +121,7 @@ class _Call:
         try:
             arguments = {name: _copied(value) for name, value in arguments.items()}
             result = self._result(arguments)
-        except _Stopped:
+        except Stopped:
             return None
         except BaseException as error:
             result = f"raises {type(error).__name__}"
@@ -198,7 +155,7 @@ class _Call:
         if isinstance(value, types.CoroutineType):
             try:
                 value.send(None)
-                raise _Stopped  # it waits for an event loop
+                raise Stopped  # it waits for an event loop
             except StopIteration as stop:
                 value = stop.value
         elif isinstance(value, (types.GeneratorType, map, filter, zip)):
