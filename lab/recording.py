@@ -41,7 +41,7 @@ from lab.clone import Clone
 from lab.records import Record, Row
 from lab.running import hash_of
 
-_MOST_EXAMINED = 8
+_MOST_EXAMINED = 10
 _SECONDS_TO_EXAMINE = 120
 
 

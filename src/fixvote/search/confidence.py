@@ -32,6 +32,12 @@ def features_after_a_pass(stage: Stage, candidate: Candidate, passing: Sequence[
     }
     if (changed := candidate.trial.changed_calls) is not None:
         found |= {"changes passing calls": changed[0] > 0, "changes calls near them": math.log1p(changed[1])}
+    if detour := candidate.trial.detour:
+        found |= {
+            "skips lines": math.log1p(detour.skipped),
+            "reaches lines": math.log1p(detour.reached),
+            "only skips": detour.skipped > 0 and not detour.reached,
+        }
     if candidate.opinion is not None:
         found |= {"was weighed": 1, "model's opinion": math.asinh(candidate.opinion)}
     return vote | {f"{PASSES}: {name}": float(x) for name, x in found.items()}

@@ -87,4 +87,5 @@ class Observe:
             behaviour = self.prover.observer.behaviour(candidate.changes, watched)
             original = self.prover.observer.behaviour((), watched) if behaviour.calls else behaviour
             yield Observed(candidate, behaviour)
-            yield Tried(candidate, replace(candidate.trial, changed_calls=behaviour.changes_from(original)))
+            changed, detour = behaviour.changes_from(original), self.prover.observer.detour(candidate.changes)
+            yield Tried(candidate, replace(candidate.trial, changed_calls=changed, detour=detour))
