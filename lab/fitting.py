@@ -44,6 +44,15 @@ class Case:
         right = (key for key, row in record.rows.items() if row.is_authors or labels.get(key, {}).get("same"))
         return Case(project, kind, record, frozenset(right))
 
+    def trials(self) -> Iterator[tuple[Features, bool]]:
+        """Each candidate, and whether it is right. A proposer's other spellings of the fix are left out."""
+        found = set()
+        for key, row in self.record.rows.items():
+            if key not in self.right or row.proposer not in found:
+                yield row.features, key in self.right
+            if key in self.right:
+                found.add(row.proposer)
+
     def passes(self, weights: Features) -> dict[str, Features]:
         """The features of the patches that were examined, with the vote that these weights give."""
         rows = {key: row for key, row in self.record.rows.items() if row.after_a_pass}
@@ -71,7 +80,7 @@ def fitted(cases: Sequence[Case]) -> Features:
     """First the chance before a trial, and with that the confidence after a pass."""
     later = {name: weight for name, weight in PRIOR.items() if name.startswith(PASSES)}
     first = {name: weight for name, weight in PRIOR.items() if name not in later}
-    rows = [(row.features, key in case.right) for case in cases for key, row in case.record.rows.items()]
+    rows = [row for case in cases for row in case.trials()]
     weights = _likeliest(rows, first)
     rows = [(seen, key in case.right) for case in cases for key, seen in case.passes(weights).items()]
     # A search without the model has no opinion, so each patch is also shown without one.

@@ -90,6 +90,7 @@ def record_bug(
         settings, cwd = with_test_command(replace(settings, test=bug.test or None), clone.folder, SILENT)
         resources = Resources.open(settings, clone.folder, SILENT)
         with open_harness(settings, cwd, resources.budget.deadline + _SECONDS_TO_EXAMINE, SILENT) as harness:
+            harness.look_for_older_failures(None)
             opener = StageOpener(harness, read_scope((), cwd, "", with_test=True), resources)
             try:
                 state = State([opener.open(Candidate())])

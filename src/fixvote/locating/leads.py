@@ -1,7 +1,7 @@
 """What needs no guessing: the places of the errors, and the user's recent edit."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -21,6 +21,7 @@ from fixvote.support.progress import Progress
 
 _MOST_PLACES = 50
 _MOST_UNLOCATED = 3
+_UNTRACED = 0.1  # the score of an edited statement that nothing else points at
 _LACKING = re.compile(r"cannot import name '(\w+)' from '([\w.]+)'")
 
 
@@ -48,6 +49,8 @@ class Leads:
         rest = [suspect for suspect in located if suspect.target not in proven]
         if not proven and not any(self.edited_lines(suspect.target) for suspect in rest):
             rest += islice(self._edited_suspects(), _MOST_UNLOCATED)
+        elif not proven:
+            rest += self._edited_statements({suspect.target for suspect in rest})
         rest = [replace(suspect, edited=bool(self.edited_lines(suspect.target))) for suspect in rest]
         return [*proven.values(), *sorted(rest, key=lambda suspect: not suspect.edited)]
 
@@ -101,6 +104,14 @@ class Leads:
                 # A lone line, such as an import or a comment, cannot be broken on purpose.
                 if self.edited_lines(target) and not target.function.name.startswith("<line "):
                     yield RankedSuspect(target, 1, (f"changed since {recent.version.name}",))
+
+    def _edited_statements(self, located: Collection[Target]) -> list[RankedSuspect]:
+        """These run on import, so no trace shows that a test needs them. Its words choose a few."""
+        words = set(re.findall(r"\w+", f"{self.failure.test_source} {self.failure.output}"))
+        found = (each for each in self._edited_suspects() if each.target.function.is_statement)
+        new = [replace(each, score=_UNTRACED) for each in found if each.target not in located]
+        new.sort(key=lambda each: -len(words.intersection(re.findall(r"\w+", each.target.function.code))))
+        return new[:_MOST_UNLOCATED]
 
     def _proven_places(self) -> Iterator[tuple[str, int, str]]:
         recent, project = self.recent, self.project

@@ -65,6 +65,13 @@ def sample_of(run: Run) -> list[str]:
     return [*spread_of(run.failing), *neighbours(run)] if is_large and can_choose else []
 
 
+def without_the_slowest(run: Run) -> list[str]:
+    """Empty if no passing test is slow. Tracing makes those ten times slower, and they tell no more."""
+    seconds = run.report.seconds if run.report.is_from_plugin and not run.exit.stopped else {}
+    quick = [test for test in run.passed_tests if seconds.get(test, 0) < _NEIGHBOURS_SECONDS / 4]
+    return [*run.failing, *quick] if len(quick) < len(run.passed_tests) else []
+
+
 def spread_of(tests: Sequence[str], most: int = _SAMPLED_FAILURES) -> Sequence[str]:
     """Evenly spread, from the first on."""
     return tests[:: math.ceil(len(tests) / most) or 1]

@@ -19,7 +19,14 @@ from fixvote.runners.checks.tripwires import MARK, was_noticed, with_tripwire
 from fixvote.runners.failures import Describer, Failure
 from fixvote.runners.finding import is_only_a_runner, is_python
 from fixvote.runners.first_run import FirstRun
-from fixvote.runners.focus import Focus, fail_again, fail_alike, has_few_failures, sample_of, spread_of
+from fixvote.runners.focus import (
+    Focus,
+    fail_again,
+    fail_alike,
+    has_few_failures,
+    sample_of,
+    spread_of,
+)
 from fixvote.runners.mapping.selector import Selector
 from fixvote.runners.pacing import Pacing
 from fixvote.runners.refusals import NotReproduced, refuse_broken_setup, why_borrowed, why_passing
@@ -243,6 +250,10 @@ class Harness:
             if set(run.failing) == set(failed.failing):
                 self.baseline.focus = self.baseline.focus or Focus(sample, run.exit.seconds)
             if set(run.failing) == set(failed.failing) & set(sample):  # or else a test needs those before it
+                return run.report
+        if quick := without_the_slowest(failed):
+            run = self.record(self.base, Selection(quick, to_the_end=True), Lines())
+            if set(run.failing) == set(failed.failing):
                 return run.report
         return self.record(self.base, TO_THE_END, Lines()).report
 

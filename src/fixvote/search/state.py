@@ -23,6 +23,8 @@ from fixvote.source.edits import line_at
 from fixvote.source.targets import Target
 from fixvote.voting.sample import Group
 
+_LEAST_SCORE = 0.01  # a suspect that scores less is as unlikely
+
 Stop = FixvoteError | KeyboardInterrupt | None  # what cut a search short
 
 
@@ -88,6 +90,8 @@ class Stage:
         first = self.suspects[0].located
         return {
             "suspect's rank": math.log(rank),
+            "suspect's score": math.log(max(located.score, _LEAST_SCORE)) if located else 0,
+            "edited suspect's rank": math.log(rank) if located and located.edited else 0,
             "not edited": bool(first and first.edited and not (located and located.edited)),
             "not proven": bool(first and first.proven and not (located and located.proven)),
             "an error comes first": self.failure.is_early,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from fixvote.proof.behaviour import Behaviour
 from fixvote.proof.observer import changed_functions
 from fixvote.proof.prover import Prover
 from fixvote.search import policy
@@ -86,6 +87,7 @@ class Observe:
         for candidate in passing:
             behaviour = self.prover.observer.behaviour(candidate.changes, watched)
             original = self.prover.observer.behaviour((), watched) if behaviour.calls else behaviour
-            yield Observed(candidate, behaviour)
+            # Calls that do not show the patch at work cannot show it to be like another.
+            yield Observed(candidate, behaviour if behaviour.difference_from(original) else Behaviour())
             changed, detour = behaviour.changes_from(original), self.prover.observer.detour(candidate.changes)
             yield Tried(candidate, replace(candidate.trial, changed_calls=changed, detour=detour))
