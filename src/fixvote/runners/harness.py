@@ -26,6 +26,7 @@ from fixvote.runners.focus import (
     has_few_failures,
     sample_of,
     spread_of,
+    without_the_slowest,
 )
 from fixvote.runners.mapping.selector import Selector
 from fixvote.runners.pacing import Pacing
