@@ -66,10 +66,14 @@ def sample_of(run: Run) -> list[str]:
 
 
 def without_the_slowest(run: Run) -> list[str]:
-    """Empty if no passing test is slow. Tracing makes those ten times slower, and they tell no more."""
-    seconds = run.report.seconds if run.report.is_from_plugin and not run.exit.stopped else {}
-    quick = [test for test in run.passed_tests if seconds.get(test, 0) < _NEIGHBOURS_SECONDS / 4]
-    return [*run.failing, *quick] if len(quick) < len(run.passed_tests) else []
+    """The sample, and the quickest of the other passing tests. Tracing can make a test ten times slower."""
+    if not (sample := sample_of(run)):
+        return []
+    seconds = run.report.seconds
+    others = sorted(set(run.passed_tests).difference(sample), key=lambda test: (seconds.get(test, 1), test))
+    totals = accumulate(seconds.get(test, 1) for test in others)
+    quick = [test for test, total in zip(others, totals, strict=True) if total <= _NEIGHBOURS_SECONDS / 2]
+    return list(dict.fromkeys([*run.failing, *sample, *quick])) if len(quick) < len(others) else []
 
 
 def spread_of(tests: Sequence[str], most: int = _SAMPLED_FAILURES) -> Sequence[str]:

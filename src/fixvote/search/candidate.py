@@ -98,6 +98,10 @@ class Candidate:
         return self.part.group.votes
 
     @property
+    def is_dictated(self) -> bool:
+        return all(part.is_exact for part in self.parts)
+
+    @property
     def is_served(self) -> bool:
         """Whether a served model wrote some of it. Only such a model gets a briefing."""
         return any(p.suspect.bug.briefing and (p.group.votes or p.group.explored) for p in self.parts)

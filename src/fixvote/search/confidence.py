@@ -24,15 +24,18 @@ def features_after_a_pass(stage: Stage, candidate: Candidate, passing: Sequence[
     group = [candidate, *(other for other in passing if other is not candidate and alike(candidate, other))]
     rivals = (other for other in passing if other not in group)
     vote = vote_features(stage.chance(candidate), *(sum(map(stage.chance, each)) for each in (group, rivals)))
-    found = {
-        "is dictated": all(part.is_exact for part in candidate.parts),
-        "further guesses": sum(not part.is_exact for part in stage.base.parts if part in candidate.parts),
-        **candidate.trial.traits,
-        **{doubt.kind.replace("_", " "): 1 for doubt in candidate.trial.doubts},
-    }
-    if (changed := candidate.trial.changed_calls) is not None:
+    found: dict[str, float] = {doubt.kind.replace("_", " "): 1 for doubt in candidate.trial.doubts}
+    found |= {"is dictated": 1} if candidate.is_dictated else _of_a_blind_edit(stage, candidate)
+    return vote | {f"{PASSES}: {name}": float(x) for name, x in found.items()}
+
+
+def _of_a_blind_edit(stage: Stage, candidate: Candidate) -> dict[str, float]:
+    """Signs of luck. They say nothing of an edit that an error or the user's history dictates."""
+    trial, kept = candidate.trial, [part for part in stage.base.parts if part in candidate.parts]
+    found = {**trial.traits, "further guesses": sum(not part.is_exact for part in kept)}
+    if (changed := trial.changed_calls) is not None:
         found |= {"changes passing calls": changed[0] > 0, "changes calls near them": math.log1p(changed[1])}
-    if detour := candidate.trial.detour:
+    if detour := trial.detour:
         found |= {
             "skips lines": math.log1p(detour.skipped),
             "reaches lines": math.log1p(detour.reached),
@@ -40,7 +43,7 @@ def features_after_a_pass(stage: Stage, candidate: Candidate, passing: Sequence[
         }
     if candidate.opinion is not None:
         found |= {"was weighed": 1, "model's opinion": math.asinh(candidate.opinion)}
-    return vote | {f"{PASSES}: {name}": float(x) for name, x in found.items()}
+    return found
 
 
 def vote_features(own: float, group: float, rivals: float) -> dict[str, float]:

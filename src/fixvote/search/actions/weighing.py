@@ -22,7 +22,7 @@ class Weigh:
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
         seconds, passing = stage.price(self.name, policy.WEIGHING), contenders(stage)
-        if unweighed := [each for each in passing if each.opinion is None and _is_code(each)]:
+        if unweighed := [each for each in passing if each.opinion is None and not each.is_dictated]:
             # The model is not loaded for a patch that is nearly sure without it.
             chance = policy.COMPARING_CHANCE * (1 - sureness(stage, passing[0]))
             run = partial(self.passes, unweighed)
@@ -38,7 +38,7 @@ class Weigh:
             yield Offer(self.name, run, seconds, other_chance=chance)
 
     def passes(self, candidates: Sequence[Candidate]) -> Iterator[Weighed]:
-        for candidate, opinion in self._opinions(list(filter(_is_code, candidates))).items():
+        for candidate, opinion in self._opinions(candidates).items():
             yield Weighed(candidate, opinion, 0)
 
     def _untried(self, stage: Stage, candidates: Sequence[Candidate]) -> Iterator[Weighed]:
@@ -56,8 +56,3 @@ class Weigh:
             codes = [candidate.part.group.code for candidate in own]
             opinions |= zip(own, self.weigher.opinions(suspect.bug, codes, self.budget.deadline), strict=True)
         return opinions
-
-
-def _is_code(candidate: Candidate) -> bool:
-    """A lone line, such as an import, gives the model nothing to judge by."""
-    return not candidate.part.suspect.name.startswith("<line ")
