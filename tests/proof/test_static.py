@@ -86,3 +86,8 @@ def test_a_call_is_checked_against_the_signature_that_the_same_patch_gives(tmp_p
     tax.path.write_bytes(tax.before)
     shop = Change(tmp_path / "shop.py", SHOP.encode(), SHOP.replace("return by", "return taxed(by)").encode())
     assert new_error([shop]) and new_error([shop, tax]) is None
+
+
+def test_a_very_long_expression_elsewhere_in_the_file_is_no_obstacle(tmp_path):
+    text = SHOP + "TEXT = " + " + ".join(["'a'"] * 1200)
+    assert "undefined name 'cost'" in error_of(tmp_path, "count * each", "cost", text)

@@ -21,6 +21,7 @@ _HARMLESS = (
     *(messages.ImportStarUsed, messages.ImportStarUsage, messages.FStringMissingPlaceholders),
 )
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_UNARY = ("len", "abs", "repr", "any", "all", "ord", "chr", "hash", "id", "callable", "reversed")
 
 
 def errors_in(code: str, module: str, path: Path, read: Read) -> Counter[str] | None:
@@ -54,22 +55,24 @@ def _tree(module: str) -> ast.AST | None:
 def _globals(module: str) -> Mapping[str, list[ast.AST]]:
     """What binds each name of the module. A member stands as "Class.name"."""
     found: dict[str, list[ast.AST]] = {}
-
-    def visit(node: ast.AST, prefix: str) -> None:
+    if not (tree := _tree(module)):
+        return found
+    # Not by recursion, since a long sum or chain of `elif` is a very deep tree.
+    waiting = [(tree, "")]
+    for node, prefix in waiting:
         for child in ast.iter_child_nodes(node):
             for name in _bound_by(child):
                 found.setdefault(prefix + name, []).append(child)
             if not isinstance(child, _FUNCTIONS):
-                visit(child, f"{child.name}." if isinstance(child, ast.ClassDef) else prefix)
-
-    if tree := _tree(module):
-        visit(tree, "")
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Global):
-                found |= {name: [node] for name in node.names}
-            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-                found |= {name: [node] for name in found if name.endswith(f".{node.attr}")}
-    return found
+                waiting.append((child, f"{child.name}." if isinstance(child, ast.ClassDef) else prefix))
+    stored: dict[str, ast.AST] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Global):
+            found |= {name: [node] for name in node.names}
+        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            stored[node.attr] = node
+    members = ((name, name.partition(".")[2]) for name in found)
+    return found | {name: [stored[member]] for name, member in members if member in stored}
 
 
 def _bound_by(node: ast.AST) -> list[str]:
@@ -127,20 +130,7 @@ def _signature(name: str, module: str, path: Path, read: Read, *, imported: bool
 @lru_cache(maxsize=256)
 def _builtin_signature(name: str) -> Signature | None:
     """Later Pythons let some take more, so only those that take one value are checked."""
-    is_unary = name in (
-        "len",
-        "abs",
-        "repr",
-        "any",
-        "all",
-        "ord",
-        "chr",
-        "hash",
-        "id",
-        "callable",
-        "reversed",
-    )
-    return Signature.from_callable(getattr(builtins, name)) if is_unary else None
+    return Signature.from_callable(getattr(builtins, name)) if name in _UNARY else None
 
 
 def _signature_from(arguments: ast.arguments) -> Signature | None:
