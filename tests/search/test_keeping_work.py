@@ -29,6 +29,15 @@ RATE = OLD.replace("night):", "night, rate=210):").replace("120", "rate")
 HELPER = OLD.replace("round(", "whole(") + "\n\ndef whole(amount):\n    return int(amount)\n"
 TWICE = OLD.replace("round(", "int(")
 ADDED = OLD.replace("    return cents\n", "    cents = max(cents, 900)\n    return cents\n")
+CLASS = (
+    'class Cab:\n    def fare(self, km, night, spare=0):\n        cents = 300 + f("a") * km\n'
+    "        if night and km > 2:\n            return cents\n        for i in [1, 2]:\n"
+    "            cents += i\n        return g(cents, km)\n\ndef g(a, b):\n    return a if b else 0\n"
+)
+SCRIPT = (
+    "function fare(km, night) {\n  let c = 3 * km;\n  if (night) { return c; }\n  return g(c, km);\n}\n"
+    "const g = (a, b) => a ? b : 0;\n"
+)
 
 
 def lost(now, old_text, new_text, name="taxi.py", old=OLD):
@@ -74,6 +83,24 @@ def test_a_patch_that_removes_or_bypasses_new_work_is_a_revert(now, old_text, ne
 )
 def test_mending_new_work_or_restoring_a_slip_is_no_revert(now, old_text, new_text):
     assert lost(now, old_text, new_text) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "slip"),
+    [
+        ("taxi.py", CLASS, ('f("a")', 'f("a"')),
+        ("taxi.js", SCRIPT, ("c; }", "c;")),
+    ],
+    ids=["python", "javascript"],
+)
+def test_mending_the_syntax_is_no_revert(name, old, slip):
+    assert lost(old.replace(*slip), *reversed(slip), name, old) is None
+
+
+def test_a_secret_in_bypassed_work_is_masked_before_it_is_cut():
+    now = ADDED.replace("max(cents, 900)", f"charge(cents, 'ghp_{'aB3x' * 9}')")
+    words = lost(now, "    return cents\n", "    cents = 300 + 120 * km\n    return cents\n")
+    assert "without effect" in words and "aB3x" not in words
 
 
 def test_a_dead_branch_is_seen_in_a_language_with_braces():
@@ -135,6 +162,26 @@ def test_a_method_is_given_what_its_updated_callers_pass(tmp_path):
     now = old.replace("(km) { return km", "(km, toll) { return km + toll").replace("(1)", "(1, trip.fee)")
     assert finished(tmp_path, {"cab.js": old}, {"cab.js": now}) == {
         "cab.js": now.replace("(2)", "(2, trip.fee)")
+    }
+
+
+def test_a_method_of_the_same_name_on_another_kind_of_object_is_left_alone(tmp_path):
+    old = "class Ticket:\n    def save(self, path, mode):\n        return path, mode\n"
+    uses = "def keep(ticket, image):\n    ticket.save('a', 1)\n    image.save('b', 2)\n".replace
+    now = {"ticket.py": old.replace("self, path, mode", "self, mode, path")}
+    made = "from ticket import Ticket\n\nt = Ticket()\nt.save({})\nTicket().save({})\n".format
+    before = {"ticket.py": old, "desk.py": uses("", ""), "till.py": made("'a', 1", "'a', 1")}
+    assert finished(tmp_path, before, now) == {
+        "desk.py": uses("'a', 1", "1, 'a'"),
+        "till.py": made("1, 'a'", "1, 'a'"),
+    }
+
+
+def test_a_default_is_spelt_out_before_a_new_argument_that_needs_its_place(tmp_path):
+    old = "function fare(km, rate = 3) { return km; }\nfunction cost(toll) { return fare(1); }\n"
+    now = old.replace("= 3", "= 3, toll")
+    assert finished(tmp_path, {"cab.js": old}, {"cab.js": now}) == {
+        "cab.js": now.replace("(1)", "(1, 3, toll)")
     }
 
 

@@ -7,6 +7,11 @@ import sys
 import pytest
 
 import fixvote
+from fixvote.locating.claims import Claim
+from fixvote.locating.reverts import stated_work_lost
+from fixvote.source.files import decode_source
+from fixvote.source.patch import Change
+from fixvote.source.swaps import swaps_between
 from tests.support.fixing import PYTHON
 from tests.support.testing import needs
 
@@ -162,6 +167,36 @@ def test_code_that_has_not_followed_a_stated_change_is_mended_and_the_change_sta
     changed(repo, "assert load(dump('ab')) == ['a', 'b']", ('= ","', '= ";"'), note)
     repair = search(repo)
     assert repair.reason == "revert" and "the change that CHANGES.md:1 states" in repair.detail
+
+
+def test_an_update_that_breaks_the_file_of_tests_is_not_offered(repo):
+    note = {"CHANGES.md": "The default level is now `it's`.\n"}
+    changed(repo, "assert 'plain' in notice('hi')", ('"plain"', '"it\'s"'), note)
+    repair = search(repo)
+    assert (repair.reason, repair.patch) == ("test_out_of_date", None)
+
+
+def test_a_changelog_that_was_saved_as_utf_16_is_read(repo):
+    changed(repo, PLAIN, INFO, {})
+    (repo.path / "CHANGES.md").write_text(IS_INFO["CHANGES.md"], encoding="utf-16")
+    assert search(repo).reason == "test_out_of_date"
+
+
+@pytest.mark.parametrize(
+    ("edit", "own", "other"),
+    [
+        (("30", "200"), ("200 +", "30 +"), ("> 200", "> 300")),
+        ((".strip()", ""), ('{text}"', '{text}".strip()'), ("text.split", "text.strip().split")),
+    ],
+)
+def test_a_stated_change_is_lost_only_in_its_own_function(tmp_path, edit, own, other):
+    old, now = (decode_source(code.encode(), tmp_path / "desk.py") for code in (CODE, CODE.replace(*edit)))
+    stated = [(swap, Claim("CHANGES.md", 1, "", "", False)) for swap in swaps_between(old, now)]
+    lost, kept = (
+        stated_work_lost([Change(now.path, now.data, now.text.replace(*patch).encode())], stated)
+        for patch in (own, other)
+    )
+    assert "CHANGES.md:1 states" in lost and kept is None
 
 
 def test_only_the_apply_command_writes_the_update(repo):

@@ -16,6 +16,7 @@ from fixvote.source.swaps import is_prose
 from fixvote.source.tokens import lex
 from fixvote.source.versions import Version
 from fixvote.support.git import git
+from fixvote.support.text import decode
 
 _MOST_NEW_DOCS, _LARGEST_DOC = 20, 1_000_000
 _DOC = re.compile(r"(?i)\.(?:md|mdx|rst|adoc)$|(?:^|/)(?:change|news|history|readme|docs?/)[^.]*(?:\.txt)?$")
@@ -49,7 +50,7 @@ def claims_in(version: Version, project: Snapshot) -> list[Claim]:
         name = path.relative_to(project.root).as_posix()
         is_test = bool(language_of(path)) and project.is_test_file(name)
         if is_test or _DOC.search(name):
-            old, now = (data.decode(errors="replace") for data in contents)
+            old, now = (decode(data)[0] for data in contents)
         else:
             old, now = (_prose_in(data, path) for data in contents)
         found += _claims(name, lines_of(old), lines_of(now), is_test)
@@ -72,7 +73,7 @@ def _prose_in(data: bytes, path: Path) -> str:
         return ""
     pieces, position = [], 0
     for token in (token for token in lex(file.text, file.language) if is_prose(token, file)):
-        pieces += ["\n" * file.text.count("\n", position, token.start), re.sub(r'"""', "", token.text)]
+        pieces += ["\n" * file.text.count("\n", position, token.start), token.text.replace('"""', "")]
         position = token.end
     return "".join(pieces)
 

@@ -14,10 +14,14 @@ from fixvote.source.imports import is_import
 from fixvote.source.languages import language_named
 from fixvote.source.matching import spellings
 from fixvote.source.patch import Change
-from fixvote.source.reworking import has_moved_into, nodes_of, parameters_of, reworked
-from fixvote.source.statements import statements_in
+from fixvote.source.recovery import all_functions
+from fixvote.source.revision import counterpart
+from fixvote.source.reworking import has_moved_into, nodes_of, parameters_of, reworked, tokens_of
+from fixvote.source.snapshot import is_sound
+from fixvote.source.statements import innermost, statements_in
 from fixvote.source.swaps import Swap, swaps_between
 from fixvote.source.tokens import lex, without_comments
+from fixvote.support.secrets import mask_secrets
 
 _MOST_TOKENS_IN_A_SLIP = 12
 
@@ -62,11 +66,22 @@ def stated_work_lost(changes: Sequence[Change], stated: Sequence[tuple[Swap, Cla
     patched = {change.path: change.after for change in changes}
     for swap, claim in stated:
         if (file := swap.undo.file).path in patched:
-            has, gets = _tokens([file]), _tokens([decode_source(patched[file.path], file.path)])
+            has, gets = _tokens_around(swap, decode_source(patched[file.path], file.path))
             was, now = (Counter(texts) for texts in swap.texts)
             if now <= has - gets if now else was <= gets - has:
                 return f"takes back the change that {claim.place} states"
     return None
+
+
+def _tokens_around(swap: Swap, patched: SourceFile) -> tuple[Counter[str], Counter[str]]:
+    """Without a patch and with it. The same value or call in another function is another matter."""
+    file = swap.undo.file
+    if not (home := innermost(all_functions(file), swap.undo.lines[0])):
+        return _tokens([file]), _tokens([patched])
+    after = counterpart(home, all_functions(patched))
+    codes = home.code, after.code if after else ""
+    has, gets = (Counter(tokens_of(code, file.language)) for code in codes)
+    return has, gets
 
 
 def _puts_old_code_for(name: str, *versions: Sequence[SourceFile]) -> bool:
@@ -82,7 +97,7 @@ def _half_undone(*versions: Sequence[SourceFile]) -> str | None:
     undone = _swaps(versions[2], versions[1])
     for was, now in made - kept:
         if kept[was, now] and undone[was, now] and was and now and re.search(r"\w", "".join(was + now)):
-            return f"takes back your change to {quoted(' '.join(now))} in only some of its places"
+            return f"takes back your change to {_shown(' '.join(now))} in only some of its places"
     return None
 
 
@@ -93,6 +108,8 @@ def _swaps(old: Sequence[SourceFile], new: Sequence[SourceFile]) -> Counter[tupl
 def _lost_in_file(
     old: SourceFile, now: SourceFile, new: SourceFile, helpers: Sequence[Function]
 ) -> Iterator[str]:
+    if not is_sound(now):  # what a parser makes of broken code is not what the user meant
+        return
     earlier = {saved: was for was, saved in reworked(old, now)}
     for saved, patched in reworked(now, new):
         if saved and saved in earlier:
@@ -110,11 +127,11 @@ def _bypassed(was: str, saved: str, patched: str, language: str) -> Iterator[str
             yield f"leaves your new {name} unused"
     own = {node.text for node in now} - known - {node.text for node in idle_statements(now)}
     for statement in (node for node in idle_statements(new) if node.text in own):
-        yield f"leaves your new {quoted(statement.text)} without effect"
+        yield f"leaves your new {_shown(statement.text)} without effect"
     if len(conditions(old)) <= len(conditions(new)) < len(conditions(now)):
         left = {node.text for node in (*conditions(old), *conditions(new))}
         yield from (
-            f"removes your new branch on {quoted(c.text)}" for c in conditions(now) if c.text not in left
+            f"removes your new branch on {_shown(c.text)}" for c in conditions(now) if c.text not in left
         )
 
 
@@ -132,6 +149,11 @@ def _put_back(
     for helper in helpers if after.total() > lines.total() else ():
         if has_moved_into(helper, restored, language):
             yield f"puts back the code that you moved to {helper.bare_name}"
+
+
+def _shown(code: str) -> str:
+    """Masking comes first, since a secret that is cut short is no longer recognised."""
+    return quoted(mask_secrets(code))
 
 
 def _definitions(file: SourceFile) -> dict[str, bool]:

@@ -62,7 +62,7 @@ def with_update(old: OutOfDate, recent: RecentEdit, harness: Harness, progress: 
             break
         progress.step("updating the test")
         run, project = harness.run_to_end(changes), Snapshot(project.root, project.paths, changes)
-        if run.passed or (run.failing and names.isdisjoint(map(function_name, run.failing))):
+        if run.passed or _fails_only_elsewhere(run, names, harness.failed_run):
             return replace(old, update=changes, still_failing=run.failing)
         left = [
             each
@@ -72,6 +72,13 @@ def with_update(old: OutOfDate, recent: RecentEdit, harness: Harness, progress: 
             or claim_of_the_result(each, recent.claims, recent.new_names)
         ]
     return old
+
+
+def _fails_only_elsewhere(run: Run, updated: set[str], before: Run) -> bool:
+    """An update that keeps a file from loading, or breaks another test, is no update."""
+    has_run = bool(run.failing) and not run.fails_outside_tests
+    breaks_none = set(run.failing).isdisjoint(before.passed_tests)
+    return has_run and breaks_none and updated.isdisjoint(map(function_name, run.failing))
 
 
 def _old_expectations(recent: RecentEdit, harness: Harness) -> Sequence[Expectation] | None:
@@ -95,7 +102,7 @@ def _expectations(run: Run, harness: Harness, project: Snapshot) -> Iterator[Exp
 
 def _meant(recent: RecentEdit, found: Sequence[Expectation]) -> Iterator[tuple[str, tuple[Swap, ...]]]:
     """The swaps that are stated, with a place. Then each setting, which a changed test may need."""
-    # Taking back any more than the tests object to could take a slip along.
+    # Only what the tests object to is taken back, or else a slip beside it could pass for meant.
     stated = [pair for pair in recent.stated if any(shows(each, pair[0], recent.new_names) for each in found)]
     if stated:
         lines = {(swap.undo.file.path, swap.undo.lines[0]) for swap, _ in stated}

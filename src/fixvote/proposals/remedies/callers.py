@@ -17,6 +17,7 @@ from fixvote.source.statements import innermost, statements_in
 from fixvote.source.swaps import swaps_between
 
 _CONSTRUCTORS = ("__init__", "constructor")
+_SELVES = ("self", "cls", "this")
 
 
 @dataclass(frozen=True)
@@ -80,13 +81,24 @@ def _calls(project: Snapshot, function: Function, home: SourceFile) -> Iterator[
                 continue
             holder = innermost(project.functions(file), node.line)
             if function.owner and not is_constructor:
-                is_own = callee.receiver and callee.receiver.text in ("self", "cls", "this")
-                is_meant = is_unique or (is_own and holder and holder.owner == function.owner)
+                is_own = callee.receiver and callee.receiver.text in _SELVES
+                is_own = is_own and holder and holder.owner == function.owner
+                is_meant = is_own or (is_unique and _may_be_an_instance(callee.receiver, function, file))
             else:
                 is_meant = callee.start in uses
             if is_meant:
                 scope = file.text[holder.start : node.start] if holder else _globals_of(file)
                 yield _Call(file, node.arguments, scope)
+
+
+def _may_be_an_instance(receiver: Node | None, method: Function, file: SourceFile) -> bool:
+    """A library's object may have a method of the same name, so something has to point at the class."""
+    owner = re.escape(method.owner.rpartition(".")[2])
+    if not receiver or receiver.text in (*_SELVES, "super", "super()"):
+        return bool(re.search(rf"\b{owner}\b", file.text))
+    name = re.escape(receiver.text.rpartition(".")[2])
+    is_declared = re.search(rf"\b{name}\b *[:=][^\n,]*\b{owner}\b|\b{owner}\W+{name}\b", file.text)
+    return bool(is_declared or re.search(owner, receiver.text.replace("_", ""), re.IGNORECASE))
 
 
 def _globals_of(file: SourceFile) -> str:
@@ -115,7 +127,7 @@ def _updated(
     by_place = True
     for place, parameter in enumerate(after):
         name, node = parameter.name, given.get(parameter.name)
-        must_fill = any(later.name in given and not _keyword(given[later.name]) for later in after[place:])
+        must_fill = any(_needs_its_place(later, given.get(later.name)) for later in after[place:])
         if node:
             value: str | None = _value(node).text
         elif not parameter.is_plain or (parameter.default and not (must_fill and by_place)):
@@ -139,6 +151,12 @@ def _updated(
     )
     gap = call.file.text[parts[0].end : parts[1].start] if len(parts) > 1 else ""
     return Edit(call.file, start, end, (gap if gap.strip() == "," else ", ").join(texts))
+
+
+def _needs_its_place(parameter: Parameter, argument: Node | None) -> bool:
+    if argument:
+        return not _keyword(argument)
+    return parameter.is_plain and not (parameter.default or parameter.is_keyword_only)
 
 
 def _new_argument(call: _Call, name: str, examples: Sequence[Mapping[str, Node]]) -> str | None:
