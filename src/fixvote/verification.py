@@ -67,7 +67,10 @@ def refused_copies(
                 progress.step("testing the siblings")
                 changes = changes_of([*edits, *(edit for copy in chosen for edit in copy.edits)])
                 verdict = harness.run(changes, patient=True)
-                verdict = prover.prove(changes).verdict if verdict.outcome == "passed" else verdict
+                if verdict.outcome == "passed":
+                    if (proof := prover.prove(changes)).coverage_shortfall:
+                        return "the coverage threshold is missed"
+                    verdict = proof.verdict
                 if tests := verdict.outcome != "passed" and (verdict.broken or verdict.failing):
                     return f"{tests[0]} fails"
                 return "" if verdict.outcome == "passed" else "the tests do not pass"

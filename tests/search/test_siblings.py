@@ -310,6 +310,12 @@ def test_apply_writes_nothing_if_the_siblings_cannot_be_judged(boxes, repo, capf
     assert boxes.read_text() == box()
 
 
+def test_another_command_cannot_vouch_for_the_siblings(boxes, capfd):
+    assert run(FIX) == 0
+    assert run(["apply", "--siblings", "--test", f"{UNITTEST} -k test_put"]) == 2
+    assert "leave out --test" in capfd.readouterr().err and boxes.read_text() == box()
+
+
 def test_apply_needs_a_patch_that_passed_to_judge_siblings(scans, capfd):
     assert run(["fix", "scans.py::rows"]) == 0
     assert run(["apply", "--siblings"]) == 2 and "fix --siblings" in capfd.readouterr().err

@@ -66,7 +66,7 @@ def save_result(repair: Repair, commit_message: str | None, cwd: Path, file: Pat
         "tree": tree and {"root": str(tree.root), "files": tree.files, "outputs": tree.outputs},
         "siblings": {
             "places": [(s.path, s.start_line, s.end_line) for s in repair.siblings if not s.included],
-            "passed": repair.passed,
+            "passed": () if repair.reason == "coverage" else repair.passed,  # the test command comes first
             "cwd": str(cwd),
         },
     }

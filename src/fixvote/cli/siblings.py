@@ -30,9 +30,11 @@ def with_siblings(saved: SavedPatch, flags: Mapping[str, object]) -> tuple[Saved
         return saved, {}
     if not left.passed:
         raise BadInput("no tests passed this patch, so none can allow a sibling; try fixvote fix --siblings")
+    if flags["test"] not in (None, left.passed[0]):
+        raise BadInput("the siblings must pass the command that the patch passed; leave out --test")
     tree, project = Tree.of(left.cwd), Snapshot(saved.root, [path for path, _, _ in left.places])
     edits = [edit for change in saved.changes for edit in edits_in(change, project)]
-    # They are found again, which the lines that the user had written are sure to be.
+    # Counting the saved places as the user's new lines makes sure that each of them is found again.
     found = siblings_of(saved.changes, project, frozenset((path, first) for path, first, _ in left.places))
     at = {copy: Location.of(copy.target, saved.root) for copy in found}
     copies = [copy for copy, its in at.items() if (its.path, its.start_line, its.end_line) in left.places]
@@ -42,7 +44,6 @@ def with_siblings(saved: SavedPatch, flags: Mapping[str, object]) -> tuple[Saved
     def judge() -> dict[Copy, str]:
         with showing_progress() as progress:
             settings, cwd = _as_it_was_tested(options.settings_from(flags, progress), left, saved.root)
-            settings = replace(settings, test=str(flags["test"])) if flags["test"] else settings
             return refused_copies(edits, copies, settings, cwd, progress)
 
     refused = asking_for_access(judge)

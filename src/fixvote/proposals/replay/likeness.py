@@ -84,15 +84,14 @@ class LineEdit:
 
         if not all(map(agrees, range(self.start, self.end))):
             return None
-        # Up to names, `put(b, a)` is `put(a, b)`, so a place that has it right would match too.
+        # With its names exchanged, a right `put(a, b)` would match the mistake `put(b, a)`.
         if any(ours != theirs and theirs in names for ours, theirs in names.items()):
             return None
         low = self.start - len(list(takewhile(agrees, range(self.start - 1, -1, -1))))
         high = self.end + len(list(takewhile(agrees, range(self.end, len(own)))))
         start, end = self.start + shift, self.end + shift
-        if (low, high) == (self.start, self.end) or _bonds(own, self.start, self.end) != _bonds(
-            line, start, end
-        ):
+        has_context = (low, high) != (self.start, self.end)
+        if not has_context or _bonds(own, self.start, self.end) != _bonds(line, start, end):
             return None
         new = [_translated(unit.words, names) for unit in self.new]
         if len(new) >= end - start and _has_already(line, start, end, new):
@@ -163,9 +162,8 @@ def _split(words: tuple[str, ...], last: int) -> tuple[tuple[str, ...], tuple[st
 
 def _gap(line: _Line, start: int, end: int) -> tuple[int, int]:
     """The characters between the units that stay."""
-    return line[start - 1].end if start else line[0].start, line[end].start if end < len(line) else line[
-        -1
-    ].end
+    first = line[start - 1].end if start else line[0].start
+    return first, line[end].start if end < len(line) else line[-1].end
 
 
 def _bonds(line: _Line, start: int, end: int) -> tuple[bool, bool]:

@@ -13,7 +13,7 @@ from fixvote.search.state import Finding, Stage
 
 @dataclass(frozen=True)
 class AddSiblings:
-    """A guess comes with its siblings from the start. An exact patch, or one of several edits, does not."""
+    """A drawn candidate has its siblings from the start. An exact or a joined one gets them here."""
 
     trying: Try
     _done: set[Candidate] = field(default_factory=set)

@@ -118,6 +118,5 @@ class Templates:
 
 @lru_cache(maxsize=8)
 def _work(recent: RecentEdit, file: SourceFile) -> Work:
-    files = ((old, recent.project.saved(name)) for name, old in recent.earlier.items())
     earlier = recent.earlier.get(recent.project.path_of(file), file)
-    return Work.between(((old.text, now.text) for old, now in files if now), earlier.text)
+    return Work.between(((old.text, now.text) for old, now in recent.edited), earlier.text)
