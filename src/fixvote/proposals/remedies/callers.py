@@ -81,8 +81,8 @@ def _calls(project: Snapshot, function: Function, home: SourceFile) -> Iterator[
                 continue
             holder = innermost(project.functions(file), node.line)
             if function.owner and not is_constructor:
-                is_own = callee.receiver and callee.receiver.text in _SELVES
-                is_own = is_own and holder and holder.owner == function.owner
+                is_on_self = callee.receiver and callee.receiver.text in _SELVES
+                is_own = is_on_self and holder and holder.owner == function.owner
                 is_meant = is_own or (is_unique and _may_be_an_instance(callee.receiver, function, file))
             else:
                 is_meant = callee.start in uses
