@@ -328,3 +328,14 @@ def test_the_flag_adds_the_siblings_of_a_take_back(boxes, repo):
     assert (repair.status, repair.found.by) == ("verified", "take back")
     repair.apply()
     assert boxes.read_text() == box(MENDED, MENDED)
+
+
+def test_a_missed_coverage_threshold_allows_no_sibling(boxes, repo, capfd):
+    fixing = ["fix", "--test", f"{PYTHON} -m pytest", "--model", "none", "--no-replay"]
+    assert run(fixing) == 0
+    gate = "def pytest_sessionfinish(session):\n    session.exitstatus = 1\n"
+    repo.write({"conftest.py": gate + "    print('FAIL Required test coverage of 90% not reached.')\n"})
+    assert run(["apply", "--siblings"]) == 2 and "coverage threshold" in capfd.readouterr().err
+    assert run([*fixing, "--check", "true"]) == 1
+    assert run(["apply", "--siblings"]) == 2 and "no tests passed" in capfd.readouterr().err
+    assert boxes.read_text() == box()
