@@ -20,7 +20,7 @@ WEIGHTS = Path(ranker.__file__).with_name("weights.json")
 PRIOR: Features = json.loads(Path(__file__).with_name("prior.json").read_bytes())
 
 _PRIOR_SPREAD = 0.5  # how far a weight is expected to lie from the prior, as a share of it or of 1
-_OPINION = (f"{PASSES}: was weighed", f"{PASSES}: model's opinion")
+_OPINION = f"{PASSES}: model's opinion"
 _OUTCOMES = (
     "right",
     "wrong",
@@ -84,7 +84,7 @@ def fitted(cases: Sequence[Case]) -> Features:
     weights = _likeliest(rows, first)
     rows = [(seen, key in case.right) for case in cases for key, seen in case.passes(weights).items()]
     # A search without the model has no opinion, so each patch is also shown without one.
-    unweighed = [({n: x for n, x in seen.items() if n not in _OPINION}, right) for seen, right in rows]
+    unweighed = [({n: x for n, x in seen.items() if n != _OPINION}, right) for seen, right in rows]
     return weights | _likeliest([*rows, *unweighed], later, share=0.5)
 
 

@@ -39,13 +39,17 @@ def work_lost(
     old, now = ([pair[side] for pair in edited.values()] for side in (0, 1))
     new = [patched.get(path, file) for path, (_, file) in edited.items()]
     was, has, gets = _tokens(old), _tokens(now), _tokens(new)
-    for name, is_callable in (found for file in now for found in _definitions(file).items()):
+    defined = [_definitions(file) for file in now]
+    for name, is_callable in (found for each in defined for found in each.items()):
         if not was[name] and has[name] > 1 and gets[name] == 1:
             return f"leaves your new {name} unused"
         if not was[name] and not gets[name] and is_callable and not spellings(name, gets - has):
             return f"takes back your new name {name}"
         if not was[name] and gets[name] < has[name] and _puts_old_code_for(name, old, now, new):
             return f"puts old code back in place of your new {name}"
+    for name, is_callable in (found for file in new for found in _definitions(file).items()):
+        if is_callable and was[name] and not any(name in each for each in defined):
+            return f"brings back {name}, which you removed"
     helpers = [f for pair in edited.values() for earlier, f in reworked(*pair) if not earlier]
     for versions in zip(old, now, new, strict=True):
         if lost := next(_lost_in_file(*versions, helpers), None):

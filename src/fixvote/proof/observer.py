@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from fixvote.proof.behaviour import Behaviour, behaviour_of
 from fixvote.proof.guard.suites import Suites
@@ -13,13 +11,12 @@ from fixvote.runners.failures import Failure
 from fixvote.runners.focus import spread_of
 from fixvote.runners.harness import Harness
 from fixvote.runners.reports import Report
-from fixvote.runners.request import Lines, Selection, Variations
+from fixvote.runners.request import Selection, Variations
 from fixvote.source.files import decode_source
 from fixvote.source.functions import functions_in
 from fixvote.source.languages import language_named
 from fixvote.source.patch import Change
 from fixvote.source.revision import revisions_of
-from fixvote.source.roles import is_test_path
 
 Watched = frozenset[tuple[Path, str]]  # functions, each by its file and its name
 
@@ -40,13 +37,6 @@ def _passing_through(traced: Report, lines: Collection[tuple[str, int]]) -> list
     return [test for test in traced.reaching(lines) if traced.outcomes.get(test) == "passed"]
 
 
-class Detour(NamedTuple):
-    """How a patch changes the failing tests' way through the code, in lines."""
-
-    skipped: int
-    reached: int
-
-
 class Observer:
     def __init__(self, harness: Harness, failure: Failure, suites: Suites) -> None:
         self._harness, self._failure, self._suites = harness, failure, suites
@@ -59,41 +49,6 @@ class Observer:
             run = self._harness.record(changes, *self._request(changes, watched))
             self._seen[key] = behaviour_of(run.report.recorded, self._failure.failing)
         return self._seen.get(key, Behaviour())
-
-    def detour(self, changes: Sequence[Change]) -> Detour | None:
-        """None if no lines can be recorded."""
-        if not (self._failure.failing and changed_functions(changes)) or self._failure.timed_out:
-            return None
-        before, after = self._before, self._lines_run(changes)
-        if not (before and after):
-            return None
-        name_of, kept = self._harness.bench.scratch.name_of, {}
-        for revision in revisions_of(changes):
-            kept[name_of(revision.before.path)] = revision.kept_lines
-        # A line that the patch changes counts on neither side.
-        before = {
-            (path, at) for path, line in before if (at := kept[path].get(line) if path in kept else line)
-        }
-        same = {path: set(lines.values()) for path, lines in kept.items()}
-        after = {(path, line) for path, line in after if path not in same or line in same[path]}
-        return Detour(len(before - after), len(after - before))
-
-    @cached_property
-    def _before(self) -> set[tuple[str, int]]:
-        return self._lines_run(())
-
-    def _lines_run(self, changes: Sequence[Change]) -> set[tuple[str, int]]:
-        """Of the project's own code, by some of the failing tests."""
-        harness, tests = self._harness, spread_of(self._failure.failing)
-        is_known = not changes and not harness.base and all(test in harness.traced.lines for test in tests)
-        report = (
-            harness.traced
-            if is_known
-            else harness.record(changes, Selection(tests, to_the_end=True), Lines()).report
-        )
-        return {
-            frame for test in tests for frame in report.lines.get(test, ()) if not is_test_path(frame.path)
-        }
 
     def foresee(self, changes: Sequence[Change]) -> None:
         """Begin the runs that the proof of these changes will ask for."""

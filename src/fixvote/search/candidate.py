@@ -7,7 +7,6 @@ from pathlib import Path
 from fixvote.errors import BadInput
 from fixvote.proof.behaviour import Behaviour
 from fixvote.proof.doubts.doubt import Doubt
-from fixvote.proof.observer import Detour
 from fixvote.proof.prover import Proof
 from fixvote.proposals.prompt.messages import is_uninformative
 from fixvote.proposals.replay.siblings import Copy, Lines, siblings_of
@@ -64,7 +63,6 @@ class Trial:
     undoes: str = ""  # what of the user's recent work it loses; such a patch is never verified
     traits: Features = field(default_factory=dict)  # of a patch that passed
     changed_calls: tuple[int, int] | None = None  # of the passing tests' calls, and of their variations
-    detour: Detour | None = None
     proof: Proof | None = None
     on_all_tests: Verdict | None = None  # a trial may stop at its first failure, and this run does not
 

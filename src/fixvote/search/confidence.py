@@ -33,16 +33,12 @@ def _of_a_blind_edit(stage: Stage, candidate: Candidate) -> dict[str, float]:
     """Signs of luck. They say nothing of an edit that an error or the user's history dictates."""
     trial, kept = candidate.trial, [part for part in stage.base.parts if part in candidate.parts]
     found = {**trial.traits, "further guesses": sum(not part.is_exact for part in kept)}
-    if (changed := trial.changed_calls) is not None:
-        found |= {"changes passing calls": changed[0] > 0, "changes calls near them": math.log1p(changed[1])}
-    if detour := trial.detour:
-        found |= {
-            "skips lines": math.log1p(detour.skipped),
-            "reaches lines": math.log1p(detour.reached),
-            "only skips": detour.skipped > 0 and not detour.reached,
-        }
+    # A condition that was made from the tests' own values shows little by passing them.
+    found["is built to pass"] = bool(candidate.features.get("conditions"))
+    if trial.changed_calls:
+        found["changes passing calls"] = trial.changed_calls[0] > 0
     if candidate.opinion is not None:
-        found |= {"was weighed": 1, "model's opinion": math.asinh(candidate.opinion)}
+        found["model's opinion"] = math.asinh(candidate.opinion)
     return found
 
 

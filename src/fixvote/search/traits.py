@@ -11,6 +11,8 @@ from fixvote.source.revision import revisions_of
 from fixvote.source.tokens import Token
 
 _CONDITIONS = ("if", "elif", "and", "or", "&&", "||", "?", "??", "unless")
+_OPERANDS = ("name", "string", "number")
+_SELVES = ("self", "this")
 _JUMPS = ("break", "continue", "next")
 _ARITHMETIC = ("+", "-", "*", "/", "//", "%")
 
@@ -27,19 +29,17 @@ def traits_of(changes: Sequence[Change], leads: Leads) -> Features:
         for hunk in revision.hunks
         for line in hunk.old or (hunk.old.start - 1, hunk.old.start)
     }
-    is_slip = bool(recent and recent.is_relevant)
-    written = recent.places([edit for hunk in recent.hunks for edit in hunk]) if recent and is_slip else ()
-    raised = [trace[0] for trace in leads.failure.traces if trace]
+    edits = [edit for hunk in recent.hunks for edit in hunk] if recent and recent.is_relevant else []
+    is_yours = not places.isdisjoint(recent.places(edits) if recent else ())
+    drops = any(kind in _OPERANDS and text not in _SELVES for kind, text in gone)
     return {
-        "after a change": is_slip,
-        "on a line that you wrote": not places.isdisjoint(written),
-        "on the line that raised": not places.isdisjoint(raised),
+        "on a line that you wrote": is_yours,
+        "only drops what you wrote": is_yours and drops and not come,
         "failing tests": math.log(max(1, len(leads.failure.failing))),
         "tokens added": math.log1p(come.total()),
         "tokens removed": math.log1p(gone.total()),
         "adds a condition": any(text in _CONDITIONS for _, text in come),
         "adds a jump": any(text in _JUMPS for _, text in come),
-        "adds a literal": any(kind in ("number", "string") for kind, _ in come),
         "adds arithmetic": any(text in _ARITHMETIC for _, text in come)
         and not any(text in _ARITHMETIC for _, text in gone),
     }

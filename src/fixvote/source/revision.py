@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import count
 
 from fixvote.errors import BadInput
 from fixvote.source.files import SourceFile, decode_source
@@ -22,13 +21,6 @@ class Revision:
     def hunks(self) -> list[Difference]:
         """In line numbers. An empty first item on each side makes them count from 1."""
         return diff(["", *self.before.text.split("\n")], ["", *self.after.text.split("\n")])
-
-    @cached_property
-    def kept_lines(self) -> dict[int, int]:
-        """For each line that does not change, its number in the new file."""
-        gone, come = ({line for hunk in self.hunks for line in hunk[side]} for side in (0, 1))
-        old = (line for line in range(1, self.before.text.count("\n") + 2) if line not in gone)
-        return dict(zip(old, (line for line in count(1) if line not in come), strict=False))
 
     @cached_property
     def removed(self) -> list[tuple[int, Token]]:

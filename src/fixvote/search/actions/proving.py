@@ -89,5 +89,4 @@ class Observe:
             original = self.prover.observer.behaviour((), watched) if behaviour.calls else behaviour
             # Calls that do not show the patch at work cannot show it to be like another.
             yield Observed(candidate, behaviour if behaviour.difference_from(original) else Behaviour())
-            changed, detour = behaviour.changes_from(original), self.prover.observer.detour(candidate.changes)
-            yield Tried(candidate, replace(candidate.trial, changed_calls=changed, detour=detour))
+            yield Tried(candidate, replace(candidate.trial, changed_calls=behaviour.changes_from(original)))
