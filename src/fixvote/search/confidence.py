@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from fixvote.proof.behaviour import Difference
-from fixvote.search import ranker
+from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate
 from fixvote.search.ranker import Features
 from fixvote.search.state import Stage
@@ -47,6 +47,7 @@ def vote_features(own: float, group: float, rivals: float) -> dict[str, float]:
     return {
         PASSES: 1,
         f"{PASSES}: chance": math.log(group),
+        f"{PASSES}: chance beyond luck": math.log(max(1, group / policy.WRONG_PASS_CHANCE)),
         f"{PASSES}: share of the vote": math.log(group / (group + rivals)),
         f"{PASSES}: share of its group": math.log(own / group),
     }

@@ -36,8 +36,8 @@ def traits_of(changes: Sequence[Change], leads: Leads) -> Features:
         "on a line that you wrote": is_yours,
         "only drops what you wrote": is_yours and drops and not come,
         "failing tests": math.log(max(1, len(leads.failure.failing))),
-        "tokens added": math.log1p(come.total()),
-        "tokens removed": math.log1p(gone.total()),
+        "tokens added": math.log1p(max(0, come.total() - gone.total())),
+        "tokens removed": math.log1p(max(0, gone.total() - come.total())),
         "adds a condition": any(text in _CONDITIONS for _, text in come),
         "adds a jump": any(text in _JUMPS for _, text in come),
         "adds arithmetic": any(text in _ARITHMETIC for _, text in come)
