@@ -80,28 +80,29 @@ def fitted(cases: Sequence[Case]) -> Features:
     """First the chance before a trial, and with that the confidence after a pass."""
     later = {name: weight for name, weight in PRIOR.items() if name.startswith(PASSES)}
     first = {name: weight for name, weight in PRIOR.items() if name not in later}
-    rows = [row for case in cases for row in case.trials()]
-    weights = _likeliest(rows, first)
-    rows = [(seen, key in case.right) for case in cases for key, seen in case.passes(weights).items()]
-    # A search without the model has no opinion, so each patch is also shown without one.
-    unweighed = [({n: x for n, x in seen.items() if n != _OPINION}, right) for seen, right in rows]
-    return weights | _likeliest([*rows, *unweighed], later, share=0.5)
+    weights = _likeliest([(*trial, 1.0) for case in cases for trial in case.trials()], first)
+    rows = []
+    for case, passes in ((case, case.passes(weights)) for case in cases):
+        for key, seen in passes.items():
+            # A search without the model has no opinion, so each patch is also shown without one.
+            versions = seen, {name: x for name, x in seen.items() if name != _OPINION}
+            # The patches for one bug are much alike, so together they count for less than their number.
+            rows += [(each, key in case.right, 0.5 / math.sqrt(len(passes))) for each in versions]
+    return weights | _likeliest(rows, later)
 
 
-def _likeliest(rows: Sequence[tuple[Features, bool]], priors: Features, share: float = 1) -> dict[str, float]:
-    """The likeliest weights, under a normal prior, by Newton's method. `share` is what a row counts for."""
-    x = np.array([[features.get(name, 0) for name in priors] for features, _ in rows]).reshape(
-        -1, len(priors)
-    )
-    y = np.array([is_right for _, is_right in rows])
+def _likeliest(rows: Sequence[tuple[Features, bool, float]], priors: Features) -> dict[str, float]:
+    """The likeliest weights, under a normal prior, by Newton's method. Each row says what it counts for."""
+    x = np.array([[row[0].get(name, 0) for name in priors] for row in rows]).reshape(-1, len(priors))
+    y, shares = (np.array([row[place] for row in rows]) for place in (1, 2))
     weights = prior = np.array(list(priors.values()))
     # One odd candidate must not overturn the weight of a feature whose values lie far apart.
     widths = np.array([max(1, column[column != 0].std()) if column.any() else 1 for column in x.T])
-    precision = (widths / (_PRIOR_SPREAD * np.clip(abs(prior), 1, 2))) ** 2 / share
+    precision = (widths / (_PRIOR_SPREAD * np.clip(abs(prior), 1, 2))) ** 2
     for _ in range(50):
         chances = 1 / (1 + np.exp(-x @ weights))
-        slope = x.T @ (y - chances) - precision * (weights - prior)
-        curvature = (x.T * chances * (1 - chances)) @ x + np.diag(precision)
+        slope = x.T @ (shares * (y - chances)) - precision * (weights - prior)
+        curvature = (x.T * shares * chances * (1 - chances)) @ x + np.diag(precision)
         weights = weights + np.linalg.solve(curvature, slope) / 2  # a whole step can overshoot
     return {name: round(float(weight), 2) for name, weight in zip(priors, weights, strict=True)}
 

@@ -1,9 +1,17 @@
 """What a patch lacks that passes the proof, and is still not likely enough to be right."""
 
+from fixvote.search import ranker
 from fixvote.search.candidate import Candidate
-from fixvote.search.confidence import difference
+from fixvote.search.confidence import difference, features_after_a_pass
 from fixvote.search.contenders import contenders, sureness
 from fixvote.search.state import Stage
+
+
+def explained(stage: Stage, candidate: Candidate) -> str:
+    """What each feature adds to the logarithm of its odds."""
+    features, weights = features_after_a_pass(stage, candidate, contenders(stage)), ranker.weights()
+    terms = {name.rpartition(": ")[2]: x * weights.get(name, 0) for name, x in features.items()}
+    return ", ".join(f"{name} {term:+.1f}" for name, term in terms.items() if term)
 
 
 def what_it_lacks(stage: Stage, guess: Candidate) -> str:

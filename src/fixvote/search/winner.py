@@ -1,5 +1,6 @@
 """Which patch the search offers, given the state at any moment."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,11 +8,13 @@ from fixvote.runners.refusals import NotReproduced
 from fixvote.runners.verdict import Verdict
 from fixvote.search.candidate import Candidate
 from fixvote.search.contenders import best_verified, contenders, is_guess, sureness
-from fixvote.search.guesses import what_it_lacks
+from fixvote.search.guesses import explained, what_it_lacks
 from fixvote.search.partial import best_partial
 from fixvote.search.state import Stage, State, Stop
 from fixvote.search.suspect import Suspect
 from fixvote.voting.sample import Group
+
+log = logging.getLogger("fixvote.search")
 
 _GUESSES_LISTED = 10
 
@@ -95,6 +98,7 @@ def _in_order_of_merit(state: State, stop: Stop) -> Iterator[Winner]:
 def _judged(stage: Stage, candidate: Candidate) -> Winner:
     if candidate.is_served or not candidate.is_verified:
         return Winner(candidate, stage)
+    log.info("confidence from %s", explained(stage, candidate))
     lacks = what_it_lacks(stage, candidate) if is_guess(stage, candidate) else ""
     return Winner(candidate, stage, confidence=round(sureness(stage, candidate), 2), lacks=lacks)
 
