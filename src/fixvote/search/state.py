@@ -23,6 +23,7 @@ from fixvote.source.edits import line_at
 from fixvote.source.targets import Target
 from fixvote.voting.sample import Group
 
+_USUAL_SUSPECTS = 20  # where the tests run fewer functions, each is likelier to hold the bug
 _LEAST_SCORE = 0.01  # a suspect that scores less is as unlikely
 
 Stop = FixvoteError | KeyboardInterrupt | None  # what cut a search short
@@ -91,6 +92,7 @@ class Stage:
         return {
             "suspect's rank": math.log(rank),
             "suspect's score": math.log(max(located.score, _LEAST_SCORE)) if located else 0,
+            "few suspects": math.log(max(1, _USUAL_SUSPECTS / max(1, len(self.waiting.ranked)))),
             "edited suspect's rank": math.log(rank) if located and located.edited else 0,
             "not edited": bool(first and first.edited and not (located and located.edited)),
             "not proven": bool(first and first.proven and not (located and located.proven)),
