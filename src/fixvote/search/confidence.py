@@ -35,6 +35,7 @@ def _of_a_blind_edit(stage: Stage, candidate: Candidate) -> dict[str, float]:
     found = {**trial.traits, "further guesses": sum(not part.is_exact for part in kept)}
     # A condition that was made from the tests' own values shows little by passing them.
     found["is built to pass"] = bool(candidate.features.get("conditions"))
+    found["votes"] = math.log1p(candidate.votes)
     if trial.changed_calls:
         found["changes passing calls"] = trial.changed_calls[0] > 0
     if candidate.opinion is not None:
