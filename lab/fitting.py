@@ -57,14 +57,12 @@ class Case:
         """The features of the patches that were examined, with the vote that these weights give."""
         rows = {key: row for key, row in self.record.rows.items() if row.after_a_pass}
         chances = {key: ranker.chance(row.features, weights) for key, row in rows.items()}
-        groups: Counter[str] = Counter()
+        found = {}
         for key, row in rows.items():
-            groups[row.group] += chances[key]
-        return {
-            key: row.after_a_pass
-            | vote_features(chances[key], own := groups[row.group], groups.total() - own)
-            for key, row in rows.items()
-        }
+            group = [chances[other] for other in rows if rows[other].group == row.group]
+            rivals = sum(chances[other] for other in rows if rows[other].group != row.group)
+            found[key] = row.after_a_pass | vote_features(chances[key], group, rivals)
+        return found
 
     def leader(self, weights: Features) -> tuple[str, float]:
         """The hash of the surest patch that passes, if any does, and its confidence."""

@@ -126,9 +126,9 @@ def test_new_local_names_exist():
 
 
 @pytest.mark.parametrize(
-    ("options", "status"), [({}, "verified"), ({"fill": 0}, None), ({"explore": 0}, None)]
+    ("options", "reason"), [({}, "guess"), ({"fill": 0}, "no_candidate"), ({"explore": 0}, "no_candidate")]
 )
-def test_a_search_fills_lines_when_nothing_else_works(repo, monkeypatch, options, status):
+def test_a_search_fills_lines_when_nothing_else_works(repo, monkeypatch, options, reason):
     test = "from shop import total\nassert total([], 1) == 'never guessed'\n"
     repo.commit("Add the shop", {"shop.py": FILE, "check.py": test})
     model = Filler({"return result": [(1, "    return 5"), (2, "    return 'never ' + 'guessed'")]})
@@ -137,4 +137,5 @@ def test_a_search_fills_lines_when_nothing_else_works(repo, monkeypatch, options
     repair = fix(
         "shop.py::total", test=f"{sys.executable} check.py", replay=False, templates=False, **options
     )
-    assert (repair.status == "verified", bool(model.gaps)) == (bool(status),) * 2
+    assert repair.reason == reason
+    assert bool(model.gaps) == ("'never ' + 'guessed'" in (repair.patch or "")) == (reason == "guess")

@@ -111,7 +111,8 @@ def test_a_pair_has_about_the_product_of_its_chances(opened):
     one, other = map(stage.chance, stage.candidates.values())
     [offer] = Join().offers(stage)
     [pair] = offer.run()
-    assert one * other / 2 < stage.chance(pair) < min(one, other) / 2
+    with_nearness, pair.features = stage.chance(pair), {**pair.features, "came nearer": 0}
+    assert one * other / 2 < stage.chance(pair) < min(one, other) / 2 < with_nearness
 
 
 def test_edits_that_only_bring_a_number_closer_are_not_joined(opened):

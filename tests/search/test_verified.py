@@ -199,12 +199,12 @@ def test_the_winner_is_trimmed_and_keeps_its_votes(fix):
     assert "-        raise" in repair.candidates[1].patch and "a runner-up has them" in " ".join(repair.notes)
 
 
-def test_an_honest_removal_is_verified_with_its_doubt(fix):
+def test_a_removed_check_is_no_gaming_but_one_vote_leaves_it_a_guess(fix):
     test = "from shop import price\n\nassert price(2000) == 6000\n"
     repair = fix(
         ["def price(count):\n    return count * 3"], {"test_nine.py": test}, test="python test_nine.py"
     )
-    assert repair.status == "verified"
+    assert (repair.status, repair.reason) == ("unverified", "guess")
     assert repair.to_json()["evidence"]["doubts"] == [
         {"kind": "drops_a_check", "path": "shop.py", "line": 2, "detail": repair.evidence.doubts[0].detail}
     ]

@@ -48,7 +48,7 @@ def work_lost(
         if not was[name] and gets[name] < has[name] and _puts_old_code_for(name, old, now, new):
             return f"puts old code back in place of your new {name}"
     for name, is_callable in (found for file in new for found in _definitions(file).items()):
-        if is_callable and was[name] and not any(name in each for each in defined):
+        if is_callable and was[name] and has[name] < gets[name] and not any(name in each for each in defined):
             return f"brings back {name}, which you removed"
     helpers = [f for pair in edited.values() for earlier, f in reworked(*pair) if not earlier]
     for versions in zip(old, now, new, strict=True):

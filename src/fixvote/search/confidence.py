@@ -23,7 +23,9 @@ def features_after_a_pass(stage: Stage, candidate: Candidate, passing: Sequence[
     """`passing` are all the patches that have passed."""
     group = [candidate, *(other for other in passing if other is not candidate and alike(candidate, other))]
     rivals = (other for other in passing if other not in group)
-    vote = vote_features(stage.chance(candidate), *(sum(map(stage.chance, each)) for each in (group, rivals)))
+    vote = vote_features(
+        stage.chance(candidate), list(map(stage.chance, group)), sum(map(stage.chance, rivals))
+    )
     found: dict[str, float] = {doubt.kind.replace("_", " "): 1 for doubt in candidate.trial.doubts}
     found |= {"is dictated": 1} if candidate.is_dictated else _of_a_blind_edit(stage, candidate)
     return vote | {f"{PASSES}: {name}": float(x) for name, x in found.items()}
@@ -32,10 +34,12 @@ def features_after_a_pass(stage: Stage, candidate: Candidate, passing: Sequence[
 def _of_a_blind_edit(stage: Stage, candidate: Candidate) -> dict[str, float]:
     """Signs of luck. They say nothing of an edit that an error or the user's history dictates."""
     trial, kept = candidate.trial, [part for part in stage.base.parts if part in candidate.parts]
-    found = {**trial.traits, "further guesses": sum(not part.is_exact for part in kept)}
+    found = {**trial.traits, "further guesses": sum(not (part.is_exact or part.group.votes) for part in kept)}
     # A condition that was made from the tests' own values shows little by passing them.
     found["is built to pass"] = bool(candidate.features.get("conditions"))
-    found["votes"] = math.log1p(candidate.votes)
+    # Few whole functions are ever tried, so one seldom passes by luck. A further sample counts as a vote.
+    is_whole = any(map(candidate.features.get, ("explore", "feedback")))
+    found["votes"] = math.log1p(max(candidate.votes, is_whole))
     if trial.changed_calls:
         found["changes passing calls"] = trial.changed_calls[0] > 0
     if candidate.opinion is not None:
@@ -43,14 +47,15 @@ def _of_a_blind_edit(stage: Stage, candidate: Candidate) -> dict[str, float]:
     return found
 
 
-def vote_features(own: float, group: float, rivals: float) -> dict[str, float]:
-    """From the chances before any trial: a patch's, its group's with it, and the other groups' together."""
+def vote_features(own: float, group: Sequence[float], rivals: float) -> dict[str, float]:
+    """From the chances before any trial: a patch's, each in its group, and the other groups' together."""
+    total = sum(group)
     return {
         PASSES: 1,
-        f"{PASSES}: chance": math.log(group),
-        f"{PASSES}: chance beyond luck": math.log(max(1, group / policy.WRONG_PASS_CHANCE)),
-        f"{PASSES}: share of the vote": math.log(group / (group + rivals)),
-        f"{PASSES}: share of its group": math.log(own / group),
+        f"{PASSES}: chance": math.log(total),
+        f"{PASSES}: chance beyond luck": math.log(max(1, total / policy.WRONG_PASS_CHANCE)),
+        f"{PASSES}: share of the vote": math.log(total / (total + rivals)),
+        f"{PASSES}: behind in its group": math.log(own / max(group)),
     }
 
 

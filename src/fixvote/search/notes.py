@@ -48,7 +48,10 @@ def _of_siblings(won: Winner, settings: Settings) -> Iterator[str]:
         return
     if settings.siblings:
         if won.stage:
-            yield "with its siblings the patch did not pass; `fixvote apply --siblings` tries them one by one"
+            yield (
+                "with its siblings the patch did not pass, so it is given without them; "
+                "`fixvote apply --siblings` tries them one by one"
+            )
     elif won.candidate.is_verified:
         yield "the same mistake may be elsewhere too; `fixvote apply --siblings` mends what the tests allow"
     else:

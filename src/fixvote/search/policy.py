@@ -80,4 +80,4 @@ MOST_TOKENS_LOST = 2  # taking back more of the user's edit loses their work
 QUICK_SEARCH_SECONDS = 10
 QUICK_SEARCH_RUNS = 10  # of the user's command, on top of those seconds
 LATEST_SHARE_FOR_VALUES = 1 / 3  # of --max-time
-WORTH_GOING_ON_CHANCE = 0.05  # with this much left untried, a miss advises more time
+WORTH_GOING_ON_CHANCE = 0.1  # with this much left untried, a miss advises more time
