@@ -19,8 +19,9 @@ def drawn(model):
     return [(re.search(r"step\d", asked(request))[0], len(request.indices)) for request in model.requests]
 
 
-def changed(repair):
-    assert repair.status == "verified"
+def changed(repair, *, is_guess=False):
+    """A constant that one sample puts in to meet one assertion passes the proof, and is still a guess."""
+    assert (repair.status, repair.reason == "guess") == ("unverified" if is_guess else "verified", is_guess)
     return sorted(part.target.name for part in repair.parts)
 
 
@@ -56,7 +57,7 @@ def test_a_model_that_explores_reaches_further_suspects(project, monkeypatch):
     model = Explorer([])
     monkeypatch.setattr("fixvote.search.resources.open_model", lambda *_: model)
     repair = fixvote.fix(test=TEST, replay=False, templates=False)
-    assert changed(repair) == ["step3"]
+    assert changed(repair, is_guess=True) == ["step3"]
     assert repair.samples <= 30 and "explore" in [each.name for each in repair.passes]
 
 
@@ -66,7 +67,7 @@ def test_leaders_that_mend_nothing_alone_are_run_together(project, answers):
     # The change to step2 does no harm, and must stay out of the patch.
     answers(editing(("return 000", "return 1"), ("return 100", "return 101"), ("return 200", "return 7")))
     repair = fixvote.fix(test=TEST)
-    assert changed(repair) == ["step0", "step1"]
+    assert changed(repair, is_guess=True) == ["step0", "step1"]
     repair.apply()
     assert (project.path / "calc.py").read_text() == STEPS.replace("000", "1").replace("100", "101")
 
