@@ -19,7 +19,7 @@ from fixvote.search.queue import search
 from fixvote.search.state import Step
 from fixvote.support.progress import SILENT
 from fixvote.voting.sample import Group
-from tests.support.fixing import RIGHT, TEST, WRONG
+from tests.support.fixing import BUGGY, RIGHT, TEST, WRONG
 from tests.support.models import reply
 from tests.support.searching import ScriptedTrials
 from tests.support.services import FakeService
@@ -49,6 +49,13 @@ def test_a_patch_with_doubts_does_not_end_the_search(project):
     assert (
         repair.status == "verified" and "+        return 0" in repair.patch and "except" not in repair.patch
     )
+
+
+def test_a_service_is_asked_again_while_its_patch_drops_a_check(project):
+    check = "    if not values:\n        raise ValueError\n    return"
+    project.commit("Strict", {"calc.py": BUGGY.replace("    return", check) + "\n"})
+    repair = served(RIGHT, RIGHT, RIGHT, RIGHT.replace("    return", check), templates=False, samples=4)
+    assert repair.status == "verified" and "-        raise" not in repair.patch
 
 
 def test_a_refactor_is_mended_and_not_bypassed(project):

@@ -64,7 +64,9 @@ def rivals_of(stage: Stage, winner: Candidate) -> list[Candidate]:
 
 def sureness(stage: Stage, candidate: Candidate) -> float:
     """That a contender is right, as far as the search knows now."""
-    return confidence(stage, candidate, _passing(stage))
+    # A served model's patch is never a guess, so its doubts must keep the search going by themselves.
+    doubts = len(candidate.trial.doubts) * candidate.is_served
+    return confidence(stage, candidate, _passing(stage)) * policy.DOUBT_FACTOR**doubts
 
 
 def is_guess(stage: Stage, candidate: Candidate) -> bool:
