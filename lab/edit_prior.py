@@ -27,7 +27,7 @@ _PENALTY = 1.5  # on the square of each weight
 _LEAST_WEIGHT = 0.1  # smaller ones are left out of the table
 # Slips are few, and they are what users have most. The exercises hold each bug in six languages.
 _SHARES = {"slip": 3.0, "fix": 1.0, "exercise": 0.25}
-_TOPS = (1, 10, 100)
+_TOPS = (100,)  # a rank is estimated from a sample, which cannot tell the first from the tenth
 
 
 @dataclass(frozen=True)
