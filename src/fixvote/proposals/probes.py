@@ -5,16 +5,14 @@ right condition.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from fixvote.proposals.templates.scene import Scene, scene_of
 from fixvote.source.bug import Bug
 from fixvote.source.edits import Replacement, quoted
 from fixvote.source.nodes import LITERALS, Node
-from fixvote.source.parsing import TooTangled
 
 Kind = Literal["true", "false", "skip", "exit", "value"]
 
@@ -111,21 +109,3 @@ def _values(node: Node, scene: Scene, _: list[Node]) -> Iterator[Probe]:
 def _indent_of_statement(node: Node, scene: Scene) -> str | None:
     """None unless the node is a statement inside the function, on a line of its own."""
     return (scene.indent_of(node) or None) if node.is_statement else None
-
-
-def reroutes(bug: Bug, code: str) -> bool:
-    """True if a condition is changed or gone, or governs fewer statements. Moving a bound does not count."""
-    try:
-        return bool(_governed(bug) - _governed(replace(bug, code=code)))
-    except TooTangled:
-        return True
-
-
-def _governed(bug: Bug) -> Counter[str]:
-    """For each condition, itself and the statements that it governs."""
-    counts: Counter[str] = Counter()
-    for node in (node for node in Scene(bug).nodes if node.role == "condition"):
-        owner = next(outer for outer in node.ancestors() if outer.kind != "group")
-        without_bounds = re.sub(r"(?<=[<>])=|\s+|\b\d+\b", "", node.text)
-        counts[without_bounds] += 1 + sum(inner.is_statement for inner in owner.walk())
-    return counts

@@ -11,7 +11,7 @@ from itertools import tee
 from fixvote.locating.probing import Mutant
 from fixvote.proof.doubts.doubt import Doubt
 from fixvote.proof.static import new_error, refused_for
-from fixvote.proposals.probes import reroutes
+from fixvote.proposals.rerouting import reroutes
 from fixvote.runners.sifting import Entry, Trials
 from fixvote.runners.verdict import Verdict
 from fixvote.search import policy
