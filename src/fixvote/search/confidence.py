@@ -37,9 +37,12 @@ def _of_a_blind_edit(stage: Stage, candidate: Candidate) -> dict[str, float]:
     found = {**trial.traits, "further guesses": sum(not (part.is_exact or part.group.votes) for part in kept)}
     # A condition that was made from the tests' own values shows little by passing them.
     found["is built to pass"] = bool(candidate.features.get("conditions"))
-    # Few whole functions are ever tried, so one seldom passes by luck. A further sample counts as a vote.
-    is_whole = any(map(candidate.features.get, ("explore", "feedback")))
-    found["votes"] = math.log1p(max(candidate.votes, is_whole))
+    # Few whole functions are ever tried, so one seldom passes by luck. Its votes are already in its chance.
+    found["is a whole function"] = bool(candidate.votes) or any(
+        map(candidate.features.get, ("explore", "feedback"))
+    )
+    # A lucky edit often hides the fault from another function, and a small program has few others.
+    found["few suspects"] = stage.features_of(candidate).get("few suspects", 0)
     if trial.changed_calls:
         found["changes passing calls"] = trial.changed_calls[0] > 0
     if candidate.opinion is not None:
