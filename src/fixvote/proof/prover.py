@@ -67,9 +67,9 @@ class Prover:
         self._progress.step("confirming a pass")
         if (guard := self._suites.screen(changes)).broken:
             return self._broke(Verdict("failed", mended=self._failure.failing), guard)
-        verdict = self._harness.judge(changes, run := self._harness.passing_run(changes))
+        verdict = self._harness.judge(changes, run := self._harness.passing_run(changes), whole=True)
         if verdict.outcome != "passed":
-            return self._flaked(verdict)
+            return self._fails_another_step(verdict) if self._harness.is_shortened else self._flaked(verdict)
         guard = self._suites.test(changes, run)
         if guard.broken:
             return self._broke(verdict, guard)
@@ -115,6 +115,13 @@ class Prover:
         self._progress.note(f"a candidate passed the test, but broke {', '.join(guard.broken[:3])}")
         failed = replace(verdict, outcome="failed", failing=guard.broken, broken=guard.broken)
         return Proof(replace(failed, output=guard.output), guard=guard)
+
+    def _fails_another_step(self, verdict: Verdict) -> Proof:
+        """A later step runs for the first time once the tests pass, and may show another bug."""
+        self._progress.note(
+            f"a candidate passed the step that failed, but not all of `{self._harness.command}`"
+        )
+        return Proof(verdict, is_partial=bool(verdict.mended) and not verdict.broken)
 
     def _flaked(self, verdict: Verdict) -> Proof:
         self._repeater.saw_flake = True

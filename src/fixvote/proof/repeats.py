@@ -32,7 +32,8 @@ class Repeater:
 
     def repeat(self, changes: Sequence[Change], passing: Run) -> Repeats:
         """`passing` is the first repeat. Raises NotReproduced if the tests pass without the patch."""
-        pair, seconds = [changes, self._harness.base], passing.exit.seconds
+        pair = [changes, self._harness.base]
+        seconds = (self._harness.failed_run if self._harness.is_shortened else passing).exit.seconds
         # Without the patch, a bug that hangs would wait for its limit in each fork.
         may_fork = not (self.saw_flake or self._harness.failed_run.exit.stopped)
         self._is_doubtful, count, is_warm = self.saw_flake, 1, False

@@ -35,6 +35,7 @@ from fixvote.runners.rejections import Rejection, rejections
 from fixvote.runners.reports import Report
 from fixvote.runners.request import TO_THE_END, Lines, Record, Selection
 from fixvote.runners.scoping import Scoper
+from fixvote.runners.shortening import Shortened, Shortener
 from fixvote.runners.sifting import Entry
 from fixvote.runners.traces import Frame
 from fixvote.runners.trials.baseline import Baseline
@@ -83,10 +84,12 @@ class Harness:
         self._may_scope = may_scope and is_only_a_runner(command)
         # Neither another step of a command nor a real service may bear being used twice at once.
         self._may_overlap = is_only_a_runner(command) and not access.is_granted
+        self._may_shorten = may_scope and not cold
         self._older: OlderFailures | None = None
         self._passes: dict[tuple[Change, ...], Run] = {}
         self._selectors: dict[str, Selector] = {}
         self._baseline: Baseline | None = None
+        self._whole: Baseline | None = None  # of the user's command, while trials run only a part of it
         self._sifter: Sifter | None = None
         self._reached: dict[tuple[Path, int], bool] = {}
 
@@ -146,6 +149,16 @@ class Harness:
         return self.baseline.run
 
     @property
+    def whole(self) -> Baseline:
+        """That of the user's command. The trials' own may be of only the step that fails."""
+        baseline = self.baseline
+        return self._whole or baseline
+
+    @property
+    def is_shortened(self) -> bool:
+        return self.whole is not self.baseline
+
+    @property
     def is_scoped(self) -> bool:
         """Whether the command is so slow that, outside the proof, only a few of its tests run."""
         return bool(self.bench.scope)
@@ -186,7 +199,7 @@ class Harness:
         if first.passed:
             raise NotReproduced("already_passing", why_passing(first, self.command))
         self.bench.plugin.enter_new_environments()
-        earlier = self._baseline.expected if base and self._baseline else {}
+        command, earlier = self.command, self.whole.expected if base and self._baseline else {}
 
         def start_from(run: Run, focus: Focus | None) -> Failure:
             self._close_sifter()
@@ -194,16 +207,31 @@ class Harness:
             expected = expected_outcomes(first.report.outcomes, run.report.outcomes, earlier)
             failure = self.describer.failure(run)
             self._baseline = Baseline(
-                self.command, tuple(base), run, expected, self.pacing, focus, failure.is_early
+                command, tuple(base), run, expected, self.pacing, focus, failure.is_early
             )
             return failure
 
-        failure = start_from(first, None)
-        if not self._fails_again_warm():
+        failure, self._whole = start_from(first, None), None
+        if short := self._shorten(base, first):
+            self._whole, command, first, earlier = self._baseline, short.command, short.run, {}
+            failure = start_from(first, None)
+        has_failed_twice = short and first.exit.seconds <= thresholds.BRIEF  # and a focus would save nothing
+        if not (has_failed_twice or self._fails_again_warm()):
             self._close_sifter()
-            failure = start_from(*fail_again(self.bench, self.command, base, self.pacing.first_run(), first))
+            failure = start_from(*fail_again(self.bench, command, base, self.pacing.first_run(), first))
         self._refuse_broken_check()
         return failure
+
+    def _shorten(self, base: Sequence[Change], first: Run) -> Shortened | None:
+        if not self._may_shorten:
+            return None
+        # Where a step can reach something real, such as a database, no run shows all that it does.
+        may_guess = self.access.contained and not self.access.is_granted
+        shortener = Shortener(self.bench, self.describer, may_guess)
+        if short := shortener.shorten(self.command, base, self.pacing.first_run(), first):
+            steps = " && ".join(short.steps)
+            self._progress.note(f"trials run only `{steps}`; the proof runs all of `{self.command}`")
+        return short
 
     def sets_aside(self, run: Run) -> bool:
         """Whether a run with a patch has shown old failures that the user's own had hidden."""
@@ -265,7 +293,7 @@ class Harness:
             run = sifter.run_as_asked(changes, Asked(tests, limits, record))
             if run and run.has_tests and not run.exit.stopped:
                 return run
-        return self.bench.run(self.command, changes, limits, tests, record)
+        return self.bench.run(self.baseline.command, changes, limits, tests, record)
 
     def foresee(self, runs: Iterable[tuple[Sequence[Change], Selection, Record]]) -> None:
         """`record` will be asked for these, so idle cores may begin."""
@@ -277,16 +305,19 @@ class Harness:
         """A run that shows how the failing tests fare, and perhaps no more."""
         return self._run(changes, self.pacing.patient(), self.baseline.focus)
 
-    def run_to_end(self, changes: Sequence[Change], focus: Focus | None = None) -> Run:
+    def run_to_end(
+        self, changes: Sequence[Change], focus: Focus | None = None, *, whole: bool = False
+    ) -> Run:
         """A run that a proof can rest on. It is stopped only if it truly hangs, and else raises OutOfTime."""
         if self.failed_run.exit.stopped and tuple(changes) == self.base:
             return self._run(changes, self.pacing.trial(), focus)
-        run = self._run(changes, self.pacing.patient(), focus)
+        patient = partial(self.pacing.patient, self.whole.run.exit.seconds if whole and self._whole else 0)
+        run = self._run(changes, patient(), focus, whole=whole)
         if run.exit.stopped != "time" or self.pacing.own_limit_reached(run):
             return run
         # A busy machine can hold up any one run, so a hang has to show twice.
         hangs = self._hangs.evidence(run, passed_before=run.report.running in self.failed_run.passed_tests)
-        return self._run(changes, self.pacing.patient() if hangs else self.pacing.unlimited(), focus)
+        return self._run(changes, patient() if hangs else self.pacing.unlimited(), focus, whole=whole)
 
     def repeat_warm(self, changes: Sequence[Change], server: int) -> Run | None:
         """A fork that runs some of the failing tests, with new random numbers. Servers count from 0."""
@@ -297,8 +328,8 @@ class Harness:
         return sifter.run_as_asked(changes, asked, lane=server)
 
     def passing_run(self, changes: Sequence[Change]) -> Run:
-        """The cold run in which these changes passed, or else a new one."""
-        return self._passes.get(tuple(changes)) or self.run_to_end(changes)
+        """The cold run in which these changes passed the user's whole command, or else a new one."""
+        return self._passes.get(tuple(changes)) or self.run_to_end(changes, whole=True)
 
     def with_callers(self, failure: Failure, is_source: Callable[[Frame], object]) -> Failure:
         """With whole traces, where a tool gives them only if asked. A failure in a test needs none."""
@@ -307,14 +338,14 @@ class Harness:
         if not (variable := next(filter(None, asking), "")):
             return failure
         self._progress.step("tracing the tests")
-        run = self.bench.run(f"export {variable}; {self.command}", self.base, self.pacing.traced())
+        run = self.bench.run(f"export {variable}; {self.baseline.command}", self.base, self.pacing.traced())
         is_same = set(run.failing) == set(failure.failing) and not run.passed
         return replace(failure, traces=self.describer.failure(run).traces) if is_same else failure
 
     def watch(self, changes: Sequence[Change]) -> Report:
         """What all the tests record, with changes that only watch the code."""
         self._progress.step("watching the values")
-        return self.bench.run(self.command, changes, self.pacing.traced(), TO_THE_END).report
+        return self.bench.run(self.baseline.command, changes, self.pacing.traced(), TO_THE_END).report
 
     def reaches(self, target: Target) -> bool:
         """Whether the command notices when the target is broken on purpose."""
@@ -363,20 +394,22 @@ class Harness:
             pass
         return run
 
-    def judge(self, changes: Sequence[Change], run: Run) -> Verdict:
-        """The verdict of a run of the whole command."""
+    def judge(self, changes: Sequence[Change], run: Run, *, whole: bool = False) -> Verdict:
+        """The verdict of a run of all the trials' tests, or of the user's `whole` command."""
+        before = self.whole if whole else self.baseline
         if run.passed and run.misses_coverage and not self.is_scoped:
             self._progress.note(
                 "the tests pass but miss a coverage threshold, so the command still fails; "
                 "the tests' own verdicts decide"
             )
-        verdict = verdict_of(run, expected := self.baseline.expected, self.describer)
+        verdict = verdict_of(run, expected := before.expected, self.describer)
         if run.passed:
-            verdict = checked_pass(verdict, changes, self.failed_run, run, expected, lambda: self.whole_run)
+            verdict = checked_pass(verdict, changes, before.run, run, expected, lambda: self.whole_run)
         if verdict.outcome == "passed":
             if objection := self.access_check.objection(run):
                 return Verdict("passed", verdict.seconds).refused(objection)
-            self._passes[tuple(changes)] = run
+            if before is self.whole:
+                self._passes[tuple(changes)] = run
         return verdict
 
     def rejections(self, run: Run) -> list[Rejection]:
@@ -426,12 +459,14 @@ class Harness:
         if sifter:
             sifter.close()
 
-    def _run(self, changes: Sequence[Change], limits: Limits, focus: Focus | None = None) -> Run:
+    def _run(
+        self, changes: Sequence[Change], limits: Limits, focus: Focus | None = None, *, whole: bool = False
+    ) -> Run:
         known = sum(outcome == "failed" for outcome in self.baseline.expected.values())
         tests = Selection(
             focus.tests if focus else (), give_up_at=known + thresholds.FURTHER_FAILURES, stop_after="a test"
         )
-        return self.bench.run(self.command, changes, limits, tests)
+        return self.bench.run(self.command if whole else self.baseline.command, changes, limits, tests)
 
     @cached_property
     def whole_run(self) -> Run:

@@ -65,7 +65,8 @@ class Pacing:
         left = self._time_left()
         return Limits(left, left, left, self._memory)
 
-    def patient(self) -> Limits:
+    def patient(self, typical: float = 0.0) -> Limits:
+        """`typical` is for a command that takes longer than the trials do."""
         if self._timeout:
             return Limits(self._timeout, self._timeout, self._timeout, self._memory)
         # A new copy may have to be built from nothing, and that is no hang.
@@ -73,7 +74,8 @@ class Pacing:
         stall, silence = (
             (left, left) if self._may_be_slow else (thresholds.FIRST_STALL, thresholds.FIRST_SILENCE)
         )
-        return Limits(max(left / 4, 3 * self._typical), stall, silence, self._memory, building=left * 3 / 4)
+        total = max(left / 4, 3 * self._typical, 3 * typical)
+        return Limits(total, stall, silence, self._memory, building=left * 3 / 4)
 
     def trial(self, *, long_shot: bool = False, typical: float | None = None) -> Limits:
         """Where the bug is a hang, most candidates hang too, so a `long_shot` is given up on sooner.

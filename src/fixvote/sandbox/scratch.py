@@ -142,6 +142,11 @@ class Scratch:
         for name, data in due.items():
             self._write(name, data)
 
+    def written(self) -> set[str]:
+        """The files and folders of the copy that the last run made or changed."""
+        paths = (*self._pristine.new(), *self._pristine.changed())
+        return {path for path in paths if is_inside(path, self.mirror.top)}
+
     def keep_builds(self) -> None:
         """Keep what the last run has compiled, so that later builds are incremental."""
         for path in self._pristine.new():

@@ -35,10 +35,10 @@ class Suite:
         self._harness, self.command, self._tests = harness, command, replace(tests, unscoped=True)
         self._is_one_step = is_only_a_runner(command)  # in a chain, a step that is left with no tests fails
         self._seen = seen.report if seen else Report()
-        self._is_slow = harness.is_scoped if seen is harness.failed_run else bool(seen and seen.exit.stopped)
-        self._mending = len(harness.failed_run.failing)  # how many tests a fix makes pass
+        self._is_slow = harness.is_scoped if seen is harness.whole.run else bool(seen and seen.exit.stopped)
+        self._mending = len(harness.whole.run.failing)  # how many tests a fix makes pass
         self.before = seen if is_whole else None
-        if self.before and seen is not harness.failed_run:
+        if self.before and seen is not harness.whole.run:
             harness.access_check.note_shut_out(self.before)
         self.entries = Report()  # of the latest patch, with the functions that its tests entered
         self._steady: set[str] = set()  # a patch was shown to break these, so their next failure is believed
@@ -79,7 +79,7 @@ class Suite:
         is_unsure = after.exit.stopped or (
             before.exit.stopped and set(after.failing) - before.outcomes.keys()
         )
-        if not broken and is_unsure and before is not self._harness.failed_run:
+        if not broken and is_unsure and before is not self._harness.whole.run:
             stopped = after if after.exit.stopped else before
             raise OutOfBudget(
                 f"{stopped.report.running or f'`{self.command}`'} reached the {stopped.exit.stopped} limit "
@@ -94,7 +94,7 @@ class Suite:
         label, limits = self.command + " (wider)" * self._tests.wider, harness.pacing.whole_suite()
         # Those in files that name the changed code go first, since they are the likeliest to break.
         names = [was.bare_name for revision in revisions_of(changes) for was, _ in revision.functions]
-        known = harness.failed_run.failing
+        known = harness.whole.run.failing
         tests = replace(self._tests, give_up_at=len(known) + thresholds.FURTHER_FAILURES)
         if not self._is_one_step:
             return harness.bench.run(self.command, changes, limits, tests)
@@ -107,7 +107,7 @@ class Suite:
                 return run
             selector.learn(changes, run.report)
         selector.note_slow(label)
-        self._is_slow, files = True, harness.failed_run.report.files
+        self._is_slow, files = True, harness.whole.run.report.files
         chosen = selector.selection(changes, replace(self._seen, files=files), known)
         tests = replace(tests, without=chosen.without, without_files=chosen.without_files)
         tests = replace(tests, first=[names, [change.path.stem for change in changes]])
@@ -122,7 +122,7 @@ class Suite:
 
     def _settled_by(self, changes: Sequence[Change], after: Run) -> Comparison | None:
         """None if it takes whole runs to tell. A test may fail only for want of those that were left out."""
-        harness, known = self._harness, self._harness.failed_run.failing
+        harness, known = self._harness, self._harness.whole.run.failing
         if new := [test for test in after.failing if test not in known]:
             new = new[: thresholds.FURTHER_FAILURES]
             passing = self._run((), new).passed_tests.intersection(new)

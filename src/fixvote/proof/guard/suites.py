@@ -34,7 +34,7 @@ class Suites:
     def __init__(self, harness: Harness, progress: Progress, *, guard: bool) -> None:
         """Call this when the failure has just been reproduced, with no changes."""
         self._harness, self._progress, self._wants_guard = harness, progress, guard
-        self._first = first = harness.failed_run
+        self._first = first = harness.whole.run
         self._own = Suite(harness, harness.command, TO_THE_END, first, is_whole=not harness.is_scoped)
         self._check: Suite | None = None
         self._guards: dict[str, Suite] = {}
@@ -97,7 +97,7 @@ class Suites:
         if harness.is_scoped:
             self._progress.step("running the other tests")
             if self._own.before is self._first:  # at first no test loaded, and so none was slow
-                self._own = Suite(harness, harness.command, TO_THE_END, harness.failed_run)
+                self._own = Suite(harness, harness.command, TO_THE_END, harness.whole.run)
         yield "own", self._own
         if not self._wants_guard:
             not_shown.append("--no-guard was given, so the project's other tests did not run")
@@ -122,7 +122,7 @@ class Suites:
         if (command := wider.command) not in self._guards:
             what = "all of the project's tests" if command == harness.command else f"`{command}`"
             self._progress.note(f"guard: running {what}; --no-guard skips this")
-            seen = harness.failed_run if command == harness.command else None
+            seen = harness.whole.run if command == harness.command else None
             self._guards[command] = Suite(harness, command, Selection(to_the_end=True, wider=True), seen)
         self._progress.step("running the other tests")
         return self._guards[command]

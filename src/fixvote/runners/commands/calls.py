@@ -100,8 +100,8 @@ def _in_script(command: str, step: Step, nesting: int) -> Call | None:
     """The step's own arguments reach only the last step of its script."""
     if not (script := script_of(step)):
         return None
-    own = find_calls(script.text, step.folder, nesting + 1)
-    whole = find_calls(" ".join([script.text, *script.given]), step.folder, nesting + 1)
+    own = find_calls(script.text, script.folder, nesting + 1)
+    whole = find_calls(" ".join([script.text, *script.given]), script.folder, nesting + 1)
     if len(own) != 1 or len(whole) != 1 or (script.given and not own[0].is_last):
         return None
     (inner,), runner = whole, whole[0].runner

@@ -65,14 +65,22 @@ class JavaScriptRunner(Runner):
         return [] if arguments.has(self.naming) else [f"{self.naming.split()[-1]}={pattern}"]
 
 
-def package_scripts(folder: Path) -> dict[str, str]:
+def manifest_part(folder: Path, key: str) -> object:
+    """What the folder's package.json holds under this key, if anything."""
     try:
-        scripts = (
-            json.loads(read_text(path))["scripts"] if (path := folder / "package.json").is_file() else {}
-        )
-        return {name: text.strip() for name, text in scripts.items() if isinstance(text, str)}
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return {}
+        return json.loads(read_text(path))[key] if (path := folder / "package.json").is_file() else None
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return None
+
+
+def manifest_text(folder: Path, key: str) -> str:
+    return text if isinstance(text := manifest_part(folder, key), str) else ""
+
+
+def package_scripts(folder: Path) -> dict[str, str]:
+    scripts = manifest_part(folder, "scripts")
+    pairs = scripts.items() if isinstance(scripts, dict) else ()
+    return {name: text.strip() for name, text in pairs if isinstance(text, str)}
 
 
 def reporter(name: str, exchange: Path) -> Path:

@@ -1,0 +1,54 @@
+"""What a step of a package's script is there for, as far as its words tell."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from fixvote.runners.adapters.arguments import unquoted
+from fixvote.runners.commands.calls import find_calls
+from fixvote.runners.commands.steps import steps_of
+from fixvote.sandbox.folders import read_start
+
+Purpose = Literal["shell", "test", "lint", "types", "build", "unknown"]
+
+_SHELL = re.compile(r"(?:cd|export|unset|set|source|\.|nvm|umask|ulimit)(?: .*)?|\w+=\S*")
+_LAUNCHERS = re.compile(r"(?:(?:\w+=\S*|env|cross-env|npx|pnpm|yarn|bunx|exec|-\S+) )*(?:\S*/)?")
+_LINTER = re.compile(
+    r"(?:eslint|eslint_d|tslint|oxlint|xo|standard|semistandard|ts-standard|jshint|stylelint|prettier|biome"
+    r"|dprint|oxfmt|markdownlint(?:-cli2?)?|cspell|knip|publint|attw|size-limit|next lint)(?: .*)?"
+)
+_TYPE_CHECKER = re.compile(r"(?:tsd|tstyche|flow|svelte-check)(?: .*)?")
+_COMPILER = re.compile(r"(?:tsc|tsgo|vue-tsc)(?: .*)?")
+# A build that is up to date writes nothing, so a run cannot be relied on to show it.
+_BUILDS = re.compile(
+    r"build|compile|bundle|generate|codegen|prepare"
+    r"|\b(?:make|turbo|nx|lerna|wireit|gulp|grunt|babel|swc|rollup|webpack|tsup|tsdown|tshy|rescript)\b"
+)
+
+
+def purpose_of(text: str, folder: Path, script: str) -> Purpose:
+    """`script` is the name of the one that holds the step."""
+    if find_calls(text, folder):
+        return "test"
+    if len(steps := steps_of(text, folder)) == 1:
+        words = " ".join(map(unquoted, steps[0].words))
+        program = _LAUNCHERS.sub("", words, count=1)
+        if _SHELL.fullmatch(words):
+            return "shell"
+        if _LINTER.fullmatch(program):
+            return "lint"
+        if _TYPE_CHECKER.fullmatch(program):
+            return "types"
+        if _COMPILER.fullmatch(program):
+            return "build" if _may_emit(program, folder) else "types"
+    return "build" if _BUILDS.search(f"{script} {text}") else "unknown"
+
+
+def _may_emit(program: str, folder: Path) -> bool:
+    if re.search(r" --noEmit\b(?! false)", program):
+        return False
+    if re.search(r" (?:-b|--build|--noEmit)\b", program):
+        return True
+    path = folder / (named[1] if (named := re.search(r" (?:-p|--project) (\S+)", program)) else "")
+    settings = read_start(str(path / "tsconfig.json" if path.is_dir() else path))
+    return not re.search(r'"noEmit"\s*:\s*true', re.sub(r"(?m)^\s*(?://|/\*).*", "", settings))
