@@ -36,7 +36,13 @@ EXTENSION = {"fast.c": "int mean(void) {\n    return 2;\n}\n", "fast.py": "mean 
             "calc.py::unused is broken.*assert 2.0 == 3.*never runs",
         ),
         ("docker() { false; }; docker run tests", SCRIPT, [], "`docker` seems to run the tests outside"),
-        ("echo at calc.test.js:2; false", BUILT, [], "load built files from dist/; put the build"),
+        (
+            "echo at calc.test.js:2; false",
+            BUILT | {"dist/calc.js": ""},
+            [],
+            "load built files from dist/; put",
+        ),
+        ("echo at calc.test.js:2 dist/run.js:1; false", BUILT, [], "either never runs that code"),
         (
             "python test.py",
             EXTENSION | {"test.py": "import fast\nassert fast.mean() == 3\n"},

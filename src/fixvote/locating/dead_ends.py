@@ -14,7 +14,8 @@ from fixvote.source.languages import language_named, language_of
 from fixvote.source.targets import Target
 
 _RUNS_ELSEWHERE = re.compile(r"(?:^|[\s;&|(])(docker|docker-compose|podman|ssh|kubectl|vagrant) ")
-_BUILT_SCRIPT = re.compile(r"""['"(\s](?:\.\.?/)*+((?:dist|build|out)\b)(?:/|['"])""")
+_IMPORTS_BUILT = re.compile(r"""['"]((?:\.\.?/)++(dist|build|out))[/'"]""")
+_BUILT_FRAME = re.compile(r"[(\s]((dist|build|out)/[\w./-]{1,200}):\d")
 
 
 class NotLocated(FixvoteError):
@@ -70,9 +71,11 @@ def _is_compiled(language: str) -> bool:
 
 
 def _built_folder(harness: Harness, failure: Failure) -> str | None:
-    project = Project(harness.root, (), (), failure.test_path)
-    found = _BUILT_SCRIPT.search(f"{project.test_text} {harness.failed_run.exit.output}")
-    return found[1] if found else None
+    """One of the project's own. A tool's stack trace or a test's data may name such a folder too."""
+    project, beside = Project(harness.root, (), (), failure.test_path), Path(failure.test_path).parent
+    named = [(beside / path, name) for path, name in _IMPORTS_BUILT.findall(project.test_text)]
+    named += _BUILT_FRAME.findall(harness.failed_run.exit.output)
+    return next((name for path, name in named if (harness.root / path).exists()), None)
 
 
 def _likely_cause(harness: Harness, failure: Failure) -> str:
