@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from fixvote.runners.commands.rewriting import reporting, selecting, to_the_end, widening
+from fixvote.runners.commands.rewriting import once, reporting, selecting, to_the_end, widening
 from fixvote.runners.finding import is_only_a_runner
 from fixvote.runners.reports import Result
 from tests.support.testing import needs
@@ -25,6 +25,7 @@ NAMES = r"'--testNamePattern=(sum( >)? adds \$\(1\))$'"
 GO = Result("", "failed", group="shop/a", titles=("TestA", "one"))
 RUST = Result("", "failed", group="--test prices", titles=("a::b",))
 JAVA = Result("", "failed", group="core", titles=("a.BTest", "c(int)[1]"))
+WRITTEN_OUT = "npm exec -c 'unset npm_config_call;"
 MAVEN_GOES_ON = "--fail-at-end -Dmaven.test.failure.ignore=true"
 
 
@@ -137,13 +138,27 @@ def test_a_check_is_made_to_reach_its_end(folder):
 @needs("npm")
 def test_a_tool_reports_from_the_middle_of_a_script(folder):
     asked = reporting("npm run test:typed", folder, folder)
-    assert asked.command == f"npm exec -c 'jest --bail=0 --json --outputFile={folder}/report.json && tsc'"
+    assert asked.command == f"{WRITTEN_OUT} jest --bail=0 --json --outputFile={folder}/report.json && tsc'"
 
 
 @needs("npm")
 def test_a_script_is_written_out_to_lose_an_option(folder):
     checked = to_the_end("TZ=UTC npm run test:bail", folder)
-    assert checked == "TZ=UTC npm exec -c 'npm run pretest:bail && vitest run --bail=0'"
+    assert checked == f"TZ=UTC {WRITTEN_OUT} npm run pretest:bail && vitest run --bail=0'"
+
+
+@pytest.mark.parametrize(
+    ("given", "single"),
+    [
+        ("vitest a.js", "vitest a.js --run"),
+        ("vitest dev dev && jest --watch", "vitest dev --run && jest"),
+        ("npm run test:vitest", "npm run test:vitest"),
+        ("react-scripts test --watchAll=false", "react-scripts test --watchAll=false"),
+        ("jest -w 2", "jest -w 2"),
+    ],
+)
+def test_a_tool_is_kept_from_watching(folder, given, single):
+    assert once(given, folder) == single
 
 
 @pytest.mark.parametrize(

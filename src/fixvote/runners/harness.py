@@ -47,6 +47,7 @@ from fixvote.runners.verdict import Verdict
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.sandbox.policy import Access
 from fixvote.sandbox.process import Limits
+from fixvote.source.languages import language_named, language_of
 from fixvote.source.patch import Change
 from fixvote.source.targets import Target
 from fixvote.support.progress import SILENT, Progress
@@ -225,9 +226,8 @@ class Harness:
     def _shorten(self, base: Sequence[Change], first: Run) -> Shortened | None:
         if not self._may_shorten:
             return None
-        # Where a step can reach something real, such as a database, no run shows all that it does.
-        may_guess = self.access.contained and not self.access.is_granted
-        shortener = Shortener(self.bench, self.describer, may_guess)
+        is_sealed = self.access.contained and not self.access.is_granted
+        shortener = Shortener(self.bench, self.describer, is_sealed)
         if short := shortener.shorten(self.command, base, self.pacing.first_run(), first):
             steps = " && ".join(short.steps)
             self._progress.note(f"trials run only `{steps}`; the proof runs all of `{self.command}`")
@@ -361,6 +361,14 @@ class Harness:
             self.pacing.learn(run, is_typical=True)
             self._reached[key] = mark.exists() or was_noticed(target, before, run)
         return self._reached[key]
+
+    def give_up_shortcuts(self) -> bool:
+        """Whether there was one that may have kept the tests from noticing a change. Reproduce again then."""
+        unnoticed = (language_of(path) for (path, _), is_reached in self._reached.items() if not is_reached)
+        if not any(name and language_named(name).is_bundled for name in unnoticed):
+            return False
+        self._may_shorten = False
+        return self.bench.scratch.copy_packages() or self.is_shortened
 
     @property
     def trial_seconds(self) -> float:

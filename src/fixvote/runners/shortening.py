@@ -27,7 +27,7 @@ class Shortened:
 class Shortener:
     bench: Workbench
     describer: Describer
-    may_guess: bool  # that a step which writes nothing in the project does nothing for the next
+    is_sealed: bool  # no step can reach anything real, such as a database, so a run shows all that it does
 
     def shorten(self, command: str, base: Sequence[Change], limits: Limits, whole: Run) -> Shortened | None:
         """Call this while the copy holds what the `whole` run left."""
@@ -60,15 +60,17 @@ class Shortener:
         for link in failing:
             before = [each for each in links[: links.index(link)] if each.purpose in ("build", "unknown")]
             builds = [each for each in before if each.purpose == "build"]
-            if self.may_guess and builds != before:
+            if self.is_sealed and builds != before:
                 yield [*builds, link, *after], True
             yield [*before, link, *after], False
 
     def _suspects(self, links: list[Link], whole: Run) -> list[Link]:
         """A manager names each script and package as it starts or fails, so the last named goes first."""
         tests = [link for link in links if link.purpose == "test"]
-        if whole.report.results:
+        if whole.report.results and len(tests) == 1:
             return tests
+        if not self.is_sealed:  # a wrong guess would run a step that the failure keeps from running
+            return []
 
         def last_named(link: Link) -> tuple[int, int]:
             folder = os.path.relpath(link.folder, self.bench.scratch.cwd)

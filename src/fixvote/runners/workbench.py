@@ -15,7 +15,7 @@ from fixvote.runners.adapters.python.installation import Plugin
 from fixvote.runners.adapters.python.records import read_records
 from fixvote.runners.adapters.registry import RUNNERS
 from fixvote.runners.adapters.shell import printed
-from fixvote.runners.commands.rewriting import reporting, selecting, to_the_end
+from fixvote.runners.commands.rewriting import once, reporting, selecting, to_the_end
 from fixvote.runners.environment import command_in, environment_in, without_keys
 from fixvote.runners.managers import managed_environment
 from fixvote.runners.output import clean
@@ -189,7 +189,7 @@ class Workbench:
         self.hold(changes, tests, record, dump=limits.dump)
         # Looking for reports costs a walk of the tree, so it stops once the plugin is known to report.
         before = None if command in self._reported_by_plugin else xml_files(scratch.copy)
-        text = command_in(scratch, command)
+        text = once(command_in(scratch, command), scratch.cwd)
         text = to_the_end(text, scratch.cwd) if tests.to_the_end else text
         remove(exchange := scratch.exchange / "report")
         exchange.mkdir()
@@ -206,6 +206,9 @@ class Workbench:
             return list(read_junit(written, scratch.copy))
 
         report.add_results(asked.results(output, junit))
+        said = "\n".join([done.output, *(problem.message for problem in report.problems.values())])
+        if not report.is_from_plugin and scratch.names_the_original(said) and scratch.copy_packages():
+            return self._run(command, changes, limits, tests, record)
         self._results |= report.results
         report.spared -= self.left_out
         if done.stopped == "enough":

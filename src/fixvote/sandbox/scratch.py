@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 import tempfile
@@ -170,11 +171,26 @@ class Scratch:
             for folder in self.mirror.linked_packages
             if any(is_inside(refusal.target, folder) for refusal in refusals if refusal.kind == "write")
         ]
-        for folder in wanted:
+        return self._copy_packages(wanted)
+
+    def copy_packages(self) -> bool:
+        """A linked package that finds the project from its own real path finds the user's, and not the copy.
+
+        Returns whether any was linked.
+        """
+        return self._copy_packages(sorted(self.mirror.linked_packages))
+
+    def names_the_original(self, text: str) -> bool:
+        """Whether a stack trace in the text passes through one of the user's own source files."""
+        places = re.findall(rf"(?:[ (]|file://){re.escape(str(self.root))}/([^:\n]{{1,300}}):\d", text)
+        return bool(places) and not set(places).isdisjoint(self.inventory.sources)
+
+    def _copy_packages(self, folders: Sequence[str]) -> bool:
+        for folder in folders:
             self.hold(())  # nothing may be written through a link that the run left
             self.mirror.copy_packages(folder)
             self._pristine.add(self.mirror.top + folder)
-        return bool(wanted)
+        return bool(folders)
 
     def has_source(self, *endings: str) -> bool:
         return any(name.endswith(endings) for name in self.inventory.sources)

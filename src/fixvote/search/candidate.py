@@ -76,6 +76,7 @@ class Candidate:
     proposer: str = ""  # the first to give these edits
     features: Features = field(default_factory=dict)
     trimmed_from: "Candidate | None" = None  # the candidate of which this is a smaller version
+    is_formatted: bool = False  # it differs from that one only in layout
     trial: Trial = Trial(Verdict("not_run"))
     behaviour: Behaviour | None = None
     opinion: float | None = None  # how much the embedded model prefers it to the code as it is

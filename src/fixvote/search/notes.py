@@ -33,7 +33,8 @@ def patch_notes(state: State, won: Winner | None, settings: Settings) -> Iterato
 
 
 def _of_support(won: Winner) -> Iterator[str]:
-    if won.candidate.trimmed_from and won.candidate.votes:
+    unformatted = won.candidate.trimmed_from if won.candidate.is_formatted else won.candidate
+    if unformatted and unformatted.trimmed_from and unformatted.votes:
         yield "edits that no test needs were left out, and may have been right; a runner-up has them all"
     for part in (part for part in won.candidate.parts if not (part.group.votes or part.is_exact)):
         if part.group.replayed and not won.candidate.is_verified:

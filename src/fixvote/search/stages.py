@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from fixvote.locating.leads import Leads, find_leads
-from fixvote.locating.queue import SuspectQueue
+from fixvote.locating.queue import NotLocated, SuspectQueue
 from fixvote.locating.scope import Scope
 from fixvote.runners.harness import Harness
 from fixvote.search.briefings import briefing_for
@@ -27,6 +27,15 @@ class StageOpener:
 
     def open(self, base: Candidate) -> Stage:
         """The stage for what fails with the base's edits. Raises NotReproduced, NotLocated or BadInput."""
+        try:
+            return self._open(base)
+        except NotLocated:
+            if not self.harness.give_up_shortcuts():
+                raise
+        self.resources.progress.note("the tests noticed no change, so they now run whole, in a fuller copy")
+        return self._open(base)
+
+    def _open(self, base: Candidate) -> Stage:
         harness, scope, progress = self.harness, self.scope, self.resources.progress
         prompter = self.resources.prompter
         failure = harness.reproduce(base.changes)

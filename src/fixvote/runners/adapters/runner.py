@@ -42,6 +42,7 @@ class Runner:
     choosing = BARE  # the arguments that choose tests. Filters by tag are left out, so that they stay
     stopping = ""  # the options that end the run at a failure
     going_on = ""  # and those that prevent it
+    watching = ""  # the options that keep it waiting for files to change
     builds = False  # it compiles first, so its first run in a new copy takes longer than later ones
     has_plugin = False  # fixvote's plugin chooses its tests and reports on them, so it needs no arguments
     only_runs_tests = False  # it writes over no code, and two of it can run at once
@@ -76,8 +77,17 @@ class Runner:
         """The NAME=VALUE without which a failure in this file names no callers. Only one run gets it."""
         return ""
 
+    @staticmethod
+    def formatting(file: Path, root: Path) -> str:
+        """A command for the root that rewrites this file, if the project has chosen a formatter for it."""
+        return ""
+
     def runs_tests(self, arguments: Arguments) -> bool:
         return True
+
+    def once(self, arguments: Arguments) -> Arguments:
+        """The arguments with which it runs the tests and then ends."""
+        return arguments.without(self.watching, scripted_too=True)
 
     def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
         """The arguments that also make it report, with the same exit status. None if it cannot."""

@@ -81,9 +81,19 @@ def widening(command: str, cwd: Path, changed: Sequence[Path], narrowed: bool | 
 
 def to_the_end(command: str, cwd: Path) -> str:
     """The same tests, with no stop at a failure."""
-    for number in range(len(find_calls(command, cwd))):
-        call = find_calls(command, cwd)[number]
-        command = call.with_arguments(call.runner.to_the_end(call.arguments)) or command
+    return _each_call(command, cwd, lambda call: call.runner.to_the_end(call.arguments))
+
+
+def once(command: str, cwd: Path) -> str:
+    """The same tests, with no wait for files to change."""
+    return _each_call(command, cwd, lambda call: call.runner.once(call.arguments))
+
+
+def _each_call(command: str, cwd: Path, new_arguments: Callable[[Call], Arguments]) -> str:
+    for number in range(len(calls := find_calls(command, cwd))):
+        if number < len(calls) and (arguments := new_arguments(calls[number])) != calls[number].arguments:
+            command = calls[number].with_arguments(arguments) or command
+            calls = find_calls(command, cwd)  # the later ones have moved
     return command
 
 

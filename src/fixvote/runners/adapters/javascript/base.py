@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fixvote.runners.adapters.arguments import Arguments
+from fixvote.runners.adapters.javascript.formatters import formatting
 from fixvote.runners.adapters.place import Command, Place
 from fixvote.runners.adapters.report_files import json_records
 from fixvote.runners.adapters.runner import Ended, Runner, any_of, escaped
@@ -24,6 +25,8 @@ _WATCHES_UNLESS_CI = re.compile(r"\b(react-scripts|craco|react-app-rewired) test
 
 class JavaScriptRunner(Runner):
     naming = ""  # the options that choose tests by name, if it reports the others as skipped
+    watching = "--watch"
+    formatting = staticmethod(formatting)
 
     @staticmethod
     def find(place: Place) -> Iterable[Command]:
@@ -39,6 +42,10 @@ class JavaScriptRunner(Runner):
     def prepare(scratch: Scratch, env: dict[str, str]) -> None:
         if "HOME" in scratch.variables and scratch.has_source("package.json"):
             env.setdefault("npm_config_update_notifier", "false")  # npm would ask its registry for news
+        installs = (scratch.root / folder / ".modules.yaml" for folder in scratch.inventory.dependencies)
+        if scratch.has_source("pnpm-lock.yaml") or any(map(Path.exists, installs)):
+            # pnpm would find that the packages were installed for another path, and install them again.
+            env["pnpm_config_verify_deps_before_run"] = "false"
         if _WATCHES_UNLESS_CI.search(read_start(f"{scratch.cwd}/package.json")):
             env.setdefault("CI", "true")
 

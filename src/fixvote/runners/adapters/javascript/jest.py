@@ -1,6 +1,7 @@
 """Jest, through its JSON report."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from fixvote.runners.reports import Result
 from fixvote.sandbox.footprint import Footprint
 
 _FILES = f"{BARE} --testPathPattern --testPathPatterns --runTestsByPath --findRelatedTests --shard"
+_WATCHING = ("--watch", "--watchAll", "--watch-all")
 
 
 class Jest(JavaScriptRunner):
@@ -38,6 +40,11 @@ class Jest(JavaScriptRunner):
     @staticmethod
     def footprint() -> Footprint:
         return Footprint(user_caches=(r"jest_\w+",))
+
+    def once(self, arguments: Arguments) -> Arguments:
+        # `--watchAll=false` has to stay: without it, react-scripts watches.
+        kept = (each for each in arguments.own if each.name not in _WATCHING or each.value == "false")
+        return replace(arguments, own=tuple(kept))
 
     def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
         if arguments.has("--outputFile"):  # a later step may read that file

@@ -21,6 +21,7 @@ class Mocha(JavaScriptRunner):
     choosing = f"{BARE} {_NAMES} -i --invert"
     stopping = "-b --bail"
     going_on = "--no-bail"
+    watching = "-w --watch"
     settings = r"\.mocharc.*"
     telltales = "_?mocha"
 

@@ -19,9 +19,10 @@ class Node(JavaScriptRunner):
     valued = (
         f"{naming} {_REPORTER} {_DESTINATION} -r --require --import --loader --experimental-loader -C "
         "--conditions --env-file --test-shard --test-skip-pattern --test-isolation --test-global-setup "
-        "--test-coverage-include --test-coverage-exclude --disable-warning --tsconfig"
+        "--test-coverage-include --test-coverage-exclude --disable-warning --tsconfig --watch-path"
     )
     choosing = f"{BARE} {naming} --test-only --test-shard"
+    watching = "--watch --watch-path"
     telltales = r"""\S*NODE_TEST_CONTEXT\S*|NODE_ENV [=!]==? ["']test["']"""
 
     def runs_tests(self, arguments: Arguments) -> bool:

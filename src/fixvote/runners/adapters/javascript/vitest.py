@@ -31,6 +31,7 @@ class Vitest(JavaScriptRunner):
     choosing = f"{BARE} {naming} --changed --shard"
     stopping = "--bail"
     going_on = "--bail=0"
+    watching = "-w --watch"
     settings = r"vite(st)?\.config\..*"
     telltales = r"vitest|\S*VITEST\S*"
 
@@ -42,6 +43,13 @@ class Vitest(JavaScriptRunner):
 
     def runs_tests(self, arguments: Arguments) -> bool:
         return _verb(arguments) not in ("bench", "list", "init")
+
+    def once(self, arguments: Arguments) -> Arguments:
+        """An old version watches unless it is told not to, even with no terminal."""
+        own = list(arguments.own)
+        if _verb(arguments) in ("watch", "dev"):
+            own.remove(arguments.only(BARE).own[0])
+        return _once(super().once(replace(arguments, own=tuple(own))))
 
     def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
         printing = [] if arguments.has("--reporter") else ["--reporter=default"]

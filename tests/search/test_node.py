@@ -1,0 +1,55 @@
+"""A bare `fixvote fix` in Node projects."""
+
+import json
+
+import pytest
+
+from tests.support.node import CALC, TEST, install, package
+from tests.support.testing import needs
+
+pytestmark = needs("npm")
+DROPS_SEMICOLONS = "sed -i.old 's/;$//' $2"
+FILES = {".gitignore": "node_modules\n", "calc.js": CALC, "calc.test.js": TEST}
+
+
+@pytest.fixture
+def fix(repo, cli, answers, monkeypatch):
+    def run(files):
+        repo.commit("Add calc", FILES | files)
+        monkeypatch.chdir(repo.path)
+        answers([f"Add nothing more\n\n```js\n{CALC.replace(' + 1', '')}```"])
+        _, out, err = cli("fix", "--json", "--apply", "--samples", "2", "--max-time", "200")
+        result = json.loads(out)
+        assert result["status"] == "verified", (out, err)
+        return result
+
+    return run
+
+
+def test_the_patch_is_formatted_before_the_linter_and_no_other_line_is(repo, fix, granted):
+    install(repo, "prettier", DROPS_SEMICOLONS)
+    install(repo, "eslint", f"echo ran >> {granted}/log; ! grep 'a + b;' calc.js")
+    result = fix({"package.json": package("eslint && node --test"), ".prettierrc": "{}"})
+    assert result["passed"] == ["npm test"] and not any("left out" in note for note in result["notes"])
+    assert (repo.path / "calc.js").read_text() == CALC.replace(" + 1;", "")
+    assert (granted / "log").read_text().count("ran") == 2  # to see the failure, and in the proof
+
+
+def test_a_formatter_that_the_project_has_not_chosen_does_not_run(repo, fix):
+    install(repo, "prettier", DROPS_SEMICOLONS)
+    assert "a + b;" in fix({"package.json": package("node --test")})["patch"]
+
+
+def test_a_package_that_finds_the_project_from_its_real_path(fix):
+    loader = "module.exports = (name) => require(`${__dirname}/../../${name}`);\n"
+    test = TEST.replace("require('./calc')", "require('rooted')('calc')")
+    fix(
+        {"package.json": package("node --test"), "node_modules/rooted/index.js": loader, "calc.test.js": test}
+    )
+
+
+def test_a_step_that_writes_only_after_a_change_is_taken_back_in(fix):
+    script = "cmp -s calc.js copy.txt || cp calc.js copy.txt\n"
+    files = {"sync.sh": script, "copy.txt": CALC, "calc.test.js": TEST.replace("./calc", "./copy.txt")}
+    notes = fix(files | {"package.json": package("sh sync.sh && node --test")})["notes"]
+    assert any("trials run only `node --test`" in note for note in notes)
