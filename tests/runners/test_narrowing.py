@@ -70,3 +70,16 @@ def test_a_test_that_needs_the_one_before_it_is_not_narrowed(repo, start, monkey
     harness = start("mocha", javascript() | {"test/calc.test.js": tests + "  assert(ready);\n});\n"})
     entries = [Entry(edit(repo, "+ 1", right, "calc.js")) for right in ("+ 0", "- 0")]
     assert [verdict.outcome for verdict in harness.sift(entries)] == ["passed", "passed"]
+
+
+@needs("mocha")
+def test_tests_that_have_failed_alone_are_not_run_again_to_see_that(repo, start, monkeypatch, granted):
+    monkeypatch.setattr(thresholds, "BRIEF", 0)
+    log = granted / "log"
+    tests = f"it('a', () => {{}});\nit('b', () => {{\n  require('fs').appendFileSync('{log}', 'x');\n"
+    tests += "  require('assert').equal(require('../calc.js').add(1, 2), 3);\n});\n"
+    harness = start("mocha", javascript() | {"test/calc.test.js": tests})
+    harness.reproduce()
+    log.write_text("")
+    [verdict] = harness.sift([Entry(edit(repo, "+ 1", "+ 4", "calc.js"))])
+    assert (verdict.outcome, log.read_text()) == ("failed", "x")
