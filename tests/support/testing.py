@@ -1,6 +1,7 @@
 """Small buggy projects for the tests of the harness."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -42,3 +43,8 @@ def skipped_if(is_missing, reason):
 def needs(*programs):
     missing = [program for program in programs if not shutil.which(program)]
     return skipped_if(bool(missing), f"needs {', '.join(missing)}")
+
+
+def slip_versions(code):
+    """`«a→b»` is `a` in the buggy code, and `b` in the fixed one."""
+    return tuple(re.sub(r"(?s)«(.*?)→(.*?)»", side, code) for side in (r"\1", r"\2"))

@@ -116,6 +116,12 @@ def reported_errors(output: str, reader: FrameReader) -> list[Diagnostic]:
     return list(dict.fromkeys(error for error in found if error.path))
 
 
+def diagnostic(path: str, line: int, column: int, message: str) -> Diagnostic:
+    """An error that a compiler gave in its parts."""
+    message = message[:_LONGEST_LINE]
+    return Diagnostic(path, line, message, column, *_kind(message), hints=_hints(message))
+
+
 def raised_error(text: str, frames: Sequence[Frame], reader: FrameReader) -> Diagnostic | None:
     """The exception in one failure's text, if it is about syntax or an unknown name or module."""
     lines = _lines(text)

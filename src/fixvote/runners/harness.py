@@ -16,6 +16,7 @@ from fixvote.runners.checks.hangs import Hangs
 from fixvote.runners.checks.judging import checked_pass, expected_outcomes, verdict_of
 from fixvote.runners.checks.older import OlderFailures
 from fixvote.runners.checks.tripwires import MARK, was_noticed, with_tripwire
+from fixvote.runners.compiler import Compiler
 from fixvote.runners.failures import Describer, Failure
 from fixvote.runners.finding import is_only_a_runner, is_python
 from fixvote.runners.first_run import FirstRun
@@ -98,6 +99,7 @@ class Harness:
         )
         self.bench = self._open_bench()
         self.describer = Describer(self.bench)
+        self.compiler = Compiler(self.bench.scratch, self.pacing, self._deadline, self._progress)
         self.access_check = AccessCheck(self.bench, self.command, self.pacing.first_run, self._progress)
         self._hangs = Hangs(self.bench, self.command, self.pacing, self._progress)
         self._scoper = Scoper(
@@ -118,6 +120,7 @@ class Harness:
 
     def __exit__(self, *_: object) -> None:
         try:
+            self.compiler.close()
             self._first_run.close()
             self._close_sifter()
         finally:

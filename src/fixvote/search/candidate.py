@@ -61,6 +61,7 @@ class Trial:
     retries: int = 0
     doubts: tuple[Doubt, ...] = ()
     undoes: str = ""  # what of the user's recent work it loses; such a patch is never verified
+    type_error: str = ""  # a new one; such a patch is tried late, and is never more than a guess
     traits: Features = field(default_factory=dict)  # of a patch that passed
     changed_calls: tuple[int, int] | None = None  # of the passing tests' calls, and of their variations
     proof: Proof | None = None

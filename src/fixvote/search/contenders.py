@@ -27,6 +27,7 @@ def contenders(stage: Stage) -> list[Candidate]:
         return (
             candidate in trimmed,  # a smaller version passes too
             any(doubt.is_gaming for doubt in doubts),
+            bool(candidate.trial.type_error),
             candidate.features.get(LOSES_WORK, 0),
             not candidate.part.siblings,  # it leaves the same mistake elsewhere
             unfitted if has_served else any(doubt.kind == "drops_a_check" for doubt in doubts),
@@ -70,6 +71,8 @@ def sureness(stage: Stage, candidate: Candidate) -> float:
 
 
 def is_guess(stage: Stage, candidate: Candidate) -> bool:
+    if candidate.trial.type_error:
+        return True
     return not candidate.is_served and sureness(stage, candidate) < policy.LEAST_CONFIDENCE
 
 

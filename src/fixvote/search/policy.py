@@ -48,6 +48,12 @@ SLIP_IN_OLD_CODE_CHANCE = 0.03  # that taking back some part is the fix, once th
 SLIP_IN_NEW_WORK_CHANCE = 0.005  # work that comes with its own tests seldom passes them without a part of it
 WEIGHING_SHARE = 0.3  # of the chance of the candidates that the model puts in order
 
+# What a new type error leaves of a candidate's chance. Many test commands check no types, so it may yet pass.
+TYPE_ERROR_FACTOR = 0.02
+TYPE_CHECK_SHARE = (
+    0.5  # of a trial; about half of the candidates fail the check, so a slower one saves nothing
+)
+
 # That a failed trial was not the candidate's fault.
 FLAKY_TEST_CHANCE = 0.05
 WARM_FAULT_CHANCE = 0.05  # for a way of failing that no cold run has shown

@@ -55,6 +55,8 @@ class StageOpener:
         if not base.parts:  # every candidate comes from this one
             base = replace(base, project=leads.project, written=_written(leads))
         suspects, siblings = list(map(new_suspect, waiting.taken)), self.resources.settings.siblings
+        for suspect in suspects[:1]:
+            harness.compiler.warm_up(suspect.target.file)
         return Stage(leads, waiting, new_suspect, lambda: harness.trial_seconds, base, siblings, suspects)
 
 

@@ -112,7 +112,8 @@ class Stage:
 
     def chance(self, candidate: Candidate) -> float:
         """That it is the right fix, leaving its own trial aside."""
-        return ranker.chance(self.features_of(candidate))
+        factor = policy.TYPE_ERROR_FACTOR if candidate.trial.type_error else 1
+        return factor * ranker.chance(self.features_of(candidate))
 
     def untried(self) -> list[Candidate]:
         """Likeliest first."""

@@ -96,6 +96,8 @@ def _in_order_of_merit(state: State, stop: Stop) -> Iterator[Winner]:
 
 
 def _judged(stage: Stage, candidate: Candidate) -> Winner:
+    if candidate.is_verified and (error := candidate.trial.type_error):
+        return Winner(candidate, stage, lacks=f"it brings a new type error in {error}")
     if candidate.is_served or not candidate.is_verified:
         return Winner(candidate, stage)
     log.info("confidence from %s", explained(stage, candidate))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from fixvote.proposals.remedies.remedy import Remedy, Site, is_related, uses_of
-from fixvote.source.edits import Edit, edits_between, lines_of
+from fixvote.source.edits import Edit, edits_between, lines_of, replacing
 from fixvote.source.files import SourceFile, newline_of
 from fixvote.source.functions import parse_file
 from fixvote.source.imports import file_imports, insertions
@@ -29,8 +29,19 @@ def added_imports(site: Site, *, only_lost: bool) -> Iterator[Remedy]:
 def with_import(site: Site, statement: str) -> Remedy:
     file = site.file
     places = insertions(parse_file(file), [statement], (), len(file.text))
-    edits = (Edit(file, place, place, text.replace("\n", newline_of(file.text))) for place, text in places)
+    edits = [Edit(file, place, place, text.replace("\n", newline_of(file.text))) for place, text in places]
+    if edits and (joined := _joined(file, statement)):
+        edits = [joined]
     return Remedy(f"Add the missing import of {site.error.name}", tuple(edits))
+
+
+def _joined(file: SourceFile, statement: str) -> Edit | None:
+    """Linters refuse a second import from the same module."""
+    if join := language_named(file.language).join_import:
+        for item, _ in file_imports(parse_file(file), len(file.text)):
+            if not item.conditional and (text := join(file.text[item.start : item.end], statement)):
+                return replacing(file, item.start, item.end, text)
+    return None
 
 
 def _restored(site: Site, old: SourceFile) -> Iterator[Remedy]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from fixvote.runners.compiler import Compiler
 from fixvote.runners.diagnostics import Diagnostic
 from fixvote.source.edits import Edit
 from fixvote.source.files import SourceFile
@@ -24,6 +25,7 @@ class Site:
     file: SourceFile  # that holds the error
     project: Snapshot
     earlier: Mapping[str, SourceFile]  # the last working version of each file that has changed since
+    compiler: Compiler | None = None
 
 
 def uses_of(name: str, file: SourceFile) -> Iterator[tuple[Token, str, str]]:

@@ -21,6 +21,13 @@ def suggested(site: Site) -> Iterator[Remedy]:
         yield from respelt(site, hint)
 
 
+def compilers_fixes(site: Site) -> Iterator[Remedy]:
+    """What an editor would offer there. A compiler does not print these."""
+    if site.compiler:
+        for message, edits in site.compiler.fixes(site.error, site.file, site.project.changes):
+            yield Remedy(f"{message}\n\n{site.error}", edits)
+
+
 def _applied(diff: Sequence[Row], site: Site) -> str | None:
     """None if the diff does not fit the file."""
     lines, newline = lines_of(site.file.text), newline_of(site.file.text)

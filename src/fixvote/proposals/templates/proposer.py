@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, islice
 
 from fixvote.proposals.templates.edit import TemplateEdit
@@ -33,13 +33,16 @@ def template_fixes(
     *,
     only_lines: bool = False,
     work: Work | None = None,
+    fitting: Mapping[str, Sequence[str]] | None = None,
 ) -> Iterator[Sample]:
     """A sample's index is its rank.
 
     `lines` count from 1 within the function, likeliest first. `project_text` is other files' code.
+    `fitting` gives, for a name or a string, the others that a compiler would take in its place.
     """
     if not (scene := scene_of(bug, file_text, project_text, work)):
         return
+    scene.fitting = fitting or {}
     # Macros make good C look broken. The compiler is then the only judge.
     must_parse = not scene.language.has_macros or parses(bug.code, bug.language)
     seen, indices = {hash(code_tokens(bug.code, bug.language))}, count()

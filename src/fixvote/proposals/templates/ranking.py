@@ -22,8 +22,8 @@ Features = dict[str, float]
 Runs = set[tuple[str, str, str]]
 TokenChange = tuple[tuple[str, ...], tuple[str, ...]]  # what goes, and what comes
 
-# Set by judgement. Fitting runs no tests, so it sees no failure, and a telltale slip is seldom committed.
-UNFITTED = {"reported": 2.5, "suggested": 6.0, "missing": 4.0, "telltale": 2.0}
+# Set by judgement. Fitting runs no tests and no compiler, and a telltale slip is seldom committed.
+UNFITTED = {"reported": 2.5, "suggested": 6.0, "missing": 4.0, "telltale": 2.0, "fits the type": 1.0}
 _WORD = re.compile(r"\w+")
 _PUNCTUATION = frozenset("(){},;:")
 _MOST_PRECEDENTS = 400

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
@@ -37,6 +38,7 @@ class Scene:
         self.file = corpus_of(file_text or "\n".join([*bug.context, bug.code]), bug.language)
         self.project = corpus_of(project_text, bug.language)  # the other files
         self.work, self.earlier = work, corpus_of(work.earlier, bug.language) if work else self.file
+        self.fitting: Mapping[str, Sequence[str]] = {}  # what else has the type of a name or a string
         self.words = Counter(tokens_of(bug.code, bug.language))
         self.declared: dict[str, Node] = {}  # each variable, where it is first written
         self.reads: Counter[str] = Counter()
@@ -49,6 +51,13 @@ class Scene:
         omits_ends = self.language.optional_semicolons and ";" not in self.words
         self.statement_end = "" if omits_ends else self.dialect.end
         self._in_scope: dict[Node, list[str]] = {}
+
+    @cached_property
+    def fallback(self) -> str:
+        """The operator for a default, as the file would write it."""
+        plain, strict, words = self.dialect.fallback, self.dialect.coalesce, self.file.words
+        is_usual = words[strict] or (self.language.has_static_types and not words[plain])
+        return strict if strict and is_usual else plain
 
     def variables_at(self, node: Node) -> list[str]:
         """The variables that have a value there, the latest first."""

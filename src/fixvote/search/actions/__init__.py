@@ -31,9 +31,9 @@ def finders(opener: StageOpener) -> list[Action]:
     resources = opener.resources
     settings, progress, waves = resources.settings, resources.progress, resources.waves
     harness, model, mining = opener.harness, resources.model_proposer, Mining(resources.pool)
-    actions: list[Action] = [TakeSuspect(), Remedies(), TakeBack(progress)]
+    actions: list[Action] = [TakeSuspect(), Remedies(harness.compiler), TakeBack(progress)]
     if settings.templates:
-        actions += [Templates(harness.root, None), Templates(harness.root, mining)]
+        actions += [Templates(harness.root, each, harness.compiler) for each in (None, mining)]
         # A probe is meant to be wrong, and with access it would reach something real.
         if not harness.access.is_granted:
             seconds = min(policy.PROBING_SECONDS, policy.PROBING_SHARE * settings.max_time)
@@ -58,7 +58,7 @@ def judges(opener: StageOpener, prover: Prover) -> list[Action]:
     """The actions that run candidates, and that go on from what the runs show."""
     harness, progress = opener.harness, opener.resources.progress
     has_access = bool(harness.access.write or harness.access.net)
-    trying = Try(harness, prover.reviewer.doubts, progress, has_access)
+    trying = Try(harness, prover.reviewer.doubts, progress, has_access, harness.compiler)
     return [
         trying,
         Retry(trying),

@@ -63,7 +63,10 @@ class Prove:
                 Trial(proof.verdict, trial.seconds, retries=policy.MOST_RETRIES, on_all_tests=proof.verdict),
             )
         else:
-            yield Tried(candidate, replace(trial, verdict=proof.verdict, doubts=proof.doubts, proof=proof))
+            trial = replace(trial, verdict=proof.verdict, doubts=proof.doubts, proof=proof)
+            if proof.verdict.outcome == "passed" and not trial.type_error:
+                trial = replace(trial, type_error=self.trying.type_error(stage, candidate))
+            yield Tried(candidate, trial)
 
 
 @dataclass(frozen=True)

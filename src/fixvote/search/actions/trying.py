@@ -12,6 +12,7 @@ from fixvote.locating.probing import Mutant
 from fixvote.proof.doubts.doubt import Doubt
 from fixvote.proof.static import new_error, refused_for
 from fixvote.proposals.rerouting import reroutes
+from fixvote.runners.compiler import Compiler
 from fixvote.runners.sifting import Entry, Trials
 from fixvote.runners.verdict import Verdict
 from fixvote.search import policy
@@ -33,6 +34,7 @@ class Try:
     doubts_about: Callable[[Sequence[Change]], tuple[Doubt, ...]]
     progress: Progress
     has_access: bool = False  # a trial can change something real
+    compiler: Compiler | None = None
     name = "try"
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
@@ -54,25 +56,41 @@ class Try:
     def _run(self, stage: Stage, batch: Sequence[Candidate]) -> Iterator[Finding]:
         """It ends at the first pass, which changes what the rest are worth."""
         # Lazily, so that the first trials start while the later candidates are checked.
-        ahead, checked = tee(map(self._checked, batch))
+        ahead, checked = tee(self._checked(stage, candidate) for candidate in batch)
         entries = (_entry(stage, each, own) for each, own, refusal in ahead if not refusal)
         with closing(self.trials.sift(entries)) as verdicts:
             for candidate, _, refusal in checked:
                 self.progress.step("testing", detail=candidate.part.suspect.name)
                 started = time.monotonic()
-                verdict = refusal or next(verdicts)
+                if refusal and refusal.type_error:
+                    log.info("put off a candidate for its error in %s", refusal.type_error)
+                    yield Tried(candidate, refusal)
+                    continue
+                verdict = refusal.verdict if refusal else next(verdicts)
                 yield from self._noted(stage, candidate, Trial(verdict, time.monotonic() - started))
                 yield from _as_a_probe(stage, candidate)
                 if candidate.passes:
                     return
 
-    def _checked(self, candidate: Candidate) -> tuple[Candidate, Sequence[Change], Verdict | None]:
-        """With its changes, and its verdict if that takes no run."""
+    def _checked(
+        self, stage: Stage, candidate: Candidate
+    ) -> tuple[Candidate, Sequence[Change], Trial | None]:
+        """With its changes, and its trial if that takes no run."""
         changes = candidate.changes
         if not changes or any(map(self._is_reckless, candidate.parts)):
-            return candidate, (), Verdict("failed")
-        error = new_error(changes)
-        return candidate, changes, refused_for(error) if error else None
+            return candidate, (), Trial(Verdict("failed"))
+        if error := new_error(changes):
+            return candidate, changes, Trial(refused_for(error))
+        # A remedy may lay bare the next error, and only its trial lets the search go on from there.
+        is_due = not (candidate.is_dictated or candidate.trial.type_error)
+        is_quick = self.compiler and self.compiler.seconds <= policy.TYPE_CHECK_SHARE * stage.trial_seconds()
+        error = self.type_error(stage, candidate) if is_due and is_quick else ""
+        return candidate, changes, Trial(Verdict("not_run"), type_error=error) if error else None
+
+    def type_error(self, stage: Stage, candidate: Candidate) -> str:
+        """One that neither the user's code has, nor its last working version."""
+        earlier = recent.version.changes if (recent := stage.leads.recent) else ()
+        return self.compiler.new_error(candidate.changes, earlier) if self.compiler else ""
 
     def confirmed(self, stage: Stage, candidate: Candidate) -> Iterator[Tried]:
         """What a fork showed counts for nothing more until the user's own command agrees."""
@@ -92,6 +110,7 @@ class Try:
     def judged(self, stage: Stage, candidate: Candidate, trial: Trial) -> Tried:
         """A pass also gets the doubts that the patch's text raises, and what it undoes of the user's work."""
         verdict, recent = trial.verdict, stage.leads.recent
+        trial = replace(trial, type_error=candidate.trial.type_error)
         log.info(
             "trial in %s, from %s: %s, %d mended, %d broken, %.2f s",
             *(candidate.part.suspect.name, candidate.proposer, verdict.outcome),

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from fixvote.errors import BadInput
 from fixvote.locating.narrowing import anchored
 from fixvote.locating.recent import RecentEdit
 from fixvote.proposals.remedies import finishing_touches, remedies
+from fixvote.runners.compiler import Compiler
+from fixvote.runners.diagnostics import Diagnostic
 from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate
 from fixvote.search.offer import Offer
@@ -18,6 +21,7 @@ from fixvote.search.state import Stage
 from fixvote.source.snapshot import Snapshot
 
 _ERRORS_LOOKED_AT = 20
+_SUSPECTS_CHECKED = 3
 _SEVERAL = "Mend several errors"
 
 
@@ -27,14 +31,15 @@ class Remedies:
     name = "remedies"
     finishing = "finish your change"
 
-    def __init__(self) -> None:
+    def __init__(self, compiler: Compiler) -> None:
+        self._compiler = compiler
         # For each candidate that is built on: its further remedies, and the rank of the next, or 0 for none.
         self._streams: dict[Candidate, tuple[Iterator[Candidate], int]] = {}
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
         if (recent := stage.leads.recent) and recent.is_relevant and not stage.taken(self.finishing):
             yield Offer(self.finishing, partial(self._finish, stage, recent), other_chance=1)
-        if stage.failure.errors:
+        if stage.failure.errors or any(self._compiler.reads(each.target.file) for each in stage.suspects[:1]):
             earlier = fewest_errors(stage) or stage.base
             _, rank = self._streams.setdefault(earlier, (self._candidates(stage, earlier), 1))
             if rank:
@@ -62,13 +67,25 @@ class Remedies:
         project = (
             leads.project if is_first else Snapshot(leads.project.root, leads.project.paths, earlier.changes)
         )
-        for error in (leads.failure.errors if is_first else earlier.trial.verdict.errors)[:_ERRORS_LOOKED_AT]:
-            for remedy in remedies(site) if (site := leads.site(error, project)) else ():
+        errors = self._errors(stage) if is_first else earlier.trial.verdict.errors
+        for error in islice(errors, _ERRORS_LOOKED_AT):
+            site = leads.site(error, project)
+            for remedy in remedies(replace(site, compiler=self._compiler)) if site else ():
                 with suppress(BadInput):  # the edits clash, or the file's encoding cannot hold them
                     edits = project.with_edits(remedy.edits) if remedy.edits else ()
                     if edits and edits not in stage.candidates and all(map(leads.may_make, edits)):
                         message = remedy.message if is_first else _both(earlier.part.message, remedy.message)
                         yield stage.propose_exactly(edits, message, self.name, {})
+
+    def _errors(self, stage: Stage) -> Iterator[Diagnostic]:
+        """Most test tools check no types, so the compiler may know of more than the command named."""
+        yield from stage.failure.errors
+        project = stage.leads.project
+        for target in [suspect.target for suspect in stage.suspects[:_SUSPECTS_CHECKED]]:
+            file, function = project.read(project.path_of(target.file)), target.function
+            for error in self._compiler.errors(file, project.changes) if file else ():
+                if function.start_line <= project.saved_line(error.path, error.line) <= function.end_line:
+                    yield error
 
 
 def _both(earlier: str, later: str) -> str:

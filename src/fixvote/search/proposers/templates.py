@@ -9,6 +9,7 @@ from fixvote.locating.recent import RecentEdit
 from fixvote.proposals.templates import History, template_fixes
 from fixvote.proposals.templates.neighbours import neighbours_text
 from fixvote.proposals.templates.work import Work
+from fixvote.runners.compiler import Compiler
 from fixvote.search import policy, ranker
 from fixvote.search.candidate import Candidate
 from fixvote.search.offer import Offer
@@ -45,9 +46,10 @@ class _Stream:
 class Templates:
     FOR_EDITS, FOR_ALL = "templates for your edit", "templates"
 
-    def __init__(self, root: Path, mining: Mining | None) -> None:
+    def __init__(self, root: Path, mining: Mining | None, compiler: Compiler | None = None) -> None:
         """Without `mining`, it keeps to the lines that the user has changed, and can start at once."""
         self._mining, self._only_edited = mining, mining is None
+        self._fitting = cache(lambda target: compiler.fitting_names(target) if compiler else {})
         self.name = self.FOR_ALL if mining else self.FOR_EDITS
         self._history = cache(lambda language: History(mining.pool().precedents(language) if mining else ()))
         self._neighbours = cache(partial(neighbours_text, root))
@@ -113,6 +115,7 @@ class Templates:
             history,
             only_lines=self._only_edited,
             work=work,
+            fitting=self._fitting(suspect.target),
         )
 
 

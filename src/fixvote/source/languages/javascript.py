@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect
 from collections.abc import Iterator
 
 from fixvote.source.languages.common import DOUBLE, IN_CLASS, REGEX, SINGLE, bound_name
@@ -9,6 +10,11 @@ from fixvote.source.languages.language import Dialect, File, Language
 
 _PLAIN_TEMPLATE = r"`(?:[^`\\]|\\[\s\S])*+`"
 _TEMPLATE = rf"`(?:\$\{{(?:[^{{}}`]|{_PLAIN_TEMPLATE}|\{{[^{{}}]*\}})*+\}}|[^`\\]|\\[\s\S])*+`"
+# A list with a comment in it does not match. The extension of a module may be left out.
+_NAMED_IMPORT = re.compile(
+    r"(?:import (?P<type>type )?(?P<default>[\w$]+)?,? ?|(?:const|let|var) )(?:\{(?P<names>[^{}/]*)\})?"
+    r"""\s*(?:from\s*|= ?(?P<require>require)\()["'](?P<module>[^"']+?)(?:\.[jt]sx?)?["'](?!\)\s*[.(])"""
+)
 
 # TypeScript shares these.
 OPERATORS = "=== !== && || ++ -- => ** **= ... ?? ??= &&= ||="
@@ -39,6 +45,25 @@ def _split_import(statement: str) -> Iterator[tuple[str, str | None]]:
     return ((text, bound_name(text)) for text in texts)
 
 
+def _join_import(statement: str, new: str) -> str | None:
+    have, wanted = _NAMED_IMPORT.match(statement), _NAMED_IMPORT.match(new)
+    if not (have and wanted and wanted["names"]) or have["module"] != wanted["module"]:
+        return None
+    if any(have[part] != wanted[part] for part in ("type", "require")):
+        return None
+    name = wanted["names"].strip()
+    if have["names"] is None:
+        end = have.end("default")
+        return f"{statement[:end]}, {{ {name} }}{statement[end:]}" if have["default"] else None
+    if not (items := list(re.finditer(r"[^,\s](?:[^,]*[^,\s])?", have["names"]))):
+        return None
+    lead, keys = have["names"][: items[0].start()], [item[0].lower() for item in items]
+    comma = "," + (lead if "\n" in lead else " ")
+    place = bisect(keys, name.lower()) if keys == sorted(keys) else len(keys)
+    at = have.start("names") + (items[place - 1].end() if place else items[0].start())
+    return statement[:at] + (comma + name if place else name + comma) + statement[at:]
+
+
 def named_import(name: str, home: File, user: File, suffix: str) -> str | None:
     if not re.search(rf"(?m)^export (?:async )?\w+ {re.escape(name)}\b", home.text):
         return None
@@ -64,14 +89,23 @@ LANGUAGE = Language(
         is_empty="{}.length === 0",
         own="this.",
         fallback="||",
+        coalesce="??",
         safe_dot="?.",
         await_="await {}",
+        all_of="Promise.all({})",
+        spread="...",
         at_least_zero="Math.max(0, {})",
-        rare_operators=("===", "!==", "??", "**"),
+        rare_operators=("===", "!==", "??", "??=", "**"),
         empties='"" 0 [] {} undefined',
         calls="String({}) Number({}) Math.abs({}) Math.floor({}) Math.round({}) [...{}] {}.length {}.trim() "
         "{}.toLowerCase() {}.toUpperCase() {}.toString() {}.slice() {}.slice(1) {}.sort() {}.reverse() "
         "{}.filter(Boolean)",
+        neighbours="push/unshift find/findLast/findIndex/filter findIndex/findLastIndex indexOf/lastIndexOf "
+        "includes/startsWith/endsWith map/flatMap/forEach reduce/reduceRight sort/toSorted "
+        "reverse/toReversed slice/substring/substr replace/replaceAll trim/trimStart/trimEnd match/matchAll "
+        "test/exec charAt/charCodeAt/codePointAt has/get length/size all/allSettled/race resolve/reject "
+        "then/catch/finally getDay/getDate isNaN/isFinite/isInteger encodeURI/encodeURIComponent "
+        "decodeURI/decodeURIComponent on/once/off setTimeout/setInterval",
         errors="Error TypeError RangeError",
     ),
     tripwire='console.error("%(mark)s"); if (Date.now()) throw new Error("%(mark)s");',
@@ -88,6 +122,7 @@ LANGUAGE = Language(
     later_modifiers=r"[^(\n]*?[=:]\s*((?:async\b\s*)?)(?=\(|function\b|\w+\s*=>)",
     has_default_exports=True,
     split_import=_split_import,
+    join_import=_join_import,
     import_from=lambda name, home, user: named_import(name, home, user, home.path.suffix),
     build="none",
     is_bundled=True,

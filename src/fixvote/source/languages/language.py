@@ -40,10 +40,13 @@ class Dialect:
     skip: str = "continue"
     own: str = ""  # before a member of the function's own object
     fallback: str = ""  # the operator that gives a default for a missing value
+    coalesce: str = ""  # the same, but it keeps a zero, a false and an empty string
     safe_dot: str = ""  # reads a member of a value that may be missing
     lookup: str = ""  # an index that allows a missing key; takes the owner, and the key with any default
     keyword: str = ""  # between the name of an argument and its value
     await_: str = ""
+    all_of: str = ""  # makes one thing to await of a list of them
+    spread: str = ""  # before a value whose items go into a list, a call or an object
     throw: str = "throw new {}({})"  # takes the type and the message
     catch_both: str = ""  # takes two types of error
     is_type: str = ""  # takes the value and the type
@@ -60,6 +63,7 @@ class Dialect:
     handler: str = ""  # the word of the clause that catches an error, where indentation alone makes its block
     empties: str = '"" 0'
     calls: str = ""  # the calls that are most often forgotten
+    neighbours: str = ""  # groups of the library's names that get mistaken for each other, such as `a/b`
     errors: str = ""
 
 
@@ -133,6 +137,8 @@ class Language:
     grouped_import: str = ""  # the pattern of one import in `import (...)`
     # One statement for each name that a statement imports, with the name.
     split_import: Callable[[str], Iterable[tuple[str, str | None]]] = common.split_import
+    # The first statement with the name that the second imports, if it can take that.
+    join_import: Callable[[str, str], str | None] | None = None
     is_standard_import: Callable[[str], bool] | None = None  # where those are set apart from the others
     # The imports that may bring a name from the library. The flag says that the name is followed by a dot.
     library_imports: Callable[[str, bool], Iterable[str]] | None = None

@@ -1,22 +1,25 @@
-"""Arguments, or the items of a list, swapped, dropped or added."""
+"""Arguments, or the items of a list or an object, swapped, dropped, spread or added."""
 
 import math
 import re
 from collections.abc import Iterator
 from itertools import combinations, pairwise
 
-from fixvote.proposals.templates.edit import TemplateEdit, inserted, swapped
+from fixvote.proposals.templates.edit import TemplateEdit, inserted, replaced, swapped
 from fixvote.proposals.templates.scene import Scene
 from fixvote.source.nodes import Node
 
 _MOST_ITEMS = 12
 _LONGEST_LIST = 60
+_VARIADIC = ("push", "unshift", "splice", "concat", "max", "min", "assign", "call")
 _WRONG_COUNT = (
     r"(?i)positional argument|arguments? (?:but|were|was)|(?:few|many|enough|number of) arguments|to unpack"
 )
 
 
 def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
+    if scene.dialect.spread and node.kind in ("arguments", "sequence", "collection"):
+        yield from _spreads(node, scene)
     if node.kind not in ("arguments", "sequence"):
         return
     if len(items := node.parts) > _MOST_ITEMS:
@@ -55,6 +58,34 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
                 added = f", {text}" if place else text + ", " * bool(items)
                 more = {"reported": reported, "last": float(place >= len(plain))}
                 yield inserted(template, at, added, f"Pass {text} to {callee.text}", **evidence | more)
+
+
+def _spreads(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
+    """In an object the later of two entries wins, so order matters only around a spread."""
+    mark, items = scene.dialect.spread, node.parts[:_MOST_ITEMS]
+    for (place, first), (other, second) in combinations(enumerate(items), 2):
+        if first.text.startswith(mark) or second.text.startswith(mark):
+            evidence = {"apart": math.log(other - place), "telltale": _backwards(first, second, scene)}
+            yield swapped("swap items", first, second, scene.code, **evidence)
+    for item in () if node.is_written else items:
+        if item.text.startswith(mark):
+            yield replaced("drop spread", item, item.text.removeprefix(mark))
+        elif item.kind in ("name", "member", "call") and _may_take_many(node):
+            yield replaced("add spread", item, mark + item.text, f"Spread {item.text}")
+
+
+def _backwards(first: Node, second: Node, scene: Scene) -> float:
+    """Defaults that come last hide all else. Less surely, values are spread in the order of their making."""
+    early, late = (item.text.removeprefix(scene.dialect.spread) for item in (first, second))
+    if first.parent.kind == "collection" and "default" in (early + late).lower():
+        return float("default" not in early.lower() and late != second.text)
+    are_spread = early != first.text and late != second.text and {early, late} <= scene.declared.keys()
+    return 0.5 * (are_spread and scene.declared[late].start < scene.declared[early].start)
+
+
+def _may_take_many(node: Node) -> bool:
+    callee = node.parent.callee if node.kind == "arguments" else None
+    return not callee or callee.text in _VARIADIC
 
 
 def _further(node: Node, callee: str, scene: Scene) -> Iterator[tuple[str, str, dict[str, float]]]:

@@ -28,6 +28,8 @@ _ROLES = ("argument", "result", "assigned", "operand", "compared", "iterated", "
 
 
 def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
+    if scene.dialect.all_of and "async" in scene.words:
+        yield from _other_promises(node, scene)
     if not node.is_value or node.kind in LITERALS or node.text in ("self", "cls", "$this"):
         return
     if node.kind == "call":
@@ -86,8 +88,33 @@ def _awaited(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
         return
     text, name = scene.dialect.await_.format(node.text), node.callee.text if node.callee else ""
     headers = [("async", name, "("), *(("async", word, name) for word in ("def", "function", "fn"))]
+    if scene.dialect.all_of:  # a function is a value there, and the library's are seen only in use
+        headers += [(name, "=", "async"), (name, ":", "async"), ("await", name, "(")]
     is_async = any(header in scene.file.trigrams or header in scene.project.trigrams for header in headers)
     if node.role == "receiver" and text.startswith("await"):
         text = f"({text})"
     reported = scene.clues.mention(_NOT_AWAITED)
     yield replaced("await", node, text, f"Await {node.text}", reported=reported, telltale=is_async)
+
+
+def _other_promises(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
+    """A promise that was kept for later, a list of promises, and a stream of them."""
+    dialect, reported = scene.dialect, scene.clues.mention(_NOT_AWAITED)
+    if node.type == "for" and " of " in node.parent.text.partition("\n")[0]:
+        reported |= scene.clues.mention("not iterable")
+        if (after := node.sibling(1)) and after.text == "(":
+            yield replaced("await", node, "for await", "Await each item of the loop", reported=reported)
+    if not node.is_value:
+        return
+    is_awaited, callee = node.parent.type.startswith("await"), node.callee
+    if node.kind == "call" and callee and callee.text == "map":
+        form = dialect.all_of if is_awaited else dialect.await_.format(dialect.all_of)
+        is_sure = is_awaited or bool(node.arguments and node.arguments.text.startswith("(async"))
+        evidence = {"reported": float(reported), "telltale": is_sure}
+    elif node.kind in ("name", "member") and not is_awaited and (reported or node.role == "assigned"):
+        form, evidence = dialect.await_, {"reported": reported / 2}  # a call is the likelier promise
+    else:
+        return
+    if not node.parent.parent.text.startswith(dialect.all_of.partition("(")[0]):
+        text = (f"({form})" if node.role == "receiver" else form).format(node.text)
+        yield replaced("await", node, text, f"Await {node.text}", **evidence)

@@ -25,6 +25,19 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
         yield from _defaults(node, scene)
     elif node.kind == "token" and node.text == "." and (safe := scene.dialect.safe_dot):
         yield replaced("safe access", node, safe, reported=float(scene.clues.mention(NULL_FAILURE)))
+    elif scene.dialect.coalesce and _opens_what_is_missing(node, scene):
+        safe, summary = (
+            scene.dialect.safe_dot,
+            f"Allow for a missing {node.parent.text.partition(node.text)[0]}",
+        )
+        yield inserted("safe access", node.start, safe, summary, reported=1.0)
+
+
+def _opens_what_is_missing(node: Node, scene: Scene) -> bool:
+    """Whether it starts an index or a call, and the failure says that one met a missing value."""
+    if node.index != 1 or node.parent.is_written or node.parent.kind not in ("index", "call"):
+        return False
+    return scene.clues.mention(NULL_FAILURE if node.parent.kind == "index" else "is not a function")
 
 
 def _early_exits(node: Node, indent: str, scene: Scene) -> Iterator[TemplateEdit]:
@@ -97,7 +110,8 @@ def _defaults(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     if role in ("assigned", "argument", "result", "iterated", "operand", "item"):
         reported = float(scene.clues.mention(NULL_FAILURE))
         for empty in dialect.empties.split()[:4]:
-            text = f"{node.text} {dialect.fallback} {empty}"
+            may_be_nan = node.kind == "call" and empty == "0"  # which only the plain operator replaces
+            text = f"{node.text} {dialect.fallback if may_be_nan else scene.fallback} {empty}"
             text = f"({text})" if role == "operand" else text
             yield replaced("default", node, text, f"Default {node.text} to {empty}", reported=reported)
 

@@ -13,6 +13,7 @@ from fixvote.source.tokens import WORD_IN_NAME
 
 _MOST = 16
 _MOST_COMPARED = 400
+_FITS = "fits the type"
 # Words that get mistaken for each other, also inside a longer name.
 _GROUPS = """
 min/max floor/ceil/round/trunc upper/lower start/end starts/ends first/last left/right any/all
@@ -48,6 +49,8 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
         for name in scene.variables_at(node):
             if not re.search(rf"[(\[]{re.escape(name)}\b", node.text):  # the family "excess" makes those
                 yield replaced("variable for value", node, name, similar=similarity(node.text, name))
+    for text in scene.fitting.get(node.text, ())[:_MOST] if node.kind == "string" else ():
+        yield replaced("other case", node, text, "", **{_FITS: 1.0})
     if node.kind == "name" and node.text not in scene.declared:
         yield from _qualified(node, scene)
     if node.is_statement and "\n" not in node.text:
@@ -56,7 +59,9 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
             if first.text != second.text and first.parent is not second.parent:
                 yield swapped("swap variables", first, second, scene.code)
     if node.kind in ("name", "label") and (node.receiver or node.is_callee):
-        for name in _related(node.text):
+        groups = (group.split("/") for group in scene.dialect.neighbours.split())
+        neighbours = (name for group in groups if node.text in group for name in group if name != node.text)
+        for name in dict.fromkeys([*_related(node.text), *neighbours]):
             yield replaced("related name", node, name)
         # A library's names are not known, but the failure may show that this one takes other arguments.
         if scene.clues.mention(rf"\b{re.escape(node.text)}\b"):
@@ -100,7 +105,7 @@ def _other_variables(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
             {w: n for w, n in scene.file.words.items() if w.isidentifier() and w.isupper() == is_constant}
         )
         for name, evidence in _nearest(old, known, scene):
-            if is_constant or evidence["similar"] > 0.4 or name in scene.unused:
+            if is_constant or evidence["similar"] > 0.4 or name in scene.unused or _FITS in evidence:
                 yield replaced("other global", node, name, "", **evidence)
     if old in scene.clues.missing and scene.words[old] > 1:
         for name in [*scene.clues.suggested, *scene.variables_at(node)]:
@@ -140,14 +145,16 @@ def _other_members(node: Node, receiver: Node, scene: Scene) -> Iterator[Templat
 
 
 def _nearest(old: str, known: Counter[str], scene: Scene) -> Iterator[tuple[str, dict[str, float]]]:
-    """The names most like the old one, and those that the failure suggests."""
+    """The names most like the old one, and those that the failure suggests or the compiler would take."""
     names = [name for name, _ in known.most_common(_MOST_COMPARED)]
     names += sorted(scene.unused.intersection(known).difference(names))
     names.sort(key=lambda name: -similarity(old, name) - 0.2 * (name in scene.words or name in scene.unused))
     suggested = scene.clues.suggested if old in scene.clues.missing else []
-    for name in dict.fromkeys([*suggested, *names[:_MOST]]):
+    fitting = sorted(scene.fitting.get(old, ()), key=lambda name: -similarity(old, name))[:_MOST]
+    for name in dict.fromkeys([*suggested, *names[:_MOST], *fitting]):
         if name != old:
-            yield name, {"similar": similarity(old, name), "common": math.log1p(known[name])}
+            evidence = {"similar": similarity(old, name), "common": math.log1p(known[name])}
+            yield name, evidence | ({_FITS: 1.0} if name in fitting else {})
 
 
 def _related(name: str) -> list[str]:

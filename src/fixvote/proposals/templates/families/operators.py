@@ -14,14 +14,14 @@ _GROUPS = [
         "strictness": "<,<=;>,>=",
         "direction": "<,>;<=,>=",
         "opposite": "==,!=;===,!==;is,is not;in,not in;<,>=;>,<=",
-        "identity": "==,is;!=,is not;==,===;!=,!==;||,??",
+        "identity": "==,is;!=,is not;==,===;!=,!==;||,??;||=,??=",
         "comparison": "<,<=,>,>=,==,!=;<,<=,>,>=,===,!==",
         "and or": "and,or;&&,||",
         "sign": "+,-;+=,-=;++,--",
         "division": "/,//;*,/",
         "arithmetic": "+,-,*,/,%,//,**",
         "bits": "&,|,^;<<,>>;|=,&=",
-        "accumulation": "=,+=,-=,*=,/=;=,|=;=,.=",
+        "accumulation": "=,+=,-=,*=,/=;=,|=;=,.=;=,??=",
     }.items()
     for group in groups.split(";")
 ]
@@ -33,6 +33,8 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
     is_operator = node.parent.kind in ("binary", "assignment") or node.parent.type == "token_tree"
     if node.kind == "token" and (is_operator or node.text in ("++", "--")):
         yield from _other_operators(node, scene)
+    elif node.type in ("in", "of") and node.field == "operator" and node.parent.type == "for_in_statement":
+        yield replaced("keys or values", node, "of" if node.text == "in" else "in")
     if node.kind == "binary" and len(node.parts) == 2:
         left, right = node.parts
         if node.operator not in _UNORDERED:
@@ -53,7 +55,17 @@ def _other_operators(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
         for other in group:
             if other not in left_out:
                 left_out.add(other)
-                yield replaced(template, node, other, "", **{f"{node.text} to {other}": 1.0})
+                evidence = {f"{node.text} to {other}": 1.0}
+                if template == "and or" and _is_foregone(node.parent):
+                    evidence["telltale"] = 1.0
+                yield replaced(template, node, other, "", **evidence)
+
+
+def _is_foregone(node: Node) -> bool:
+    """`a === 1 && a === 2` never holds, and `a !== 1 || a !== 2` always does."""
+    sign = "===" if node.operator == "&&" else "!=="
+    subjects = [part.parts[0].text for part in node.parts if part.kind == "binary" and part.operator == sign]
+    return len(subjects) == 2 and subjects[0] == subjects[1]
 
 
 def _regrouped(node: Node, left: Node, right: Node) -> Iterator[TemplateEdit]:

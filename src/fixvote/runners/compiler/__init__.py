@@ -1,0 +1,5 @@
+"""The project's own TypeScript, kept warm, and asked what an editor would ask it."""
+
+from fixvote.runners.compiler.questions import Compiler
+
+__all__ = ["Compiler"]

@@ -1,0 +1,91 @@
+// Answers questions about a TypeScript project with that project's own compiler, one line of JSON for each.
+"use strict";
+const fs = require("fs");
+const path = require("path");
+const { StringDecoder } = require("string_decoder");
+const { fittingNames } = require("./names.cjs");
+const { projectOf, standIn } = require("./projects.cjs");
+
+// The others silence an error, write a stub, or delete the user's code.
+const MENDING = new Set(
+  `import spelling addMissingAwait addMissingAwaitToInitializer addMissingAsync fixAwaitInSyncFunction
+  fixReturnTypeInAsyncFunction addMissingNewOperator fixMissingCallParentheses forgottenThisPropertyAccess
+  addMissingConst fixConvertConstToLet fixAddReturnStatement fixRemoveBracesFromArrowFunctionBody
+  fixWrapTheBlockWithParen constructorForDerivedNeedSuperCall classSuperMustPrecedeThisAccess
+  extendsInterfaceBecomesImplements fixOverrideModifier convertToTypeOnlyImport convertToTypeOnlyExport
+  fixNaNEquality`.split(/\s+/),
+);
+
+function errorsIn({ ts, service }, source) {
+  const { fileName } = source;
+  return [...service.getSyntacticDiagnostics(fileName), ...service.getSemanticDiagnostics(fileName)].filter(
+    (each) => each.category === ts.DiagnosticCategory.Error && each.start !== undefined,
+  );
+}
+
+const QUESTIONS = {
+  errors: (project, source) =>
+    errorsIn(project, source).map((error) => {
+      const { line, character } = source.getLineAndCharacterOfPosition(error.start);
+      return [error.code, line + 1, character + 1, error.messageText.messageText || error.messageText];
+    }),
+
+  fixes(project, source, { line }) {
+    const { fileName, text } = source;
+    const [, step = "  "] = /^\S.*\r?\n([ \t]+)[^\s*]/m.exec(text) || [];
+    const format = project.ts.getDefaultFormatCodeSettings(text.includes("\r\n") ? "\r\n" : "\n");
+    Object.assign(format, step[0] === "\t" ? { convertTabsToSpaces: false } : { indentSize: step.length });
+    const offset = (position) => [...text.slice(0, position)].length; // Python counts an emoji once
+    return errorsIn(project, source)
+      .filter(({ start }) => source.getLineAndCharacterOfPosition(start).line + 1 === line)
+      .flatMap(({ start, length, code }) =>
+        project.service.getCodeFixesAtPosition(fileName, start, start + length, [code], format, {}),
+      )
+      .filter((fix) => MENDING.has(fix.fixName) && fix.changes.every((each) => each.fileName === fileName))
+      .map((fix) => [
+        fix.description,
+        fix.changes
+          .flatMap((each) => each.textChanges)
+          .map(({ span, newText }) => [
+            offset(span.start),
+            offset(span.start + span.length),
+            // The formatter indents a word that is put first on a line, such as `async`.
+            /^\s+\w+ $/.test(newText) && text[span.start - 1] === "\n" ? newText.trimStart() : newText,
+          ]),
+      ]);
+  },
+
+  names: ({ ts, service }, source, { lines }) =>
+    fittingNames(ts, service.getProgram().getTypeChecker(), source, lines),
+};
+
+// Null for a file that no tsconfig.json includes.
+function answer(request) {
+  standIn(request.texts);
+  const project = projectOf(request.file);
+  const source = project && project.service.getProgram().getSourceFile(request.file);
+  return source ? QUESTIONS[request.question](project, source, request) : null;
+}
+
+function* linesOf(descriptor) {
+  const [buffer, decoder] = [Buffer.alloc(1 << 16), new StringDecoder()];
+  let rest = "";
+  for (let size; (size = fs.readSync(descriptor, buffer)); ) {
+    const lines = (rest + decoder.write(buffer.subarray(0, size))).split("\n");
+    rest = lines.pop();
+    yield* lines;
+  }
+}
+
+try {
+  const [folder, first] = process.argv.slice(2);
+  const requests = fs.openSync(path.join(folder, "requests"), fs.constants.O_RDONLY);
+  const answers = fs.openSync(path.join(folder, "answers"), fs.constants.O_WRONLY);
+  answer({ question: "errors", file: first, texts: {} });
+  for (const line of linesOf(requests)) {
+    fs.writeFileSync(answers, JSON.stringify(answer(JSON.parse(line))) + "\n");
+  }
+} catch (error) {
+  console.error(String(error.message).split("\n")[0]);
+  process.exit(1);
+}
