@@ -7,6 +7,7 @@ from fixvote.runners.diagnostics import Diagnostic
 from fixvote.source.files import decode_source
 from fixvote.source.patch import changes_of
 from fixvote.source.snapshot import Snapshot
+from tests.support.testing import slip_versions
 
 PYTHON = "def f(a, b):\n    if a == b:\n        return max(a, b) + 1\n    print('no', [a, b])\n    return 0\n"
 SCRIPT = "function f(a) {\n  if (a > 0) {\n    a = g(a, 1);\n  }\n  return a;\n}\n"
@@ -90,3 +91,41 @@ def test_a_local_rename_is_finished_and_a_misspelling_is_not(tmp_path, old, new,
 def test_imports(tmp_path, files, name, statement):
     path = next(iter(files))
     assert statement in first_remedy(tmp_path, files, Diagnostic(path, 1, "", kind="name", name=name))[path]
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        'import { add«→, sum» } from "./b";',
+        "import { «→sum, »times } from './b.js'",
+        "import { times, add«→, sum» } from './b';",
+        'import {\n  add,\n«→  sum,\n»  times,\n} from "./b";',
+        'import {\r\n  add,\r\n«→  sum,\r\n»} from "./b";',
+        'import b«→, { sum }» from "./b";',
+        'import type { T } from "./b";«→\nimport { sum } from "./b";»',
+        'import * as b from "./b";«→\nimport { sum } from "./b";»',
+        'import { add } from "./a/b";«→\nimport { sum } from "./b";»',
+    ],
+)
+def test_an_import_joins_the_line_that_has_its_module(tmp_path, imports):
+    wrong, right = slip_versions(f"{imports}\n\nsum(1);\n")
+    files = {"a.ts": wrong, "b.ts": "export function sum() {}\n"}
+    assert first_remedy(tmp_path, files, Diagnostic("a.ts", 3, "", kind="name", name="sum"))["a.ts"] == right
+
+
+def test_a_require_joins_the_line_that_has_its_module(tmp_path):
+    wrong, right = slip_versions("const { add«→, sum» } = require('./b');\n\nsum(1);\n")
+    files = {"a.js": wrong, "c.js": "const { sum } = require('./b');\n"}
+    assert first_remedy(tmp_path, files, Diagnostic("a.js", 3, "", kind="name", name="sum"))["a.js"] == right
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("return a.b«→?».c;", "'a.b' is possibly 'undefined'."),
+        ("return a[0]«→?».c;", "Object is possibly 'null'."),
+    ],
+)
+def test_what_is_possibly_missing_needs_no_compiler(tmp_path, code, message):
+    wrong, right = slip_versions(f"function f(a: T) {{\n  {code}\n}}\n")
+    assert first_remedy(tmp_path, {"a.ts": wrong}, Diagnostic("a.ts", 2, message, 10))["a.ts"] == right

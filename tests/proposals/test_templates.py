@@ -211,3 +211,46 @@ def test_a_statement_that_a_rewrite_lost_is_put_back():
         "while self.more:\n«→    self.advance()\n»    items.append(self.word())", "def f(self, items):"
     )
     assert find(code, work=Work.between([(old, code)], old)).template == "donors"
+
+
+def script(body):
+    return f"async function f(a, b) {{\n  {body}\n}}"
+
+
+@pytest.mark.parametrize("language", ["javascript", "typescript"])
+@pytest.mark.parametrize(
+    ("body", "most", "known"),
+    [
+        ("return [«...b, ...a→...a, ...b»].filter((n) => n > 0);", 2, {}),
+        ("return { «id: 1, ...a→...a, id: 1» };", 5, {}),
+        ("return { «...a, ...DEFAULTS→...DEFAULTS, ...a», b };", 1, {}),
+        ("return [a, «→...»b];", 15, {}),
+        ("a.push(«...→»b);", 5, {}),
+        ("return a === null «&&→||» a === undefined;", 1, {}),
+        ("return a.n «||→??» 5;", 10, {}),
+        ("a.n «||=→??=» 5;", 10, {}),
+        ("return a.n«→ ?? 0»;", 20, {"beside": "const n = x ?? 1;"}),
+        ("return a.n«→ || 0»;", 20, {"beside": "const n = x || 1;"}),
+        ("return a ? «b : 1→1 : b»;", 10, {}),
+        ("return a.«pop→shift»();", 5, {}),
+        ("a.«push→unshift»(b);", 5, {}),
+        ("return a.«replace→replaceAll»('x', b);", 5, {}),
+        ("return Promise.«race→all»(a);", 5, {}),
+        ("for (const x «in→of» a) b.push(x);", 5, {}),
+        ("return a«→?.»[0];", 10, {"failure": "TypeError: Cannot read properties of undefined"}),
+        ("a«→?.»(b);", 10, {"failure": "TypeError: a is not a function"}),
+        ("const r = «→await »g(a);\n  return r.x;", 5, {"beside": "const g = async (a) => a;"}),
+        ("const r = «→await »a.ready;\n  return r;", 10, {"failure": "Error: expected Promise{} to be 1"}),
+        ("const r = await «a.map(g)→Promise.all(a.map(g))»;\n  return r;", 15, {}),
+        ("for «→await »(const x of a) b.push(x);", 5, {"failure": "TypeError: a is not iterable"}),
+        ("return a.«tare→gross»;", 10, {"fitting": {"tare": ["gross"]}}),
+        ("return a.sort(«'up'→'down'»);", 5, {"fitting": {"'up'": ["'down'"]}}),
+    ],
+)
+def test_a_slip_of_javascript_is_among_the_first(language, body, most, known):
+    find(script(body), language, most, **known)
+
+
+def test_the_entries_of_an_object_keep_their_order_where_it_means_nothing():
+    codes = [sample.code for sample in template_fixes(Bug("javascript", script("return { a, n: 1 };")), "f")]
+    assert codes and not any("{ n: 1, a }" in code for code in codes)

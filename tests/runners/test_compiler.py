@@ -2,10 +2,12 @@
 
 import json
 import time
+from contextlib import closing
 
 import pytest
 
 from fixvote.proposals.remedies import Site, remedies
+from fixvote.runners.compiler import Compiler
 from fixvote.runners.harness import Harness
 from fixvote.source.files import read_source
 from fixvote.source.patch import changes_of
@@ -133,12 +135,14 @@ def with_package(source):
     ],
 )
 def test_a_service_that_fails_is_noted_and_leaves_nothing(repo, start, source, said):
-    progress, seconds = NoteKeeper(SILENT), 12 if "for (;;)" in source else 300
-    harness = start("true", with_package(source), progress=progress, seconds=seconds)
-    for wrong in ("+ nothing", "+ other"):
-        assert not harness.compiler.new_error(edit(repo, "+ 1", wrong, NAME))
+    harness, progress = start("true", with_package(source)), NoteKeeper(SILENT)
+    deadline = time.monotonic() + (2 if "for (;;)" in source else 300)
+    with closing(Compiler(harness.bench.scratch, harness.pacing, deadline, progress)) as compiler:
+        for wrong in ("+ nothing", "+ other"):
+            assert not compiler.new_error(edit(repo, "+ 1", wrong, NAME))
+        assert not services()
     (note,) = progress.notes
-    assert said in note and not services() and not (repo.path / "mark").exists()
+    assert said in note and not (repo.path / "mark").exists()
     assert not harness.bench.report().refused
 
 
@@ -150,6 +154,6 @@ def test_the_service_ends_with_the_job(repo, has_answered):
     with Harness(repo.path, repo.path, "true", deadline=time.monotonic() + 300) as harness:
         harness.compiler.warm_up(file := read_source(repo.path / NAME))
         assert not has_answered or harness.compiler.errors(file)
-        while not (running := services()):
+        while not (running := services()) and harness.bench.time_left():
             time.sleep(0.01)
     assert not any(process.is_running() for process in running)

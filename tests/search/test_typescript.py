@@ -31,7 +31,6 @@ def mend(repo):
         repo.write({"src/cart.ts": wrong, "cart.test.ts": test})
         repair = fixvote.fix(cwd=repo.path, test=command, model="none", **settings)
         assert not services()
-        print(repair.status, repair.detail, repair.patch)
         if repair.status == "verified":
             repair.apply()
         return repair, (repo.path / "src/cart.ts").read_text() == right

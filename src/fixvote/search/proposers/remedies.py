@@ -44,7 +44,9 @@ class Remedies:
             _, rank = self._streams.setdefault(earlier, (self._candidates(stage, earlier), 1))
             if rank:
                 chance = ranker.chance(ranker.proposer_features(self.name, rank))
-                yield Offer(self.name, partial(self._draw, earlier), policy.QUICK.first, [chance])
+                # Any other proposer would wait for the compiler too.
+                seconds = policy.QUICK.first if stage.failure.errors else 0
+                yield Offer(self.name, partial(self._draw, earlier), seconds, [chance])
 
     def _finish(self, stage: Stage, recent: RecentEdit) -> Iterator[Candidate]:
         for remedy in finishing_touches(recent.project, recent.earlier):
