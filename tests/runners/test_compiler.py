@@ -152,8 +152,8 @@ def test_the_service_ends_with_the_job(repo, has_answered):
     install_typescript(repo)
     repo.write(SETTINGS | {NAME: CART})
     with Harness(repo.path, repo.path, "true", deadline=time.monotonic() + 300) as harness:
-        harness.compiler.warm_up(file := read_source(repo.path / NAME))
-        assert not has_answered or harness.compiler.errors(file)
+        harness.compiler.warm_up([repo.path / NAME])
+        assert not has_answered or harness.compiler.errors(read_source(repo.path / NAME))
         while not (running := services()) and harness.bench.time_left():
             time.sleep(0.01)
     assert not any(process.is_running() for process in running)

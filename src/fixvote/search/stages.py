@@ -31,6 +31,8 @@ class StageOpener:
         prompter = self.resources.prompter
         failure = harness.reproduce(base.changes)
         harness.warm_up()
+        named = (*(error.path for error in failure.errors[:1]), failure.test_path)
+        harness.compiler.warm_up(harness.root / name for name in named)
         leads = find_leads(harness, failure, scope, progress, may_add=prompter.served)
         waiting = SuspectQueue(harness, failure, scope, _rewritten(base), progress, leads.put_first)
         briefing = briefing_for(failure, base, waiting, harness, scope, progress) if prompter.served else None
@@ -55,8 +57,7 @@ class StageOpener:
         if not base.parts:  # every candidate comes from this one
             base = replace(base, project=leads.project, written=_written(leads))
         suspects, siblings = list(map(new_suspect, waiting.taken)), self.resources.settings.siblings
-        for suspect in suspects[:1]:
-            harness.compiler.warm_up(suspect.target.file)
+        harness.compiler.warm_up(suspect.target.file.path for suspect in suspects[:1])
         return Stage(leads, waiting, new_suspect, lambda: harness.trial_seconds, base, siblings, suspects)
 
 

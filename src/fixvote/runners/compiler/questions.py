@@ -48,13 +48,14 @@ class Compiler:
         """What checking a file usually takes. The first checks include loading, and do not count."""
         return median(self._check_seconds) if len(self._check_seconds) > 4 else 0.0
 
-    def reads(self, file: SourceFile | Change) -> bool:
-        return not self._is_closed and file.path.suffix in _SUFFIXES and self._is_set_up(file.path.parent)
+    def reads(self, path: Path) -> bool:
+        return not self._is_closed and path.suffix in _SUFFIXES and self._is_set_up(path.parent)
 
-    def warm_up(self, file: SourceFile) -> None:
+    def warm_up(self, paths: Iterable[Path]) -> None:
+        """Start loading the project of the first of these that it reads, unless it has started."""
         with suppress(OSError):  # the first question meets it again, and tells the user
-            if self.reads(file):
-                self._started(file.path)
+            if path := next(filter(self.reads, paths), None):
+                self._started(path)
 
     def close(self) -> None:
         service, self._service, self._is_closed = self._service, None, True
@@ -63,7 +64,7 @@ class Compiler:
 
     def errors(self, file: SourceFile, changes: Sequence[Change] = ()) -> list[Diagnostic]:
         """Of a file that has the changes already."""
-        faults = self._faults(file.path, _with(file, changes)) if self.reads(file) else ()
+        faults = self._faults(file.path, _with(file, changes)) if self.reads(file.path) else ()
         return [error for _, error in faults]
 
     def new_error(self, changes: Sequence[Change], earlier: Sequence[Change] = ()) -> str:
@@ -71,7 +72,7 @@ class Compiler:
 
         Errors are counted by their kind, since an edit moves an old error and may change its words.
         """
-        for path in (change.path for change in changes if self.reads(change)):
+        for path in (change.path for change in changes if self.reads(change.path)):
             faults = self._faults(path, _texts((change.path, change.after) for change in changes))
             saved = {change.path: change.before for change in changes}
             for version in (saved, saved | {change.path: change.after for change in earlier}):
@@ -89,14 +90,14 @@ class Compiler:
         self, error: Diagnostic, file: SourceFile, changes: Sequence[Change] = ()
     ) -> Iterator[tuple[str, tuple[Edit, ...]]]:
         """For the errors on that one's line, each with its description."""
-        found = self.reads(file) and self._ask("fixes", file.path, _with(file, changes), line=error.line)
+        found = self.reads(file.path) and self._ask("fixes", file.path, _with(file, changes), line=error.line)
         for description, edits in found or ():
             yield description, tuple(Edit(file, *edit) for edit in edits)
 
     def fitting_names(self, target: Target) -> Mapping[str, Sequence[str]]:
         """For each member, outer name and string in the target, the others whose type would do there."""
         file, lines = target.file, (target.function.start_line, target.function.end_line)
-        return (self.reads(file) and self._ask("names", file.path, _with(file, ()), lines=lines)) or {}
+        return (self.reads(file.path) and self._ask("names", file.path, _with(file, ()), lines=lines)) or {}
 
     def _find_faults(self, path: Path, texts: _Texts) -> list[_Fault]:
         started, name = time.monotonic(), path.relative_to(self._scratch.root).as_posix()

@@ -64,7 +64,13 @@ function answer(request) {
   standIn(request.texts);
   const project = projectOf(request.file);
   const source = project && project.service.getProgram().getSourceFile(request.file);
-  return source ? QUESTIONS[request.question](project, source, request) : null;
+  try {
+    return source ? QUESTIONS[request.question](project, source, request) : null;
+  } catch (error) {
+    // Some fixes trip over odd code. That is no reason to do without the checks.
+    if (request.question === "errors") throw error;
+    return null;
+  }
 }
 
 function* linesOf(descriptor) {
