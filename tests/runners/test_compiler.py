@@ -23,20 +23,22 @@ export function total(prices: number[]): number {
 }
 """
 NAME = "src/cart.ts"
+each_version = pytest.mark.parametrize("package", ["typescript", "typescript7"])
 
 
 @pytest.fixture
 def compiler_of(repo, start):
-    def open_with(files):
-        install_typescript(repo)
+    def open_with(files, package="typescript"):
+        install_typescript(repo, package)
         return start("true", SETTINGS | files).compiler
 
     return open_with
 
 
 @needs_typescript
-def test_only_a_new_type_error_counts(repo, compiler_of):
-    compiler = compiler_of({NAME: CART})
+@each_version
+def test_only_a_new_type_error_counts(repo, compiler_of, package):
+    compiler = compiler_of({NAME: CART}, package)
     assert not services()
     wrong = edit(repo, "prices.length", "prices.size", NAME)
     assert compiler.new_error(wrong) == f"{NAME}:4: Property 'size' does not exist on type 'number[]'."
@@ -48,12 +50,14 @@ def test_only_a_new_type_error_counts(repo, compiler_of):
 
 
 @needs_typescript
-def test_the_config_that_lists_a_file_is_found_through_references(repo, compiler_of):
+@each_version
+def test_the_config_that_lists_a_file_is_found_through_references(repo, compiler_of, package):
     configs = {
         "tsconfig.json": {"files": [], "references": [{"path": "./tsconfig.app.json"}]},
         "tsconfig.app.json": {"compilerOptions": OPTIONS, "include": ["src"]},
     }
-    compiler = compiler_of({NAME: CART, "tool.ts": CART} | {n: json.dumps(c) for n, c in configs.items()})
+    files = {NAME: CART, "tool.ts": CART} | {name: json.dumps(config) for name, config in configs.items()}
+    compiler = compiler_of(files, package)
     assert compiler.new_error(edit(repo, "+ 1", "+ nothing", NAME))
     assert not compiler.new_error(edit(repo, "+ 1", "+ nothing", "tool.ts"))
 
@@ -128,7 +132,7 @@ def with_package(source):
 @pytest.mark.parametrize(
     ("source", "said"),
     [
-        ("exports.version = '7.0.2';", "TypeScript 7.0.2 has none"),
+        ("exports.version = '7.0.2';", "typescript/sync"),
         ("throw new Error('half installed');", "half installed"),
         ("for (;;);", "it gave no answer in"),
         ("require('fs').writeFileSync(__dirname + '/../../mark', ''); throw new Error('written');", "/mark"),
@@ -148,12 +152,14 @@ def test_a_service_that_fails_is_noted_and_leaves_nothing(repo, start, source, s
 
 @needs_typescript
 @pytest.mark.parametrize("has_answered", [False, True])
-def test_the_service_ends_with_the_job(repo, has_answered):
-    install_typescript(repo)
+@each_version
+def test_the_service_ends_with_the_job(repo, has_answered, package):
+    install_typescript(repo, package)
     repo.write(SETTINGS | {NAME: CART})
     with Harness(repo.path, repo.path, "true", deadline=time.monotonic() + 300) as harness:
         harness.compiler.warm_up([repo.path / NAME])
         assert not has_answered or harness.compiler.errors(read_source(repo.path / NAME))
         while not (running := services()) and harness.bench.time_left():
             time.sleep(0.01)
+        running += running[0].children()
     assert not any(process.is_running() for process in running)

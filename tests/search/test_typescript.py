@@ -53,7 +53,7 @@ export function merge(first: number[], second: number[]): number[] {
     assert mend(PICK + code, "expect(cart.merge([3, 0, 1], [2, 9])).toEqual([3, 1, 2, 9])")[1]
 
 
-@pytest.mark.parametrize("command", [f"tsc && {TESTS}", TESTS])
+@pytest.mark.parametrize("command", [f"node node_modules/typescript/bin/tsc && {TESTS}", TESTS])
 def test_what_is_possibly_undefined_gets_an_optional_chain(mend, command):
     code = """
 export function shout(text: string, options?: { loud?: boolean }): string {

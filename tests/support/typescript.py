@@ -8,7 +8,7 @@ import psutil
 
 from tests.support.testing import needs
 
-INSTALLED = Path(__file__).parent.parent / "tools/node_modules/typescript"
+INSTALLED = Path(__file__).parent.parent / "tools/node_modules"
 OPTIONS = {"strict": True, "noEmit": True, "types": [], "lib": ["es2020"], "skipLibCheck": True}
 SETTINGS = {
     "tsconfig.json": json.dumps({"compilerOptions": OPTIONS, "include": ["src"]}),
@@ -17,9 +17,11 @@ SETTINGS = {
 needs_typescript = needs("node", "tsc")
 
 
-def install_typescript(repo):
+def install_typescript(repo, package="typescript"):
     """A link that leaves the project would have the sandbox copy all that lies around its target."""
-    shutil.copytree(INSTALLED, repo.path / "node_modules/typescript")
+    shutil.copytree(INSTALLED / package, repo.path / "node_modules/typescript")
+    if package == "typescript7":  # its native program is a package of its own
+        shutil.copytree(INSTALLED / "@typescript", repo.path / "node_modules/@typescript")
 
 
 def services():

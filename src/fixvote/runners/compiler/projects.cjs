@@ -1,6 +1,5 @@
 // One language service for each tsconfig.json, over the files on disk and the texts that stand in for some.
 "use strict";
-const { createRequire } = require("module");
 const path = require("path");
 
 const byConfig = new Map();
@@ -13,12 +12,6 @@ function standIn(wanted) {
   if (entries.length === texts.size && entries.every(isKept)) return;
   version += 1;
   texts = new Map(entries.map(([file, text]) => [file, isKept([file, text]) ? texts.get(file) : { text, version }]));
-}
-
-function compilerFor(file) {
-  const ts = createRequire(file)("typescript");
-  if (!ts.createLanguageService) throw new Error(`TypeScript ${ts.version} has none that Node can load`);
-  return ts;
 }
 
 function load(ts, configPath) {
@@ -60,8 +53,7 @@ function reachedFrom(ts, configPath, seen = new Set()) {
 }
 
 // The project that lists the file, or else the nearest, which may import it.
-function projectOf(file) {
-  const ts = compilerFor(file);
+function projectOf(ts, file) {
   const nearest = ts.findConfigFile(path.dirname(file), ts.sys.fileExists);
   const projects = nearest ? reachedFrom(ts, nearest) : [];
   return projects.find((each) => each.config.fileNames.includes(file)) || projects[0];

@@ -1,9 +1,11 @@
 // Answers questions about a TypeScript project with that project's own compiler, one line of JSON for each.
 "use strict";
 const fs = require("fs");
+const { createRequire } = require("module");
 const path = require("path");
 const { StringDecoder } = require("string_decoder");
 const { fittingNames } = require("./names.cjs");
+const { nativeErrors } = require("./native.cjs");
 const { projectOf, standIn } = require("./projects.cjs");
 
 // The others silence an error, write a stub, or delete the user's code.
@@ -61,8 +63,11 @@ const QUESTIONS = {
 
 // Null for a file that no tsconfig.json includes.
 function answer(request) {
+  const requireOwn = createRequire(request.file);
+  const ts = requireOwn("typescript");
+  if (!ts.createLanguageService) return request.question === "errors" ? nativeErrors(requireOwn, request) : null;
   standIn(request.texts);
-  const project = projectOf(request.file);
+  const project = projectOf(ts, request.file);
   const source = project && project.service.getProgram().getSourceFile(request.file);
   try {
     return source ? QUESTIONS[request.question](project, source, request) : null;

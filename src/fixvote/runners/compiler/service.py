@@ -38,10 +38,10 @@ class Service:
         command = ["node", str(_PROGRAM), str(self._folder), str(first)]
         environment = without_keys() | {"TMPDIR": str(self._folder)}
         self._supervisor = Supervisor(without_keys())
-        self._supervisor.start()
+        self._orders = self._supervisor.start().stdin
 
         def supervise() -> None:
-            with suppress(BadInput):  # the supervisor was interrupted
+            with suppress(BadInput, ValueError):  # the supervisor's input was closed
                 done = self._supervisor.run(command, scratch.cwd, environment, limits, policy)
                 last_line = done.output.strip().rpartition("\n")[2][:200]
                 self._last_words = f"it reached its limit of {done.stopped}" if done.stopped else last_line
@@ -65,14 +65,14 @@ class Service:
         return json.loads(line)
 
     def close(self) -> None:
-        # A process that is only just starting would wait for ever on a pipe that has no other end.
-        for name in ("requests", "answers"):
-            (self._folder / name).unlink(missing_ok=True)
-        os.close(self._requests)
-        os.close(self._answers)
-        self._supervisor.interrupt()
+        # A signal could reach the supervisor while it starts the process, which it would then leave behind.
+        assert self._orders
+        with suppress(BrokenPipeError):
+            self._orders.close()
         self._thread.join()
         self._supervisor.close()
+        os.close(self._requests)
+        os.close(self._answers)
 
     def _pipe(self, name: str) -> int:
         os.mkfifo(self._folder / name)

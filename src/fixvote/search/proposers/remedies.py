@@ -39,7 +39,9 @@ class Remedies:
     def offers(self, stage: Stage) -> Iterator[Offer]:
         if (recent := stage.leads.recent) and recent.is_relevant and not stage.taken(self.finishing):
             yield Offer(self.finishing, partial(self._finish, stage, recent), other_chance=1)
-        if stage.failure.errors or any(self._compiler.reads(each.target.file.path) for each in stage.suspects[:1]):
+        if stage.failure.errors or any(
+            self._compiler.reads(each.target.file.path) for each in stage.suspects[:1]
+        ):
             earlier = fewest_errors(stage) or stage.base
             _, rank = self._streams.setdefault(earlier, (self._candidates(stage, earlier), 1))
             if rank:
