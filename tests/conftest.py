@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 os.environ.setdefault(
     "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface").expanduser())
 )
-# `make test` installs Bun, Jest, Mocha and Vitest there.
+# `make test` installs Bun, Jest, Mocha, TypeScript and Vitest there.
 os.environ["PATH"] = f"{Path(__file__).parent}/tools/node_modules/.bin{os.pathsep}{os.environ['PATH']}"
 # With an empty cache, Go would compile its standard library in every test.
 os.environ.setdefault(
