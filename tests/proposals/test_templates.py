@@ -244,6 +244,7 @@ def script(body):
         ("const r = await «a.map(g)→Promise.all(a.map(g))»;\n  return r;", 15, {}),
         ("for «→await »(const x of a) b.push(x);", 5, {"failure": "TypeError: a is not iterable"}),
         ("return a.«tare→gross»;", 10, {"fitting": {"tare": ["gross"]}}),
+        ("return g({ «wide→width»: 1 });", 3, {"fitting": {"wide": ["depth", "width"]}}),
         ("return a.sort(«'up'→'down'»);", 5, {"fitting": {"'up'": ["'down'"]}}),
     ],
 )

@@ -67,12 +67,16 @@ def test_the_names_that_fit_a_type(repo, compiler_of):
     code = """interface Box { width: number; depth: number; label: string; fit: "in" | "out" }
 const LIMIT = 1, MARGIN = 2, TITLE = "a";
 export function size(box: Box, text: string): number {
+  pack({ wdth: 1, depth: 2 });
   return box.fit === "in" ? box.width + LIMIT : text.indexOf("a");
 }
+declare function pack(options: { width?: number; depth?: number }): void;
+declare function pack(isTight: boolean): void;
 """
     compiler, project = compiler_of({NAME: code}), Snapshot(repo.path, [NAME])
     fitting = compiler.fitting_names(project.target_at(project.read(NAME), 4))
     assert (fitting["width"], fitting["LIMIT"], fitting['"in"']) == (["depth"], ["MARGIN"], ['"out"'])
+    assert fitting["wdth"] == ["width"]
     assert {"lastIndexOf", "search"} <= set(fitting["indexOf"])
     assert {"includes", "charCodeAt", "length"}.isdisjoint(fitting["indexOf"])
 

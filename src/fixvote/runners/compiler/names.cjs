@@ -1,4 +1,4 @@
-// For each member, outer name and string in some lines, the others whose type would do in its place.
+// For each member, key, outer name and string in some lines, the others whose type would do in its place.
 "use strict";
 
 function fittingNames(ts, checker, source, [firstLine, lastLine]) {
@@ -55,6 +55,21 @@ function fittingNames(ts, checker, source, [firstLine, lastLine]) {
     return members.filter(({ name }) => /^[\w$]+$/.test(name) && checker.isValidPropertyAccess(node, name));
   }
 
+  // With a wrong key a call matches none of its overloads, so each of them is asked.
+  function keysFor(object) {
+    const call = object.parent;
+    const place = ts.isCallExpression(call) ? call.arguments.indexOf(object) : -1;
+    const overloads = place < 0 ? [] : signaturesOf(checker.getTypeAtLocation(call.expression));
+    const parameters = overloads.map((each) => each.parameters[place]).filter(Boolean);
+    const types = parameters.map((each) => checker.getTypeOfSymbolAtLocation(each, call));
+    const given = object.properties.map(({ name }) => name && name.getText());
+    return [checker.getContextualType(object), ...types]
+      .flatMap((type) => (!type ? [] : type.isUnion() ? type.types : [type]))
+      .filter((type) => type.flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection))
+      .flatMap((type) => checker.getPropertiesOfType(type).map(({ name }) => name))
+      .filter((name) => /^[\w$]+$/.test(name) && !given.includes(name));
+  }
+
   function casesFor(node) {
     const { parent } = node;
     const other = ts.isBinaryExpression(parent) ? parent.left : ts.isCaseClause(parent) && parent.parent.parent.expression;
@@ -75,6 +90,8 @@ function fittingNames(ts, checker, source, [firstLine, lastLine]) {
     const fitting = (symbols) => symbols.filter((each) => fits(each, node)).map((each) => each.name);
     if (ts.isPropertyAccessExpression(node)) {
       note(node.name, fitting(membersFor(node)));
+    } else if (ts.isPropertyAssignment(node) && ts.isIdentifier(node.name)) {
+      note(node.name, keysFor(node.parent));
     } else if (ts.isStringLiteral(node)) {
       note(node, casesFor(node));
     } else if (ts.isIdentifier(node) && node.parent.name !== node && isInside(node)) {

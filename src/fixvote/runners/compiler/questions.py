@@ -95,7 +95,7 @@ class Compiler:
             yield description, tuple(Edit(file, *edit) for edit in edits)
 
     def fitting_names(self, target: Target) -> Mapping[str, Sequence[str]]:
-        """For each member, outer name and string in the target, the others whose type would do there."""
+        """For each member, key, outer name and string in the target, the others whose type would do there."""
         file, lines = target.file, (target.function.start_line, target.function.end_line)
         return (self.reads(file.path) and self._ask("names", file.path, _with(file, ()), lines=lines)) or {}
 

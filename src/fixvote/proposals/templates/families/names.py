@@ -49,8 +49,9 @@ def edits(node: Node, scene: Scene) -> Iterator[TemplateEdit]:
         for name in scene.variables_at(node):
             if not re.search(rf"[(\[]{re.escape(name)}\b", node.text):  # the family "excess" makes those
                 yield replaced("variable for value", node, name, similar=similarity(node.text, name))
-    for text in scene.fitting.get(node.text, ())[:_MOST] if node.kind == "string" else ():
-        yield replaced("other case", node, text, "", **{_FITS: 1.0})
+    if node.text in scene.fitting and (node.kind == "string" or node.field == "key"):
+        for text, evidence in _nearest(node.text, Counter(), scene):
+            yield replaced("other case", node, text, "", **evidence)
     if node.kind == "name" and node.text not in scene.declared:
         yield from _qualified(node, scene)
     if node.is_statement and "\n" not in node.text:
