@@ -50,9 +50,8 @@ WEIGHING_SHARE = 0.3  # of the chance of the candidates that the model puts in o
 
 # What a new type error leaves of a candidate's chance. Many test commands check no types, so it may yet pass.
 TYPE_ERROR_FACTOR = 0.02
-TYPE_CHECK_SHARE = (
-    0.5  # of a trial; about half of the candidates fail the check, so a slower one saves nothing
-)
+# Of a trial's time. About half of the candidates fail the check, so a slower one saves nothing.
+TYPE_CHECK_SHARE = 0.5
 
 # That a failed trial was not the candidate's fault.
 FLAKY_TEST_CHANCE = 0.05

@@ -55,9 +55,8 @@ class Narrowing:
             return baseline.focus.tests if baseline.focus else ()
         if cold.exit.stopped or not self._bench.can_select(baseline.command, cold):
             return ()
-        if baseline.focus and set(baseline.focus.tests) == set(
-            cold.failing
-        ):  # they have failed alone already
+        has_failed_alone = baseline.focus and set(baseline.focus.tests) == set(cold.failing)
+        if has_failed_alone:
             self._true_failures.add(self._place(cold))
             return cold.failing
         run = self._bench.run(baseline.command, baseline.base, baseline.limits(), Selection(cold.failing))
