@@ -11,7 +11,7 @@ from fixvote.runners.diagnostics import Diagnostic, raised_error, reported_error
 from fixvote.runners.nearness import Nearness, nearness_of
 from fixvote.runners.output import fit, telling_lines, without_warnings
 from fixvote.runners.reports import OUTSIDE_TESTS, Problem
-from fixvote.runners.traces import Frame, FrameReader
+from fixvote.runners.traces import Frame
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.files import SourceFile, read_source
 from fixvote.source.functions import Function, functions_in
@@ -56,9 +56,7 @@ class Failure:
 
 class Describer:
     def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
-        cwd = bench.scratch.cwd.relative_to(bench.scratch.copy).as_posix()
-        self._reader = FrameReader(bench.scratch.inventory.sources, cwd)
+        self._bench, self._reader = bench, bench.frame_reader
 
     def failure(self, run: Run) -> Failure:
         """Call this while the copy still holds the code that ran."""

@@ -99,7 +99,8 @@ def ways_of_failing(run: Run) -> set[object]:
 def way_of_failing(run: Run, test: str) -> object:
     """Where in the tests' own code a test failed, and the kind of error if it was raised there."""
     problem = run.report.problems.get(test)
-    places = tuple(frame for frame in problem.frames if is_test_path(frame.path)) if problem else ()
+    frames = (problem.frames or run.report.places.get(test, ())) if problem else ()
+    places = tuple(frame for frame in frames if is_test_path(frame.path))
     if not problem or not places:
         return test, run.exit.stopped
-    return places, problem.message.partition(":")[0] if places[0] == problem.frames[0] else ""
+    return places, problem.message.partition(":")[0] if places[0] == frames[0] else ""

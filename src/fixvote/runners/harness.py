@@ -16,6 +16,7 @@ from fixvote.runners.checks.hangs import Hangs
 from fixvote.runners.checks.judging import checked_pass, expected_outcomes, verdict_of
 from fixvote.runners.checks.older import OlderFailures
 from fixvote.runners.checks.tripwires import MARK, was_noticed, with_tripwire
+from fixvote.runners.commands.rewriting import can_serve
 from fixvote.runners.compiler import Compiler
 from fixvote.runners.failures import Describer, Failure
 from fixvote.runners.finding import is_only_a_runner, is_python
@@ -210,8 +211,9 @@ class Harness:
             self.pacing.start_from(run)
             expected = expected_outcomes(first.report.outcomes, run.report.outcomes, earlier)
             failure = self.describer.failure(run)
+            is_served = bool(run.report.results) and can_serve(command, self.bench.scratch.cwd)
             self._baseline = Baseline(
-                command, tuple(base), run, expected, self.pacing, focus, failure.is_early
+                command, tuple(base), run, expected, self.pacing, focus, failure.is_early, is_served
             )
             return failure
 
@@ -262,6 +264,19 @@ class Harness:
     def _open_lane(self, base: Sequence[Change]) -> Lane:
         launch = Launch(self.command, tuple(base), self.pacing.patient().memory)
         return Lane(partial(self._open_bench, earlier=self.bench), launch)
+
+    def _open_node_lane(self) -> Lane:
+        def open_bench() -> Workbench:
+            bench = self._open_bench(earlier=self.bench)
+            try:
+                bench.scratch.copy_packages_like(self.bench.scratch)
+            except BaseException:
+                bench.close()
+                raise
+            return bench
+
+        baseline, memory = self.baseline, self.pacing.patient().memory
+        return Lane(open_bench, Launch(baseline.command, baseline.base, memory, baseline.run.report.results))
 
     def warm_up(self) -> None:
         """Get ready for many trials."""
@@ -457,7 +472,7 @@ class Harness:
                 self.baseline,
                 lambda entry: self.run(entry.changes, long_shot=entry.long_shot),
                 self.bench,
-                partial(self._open_lane, self.base),
+                self._open_node_lane if self.baseline.can_reload else partial(self._open_lane, self.base),
                 self._progress,
                 cold=self._cold or self.baseline.is_early,
                 may_overlap=self._may_overlap,

@@ -69,6 +69,7 @@ class Report:
     collected: int = 0
     files: dict[str, str] = field(default_factory=dict)  # by test
     seconds: dict[str, float] = field(default_factory=dict)  # by test
+    places: dict[str, tuple[Frame, ...]] = field(default_factory=dict)  # by test: those named in its message
     failures: Counter[str] = field(
         default_factory=Counter
     )  # by test: one for each subtest or phase that failed

@@ -21,6 +21,7 @@ from fixvote.runners.managers import managed_environment
 from fixvote.runners.output import clean
 from fixvote.runners.reports import OUTSIDE_TESTS, Report, Result
 from fixvote.runners.request import AS_GIVEN, Record, Selection
+from fixvote.runners.traces import FrameReader
 from fixvote.sandbox.folders import remove
 from fixvote.sandbox.footprint import Footprint
 from fixvote.sandbox.policy import Access, Refusal, is_watched, read_refusals
@@ -210,6 +211,8 @@ class Workbench:
         if not report.is_from_plugin and scratch.names_the_original(said) and scratch.copy_packages():
             return self._run(command, changes, limits, tests, record)
         self._results |= report.results
+        if asked.call and asked.call.runner.can_serve:
+            self.find_places(report)
         report.spared -= self.left_out
         if done.stopped == "enough":
             report.running = None
@@ -254,6 +257,16 @@ class Workbench:
         logged = read_refusals(self.scratch.policy.log)
         needed = [entry for entry in logged if entry.refusal.target not in self._do_without]
         return read_records(self.plugin.records, needed)
+
+    def find_places(self, report: Report) -> None:
+        """A warm failure is compared with a cold one by where it happened."""
+        for test, problem in report.problems.items():
+            report.places[test] = tuple(self.frame_reader.frames(self.clean(problem.message)))
+
+    @cached_property
+    def frame_reader(self) -> FrameReader:
+        scratch = self.scratch
+        return FrameReader(scratch.inventory.sources, scratch.cwd.relative_to(scratch.copy).as_posix())
 
     def note_refusals(self, run: Run) -> Run:
         if run.report.refused:

@@ -88,11 +88,6 @@ class Supervisor:
             )
         return self._supervisor
 
-    def interrupt(self) -> None:
-        """End the command that another thread is waiting for."""
-        if supervisor := self._supervisor:
-            supervisor.terminate()
-
     def close(self) -> None:
         """Closing its input makes the supervisor end whatever still runs."""
         supervisor, self._supervisor = self._supervisor, None

@@ -180,6 +180,9 @@ class Scratch:
         """
         return self._copy_packages(sorted(self.mirror.linked_packages))
 
+    def copy_packages_like(self, other: "Scratch") -> None:
+        self._copy_packages(sorted(self.mirror.linked_packages - other.mirror.linked_packages))
+
     def names_the_original(self, text: str) -> bool:
         """Whether a stack trace in the text passes through one of the user's own source files."""
         places = re.findall(rf"(?:[ (]|file://){re.escape(str(self.root))}/([^:\n]{{1,300}}):\d", text)

@@ -46,6 +46,7 @@ class Runner:
     builds = False  # it compiles first, so its first run in a new copy takes longer than later ones
     has_plugin = False  # fixvote's plugin chooses its tests and reports on them, so it needs no arguments
     only_runs_tests = False  # it writes over no code, and two of it can run at once
+    can_serve = False  # it can be kept running for warm trials: see `serving`
     settings = ""  # a pattern for the names of the files that decide what it checks
     telltales = ""  # a pattern for the tokens, joined by spaces, by which code can tell that it is under test
 
@@ -92,6 +93,10 @@ class Runner:
     def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
         """The arguments that also make it report, with the same exit status. None if it cannot."""
         return arguments
+
+    def serving(self, arguments: Arguments, exchange: Path) -> Arguments | None:
+        """The arguments that make it wait for requests, and report on each as `read` expects."""
+        return None
 
     def launcher(self, exchange: Path) -> Sequence[str]:
         """A program to start the tool with, if it cannot write its report to a file."""

@@ -57,6 +57,21 @@ def chain_of(command: str, folder: Path) -> Chain:
     return Chain(tuple(_parts(command, folder, "", 0)))
 
 
+def only_runs_tests(command: str, folder: Path) -> bool:
+    """Whether it has one step of tests, and no other but those that set up the shell."""
+    return [purpose for purpose in _purposes(command, folder, 0) if purpose != "shell"] == ["test"]
+
+
+def _purposes(command: str, folder: Path, nesting: int) -> Iterator[Purpose]:
+    """Unlike a chain, this looks inside parentheses and past every operator."""
+    if nesting > _MOST_NESTED_SCRIPTS or not (steps := steps_of(command, folder)):
+        yield "unknown"
+        return
+    for step in steps:
+        for link in chain_of(command[step.start : step.end], step.folder).links:
+            yield from _purposes(link.text, link.folder, nesting + 1) if link.script else [link.purpose]
+
+
 def _parts(text: str, folder: Path, script: str, nesting: int) -> Iterator[Link | Chain]:
     if not (steps := _joined_by_and(text, folder)):
         yield Link(f"({text}\n)", folder, script, purpose_of(text, folder, script))

@@ -8,6 +8,7 @@ from pathlib import Path
 from fixvote.runners.adapters.arguments import Arguments
 from fixvote.runners.adapters.runner import Ended, Reach
 from fixvote.runners.commands.calls import Call, find_calls
+from fixvote.runners.commands.chains import only_runs_tests
 from fixvote.runners.commands.scripts import script_of
 from fixvote.runners.commands.steps import steps_of
 from fixvote.runners.reports import Result
@@ -48,6 +49,19 @@ def reporting(command: str, cwd: Path, exchange: Path) -> Reporting:
         if text := call.with_arguments(runner.reporting(call.arguments, exchange), runner.launcher(exchange)):
             return Reporting(text, exchange, call)
     return Reporting(command, exchange)
+
+
+def can_serve(command: str, cwd: Path) -> bool:
+    """Any other step, such as a build, would have to run again for each candidate."""
+    call = _only_call(command, cwd)
+    return bool(call and call.runner.can_serve and only_runs_tests(command, cwd))
+
+
+def serving(command: str, cwd: Path, exchange: Path) -> Reporting | None:
+    """The command that keeps its tool running, with the pipes and the reports in `exchange`."""
+    call = _only_call(to_the_end(once(command, cwd), cwd), cwd)
+    text = call and call.with_arguments(call.runner.serving(call.arguments, exchange))
+    return Reporting(text, exchange, call) if text else None
 
 
 def selecting(command: str, cwd: Path, tests: Sequence[Result]) -> str | None:

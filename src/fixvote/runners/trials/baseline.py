@@ -23,6 +23,7 @@ class Baseline:
     pacing: Pacing
     focus: Focus | None
     is_early: bool  # no test has run yet, so there is nothing to fork or to time a trial by
+    is_served: bool = False  # the command only starts a Node tool, and that can be kept running
 
     def limits(self, *, hurried: bool = False) -> Limits:
         """A `hurried` trial runs only the focus, and gets only the time that those tests need."""
@@ -38,6 +39,15 @@ class Baseline:
         """Whether the plugin got as far as naming tests. A plain script has nothing to start once."""
         report = self.run.report
         return bool(report.running if self.run.exit.stopped else report.is_from_plugin)
+
+    @property
+    def can_reload(self) -> bool:
+        """Whether a Node tool that is kept running can be asked for the tests that failed."""
+        return self.is_served and bool(self.screen()) and not (self.run.exit.stopped or self.can_fork)
+
+    @property
+    def warm_place(self) -> str:
+        return "a warm process" if self.can_reload else "a fork"
 
     def screen(self) -> list[str]:
         """The failing tests that every candidate meets. Those that fail in different places come first."""

@@ -8,7 +8,8 @@ from fixvote.runners import thresholds
 from fixvote.runners.focus import way_of_failing
 from fixvote.runners.request import Record, Selection
 from fixvote.runners.trials.baseline import Baseline, Lessons
-from fixvote.runners.trials.server import Fork, NeedsCold, Order, Server, ServerEnded
+from fixvote.runners.trials.channel import NeedsCold, ServerEnded
+from fixvote.runners.trials.server import Fork, Order, Server
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.sandbox.process import Limits
 from fixvote.source.patch import Change
@@ -115,7 +116,9 @@ class Calibrated:
 
     def _insist(self, run: Run) -> None:
         if not self._agrees(run):
-            raise NeedsCold("the tests do not fail in a fork as they do in a new process")
+            raise NeedsCold(
+                f"the tests do not fail in {self._baseline.warm_place} as they do in a new process"
+            )
 
     def _agrees(self, run: Run) -> bool:
         cold = self._baseline.run

@@ -14,7 +14,9 @@ from fixvote.runners.checks.judging import verdict_of
 from fixvote.runners.failures import Describer
 from fixvote.runners.trials.baseline import Baseline, Lessons
 from fixvote.runners.trials.calibration import Asked, Calibrated
-from fixvote.runners.trials.server import Launch, NeedsCold, Server, ServerEnded, seconds_to_start
+from fixvote.runners.trials.channel import NeedsCold, ServerEnded
+from fixvote.runners.trials.node_server import NodeServer
+from fixvote.runners.trials.server import ForkServer, Launch, Server, seconds_to_start
 from fixvote.runners.verdict import Verdict
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.patch import Change
@@ -71,7 +73,7 @@ class Lane:
 
     def prepare(self, seconds: float = math.inf) -> None:
         """Start the usual server. It runs no test until the first trial."""
-        started, server = time.monotonic(), Server(self._bench, frozenset(), self._cancelled)
+        started, server = time.monotonic(), self._new_server(frozenset())
         try:
             server.start(self._launch, seconds)
             self._waiting = server
@@ -89,7 +91,7 @@ class Lane:
         try:
             return self._run_at(frozenset(), changes, files, purpose)
         except NeedsCold as reason:
-            if isinstance(reason, ServerEnded) or not files:
+            if isinstance(reason, ServerEnded) or not files or self._launch.node_tests:
                 raise
         is_new = files not in self._servers and files not in self._refusals
         if purpose == "hurried" and is_new and self._seconds_for_a_start > thresholds.BRIEF:
@@ -154,13 +156,18 @@ class Lane:
         # The usual point is tried first, so a server that waits is for this one.
         server, self._waiting = self._waiting, None
         if not server:
-            server = Server(self._bench, point, self._cancelled)
+            server = self._new_server(point)
             server.start(self._launch, seconds_to_start(self._baseline.run))
         try:
             return Calibrated(server, self._bench, self._baseline, self._lessons)
         except BaseException:
             server.close()
             raise
+
+    def _new_server(self, point: ForkPoint) -> Server:
+        if tests := self._launch.node_tests:
+            return NodeServer(self._bench, tests, self._cancelled)
+        return ForkServer(self._bench, point, self._cancelled)
 
     def _files_changed(self, changes: Sequence[Change]) -> ForkPoint:
         """The files of the copy that differ from what the servers loaded."""

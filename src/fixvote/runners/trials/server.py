@@ -1,35 +1,23 @@
 """Starting the user's command as a warm server, and asking it for one trial at a time."""
 
 import os
-import select
-import tempfile
 import threading
 import time
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from fixvote.errors import BadInput
-from fixvote.runners.environment import command_in, without_keys
+from fixvote.runners.environment import command_in
+from fixvote.runners.reports import Result
 from fixvote.runners.request import AS_GIVEN, Record, Selection
+from fixvote.runners.trials.channel import Channel, NeedsCold, ServerEnded
 from fixvote.runners.workbench import Run, Workbench
-from fixvote.sandbox.process import Exit, Limits, Supervisor
+from fixvote.sandbox.process import Exit
 from fixvote.source.patch import Change
 from fixvote.support.python_syntax import read_literal
 
 _KEPT_BYTES = 20_000  # of the end of a fork's output
 _SECONDS_TO_TIDY = 3
-_POLL = 0.3  # a look at all processes costs a few milliseconds, for each server
-
-
-class NeedsCold(Exception):
-    """A candidate cannot be tried this way. The message says why."""
-
-
-class ServerEnded(NeedsCold):
-    pass
 
 
 @dataclass(frozen=True)
@@ -39,6 +27,7 @@ class Launch:
     command: str
     base: tuple[Change, ...]
     memory: int
+    node_tests: Mapping[str, Result] | None = None  # of the cold run, if Node runs them and so cannot fork
 
 
 def seconds_to_start(cold: Run) -> float:
@@ -76,19 +65,34 @@ class Fork:
     shares: bool  # it used something outside its copy
 
 
-class Server:
+class Server(Protocol):
+    collects_in_forks: bool
+    is_serving: bool  # False once it is unfit for another trial
+
+    @property
+    def shares(self) -> bool | None:
+        """Whether it used something outside its copy, once it has told."""
+
+    def start(self, launch: Launch, seconds: float) -> None: ...
+
+    def run(
+        self, changes: Sequence[Change], order: Order, tests: Selection = ..., record: Record | None = ...
+    ) -> Fork: ...
+
+    def close(self) -> None: ...
+
+
+class ForkServer:
     """Forks just before the first test or, given `before`, just before one of those files is imported."""
 
     def __init__(self, bench: Workbench, before: Collection[str], cancelled: threading.Event) -> None:
-        self._bench, self._before, self._cancelled = bench, before, cancelled
-        self._folder = Path(tempfile.mkdtemp(prefix="w", dir=bench.scratch.exchange))
-        self._requests, self._answers = self._pipe("requests"), self._pipe("answers")
-        self._supervisor = Supervisor(without_keys())
-        self._thread: threading.Thread | None = None
+        self._bench, self._before = bench, before
+        self._channel = Channel(bench, cancelled)
+        self._folder = self._channel.folder
         self._first_records = b""
         self.collects_in_forks = bool(before)
         self.is_serving = False
-        self.shares: bool | None = None  # whether it used something outside its copy, once it has told
+        self.shares: bool | None = None
 
     def start(self, launch: Launch, seconds: float) -> None:
         """Raises NeedsCold, and then needs no closing."""
@@ -103,13 +107,7 @@ class Server:
         bench.hold(launch.base, bench.scoped(launch.command))
         places = {"folder": str(self._folder), "before": sorted(self._before)}
         plugin.invitation.write_text(ascii(places))
-        # The supervisor limits memory and processes, and ends them all. Each fork has its own time limit.
-        left = bench.time_left()
-        limits = Limits(left, left, left, launch.memory, poll=_POLL)
-        arguments = (command_in(bench.scratch, launch.command), limits)
-        self._supervisor.start()
-        self._thread = threading.Thread(target=self._supervise, args=arguments, daemon=True)
-        self._thread.start()
+        self._channel.start(command_in(bench.scratch, launch.command), launch.memory)
         try:
             self._receive(time.monotonic() + seconds)
         except ServerEnded:
@@ -131,8 +129,13 @@ class Server:
         bench, started = self._bench, time.monotonic()
         bench.hold(changes, tests, record)
         bench.plugin.records.write_bytes(self._first_records)
-        self._send(ascii(vars(replace(order, without=sorted(bench.left_out)))).encode() + b"\n")
-        answer = self._receive(float("inf"))
+        request = ascii(vars(replace(order, without=sorted(bench.left_out)))).encode() + b"\n"
+        try:
+            self._channel.send(request)
+            answer = self._receive(float("inf"))
+        except ServerEnded:
+            self.is_serving = False
+            raise
         self.is_serving = not answer["left_processes"]
         report = bench.report()
         output = "" if report.problems else bench.clean(self._output())
@@ -140,51 +143,17 @@ class Server:
         return Fork(bench.note_refusals(Run(done, report)), answer["cpu"], answer["idle"], answer["shares"])
 
     def close(self) -> None:
-        """The end of its requests makes the server tidy up and exit."""
         self.is_serving = False
-        os.close(self._requests)
-        if self._thread:
-            self._thread.join(0 if self.shares is None else _SECONDS_TO_TIDY)
-            self._supervisor.interrupt()
-            self._thread.join()
-        self._supervisor.close()
-        os.close(self._answers)
-
-    def _pipe(self, name: str) -> int:
-        """A named pipe reaches through a shell, tox or the sandbox, where a descriptor may not."""
-        os.mkfifo(self._folder / name)
-        return os.open(self._folder / name, os.O_RDWR | os.O_NONBLOCK)
-
-    def _supervise(self, command: str, limits: Limits) -> None:
-        with suppress(BadInput):  # the supervisor was interrupted
-            self._bench.supervise(self._supervisor, command, limits)
-
-    def _send(self, data: bytes) -> None:
-        while data:
-            if select.select([], [self._requests], [], 0.05)[1]:
-                data = data[os.write(self._requests, data) :]
-            else:
-                self._check_alive(float("inf"))
+        self._channel.close(0 if self.shares is None else _SECONDS_TO_TIDY)
 
     def _receive(self, deadline: float) -> dict[str, Any]:
-        line = b""
-        while not line.endswith(b"\n"):
-            if select.select([self._answers], [], [], 0.05)[0]:
-                line += os.read(self._answers, 1 << 16)
-            else:
-                self._check_alive(deadline)
+        if not (line := self._channel.receive(deadline)):
+            raise ServerEnded
         answer: dict[str, Any] = read_literal(line.decode())
         self.shares = self.shares or answer["shares"]
         if answer["refused"]:
             raise NeedsCold(answer["refused"])
         return answer
-
-    def _check_alive(self, deadline: float) -> None:
-        self._bench.time_left()
-        is_alive = self._thread and self._thread.is_alive()
-        if not is_alive or self._cancelled.is_set() or time.monotonic() > deadline:
-            self.is_serving = False
-            raise ServerEnded("a candidate ended the warm test process")
 
     def _output(self) -> str:
         try:

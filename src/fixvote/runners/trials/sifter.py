@@ -21,9 +21,10 @@ from fixvote.runners.request import Selection
 from fixvote.runners.sifting import Entry
 from fixvote.runners.trials.baseline import Baseline, Lessons
 from fixvote.runners.trials.calibration import Asked
+from fixvote.runners.trials.channel import NeedsCold
 from fixvote.runners.trials.lane import Lane, Purpose, PutOff, WarmTrial
 from fixvote.runners.trials.narrowing import Narrowing
-from fixvote.runners.trials.server import NeedsCold, seconds_to_start
+from fixvote.runners.trials.server import seconds_to_start
 from fixvote.runners.verdict import Verdict
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.source.languages import language_named, language_of
@@ -62,11 +63,11 @@ class Sifter:
         self._running: list[Future[Any]] = []
         self._put_off: set[tuple[Change, ...]] = set()
         self._foreseen: list[tuple[object, Future[WarmTrial]]] = []
-        self._is_warm = baseline.can_fork and not cold
-        self._shares = False
+        self._is_warm = (baseline.can_fork or baseline.can_reload) and not cold
+        self._reloads = self._shares = baseline.can_reload
         self._count = 0
         is_small = len(baseline.run.outcomes) <= _MANY_TESTS
-        self._cold_at_first = thresholds.COLD_AT_FIRST if is_small and not prepared else 0
+        self._cold_at_first = thresholds.COLD_AT_FIRST if is_small and not (prepared or self._reloads) else 0
         self._seconds_warm = 0.0
         self._doubted: dict[tuple[Change, ...], WarmTrial] = {}
         self._recent: deque[float] = deque(maxlen=50)
@@ -81,7 +82,7 @@ class Sifter:
         """Let the runner load the tests on another core, while the failure is being located."""
         is_worth_it = self._is_warm and (self._baseline.focus or not self._cold_at_first)
         # Another step of a command, such as one that sets up a database, may not bear running twice at once.
-        if is_worth_it and not self._lanes and is_only_a_runner(self._baseline.command):
+        if is_worth_it and not self._lanes and (self._reloads or is_only_a_runner(self._baseline.command)):
             self._running.append(self._pool.submit(self._prepare, self._new_lane()))
 
     def _prepare(self, lane: Lane) -> None:
@@ -118,7 +119,7 @@ class Sifter:
     def run_as_asked(self, changes: Sequence[Change], asked: Asked, *, lane: int = 0) -> Run | None:
         """None if there can be no such fork. Each `lane` has a process of its own."""
         changes = [change for change in changes if change.old != change.new]
-        if not self._is_warm or not _can_fork(changes):
+        if not self._is_warm or self._reloads or not _can_fork(changes):
             return None
         self._ensure_lane()
         wait([*self._running, *(self._joining if lane or self._shares else ())])
@@ -243,7 +244,7 @@ class Sifter:
             self._lessons.keeps_order = True
         else:
             test = next(iter(warm.failing), "the run")
-            self._stay_cold(f"{test} failed in a fork, but not in a new process")
+            self._stay_cold(f"{test} failed in {baseline.warm_place}, but not in a new process")
         return cold
 
     def _stay_cold(self, reason: str) -> None:
@@ -268,8 +269,9 @@ class Sifter:
 
     def _submit(self, entry: Entry) -> Future[WarmTrial] | None:
         self._count += 1
-        can_fork = self._is_warm and entry.changes and _can_fork(entry.changes)
-        if not can_fork or self._count <= self._cold_at_first or (entry.is_likely and not self._lanes):
+        can_run = _can_reload if self._reloads else _can_fork
+        is_fit = self._is_warm and entry.changes and can_run(entry.changes)
+        if not is_fit or self._count <= self._cold_at_first or (entry.is_likely and not self._lanes):
             return None
         self._ensure_lane()
         purpose: Purpose = "hurried" if entry.long_shot and not self._lessons.needs_time else "trial"
@@ -316,6 +318,11 @@ class Sifter:
 def _can_fork(changes: Sequence[Change]) -> bool:
     languages = (language_of(change.path) for change in changes)
     return all(name and language_named(name).is_traced for name in languages)
+
+
+def _can_reload(changes: Sequence[Change]) -> bool:
+    languages = (language_of(change.path) for change in changes)
+    return all(name and language_named(name).is_bundled for name in languages)
 
 
 def _differ(cold: Verdict, warm: Verdict) -> bool:

@@ -19,6 +19,7 @@ from fixvote.sandbox.scratch import Scratch
 from fixvote.support.text import read_text
 
 REPORT = "report.json"
+PACKAGES = "node_modules"  # Vite loads no other file from outside the project, and Jest compiles none in it
 _MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _WATCHES_UNLESS_CI = re.compile(r"\b(react-scripts|craco|react-app-rewired) test\b(?!.*--watchAll=false)")
 
@@ -93,6 +94,16 @@ def package_scripts(folder: Path) -> dict[str, str]:
 def reporter(name: str, exchange: Path) -> Path:
     """A reporter writes beside itself, so that it needs no option or variable that a test could see."""
     return Path(shutil.copyfile(Path(__file__).with_name("reporters") / name, exchange / name))
+
+
+def server(name: str, exchange: Path) -> Path:
+    """A server finds its pipes from its own path."""
+    return Path(shutil.copytree(Path(__file__).with_name("servers"), exchange / PACKAGES / "warm"), name)
+
+
+def without_coverage(arguments: Arguments) -> Arguments:
+    names = (each.name for each in arguments.own if re.match(r"--(collect-?)?coverage", each.name, re.I))
+    return arguments.without(" ".join(names), scripted_too=True)
 
 
 def full_names(tests: Sequence[Result]) -> str:

@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from fixvote.runners.adapters.arguments import BARE, Arguments
-from fixvote.runners.adapters.javascript.base import REPORT, JavaScriptRunner, full_names
+from fixvote.runners.adapters.javascript.base import (
+    REPORT,
+    JavaScriptRunner,
+    full_names,
+    server,
+    without_coverage,
+)
 from fixvote.runners.adapters.report_files import json_records
 from fixvote.runners.adapters.runner import Reach, escaped, groups_of
 from fixvote.runners.reports import Result
@@ -34,6 +40,7 @@ class Jest(JavaScriptRunner):
     choosing = f"{naming} {_FILES} -o --onlyChanged --changedSince --lastCommit"
     stopping = "-b --bail -f --onlyFailures"
     going_on = "--bail=0"
+    can_serve = True
     settings = r"jest\.config\..*"
     telltales = r"jest|\S*JEST_WORKER_ID\S*"
 
@@ -52,6 +59,13 @@ class Jest(JavaScriptRunner):
         # Jest writes no report if it bails.
         whole = arguments.without("-b --bail", scripted_too=True).plus(self.going_on)
         return whole.plus("--json", f"--outputFile={exchange / REPORT}")
+
+    def serving(self, arguments: Arguments, exchange: Path) -> Arguments | None:
+        if arguments.has("--runner"):
+            return None
+        return without_coverage(arguments).plus(
+            "--coverage=false", f"--runner={server('jest.cjs', exchange)}"
+        )
 
     def records(self, exchange: Path) -> Iterator[dict[str, Any]]:
         files = [file for report in json_records(exchange / REPORT) for file in report["testResults"]]

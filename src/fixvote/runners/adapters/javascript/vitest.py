@@ -7,13 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from fixvote.runners.adapters.arguments import BARE, Arguments
-from fixvote.runners.adapters.javascript.base import JavaScriptRunner, full_names, reporter
+from fixvote.runners.adapters.javascript.base import (
+    PACKAGES,
+    JavaScriptRunner,
+    full_names,
+    reporter,
+    server,
+    without_coverage,
+)
 from fixvote.runners.adapters.runner import Reach, groups_of
 from fixvote.runners.reports import Result
 from fixvote.sandbox.folders import read_start
 from fixvote.sandbox.footprint import Footprint
-
-_PACKAGES = "node_modules"  # Vite loads no other file from outside the project
 
 
 class Vitest(JavaScriptRunner):
@@ -32,6 +37,7 @@ class Vitest(JavaScriptRunner):
     stopping = "--bail"
     going_on = "--bail=0"
     watching = "-w --watch"
+    can_serve = True
     settings = r"vite(st)?\.config\..*"
     telltales = r"vitest|\S*VITEST\S*"
 
@@ -53,11 +59,16 @@ class Vitest(JavaScriptRunner):
 
     def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
         printing = [] if arguments.has("--reporter") else ["--reporter=default"]
-        (exchange / _PACKAGES).mkdir()
-        return arguments.plus(*printing, f"--reporter={reporter('vitest.mjs', exchange / _PACKAGES)}")
+        (exchange / PACKAGES).mkdir()
+        return arguments.plus(*printing, f"--reporter={reporter('vitest.mjs', exchange / PACKAGES)}")
+
+    def serving(self, arguments: Arguments, exchange: Path) -> Arguments | None:
+        reporters = server("vitest.mjs", exchange), reporter("vitest.mjs", exchange / PACKAGES)
+        quiet = without_coverage(arguments).without("--reporter", scripted_too=True)
+        return _once(quiet).plus("--coverage.enabled=false", *(f"--reporter={path}" for path in reporters))
 
     def records(self, exchange: Path) -> Iterable[Mapping[str, Any]]:
-        return super().records(exchange / _PACKAGES)
+        return super().records(exchange / PACKAGES)
 
     def select(self, arguments: Arguments, tests: Sequence[Result]) -> Arguments | None:
         names = self.by_name(arguments, full_names(tests))

@@ -1,0 +1,71 @@
+// A runner that keeps the test files which Jest gives it, and has Jest's own runner run what it is asked to.
+const { writeFileSync } = require("fs");
+const { createRequire } = require("module");
+const { join } = require("path");
+
+const { hasLeftovers, snapshot } = require("./leftovers.cjs");
+const { FOLDER, Refusal, insistOnVersion, serve } = require("./serving.cjs");
+
+/** Returns a function that ends the timers set since its last call. They outlive a test's environment. */
+function watchTimers() {
+  const timers = [];
+  const apply = (set, self, given) => timers[timers.push(Reflect.apply(set, self, given)) - 1];
+  for (const name of ["setTimeout", "setInterval"]) globalThis[name] = new Proxy(globalThis[name], { apply });
+  return () => timers.splice(0).forEach((timer) => clearTimeout(timer));
+}
+
+/** As in the report of `--json`. */
+function entryOf(path, result) {
+  const hasFailed = result.testExecError || result.numFailingTests;
+  const assertionResults = result.testResults ?? [];
+  return { name: path, status: hasFailed ? "failed" : "passed", message: result.failureMessage ?? "", assertionResults };
+}
+
+function start(settings, context, tests, watcher) {
+  const core = createRequire(Object.keys(require.cache).find((path) => path.endsWith("/@jest/core/build/index.js")) ?? __filename);
+  insistOnVersion("Jest", core("@jest/core").getVersion(), [29]);
+  if ([settings, ...tests.map((test) => test.context.config)].some((each) => each.globalSetup))
+    throw new Refusal("the tests have a global set-up");
+  const Runner = core("jest-runner").default;
+  const { formatExecError } = core("jest-message-util");
+  const endTimers = watchTimers();
+  const [snapshots, seen] = [[snapshot()], new Set()];
+
+  return async ({ file, names, changed }) => {
+    const chosen = tests.filter((test) => test.path === file);
+    if (!chosen.length) throw new Refusal("Jest does not find the failing tests again");
+    const runner = new Runner({ ...settings, verbose: false, testNamePattern: names || settings.testNamePattern }, context);
+    const testResults = [];
+    runner.on("test-file-success", ([test, result]) => void testResults.push(entryOf(test.path, result)));
+    runner.on("test-file-failure", ([test, error]) => {
+      const failureMessage = formatExecError(error, test.context.config, settings, test.path);
+      testResults.push(entryOf(test.path, { testExecError: true, failureMessage }));
+    });
+    await runner.runTests(chosen, watcher, { serial: true });
+    endTimers();
+    if (changed.some((path) => path in require.cache)) throw new Refusal("Jest's settings import the changed file");
+    // The details of a failure may hold anything, such as a cycle.
+    const report = JSON.stringify({ testResults }, (key, value) => (key === "failureDetails" ? undefined : value));
+    writeFileSync(join(FOLDER, "report.json"), report);
+    // A file's first run loads its transformers and its environment, which leave marks of their own.
+    if (!seen.has(file)) snapshots.push(snapshot());
+    seen.add(file);
+    return { isSpent: hasLeftovers(...snapshots) };
+  };
+}
+
+module.exports = class {
+  supportsEventEmitters = true;
+
+  constructor(settings, context) {
+    Object.assign(this, { settings, context });
+  }
+
+  on() {
+    return () => {};
+  }
+
+  runTests(tests, watcher) {
+    return serve(async () => start(this.settings, this.context, tests, watcher));
+  }
+};
