@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from fixvote.runners import thresholds
@@ -20,6 +21,8 @@ _CPU_MARGIN, _IDLE_MARGIN = 0.2, 0.5
 _IDLE_FACTOR = 3  # as in a cold run
 _PROFILER_FACTOR = 10
 _SHORT_SCREEN = 2  # tests, where the usual screen takes nearly as long as starting afresh
+_THROWN = "fixvote checks that this file is loaded"
+_THROW = f'throw new Error("{_THROWN}");\n'.encode()
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Calibrated:
         self._screen, self._failing = baseline.screen(), set(baseline.failing)
         self._cpu = self._idle = 0.0
         self._reorders = True
+        self._is_reloaded: dict[Path, bool] = {}
         if baseline.run.exit.stopped:
             self._calibrate_hang()
         else:
@@ -51,6 +55,8 @@ class Calibrated:
 
     def run(self, changes: Sequence[Change], files: Collection[str], *, hurried: bool) -> Fork:
         """`files` differ from what the server loaded. A `hurried` trial gets little time for the screen."""
+        if self._baseline.can_reload:
+            self._insist_on_reloading(changes)
         order = replace(self._order(), files=sorted(files))
         first_try = self._collecting(order, self._screen)
         # The screen was timed in the order that calibration chose.
@@ -113,6 +119,20 @@ class Calibrated:
         run = self._run_base(logs_calls=True, screen_cpu=limit, screen_idle=limit + _SLOWER * fork.idle).run
         if not run.exit.stopped or run.report.running != cold.report.running:
             raise NeedsCold("the test that hangs does not hang in a fork")
+
+    def _insist_on_reloading(self, changes: Sequence[Change]) -> None:
+        """A tool that kept a file's old code would fail every fix just as it fails the bug."""
+        base, policy = self._baseline.base, self._bench.scratch.policy
+        if policy.write or policy.net or policy.way == "none":  # nothing that is meant to be wrong may run
+            return
+        for change in (change for change in changes if change not in base):
+            if change.path not in self._is_reloaded:
+                broken = [*(each for each in base if each.path != change.path), replace(change, after=_THROW)]
+                path = self._bench.scratch.copy / self._bench.scratch.name_of(change.path)
+                run = self.server.run(broken, replace(self._order(), screen_only=True, files=[str(path)])).run
+                self._is_reloaded[change.path] = _THROWN in run.text or not self._agrees(run)
+            if not self._is_reloaded[change.path]:
+                raise NeedsCold("the warm test process does not load the changed file")
 
     def _insist(self, run: Run) -> None:
         if not self._agrees(run):

@@ -107,6 +107,7 @@ class NodeServer:
         except BaseException:
             self.close()
             raise
+        bench.scratch.keep_all()
         return channel
 
     def _end_process(self) -> None:

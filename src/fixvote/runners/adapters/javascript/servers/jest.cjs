@@ -3,16 +3,8 @@ const { writeFileSync } = require("fs");
 const { createRequire } = require("module");
 const { join } = require("path");
 
-const { hasLeftovers, snapshot } = require("./leftovers.cjs");
+const { hasLeftovers, pendingTimers, snapshot, watchTimers } = require("./leftovers.cjs");
 const { FOLDER, Refusal, insistOnVersion, serve } = require("./serving.cjs");
-
-/** Returns a function that ends the timers set since its last call. They outlive a test's environment. */
-function watchTimers() {
-  const timers = [];
-  const apply = (set, self, given) => timers[timers.push(Reflect.apply(set, self, given)) - 1];
-  for (const name of ["setTimeout", "setInterval"]) globalThis[name] = new Proxy(globalThis[name], { apply });
-  return () => timers.splice(0).forEach((timer) => clearTimeout(timer));
-}
 
 /** As in the report of `--json`. */
 function entryOf(path, result) {
@@ -23,12 +15,12 @@ function entryOf(path, result) {
 
 function start(settings, context, tests, watcher) {
   const core = createRequire(Object.keys(require.cache).find((path) => path.endsWith("/@jest/core/build/index.js")) ?? __filename);
-  insistOnVersion("Jest", core("@jest/core").getVersion(), [29]);
+  insistOnVersion("Jest", core("@jest/core").getVersion(), [29, 30]);
   if ([settings, ...tests.map((test) => test.context.config)].some((each) => each.globalSetup))
     throw new Refusal("the tests have a global set-up");
   const Runner = core("jest-runner").default;
   const { formatExecError } = core("jest-message-util");
-  const endTimers = watchTimers();
+  watchTimers();
   const [snapshots, seen] = [[snapshot()], new Set()];
 
   return async ({ file, names, changed }) => {
@@ -42,7 +34,7 @@ function start(settings, context, tests, watcher) {
       testResults.push(entryOf(test.path, { testExecError: true, failureMessage }));
     });
     await runner.runTests(chosen, watcher, { serial: true });
-    endTimers();
+    pendingTimers().forEach((timer) => clearTimeout(timer)); // they would outlive the test's environment
     if (changed.some((path) => path in require.cache)) throw new Refusal("Jest's settings import the changed file");
     // The details of a failure may hold anything, such as a cycle.
     const report = JSON.stringify({ testResults }, (key, value) => (key === "failureDetails" ? undefined : value));

@@ -15,8 +15,18 @@ function valuesOf(object) {
   return new Map(described.map(([key, its]) => [key, "value" in its ? its.value : UNREAD]));
 }
 
-/** Timers, sockets, processes and the like. Requests end by themselves, and printing opens pipes. */
-const handles = () => getActiveResourcesInfo().filter((kind) => !/Req|Immediate|PipeWrap/.test(kind));
+let timers = [];
+
+/** From now on, and so not those that a tool sets through a function that it has kept. */
+function watchTimers() {
+  const apply = (set, self, given) => timers[timers.push(Reflect.apply(set, self, given)) - 1];
+  for (const name of ["setTimeout", "setInterval"]) globalThis[name] = new Proxy(globalThis[name], { apply });
+}
+
+const pendingTimers = () => (timers = timers.filter((timer) => !timer._destroyed && timer.hasRef?.()));
+
+/** Sockets, processes and the like. Requests end by themselves, and printing opens pipes. */
+const handles = () => getActiveResourcesInfo().filter((kind) => !/Req|Immediate|Timeout|PipeWrap/.test(kind));
 
 const snapshot = () => ({ values: SHARED.map(valuesOf), folder: cwd(), handles: handles() });
 
@@ -29,6 +39,7 @@ function hasLeftovers(...earlier) {
   const hasChanged = (is, place) =>
     [...is.keys(), ...earlier[0].values[place].keys()].some((key) => !earlier.some((was) => isSame(was.values[place], is, key)));
   return (
+    pendingTimers().length > 0 ||
     now.folder !== earlier[0].folder ||
     now.values.some(hasChanged) ||
     now.handles.some((kind) => count(now.handles, kind) > count(earlier[0].handles, kind))
@@ -38,4 +49,4 @@ function hasLeftovers(...earlier) {
 /** The files outside any package that Node itself has required, and so will not read again. */
 const required = () => Object.keys(require.cache).filter((path) => !path.includes("/node_modules/"));
 
-module.exports = { hasLeftovers, required, snapshot };
+module.exports = { hasLeftovers, pendingTimers, required, snapshot, watchTimers };

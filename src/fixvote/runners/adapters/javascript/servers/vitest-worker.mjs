@@ -1,13 +1,29 @@
-// Runs a file's tests as Vitest's worker does, and tells whether the worker is fit for another.
+// In a worker of Vitest: tells whether it is fit for another run.
 import { pathToFileURL } from "node:url";
 
-import { hasLeftovers, required, snapshot } from "./leftovers.cjs";
+import { hasLeftovers, required, snapshot, watchTimers } from "./leftovers.cjs";
 
-export const snapshots = [];
+const snapshots = [];
+let hasBegun = false;
 
+const isClean = () => hasBegun && !required().length && !hasLeftovers(...snapshots);
+
+export function begin() {
+  if (hasBegun) return;
+  hasBegun = true;
+  watchTimers();
+  snapshots.push(snapshot());
+  const send = process.send?.bind(process);
+  // `vitest-forks.mjs` asks this in place of telling the worker to stop.
+  process.on("message", (message) => {
+    if (message?.asksIfClean) send({ __vitest_worker_response__: true, type: "stopped", isClean: isClean() });
+  });
+}
+
+/** For `vitest-tinypool.mjs`. An environment such as jsdom is taken down after each run. */
 export async function run({ task, worker }) {
   const { run } = await import(worker.startsWith("file:") ? worker : pathToFileURL(worker));
   if (!snapshots.length) snapshots.push(snapshot());
   await run(task);
-  return !required().length && !hasLeftovers(...snapshots);
+  return isClean();
 }

@@ -1,76 +1,71 @@
 // A reporter that takes Vitest over once it has read its settings, and runs what it is asked to.
-import { statSync } from "node:fs";
-import { createRequire } from "node:module";
+import { cpSync, existsSync, mkdirSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { fileURLToPath } from "node:url";
 
 import { FOLDER, Refusal, insistOnVersion, serve } from "./serving.cjs";
+import * as forks from "./vitest-forks.mjs";
+import * as tinypool from "./vitest-tinypool.mjs";
 
+const WORKERS = { 3: tinypool, 4: forks, 5: forks }; // by the major versions that have been tried
 const POOLS = ["forks", "threads", "vmForks", "vmThreads"];
-const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
+const SETUP = fileURLToPath(new URL("vitest-setup.mjs", import.meta.url));
 const stampOf = (file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs;
 
-/**
- * Vitest starts a worker for each file, which is most of a warm trial's time. This keeps one that is clean.
- * It returns a function that replaces every worker.
- */
-async function keepWorkers(vitest) {
-  const { Tinypool } = await import(pathToFileURL(createRequire(join(vitest.distPath, "index.js")).resolve("tinypool")));
-  const run = Tinypool.prototype.run;
-  const used = new Map(); // by pool: what its worker has been set up for
-  const isolating = new Set();
-  const renew = (pool) => used.delete(pool) && pool.recycleWorkers();
-  Tinypool.prototype.run = async function (task, options) {
-    const kind = JSON.stringify([task?.projectName, task?.environment]);
-    if (used.get(this) !== kind) await renew(this);
-    used.set(this, kind);
-    if (this.options.isolateWorkers && task?.environment) isolating.add(this);
-    if (!isolating.has(this)) return run.call(this, task, options);
-    this.options.isolateWorkers = false;
-    const filename = beside("vitest-worker.mjs");
-    let isClean = false;
-    try {
-      isClean = await run.call(this, { task, worker: this.options.filename }, { ...options, filename });
-    } finally {
-      if (!isClean) await renew(this);
-    }
-  };
-  return () => Promise.all([...used.keys()].map(renew));
+/** Vitest keeps compiled modules in the temporary folder, which is put back as it was before each trial. */
+function moveOut(folder, number) {
+  const place = join(FOLDER, `modules-${number}`);
+  mkdirSync(place);
+  if (existsSync(folder)) cpSync(folder, place, { recursive: true });
+  rmSync(folder, { recursive: true, force: true });
+  symlinkSync(place, folder);
+}
+
+function* transformedFiles({ vite }) {
+  for (const { moduleGraph } of vite.environments ? Object.values(vite.environments) : [vite])
+    for (const { file, transformResult, ssrTransformResult } of moduleGraph.idToModuleMap.values())
+      if ((transformResult || ssrTransformResult) && file && !file.includes("\0")) yield file;
 }
 
 async function start(vitest) {
-  insistOnVersion("Vitest", vitest.version ?? "before 3", [3]);
+  insistOnVersion("Vitest", vitest.version ?? "before 3", Object.keys(WORKERS).map(Number));
   const projects = [...new Set([vitest.getRootProject(), ...vitest.projects])];
-  if (projects.some((project) => project.config.globalSetup?.length)) throw new Refusal("the tests have a global set-up");
+  if (projects.some(({ config }) => config.globalSetup?.length)) throw new Refusal("the tests have a global set-up");
   const specifications = await vitest.globTestSpecifications();
-  vitest.config.fileParallelism = false;
-  for (const [number, project] of projects.entries()) {
-    project.tmpDir = join(FOLDER, `modules-${number}`); // the usual place is emptied before each trial
-    project.config.setupFiles = [beside("vitest-setup.mjs"), ...project.config.setupFiles];
+  const elsewhere = new Set(specifications.filter(({ pool }) => !POOLS.includes(pool)));
+  [...new Set(projects.map((project) => project.tmpDir))].forEach(moveOut);
+  for (const { config } of projects) {
+    config.setupFiles = [SETUP, ...config.setupFiles];
+    config.sequence.setupFiles = "list";
   }
-  const renewWorkers = await keepWorkers(vitest);
+  const workers = await WORKERS[parseInt(vitest.version)].keepWorkers(vitest, specifications);
   const ownNames = vitest.config.testNamePattern;
   const stamps = new Map(); // of the files that Vite has transformed
+  const everChanged = new Set();
   let changedBefore = [];
 
   return async ({ file, names, changed }) => {
-    const chosen = specifications.filter((each) => each.moduleId === file);
-    if (!chosen.length || chosen.some((each) => !POOLS.includes(each.pool))) throw new Refusal("the tests do not run in Node");
+    const chosen = specifications.filter(({ moduleId }) => moduleId === file);
+    if (!chosen.length || chosen.some((each) => elsewhere.has(each))) throw new Refusal("some tests do not run in Node");
     if (projects.some(({ vite }) => vite.config.configFileDependencies.some((path) => changed.includes(path))))
       throw new Refusal("Vitest's settings import the changed file");
-    for (const [path, stamp] of stamps) if (stampOf(path) !== stamp) vitest.invalidateFile(path);
+    for (const [path, stamp] of stamps) {
+      if (stampOf(path) === stamp) continue;
+      vitest.invalidateFile(path);
+      everChanged.add(path);
+    }
+    // A worker keeps compiled code too, and may have sat out the run that followed the change.
+    for (const path of everChanged) vitest.watcher.invalidates.add(path);
     // Node's own loader may hold any other file, in the version that it first saw.
-    if ([...changed, ...changedBefore].some((path) => !stamps.has(path))) await renewWorkers();
+    if ([...changed, ...changedBefore].some((path) => !stamps.has(path))) await workers.renew();
     changedBefore = changed;
     vitest.state.filesMap.clear();
     vitest.state.idMap.clear();
     vitest.setGlobalTestNamePattern(names || ownNames || "");
     const { unhandledErrors } = await vitest.runTestSpecifications(chosen);
-    for (const { vite } of projects)
-      for (const module of vite.moduleGraph.idToModuleMap.values()) {
-        const isTransformed = module.ssrTransformResult || module.transformResult || stamps.has(module.file);
-        if (isTransformed && module.file && !module.file.includes("\0")) stamps.set(module.file, stampOf(module.file));
-      }
+    await workers.settle();
+    const transformed = projects.flatMap((project) => [...transformedFiles(project)]);
+    for (const path of new Set([...stamps.keys(), ...transformed])) stamps.set(path, stampOf(path));
     const errors = vitest.config.dangerouslyIgnoreUnhandledErrors ? [] : unhandledErrors;
     return { errors: errors.map((error) => String(error?.stack ?? error?.message ?? error)) };
   };

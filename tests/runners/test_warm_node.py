@@ -1,0 +1,199 @@
+"""Vitest and Jest, kept running, must give the verdicts that cold runs would."""
+
+import json
+import shutil
+import sys
+from functools import partial
+
+import psutil
+import pytest
+
+from fixvote.runners.commands.rewriting import can_serve
+from fixvote.support.progress import SILENT, NoteKeeper
+from tests.runners.test_warm import Warm
+from tests.support.node import package
+from tests.support.testing import edit, needs, snapshot
+from tests.support.typescript import INSTALLED
+
+BODY = "calls += 1;\n  return a + b + calls;"
+TESTS = """it('holds', () => { expect(add.length).toBe(2); });
+describe('add', () => {
+  it('adds (1+2)', () => {
+    expect(add(1, 2)).toBe(3);
+  });
+});
+"""
+HEADS = {
+    "vitest": "import { describe, expect, it } from 'vitest';\nimport { add } from './calc.js';\n",
+    "jest": "const { add } = require('./calc.js');\n",
+}
+EXPORTS = {"vitest": "export const add", "jest": "exports.add"}
+ADDS, ELSEWHERE = "a.test.js > add > adds (1+2)", "b.test.js > elsewhere"
+
+
+def files_for(tool):
+    return {
+        "package.json": package(tool),
+        "calc.js": f"let calls = 0;\n{EXPORTS[tool]} = (a, b) => {{\n  {BODY}\n}};\n",
+        "a.test.js": HEADS[tool] + TESTS,
+        "b.test.js": HEADS[tool] + "it('elsewhere', () => { expect(add(0, 0)).not.toBe(7); });\n",
+    }
+
+
+@pytest.fixture(params=[pytest.param(name, marks=needs("node", name)) for name in HEADS])
+def tool(request):
+    return request.param
+
+
+@pytest.fixture
+def warm(start):
+    def warm(tool, more=None, **options):
+        progress = NoteKeeper(SILENT)
+        harness = start("npm test", files_for(tool) | (more or {}), progress=progress, **options)
+        return Warm(harness, progress.notes)
+
+    return warm
+
+
+@pytest.fixture
+def body(repo):
+    return partial(edit, repo, BODY, name="calc.js")
+
+
+def node_processes():
+    children = psutil.Process().children(recursive=True)
+    return [
+        child for child in children if child.as_dict(["exe"])["exe"] not in (None, psutil.Process().exe())
+    ]
+
+
+def test_verdicts_are_warm_and_a_pass_is_run_cold(repo, warm, body, tool):
+    tests = warm(tool)
+    before = snapshot(repo.path)
+    # The last is right only while each trial loads the module anew.
+    wrong, harmful, unloaded, counting = tests.verdicts(
+        body("return 40;"),
+        body("return a ? a + b : 7;"),
+        body("return +;"),
+        body("calls += 1;\n  return a + b + calls - 1;"),
+    )
+    assert wrong.failing == (ADDS,) and "40" in wrong.output and ELSEWHERE in wrong.missing
+    assert (harmful.mended, harmful.broken) == ((ADDS,), (ELSEWHERE,))
+    assert unloaded.failing == ("a.test.js",) and counting.outcome == "passed" and tests.cold_runs == 0
+    assert tests.outcomes(body("return a + b;"), confirm=True) == ["passed"] and tests.cold_runs == 1
+    assert wrong.output == tests.harness.run(body("return 40;")).output
+    assert snapshot(repo.path) == before and not tests.notes
+
+
+def test_a_trial_sees_nothing_of_the_one_before(warm, body, tool):
+    fs = "require('fs')"
+    marks = [
+        "globalThis.mark = 1;",
+        "process.env.MARK = 1;",
+        "Array.prototype.mark = 1;",
+        f"{fs}.writeFileSync('mark', '');",
+        f"setInterval(() => {fs}.writeFileSync('mark', ''), 1);",
+    ]
+    seen = f"globalThis.mark || process.env.MARK || [].mark || {fs}.existsSync('mark')"
+    tests, right = warm(tool), body(f"return {seen} ? 9 : a + b;")
+    for mark in marks:
+        assert tests.outcomes(body(f"{mark} return 0;"), right) == ["failed", "passed"], mark
+    assert tests.cold_runs == 0
+
+
+def test_an_endless_loop_is_ended_and_no_process_is_left(warm, body, tool):
+    tests = warm(tool)
+    assert tests.outcomes(body("for (;;);"), body("return a + b;"), long_shot=True) == ["timeout", "passed"]
+    assert tests.cold_runs == 0 and not tests.notes
+    sleep = f"{json.dumps(sys.executable)}, ['-c', 'import time; time.sleep(987)'], {{ detached: true }}"
+    leaving = body(f"require('child_process').spawn({sleep}); return 0;")
+    assert tests.outcomes(leaving, body("return 0;")) == ["failed", "failed"] and node_processes()
+    commands = [child.as_dict(["cmdline"])["cmdline"] for child in psutil.Process().children(recursive=True)]
+    assert "987" not in str(commands)
+    tests.harness.__exit__()
+    assert not node_processes()
+
+
+def test_a_warm_trial_is_contained(warm, body, tool, tmp_path):
+    tests, outside = warm(tool), tmp_path / "outside"
+    writing = body(f"require('fs').writeFileSync({json.dumps(str(outside))}, ''); return a + b;")
+    assert tests.outcomes(writing, body("return a + b;")) == ["failed", "passed"]
+    assert not outside.exists() and tests.cold_runs == 0
+
+
+@needs("node", "jest")
+def test_trials_run_cold_if_the_failure_differs(warm, body):
+    # Jest's own settings tell the tests whether a runner was named.
+    settings = "process.env.WARM = process.argv.some((word) => word.startsWith('--runner'));\n"
+    differing = TESTS.replace(
+        "    expect(add(1", "    expect(process.env.WARM).toBe('false');\n    expect(add(1"
+    )
+    more = {"jest.config.js": settings + "module.exports = {};\n", "a.test.js": HEADS["jest"] + differing}
+    tests = warm("jest", more)
+    assert tests.outcomes(body("return a + b;")) == ["passed"] and tests.cold_runs == 1
+    assert "do not fail in a warm process as they do in a new process" in tests.notes[0]
+
+
+@needs("node", "vitest")
+def test_trials_run_cold_if_the_tool_keeps_the_old_code(warm, body):
+    plugin = (
+        "{ name: 'keep', load: (id) => id.endsWith('calc.js') ? (kept ??= readFileSync(id, 'utf8')) : null }"
+    )
+    settings = f"import {{ readFileSync }} from 'fs';\nlet kept;\nexport default {{ plugins: [{plugin}] }};\n"
+    tests = warm("vitest", {"vitest.config.mjs": settings})
+    assert tests.outcomes(body("return a + b;")) == ["passed"]
+    assert "does not load the changed file" in tests.notes[0]
+
+
+@needs("node", "vitest")
+def test_a_file_that_node_itself_loads_gets_a_new_worker(repo, warm):
+    head = "import { describe, expect, it } from 'vitest';\nimport { add } from './sum.mjs';\n"
+    more = {
+        "vitest.config.mjs": "export default { test: { server: { deps: { external: [/sum/] } } } };\n",
+        "sum.mjs": "export const add = (a, b) => a + b + 1;\n",
+        "a.test.js": head + TESTS,
+    }
+    tests = warm("vitest", more)
+    candidates = (edit(repo, "+ 1", text, "sum.mjs") for text in ("+ 2", "+ 0"))
+    assert tests.outcomes(*candidates) == ["failed", "passed"] and tests.cold_runs == 0
+
+
+@needs("node", "vitest")
+def test_a_test_that_needs_those_before_it_runs_with_them(warm, body):
+    ordered = "let b;\nit('sets', () => { b = 2; });\nit('adds', () => {\n  expect(add(1, b)).toBe(3);\n});\n"
+    tests = warm("vitest", {"a.test.js": HEADS["vitest"] + ordered})
+    assert tests.outcomes(body("return 0;"), body("return a + b;")) == ["failed", "passed"]
+    assert tests.cold_runs == 0
+
+
+@needs("node", "jest")
+def test_an_untried_version_runs_cold(repo, warm, body):
+    shutil.copytree(INSTALLED / "@jest/core", core := repo.path / "later/node_modules/@jest/core")
+    manifest = json.loads((core / "package.json").read_text()) | {"version": "99.0.0"}
+    (core / "package.json").write_text(json.dumps(manifest))
+    start = (
+        "const core = require('./later/node_modules/@jest/core');\n"
+        "core.runCLI(require('yargs')(process.argv.slice(2)).array('_').argv, ['.'])"
+        ".then(({ results }) => { process.exitCode = Number(!results.success); });\n"
+    )
+    tests = warm("jest", {"jest.js": start, "package.json": package(f"NODE_PATH={INSTALLED} node jest.js")})
+    assert tests.outcomes(body("return a + b;")) == ["passed"]
+    assert "cannot keep Jest 99.0.0 warm" in tests.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("command", "scripts", "expected"),
+    [
+        ("npm test", {"test": "vitest run"}, True),
+        ("(cd . && export A=1 && jest --ci)", {}, True),
+        ("(export A=1 && tsc && jest)", {}, False),
+        ("npm test", {"test": "jest", "pretest": "node generate.js"}, False),
+        ("(npm test)", {"test": "npm run build; jest", "build": "tsup"}, False),
+        ("jest | tee log", {}, False),
+        ("jest && vitest run", {}, False),
+        ("bun test", {}, False),
+    ],
+)
+def test_only_a_command_with_no_other_step_is_kept_running(tmp_path, command, scripts, expected):
+    (tmp_path / "package.json").write_text(json.dumps({"scripts": scripts}))
+    assert can_serve(command, tmp_path) == expected
