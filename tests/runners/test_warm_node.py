@@ -197,3 +197,16 @@ def test_an_untried_version_runs_cold(repo, warm, body):
 def test_only_a_command_with_no_other_step_is_kept_running(tmp_path, command, scripts, expected):
     (tmp_path / "package.json").write_text(json.dumps({"scripts": scripts}))
     assert can_serve(command, tmp_path) == expected
+
+
+@needs("node", "vitest")
+def test_trials_run_cold_if_a_package_remembers_the_last_run(warm, body):
+    head = HEADS["vitest"] + "import { next } from './counter.mjs';\n"
+    more = {
+        "vitest.config.mjs": "export default { test: { server: { deps: { external: [/counter/] } } } };\n",
+        "counter.mjs": "let last = 0;\nexport const next = () => ++last;\n",
+        "a.test.js": head + TESTS.replace("add(1, 2)", "add(next(), 2)"),
+    }
+    tests = warm("vitest", more)
+    assert tests.outcomes(body("return a + b;")) == ["passed"]
+    assert "the second time" in tests.notes[0]

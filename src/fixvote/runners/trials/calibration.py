@@ -1,5 +1,6 @@
 """Showing that a server's forks fail as the cold command does, and timing them."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +22,7 @@ _CPU_MARGIN, _IDLE_MARGIN = 0.2, 0.5
 _IDLE_FACTOR = 3  # as in a cold run
 _PROFILER_FACTOR = 10
 _SHORT_SCREEN = 2  # tests, where the usual screen takes nearly as long as starting afresh
+_STACK_LINE = re.compile(r"(?m)^ +at .*\n?")  # a warm tool calls the tests from another place
 _THROWN = "fixvote checks that this file is loaded"
 _THROW = f'throw new Error("{_THROWN}");\n'.encode()
 
@@ -103,8 +105,14 @@ class Calibrated:
             fork = fork if self._reorders else in_order
         self._insist(fork.run)
         # One fork may leave something behind that changes the next.
-        fork = self._run_base()
+        first, fork = fork, self._run_base()
         self._insist(fork.run)
+        if (
+            self._baseline.can_reload
+            and self._has_same_words(first.run)
+            and not self._has_same_words(fork.run)
+        ):
+            raise NeedsCold("the tests fail in another way the second time that one process runs them")
         if fork.cpu + fork.idle > thresholds.BRIEF / 2:
             self._screen = self._screen[:_SHORT_SCREEN]
         self._cpu, self._idle, self._reorders = fork.cpu, fork.idle, self.reorders
@@ -149,7 +157,8 @@ class Calibrated:
     def _has_same_words(self, run: Run) -> bool:
         def words(run: Run, test: str) -> str:
             problem = run.report.problems.get(test)
-            return self._bench.clean(problem.message) if problem else ""
+            text = self._bench.clean(problem.message) if problem else ""
+            return _STACK_LINE.sub("", text).strip() if self._baseline.can_reload else text
 
         cold = self._baseline.run
         return self._agrees(run) and all(words(run, test) == words(cold, test) for test in self._screen)

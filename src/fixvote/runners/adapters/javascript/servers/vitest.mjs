@@ -21,10 +21,18 @@ function moveOut(folder, number) {
   symlinkSync(place, folder);
 }
 
-function* transformedFiles({ vite }) {
-  for (const { moduleGraph } of vite.environments ? Object.values(vite.environments) : [vite])
-    for (const { file, transformResult, ssrTransformResult } of moduleGraph.idToModuleMap.values())
-      if ((transformResult || ssrTransformResult) && file && !file.includes("\0")) yield file;
+function* transformed(projects) {
+  for (const { vite } of projects)
+    for (const { moduleGraph } of vite.environments ? Object.values(vite.environments) : [vite])
+      for (const module of moduleGraph.idToModuleMap.values())
+        if ((module.transformResult || module.ssrTransformResult) && module.file && !module.file.includes("\0")) yield module;
+}
+
+function forget(path, vitest, projects) {
+  // A worker of Vitest 5 reads this copy without asking whether it is current.
+  for (const { file, transformResult } of transformed(projects))
+    if (file === path && transformResult?.__vitestTmp) rmSync(transformResult.__vitestTmp, { force: true });
+  vitest.invalidateFile(path);
 }
 
 async function start(vitest) {
@@ -51,7 +59,7 @@ async function start(vitest) {
       throw new Refusal("Vitest's settings import the changed file");
     for (const [path, stamp] of stamps) {
       if (stampOf(path) === stamp) continue;
-      vitest.invalidateFile(path);
+      forget(path, vitest, projects);
       everChanged.add(path);
     }
     // A worker keeps compiled code too, and may have sat out the run that followed the change.
@@ -64,8 +72,8 @@ async function start(vitest) {
     vitest.setGlobalTestNamePattern(names || ownNames || "");
     const { unhandledErrors } = await vitest.runTestSpecifications(chosen);
     await workers.settle();
-    const transformed = projects.flatMap((project) => [...transformedFiles(project)]);
-    for (const path of new Set([...stamps.keys(), ...transformed])) stamps.set(path, stampOf(path));
+    const files = Array.from(transformed(projects), (module) => module.file);
+    for (const path of new Set([...stamps.keys(), ...files])) stamps.set(path, stampOf(path));
     const errors = vitest.config.dangerouslyIgnoreUnhandledErrors ? [] : unhandledErrors;
     return { errors: errors.map((error) => String(error?.stack ?? error?.message ?? error)) };
   };
