@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from fixvote.runners.commands.rewriting import can_serve
+from fixvote.runners.trials import sifter
 from fixvote.support.progress import SILENT, NoteKeeper
 from tests.runners.test_warm import Warm
 from tests.support.node import package
@@ -147,14 +148,15 @@ def test_trials_run_cold_if_the_tool_keeps_the_old_code(warm, body):
 
 @needs("node", "vitest")
 def test_a_file_that_node_itself_loads_gets_a_new_worker(repo, warm):
-    head = "import { describe, expect, it } from 'vitest';\nimport { add } from './sum.mjs';\n"
+    head = "import { describe, expect, it } from 'vitest';\nimport { add } from './sum.js';\n"
     more = {
         "vitest.config.mjs": "export default { test: { server: { deps: { external: [/sum/] } } } };\n",
-        "sum.mjs": "export const add = (a, b) => a + b + 1;\n",
+        "package.json": package("vitest", type="module"),
+        "sum.js": "export const add = (a, b) => a + b + 1;\n",
         "a.test.js": head + TESTS,
     }
     tests = warm("vitest", more)
-    candidates = (edit(repo, "+ 1", text, "sum.mjs") for text in ("+ 2", "+ 0"))
+    candidates = (edit(repo, "+ 1", text, "sum.js") for text in ("+ 2", "+ 0"))
     assert tests.outcomes(*candidates) == ["failed", "passed"] and tests.cold_runs == 0
 
 
@@ -201,12 +203,21 @@ def test_only_a_command_with_no_other_step_is_kept_running(tmp_path, command, sc
 
 @needs("node", "vitest")
 def test_trials_run_cold_if_a_package_remembers_the_last_run(warm, body):
-    head = HEADS["vitest"] + "import { next } from './counter.mjs';\n"
+    head = HEADS["vitest"] + "import { next } from './counter.js';\n"
     more = {
         "vitest.config.mjs": "export default { test: { server: { deps: { external: [/counter/] } } } };\n",
-        "counter.mjs": "let last = 0;\nexport const next = () => ++last;\n",
+        "package.json": package("vitest", type="module"),
+        "counter.js": "let last = 0;\nexport const next = () => ++last;\n",
         "a.test.js": head + TESTS.replace("add(1, 2)", "add(next(), 2)"),
     }
     tests = warm("vitest", more)
     assert tests.outcomes(body("return a + b;")) == ["passed"]
     assert "the second time" in tests.notes[0]
+
+
+def test_the_proof_repeats_the_failing_tests_in_two_warm_processes(warm, body, tool, monkeypatch):
+    monkeypatch.setattr(sifter, "further_lanes", lambda: 1)
+    harness, right = warm(tool).harness, body("return a + b;")
+    for server in range(2):
+        assert ADDS in harness.repeat_warm(right, server).passed_tests
+        assert harness.repeat_warm((), server).failing == (ADDS,)

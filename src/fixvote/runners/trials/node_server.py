@@ -64,7 +64,7 @@ class NodeServer:
         try:
             channel = self._channel or self._start_process()
             started = time.monotonic()
-            seen = self._trial(channel, changes, order)
+            seen = self._trial(channel, changes, order, tests)
         except ServerEnded:
             self.is_serving = False
             raise
@@ -115,15 +115,17 @@ class NodeServer:
         if channel:
             channel.close()
 
-    def _trial(self, channel: Channel, changes: Sequence[Change], order: Order) -> _Seen:
+    def _trial(self, channel: Channel, changes: Sequence[Change], order: Order, tests: Selection) -> _Seen:
         seen = _Seen()
-        for file, names, seconds in self._steps(order, seen):
+        asked = ((file, (), order.cpu) for file in self._by_file(tests.only))
+        for file, names, seconds in asked if order.as_asked else self._steps(order, seen):
             if (
                 file in seen.results or not seen.results
             ):  # a file's second run must not see what its first left
                 self._bench.hold(changes)
             self._run_file(channel, file, names, seconds, order, seen)
-            if seen.hangs or seen.errors or not seen.named("failed") <= self._known(order):
+            is_broken = seen.errors or not seen.named("failed") <= self._known(order)
+            if seen.hangs or (is_broken and not order.as_asked):
                 break
         return seen
 

@@ -119,7 +119,8 @@ class Sifter:
     def run_as_asked(self, changes: Sequence[Change], asked: Asked, *, lane: int = 0) -> Run | None:
         """None if there can be no such fork. Each `lane` has a process of its own."""
         changes = [change for change in changes if change.old != change.new]
-        if not self._is_warm or self._reloads or not _can_fork(changes):
+        is_beyond_node = self._reloads and (asked.record or not asked.tests.only)
+        if is_beyond_node or not self._can_run_warm(changes):
             return None
         self._ensure_lane()
         wait([*self._running, *(self._joining if lane or self._shares else ())])
@@ -145,7 +146,12 @@ class Sifter:
 
     def add_lanes(self, changes: Sequence[Change]) -> None:
         """Start servers on the other cores, fit for these changes."""
-        if len(self._lanes) == 1 and self._is_warm and not self._shares and _can_fork(changes):
+        if len(self._lanes) != 1 or not self._can_run_warm(changes):
+            return
+        if self._reloads:  # it takes no trials, and runs no test until the proof asks for another process
+            seconds = seconds_to_start(self._baseline.run)
+            self._joining = [self._pool.submit(self._new_lane().prepare, seconds)] if further_lanes() else []
+        elif not self._shares:
             asked = Asked(Selection(self._baseline.screen()), self._baseline.limits())
             lanes = [self._new_lane() for _ in range(further_lanes())]
             self._joining = [self._pool.submit(self._join, lane, changes, asked) for lane in lanes]
@@ -265,12 +271,12 @@ class Sifter:
         return self._run_cold(entry)
 
     def _wait_for_lanes(self) -> None:
-        wait([*self._running, *(self._joining if self._shares or not self._may_overlap else ())])
+        may_clash = not self._reloads and (self._shares or not self._may_overlap)
+        wait([*self._running, *(self._joining if may_clash else ())])
 
     def _submit(self, entry: Entry) -> Future[WarmTrial] | None:
         self._count += 1
-        can_run = _can_reload if self._reloads else _can_fork
-        is_fit = self._is_warm and entry.changes and can_run(entry.changes)
+        is_fit = entry.changes and self._can_run_warm(entry.changes)
         if not is_fit or self._count <= self._cold_at_first or (entry.is_likely and not self._lanes):
             return None
         self._ensure_lane()
@@ -278,6 +284,9 @@ class Sifter:
         self._running = [future for future in self._running if not future.done()]
         self._running.append(future := self._pool.submit(self._run_warm, entry.changes, purpose))
         return future
+
+    def _can_run_warm(self, changes: Sequence[Change]) -> bool:
+        return self._is_warm and (_can_reload if self._reloads else _can_fork)(changes)
 
     def _ensure_lane(self) -> None:
         if not self._lanes:
@@ -297,7 +306,7 @@ class Sifter:
             self._recent.clear()
         self._recent.append(seconds / self._width())
         self._seconds_warm += seconds
-        if self._seconds_warm > self.seconds_starting:
+        if self._seconds_warm > self.seconds_starting and not self._reloads:
             self.add_lanes(entry.changes)
 
     def _join(self, lane: Lane, changes: Sequence[Change], asked: Asked) -> None:

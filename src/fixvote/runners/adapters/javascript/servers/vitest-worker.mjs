@@ -14,9 +14,13 @@ export function begin() {
   watchTimers();
   snapshots.push(snapshot());
   const send = process.send?.bind(process);
-  // `vitest-forks.mjs` asks this in place of telling the worker to stop.
   process.on("message", (message) => {
+    // `vitest-forks.mjs` asks this in place of telling the worker to stop.
     if (message?.asksIfClean) send({ __vitest_worker_response__: true, type: "stopped", isClean: isClean() });
+    // Vitest 5 ignores this list, since its own workers never outlive a change.
+    const modules = globalThis.__vitest_worker__.evaluatedModules;
+    for (const path of message?.context?.invalidates ?? [])
+      modules.fileToModulesMap.get(path)?.forEach((module) => modules.invalidateModule(module));
   });
 }
 
