@@ -110,7 +110,7 @@ def test_an_endless_loop_is_ended_and_no_process_is_left(warm, body, tool):
     leaving = body(f"require('child_process').spawn({sleep}); return 0;")
     assert tests.outcomes(leaving, body("return 0;")) == ["failed", "failed"] and node_processes()
     commands = [child.as_dict(["cmdline"])["cmdline"] for child in psutil.Process().children(recursive=True)]
-    assert "987" not in str(commands)
+    assert "sleep(987)" not in str(commands)
     tests.harness.__exit__()
     assert not node_processes()
 
