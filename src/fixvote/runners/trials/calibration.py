@@ -1,14 +1,17 @@
 """Showing that a server's forks fail as the cold command does, and timing them."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from fixvote.runners import thresholds
 from fixvote.runners.focus import way_of_failing
 from fixvote.runners.request import Record, Selection
 from fixvote.runners.trials.baseline import Baseline, Lessons
-from fixvote.runners.trials.server import Fork, NeedsCold, Order, Server, ServerEnded
+from fixvote.runners.trials.channel import NeedsCold, ServerEnded
+from fixvote.runners.trials.server import Fork, Order, Server
 from fixvote.runners.workbench import Run, Workbench
 from fixvote.sandbox.process import Limits
 from fixvote.source.patch import Change
@@ -19,6 +22,9 @@ _CPU_MARGIN, _IDLE_MARGIN = 0.2, 0.5
 _IDLE_FACTOR = 3  # as in a cold run
 _PROFILER_FACTOR = 10
 _SHORT_SCREEN = 2  # tests, where the usual screen takes nearly as long as starting afresh
+_STACK_LINE = re.compile(r"(?m)^ +at .*\n?")  # a warm tool calls the tests from another place
+_THROWN = "fixvote checks that this file is loaded"
+_THROW = f'throw new Error("{_THROWN}");\n'.encode()
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,7 @@ class Calibrated:
         self._screen, self._failing = baseline.screen(), set(baseline.failing)
         self._cpu = self._idle = 0.0
         self._reorders = True
+        self._is_reloaded: dict[Path, bool] = {}
         if baseline.run.exit.stopped:
             self._calibrate_hang()
         else:
@@ -50,6 +57,8 @@ class Calibrated:
 
     def run(self, changes: Sequence[Change], files: Collection[str], *, hurried: bool) -> Fork:
         """`files` differ from what the server loaded. A `hurried` trial gets little time for the screen."""
+        if self._baseline.can_reload:
+            self._insist_on_reloading(changes)
         order = replace(self._order(), files=sorted(files))
         first_try = self._collecting(order, self._screen)
         # The screen was timed in the order that calibration chose.
@@ -96,8 +105,14 @@ class Calibrated:
             fork = fork if self._reorders else in_order
         self._insist(fork.run)
         # One fork may leave something behind that changes the next.
-        fork = self._run_base()
+        first, fork = fork, self._run_base()
         self._insist(fork.run)
+        if (
+            self._baseline.can_reload
+            and self._has_same_words(first.run)
+            and not self._has_same_words(fork.run)
+        ):
+            raise NeedsCold("the tests fail in another way the second time that one process runs them")
         if fork.cpu + fork.idle > thresholds.BRIEF / 2:
             self._screen = self._screen[:_SHORT_SCREEN]
         self._cpu, self._idle, self._reorders = fork.cpu, fork.idle, self.reorders
@@ -113,9 +128,25 @@ class Calibrated:
         if not run.exit.stopped or run.report.running != cold.report.running:
             raise NeedsCold("the test that hangs does not hang in a fork")
 
+    def _insist_on_reloading(self, changes: Sequence[Change]) -> None:
+        """A tool that kept a file's old code would fail every fix just as it fails the bug."""
+        base, policy = self._baseline.base, self._bench.scratch.policy
+        if policy.write or policy.net or policy.way == "none":  # nothing that is meant to be wrong may run
+            return
+        for change in (change for change in changes if change not in base):
+            if change.path not in self._is_reloaded:
+                broken = [*(each for each in base if each.path != change.path), replace(change, after=_THROW)]
+                path = self._bench.scratch.copy / self._bench.scratch.name_of(change.path)
+                run = self.server.run(broken, replace(self._order(), screen_only=True, files=[str(path)])).run
+                self._is_reloaded[change.path] = _THROWN in run.text or not self._agrees(run)
+            if not self._is_reloaded[change.path]:
+                raise NeedsCold("the warm test process does not load the changed file")
+
     def _insist(self, run: Run) -> None:
         if not self._agrees(run):
-            raise NeedsCold("the tests do not fail in a fork as they do in a new process")
+            raise NeedsCold(
+                f"the tests do not fail in {self._baseline.warm_place} as they do in a new process"
+            )
 
     def _agrees(self, run: Run) -> bool:
         cold = self._baseline.run
@@ -126,7 +157,8 @@ class Calibrated:
     def _has_same_words(self, run: Run) -> bool:
         def words(run: Run, test: str) -> str:
             problem = run.report.problems.get(test)
-            return self._bench.clean(problem.message) if problem else ""
+            text = self._bench.clean(problem.message) if problem else ""
+            return _STACK_LINE.sub("", text).strip() if self._baseline.can_reload else text
 
         cold = self._baseline.run
         return self._agrees(run) and all(words(run, test) == words(cold, test) for test in self._screen)
