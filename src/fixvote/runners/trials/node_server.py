@@ -43,6 +43,7 @@ class NodeServer:
         """`tests` are those of the cold run."""
         self._bench, self._tests, self._cancelled = bench, tests, cancelled
         self._channel: Channel | None = None
+        self._usual_processes = 0
         self.is_serving = False
 
     def start(self, launch: Launch, seconds: float) -> None:
