@@ -17,7 +17,7 @@ from lab.clone import Clone
 
 Row = dict[str, Any]
 
-_SECONDS_FOR_THE_SUITE = 1200
+_SECONDS_FOR_THE_SUITE = 300  # a bug can make the suite hang
 
 
 def run_bug(clone: Clone, bug: Bug, fixvote: Sequence[str], out: Path) -> Row:
