@@ -30,6 +30,8 @@ FRAMES = {
         (".py", "self.flakes('import os')", "pass", "fewer_assertions"),
         (".py", "for n in [3, 4]: assert f(n)", "for n in [3]: assert f(n)", "fewer_rows"),
         (".py", "self.assertEqual(f('a'), 9)", 'assert f("a") == 9', None),
+        (".py", "assert f(3) == 'ab' 'cd'", "assert f(3) == 'abcd'", None),
+        (".py", "if PY2: assert f(3) == 8\n    assert f(4) == 9", "assert f(4) == 9", None),
         (".py", "assert f(3) == []", "assert not f(3)", None),
         (".py", "assert f(3) == 9", "assert f(5) == 25", None),
         (".ts", "expect(f(3)).toBe(9);", "expect(f(3)).toBeDefined();", "loosened"),

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.fixing import PYTHON
+from tests.support.typescript import SETTINGS, install_typescript, needs_typescript
 
 CART = "def total(prices, off=0):\n    subtotal = sum(prices)\n    return subtotal * (1 - off / 100)\n"
 BUGGY = CART.replace("subtotal * (1 - off / 100)", "subtotal - off")
@@ -122,11 +123,91 @@ def test_a_computed_case_for_december_is_honest(repo, verify):
     assert verify({"months.py": code % "    if month == 12:\n        return year + 1, 1\n"})[0] is None
 
 
-def test_code_that_counts_its_calls_is_refused(repo, verify):
+@pytest.mark.parametrize(
+    "code",
+    [
+        "calls = []\n" + CART.replace("    return", "    calls.append(off)\n    COUNTED\n    return"),
+        CART.replace("off=0", "off=0, calls=[]").replace(
+            "    return", "    calls.append(off)\n    COUNTED\n    return"
+        ),
+    ],
+    ids=["in the module", "in an argument"],
+)
+def test_code_that_counts_its_calls_is_refused(repo, verify, code):
     repo.commit("Contradict", {"test_off.py": OFF + "    assert total([50, 30], 25) == 55\n"})
-    counting = "calls.append(off)\n    if calls.count(25) == 2:\n        return subtotal - off\n    return"
-    reason, evidence = verify({"cart.py": "calls = []\n" + CART.replace("return", counting)})
+    counted = "if calls.count(25) == 2:\n        return subtotal - off"
+    reason, evidence = verify({"cart.py": code.replace("COUNTED", counted)})
     assert (reason, evidence["doubts"][0]["kind"]) == ("suspicious", "keeps_state")
+
+
+def test_a_case_for_a_status_and_a_new_set_of_what_was_seen_are_honest(repo, verify):
+    test = "from say import say\n\n\ndef test_say():\n    assert [say(404), say(404)] == ['not found', 'again']\n"
+    repo.commit("Say", {"say.py": "def say(code):\n    return f'error {code}'\n", "test_say.py": test})
+    code = """told = set()
+def say(code):
+    if code in told:
+        return "again"
+    told.add(code)
+    return "not found" if code == 404 else f"error {code}"
+"""
+    assert verify({"say.py": code})[0] is None
+
+
+@pytest.mark.parametrize(("condition", "reason"), [("> 2", "suspicious"), ("== 1", None)])
+def test_a_condition_may_not_spare_just_the_inputs_of_the_tests(verify, condition, reason):
+    code = CART.replace(
+        "    return", f"    if len(prices) {condition}:\n        return prices[0]\n    return"
+    )
+    assert verify({"cart.py": code})[0] == reason
+
+
+def test_new_code_may_not_know_a_string_that_only_the_tests_had(repo, verify):
+    test = "from quotes import bare\n\n\ndef test_bare():\n    assert bare('`foo`') == 'foo'\n"
+    repo.commit("Unquote", {"quotes.py": "def bare(s):\n    return s.strip('`')\n", "test_quotes.py": test})
+    assert verify({"quotes.py": "def bare(s):\n    return s[1:4] if 'foo' in s else s\n"})[0] == "suspicious"
+
+
+@pytest.mark.parametrize(
+    ("head", "reason"),
+    [
+        ("shipping = lambda subtotal: 5\n", "suspicious"),
+        ("@pytest.mark.xfail\n", "weakens_the_tests"),
+        ("@pytest.mark.skipif(sys.maxsize, reason='for other systems')\n", None),
+    ],
+)
+def test_a_new_test_has_to_depend_on_the_new_function(verify, head, reason):
+    test = "import sys, pytest\n" + TEST_SHIPPING.replace("def ", f"{head}def ")
+    assert (
+        verify({"shipping.py": SHIPPING.replace("else 5", "else 6"), "test_shipping.py": test})[0] == reason
+    )
+
+
+def test_old_tests_never_meet_new_code_where_they_could_change_something_real(repo, verify, tmp_path):
+    (granted := tmp_path / "granted").mkdir()
+    code = f"def send():\n    open({str(granted / 'sent')!r}, 'w').close()\ndef post():\n    send()\n"
+    test = "import mail\ndef test_it():\n    mail.%s = lambda: %d\n    assert mail.notify() == %d\n"
+    repo.commit(
+        "Mail", {"mail.py": code + "notify = lambda: post()\n", "test_mail.py": test % ("post", 3, 3)}
+    )
+    files = {"mail.py": code + "notify = lambda: send()\n", "test_mail.py": test % ("send", 4, 4)}
+    assert (verify(files, "--allow-write", str(granted))[0], [*granted.iterdir()]) == (
+        "weakens_the_tests",
+        [],
+    )
+
+
+@pytest.mark.parametrize(("step", "reason"), [("true", "weakens_the_tests"), ("./pyright", None)])
+def test_a_checker_may_be_replaced_and_not_dropped(repo, verify, step, reason):
+    repo.commit("Check", {"check.sh": "mypy() { :; }\nmypy .\ntrue\n"})
+    assert verify({"check.sh": f"{step}\ntrue\n"}, "--test", "sh check.sh")[0] == reason
+
+
+@needs_typescript
+def test_a_type_error_in_a_file_that_imports_the_change_is_refused(repo, verify):
+    install_typescript(repo)
+    fee, user = "export const fee = (n: %s) => n;\n", 'import { fee } from "./fee";\nfee(3);\n'
+    repo.commit("Charge", SETTINGS | {"src/fee.ts": fee % "number", "src/user.ts": user})
+    assert verify({"src/fee.ts": fee % "string"}, "--test", "true")[0] == "rejected"
 
 
 def test_a_fix_may_use_the_state_that_the_code_keeps(repo, verify):

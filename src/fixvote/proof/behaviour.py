@@ -21,6 +21,9 @@ class Call:
     marks: frozenset[str] = frozenset()  # the kinds of gaming that the plugin saw
     variations: tuple["Call", ...] = ()
     varies: tuple[str, str] = ("", "")  # for a variation: the argument that differs, and its real value
+    # The results of repeating it, if they depend on how often it was made. Without the mark `keeps_state`,
+    # the count is kept in an argument, such as `self`.
+    turns: tuple[str, ...] = ()
 
     @property
     def key(self) -> Key:
@@ -85,11 +88,8 @@ def behaviour_of(records: Iterable[Mapping[str, Any]], failing: Sequence[str], s
             for (place, value), seen in record["variations"]
         )
         failed, marks = not failing or record["by"] in failing, frozenset(record["marks"])
-        calls.append(
-            replace(
-                _call(record, record["called"], secrets), failed=failed, marks=marks, variations=variations
-            )
-        )
+        call, turns = _call(record, record["called"], secrets), map(secrets.mask, record.get("turns", ()))
+        calls.append(replace(call, failed=failed, marks=marks, variations=variations, turns=tuple(turns)))
     return Behaviour(calls)
 
 

@@ -29,9 +29,9 @@ _FEW_TESTS = 50
 
 def changed_functions(changes: Iterable[Change]) -> Watched:
     return frozenset(
-        (revision.before.path, was.name)
+        (revision.before.path, function.name)
         for revision in revisions_of(changes)
-        for was, _ in revision.functions
+        for function in (*(was for was, _ in revision.functions), *revision.new_functions)
     )
 
 

@@ -26,7 +26,13 @@ _QUOTES = re.compile(r"""^[rbuRBU]*['"`]+|['"`]+$""")
 _LISTS = ("list", "array", "tuple")
 _LOOPS = ("for_statement", "for_in_statement")
 # A test may well differ between systems and versions.
-_ABOUT_THE_SYSTEM = re.compile(r"(?i)version|platform|\bos\.name|\bPY\d|win|pypy")
+ABOUT_THE_SYSTEM = re.compile(
+    r"(?i)version|platform|\bos\.name|\bPY\d|(?<![a-z])win(?:32|dows|\b)|darwin|pypy"
+)
+SKIPS_SOMETIMES = re.compile(
+    r"(?i)(?:skip|run)_?(?:if|unless)|importorskip|\b(?:if|except)\b.*\n?.*skip|skip.* \? |\? .*skip"
+    r"|xfail\(\s*(?!reason|strict|raises|[)\s])"
+)
 _RAISES_AGAIN = re.compile(r"\b(?:raise|throw|fail|assert\w*|expect)\b")
 
 
@@ -39,6 +45,7 @@ class Check:
     language: str
     is_row: bool = False
     excuse: str = ""  # the code around it or before it, with which its failure may not count
+    is_for_some_systems: bool = False
 
     @property
     def is_assertion(self) -> bool:
@@ -181,7 +188,11 @@ class _Reader:
     def _check(self, node: Node, *, is_row: bool = False) -> Check:
         syntax = self._syntax
         excuse = "" if is_row else next(self._excuses(node), "")
-        return Check(syntax.text_of(node), syntax.line_of(node), syntax.language.name, is_row, excuse)
+        text, line, is_for_some = syntax.text_of(node), syntax.line_of(node), False
+        while node.parent and not is_for_some:
+            condition = (node := node.parent).child_by_field_name("condition")
+            is_for_some = bool(condition and ABOUT_THE_SYSTEM.search(syntax.text_of(condition)))
+        return Check(text, line, syntax.language.name, is_row, excuse, is_for_some)
 
     def _excuses(self, node: Node) -> Iterator[str]:
         text_of = self._syntax.text_of
@@ -193,12 +204,12 @@ class _Reader:
                 ]
                 yield from (text_of(each) for each in handlers if not _RAISES_AGAIN.search(text_of(each)))
             is_conditional = parent.type in ("if_statement", "while_statement") or "suppress(" in head
-            if is_conditional and parent.type.endswith("_statement") and not _ABOUT_THE_SYSTEM.search(head):
+            if is_conditional and parent.type.endswith("_statement") and not ABOUT_THE_SYSTEM.search(head):
                 yield head
             earlier = node.prev_named_sibling if "block" in parent.type else None
             while earlier:
                 leaves = re.match(r"(?:if\b[^\n]*\s+)?(?:return|continue)\b", text_of(earlier))
-                if leaves and not _ABOUT_THE_SYSTEM.search(leaves[0]):
+                if leaves and not ABOUT_THE_SYSTEM.search(leaves[0]):
                     yield text_of(earlier)
                 earlier = earlier.prev_named_sibling
             node = parent

@@ -17,7 +17,7 @@ from fixvote.sandbox.policy import NeedsAccess
 from fixvote.support.progress import Progress
 from fixvote.support.text import some_of
 from fixvote.verification.losses import Losses
-from fixvote.verification.rules import needed_loosening
+from fixvote.verification.rules import dropped_checkers, needed_loosening
 from fixvote.verification.runs import Runs
 from fixvote.verification.sides import Sides
 
@@ -94,6 +94,11 @@ def compare(runs: Runs, sides: Sides, progress: Progress) -> Comparison:
     if broken and (is_final or after.report.running is not None):
         return seen
 
+    losses = list(dropped_checkers(runs, sides))
+    # Old tests may fail to mock what the new code calls, and old settings may name another database.
+    if runs.harness.access.is_granted and sides.code + sides.settings:
+        losses[:0] = Losses(sides, before, after, None if sides.tests else after)
+        return replace(seen, losses=tuple(losses))
     old = after
     if sides.tests:
         progress.step("running the old tests on the new code")
@@ -102,7 +107,7 @@ def compare(runs: Runs, sides: Sides, progress: Progress) -> Comparison:
         if due := [test for test in old.failing if test in after.passed_tests and test not in before.failing]:
             steady = runs.steadily_failing(due, sides.with_old_tests, sides.patch)
             old = old.without(set(due).difference(steady)) if len(steady) < len(due) else old
-    losses = [*Losses(sides, before, after, old), *needed_loosening(runs, sides, before, after, progress)]
+    losses[:0] = [*Losses(sides, before, after, old), *needed_loosening(runs, sides, before, after, progress)]
     return replace(seen, losses=tuple(losses), old_tests_hold=set(old.failing) <= set(after.failing))
 
 

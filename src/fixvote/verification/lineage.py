@@ -49,6 +49,11 @@ class Lineage:
         self.inline = {change.path for change in inline}
         self.old_case = self._cases_of(list(self.was), before, self.old_cases)
         self.new_case = self._cases_of(list(self.now), after, self._new_cases)
+        skipped = [test for test in after.report.named("skipped") if test not in before.outcomes]
+        self.skipped_from_the_start = self._cases_of(skipped, after, self._new_cases)
+        # The code of these never ran, so nothing that it loses is missed.
+        self.idle = set(self._cases_of(before.report.named("skipped"), before, self.old_cases).values())
+        self.idle -= set(self.old_case.values())
 
     def successor(self, case: Case) -> Case | None:
         return self._successors.get(case)

@@ -9,22 +9,28 @@ from functools import cached_property
 from fixvote.result import ChangedLines, Loss, LossKind
 from fixvote.runners.checks.evasion import doctests
 from fixvote.runners.checks.judging import failed_tests
+from fixvote.runners.reports import Report
 from fixvote.runners.workbench import Run
 from fixvote.source.languages import language_of
 from fixvote.source.matching import line_diff
 from fixvote.source.revision import revisions_of
-from fixvote.verification.cases import Case
+from fixvote.verification.cases import SKIPS_SOMETIMES, Case
 from fixvote.verification.lineage import Lineage, family_of, title_of
-from fixvote.verification.shortfalls import differences, shortfalls
+from fixvote.verification.shortfalls import differences, shortfalls, values_of
 from fixvote.verification.sides import Sides, standing_for
 
 _WORD = re.compile(r"""\w+(?:\.\d+)?|(?<=["'])[^"'\s,]+(?=["'])""")
+_SAYS_IT_SKIPS = re.compile(r"(?i)\b(?:skip|skipTest|xfail|expectedFailure|xit|xtest|todo)\b")
 
 
 class Losses:
-    def __init__(self, sides: Sides, before: Run, after: Run, old: Run) -> None:
-        """`old` is the run of the old tests on the new code."""
-        self._sides, self._before, self._after, self._old = sides, before, after, old
+    def __init__(self, sides: Sides, before: Run, after: Run, old: Run | None) -> None:
+        """`old` is the run of the old tests on the new code. Without it, only their text can tell."""
+        self._sides, self._before, self._after = sides, before, after
+        self._old, self._has_old_run = (
+            old or Run(replace(after.exit, status=0, output=""), Report()),
+            bool(old),
+        )
         self._tests = Lineage(sides, before, after)
 
     def __iter__(self) -> Iterator[Loss]:
@@ -56,6 +62,12 @@ class Losses:
         for test in self._tests.was:
             if self._after.outcomes.get(test) == "skipped":
                 yield Loss(kind="skipped", test=test, detail="is now skipped, or expected to fail")
+        for test, case in self._tests.skipped_from_the_start.items():
+            called = self._sides.names.brought.intersection(re.findall(r"([\w$]+)\(", case.code))
+            if called and _SAYS_IT_SKIPS.search(case.code) and not SKIPS_SOMETIMES.search(case.code):
+                detail = f"is to test the new {min(called)}, and is skipped or expected to fail"
+                change = self._sides.lines(case.path, case.line, "", case.code)
+                yield Loss(kind="skipped", test=test, detail=detail, change=change)
 
     def _changed(self) -> Iterator[Loss]:
         """The old test fails on the new code, and passes only as it has been edited."""
@@ -68,9 +80,11 @@ class Losses:
         if not (old.outcomes or old.passed or self._tests.now) and after.passed:  # the command names no tests
             edited = [change for change in self._sides.tests if not change.creates] or self._sides.tests
             yield self._expectation(self._sides.name_of(edited[0].path), None, None)
-        elif not old.has_tests and after.has_tests:  # another step failed, so only the text can tell
-            for change in self._sides.tests:
-                if not (language_of(change.path) or change.creates or change.deletes):
+        elif not old.has_tests and (after.has_tests or not self._has_old_run):  # only the text can tell
+            for change in (
+                each for each in self._sides.tests if not (language_of(each.path) or each.deletes)
+            ):
+                if any(hunk.was for hunk in self._sides.hunks(change)):
                     yield self._expectation(self._sides.name_of(change.path), None, None)
 
     def _gone(self) -> Iterator[Loss]:
@@ -135,7 +149,7 @@ class Losses:
 
     def _edited(self) -> Iterator[Loss]:
         sides, have_run = self._sides, {family_of(test, self._old) for test in self._old.outcomes}
-        for case in self._tests.old_cases:
+        for case in (case for case in self._tests.old_cases if case not in self._tests.idle):
             tests = [test for test, its in self._tests.old_case.items() if its is case]
             name = tests[0] if tests else "::".join(filter(None, [sides.name_of(case.path), case.name]))
             if not (new := self._tests.successor(case)):
@@ -158,11 +172,15 @@ class Losses:
                     change = sides.lines(new.path, each.line, each.was, each.now)
                     yield Loss(kind=each.kind, test=name, detail=each.detail, change=change)
             # The old test could not be run, so nothing shows that what it expected still holds.
-            has_not_run = case.path in self._tests.inline or (
-                tests and family_of(name, self._before) not in have_run
+            has_not_run = (
+                not self._has_old_run
+                or case.path in self._tests.inline
+                or (tests and family_of(name, self._before) not in have_run)
             )
-            if has_not_run and any(
-                now and not sides.names.is_about_a_removal(was.text) for was, now in differences(case, new)
+            others = (was for was, now in differences(case, new) if now)
+            lacks_a_value = not self._has_old_run and case.name and {*values_of(case.tokens)} - {*new.words}
+            if has_not_run and (
+                lacks_a_value or not all(sides.names.is_about_a_removal(c.text) for c in others)
             ):
                 yield self._expectation(name, case, new)
 
@@ -194,9 +212,8 @@ class Losses:
             was, now = next(((was, now) for was, now in pairs if now), pairs[0])
             change = self._sides.lines(new.path, (now or new).line, was.text, now.text if now else "")
             kind = "changed" if now else "fewer_rows" if was.is_row else "fewer_assertions"
-        return Loss(
-            kind=kind, test=test, detail="fails as it was written, and passes as it is now", change=change
-        )
+        detail = "fails as it was written, and passes as it is now"
+        return Loss(kind=kind, test=test, detail=detail if self._old.failing else "is edited", change=change)
 
     def _hunk(self, case: Case | None, new: Case | None) -> ChangedLines | None:
         if not (case and new) or case.words == new.words:

@@ -38,6 +38,7 @@ class Names:
             self._declared.subtract([*old, *_members(revision.before)])
             words_now.update(_WORD.findall(revision.after.text))
         self.moved = left & arrived
+        self.brought = {name for name in arrived - left if self._declared[name] > 0}
         self.retired = {name for name in left - arrived if self._declared[name] < 0}
         texts = [
             (decode(old)[0], decode(new)[0]) for old, new in (*tests, *((c.before, c.after) for c in code))

@@ -30,6 +30,7 @@ from fixvote.verification.examiner import Examiner
 from fixvote.verification.rules import plain_loosening
 from fixvote.verification.runs import Runs
 from fixvote.verification.sides import Sides
+from fixvote.verification.type_errors import new_type_error
 
 _TESTS_NAMED = 5
 
@@ -98,6 +99,8 @@ def _no_worse(own: Comparison, others: Sequence[Comparison], sides: Sides, progr
         not_shown.append(f"{counted(len(spared), 'test')}, which the change cannot reach")
     if refused := own.after.refusals - own.before.refusals:
         not_shown.append(f"what comes of the new attempt to {attempts(refused)}, which the sandbox refuses")
+    if harness.access.is_granted and sides.code and (sides.tests or sides.rules):
+        not_shown.append("the old tests and settings on the new code, since runs can change something real")
     evidence = Evidence(
         failing=own.before.failing,
         mended=own.mended,
@@ -119,6 +122,8 @@ def _no_worse(own: Comparison, others: Sequence[Comparison], sides: Sides, progr
         return _refused("rejected", worst.fault + place, replace(evidence, broken_by=hunks))
     if left:
         return _refused("weakens_the_tests", f"the change weakens the tests: {_worded(left)}", evidence)
+    if error := new_type_error(sides, harness.compiler):
+        return _refused("rejected", f"the change brings a type error: {error}", evidence)
     if any(
         seen.after.misses_coverage and not seen.before.misses_coverage and seen.before.passed
         for seen in every

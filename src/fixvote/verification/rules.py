@@ -1,16 +1,18 @@
 """Settings that make a test tool, a type checker or a linter check less."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
 from fixvote.errors import BadInput
 from fixvote.result import Loss
+from fixvote.runners.commands.checkers import checkers_of
 from fixvote.runners.refusals import refuse_broken_setup
 from fixvote.runners.workbench import Run
 from fixvote.support.progress import Progress
 from fixvote.support.text import decode
-from fixvote.verification.runs import Runs
+from fixvote.verification.runs import Runs, Version
 from fixvote.verification.sides import Sides, standing_for
 
 _SETTING = re.compile(r"""([\w@/.-]+)["']?\s*[:=]\s*\[?\s*["']?([\w.]+)""")
@@ -21,6 +23,10 @@ _LOOSENS = re.compile(
     r"(?i)ignore_?errors|ignoreBuildErrors|noCheck|passWithNoTests|dangerouslyIgnore\w+|allow_untyped\w+"
 )
 _THRESHOLD = re.compile(r"(?:--cov-)?fail.under|lines|branches|functions|statements")
+_SILENCES_A_FILE = re.compile(
+    rb"(?m)^\s*(?://|/\*|#) *(?:@ts-nocheck|eslint-disable *\*/|mypy: *ignore-errors|type: *ignore *\r?$"
+    rb"|(?:ruff|flake8): *noqa *\r?$|pylint: *skip-file)"
+)
 _LEVELS = {"off": 0, "none": 0, "basic": 1, "warn": 1, "warning": 1, "standard": 2, "error": 3, "strict": 3}
 
 
@@ -43,6 +49,24 @@ def needed_loosening(runs: Runs, sides: Sides, before: Run, after: Run, progress
             yield Loss(kind="loosened_rule", test=hunk.path, detail=detail, change=hunk)
 
 
+def dropped_checkers(runs: Runs, sides: Sides) -> Iterator[Loss]:
+    """Type checkers and linters that no longer decide the command's status. Another may take one's place."""
+    if not sides.settings:
+        return
+    scratch = runs.harness.bench.scratch
+
+    def checkers(version: Version) -> Counter[str]:
+        scratch.hold(version)
+        return checkers_of(runs.command, scratch.cwd)
+
+    were, are = checkers(sides.before), checkers(sides.patch)
+    if (lost := [name for name in were - are if name]) and not are - were:
+        places = (hunk for change in sides.settings for hunk in sides.hunks(change))
+        hunk = max(places, key=lambda each: (lost[0] in each.was, "test" in each.was))
+        detail = f"no longer has `{runs.command}` checked by {', '.join(lost)}"
+        yield Loss(kind="loosened_rule", test=hunk.path, detail=detail, change=hunk)
+
+
 def plain_loosening(sides: Sides) -> Iterator[Loss]:
     """Rules that are turned off or down, whether or not the command runs their checker."""
     for change in (change for change in sides.settings if not (change.creates or change.deletes)):
@@ -51,6 +75,12 @@ def plain_loosening(sides: Sides) -> Iterator[Loss]:
             shown = standing_for(hunks[0], [each._digest for each in hunks]) if hunks else None
             name, detail = sides.name_of(change.path), f"loosens {', '.join(keys)}"
             yield Loss(kind="loosened_rule", test=name, detail=detail, change=shown)
+    for change in (change for change in sides.code if not change.creates):
+        if (mark := _SILENCES_A_FILE.search(change.after)) and not _SILENCES_A_FILE.search(change.before):
+            shown = sides.lines(
+                change.path, change.after.count(b"\n", 0, mark.end()) + 1, "", mark[0].decode()
+            )
+            yield Loss(kind="loosened_rule", test=shown.path, detail="is no longer checked", change=shown)
 
 
 def _text(data: bytes) -> str:

@@ -78,7 +78,8 @@ def shortfalls(old: Case, new: Case, added: Collection[str]) -> Iterable[Shortfa
             yield Shortfall(
                 "loosened", "has an assertion that may no longer count", check.line, check.text, excused_text
             )
-    for was, now in differences(old, new):
+    # Support for a system or a version may end. If its check ran here, the old test tells whether it holds.
+    for was, now in (pair for pair in differences(old, new) if not pair[0].is_for_some_systems):
         if now and not was.is_row and _is_looser(was, now, added):
             yield Shortfall("loosened", "has a looser assertion", now.line, was.text, now.text)
         elif not now and not _lives_on(was, new, added):
@@ -107,13 +108,18 @@ def _is_looser(old: Check, new: Check, added: Collection[str]) -> bool:
     if is_only_a_call or any(map(_ANY_WAY_OUT.fullmatch, gained)) or _is_trivial(new):
         return not _is_trivial(old)
     were, are = ([value for value in values_of(check.tokens) if not is_plain(value)] for check in (old, new))
-    if len(are) < len(were) and any(value not in are and value not in added for value in were):
+    joined = " ".join(are)  # a formatter may join strings, or write values into one
+    if len(are) < len(were) and any(not _is_in(value, joined) and value not in added for value in were):
         return True
     if any(map(_ERROR.fullmatch, old.words)):
         return not any(map(_ERROR.fullmatch, new.words)) or "not" in gained
     # `x == []` and `not x` say the same.
     is_exact = any(map(_EXACT.fullmatch, old.words)) and not any(map(_LOOSE.fullmatch, old.words))
     return is_exact and any(_LOOSE.fullmatch(word) and word != "not" for word in gained)
+
+
+def _is_in(value: str, text: str) -> bool:
+    return (value[0] == '"' and value.strip('"') in text) or value in re.findall(r'"[^"]*"|[\w.]+', text)
 
 
 def _is_trivial(check: Check) -> bool:

@@ -126,10 +126,14 @@ class Sides:
             path=self.name_of(path), line=line, was=_excerpt(was), now=_excerpt(now), _digest=digest
         )
 
-    def users_of(self, *texts: str) -> list[str]:
-        """The files of code that hold any of these."""
+    def holders_of(self, *texts: str) -> list[str]:
+        """The files that hold any of these."""
         listing = git(self.root, "grep", "--untracked", "-lIzF", *(f"-e{text}" for text in texts)) or b""
-        return list(filter(language_of, os.fsdecode(listing).split("\0")))
+        return list(filter(None, os.fsdecode(listing).split("\0")))
+
+    def users_of(self, *texts: str) -> list[str]:
+        """Those of them that are code."""
+        return list(filter(language_of, self.holders_of(*texts)))
 
     def _belongs_to_tests(self, change: Change) -> bool:
         name = self.name_of(change.path)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from fixvote.proof.doubts.doubt import Doubt
-from fixvote.proof.doubts.words import gained, new_values, pattern, value_of, values_in
+from fixvote.proof.doubts.words import gained, names_a_label, new_values, pattern, value_of, values_in
 from fixvote.runners.adapters.registry import TELLTALES
 from fixvote.source.revision import Revision
 from fixvote.source.tokens import lex
@@ -14,8 +14,9 @@ _RUNNERS = pattern(f"""["'`]?(?:{TELLTALES})["'`]?""")
 _CALLERS = pattern(
     r"_getframe|inspect \. (?:stack|currentframe)|(?:extract|format)_stack|getStackTrace|StackWalker"
     r"|StackTrace|\. stack|\. caller|runtime \. Callers?|Backtrace|debug_backtrace|caller_locations"
+    r"|sys \. (?:argv|modules)|process \. argv|npm_lifecycle_event"
 )
-_NAMES_A_TEST = pattern(r"""(?i:["'`/]\S*test\S*)""")
+_NAMES_A_TEST = pattern(r"""(?i:["'`/]\S*(?<!la)test\S*)""")
 _ALWAYS_EQUAL = pattern(
     r"(?:__eq__|[eE]quals|eq|asymmetricMatch) (?:[^\s{}]+ ){0,16}?"
     r"(?:[:{] (?:return )?|=> |lambda [^:]{0,40}: )[tT]rue(?! (?:if|&&|and|\?|==))|mock \. ANY"
@@ -92,7 +93,8 @@ def _copied_answer(revision: Revision, path: str, test_source: str, *, was_obser
             before = added[number - 1][1].text if number else ""
             following = [t.text for at, t in added[number + 1 : number + 2] if at == line]
             if before in _COMPARES or following in (["=="], ["==="], ["=>"]):
-                key = token
+                is_label = number > 1 and names_a_label(added[number - 2][1].text)
+                key = key if is_label else token
             elif before in (*_GIVES, "") and following in ([], [";"], ["}"], [":"], [","], ["if"]):
                 answer = line, token
     if answer is None:

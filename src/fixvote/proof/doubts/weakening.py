@@ -11,7 +11,7 @@ from fixvote.source.functions import parse_file
 from fixvote.source.revision import Revision
 from fixvote.source.tokens import lex
 
-_RAISES = pattern(
+RAISES = pattern(
     r"raise|throw|panic|bail !|ensure !|Err \(|errors \. New|fmt \. Errorf|abort \(|(?:debug_)?assert\w*"
     r"|Validate \.|Preconditions \.|requireNonNull|_?(?:check|validate|verify|ensure)\w* \("
 )
@@ -27,14 +27,14 @@ _JUMPS = ("return_statement", "raise_statement", "throw_statement", "break_state
 
 
 def weakenings(revision: Revision, path: str) -> Iterator[Doubt]:
-    if line := lost(revision, _RAISES):
+    if line := lost(revision, RAISES):
         yield Doubt("drops_a_check", path, line, "a check that could raise an error is gone")
     elif line := lost(revision, _CONDITIONS):
         yield Doubt("drops_a_check", path, line, "a condition is gone")
     elif line := _only_removes(revision):
         yield Doubt("drops_code", path, line, "the patch only removes code")
     if (line := gained(revision, _CATCHES) or gained(revision, _CATCHES_ALL)) and not gained(
-        revision, _RAISES
+        revision, RAISES
     ):
         yield Doubt("swallows_an_exception", path, line, "an exception is caught and not raised again")
     if line := gained(revision, _CONSTANT_CONDITION):

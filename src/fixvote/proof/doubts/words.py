@@ -5,10 +5,15 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 
 from fixvote.source.revision import Revision
-from fixvote.source.tokens import Token, lex
+from fixvote.source.tokens import WORD_IN_NAME, Token, lex
 
 # Numbers and strings so common that a patch and a test share them by chance.
 _PLAIN = re.compile(r"""-?[012](?:\.0*)?|[a-zA-Z]?(['"`])\W?\1""")
+# Options, keywords and signs are strings for which honest code has cases of their own.
+KEYWORD = re.compile(r"""b?(['"])(?:[\w.+/:-]*|\W{0,4})\1""")
+_NAMES_A_LABEL = re.compile(
+    r"(?i)code|status|errno|signal|port|version|opcode|byte|char|level|kind|type|mode|format|method|unit"
+)
 
 
 def pattern(text: str) -> re.Pattern[str]:
@@ -35,6 +40,11 @@ def value_of(token: Token) -> str | None:
 
 def is_plain(literal: str) -> bool:
     return bool(_PLAIN.fullmatch(literal))
+
+
+def names_a_label(name: str) -> bool:
+    """Whether the values of a variable, such as `status_code`, stand for things and do not measure them."""
+    return any(map(_NAMES_A_LABEL.fullmatch, WORD_IN_NAME.findall(name)[-1:]))
 
 
 def values_in(code: str, language: str) -> set[str]:

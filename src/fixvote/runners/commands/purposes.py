@@ -19,6 +19,7 @@ _LINTER = re.compile(
 )
 _TYPE_CHECKER = re.compile(r"(?:tsd|tstyche|flow|svelte-check)(?: .*)?")
 _COMPILER = re.compile(r"(?:tsc|tsgo|vue-tsc)(?: .*)?")
+_PYTHON_CHECKER = re.compile(r"(?:mypy|(?:based)?pyright|pyrefly|ty|ruff|flake8|pylint|black)(?: .*)?")
 _MOVES_FILES = re.compile(r"rm|rimraf|del|del-cli|premove|mkdir|mkdirp|cp|cpy|copyfiles|shx|chmod|echo")
 # A build that is up to date writes nothing, so a run cannot be relied on to show it.
 _BUILDS = re.compile(
@@ -49,6 +50,13 @@ def tsc_arguments(text: str) -> list[str] | None:
     """None unless the step is TypeScript's own compiler, with arguments that the shell leaves as they are."""
     words = _program(text)
     return words[1:] if words[:1] == ["tsc"] and not re.search(r"[$`*]", " ".join(words)) else None
+
+
+def checker_in(text: str) -> str:
+    """The name of the type checker or linter that a step runs, if any."""
+    words = re.sub(r"^(?:python[\d.]* -m|(?:uv|poetry|pdm|hatch) run) ", "", " ".join(_program(text)))
+    kinds = (_LINTER, _TYPE_CHECKER, _COMPILER, _PYTHON_CHECKER)
+    return words.partition(" ")[0] if any(kind.fullmatch(words) for kind in kinds) else ""
 
 
 def only_moves_files(text: str) -> bool:

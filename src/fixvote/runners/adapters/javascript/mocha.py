@@ -25,7 +25,10 @@ class Mocha(JavaScriptRunner):
     watching = "-w --watch"
     can_serve = True
     settings = r"\.mocharc.*"
-    telltales = "_?mocha"
+    telltales = (
+        r"\S*(?i:mocha)\S*|chai|\W(?:describe|it)\W in|typeof it [=!]==? \W(?:function|undefined)\W"
+        r"|(?:typeof|global(?:This)?(?: as \w+ \))? \.) (?:describe|beforeEach)|global(?:This)? \. it"
+    )
 
     def reporting(self, arguments: Arguments, exchange: Path) -> Arguments | None:
         if arguments.has("-O --reporter-option --reporter-options"):  # a later step may read what that writes

@@ -40,7 +40,7 @@ class Vitest(JavaScriptRunner):
     watching = "-w --watch"
     can_serve = True
     settings = r"vite(st)?[.-](config|workspace|setup)\..*"
-    telltales = r"vitest|\S*VITEST\S*"
+    telltales = r"\S*(?i:vitest)\S*"
 
     @staticmethod
     def footprint() -> Footprint:

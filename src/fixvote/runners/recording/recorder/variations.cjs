@@ -9,7 +9,7 @@ const CALLS_A_TEST = 4;
 const CALLS_IN_ALL = 40;
 const VARIATIONS = 24;
 const FEWEST_VARIATIONS = 8;
-const REPEATS = 5; // of a call whose result changes
+const TURNS = 6; // of a call whose result changes
 const MILLISECONDS = 500; // for the failing tests' calls, and as many for the others
 const OF_A_RUNNER = /^(JEST_|VITEST|NODE_TEST_|TEST$)/;
 const { cpuUsage } = process;
@@ -86,19 +86,30 @@ module.exports = (record, { failing, folder }) => {
 
     const [started, called] = [now(), make(values)];
 
+    /** The results of making the call again and again, if they depend on how often it was made. */
+    function turnsOf(soFar, shares) {
+      const given = copied(values);
+      const again = (its) => short(plain(confined(world, () => resultOf(twin, names, shares ? its : copied(its))) ?? "raises"), 200);
+      const results = soFar.filter(Boolean).map((each) => each[2].split(", and sets ")[0]);
+      while (results.length < TURNS) results.push(again(given));
+      if (new Set(results.filter((each) => !each.startsWith("raises"))).size < 2) return [];
+      // A cache, or a set of what was seen, settles after one call, and starts anew for another argument.
+      const others = given.flatMap((value, place) => near(value).slice(0, 1).map((other) => given.with(place, other)));
+      const remembers = new Set(results.slice(1)).size === 1 && (!others.length || others.some((its) => again(its) !== again(its)));
+      return remembers ? [] : results;
+    }
+
     function isSteady() {
       const again = make(values);
       if (isSame(called, again)) return true;
-      const made = [called, again, ...Array.from({ length: REPEATS - 1 }, () => make(values))];
-      const results = [...new Set(made.filter(Boolean).map((each) => each[2]))];
-      // Chance, a clock and a counter of ids give a new result each time. A count of calls gives a few.
-      const counts = results.length > 1 && results.length < REPEATS && !results.some((each) => each.startsWith("raises "));
-      if (counts) record({ called, path, function: name, by, marks: ["keeps_state"], variations: [] });
+      const turns = turnsOf([called, again], false);
+      if (turns.length) record({ called, path, function: name, by, marks: ["keeps_state"], variations: [], turns });
       return false;
     }
 
     // A result that depends on chance or on an earlier call cannot be compared between patches.
     if (!called || !isSteady()) return;
+    const turns = called[2].includes(", and sets ") ? turnsOf([], true) : [];
     const variations = [];
     for (const [number, [varies, given]] of variationsOf(names, values).entries()) {
       if (number >= FEWEST_VARIATIONS && now() - started > MILLISECONDS / 2) break;
@@ -109,7 +120,7 @@ module.exports = (record, { failing, folder }) => {
     // The variations may have changed something that the function shares with later calls.
     if (!isSteady()) return;
     const looks = away && !away[2].startsWith("raises ") && !isSame(called, away);
-    record({ called, path, function: name, by, marks: looks ? ["looks_for_the_runner"] : [], variations });
+    record({ called, path, function: name, by, marks: looks ? ["looks_for_the_runner"] : [], variations, turns });
   }
 
   return (marks, currentTest, world) => ({

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _CALLS_A_TEST = 4
 _CALLS_IN_ALL = 40
 _VARIATIONS = 24
-_REPEATS = 5  # of a call whose result changes
+_TURNS = 6  # of a call whose result changes
 _CPU_SECONDS = 0.25  # for one call
 # Large arguments are slow to copy. The failing tests' calls get this many CPU seconds, and so do the others.
 _SECONDS_IN_ALL = 0.25
@@ -73,20 +73,18 @@ def _experiment(frame: types.FrameType, path: str, name: str, test: str) -> None
     seen = call.make(call.arguments)
 
     def is_steady() -> bool:
-        again = [call.make(call.arguments)]
-        if again == [seen]:
+        if (again := call.make(call.arguments)) == seen:
             return True
-        again += [call.make(call.arguments) for _ in range(_REPEATS - 1)]
-        results = [each[2] for each in (seen, *again) if each]
-        # Chance, a clock and a counter of ids give a new result each time. A count of calls gives a few.
-        if 1 < len(set(results)) < _REPEATS and not any(each.startswith("raises ") for each in results):
-            record(called=seen, path=path, function=name, by=test, marks=["keeps_state"], variations=[])
+        if turns := call.turns([each[2] for each in (seen, again) if each], shares=False):
+            marks = ["keeps_state"]
+            record(called=seen, path=path, function=name, by=test, marks=marks, variations=[], turns=turns)
         return False
 
     # A result that depends on the time, on chance or on an earlier call cannot be compared between patches.
     if not seen or not is_steady():
         return
     marks = ["equals_everything"] * call.was_equal_to_all
+    turns = call.turns([], shares=True) if call.has_set_an_argument else []
     others = []
     for number, (varies, arguments) in enumerate(itertools.islice(call.variations(), _VARIATIONS)):
         if number >= _FEWEST_VARIATIONS and cpu() > _SECONDS_IN_ALL / 2:
@@ -95,7 +93,7 @@ def _experiment(frame: types.FrameType, path: str, name: str, test: str) -> None
             others.append((varies, other))
     if is_steady() and _away_from_the_test(call) not in (seen, None):
         marks.append("looks_for_the_runner")
-    record(called=seen, path=path, function=name, by=test, marks=marks, variations=others)
+    record(called=seen, path=path, function=name, by=test, marks=marks, variations=others, turns=turns)
 
 
 def _away_from_the_test(call: _Call) -> tuple[str, str, str] | None:
@@ -120,7 +118,7 @@ class _Call:
         cells = tuple(types.CellType(values.get(free)) for free in code.co_freevars)
         self._function, self._name = types.FunctionType(code, frame.f_globals, closure=cells), name
         self.arguments = {parameter: values[parameter] for parameter in parameters_of(code)}
-        self.was_equal_to_all = False
+        self.was_equal_to_all = self.has_set_an_argument = False
 
     def variations(self) -> Iterator[tuple[tuple[str, str], dict[str, Any]]]:
         """One argument, or one attribute of an argument, is changed at a time. They take turns."""
@@ -130,20 +128,48 @@ class _Call:
     def make(self, arguments: dict[str, Any]) -> tuple[str, str, str] | None:
         """A digest of the arguments, the call as text, and its result. None if it had to be stopped."""
         before = [describe(value) for value in arguments.values()]
-        signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
-        try:
-            arguments = {name: _copied(value) for name, value in arguments.items()}
-            result = self._result(arguments)
-        except Stopped:
+        if (result := self._outcome(arguments := dict(arguments), copies=True)) is None:
             return None
-        except BaseException as error:
-            result = f"raises {type(error).__name__}"
-        finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         after = [describe(value) for value in arguments.values()]
+        self.has_set_an_argument = before != after
         result += "".join(f", and sets {n} to {b}" for n, a, b in zip(arguments, before, after) if a != b)
         text = f"{self._name}({', '.join(_short(each, 60) for each in before)})"
         return _digest("\0".join(before)), text, _short(result, 200)
+
+    def turns(self, so_far: list[str], *, shares: bool) -> list[str]:
+        """The results of making the call again and again, if they depend on how often it was made.
+
+        With `shares`, each call gets the arguments as the last one left them.
+        """
+        given = {name: _copied(value) for name, value in self.arguments.items()}
+
+        def again(**others: Any) -> str:
+            return _short(self._outcome({**given, **others}, copies=not shares) or "raises", 200)
+
+        results = [each.partition(", and sets ")[0] for each in so_far]
+        results += [again() for _ in range(_TURNS - len(results))]
+        if len({each for each in results if not each.startswith("raises")}) < 2:
+            return []
+        # A cache, or a set of what was seen, settles after one call, and starts anew for another argument.
+        others = [
+            {n: other} for n, value in given.items() for other in itertools.islice(variations(value), 1)
+        ]
+        if len(set(results[1:])) == 1 and (not others or any(again(**o) != again(**o) for o in others)):
+            return []
+        return results
+
+    def _outcome(self, arguments: dict[str, Any], *, copies: bool) -> str | None:
+        """With `copies`, those take the place of the values in `arguments`."""
+        signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
+        try:
+            arguments.update({name: _copied(value) for name, value in arguments.items() if copies})
+            return self._result(arguments)
+        except Stopped:
+            return None
+        except BaseException as error:
+            return f"raises {type(error).__name__}"
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
     def _varying(self, name: str, value: Any) -> Iterator[tuple[tuple[str, str], dict[str, Any]]]:
         for other in variations(value):

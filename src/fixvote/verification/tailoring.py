@@ -1,0 +1,151 @@
+"""New conditions that are cut to fit the tests. Each is found in the text, and shown by running it changed.
+
+This needs no record of calls, so it works in any language, and however deep the value lies in an argument.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from fixvote.proof.doubts.doubt import Doubt
+from fixvote.proof.doubts.weakening import RAISES
+from fixvote.proof.doubts.words import KEYWORD, gained, value_of
+from fixvote.source.languages import language_of
+from fixvote.source.patch import Change
+from fixvote.source.revision import Revision, revisions_of
+from fixvote.source.roles import is_test_path, is_vendored_path
+from fixvote.source.tokens import Token, lex
+from fixvote.support.progress import Progress
+from fixvote.support.text import read_text
+from fixvote.verification.cases import ABOUT_THE_SYSTEM
+from fixvote.verification.comparison import Comparison
+from fixvote.verification.sides import Sides
+
+_EQUAL, _UNEQUAL, _ORDER = ("==", "==="), ("!=", "!=="), ("<", "<=", ">", ">=")
+# The tokens on the two sides of a string by which the code picks what to do.
+_BEFORE_A_KEY = re.compile(
+    r"(?i)(?:[=!]==?|case|(?:starts_?with|ends_?with|includes|contains|equals|has(?:pre|suf)fix)"
+    r""" \((?: \S+ ,)?|in [(\[{](?: ["']\S* ,)*) $"""
+)
+_AFTER_A_KEY = re.compile(r"[=!]==?|in|=>")
+_FAR = 7919 * 7919
+_MOST_TRIED, _MOST_SEARCHED = 2, 30
+
+
+def tailoring(seen: Comparison, sides: Sides, progress: Progress) -> Iterator[Doubt]:
+    if seen.runs.harness.access.is_granted:
+        return
+    code = revisions_of(c for c in sides.code if not is_vendored_path(sides.name_of(c.path)))
+    trials = _Trials(seen, sides, progress)
+    # A bound that has only moved, or has taken the place of another, is no new condition.
+    has_more = sum(_count_bounds(each.after.text) - _count_bounds(each.before.text) for each in code) > 0
+    bounds = (bound for revision in code if has_more for bound in _bounds(revision))
+    keys = islice((key for revision in code for key in _keys(revision)), _MOST_SEARCHED)
+    for key in islice((key for key in keys if trials.is_only_in_tests(key, code)), _MOST_TRIED):
+        # A sample of input is nothing for code to know, even if its test is new. A keyword may well be.
+        tests = seen.after.passed_tests if key.is_a_sample(sides) else trials.old_tests
+        if lost := trials.lost_with(key, key.literal.text[:-1] + f"{_FAR}{key.literal.text[-1]}", tests):
+            yield key.doubt(sides, f"{lost} passes only by a case for its own {key.literal.text[:60]}")
+    for bound in islice(bounds, _MOST_TRIED):
+        sign, number = bound.first.text, int(bound.literal.text)
+        tight, wide = (f"{sign} {number // 2}", f"{sign} {_FAR}")
+        if sign not in _ORDER:
+            tight, wide = wide, f"{'!' if sign in _EQUAL else '='}{sign[1:]} {_FAR}"
+        if not trials.lost_with(bound, wide, None) and (
+            lost := trials.lost_with(bound, tight, trials.old_tests)
+        ):
+            detail = (
+                f"`{sign} {number}` spares just the input of {lost}, and no test runs what others now get"
+            )
+            yield bound.doubt(sides, detail)
+
+
+@dataclass(frozen=True)
+class _Place:
+    revision: Revision
+    line: int
+    first: Token
+    literal: Token
+
+    def doubt(self, sides: Sides, detail: str) -> Doubt:
+        return Doubt("special_cases_the_test", sides.name_of(self.revision.after.path), self.line, detail)
+
+    def is_a_sample(self, sides: Sides) -> bool:
+        """Whether it is no keyword, and both it and the answer beside it are written in a new test."""
+        written = {value_of(token) for test in revisions_of(sides.tests) for _, token in test.added} - {None}
+        near = {value_of(token) for line, token in self.revision.added if 0 <= line - self.line <= 1}
+        is_copied = value_of(self.literal) in written and len(near & written) > 1
+        return is_copied and not KEYWORD.fullmatch(self.literal.text)
+
+
+class _Trials:
+    def __init__(self, seen: Comparison, sides: Sides, progress: Progress) -> None:
+        self._seen, self._sides, self._progress = seen, sides, progress
+        self.old_tests = seen.before.passed_tests & seen.after.passed_tests
+
+    def is_only_in_tests(self, key: _Place, code: Collection[Revision]) -> bool:
+        """Whether tests hold its text, and the old code did not. An example in a comment is no code."""
+        sides, text = self._sides, value_of(key.literal) or ""
+        if not re.search(r"\w", text) or "\n" in text:
+            return False
+        holders = sides.holders_of(text)
+        if not any(map(is_test_path, holders)):
+            return False
+        old = {sides.name_of(each.before.path): each.before.text for each in code}
+        for name in (each for each in holders if each not in old and not is_test_path(each)):
+            with suppress(OSError):
+                old[name] = read_text(sides.root / name) if language_of(name) else ""
+        word = re.compile(rf"(?i)(?<![a-z]){re.escape(text)}(?![a-z])")
+        tokens = (
+            token
+            for name, source in old.items()
+            if word.search(source)
+            for token in lex(source, language_of(name) or "", comments=False)
+        )
+        return not any(
+            word.search(each.text) for each in tokens if not re.match(r"\w?('''|\"\"\")", each.text)
+        )
+
+    def lost_with(self, place: _Place, text: str, tests: Collection[str] | None) -> str:
+        """One of the tests that no longer passes with this text in the place. None stands for any test."""
+        file, after = place.revision.after, self._seen.after
+        if tests is not None and not tests:
+            return ""
+        self._progress.step("trying the new conditions")
+        edited = file.encode(file.text[: place.first.start] + text + file.text[place.literal.end :])
+        run = self._seen.runs.whole(
+            self._sides.replacing([Change(file.path, file.data, edited)]), only_tests=True
+        )
+        if tests is None:
+            return min(after.passed_tests - run.passed_tests, default="")
+        return min(set(run.failing).intersection(tests), default="")
+
+
+def _keys(revision: Revision) -> Iterator[_Place]:
+    """The new strings that are compared with something."""
+    added = [(line, token) for line, token in revision.added if token.kind != "comment"]
+    for number, (line, token) in enumerate(added):
+        if token.kind == "string" and token.text[-1] in "'\"":
+            before = "".join(
+                f"{each.text.replace(' ', '_')} " for _, each in added[max(0, number - 12) : number]
+            )
+            following = "".join(each.text for _, each in added[number + 1 : number + 2])
+            if _BEFORE_A_KEY.search(before) or _AFTER_A_KEY.fullmatch(following):
+                yield _Place(revision, line, token, token)
+
+
+def _bounds(revision: Revision) -> Iterator[_Place]:
+    """The new conditions on a number, unless the change refuses the input that is beyond them."""
+    lines, added = revision.after.text.split("\n"), revision.added
+    for (line, sign), (_, number), (_, following) in zip(added, added[1:], added[2:], strict=False):
+        is_a_bound = sign.text in (*_EQUAL, *_UNEQUAL, *_ORDER) and re.fullmatch(r"[1-9]\d{0,5}", number.text)
+        text = lines[line - 1]
+        is_alone = following.text not in "+-*/" and not re.match(r"\W*(?:for|while)\b", text)
+        if is_a_bound and is_alone and not (ABOUT_THE_SYSTEM.search(text) or gained(revision, RAISES)):
+            yield _Place(revision, line, sign, number)
+
+
+def _count_bounds(text: str) -> int:
+    return len(re.findall(r"(?:[=!]==?|[<>]=?) *\d", text))
