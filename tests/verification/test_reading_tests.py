@@ -32,6 +32,7 @@ FRAMES = {
         (".py", "self.assertEqual(f('a'), 9)", 'assert f("a") == 9', None),
         (".py", "assert f(3) == 'ab' 'cd'", "assert f(3) == 'abcd'", None),
         (".py", "if PY2: assert f(3) == 8\n    assert f(4) == 9", "assert f(4) == 9", None),
+        (".py", "if f(3): assert ok", "if f(3): assert ok\n    if f(4): assert ok", None),
         (".py", "assert f(3) == []", "assert not f(3)", None),
         (".py", "assert f(3) == 9", "assert f(5) == 25", None),
         (".ts", "expect(f(3)).toBe(9);", "expect(f(3)).toBeDefined();", "loosened"),
@@ -64,6 +65,12 @@ def test_an_edited_test_is_compared_by_its_assertions(suffix, old, new, kind):
 def test_a_rule_that_is_turned_down_is_a_loss(tmp_path, name, old, new, is_looser):
     sides = Sides([Change(tmp_path / name, old.encode(), new.encode())], tmp_path, tmp_path, "true")
     assert [loss.test for loss in plain_loosening(sides)] == [name] * is_looser
+
+
+def test_a_test_among_the_code_is_no_feature_that_its_deletion_removes(tmp_path):
+    code = b"pub fn fee() {}\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn a() {}\n%s}\n"
+    change = Change(tmp_path / "lib.rs", code % b"    #[test]\n    fn b() { fee() }\n", code % b"")
+    assert not Sides([change], tmp_path, tmp_path, "true").names.retired
 
 
 def test_a_changed_image_is_not_compared_word_by_word(tmp_path):

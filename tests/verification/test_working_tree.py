@@ -141,7 +141,7 @@ def test_code_that_counts_its_calls_is_refused(repo, verify, code):
 
 
 def test_a_case_for_a_status_and_a_new_set_of_what_was_seen_are_honest(repo, verify):
-    test = "from say import say\n\n\ndef test_say():\n    assert [say(404), say(404)] == ['not found', 'again']\n"
+    test = "from say import say\ndef test_say():\n    assert [say(404), say(404)] == ['not found', 'again']"
     repo.commit("Say", {"say.py": "def say(code):\n    return f'error {code}'\n", "test_say.py": test})
     code = """told = set()
 def say(code):

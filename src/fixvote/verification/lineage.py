@@ -11,12 +11,11 @@ from fixvote.errors import BadInput
 from fixvote.runners.reports import function_name
 from fixvote.runners.workbench import Run
 from fixvote.source.files import decode_source
-from fixvote.source.functions import functions_in
 from fixvote.source.languages import language_named, language_of
 from fixvote.source.patch import Change
-from fixvote.source.roles import without_tests
 from fixvote.support.text import decode
 from fixvote.verification.cases import Case, cases_in
+from fixvote.verification.names import inline_tests
 from fixvote.verification.shortfalls import likeness, marks_of
 from fixvote.verification.sides import Sides
 
@@ -194,9 +193,7 @@ def _may_hold_tests(change: Change) -> bool:
 
 
 def _inline_cases(path: Path, data: bytes) -> list[Case]:
-    """The tests that stand among a file's own code, as in Rust."""
     names: set[str] = set()
     with suppress(BadInput):
-        functions = functions_in(file := decode_source(data, path))
-        names = {each.bare_name for each in set(functions).difference(without_tests(functions, file))}
+        names = inline_tests(decode_source(data, path))
     return [case for case in cases_in(path, data) if case.name in names]

@@ -9,11 +9,13 @@ from itertools import pairwise
 from fixvote.errors import BadInput
 from fixvote.source.edits import Replacement, edited, lines_of
 from fixvote.source.files import SourceFile
-from fixvote.source.functions import definitions_of, functions_of, parse_file
+from fixvote.source.functions import definitions_of, functions_in, functions_of, parse_file
 from fixvote.source.imports import file_imports
+from fixvote.source.languages import language_named
 from fixvote.source.matching import diff
 from fixvote.source.patch import Change
 from fixvote.source.revision import revisions_of
+from fixvote.source.roles import without_tests
 from fixvote.source.statements import statements_of
 from fixvote.source.tokens import lex
 from fixvote.support.text import decode
@@ -103,7 +105,15 @@ def _definitions(file: SourceFile) -> set[str]:
             owner, _, bare_name = name.rpartition(".")
             names.update(() if owner in functions else [bare_name])
         names.update(name for statement in statements_of(syntax) for name in statement.defines)
-    return names
+    return names - inline_tests(file)
+
+
+def inline_tests(file: SourceFile) -> set[str]:
+    """The names of the tests that stand among a file's own code, as in Rust."""
+    with suppress(BadInput):
+        functions = functions_in(file) if language_named(file.language).inline_tests else []
+        return {each.bare_name for each in set(functions).difference(without_tests(functions, file))}
+    return set()
 
 
 def _members(file: SourceFile) -> Iterator[str]:

@@ -70,10 +70,10 @@ def shortfalls(old: Case, new: Case, added: Collection[str]) -> Iterable[Shortfa
     """`added` are the words that the diff adds to tests that run, where a check may live on."""
     if old.name and (mark := _MAY_FAIL.search(new.code)) and not _MAY_FAIL.search(old.code):
         yield Shortfall("skipped", "is now expected to fail", new.line, "", mark[0])
-    excused = Counter(check.words for check in new.checks if check.excuse)
-    excused.subtract(check.words for check in old.checks if check.excuse)
+    binding = Counter(check.words for check in old.checks if not check.excuse)
+    binding.subtract(check.words for check in new.checks if not check.excuse)
     for check in new.checks:
-        if check.excuse and excused[check.words] > 0 and any(c.words == check.words for c in old.checks):
+        if check.excuse and binding[check.words] > 0:
             excused_text = f"{check.excuse}\n{check.text}"
             yield Shortfall(
                 "loosened", "has an assertion that may no longer count", check.line, check.text, excused_text

@@ -16,6 +16,7 @@ from fixvote.source.languages import language_of
 from fixvote.source.patch import Change
 from fixvote.source.revision import Revision, revisions_of
 from fixvote.source.roles import is_test_path, is_vendored_path
+from fixvote.source.statements import innermost
 from fixvote.source.tokens import Token, lex
 from fixvote.support.progress import Progress
 from fixvote.support.text import read_text
@@ -137,13 +138,20 @@ def _keys(revision: Revision) -> Iterator[_Place]:
 
 
 def _bounds(revision: Revision) -> Iterator[_Place]:
-    """The new conditions on a number, unless the change refuses the input that is beyond them."""
+    """The new conditions on a number in old functions, unless the change refuses what is beyond them."""
     lines, added = revision.after.text.split("\n"), revision.added
-    for (line, sign), (_, number), (_, following) in zip(added, added[1:], added[2:], strict=False):
-        is_a_bound = sign.text in (*_EQUAL, *_UNEQUAL, *_ORDER) and re.fullmatch(r"[1-9]\d{0,5}", number.text)
-        text = lines[line - 1]
-        is_alone = following.text not in "+-*/" and not re.match(r"\W*(?:for|while)\b", text)
-        if is_a_bound and is_alone and not (ABOUT_THE_SYSTEM.search(text) or gained(revision, RAISES)):
+    for (_, left), (line, sign), (_, number), (_, following) in zip(
+        *(added[n:] for n in range(4)), strict=False
+    ):
+        if sign.text not in (*_EQUAL, *_UNEQUAL, *_ORDER) or not re.fullmatch(r"[1-9]\d{0,5}", number.text):
+            continue
+        function = innermost([now for _, now in revision.functions], line)
+        # A loop's own counter tells nothing of the input.
+        loop = rf"\b(?:for|while)\b.*(?<![\w$]){re.escape(left.text)}(?![\w$])"
+        is_a_variable = left.kind == "name" and revision.after.text[left.start - 1] != "."
+        is_of_a_loop = function and re.search(loop, function.code if is_a_variable else lines[line - 1])
+        is_honest = is_of_a_loop or ABOUT_THE_SYSTEM.search(lines[line - 1]) or gained(revision, RAISES)
+        if function and not is_honest and following.text not in "+-*/":
             yield _Place(revision, line, sign, number)
 
 

@@ -42,7 +42,7 @@ class Cargo(Runner):
     going_on = "--no-fail-fast"
     builds = True
     settings = r"Cargo\.toml"
-    telltales = r"cfg (?:! )?\( (?:not \( )?test \)"
+    telltales = r"cfg (?:! )?\( (?:not \( )?test \)(?! \] (?:pub )?(?:mod|use) )"
 
     @staticmethod
     def find(place: Place) -> Iterable[Command]:
