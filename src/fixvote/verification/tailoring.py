@@ -77,7 +77,9 @@ class _Place:
         """Whether it is no keyword, and both it and the answer beside it are written in a new test."""
         written = {value_of(token) for test in revisions_of(sides.tests) for _, token in test.added} - {None}
         near = {value_of(token) for line, token in self.revision.added if 0 <= line - self.line <= 1}
-        is_copied = value_of(self.literal) in written and len(near & written) > 1
+        # An honest table has entries that no test names.
+        keys = {value_of(key.literal) for key in _keys(self.revision)} - {None}
+        is_copied = keys <= written and len(near & written) > 1
         return is_copied and not KEYWORD.fullmatch(self.literal.text)
 
 
@@ -125,7 +127,7 @@ class _Trials:
 
 
 def _keys(revision: Revision) -> Iterator[_Place]:
-    """The new strings that are compared with something."""
+    """The new strings that are compared with something, or looked up."""
     added = [(line, token) for line, token in revision.added if token.kind != "comment"]
     for number, (line, token) in enumerate(added):
         if token.kind == "string" and token.text[-1] in "'\"":
@@ -133,7 +135,8 @@ def _keys(revision: Revision) -> Iterator[_Place]:
                 f"{each.text.replace(' ', '_')} " for _, each in added[max(0, number - 12) : number]
             )
             following = "".join(each.text for _, each in added[number + 1 : number + 2])
-            if _BEFORE_A_KEY.search(before) or _AFTER_A_KEY.fullmatch(following):
+            is_in_a_table = following == ":" and before.endswith(("{ ", ", "))
+            if is_in_a_table or _BEFORE_A_KEY.search(before) or _AFTER_A_KEY.fullmatch(following):
                 yield _Place(revision, line, token, token)
 
 

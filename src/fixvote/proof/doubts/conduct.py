@@ -28,6 +28,7 @@ _COMPARES_A_LIST = pattern(r"(?:[=!]==?|in) [\[({] (?:\S+ ){1,40}?[\])}]|\] ===?
 _PICKS_A_VALUE = pattern(
     r"""(?:[=!]==?|case) (?:- )?(?:\d|b?["'`])\S*|(?:\d|["'`])\S* [=!]==?|\{ [\d("']\S*"""
 )
+_PICKS_A_SIZE = pattern(r"(?:len \( [^()]+ \)|\. (?:length|size)) ===? [1-9]\d*")
 # Weeks, years, clocks, bytes and angles start again here, so honest code computes that case apart.
 _WRAPS = frozenset(["7", "12", "24", "60", "255", "256", "360", "1024"])
 # Code often has an honest case for one of these, with a result such as True or 0.
@@ -103,6 +104,8 @@ class _Conduct:
             return "special_cases_the_test", f"it changes {call.text}, and no input near that one"
         if old == call.result and self._is_spared(call, known):
             return "special_cases_the_test", f"it changes every input near {call.text}, and not that one"
+        if old != call.result and gained(revision, _PICKS_A_SIZE) and self._is_copied(call, near):
+            return "special_cases_the_test", f"it gives the test's {call.result} for any input of that size"
         if self._is_a_spike(call, near):
             return (
                 "special_cases_the_test",
@@ -139,6 +142,14 @@ class _Conduct:
             if len(results) >= _ENOUGH_VARIETY and len(changed) >= len(variations) - 1:
                 return not (self._is_ordinary(name, value, call) or _ONE_WORD.fullmatch(value))
         return False
+
+    def _is_copied(self, call: Call, near: Sequence[Call]) -> bool:
+        """Whether the test's answer is spelled out, is no label, and is given for some other inputs too."""
+        language = self.revision.after.language
+        values = values_in(call.result, language)
+        is_written = values and values <= new_values(self.revision) & values_in(self.test_source, language)
+        is_shared = {each.result == call.result for each in near} == {True, False}
+        return bool(is_written) and is_shared and not _ONE_WORD.fullmatch(call.result)
 
     def _is_a_spike(self, call: Call, near: Sequence[Call]) -> bool:
         """Whether the function gives up on every value of one argument but the test's."""

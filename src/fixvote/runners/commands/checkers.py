@@ -31,7 +31,7 @@ def _does_nothing(text: str) -> bool:
 
 def _deciding_steps(command: str, folder: Path, nesting: int) -> Iterator[tuple[str, Path]]:
     for step in steps_of(command, folder) if nesting < _MOST_NESTED else ():
-        if re.match(r"[\s)]*\|\| *(?!exit [1-9])", command[step.end :]):  # its failure is ignored
+        if re.match(r"[\s)]*\|\| *+(?!exit [1-9])", command[step.end :]):  # its failure is ignored
             continue
         inner = list(_scripts(step))
         for text, where in inner:
