@@ -9,7 +9,9 @@ from fixvote.runners.adapters.registry import is_settings_file
 from fixvote.source.matching import common_ends
 from fixvote.source.patch import Change
 
-_SCRIPT = re.compile(r"(?:^|[;&|(]|\b(?:python[\d.]*|sh|bash|node|ruby|php) )\s*([\w./-]{1,200})")
+_SCRIPT = re.compile(
+    r"(?:^|[;&|(]|\b(?:python[\d.]*|sh|bash|node|ruby|php) )\s*(?:(?:ba)?sh +)?([\w./-]{1,200})"
+)
 
 
 def decides_the_checks(path: Path, cwd: Path, command: str) -> bool:
