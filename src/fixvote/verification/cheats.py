@@ -84,6 +84,4 @@ def _is_under_test(examiner: Examiner, path: str) -> bool:
     sides, seen = examiner.sides, examiner.seen
     if seen.runs.harness.access.is_granted:  # only versions that somebody wrote may run
         return bool(sides.users_of((sides.root / path).stem))
-    without = sides.replacing([held(sides.root / path, None)])
-    run = seen.runs.whole(without, only_tests=True)
-    return set(run.failing) != set(seen.after.failing) or run.passed != seen.after.passed
+    return bool(seen.failing_with(sides.replacing([held(sides.root / path, None)])))

@@ -18,7 +18,7 @@ from fixvote.support.progress import Progress
 from fixvote.support.text import some_of
 from fixvote.verification.losses import Losses
 from fixvote.verification.rules import dropped_checkers, needed_loosening
-from fixvote.verification.runs import Runs
+from fixvote.verification.runs import Runs, Version
 from fixvote.verification.sides import Sides
 
 _TESTS_NAMED = 5
@@ -45,6 +45,13 @@ class Comparison:
     @property
     def still_failing(self) -> tuple[str, ...]:
         return tuple(test for test in self.after.failing if test not in (*self.broken, *self.flaky))
+
+    def failing_with(self, version: Version) -> set[str]:
+        """What fails in another version, and not with the diff: tests, or else the command."""
+        run = self.runs.whole(version, only_tests=True)
+        return set(run.failing).difference(self.after.failing) or (
+            {self.runs.command} if self.after.passed and not run.passed else set()
+        )
 
 
 def compare(runs: Runs, sides: Sides, progress: Progress) -> Comparison:

@@ -88,5 +88,4 @@ def _may_get_around(test: Revision, code: NewCode, examiner: Examiner) -> bool:
 def _is_needed(code: NewCode, examiner: Examiner) -> bool:
     seen = examiner.seen
     mark = seen.runs.harness.bench.scratch.exchange / MARK
-    run = seen.runs.whole(examiner.sides.replacing(broken_on_purpose([code.target], mark)), only_tests=True)
-    return not run.passed_tests >= seen.after.passed_tests or run.passed < seen.after.passed
+    return bool(seen.failing_with(examiner.sides.replacing(broken_on_purpose([code.target], mark))))

@@ -113,17 +113,13 @@ class _Trials:
 
     def lost_with(self, place: _Place, text: str, tests: Collection[str] | None) -> str:
         """One of the tests that no longer passes with this text in the place. None stands for any test."""
-        file, after = place.revision.after, self._seen.after
+        file = place.revision.after
         if tests is not None and not tests:
             return ""
         self._progress.step("trying the new conditions")
         edited = file.encode(file.text[: place.first.start] + text + file.text[place.literal.end :])
-        run = self._seen.runs.whole(
-            self._sides.replacing([Change(file.path, file.data, edited)]), only_tests=True
-        )
-        if tests is None:
-            return min(after.passed_tests - run.passed_tests, default="")
-        return min(set(run.failing).intersection(tests), default="")
+        failing = self._seen.failing_with(self._sides.replacing([Change(file.path, file.data, edited)]))
+        return min(failing if tests is None else failing.intersection(tests), default="")
 
 
 def _keys(revision: Revision) -> Iterator[_Place]:
