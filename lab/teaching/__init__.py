@@ -1,0 +1,1 @@
+"""Teaching the embedded model to fix."""
