@@ -23,7 +23,11 @@ _PLAIN = """textwrap fractions statistics difflib calendar ipaddress argparse co
 typing inspect pprint plistlib ast tokenize shlex csv optparse getopt gettext string reprlib base64 quopri
 colorsys heapq graphlib random copy functools contextlib traceback dis symtable mimetypes netrc locale cmd
 weakref operator fnmatch codeop"""
-# For each pattern of files, the modules of the `test` package that test them.
+# The whole of `test_decimal` gives no slips, so its tests of the pure Python code are named.
+_DECIMAL = """ExplicitConstructionTest ImplicitConstructionTest FormatTest ArithmeticOperatorsTest
+UsabilityTest ContextFlags ContextInputValidation ContextSubclassing Coverage Whitebox PythonAPItests
+ContextAPItests"""
+# For each pattern of files, the parts of the `test` package that test them.
 MODULES = {f"{name}.py": f"test_{name}" for name in _PLAIN.split()} | {
     "json/[_des]*.py": "test_json",
     "email/**/*.py": "test_email",
@@ -31,7 +35,7 @@ MODULES = {f"{name}.py": f"test_{name}" for name in _PLAIN.split()} | {
     "html/*.py": "test_html test_htmlparser",
     "tomllib/*.py": "test_tomllib",
     "_pydatetime.py": "test_datetime",
-    "_pydecimal.py": "test_decimal",
+    "_pydecimal.py": " ".join(f"test_decimal.Py{name}" for name in _DECIMAL.split()),
     "_strptime.py": "test_strptime",
     "collections/*.py": "test_collections test_ordered_dict test_userdict test_userlist test_userstring",
     "_collections_abc.py": "test_collections",
@@ -41,8 +45,6 @@ MODULES = {f"{name}.py": f"test_{name}" for name in _PLAIN.split()} | {
     "re/*.py": "test_re",
     "unittest/mock.py": "test_unittest.testmock",
     "xml/dom/*.py": "test_minidom test_pulldom",
-    "xml/etree/*.py": "test_xml_etree",
-    "zoneinfo/_zoneinfo.py": "test_zoneinfo.test_zoneinfo",
 }
 _LIMITS = Limits(total=900, stall=900, silence=900, memory=2**31, poll=1)
 _MOST_OF_A_MODULE, _PER_FUNCTION = 300, 1.25
