@@ -34,8 +34,10 @@ def tell(
         path, code = (path, buggy) if name == _SLIPPED else (Path(name), read_source(name).text)
         lines.append(f"{path.relative_to(library)}: {_statement(code, inner)}")
     told = [line for line in clean(message, [str(library)]).split("\n") if line.strip() and line[:2] != "? "]
-    source = _cut_down(test.code, line)
-    return {"test": source, "failure": fit([*lines, *told[:8]])} if source else None
+    source, failure = _cut_down(test.code, line), fit([*lines, *told[:8]])
+    # A path that unittest has shortened cannot be cleaned, and would differ between machines.
+    has_path = any(str(Path(*folder.parts[:3])) in failure for folder in (library, Path(__file__)))
+    return {"test": source, "failure": failure} if source and not has_path else None
 
 
 @lru_cache(maxsize=64)
