@@ -27,6 +27,7 @@ from lab.commands import (
 )
 from lab.fitting import WEIGHTS, Case, comparison, fitted, leaving_out, left_out
 from lab.gathering import real_fixes, slip_from
+from lab.lines.commands import add_lines, lines
 from lab.recording import record_bug
 from lab.records import RECORDS, read_record, write_record
 from lab.referee.commands import add_cheats, add_commits, referee
@@ -39,7 +40,7 @@ _only = click.option("--only", multiple=True, metavar="NAME", help="A project or
 _records = click.option("--records", type=click.Path(resolve_path=True, path_type=Path), default=RECORDS)
 
 
-@click.group(commands=[referee, add_commits, add_cheats])
+@click.group(commands=[referee, add_commits, add_cheats, lines, add_lines])
 @click.option("--corpus", type=FOLDER, default=CORPUS, help="Another folder of projects' files.")
 @click.pass_context
 def lab(context: click.Context, corpus: Path) -> None:

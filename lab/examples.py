@@ -61,11 +61,11 @@ class Example:
         if not self.repo:
             return ""
         entries = (
-            line.split(None, 4) for line in _git(self.repo, "ls-tree", "-rl", self.commit).splitlines()
+            line.split(None, 4) for line in git_text(self.repo, "ls-tree", "-rl", self.commit).splitlines()
         )
         blobs = {name: (blob, int(size)) for _, _, blob, size, name in entries if size.isdigit()}
         near = within_limit({name: blobs[name][1] for name in nearest_first(self.path, list(blobs))})
-        return _git(self.repo, "show", *(blobs[name][0] for name in near)) if near else ""
+        return git_text(self.repo, "show", *(blobs[name][0] for name in near)) if near else ""
 
     def is_right(self, code: str) -> bool:
         """The same tokens, apart from comments, docstrings, quotes and spare brackets."""
@@ -93,7 +93,7 @@ def mined_fixes(repo: Path) -> Iterator[Example]:
                 yield Example(
                     *(past.id, repo.name, "fix"),
                     Bug(past.language, past.buggy, test=_new_test_lines(repo, str(past.commit)), owner=owner),
-                    *(past.fixed, _git(repo, "show", f"{parent}:{path}"), repo, parent, path),
+                    *(past.fixed, git_text(repo, "show", f"{parent}:{path}"), repo, parent, path),
                     [other for other in fixes[place + 1 : place + 401] if other.buggy != past.buggy],
                 )
 
@@ -133,9 +133,9 @@ def slips(repo: Path, project: bugs.Project) -> Iterator[Example]:
 
 
 def _other_versions(repo: Path, commit: str, path: str) -> Iterator[tuple[str, str]]:
-    for name in _git(repo, "show", "--format=", "--name-only", commit).splitlines():
+    for name in git_text(repo, "show", "--format=", "--name-only", commit).splitlines():
         if name != path and language_of(name) and not is_test_path(name):
-            yield _git(repo, "show", f"{commit}^:{name}"), _git(repo, "show", f"{commit}:{name}")
+            yield git_text(repo, "show", f"{commit}^:{name}"), git_text(repo, "show", f"{commit}:{name}")
 
 
 def exercises(folder: Path) -> Iterator[Example]:
@@ -163,7 +163,7 @@ def _changed_lines(before: str, after: str) -> tuple[list[int], int]:
 
 def _new_test_lines(repo: Path, commit: str) -> str:
     lines, is_test = [], False
-    for line in _git(repo, "show", "--format=", "-U0", commit).split("\n"):
+    for line in git_text(repo, "show", "--format=", "-U0", commit).split("\n"):
         if line.startswith("+++ "):
             is_test = is_test_path(line.removeprefix("+++ b/"))
         elif is_test and line.startswith("+"):
@@ -171,5 +171,5 @@ def _new_test_lines(repo: Path, commit: str) -> str:
     return "\n".join(lines)
 
 
-def _git(repo: Path, *words: str) -> str:
+def git_text(repo: Path, *words: str) -> str:
     return (git(repo, *words) or b"").decode(errors="replace")
