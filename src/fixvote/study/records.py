@@ -15,7 +15,7 @@ _SAMPLE_FIELDS = ("index", "code", "message", "origin", "imports", "rejection", 
 class Setup:
     """What decides a reply, and shows only on the machine that asks for it. None where it does not apply."""
 
-    weights: str | None = None  # the revision on the hub, or a hash of a folder's files
+    weights: str | None = None  # the hub's revision or a hash of a folder's files; then +HASH of an adapter
     device: str | None = None
     address: str | None = None  # of a service
 

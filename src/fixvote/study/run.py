@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -41,6 +42,9 @@ def run_study(plan: Plan, out: Path, progress: Progress, cluster: str | None = N
         if cluster and left:
             from fixvote.study.cluster import Station, spread
 
+            # An embedded model's name has its adapter's hash, so no worker can use another by default.
+            if header.model and header.model.startswith("local:") and not plan.model:
+                plan = replace(plan, settings=replace(settings, model=header.model))
             done = spread(cluster, Station(plan), left, task, folder.store, progress)
         else:
             done = _run_here(bench, list(map(task, left)), folder.store)

@@ -28,7 +28,8 @@ def setup_of(model: Model, settings: Settings) -> Setup:
         from fixvote.models.embedded.torch_network import placement
 
         device += f" in {str(placement(device)[1]).removeprefix('torch.')}"  # that depends on the GPU
-    return Setup(model.revision or _hash_of_files(model.find()), device)
+    base = model.revision or _hash_of_files(model.find())
+    return Setup(f"{base}+{model.adapter.hash}" if model.adapter else base, device)
 
 
 def bills_each_sample(model: Model | None) -> bool:

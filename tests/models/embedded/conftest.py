@@ -8,6 +8,7 @@ import torch
 import transformers
 
 from fixvote.models.embedded import EmbeddedModel
+from fixvote.models.embedded.hub import DEFAULT
 
 TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
@@ -78,8 +79,8 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real():
-    """The default model, as users get it."""
-    return EmbeddedModel(device="cpu")
+    """The default base, with the publisher's weights."""
+    return EmbeddedModel(DEFAULT, device="cpu")
 
 
 @pytest.fixture(scope="session")

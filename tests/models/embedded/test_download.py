@@ -61,6 +61,7 @@ def hub(tiny, tmp_path, monkeypatch):
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.setattr("fixvote.models.embedded.adapter.SHIPPED", tmp_path / "fits no tiny model")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         huggingface_hub.close_session()
         assert huggingface_hub.hf_hub_url("a/b", "c").startswith(address)

@@ -1,4 +1,4 @@
-"""The tuned path and the plain one, against transformers."""
+"""The batched path and the plain one, against transformers."""
 
 import weakref
 from collections import Counter

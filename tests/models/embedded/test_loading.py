@@ -54,7 +54,7 @@ def texts(folder, **options):
     return sorted((reply.index, reply.text) for reply in replies), progress.notes
 
 
-def test_the_tuned_path_needs_no_torch_and_other_architectures_say_that_they_do(folder, tiny, monkeypatch):
+def test_the_batched_path_needs_no_torch_and_other_architectures_say_that_they_do(folder, tiny, monkeypatch):
     other, expected = tiny("gpt2")[0], texts(folder)
     shutil.rmtree(cache_folder("graphs"))
     monkeypatch.setitem(sys.modules, "torch", None)

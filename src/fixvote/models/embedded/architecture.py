@@ -1,4 +1,4 @@
-"""The architectures of the tuned path. Llama, Qwen2 and dense Granite models are all read as one."""
+"""The architectures of the batched path. Llama, Qwen2 and dense Granite models are all read as one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class Architecture:
 
 
 def read_architecture(config: Mapping[str, Any]) -> Architecture | None:
-    """None if the tuned path cannot compute the model that has this config.json."""
+    """None if the batched path cannot compute the model that has this config.json."""
     rope = {**config, **(config.get("rope_scaling") or config.get("rope_parameters") or {})}
     kind = config.get("model_type")
     if (

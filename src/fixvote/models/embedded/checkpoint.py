@@ -10,6 +10,7 @@ from typing import Any
 import tokenizers
 
 from fixvote.errors import PromptTooLong
+from fixvote.models.embedded.adapter import Adapter
 from fixvote.models.embedded.architecture import read_architecture
 from fixvote.models.embedded.chat import ChatTemplate
 from fixvote.models.embedded.weights import Weights
@@ -47,10 +48,10 @@ class Checkpoint:
             template = {entry["name"]: entry["template"] for entry in template}.get("default")
         self._template = ChatTemplate(template, special)
 
-    def weights(self) -> Weights:
+    def weights(self, adapter: Adapter | None = None) -> Weights:
         """Only a model with a known `architecture` has weights that fixvote can read itself."""
         assert self.architecture
-        return Weights(self.architecture, sorted(self.folder.glob("model*.safetensors")))
+        return Weights(self.architecture, sorted(self.folder.glob("model*.safetensors")), adapter)
 
     def prompt(self, messages: Sequence[Message], reply_tokens: int = 0) -> list[int]:
         """Raises PromptTooLong unless the prompt leaves room for the reply."""

@@ -14,6 +14,13 @@ def is_on_disk(name: str) -> bool:
     return Path(name).expanduser().is_dir() or _cached(name) is not None
 
 
+def origin(folder: Path) -> tuple[str, str] | None:
+    """The hub id and the revision of a folder in the Hugging Face cache. No other folder tells them."""
+    if folder.parent.name != "snapshots":
+        return None
+    return folder.parent.parent.name.removeprefix("models--").replace("--", "/"), folder.name
+
+
 def find_model(name: str, *, offline: bool, progress: Progress) -> Path:
     """The folder of the model that a path or a hub id names."""
     path = Path(name).expanduser()

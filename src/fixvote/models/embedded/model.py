@@ -13,22 +13,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from fixvote.errors import FixvoteError, ModelFailed
+from fixvote.models.embedded.adapter import base_and_adapter
 from fixvote.models.embedded.devices import INSTALL_LOCAL, Device, choose_device, has_local_extra
-from fixvote.models.embedded.hub import DEFAULT, find_model, is_on_disk
+from fixvote.models.embedded.hub import find_model, is_on_disk, origin
 from fixvote.models.protocol import EditReply, EditRequest, Fillings, Gap, Message, Reply, Request
 from fixvote.support.progress import SILENT, Progress
 
 if TYPE_CHECKING:
+    from fixvote.models.embedded.batched import BatchedPath
     from fixvote.models.embedded.checkpoint import Checkpoint
     from fixvote.models.embedded.plain import PlainPath
-    from fixvote.models.embedded.tuned import TunedPath
 
 T = TypeVar("T")
 R = TypeVar("R", Reply, EditReply)
 
 
 class EmbeddedModel:
-    """A model from the Hugging Face hub or a folder; None names the default.
+    """A model from the Hugging Face hub or a folder, as BASE or BASE+ADAPTER; None names the default.
 
     `int8=False` makes fast mode and scores use float32 on the CPU, as exact mode always does.
     """
@@ -43,16 +44,21 @@ class EmbeddedModel:
         int8: bool = True,
     ) -> None:
         self._offline, self._device, self._progress, self._int8 = offline, device, progress, int8
-        self._source = name or DEFAULT
-        self.name = f"local:{self._source}"
-        self._loaded: TunedPath | PlainPath | None = None
+        self._source, self.adapter = base_and_adapter(name)
+        self.name = f"local:{self._source}" + (f"+{self.adapter.spelling}" if self.adapter else "")
+        self._loaded: BatchedPath | PlainPath | None = None
         self._not_found: ModelFailed | None = None
         self._lock = threading.Lock()
 
     @property
+    def is_taught(self) -> bool:
+        """Whether an adapter is merged into the publisher's weights."""
+        return self.adapter is not None
+
+    @property
     def revision(self) -> str | None:
         """The hub's commit that the weights come from. A folder of the user's has none."""
-        return self._folder.name if self._folder.parent.name == "snapshots" else None
+        return found[1] if (found := origin(self._folder)) else None
 
     @property
     def device(self) -> Device:
@@ -85,21 +91,21 @@ class EmbeddedModel:
         from fixvote.models.embedded.filling import GapSearch
 
         search = GapSearch(self.checkpoint, gap)
-        while fillings := self._run(lambda: self._tuned_path().fill(search)):
+        while fillings := self._run(lambda: self._batched_path().fill(search)):
             yield fillings
 
     def surprise(self, before: str, code: str) -> list[float]:
-        return self._run(lambda: self._tuned_path().surprise(before, code))
+        return self._run(lambda: self._batched_path().surprise(before, code))
 
     def sample(self, request: Request) -> Iterator[Reply]:
         return self._replies(lambda: self._path().sample(request))
 
     def expect(self, requests: Sequence[Request]) -> None:
         if self.can_edit():  # the plain path writes one reply at a time
-            self._run(lambda: self._tuned_path().batch.expect(requests))
+            self._run(lambda: self._batched_path().batch.expect(requests))
 
     def sample_edits(self, request: EditRequest) -> Iterator[EditReply]:
-        return self._replies(lambda: self._tuned_path().sample_edits(request))
+        return self._replies(lambda: self._batched_path().sample_edits(request))
 
     def score(self, messages: Sequence[Message], texts: Sequence[str], draft: str = "") -> list[float]:
         return self._run(lambda: self._path().score(messages, texts, draft)) if texts else []
@@ -133,7 +139,7 @@ class EmbeddedModel:
                 self._device, self._loaded = "cpu", None
             return work()
 
-    def _path(self) -> TunedPath | PlainPath:
+    def _path(self) -> BatchedPath | PlainPath:
         if self._loaded:
             return self._loaded
         checkpoint = self.checkpoint
@@ -141,13 +147,15 @@ class EmbeddedModel:
         if why_not:
             self._progress.note(f"running on the CPU, because {why_not}")
         if checkpoint.architecture:
-            from fixvote.models.embedded.tuned import TunedPath
+            from fixvote.models.embedded.batched import BatchedPath
 
             with self._loading():
-                weights = checkpoint.weights()
-            self._loaded = TunedPath(checkpoint, weights, self._device, self._int8, self._progress)
+                weights = checkpoint.weights(self.adapter)
+            self._loaded = BatchedPath(checkpoint, weights, self._device, self._int8, self._progress)
             return self._loaded
-        unusual = f"{self.name} is not a plain Llama, Qwen2 or Granite model"
+        unusual = f"local:{self._source} is not a plain Llama, Qwen2 or Granite model"
+        if self.adapter:
+            raise self.adapter.refusal(f"cannot be used, since {unusual}")
         if not has_local_extra():
             raise ModelFailed(f"{unusual}, so it needs {INSTALL_LOCAL}")
         from fixvote.models.embedded.plain import PlainPath
@@ -157,10 +165,10 @@ class EmbeddedModel:
             self._loaded = PlainPath(checkpoint, self._device)
         return self._loaded
 
-    def _tuned_path(self) -> TunedPath:
-        from fixvote.models.embedded.tuned import TunedPath
+    def _batched_path(self) -> BatchedPath:
+        from fixvote.models.embedded.batched import BatchedPath
 
-        if not isinstance(path := self._path(), TunedPath):
+        if not isinstance(path := self._path(), BatchedPath):
             raise ModelFailed(f"{self.name} can only write whole replies")
         return path
 
@@ -168,11 +176,16 @@ class EmbeddedModel:
     def _folder(self) -> Path:
         if self._not_found:  # one run does not wait twice for a hub that is down
             raise self._not_found
+        if self.adapter and not self.is_at_hand():  # before gigabytes are downloaded
+            self.adapter.check_base(self._source)
         try:
-            return find_model(self._source, offline=self._offline, progress=self._progress)
+            folder = find_model(self._source, offline=self._offline, progress=self._progress)
         except ModelFailed as error:
             self._not_found = error
             raise
+        if self.adapter and (found := origin(folder)):
+            self.adapter.check_base(*found)
+        return folder
 
     @cached_property
     def checkpoint(self) -> Checkpoint:

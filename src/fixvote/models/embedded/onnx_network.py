@@ -1,28 +1,21 @@
 """The forward pass on the CPU, by onnxruntime, from graphs that are built once and cached."""
 
-import errno
-import hashlib
 import importlib
 import os
-import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
-from filelock import FileLock
 
-from fixvote.errors import ModelFailed
 from fixvote.models.embedded.architecture import Floats
+from fixvote.models.embedded.graph_cache import open_graphs
 from fixvote.models.embedded.network import Lane, LayerCache
 from fixvote.models.embedded.weights import Weights
 from fixvote.support.progress import Progress
-from fixvote.support.storage import cache_folder
 
-_FORMAT = "v2"  # change it whenever graph.py writes something else
 _HEAD_ROWS = 32  # onnxruntime keeps the memory of its largest run
 # Only exact mode has many prompts at once. A lane that is not needed still costs a token.
 _FLOAT_LANES = 6
@@ -34,23 +27,9 @@ class OnnxNetwork:
 
     def __init__(self, weights: Weights, example: Sequence[int] | None, progress: Progress) -> None:
         """With the tokens of an `example` text it computes in int8, and otherwise in float32."""
-        self.architecture, self._weights, files = weights.architecture, weights, weights.files
+        self.architecture, self._weights = weights.architecture, weights
         self._lanes = 1 if example else _FLOAT_LANES
-        # A folder for each model and precision. Weights that have changed replace the graphs in it.
-        home = cache_folder(
-            "graphs", f"{_digest(files[0].parent.resolve())}-{'int8' if example else 'float32'}"
-        )
-        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        folder = home / f"{_FORMAT}-{_digest(self.architecture, stamps)}"
-        with FileLock(home / "lock"):
-            if folder.exists():
-                with suppress(Exception):  # onnxruntime's errors have no common base
-                    self._load(folder)
-                    return
-                progress.note(f"the prepared model in {folder} is damaged, so it is prepared again")
-            progress.step("preparing the model, once")
-            _build(folder, weights, example, self._lanes)
-            self._load(folder)
+        open_graphs(weights, example, self._lanes, self._load, progress)
 
     def new_cache(self, slots: int) -> LayerCache:
         return np.empty((2 * self.architecture.key_heads, slots, self.architecture.head_width), np.float32)
@@ -108,9 +87,6 @@ class OnnxNetwork:
         return logits
 
     def _load(self, folder: Path) -> None:
-        # Reading past the end of a mapped file would kill the process.
-        if (folder / "size").read_text() != str((folder / "weights.bin").stat().st_size):
-            raise ValueError("the file of weights is cut short")
         onnxruntime = _onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = _threads()
@@ -123,29 +99,6 @@ class OnnxNetwork:
             onnxruntime.InferenceSession(folder / name, options, ["CPUExecutionProvider"])
             for name in ("head.onnx", "body.onnx")
         )
-
-
-def _build(folder: Path, weights: Weights, example: Sequence[int] | None, lanes: int) -> None:
-    """The folder appears whole or not at all."""
-    from fixvote.models.embedded.graph import write_graphs
-
-    for old in filter(Path.is_dir, folder.parent.iterdir()):
-        shutil.rmtree(old, ignore_errors=True)
-    draft = folder.with_name("unfinished")
-    try:
-        draft.mkdir()
-        write_graphs(draft, weights, example, lanes)
-        (draft / "size").write_text(str((draft / "weights.bin").stat().st_size))
-        draft.rename(folder)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise ModelFailed(
-            f"the disk is too full to prepare the model in {folder.parent}; "
-            "free some space, or set XDG_CACHE_HOME to a folder on another disk"
-        ) from None
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 @cache
@@ -174,7 +127,3 @@ def _threads() -> int:
 
 def _memory(array: Floats) -> tuple[Any, ...]:
     return "cpu", 0, np.float32, array.shape, array.ctypes.data
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

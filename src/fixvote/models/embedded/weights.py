@@ -1,9 +1,8 @@
-"""The publisher's weights, read from safetensors files a piece at a time.
+"""The publisher's weights, read from safetensors files a piece at a time, with an adapter merged into them.
 
 They are read rather than mapped: mapped pages count towards a process's memory, and numpy has no bfloat16.
 """
 
-import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from fixvote.models.embedded.adapter import Adapter
 from fixvote.models.embedded.architecture import Architecture, Floats
+from fixvote.models.embedded.tensor_file import read_header
 
 _TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
@@ -51,11 +52,20 @@ class Layer:
 
 
 class Weights:
-    def __init__(self, architecture: Architecture, files: Sequence[Path]) -> None:
-        self.architecture, self.files = architecture, files
+    def __init__(
+        self, architecture: Architecture, files: Sequence[Path], adapter: Adapter | None = None
+    ) -> None:
+        self.architecture, self.files, self.adapter = architecture, files, adapter
         self._tensors = {name: tensor for path in files for name, tensor in _contents(path)}
         self._embedding = self._tensors["model.embed_tokens.weight"]
         self.head = self._embedding if architecture.tied else self._tensors["lm_head.weight"]
+        self._shapes = {
+            f"layers.{number}.{name}": (sum(map(len, parts)), parts[0].shape[1])
+            for number in range(architecture.layers)
+            for name, parts in self._matrices(number).items()
+        }
+        if adapter:
+            adapter.check_shapes(self._shapes)
 
     def embed(self, tokens: Sequence[int]) -> Floats:
         rows = {token: self._embedding[token : token + 1] for token in set(tokens)}
@@ -63,42 +73,45 @@ class Weights:
 
     def final_norm(self) -> Floats:
         """It includes the logit scale."""
-        return self._joined("model.norm.weight") * self.architecture.logit_scale
+        return self._tensors["model.norm.weight"][:] * self.architecture.logit_scale
 
     def layers(self) -> Iterator[Layer]:
-        scale = self.architecture.residual_scale
-        for number in range(self.architecture.layers):
-            stem = f"model.layers.{number}"
-            qkv = [f"{stem}.self_attn.{part}_proj" for part in "qkv"]
-            *gate_up, down = (f"{stem}.mlp.{part}_proj.weight" for part in ("gate", "up", "down"))
-            if down not in self._tensors:  # Granite 4 stores the gate and up matrices as one
-                *gate_up, down = (f"{stem}.shared_mlp.{part}_linear.weight" for part in ("input", "output"))
-            biases = [f"{name}.bias" for name in qkv]
-            yield Layer(
-                self._joined(f"{stem}.input_layernorm.weight"),
-                self._joined(*(f"{name}.weight" for name in qkv)),
-                self._joined(*biases) if biases[0] in self._tensors else None,
-                self._joined(f"{stem}.self_attn.o_proj.weight") * scale,
-                self._joined(f"{stem}.post_attention_layernorm.weight"),
-                self._joined(*gate_up),
-                self._joined(down) * scale,
-            )
+        return map(self._layer, range(self.architecture.layers))
 
-    def _joined(self, *names: str) -> Floats:
-        return np.concatenate([self._tensors[name][:] for name in names])
+    def _layer(self, number: int) -> Layer:
+        stem = f"model.layers.{number}"
+        matrices = {name: _joined(parts) for name, parts in self._matrices(number).items()}
+        for name, matrix in matrices.items():
+            if name in ("out", "down"):
+                matrix *= self.architecture.residual_scale
+            if self.adapter:
+                self.adapter.add_to(matrix, f"layers.{number}.{name}")
+        biases = [f"{stem}.self_attn.{part}_proj.bias" for part in "qkv"]
+        return Layer(
+            attention_norm=self._tensors[f"{stem}.input_layernorm.weight"][:],
+            qkv_bias=_joined([self._tensors[name] for name in biases])
+            if biases[0] in self._tensors
+            else None,
+            mlp_norm=self._tensors[f"{stem}.post_attention_layernorm.weight"][:],
+            **matrices,
+        )
+
+    def _matrices(self, number: int) -> dict[str, list[StoredTensor]]:
+        """The stored tensors that make up each matrix of a layer."""
+        stem = f"model.layers.{number}"
+        *gate_up, down = (f"mlp.{part}_proj" for part in ("gate", "up", "down"))
+        if f"{stem}.{down}.weight" not in self._tensors:  # Granite 4 stores the gate and up matrices as one
+            *gate_up, down = (f"shared_mlp.{part}_linear" for part in ("input", "output"))
+        qkv = [f"self_attn.{part}_proj" for part in "qkv"]
+        parts = {"qkv": qkv, "out": ["self_attn.o_proj"], "gate_up": gate_up, "down": [down]}
+        return {name: [self._tensors[f"{stem}.{part}.weight"] for part in parts[name]] for name in parts}
+
+
+def _joined(parts: Sequence[StoredTensor]) -> Floats:
+    return np.concatenate([part[:] for part in parts])
 
 
 def _contents(path: Path) -> Iterator[tuple[str, StoredTensor]]:
-    """A safetensors file holds the length of its JSON header, that header, and then the tensors."""
-    size = path.stat().st_size
     with path.open("rb") as file:
-        start = 8 + int.from_bytes(file.read(8), "little")
-        if start > size:
-            raise ValueError(f"{path.name} is cut short, or is not a safetensors file")
-        header = json.loads(file.read(start - 8))
-    header.pop("__metadata__", None)
-    for name, entry in header.items():
-        first, last = entry["data_offsets"]
-        if start + last > size:
-            raise ValueError(f"{path.name} is cut short")
-        yield name, StoredTensor(path, start + first, entry["dtype"], tuple(entry["shape"]))
+        for name, entry in read_header(file)[1].items():
+            yield name, StoredTensor(path, entry.start, entry.kind, entry.shape)

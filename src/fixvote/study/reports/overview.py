@@ -51,7 +51,7 @@ class Run:
             unused |= {"sampler", "all_samples", "replay", "rewrite_messages"}
         settings = {name: value for name, value in header.settings.items() if name not in unused}
         recorded = {
-            "weights": header.weights and header.weights[:8],
+            "weights": header.weights and "+".join(part[:8] for part in header.weights.split("+")),
             "device": header.device,
             "address": header.address or header.settings.get("base_url"),
             "prompt_version": header.prompt or 1,

@@ -1,4 +1,4 @@
-"""The tuned path: the samplers over our own forward pass, and the prompts that are kept between requests."""
+"""The batched path: the samplers over our own forward pass, and the prompts kept between requests."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -45,7 +45,7 @@ class _Reading:
         return replace(reply, usage=reply.usage + usage)
 
 
-class TunedPath:
+class BatchedPath:
     def __init__(
         self, checkpoint: Checkpoint, weights: Weights, device: Device, int8: bool, progress: Progress
     ) -> None:
