@@ -1,3 +1,4 @@
+import copy
 import os
 from functools import cache
 from unittest.mock import patch
@@ -14,6 +15,19 @@ TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
     "{% if add_generation_prompt %}<s>assistant\n{% endif %}"
 )
+# As large models do, these come in shards, with a head of their own. Prompts outgrow Mistral's window,
+# and Llama's rotations fall into all three of its bands.
+STRETCH = {
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+LARGE = {
+    "qwen3": ("qwen3", {"head_dim": 32}),
+    "mistral": ("mistral", {"head_dim": 8, "sliding_window": 20}),
+    "llama3": ("llama", {"rope_parameters": {"rope_type": "llama3", "rope_theta": 5000.0, **STRETCH}}),
+}
 
 
 def save_tiny(folder, kind, dtype=torch.float32, **sizes):
@@ -23,6 +37,7 @@ def save_tiny(folder, kind, dtype=torch.float32, **sizes):
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = tokenizers.decoders.ByteLevel()
     tokenizer.add_special_tokens(alphabet[:2])
+    sharding = {}
     shape = {
         "hidden_size": 64,
         "num_hidden_layers": 2,
@@ -37,6 +52,9 @@ def save_tiny(folder, kind, dtype=torch.float32, **sizes):
     if kind == "granitemoehybrid":
         shape |= {"layer_types": ["attention"] * 2, "position_embedding_type": "rope", "mamba_n_heads": 8}
         shape |= {"num_local_experts": 0, "num_experts_per_tok": 0, "shared_intermediate_size": 96}
+    if kind in LARGE:
+        kind, options = LARGE[kind]
+        shape, sharding = shape | copy.deepcopy(options), {"max_shard_size": "100KB"}
     config = transformers.AutoConfig.for_model(
         kind, vocab_size=len(alphabet), bos_token_id=0, eos_token_id=1, initializer_range=0.2, **shape | sizes
     )
@@ -47,7 +65,7 @@ def save_tiny(folder, kind, dtype=torch.float32, **sizes):
             parameter += 0.2 * torch.randn_like(parameter)
     if kind == "qwen2":
         model.lm_head.weight[96:] *= 0.1  # so that it mostly writes ASCII
-    model.to(dtype).save_pretrained(folder)
+    model.to(dtype).save_pretrained(folder, **sharding)
     tokenizer.save(str(folder / "tokenizer.json"))
     (folder / "chat_template.jinja").write_text(TEMPLATE)
     (folder / "tokenizer_config.json").write_text('{"eos_token": "</s>"}')

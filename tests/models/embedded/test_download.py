@@ -114,8 +114,17 @@ def test_the_hubs_own_client_finds_what_was_downloaded(hub):
 def test_weights_in_shards(hub, tiny, tmp_path):
     tiny()[1].save_pretrained(tmp_path / "shards", max_shard_size="150KB")
     hub.files |= {path.name: path.read_bytes() for path in (tmp_path / "shards").iterdir()}
-    del hub.files["model.safetensors"]
+    hub.files["consolidated.safetensors"] = hub.files.pop("model.safetensors")  # Mistral's second copy
     assert list(found("some/model")[0].sample(REQUEST)) == list(EmbeddedModel(tiny()[0]).sample(REQUEST))
+    assert "consolidated.safetensors" not in {name for _, _, name, _ in hub.asked}
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "model.safetensors"])
+def test_a_model_that_lacks_a_file_is_refused_before_anything_is_fetched(hub, name):
+    del hub.files[name]
+    with pytest.raises(ModelFailed, match=f"some/model cannot be used: it has no {name}$"):
+        found("some/model")
+    assert {command for command, *_ in hub.asked} == {"HEAD"}
 
 
 @pytest.mark.parametrize("ranges", [True, False])

@@ -1,8 +1,10 @@
 """The batched path and the plain one, against transformers."""
 
+import json
 import weakref
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ import transformers
 from scipy.stats import chisquare
 
 from fixvote.models.embedded import EmbeddedModel
+from fixvote.models.embedded.architecture import read_architecture
 from fixvote.models.embedded.onnx_network import OnnxNetwork
 from fixvote.models.embedded.quantising import CALIBRATION_TEXT, Calibration
 from fixvote.models.embedded.torch_network import TorchNetwork
@@ -22,7 +25,7 @@ from tests.support.models import Recorder
 
 CODE = "def add(a, b):\n    return a - b"
 MESSAGES = (Message("system", "Fix bugs."), Message("user", f"```python\n{CODE}\n```"))
-TUNED = ["llama", "qwen2", "granite", "granitemoehybrid"]
+BATCHED = ["llama", "qwen2", "granite", "granitemoehybrid", "qwen3", "mistral", "llama3"]
 
 
 def plain_logits(reference, tokens):
@@ -39,7 +42,7 @@ def texts(model, request):
 
 
 @pytest.mark.parametrize("runtime", ["onnxruntime", "torch"])
-@pytest.mark.parametrize("kind", TUNED)
+@pytest.mark.parametrize("kind", BATCHED)
 def test_tree_logits_equal_plain_logits(pairs, kind, runtime):
     model, reference = pairs(kind)
     prompt = model.checkpoint.prompt(MESSAGES)
@@ -59,8 +62,9 @@ def test_tree_logits_equal_plain_logits(pairs, kind, runtime):
         np.testing.assert_allclose(tree.logits(chain), expected, atol=5e-4)
 
 
-def test_a_tree_may_hold_more_tokens_than_the_context(pairs):
-    model, reference = pairs("llama")
+@pytest.mark.parametrize("kind", ["llama", "mistral"])
+def test_a_tree_may_hold_more_tokens_than_the_context(pairs, kind):
+    model, reference = pairs(kind)
     prompt = model.checkpoint.prompt(MESSAGES)
     tree = Tree(network(model), prompt)
     branches = [[*range(40 + number, 70 + number)] for number in range(40)]
@@ -79,7 +83,7 @@ def test_the_cache_grows_when_it_is_full(pairs):
     np.testing.assert_allclose(found, plain_logits(reference, tokens)[199:], atol=5e-4)
 
 
-@pytest.mark.parametrize("kind", [*TUNED, "gpt2"])
+@pytest.mark.parametrize("kind", [*BATCHED, "gpt2"])
 def test_greedy_output_equals_transformers(pairs, kind):
     model, reference = pairs(kind)
     checkpoint = model.checkpoint
@@ -231,7 +235,7 @@ def test_weights_that_were_published_in_16_bits_are_read_exactly(tiny, dtype):
     np.testing.assert_allclose(found, plain_logits(reference, tokens), atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", TUNED)
+@pytest.mark.parametrize("kind", BATCHED)
 def test_calibration_sees_the_states_that_the_model_computes(pairs, kind):
     model, reference = pairs(kind)
     weights, tokens = model.checkpoint.weights(), list(range(40, 70))
@@ -240,6 +244,31 @@ def test_calibration_sees_the_states_that_the_model_computes(pairs, kind):
         calibration.through(layer)
     found = calibration.normed(weights.final_norm()) @ weights.head[:].T
     np.testing.assert_allclose(found, plain_logits(reference, tokens), atol=2e-3)
+
+
+@pytest.mark.parametrize("kind", ["qwen3", "mistral", "llama3"])
+def test_int8_stays_close_to_transformers_over_a_prompt_of_several_blocks(pairs, kind):
+    model, reference = pairs(kind)
+    tokens = [*range(40, 240), *range(100)]
+    found = Tree(network(model, int8=True), tokens).prompt_logits(range(len(tokens)))
+    true = plain_logits(reference, tokens).numpy()
+    assert np.abs(found - true).mean() < 0.08 * true.std()
+
+
+def test_settings_as_the_publishers_wrote_them_mean_the_same(tiny):
+    """They are older than the transformers that saves the tiny models."""
+    saved = {
+        kind: json.loads(Path(tiny(kind)[0], "config.json").read_text()) for kind in ("llama3", "mistral")
+    }
+    old = dict(saved["llama3"])
+    scaling = dict(old.pop("rope_parameters"))
+    old |= {"rope_theta": scaling.pop("rope_theta"), "rope_scaling": scaling}
+    assert read_architecture(old) == read_architecture(saved["llama3"])
+    assert read_architecture(old | {"rope_scaling": scaling | {"rope_type": "yarn"}}) is None
+    assert read_architecture(saved["mistral"] | {"sliding_window": None}).window is None
+    assert (
+        read_architecture(saved["mistral"] | {"layer_types": ["full_attention", "sliding_attention"]}) is None
+    )
 
 
 def test_the_default_model_in_int8_stays_close_to_transformers(real):
@@ -263,6 +292,6 @@ def test_another_architecture_says_that_it_takes_the_plain_path(tiny, capfd):
     assert len(texts(model, Request(MESSAGES, (0, 1), 0, 0.7, 3))) == 2
     assert not model.can_edit()
     assert progress.notes == [
-        f"{model.name} is not a plain Llama, Qwen2 or Granite model, so it runs without the speed-ups"
+        f"{model.name} is not a plain Llama, Qwen, Mistral or Granite model, so it runs without the speed-ups"
     ]
     assert capfd.readouterr() == ("", "")

@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -148,6 +149,26 @@ def test_templates_render_as_in_transformers(folder):
     expected = tokenizer.apply_chat_template(list(map(vars, messages)), tokenize=False)
     checkpoint = EmbeddedModel(str(folder)).checkpoint
     assert checkpoint.decode(checkpoint.prompt(messages)) == expected
+
+
+@pytest.mark.parametrize(
+    "opening", ["{% if enable_thinking is false %}<think>\n\n</think>\n\n{% endif %}", "{{ '<think>\n' }}"]
+)
+def test_a_model_that_would_think_starts_with_its_reply(folder, opening):
+    (folder / "chat_template.jinja").write_text("{{ messages[-1].content }}" + opening)
+    checkpoint = EmbeddedModel(str(folder)).checkpoint
+    assert checkpoint.decode(checkpoint.prompt(REQUEST.messages)) == "Hello<think>\n\n</think>\n\n"
+
+
+def test_a_model_that_cannot_fit_is_refused_before_it_is_prepared(folder, monkeypatch):
+    with monkeypatch.context() as small:
+        small.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=200_000))
+        with pytest.raises(ModelFailed, match=r"GB of memory in float32, .* or --sampler fast"):
+            texts(folder, device="cpu")
+        assert EmbeddedModel(str(folder), device="cpu").score(REQUEST.messages, ["Hi"])[0] < 0
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=200_000))
+    with pytest.raises(ModelFailed, match="the disk is too full"):
+        texts(folder, device="cpu")
 
 
 def test_a_folder_that_is_not_a_model(folder):

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from tokenizers import pre_tokenizers
 
 from fixvote.models.embedded.checkpoint import Checkpoint
-from fixvote.models.embedded.substitutions import Original
+from fixvote.models.embedded.substitutions import Original, Substitution
 from fixvote.models.embedded.tree import Node
 from fixvote.models.protocol import EditRequest
+from fixvote.source.edits import Replacement
 
 CLOSING = "\n```"
 STATEMENTS = [
@@ -50,6 +51,23 @@ def checkpoint(request, tmp_path_factory):
     made = Checkpoint(folder)
     assert (":\n" in made.pieces) == ("close" in request.param)
     return made
+
+
+def test_a_tokenizer_that_puts_a_space_before_a_text_puts_none_before_the_code(tmp_path):
+    """It is of Mistral's kind."""
+    pieces = ["<0x0A>", "▁", "a", "b", "`", "▁a", "▁b"]
+    merges = [("▁", "a"), ("▁", "b")]
+    model = tokenizers.models.BPE({text: n for n, text in enumerate(pieces)}, merges, byte_fallback=True)
+    tokenizer, decoders = tokenizers.Tokenizer(model), tokenizers.decoders
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first", split=False)
+    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
+    tokenizer.decoder = decoders.Sequence(steps)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    request = EditRequest((), (0,), 0, 0.7, "", "a a", CLOSING, True, ("#",), (), repr)
+    original = Original(Checkpoint(tmp_path), request)
+    assert [pieces[token] for token in original.tokens] == ["a", "▁a", "<0x0A>", *"```"]
+    edits = [Substitution(0, 1, (pieces.index("b"),)), Substitution(1, 2, (pieces.index("▁b"),))]
+    assert original.replacements(edits) == (Replacement(0, 1, "b"), Replacement(1, 3, " b"))
 
 
 def decode(checkpoint, code, fixed):

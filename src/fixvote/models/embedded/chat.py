@@ -14,6 +14,9 @@ import jinja2.sandbox
 from fixvote.errors import ModelFailed
 from fixvote.models.protocol import Message
 
+# Qwen3 thinks unless it is told not to. A reply has no tokens for that, and must start with the message.
+_OPTIONS = {"tools": None, "documents": None, "add_generation_prompt": True, "enable_thinking": False}
+
 
 class ChatTemplate:
     def __init__(self, source: str | None, special_tokens: Mapping[str, str]) -> None:
@@ -32,9 +35,9 @@ class ChatTemplate:
             turns = "".join(f"{message.role.title()}:\n{message.content}\n\n" for message in messages)
             return f"{self._start}{turns}Assistant:\n"
         try:
-            return self._template.render(
-                messages=list(map(asdict, messages)), tools=None, documents=None, add_generation_prompt=True
-            )
+            text = self._template.render(messages=list(map(asdict, messages)), **_OPTIONS)
+            # A template that opens the thinking regardless is given an empty thought.
+            return f"{text}\n</think>\n\n" if text.rstrip().endswith("<think>") else text
         except jinja2.TemplateError as error:
             if len(messages) < 2 or messages[0].role != "system":
                 raise ModelFailed(f"the model's chat template fails: {error}") from None

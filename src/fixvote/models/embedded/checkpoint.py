@@ -81,6 +81,16 @@ class Checkpoint:
         """Each token's characters. The tokens that hold the bytes of one character share its range."""
         return list(self._encoding(text).offsets)
 
+    def continuation(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """The tokens and offsets of a text that starts a later line.
+
+        Mistral's and Llama 2's tokenizers put a space before a text. They join a line break to nothing.
+        """
+        lead = "\n" if self.fragments([self.encode("a")]) == [" a"] else ""
+        skipped = len(self.encode(lead))
+        offsets = [(start - len(lead), end - len(lead)) for start, end in self.offsets(lead + text)]
+        return self.encode(lead + text)[skipped:], offsets[skipped:]
+
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens), skip_special_tokens=False))
 

@@ -4,7 +4,11 @@ import importlib.util
 import platform
 import shutil
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Literal
+
+import psutil
 
 Device = Literal["auto", "cpu", "cpu-bf16", "cuda", "mps"]
 INSTALL_LOCAL = 'the "local" extra: run pip install ".[local]" in a clone of fixvote'
@@ -32,6 +36,14 @@ def choose_device(wanted: Device) -> tuple[Device, str]:
     if wanted != "cuda" and torch.backends.mps.is_available():
         return "mps", ""
     return "cpu", "" if wanted == "auto" else f"torch finds no {wanted} device"
+
+
+def main_memory() -> int:
+    """The bytes that the machine has, or that its container may use."""
+    limits = [psutil.virtual_memory().total]
+    with suppress(OSError, ValueError):  # without a limit, the file is missing or says "max"
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)
 
 
 def _may_have_gpu() -> bool:

@@ -22,7 +22,6 @@ _INDEX = "model.safetensors.index.json"
 # Neither Python files nor pickled weights, which could run code. The last file marks the folder as complete.
 _OTHER_FILES = (
     "generation_config.json",
-    "tokenizer.json",
     "special_tokens_map.json",
     "chat_template.jinja",
     "tokenizer_config.json",
@@ -74,11 +73,19 @@ def _files(model: str, revision: str) -> Iterator[_File]:
                 raise
             return []
 
+    def required(name: str) -> _File:
+        if not (found := optional(name)):  # this is seen before gigabytes of weights are fetched
+            raise ModelFailed(f"{model} cannot be used: it has no {name.removesuffix('.index.json')}")
+        return found[0]
+
     yield described("config.json")
+    yield required("tokenizer.json")
     if whole := optional("model.safetensors"):
         yield from whole
-    elif index := optional(_INDEX):
-        shards = json.loads(_fetch(model, revision, index[0], lambda _: None).read_bytes())["weight_map"]
+    else:
+        # The index does not name consolidated.safetensors, Mistral's second copy of the weights.
+        index = required(_INDEX)
+        shards = json.loads(_fetch(model, revision, index, lambda _: None).read_bytes())["weight_map"]
         yield from (described(Path(shard).name) for shard in sorted(set(shards.values())))
     for name in _OTHER_FILES:
         yield from optional(name)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from fixvote.models.embedded.architecture import Architecture, Floats
-from fixvote.models.embedded.quantising import INPUT_LEVELS, Calibration, quantise
+from fixvote.models.embedded.quantising import INPUT_LEVELS, ROWS_AT_ONCE, Calibration, quantise
 from fixvote.models.embedded.weights import Layer, StoredTensor, Weights
 
 Array = NDArray[Any]
@@ -29,10 +29,12 @@ def write_graphs(folder: Path, weights: Weights, example: Sequence[int] | None, 
     calibration = Calibration(weights, example) if example else None
     with (folder / "weights.bin").open("wb") as data:
         body, x = _Graph(data), "embedded"
-        for number, layer in enumerate(weights.layers()):
+        for number in range(shape.layers):
+            layer = weights.layer(number)
             examples = calibration.through(layer) if calibration else {}
             x = body.op("Add", x, _attention(body, shape, layer, examples, x, number, lanes))
             x = body.op("Add", x, _mlp(body, shape, layer, examples, x))
+            del layer  # before the next is read: one of an 8B model takes nearly a gigabyte
         body.op("Identity", body.norm(x, weights.final_norm(), shape.epsilon), name="states")
         caches = [name for number in range(shape.layers) for n in range(lanes) for name in _caches(number, n)]
         inputs = {
@@ -65,6 +67,9 @@ def _attention(
         qkv = graph.op("Add", qkv, graph.constant(layer.qkv_bias))
     widths = [heads * shape.head_width for heads in (shape.heads, shape.key_heads, shape.key_heads)]
     *turning, values = graph.split(qkv, graph.constant(widths), 3)
+    if layer.query_norm is not None and layer.key_norm is not None:
+        norms = layer.query_norm, layer.key_norm
+        turning = [graph.norm_heads(*each, shape.epsilon) for each in zip(turning, norms, strict=True)]
     queries, keys = (
         graph.op("RotaryEmbedding", part, "rows", "cos", "sin", domain=_MICROSOFT) for part in turning
     )
@@ -101,6 +106,14 @@ def _mlp(graph: "_Graph", shape: Architecture, layer: Layer, examples: dict[str,
     return graph.linear(graph.op("Mul", silu, up), layer.down, examples.get("down"))
 
 
+def _transposed(weight: Floats | StoredTensor) -> Floats:
+    """In parts, since a large model's head takes gigabytes, and must not be in memory twice."""
+    columns = np.empty(weight.shape[::-1], np.float32)
+    for start in range(0, len(weight), ROWS_AT_ONCE):
+        columns[:, start : start + ROWS_AT_ONCE] = weight[start : start + ROWS_AT_ONCE].T
+    return columns
+
+
 class _Graph:
     """Each method adds nodes, and returns the name of their result."""
 
@@ -123,10 +136,14 @@ class _Graph:
     def norm(self, x: str, weight: Array, epsilon: float) -> str:
         return self.op("SimplifiedLayerNormalization", x, self.constant(weight), axis=-1, epsilon=epsilon)
 
+    def norm_heads(self, x: str, weight: Array, epsilon: float) -> str:
+        heads = self.op("Reshape", x, self.constant([1, -1, len(weight)]))
+        return self.op("Reshape", self.norm(heads, weight, epsilon), self.op("Shape", x))
+
     def linear(self, x: str, weight: Floats | StoredTensor, examples: Floats | None) -> str:
         """The product with a matrix that has a row for each output. With examples of `x`, it is in int8."""
         if examples is None:
-            return self.op("MatMul", x, self.stored(weight[:].T.copy()))
+            return self.op("MatMul", x, self.stored(_transposed(weight)))
         int8 = quantise(weight, examples)
         x = self.op("Mul", x, self.constant(int8.smoothing))
         x = self.op("Reshape", x, self.constant([-1, len(int8.rotation)]))

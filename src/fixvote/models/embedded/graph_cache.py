@@ -19,6 +19,11 @@ _MB = 10**6
 _WORTH_A_NOTE = 100 * _MB
 
 
+def graph_bytes(weights: Weights, example: Sequence[int] | None) -> int:
+    """About what the graphs take, on the disk and in memory."""
+    return weights.size * (1 if example else 4)
+
+
 def open_graphs(
     weights: Weights,
     example: Sequence[int] | None,
@@ -73,8 +78,10 @@ def _build(folder: Path, weights: Weights, example: Sequence[int] | None, lanes:
 
     for old in filter(Path.is_dir, folder.parent.iterdir()):
         shutil.rmtree(old, ignore_errors=True)
-    draft = folder.with_name("unfinished")
+    draft, needed = folder.with_name("unfinished"), graph_bytes(weights, example)
     try:
+        if needed > shutil.disk_usage(folder.parent).free:
+            raise OSError(errno.ENOSPC, "it would fill the disk")
         draft.mkdir()
         write_graphs(draft, weights, example, lanes)
         (draft / "size").write_text(str((draft / "weights.bin").stat().st_size))
@@ -83,7 +90,7 @@ def _build(folder: Path, weights: Weights, example: Sequence[int] | None, lanes:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         raise ModelFailed(
-            f"the disk is too full to prepare the model in {folder.parent}; "
+            f"the disk is too full to prepare the model in {folder.parent} ({needed / _MB:,.0f} MB); "
             "free some space, or set XDG_CACHE_HOME to a folder on another disk"
         ) from None
     finally:

@@ -36,10 +36,7 @@ def find_model(name: str, *, offline: bool, progress: Progress) -> Path:
         raise ModelFailed(f"{name} is not downloaded yet; run once without --offline")
     from fixvote.models.embedded.download import download
 
-    folder = download(name, _REVISIONS.get(name, "main"), progress)
-    if missing := _missing_file(folder):
-        raise ModelFailed(f"{name} cannot be used: it has no {missing}")
-    return folder
+    return download(name, _REVISIONS.get(name, "main"), progress)
 
 
 def _missing_file(folder: Path) -> str | None:

@@ -153,7 +153,7 @@ class EmbeddedModel:
                 weights = checkpoint.weights(self.adapter)
             self._loaded = BatchedPath(checkpoint, weights, self._device, self._int8, self._progress)
             return self._loaded
-        unusual = f"local:{self._source} is not a plain Llama, Qwen2 or Granite model"
+        unusual = f"local:{self._source} is not a plain Llama, Qwen, Mistral or Granite model"
         if self.adapter:
             raise self.adapter.refusal(f"cannot be used, since {unusual}")
         if not has_local_extra():

@@ -32,6 +32,10 @@ class Network(Protocol):
     def full_pass(self) -> int:
         """A pass of this many tokens is bound by arithmetic, so a larger one would gain nothing."""
 
+    @property
+    def spare_bytes(self) -> int:
+        """The device's memory, less what the weights take."""
+
     def new_cache(self, slots: int) -> LayerCache:
         """Room for one layer's key heads, followed by its value heads."""
 

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import psutil
 
+from fixvote.errors import ModelFailed
 from fixvote.models.embedded.architecture import Floats
-from fixvote.models.embedded.graph_cache import open_graphs
+from fixvote.models.embedded.devices import main_memory
+from fixvote.models.embedded.graph_cache import graph_bytes, open_graphs
 from fixvote.models.embedded.network import Lane, LayerCache
 from fixvote.models.embedded.weights import Weights
 from fixvote.support.progress import Progress
@@ -29,6 +31,14 @@ class OnnxNetwork:
         """With the tokens of an `example` text it computes in int8, and otherwise in float32."""
         self.architecture, self._weights = weights.architecture, weights
         self._lanes = 1 if example else _FLOAT_LANES
+        memory, needed = main_memory(), graph_bytes(weights, example)
+        self.spare_bytes = memory - needed
+        if needed > memory:  # the system would kill the process, and only after minutes of preparing
+            raise ModelFailed(
+                f"the model needs {needed / 1e9:.1f} GB of memory in {'int8' if example else 'float32'}, "
+                f"and this machine has {memory / 1e9:.1f}; choose a smaller one"
+                + ("" if example else ", or --sampler fast, which needs a quarter")
+            )
         open_graphs(weights, example, self._lanes, self._load, progress)
 
     def new_cache(self, slots: int) -> LayerCache:

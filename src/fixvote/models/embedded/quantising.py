@@ -19,7 +19,7 @@ from fixvote.models.embedded.weights import Layer, StoredTensor, Weights
 # AVX2 adds pairs of products in 16 bits, and these ranges cannot overflow them: 2 * (2 * 90) * 91 < 2**15.
 INPUT_LEVELS, _WEIGHT_LEVELS = 90, 91
 _ROTATED_CHANNELS = 64
-_ROWS_AT_ONCE = 1024
+ROWS_AT_ONCE = 1024
 # The model reads this once, to show which channels are large. Those hardly depend on the text.
 CALIBRATION_TEXT = '''Fix the bugs in this code, and say what was wrong.
 
@@ -54,11 +54,11 @@ def quantise(weight: Floats | StoredTensor, inputs: Floats) -> Quantised:
     """`weight` has a row for each output, and `inputs` are examples of what it will multiply."""
     sizes = _root_mean_square(inputs / _root_mean_square(inputs, 1), 0)
     sizes += 0.2 * sizes.mean()  # a channel that is quiet in the examples may not always be
-    smoothing = np.sqrt(_root_mean_square(weight[: 8 * _ROWS_AT_ONCE], 0) / sizes)[0]
+    smoothing = np.sqrt(_root_mean_square(weight[: 8 * ROWS_AT_ONCE], 0) / sizes)[0]
     rotation = _hadamard(math.gcd(weight.shape[1], _ROTATED_CHANNELS))
     levels, scales = np.empty(weight.shape[::-1], np.int8), np.empty(len(weight), np.float32)
-    for start in range(0, len(weight), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for start in range(0, len(weight), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
         part = ((weight[rows] / smoothing).reshape(-1, len(rotation)) @ rotation).reshape(-1, weight.shape[1])
         scales[rows] = np.maximum(np.abs(part).max(1), 1e-20) / _WEIGHT_LEVELS
         levels[:, rows] = np.rint(part / scales[rows, None]).astype(np.int8).T
@@ -77,6 +77,10 @@ class Calibration:
         inputs = {"qkv": self.normed(layer.attention_norm)}
         qkv = inputs["qkv"] @ layer.qkv.T + (0 if layer.qkv_bias is None else layer.qkv_bias)
         qkv = qkv.reshape(count, -1, shape.head_width).swapaxes(0, 1)
+        if layer.query_norm is not None and layer.key_norm is not None:
+            queries, keys, _ = np.split(qkv, [shape.heads, -shape.key_heads])
+            for part, weight in ((queries, layer.query_norm), (keys, layer.key_norm)):
+                part *= weight / _root_mean_square(part, -1, shape.epsilon)
         cos, sin = shape.rotation(range(count))
         first, second = np.split(qkv[: -shape.key_heads], 2, -1)
         turned = np.concatenate([first * cos - second * sin, second * cos + first * sin], -1)
@@ -84,7 +88,8 @@ class Calibration:
             part[-shape.key_heads :].repeat(shape.heads // shape.key_heads, 0) for part in (turned, qkv)
         )
         scores = turned[: shape.heads] @ keys.swapaxes(1, 2) * shape.attention_scale
-        scores = np.where(np.tri(count, dtype=bool), scores, -np.inf)
+        sees = np.tri(count, dtype=bool) & shape.in_sight(range(count), range(count))
+        scores = np.where(sees, scores, -np.inf)
         shares = np.exp(scores - scores.max(-1, keepdims=True))
         inputs["out"] = (shares @ values / shares.sum(-1, keepdims=True)).swapaxes(0, 1).reshape(count, -1)
         self._x += inputs["out"] @ layer.out.T
@@ -98,8 +103,8 @@ class Calibration:
         return np.asarray(self._x / _root_mean_square(self._x, 1) * weight)
 
 
-def _root_mean_square(x: Floats, axis: int) -> Floats:
-    result: Floats = np.sqrt(np.square(x).mean(axis, keepdims=True) + 1e-20)
+def _root_mean_square(x: Floats, axis: int, epsilon: float = 1e-20) -> Floats:
+    result: Floats = np.sqrt(np.square(x).mean(axis, keepdims=True) + epsilon)
     return result
 
 

@@ -79,8 +79,7 @@ class Original:
     def __init__(self, checkpoint: Checkpoint, request: EditRequest) -> None:
         self._checkpoint, self._code, self._closing = checkpoint, request.code, request.closing
         self._text = text = request.code + request.closing
-        self.tokens = checkpoint.encode(text)
-        offsets = checkpoint.offsets(text)
+        self.tokens, offsets = checkpoint.continuation(text)
         # The character at which each token starts; None for a token that starts inside one.
         self._cuts: list[int | None] = [
             end if end <= start else None

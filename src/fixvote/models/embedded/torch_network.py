@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fixvote.models.embedded.architecture import Floats
+from fixvote.models.embedded.devices import main_memory
 from fixvote.models.embedded.network import Lane, LayerCache
 from fixvote.models.embedded.weights import Weights
 
@@ -33,6 +34,9 @@ class TorchNetwork:
     def __init__(self, weights: Weights, device: str) -> None:
         self.architecture, self._weights = weights.architecture, weights
         self._device, self._type = placement(device)
+        # Apple's GPUs share the main memory.
+        memory = torch.cuda.mem_get_info()[1] if self._device == "cuda" else main_memory()
+        self.spare_bytes = memory - weights.size * self._type.itemsize
         self._head = self._tensor(weights.head[:])
         self._final_norm = self._tensor(weights.final_norm()[:, None], torch.float32)
         self._layers = [
@@ -64,6 +68,10 @@ class TorchNetwork:
             if "qkv_bias" in layer:
                 qkv += layer["qkv_bias"]
             qkv = qkv.view(-1, shape.head_width, x.shape[1])
+            if "query_norm" in layer:
+                queries, keys, _ = qkv.split([shape.heads, shape.key_heads, shape.key_heads])
+                for part, name in ((queries, "query_norm"), (keys, "key_norm")):
+                    part.copy_(self._norm(part.float(), layer[name]))
             turning = qkv[: shape.heads + shape.key_heads]
             turned = turning.roll(shape.head_width // 2, 1)
             turning.mul_(keep).addcmul_(turned, turn)
@@ -104,7 +112,7 @@ class TorchNetwork:
         return hidden.repeat(self.architecture.heads // self.architecture.key_heads, 1)
 
     def _norm(self, x: Tensor, weight: Tensor) -> Tensor:
-        return (x * torch.rsqrt(x.square().mean(0) + self.architecture.epsilon)).mul_(weight)
+        return (x * torch.rsqrt(x.square().mean(-2, keepdim=True) + self.architecture.epsilon)).mul_(weight)
 
     def _tensor(self, array: Floats, kind: torch.dtype | None = None) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(array)).to(self._device, kind or self._type)

@@ -111,6 +111,8 @@ class Tree:
 
     def _prompt_lane(self, block: range) -> Lane:
         sees = np.tri(len(block), block.stop, block.start, dtype=bool)
+        if (shape := self.network.architecture).window:
+            sees &= shape.in_sight(block, range(block.stop))
         return Lane(self.prompt[block.start : block.stop], block, sees, self._cache)
 
     def _lane(self, nodes: list[Node]) -> Lane:
@@ -131,7 +133,11 @@ class Tree:
                 sees[row, np.array(slots)] = True
             sees[row, start + row] = True
             rows[node] = row
-        return Lane([node.token for node in nodes], [node.position for node in nodes], sees, self._cache)
+        positions = [node.position for node in nodes]
+        if (shape := self.network.architecture).window:
+            earlier = [*range(len(self.prompt)), *(node.position for node in self._nodes), *positions]
+            sees &= shape.in_sight(positions, earlier)
+        return Lane([node.token for node in nodes], positions, sees, self._cache)
 
     def _store(self, nodes: list[Node], states: Floats) -> None:
         self._states[self.size : self.size + len(nodes)] = states

@@ -34,7 +34,7 @@ class StoredTensor:
             self.path, kind, (end - start) * width, offset=self.offset + start * width * kind.itemsize
         )
         # A bfloat16 is the upper half of a float32.
-        numbers = (raw.astype(np.uint32) << 16).view(np.float32) if self.kind == "BF16" else raw
+        numbers = np.left_shift(raw, 16, dtype=np.uint32).view(np.float32) if self.kind == "BF16" else raw
         return numbers.astype(np.float32, copy=False).reshape(end - start, *self.shape[1:])
 
 
@@ -45,6 +45,8 @@ class Layer:
     attention_norm: Floats
     qkv: Floats
     qkv_bias: Floats | None
+    query_norm: Floats | None  # Qwen3 norms each head's queries and keys before it turns them
+    key_norm: Floats | None
     out: Floats
     mlp_norm: Floats
     gate_up: Floats
@@ -59,13 +61,15 @@ class Weights:
         self._tensors = {name: tensor for path in files for name, tensor in _contents(path)}
         self._embedding = self._tensors["model.embed_tokens.weight"]
         self.head = self._embedding if architecture.tied else self._tensors["lm_head.weight"]
-        self._shapes = {
+        shapes = {
             f"layers.{number}.{name}": (sum(map(len, parts)), parts[0].shape[1])
             for number in range(architecture.layers)
             for name, parts in self._matrices(number).items()
         }
+        # The numbers that each token is multiplied with.
+        self.size = sum(map(math.prod, [self.head.shape, *shapes.values()]))
         if adapter:
-            adapter.check_shapes(self._shapes)
+            adapter.check_shapes(shapes)
 
     def embed(self, tokens: Sequence[int]) -> Floats:
         rows = {token: self._embedding[token : token + 1] for token in set(tokens)}
@@ -76,9 +80,9 @@ class Weights:
         return self._tensors["model.norm.weight"][:] * self.architecture.logit_scale
 
     def layers(self) -> Iterator[Layer]:
-        return map(self._layer, range(self.architecture.layers))
+        return map(self.layer, range(self.architecture.layers))
 
-    def _layer(self, number: int) -> Layer:
+    def layer(self, number: int) -> Layer:
         stem = f"model.layers.{number}"
         matrices = {name: _joined(parts) for name, parts in self._matrices(number).items()}
         for name, matrix in matrices.items():
@@ -86,15 +90,17 @@ class Weights:
                 matrix *= self.architecture.residual_scale
             if self.adapter:
                 self.adapter.add_to(matrix, f"layers.{number}.{name}")
-        biases = [f"{stem}.self_attn.{part}_proj.bias" for part in "qkv"]
         return Layer(
             attention_norm=self._tensors[f"{stem}.input_layernorm.weight"][:],
-            qkv_bias=_joined([self._tensors[name] for name in biases])
-            if biases[0] in self._tensors
-            else None,
+            qkv_bias=self._optional(*(f"{stem}.self_attn.{part}_proj.bias" for part in "qkv")),
+            query_norm=self._optional(f"{stem}.self_attn.q_norm.weight"),
+            key_norm=self._optional(f"{stem}.self_attn.k_norm.weight"),
             mlp_norm=self._tensors[f"{stem}.post_attention_layernorm.weight"][:],
             **matrices,
         )
+
+    def _optional(self, *names: str) -> Floats | None:
+        return _joined([self._tensors[name] for name in names]) if names[0] in self._tensors else None
 
     def _matrices(self, number: int) -> dict[str, list[StoredTensor]]:
         """The stored tensors that make up each matrix of a layer."""
