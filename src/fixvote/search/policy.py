@@ -28,13 +28,27 @@ class Price(NamedTuple):
 
 QUICK = Price(0.1, 0.1)
 LEARNING = Price(60.0, 0.2)  # replays, from a long history that was never read
-FILLING = Price(5.0, 1.2)
-WEIGHING = Price(4.0, 1.5)
-VOTING = Price(10.0, 4.0)  # the embedded model reads each suspect's prompt anew
 ASKING_A_SERVICE = Price(4.0, 4.0)
 SECONDS_TO_MINE = 3.0
-CHARACTERS_A_SECOND = 500  # of a function, which the embedded model reads and then writes again
 SECONDS_A_PAYMENT_IS_WORTH = 2.0  # a service's sample costs money too, however soon it comes
+
+
+class Work(NamedTuple):
+    """A step of the embedded model, as the tokens that it could compute in the same time."""
+
+    first: int
+    later: int
+
+    def price(self, tokens_a_second: float) -> Price:
+        return Price(SECONDS_TO_LOAD + self.first / tokens_a_second, self.later / tokens_a_second)
+
+
+FILLING = Work(2400, 1000)
+WEIGHING = Work(1600, 1200)
+VOTING = Work(6400, 3200)  # the embedded model reads each suspect's prompt anew
+WORK_A_CHARACTER = 1.6  # of a function, which the embedded model reads and then writes again
+SECONDS_TO_LOAD = 2.0
+UNMEASURED_TOKENS_A_SECOND = 800  # until a model has run once on a machine; about the default's on two cores
 
 # Prices in runs of the user's command.
 RUNS_TO_OPEN_A_STAGE = 4  # two to reproduce, one to trace, and one to see that a suspect is reached

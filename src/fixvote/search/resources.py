@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from fixvote.errors import BadInput
 from fixvote.locating.scope import Scope
+from fixvote.models.pace import Paced
 from fixvote.models.protocol import Editor, Model
 from fixvote.models.spec import Spec, parse_spec
 from fixvote.precedents.rules import MiningRules
@@ -16,6 +17,7 @@ from fixvote.proposals.model.opinions import Weigher
 from fixvote.proposals.model.proposer import ModelProposer, SampleStore
 from fixvote.proposals.prompt.prompter import Prompter
 from fixvote.proposals.replay.proposer import ReplayProposer
+from fixvote.search import policy
 from fixvote.search.budget import Budget, WithinTime
 from fixvote.search.wave import Waves
 from fixvote.settings import Settings, product_method
@@ -51,6 +53,12 @@ class Resources:
         proposer = proposer_for(model, settings, prompter, budget, progress)
         replays = ReplayProposer(cache(lambda: _replayer(pool(), timed))) if settings.replay else None
         return cls(settings, progress, budget, pool, model, prompter, proposer, replays, weigher_for(model))
+
+    @property
+    def tokens_a_second(self) -> float:
+        """What the embedded model computes on this machine."""
+        pace = self.model.pace() if isinstance(self.model, Paced) else None
+        return pace.tokens_a_second if pace else policy.UNMEASURED_TOKENS_A_SECOND
 
     @property
     def waves(self) -> Waves:

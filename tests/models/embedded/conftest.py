@@ -10,6 +10,7 @@ import transformers
 
 from fixvote.models.embedded import EmbeddedModel
 from fixvote.models.embedded.hub import DEFAULT
+from fixvote.models.pace import Pace
 
 TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
@@ -80,6 +81,12 @@ def one_thread():
     torch.set_num_threads(1)
     with patch.dict(os.environ, OMP_NUM_THREADS="1"):
         yield
+
+
+@pytest.fixture(autouse=True)
+def steady_pace(monkeypatch):
+    """Tests count passes, and the count must not depend on how busy the machine is."""
+    monkeypatch.setattr("fixvote.models.embedded.pacing.measure", lambda _: Pace(18e-9, 1e-9))
 
 
 @pytest.fixture(scope="session")

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fixvote.errors import PromptTooLong
+from fixvote.models.embedded.limits import Limits
 from fixvote.models.embedded.tree import Logits, Node, Tree
 from fixvote.models.embedded.walks import Party, one_pass
 from fixvote.models.protocol import Reply, Request
-
-_AHEAD_BYTES = 3 << 30  # in float32; no further request is begun while the trees in use hold more
 
 
 @dataclass(eq=False)
@@ -26,9 +25,9 @@ class _Order:
 
 
 class Batch:
-    def __init__(self, begin: Callable[[Request, bool], Party[Reply]]) -> None:
+    def __init__(self, begin: Callable[[Request, bool], Party[Reply]], limits: Callable[[], Limits]) -> None:
         """`begin` is also told whether the request will have its passes to itself."""
-        self._begin = begin
+        self._begin, self._limits = begin, limits
         self._expected: dict[Request, _Order] = {}
         self._asked: _Order | None = None
 
@@ -57,8 +56,8 @@ class Batch:
         for order in [order for order in self._expected.values() if not order.is_begun]:
             parties = list(self._parties().values())
             tokens = sum(len(chain) for party in parties for chain in party.chains.values())
-            is_full = tokens >= parties[0].tree.network.full_pass
-            if is_full or sum(tree.bytes for tree in {party.tree for party in parties}) > _AHEAD_BYTES:
+            held, limits = sum(tree.bytes for tree in {party.tree for party in parties}), self._limits()
+            if tokens >= limits.full_pass or held > limits.busy_bytes:
                 return
             try:
                 self._start(order)

@@ -1,6 +1,6 @@
 """The batched path: the samplers over our own forward pass, and the prompts kept between requests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -10,7 +10,9 @@ from fixvote.models.embedded.devices import Device
 from fixvote.models.embedded.exact import writers
 from fixvote.models.embedded.fast import FastSampler
 from fixvote.models.embedded.filling import GapSearch, line_surprises, surprise_prompt
+from fixvote.models.embedded.limits import Limits, limits_for
 from fixvote.models.embedded.network import Network
+from fixvote.models.embedded.pacing import PaceFile
 from fixvote.models.embedded.quantising import CALIBRATION_TEXT
 from fixvote.models.embedded.scoring import log_likelihoods
 from fixvote.models.embedded.tree import Tree
@@ -25,8 +27,6 @@ R = TypeVar("R", Reply, EditReply, Fillings)
 # A study has five prompts for each bug, two of which share their start with the next bug's.
 _KEPT_PROMPTS = 6
 _KEPT_BRIEF = 3
-# For each precision. Exact mode's weights are large anyway, and a study's prompts are long.
-_KEPT_BYTES = {"int8": 200 << 20, "full": 800 << 20}
 _MESSAGE_AND_EDITS = 128  # tokens that a reply needs beyond the code that it copies
 
 
@@ -47,13 +47,21 @@ class _Reading:
 
 class BatchedPath:
     def __init__(
-        self, checkpoint: Checkpoint, weights: Weights, device: Device, int8: bool, progress: Progress
+        self,
+        checkpoint: Checkpoint,
+        weights: Weights,
+        device: Device,
+        int8: bool,
+        paces: Mapping[bool, PaceFile],
+        progress: Progress,
     ) -> None:
         self._checkpoint, self._weights, self._device, self._progress = checkpoint, weights, device, progress
         self._int8 = int8 and device == "cpu"
-        self._networks: dict[bool, Network] = {}  # by whether they are int8
+        # These two are by whether the network is int8.
+        self._paces = paces
+        self._networks: dict[bool, tuple[Network, Limits]] = {}
         self._readings: list[_Reading] = []  # the latest last
-        self.batch = Batch(self._begin)
+        self.batch = Batch(self._begin, lambda: self._network(int8=False)[1])
 
     def sample(self, request: Request) -> Iterator[Reply]:
         return self.batch.replies(request)
@@ -84,26 +92,32 @@ class BatchedPath:
         reading = self._read(surprise_prompt(self._checkpoint, before), int8=self._int8, brief=True)
         return line_surprises(reading.tree, self._checkpoint, code)
 
-    def _network(self, *, int8: bool) -> Network:
+    def _network(self, *, int8: bool) -> tuple[Network, Limits]:
         if int8 not in self._networks:
-            if self._device == "cpu":
-                from fixvote.models.embedded.onnx_network import OnnxNetwork
-
-                example = self._checkpoint.prompt([Message("user", CALIBRATION_TEXT)]) if int8 else None
-                self._networks[int8] = OnnxNetwork(self._weights, example, self._progress)
-            else:
-                from fixvote.models.embedded.torch_network import TorchNetwork
-
-                self._networks[int8] = TorchNetwork(self._weights, self._device)
+            network, size = self._load(int8=int8), self._weights.size
+            pace = self._paces[int8].of(network, f"{size} numbers on {self._device}")
+            self._networks[int8] = network, limits_for(pace, network.architecture, size, network.spare_bytes)
         return self._networks[int8]
+
+    def _load(self, *, int8: bool) -> Network:
+        if self._device == "cpu":
+            from fixvote.models.embedded.onnx_network import OnnxNetwork
+
+            example = self._checkpoint.prompt([Message("user", CALIBRATION_TEXT)]) if int8 else None
+            return OnnxNetwork(self._weights, example, self._progress)
+        from fixvote.models.embedded.torch_network import TorchNetwork
+
+        return TorchNetwork(self._weights, self._device)
 
     def _begin(self, request: Request, is_alone: bool) -> Party[Reply]:
         prompt, request = self._checkpoint.fitted(request)
         reading = self._read(prompt, int8=False)
-        return writers(reading.tree, self._checkpoint, request, reading.billed, is_alone)
+        return writers(
+            reading.tree, self._checkpoint, request, reading.billed, self._network(int8=False)[1], is_alone
+        )
 
     def _read(self, prompt: Sequence[int], *, int8: bool, brief: bool = False) -> _Reading:
-        network, readings, prompt = self._network(int8=int8), self._readings, tuple(prompt)
+        (network, limits), readings, prompt = self._network(int8=int8), self._readings, tuple(prompt)
         reading = next((r for r in readings if r.tree.network is network and r.tree.prompt == prompt), None)
         if reading:
             readings.remove(reading)
@@ -113,7 +127,7 @@ class BatchedPath:
         for other in idle:
             other.tree.shrink()
         # Room is made first, because it is the peak that counts.
-        room = _KEPT_BYTES["int8" if int8 else "full"] - len(prompt) * network.architecture.slot_bytes
+        room = limits.kept_bytes - len(prompt) * network.architecture.slot_bytes
         del readings[: 1 - _KEPT_PROMPTS]
         while readings and sum(r.tree.bytes for r in readings if r in idle) > room:
             del readings[0]

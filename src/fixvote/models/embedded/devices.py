@@ -1,6 +1,7 @@
 """Choosing where the model runs."""
 
 import importlib.util
+import os
 import platform
 import shutil
 import sys
@@ -44,6 +45,14 @@ def main_memory() -> int:
     with suppress(OSError, ValueError):  # without a limit, the file is missing or says "max"
         limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return min(limits)
+
+
+def threads() -> int:
+    """OMP_NUM_THREADS, or else one for each physical core that this process may use."""
+    if (wanted := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(wanted):
+        return int(wanted)
+    cores: int = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
 
 
 def _may_have_gpu() -> bool:

@@ -4,25 +4,30 @@ from collections.abc import Callable
 
 from fixvote.models.embedded.checkpoint import Checkpoint
 from fixvote.models.embedded.guesses import Guesser
+from fixvote.models.embedded.limits import Limits
 from fixvote.models.embedded.tree import Tree
 from fixvote.models.embedded.walks import Party, Walk, pick, randomness
 from fixvote.models.protocol import Finish, Reply, Request
 from fixvote.models.usage import Usage
 
-_MOST_AT_ONCE = 64
-# Every live token holds a slot of the cache, so long replies are drawn a few at a time.
-_LIVE_TOKENS = 5000
-# Each token also attends over all those slots. So fewer are better where other requests fill the pass.
-_LIVE_TOKENS_AMONG_OTHERS = 1200
+# Each token attends over the slots of all the replies, so fewer are better where other requests fill a pass.
+_SHARE_AMONG_OTHERS = 1 / 5
+# A right guess saves only part of its reply's share of a pass, since passes go on until the slowest ends.
+_SAVED_SHARE = 1 / 6
 
 
 def writers(
-    tree: Tree, checkpoint: Checkpoint, request: Request, billed: Callable[[Reply], Reply], is_alone: bool
+    tree: Tree,
+    checkpoint: Checkpoint,
+    request: Request,
+    billed: Callable[[Reply], Reply],
+    limits: Limits,
+    is_alone: bool,
 ) -> Party[Reply]:
     """A walk for each of a request's replies."""
     draft, limit = checkpoint.encode(request.draft), request.max_tokens
-    live = _LIVE_TOKENS if is_alone else _LIVE_TOKENS_AMONG_OTHERS
-    width = min(max(live // (len(draft) + 16), 4), _MOST_AT_ONCE)
+    live = int(limits.live_tokens * (1 if is_alone else _SHARE_AMONG_OTHERS))
+    width = min(max(live // (len(draft) + 16), 4), limits.full_pass)
     guesser = Guesser(draft)
 
     def write(index: int) -> Walk[Reply]:
@@ -30,7 +35,8 @@ def writers(
         node = tree.root
         tokens: list[int] = []
         while len(tokens) < limit:
-            guess = guesser.guess(tokens, max(len(party.chains), 1) if request.temperature else 1)
+            sharing = max(len(party.chains), 1) if request.temperature else 1
+            guess = guesser.guess(tokens, _SAVED_SHARE * limits.pass_cost / sharing)
             chain = node.extend(guess[: limit - len(tokens) - 1])
             rows = dict(zip(chain, (yield chain), strict=True))
             while node in rows:

@@ -8,8 +8,6 @@ from collections.abc import Sequence
 
 _CONTEXT = 8
 _SMOOTHING = 2  # counts added for unseen tokens after a context of one token; a longer context gets fewer
-# Reading the weights for one more pass costs about as much as computing this many tokens.
-_PASS_COST = 3
 _LONGEST = 48
 
 
@@ -24,9 +22,12 @@ class Guesser:
         for start in range(len(context)):
             self._following[context[start:]][token] += 1
 
-    def guess(self, before: Sequence[int], replies: int) -> list[int]:
-        """Guess while the tokens are likely enough: a wrong one wastes work, a right one saves passes."""
-        context, chance, needed = tuple(before[-_CONTEXT:]), 1.0, replies / (replies + _PASS_COST)
+    def guess(self, before: Sequence[int], worth: float) -> list[int]:
+        """Guess while the tokens are likely enough: a wrong one wastes work, a right one saves passes.
+
+        `worth` is what it saves, in tokens, if this reply needs one pass fewer.
+        """
+        context, chance, needed = tuple(before[-_CONTEXT:]), 1.0, 1 / (1 + worth)
         tokens: list[int] = []
         while len(tokens) < _LONGEST:
             endings = (context[start:] for start in range(len(context)))

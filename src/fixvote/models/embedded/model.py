@@ -16,6 +16,8 @@ from fixvote.errors import FixvoteError, ModelFailed
 from fixvote.models.embedded.adapter import base_and_adapter
 from fixvote.models.embedded.devices import INSTALL_LOCAL, Device, choose_device, has_local_extra
 from fixvote.models.embedded.hub import find_model, is_on_disk, origin
+from fixvote.models.embedded.pacing import PaceFile
+from fixvote.models.pace import Pace
 from fixvote.models.protocol import EditReply, EditRequest, Fillings, Gap, Message, Reply, Request
 from fixvote.support.progress import SILENT, Progress
 
@@ -46,6 +48,8 @@ class EmbeddedModel:
         self._offline, self._device, self._progress, self._int8 = offline, device, progress, int8
         self._source, self.adapter = base_and_adapter(name)
         self.name = f"local:{self._source}" + (f"+{self.adapter.spelling}" if self.adapter else "")
+        # An adapter is merged, so it does not change the pace.
+        self._paces = {is_int8: PaceFile(self._source, device, is_int8) for is_int8 in (True, False)}
         self._loaded: BatchedPath | PlainPath | None = None
         self._not_found: ModelFailed | None = None
         self._lock = threading.Lock()
@@ -68,6 +72,10 @@ class EmbeddedModel:
     def is_at_hand(self) -> bool:
         """Whether it can answer with no download."""
         return is_on_disk(self._source)
+
+    def pace(self) -> Pace | None:
+        """That of int8, which most of a search uses, if the device has it."""
+        return self._paces[True].read() or self._paces[False].read()
 
     def find(self) -> Path:
         """The model's folder, downloaded if necessary. This does not load the model."""
@@ -151,7 +159,9 @@ class EmbeddedModel:
 
             with self._loading():
                 weights = checkpoint.weights(self.adapter)
-            self._loaded = BatchedPath(checkpoint, weights, self._device, self._int8, self._progress)
+            self._loaded = BatchedPath(
+                checkpoint, weights, self._device, self._int8, self._paces, self._progress
+            )
             return self._loaded
         unusual = f"local:{self._source} is not a plain Llama, Qwen, Mistral or Granite model"
         if self.adapter:

@@ -29,10 +29,6 @@ class Network(Protocol):
     def architecture(self) -> Architecture: ...
 
     @property
-    def full_pass(self) -> int:
-        """A pass of this many tokens is bound by arithmetic, so a larger one would gain nothing."""
-
-    @property
     def spare_bytes(self) -> int:
         """The device's memory, less what the weights take."""
 

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from fixvote.errors import ModelFailed
 from fixvote.models.embedded.architecture import Floats
-from fixvote.models.embedded.devices import main_memory
+from fixvote.models.embedded.devices import main_memory, threads
 from fixvote.models.embedded.graph_cache import graph_bytes, open_graphs
 from fixvote.models.embedded.network import Lane, LayerCache
 from fixvote.models.embedded.weights import Weights
@@ -25,8 +24,6 @@ _HIDDEN = np.float32(-1e30)
 
 
 class OnnxNetwork:
-    full_pass = 96
-
     def __init__(self, weights: Weights, example: Sequence[int] | None, progress: Progress) -> None:
         """With the tokens of an `example` text it computes in int8, and otherwise in float32."""
         self.architecture, self._weights = weights.architecture, weights
@@ -99,7 +96,7 @@ class OnnxNetwork:
     def _load(self, folder: Path) -> None:
         onnxruntime = _onnxruntime()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = _threads()
+        options.intra_op_num_threads = threads()
         options.log_severity_level = 4  # errors are raised, and need not be printed too
         options.enable_mem_pattern = False  # few passes have the same shape
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -125,14 +122,6 @@ def _onnxruntime() -> Any:
             del os.environ[switch]
         else:
             os.environ[switch] = theirs
-
-
-def _threads() -> int:
-    """OMP_NUM_THREADS, or else one for each physical core that this process may use."""
-    if (wanted := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(wanted):
-        return int(wanted)
-    cores: int = psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores
 
 
 def _memory(array: Floats) -> tuple[Any, ...]:

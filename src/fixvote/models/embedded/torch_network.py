@@ -29,8 +29,6 @@ def placement(device: str) -> tuple[str, torch.dtype]:
 class TorchNetwork:
     """States have a column for each token. A CPU repacks the right side of a product, the smaller one."""
 
-    full_pass = 256
-
     def __init__(self, weights: Weights, device: str) -> None:
         self.architecture, self._weights = weights.architecture, weights
         self._device, self._type = placement(device)

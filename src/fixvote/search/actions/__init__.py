@@ -41,15 +41,16 @@ def finders(opener: StageOpener) -> list[Action]:
             actions += [Probes(harness, progress, seconds), Conditions(harness.watch), Values(harness)]
     if resources.replays:
         actions.append(Replays(resources.replays, mining))
+    speed = resources.tokens_a_second
     if resources.weigher:
-        actions.append(Weigh(resources.weigher, resources.budget))
+        actions.append(Weigh(resources.weigher, resources.budget, speed))
     if model:
-        voter = voter_for(model, waves)
+        voter = voter_for(model, waves, speed)
         actions += [
             Votes(voter, settings.samples, settings.all_samples),
             Explore(voter, settings.explore),
             Feedback(voter, max(1, settings.samples // 3)),
-            FillLines(model, waves, settings.fill if settings.explore else 0),
+            FillLines(model, waves, settings.fill if settings.explore else 0, speed),
             Combine(),
         ]
     return actions

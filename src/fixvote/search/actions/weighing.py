@@ -18,10 +18,14 @@ from fixvote.search.state import Stage, Weighed
 class Weigh:
     weigher: Weigher
     budget: Budget
+    tokens_a_second: float = policy.UNMEASURED_TOKENS_A_SECOND
     name = "weigh"
 
     def offers(self, stage: Stage) -> Iterator[Offer]:
-        seconds, passing = stage.price(self.name, policy.WEIGHING), contenders(stage)
+        seconds, passing = (
+            stage.price(self.name, policy.WEIGHING.price(self.tokens_a_second)),
+            contenders(stage),
+        )
         if unweighed := [each for each in passing if each.opinion is None and not each.is_dictated]:
             # The model is not loaded for a patch that is nearly sure without it.
             chance = policy.COMPARING_CHANCE * (1 - sureness(stage, passing[0]))

@@ -25,6 +25,7 @@ class FillLines:
     model: ModelProposer
     waves: Waves
     most: int  # candidates in all
+    tokens_a_second: float = policy.UNMEASURED_TOKENS_A_SECOND
     name = "fill lines"
     _proposers: dict[Suspect, LineProposer] = field(default_factory=dict)
 
@@ -40,7 +41,7 @@ class FillLines:
                 first = 1 + _charged(stage.taken(self.name, suspect))
                 chances = [stage.chance_at(suspect, self._features(suspect, first + n)) for n in range(size)]
                 run = partial(self._draw, stage, filler, suspect, first, size)
-                seconds = stage.price(self.name, policy.FILLING)
+                seconds = stage.price(self.name, policy.FILLING.price(self.tokens_a_second))
                 yield Offer(self.name, run, seconds, chances, samples=size, suspect=suspect)
 
     def _can_fill(self, filler: Filler) -> bool:

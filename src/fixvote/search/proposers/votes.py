@@ -73,7 +73,9 @@ class Voter:
         )
 
 
-def voter_for(model: ModelProposer, waves: Waves) -> Voter:
+def voter_for(
+    model: ModelProposer, waves: Waves, tokens_a_second: float = policy.UNMEASURED_TOKENS_A_SECOND
+) -> Voter:
     if model.served:
         paying = policy.SECONDS_A_PAYMENT_IS_WORTH
         return Voter(
@@ -87,9 +89,8 @@ def voter_for(model: ModelProposer, waves: Waves) -> Voter:
             0,
             policy.COMPARING_CHANCE,
         )
-    return Voter(
-        model, waves, "votes", "feedback", policy.VOTING, FIRST_WAVE, 0, 1 / policy.CHARACTERS_A_SECOND
-    )
+    price, a_character = policy.VOTING.price(tokens_a_second), policy.WORK_A_CHARACTER / tokens_a_second
+    return Voter(model, waves, "votes", "feedback", price, FIRST_WAVE, 0, a_character)
 
 
 @dataclass(frozen=True)
