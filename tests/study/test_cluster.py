@@ -11,7 +11,8 @@ import pytest
 from fixvote.errors import BadInput, ModelFailed
 from fixvote.models.protocol import Reply
 from fixvote.support.progress import Progress
-from tests.study.helpers import answering, asked_for, lines, stored, study
+from tests.study.helpers import answering, asked_for, files, lines, stored, study
+from tests.support.adapters import save_adapter
 
 distributed = pytest.importorskip("distributed")
 
@@ -56,6 +57,14 @@ def test_a_failure_on_a_worker_is_the_runs_failure(cluster, tmp_path):
     with pytest.raises(ModelFailed, match="went away"):
         study(tmp_path, LoggingModel(tmp_path), "sc", seed=13, cluster=cluster.scheduler_address)
     assert not cluster.scheduler.worker_plugins.keys() - {"shuffle"}
+
+
+def test_workers_must_have_the_adapter_that_the_run_names(cluster, tmp_path, monkeypatch, cli):
+    save_adapter(only_here := tmp_path / "adapter.safetensors")
+    monkeypatch.setattr("fixvote.models.embedded.adapter.SHIPPED", only_here)
+    flags = ("--method", "greedy", "--shots", "0", "--offline", "--cluster", cluster.scheduler_address)
+    status, _, errors = cli("eval", str(files(tmp_path)[0]), "--out", str(tmp_path / "run"), *flags)
+    assert (status, 'the adapter "shipped"' in errors) == (2, True)
 
 
 def test_a_cluster_that_loses_a_worker_equals_one_process(cluster, tmp_path):

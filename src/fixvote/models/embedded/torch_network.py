@@ -67,7 +67,7 @@ class TorchNetwork:
                 qkv += layer["qkv_bias"]
             qkv = qkv.view(-1, shape.head_width, x.shape[1])
             if "query_norm" in layer:
-                queries, keys, _ = qkv.split([shape.heads, shape.key_heads, shape.key_heads])
+                queries, keys, _ = torch.split(qkv, [shape.heads, shape.key_heads, shape.key_heads])
                 for part, name in ((queries, "query_norm"), (keys, "key_norm")):
                     part.copy_(self._norm(part.float(), layer[name]))
             turning = qkv[: shape.heads + shape.key_heads]
