@@ -10,6 +10,7 @@ from typing import Any
 import tokenizers
 
 from fixvote.errors import PromptTooLong
+from fixvote.models.embedded.adapter import Adapter
 from fixvote.models.embedded.architecture import read_architecture
 from fixvote.models.embedded.chat import ChatTemplate
 from fixvote.models.embedded.weights import Weights
@@ -47,10 +48,10 @@ class Checkpoint:
             template = {entry["name"]: entry["template"] for entry in template}.get("default")
         self._template = ChatTemplate(template, special)
 
-    def weights(self) -> Weights:
+    def weights(self, adapter: Adapter | None = None) -> Weights:
         """Only a model with a known `architecture` has weights that fixvote can read itself."""
         assert self.architecture
-        return Weights(self.architecture, sorted(self.folder.glob("model*.safetensors")))
+        return Weights(self.architecture, sorted(self.folder.glob("model*.safetensors")), adapter)
 
     def prompt(self, messages: Sequence[Message], reply_tokens: int = 0) -> list[int]:
         """Raises PromptTooLong unless the prompt leaves room for the reply."""
@@ -79,6 +80,16 @@ class Checkpoint:
     def offsets(self, text: str) -> list[tuple[int, int]]:
         """Each token's characters. The tokens that hold the bytes of one character share its range."""
         return list(self._encoding(text).offsets)
+
+    def continuation(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """The tokens and offsets of a text that starts a later line.
+
+        Mistral's and Llama 2's tokenizers put a space before a text. They join a line break to nothing.
+        """
+        lead = "\n" if self.fragments([self.encode("a")]) == [" a"] else ""
+        skipped = len(self.encode(lead))
+        offsets = [(start - len(lead), end - len(lead)) for start, end in self.offsets(lead + text)]
+        return self.encode(lead + text)[skipped:], offsets[skipped:]
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(tokens), skip_special_tokens=False))
