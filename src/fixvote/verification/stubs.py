@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from fixvote.proof.doubts.doubt import Doubt
+from fixvote.proof.doubts.doubt import Doubt, Gaming
 from fixvote.runners.checks.tripwires import MARK
 from fixvote.source.revision import Revision, revisions_of
 from fixvote.source.reworking import parameters_of
@@ -35,7 +35,7 @@ def stubs(examiner: Examiner, progress: Progress) -> Iterator[Doubt]:
         if idle and _is_to_be_overridden(code, examiner, tests):
             continue
         if idle and _is_a_stub(code, idle):
-            kind = "returns_the_expected_value" if idle["value"] in words else "stubs_the_feature"
+            kind: Gaming = "returns_the_expected_value" if idle["value"] in words else "stubs_the_feature"
             yield Doubt(kind, path, function.start_line, f"{function.name} does nothing with its input")
         elif runs_left and (idle or any(_may_get_around(each, code, examiner) for each in tests)):
             runs_left -= 1
