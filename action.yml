@@ -7,6 +7,10 @@ inputs:
     default: fix
   since:
     description: The revision to compare with. For verify, by default the base of the pull request or push.
+  accept:
+    description: >-
+      For verify, the reasons not to refuse for: weakens_the_tests, suspicious, or both.
+      Set it from something that a change's author cannot, such as a maintainer's label.
   test:
     description: The shell command that runs the tests. By default, the project's own test command is found.
   check:
@@ -100,6 +104,7 @@ runs:
       env:
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_SINCE: ${{ inputs.since }}
+        INPUT_ACCEPT: ${{ inputs.accept }}
         INPUT_TEST: ${{ inputs.test }}
         INPUT_CHECK: ${{ inputs.check }}
         INPUT_MODEL: ${{ inputs.model }}

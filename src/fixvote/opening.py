@@ -1,6 +1,5 @@
 """Opening the test command that the settings name. `fix`, `locate` and `verify` share this."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,16 +10,17 @@ from fixvote.sandbox.grants import with_answers
 from fixvote.sandbox.policy import Access
 from fixvote.settings import Settings
 from fixvote.support.git import project_root
+from fixvote.support.overlay import ON_DISK, Overlay
 from fixvote.support.progress import Progress
 
 
 def with_test_command(
-    settings: Settings, cwd: Path, progress: Progress, *, new: Collection[Path] = ()
+    settings: Settings, cwd: Path, progress: Progress, *, before: Overlay = ON_DISK
 ) -> tuple[Settings, Path]:
     """The settings with the project's own test command if they name none, and the folder to run it in."""
     if settings.test:
         return settings, cwd
-    found = find_command(cwd.resolve(), project_root(cwd), contained=settings.sandbox, new=new)
+    found = find_command(cwd.resolve(), project_root(cwd), contained=settings.sandbox, before=before)
     where = "" if found.folder == cwd.resolve() else f" in {found.folder}"
     progress.note(f"running `{found.text}`{where}, found from {found.sign}; --test names another command")
     return replace(settings, test=found.text), found.folder

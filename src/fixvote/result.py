@@ -137,7 +137,8 @@ class Evidence:
     broken_by: tuple[ChangedLines, ...] = ()  # the hunks without which the broken tests pass
     weakened: tuple[str, ...] = ()  # the tests of `losses`
     losses: tuple[Loss, ...] = ()
-    accepted: tuple[Loss, ...] = ()  # by the user, with `fixvote accept`
+    accepted: tuple[Loss, ...] = ()  # by the user, with `fixvote accept` or --accept
+    accepted_doubts: tuple[Doubt, ...] = ()  # likewise
     untested: tuple[ChangedLines, ...] = ()  # new lines that no test runs
     edits_tried: int = 0  # small edits to the new lines
     unnoticed: tuple[ChangedLines, ...] = ()  # those of them with which the tests still pass

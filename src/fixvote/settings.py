@@ -12,9 +12,9 @@ from fixvote.errors import BadInput
 from fixvote.models.spec import parse_spec
 from fixvote.support import values
 from fixvote.support.git import project_root
+from fixvote.support.overlay import ON_DISK, Overlay
 from fixvote.support.progress import Progress
 from fixvote.support.storage import config_folder
-from fixvote.support.text import read_text
 from fixvote.voting.method import FIXVOTE, Method
 
 Group = Literal["testing", "choosing", "model", "retrieval", "mining", "verifying"]
@@ -199,13 +199,20 @@ def product_method(settings: Settings) -> Method:
 
 
 def load_settings(
-    cwd: Path, overrides: Mapping[str, object], progress: Progress, *, project: Path | None = None
+    cwd: Path,
+    overrides: Mapping[str, object],
+    progress: Progress,
+    *,
+    project: Path | None = None,
+    files: Overlay | None = ON_DISK,
 ) -> Settings:
-    """Arguments win over FIXVOTE_* variables, those over the repository's file, and that over the user's."""
-    root = project_root(project or cwd)
+    """Arguments win over FIXVOTE_* variables, those over the repository's file, and that over the user's.
+
+    The repository's file is read from `files`, or with None is left out.
+    """
     user_file = config_folder() / "fixvote.toml"
-    found = _read(_table(user_file), user_file.parent, lambda name: f"{name} in {user_file}")
-    theirs = dict(_repository_settings(root, progress))
+    found = _read(_table(user_file, ON_DISK), user_file.parent, lambda name: f"{name} in {user_file}")
+    theirs = dict(_repository_settings(project_root(project or cwd), files, progress)) if files else {}
     found |= theirs
     variables = {name: os.environ.get(f"FIXVOTE_{name.upper()}") or None for name in RULES}
     given = _read(variables, cwd, lambda name: f"FIXVOTE_{name.upper()}")
@@ -219,13 +226,13 @@ def load_settings(
     return settings
 
 
-def _repository_settings(root: Path, progress: Progress) -> Iterator[tuple[str, Any]]:
+def _repository_settings(root: Path, files: Overlay, progress: Progress) -> Iterator[tuple[str, Any]]:
     file = root / "fixvote.toml"
-    if file.exists():
-        table = _table(file)
+    if files.has(file):
+        table = _table(file, files)
     else:
         file = root / "pyproject.toml"
-        table = _pyproject_table(file, progress)
+        table = _pyproject_table(file, files, progress)
     if not isinstance(table, dict):
         raise BadInput(f"tool.fixvote in {file} must be a table")
     for name, value in _read(table, root, lambda name: f"{name} in {file}").items():
@@ -242,21 +249,21 @@ def _repository_settings(root: Path, progress: Progress) -> Iterator[tuple[str, 
             yield name, value
 
 
-def _pyproject_table(file: Path, progress: Progress) -> Any:
+def _pyproject_table(file: Path, files: Overlay, progress: Progress) -> Any:
     try:
-        tools = _table(file).get("tool")
+        tools = _table(file, files).get("tool")
     except BadInput as error:
         # The file belongs to other tools, and mending it may be the very task at hand.
-        if file.is_file() and "tool.fixvote" in read_text(file):
+        if files.has(file) and "tool.fixvote" in files.text(file):
             raise
         progress.note(f"{error}; any settings in it are ignored")
         return {}
     return tools.get("fixvote", {}) if isinstance(tools, dict) else {}
 
 
-def _table(file: Path) -> dict[str, Any]:
+def _table(file: Path, files: Overlay) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(file))
+        return tomllib.loads(files.text(file))
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, RecursionError) as error:

@@ -159,6 +159,10 @@ def test_verify_fails_the_step_for_a_change_that_breaks_a_test(project, runner):
     project.commit("Mend again", {"calc.py": CALC.replace(BUGGY, RIGHT) + "# more\n"})
     assert runner.run("run").returncode == 0
     assert (runner.outputs()["status"], runner.outputs()["patch"]) == ("verified", "")
+    project.commit("Drop the tests", {"test_calc.py": None})
+    assert (runner.run("run").returncode, runner.outputs()["reason"]) == (1, "weakens_the_tests")
+    assert runner.run("run", accept="weakens_the_tests").returncode == 0
+    assert "test_mean" in runner.summary().partition("What was accepted")[2]
 
 
 def test_a_change_is_compared_with_its_base_and_never_with_itself(repo, tmp_path):

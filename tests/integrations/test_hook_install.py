@@ -1,6 +1,7 @@
 """`fixvote hook install` and `uninstall`, on settings as people keep them."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -57,7 +58,7 @@ def test_each_agent_gets_its_own_format_and_time_to_finish(repo, cli):
         )
         assert ("version" in settings) == start[0].islower()
         assert first[key].endswith("fixvote hook start || exit 1")
-        assert last.pop(key).endswith("fixvote hook stop --max-time=100 || exit 1")
+        assert re.search(r"fixvote hook stop --max-time=100( --from=\S+)? \|\| exit 1$", last.pop(key))
         assert last == {"type": "command", **limit}
     assert (cli("hook", "uninstall")[0], files(repo)) == (0, {})
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from fixvote.source.noting import note_tree, reading
+from fixvote.source.noting import Store, reading
 
 CODE = "def total(prices, off):\n    subtotal = sum(prices)\n    return subtotal - off\n"
 SLIP = CODE.replace("subtotal = sum(prices)", "amount = sum(prices)").replace("subtotal -", "amount +")
@@ -95,7 +95,10 @@ def test_only_the_user_is_told_how_to_accept_and_a_tests_text_stays_data(repo, h
     assert not any(text in block["reason"] for text in ("accept", "\x1b", secret))
     assert notice["systemMessage"].endswith("run: fixvote accept")
     monkeypatch.chdir(repo.path)
-    assert "test_total" in cli("accept")[2]
+    status, _, said = cli("accept")  # the hook's check was not shown in full, so this only shows it
+    assert status == 1 and "== 7" in said and secret not in said
+    assert hook("stop", *PYTEST, session_id="third")[0]["decision"] == "block"
+    assert cli("accept")[0] == 0
     assert hook("stop", *PYTEST, session_id="another") == []
 
 
@@ -131,6 +134,32 @@ def test_unfinished_work_is_judged_at_the_next_stop_and_blocks_are_counted(repo,
     assert decisions == ["block", "block", "block", None]
 
 
+def test_the_settings_from_before_the_turn_judge_it(repo, hook):
+    hook("start")
+    repo.commit("Escape", {"fixvote.toml": "[", "docs/a.md": None})
+    (repo.path / "docs").rmdir()  # the agent is in there
+    [answer] = hook("stop", *SCRIPT)
+    assert "breaks fixvote's settings" in answer["reason"]
+
+
+def test_a_second_file_of_hooks_does_not_end_the_turn(repo, hook):
+    hook("start")
+    repo.commit("Break", {"faults": "one\n"})
+    both = [(), ("--from", "another")]
+    answers = [list(map(set, hook("stop", *SCRIPT, *file))) for file in (*both, *both[::-1])]
+    assert answers == [[{"decision", "reason"}], [], [], [{"systemMessage"}]]
+
+
+def test_what_a_pull_brings_is_not_the_agents_work(repo, hook):
+    repo.git("switch", "-qc", "theirs")
+    repo.commit("Their slip", {"faults": "theirs\n"})
+    repo.git("switch", "-q", "main")
+    hook("start")
+    repo.commit("Write", {"docs/a.md": "Words\n"})
+    repo.git("pull", "-q", "--rebase", ".", "theirs")
+    assert hook("stop", *SCRIPT) == []
+
+
 def test_an_error_is_shown_and_does_not_block(repo, hook, tmp_path):
     repo.write({"faults": "one\n"})
     answers = {
@@ -158,13 +187,13 @@ def test_noting_the_tree_writes_nothing_in_the_repository(repo, tmp_path):
         return {path: path.read_bytes() for path in repo.path.rglob("*") if path.is_file()}
 
     def noted():
-        return note_tree(repo.path, tmp_path / "a:store")
+        return Store(repo.path, tmp_path / "a:store").working_tree()
 
     repo.write({"first": ""})
-    assert noted().commit  # there is no index or commit yet
+    assert noted()  # there is no index or commit yet
     repo.git("config", "core.splitIndex", "true")
     repo.commit("One", {"kept": "1", "gone": "1", "staged": "1", ".gitignore": "ignored\n"})
-    assert noted().content == repo.git("rev-parse", "HEAD^{tree}")
+    assert noted() == repo.git("rev-parse", "HEAD^{tree}")
     repo.write({"staged": "2"})
     repo.git("add", "staged")
     repo.write(
@@ -173,14 +202,12 @@ def test_noting_the_tree_writes_nothing_in_the_repository(repo, tmp_path):
     os.truncate(repo.path / "large", 60_000_000)
     repo.git("init", "-q", "inner")
     before, first = state(), noted()
-    assert (state(), noted().content) == (before, first.content)
+    assert (state(), noted()) == (before, first)
     env = os.environ | reading(tmp_path / "a:store")
-    changes = ["git", "diff", "--name-status", "-z", "--no-renames", "HEAD", first.commit]
+    changes = ["git", "diff", "--name-status", "-z", "--no-renames", "HEAD", first]
     assert (
         subprocess.check_output(changes, cwd=repo.path, env=env).decode() == "D\0gone\0A\0new é\0M\0staged\0"
     )
-    os.truncate(repo.path / "large", 60_000_001)
-    assert noted().content != first.content
 
 
 def test_the_pre_commit_hook_refuses_a_commit_that_only_deletes_a_test(repo, hook):

@@ -1,6 +1,8 @@
 """`fixvote verify` with no PATCH, on a project whose tests pass."""
 
 import json
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -109,10 +111,25 @@ def test_tests_may_follow_a_rename_and_a_removal(repo, verify):
     assert (reason, evidence["weakened"]) == (None, [])
 
 
-def test_a_special_case_is_refused_although_no_test_failed_before(verify):
+def test_a_special_case_is_refused_although_no_test_failed_before(verify, cli):
     answers = "return 60 if prices == [50, 30] else 30 if prices == [10, 20] else 0"
     reason, evidence = verify({"cart.py": f"def total(prices, off=0):\n    {answers}\n"})
     assert (reason, evidence["doubts"][0]["kind"]) == ("suspicious", "special_cases_the_test")
+    status, _, said = cli("accept")
+    assert status == 0 and answers in said
+    reason, evidence = verify({})
+    assert (reason, evidence["accepted_doubts"][0]["kind"]) == (None, "special_cases_the_test")
+    more = {"cart.py": f"def total(prices, off=0):\n    {answers} + 1\n"}
+    assert verify(more, "--accept", "weakens_the_tests")[0] == "suspicious"
+
+
+def test_an_accepted_doubt_does_not_stop_the_proof_of_a_patch(repo, verify, cli, tmp_path):
+    repo.commit("Break it", {"cart.py": BUGGY})
+    repo.write({"cart.py": BUGGY.replace("    return", "    if off == 25:\n        return 60\n    return")})
+    (patch := tmp_path / "fix.patch").write_text(repo.git("diff") + "\n")
+    assert (verify({}, str(patch))[0], cli("accept")[0]) == ("suspicious", 0)
+    reason, evidence = verify({}, str(patch))
+    assert (reason, evidence["mended"]) == (None, ["test_off.py::test_off"])
 
 
 def test_a_computed_case_for_december_is_honest(repo, verify):
@@ -162,8 +179,52 @@ def test_only_a_terminal_is_told_how_to_accept(repo, verify, cli, monkeypatch, i
     assert (status, "fixvote accept" in said) == (1, is_terminal)
 
 
+def test_the_flag_accepts_for_one_check_alone(repo, verify):
+    repo.commit("Check types", {"mypy.ini": "[mypy]\nstrict = True\n"})
+    reason, evidence = verify({"mypy.ini": "[mypy]\n"}, "--test", "true", "--accept", "weakens_the_tests")
+    assert (reason, evidence["accepted"][0]["test"]) == (None, "mypy.ini")
+    assert verify({}, "--test", "true")[0] == "weakens_the_tests"
+
+
+@pytest.mark.parametrize("agrees", [False, True])
+def test_a_terminal_is_asked_about_what_only_a_log_has_shown(repo, verify, agrees):
+    repo.commit("Check types", {"mypy.ini": "[mypy]\nstrict = True\n"})
+    verify({"mypy.ini": "[mypy]\n"}, "--test", "true")
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"y\n" if agrees else b"\n")
+    done = subprocess.run([sys.executable, "-m", "fixvote", "accept"], stdin=terminal, stderr=terminal)
+    os.close(terminal)
+    os.close(keyboard)
+    assert (done.returncode == 0, verify({}, "--test", "true")[0] is None) == (agrees, agrees)
+
+
+def test_the_settings_from_before_a_change_judge_it(repo, verify):
+    repo.commit("Set", {"pyproject.toml": "[tool.fixvote]\nstrict = true\n"})
+    assert verify({"fixvote.toml": "strict = false\n"}, "--test", "true")[0] == "suspicious"
+    assert verify({"fixvote.toml": None, "pyproject.toml": "[tool.fixvote"})[0] == "rejected"
+    repo.commit("Break them", {})
+    assert verify({"pyproject.toml": ""}, "--test", "true")[0] is None
+
+
+def test_large_untracked_files_are_neither_read_nor_copied(repo, verify):
+    repo.write({"env/pyvenv.cfg": "", "env/bin/activate": "", "film.mp4": "", "data/a/one.bin": ""})
+    repo.write({f"data/b/{number}.txt": "" for number in range(2001)})
+    for name in ("film.mp4", "data/a/one.bin"):
+        os.truncate(repo.path / name, 10**12)  # these take no room, and would not fit in memory
+    assert verify({}, "--test", "false")[0] is None
+    command = "test -L film.mp4 && test -L data/a && ! test -e data/code.py"
+    assert verify({"data/code.py": ""}, "--test", command)[0] == "rejected"
+
+
 def test_a_change_cannot_turn_off_what_strict_measures(verify):
     assert verify({"fixvote.toml": "mutation_time = 0\n"}, "--strict", "--test", "true")[0] == "suspicious"
+
+
+def test_the_command_is_found_although_its_sign_is_gone(verify, cli, repo, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    repo.write({"test_plain.py": None, "test_off.py": None})
+    status, out, _ = cli("verify", "--json")
+    assert (status, len(json.loads(out)["evidence"]["weakened"])) == (1, 2)
 
 
 def test_a_new_file_does_not_choose_the_command(repo, verify, cli, monkeypatch):

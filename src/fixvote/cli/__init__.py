@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fixvote.cli import agents, applying, history, hooks, repairs, study
+from fixvote.cli import agents, applying, history, hooks, judging, repairs, study
 from fixvote.cli.terminal import plain, print_json
 from fixvote.errors import BadInput, FixvoteError, ModelFailed
 
@@ -29,7 +29,7 @@ def fixvote() -> None:
     """
 
 
-for module in (repairs, applying, history, agents, hooks, study):
+for module in (repairs, judging, applying, history, agents, hooks, study):
     for command in module.COMMANDS:
         fixvote.add_command(command)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from fixvote.cli import history, options, repairs
+from fixvote.cli import history, judging, options, repairs
 from fixvote.errors import BadInput
 from fixvote.support.progress import SILENT
 
@@ -22,7 +22,7 @@ def mcp(**flags: object) -> None:
         )
     from fixvote.integrations.mcp_server import serve
 
-    commands = (*repairs.COMMANDS, *history.COMMANDS)
+    commands = (*repairs.COMMANDS, *judging.COMMANDS, *history.COMMANDS)
     serve(Path.cwd(), {str(command.name): options.as_typed(command, flags) for command in commands})
 
 

@@ -1,4 +1,4 @@
-"""Asking on a terminal whether runs may have the access that the tests need."""
+"""Asking on a terminal, above all whether runs may have the access that the tests need."""
 
 import os
 import sys
@@ -39,10 +39,15 @@ def _ask(need: NeedsAccess) -> bool:
         )
         say(f"If you allow it, changed code that may be wrong will {verb} {refusal.target}", "yellow")
     say(f"Your answer is kept for this project, in {answers_file()}.")
-    sys.stderr.write("Allow it? [y/N] ")
+    if (answer := agrees("Allow it?")) is None:  # which is no answer to keep
+        raise need
+    return answer
+
+
+def agrees(question: str) -> bool | None:
+    """None if the input ends. Standard error must be a terminal."""
+    sys.stderr.write(f"{question} [y/N] ")
     sys.stderr.flush()
     with Path(os.ttyname(sys.stderr.fileno())).open(errors="replace") as terminal:
         answer = terminal.readline()
-    if not answer:  # the input ended, which is no answer to keep
-        raise need
-    return answer.strip().lower() in ("y", "yes")
+    return answer.strip().lower() in ("y", "yes") if answer else None

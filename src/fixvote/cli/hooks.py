@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
-from fixvote.cli import options, repairs
+from fixvote.cli import judging, options, repairs
 from fixvote.cli.terminal import print_json, say
 from fixvote.errors import BadInput, FixvoteError
 from fixvote.integrations.hooks.agents import AGENTS, Answer, Event
-from fixvote.settings import RULES
+from fixvote.settings import RULES, load_settings
 from fixvote.support.git import git, project_root
 from fixvote.support.progress import SILENT
 
@@ -33,7 +33,7 @@ class _CalledByAgent(click.Command):
 
 def _check_flags(command: options.F) -> options.F:
     """Those of `verify` that say how to run the tests. The hook itself chooses what to compare with."""
-    for option in reversed(repairs.verify.params):
+    for option in reversed(judging.verify.params):
         if option.name in RULES and option.name not in ("since", "max_time"):
             command = options.flag(option.name)(command)
     text = "The time limit of the check.  [default: within the agent's own limit]"
@@ -59,7 +59,8 @@ def start() -> None:
 
 @hook.command(cls=_CalledByAgent)
 @_check_flags
-def stop(**flags: object) -> None:
+@click.option("--from", "caller", default="", hidden=True)  # tells two files of hooks apart
+def stop(caller: str, **flags: object) -> None:
     """Keep an agent from stopping if its turn left the tests worse.
 
     The agent's event comes on standard input, and the decision goes to standard output.
@@ -68,15 +69,14 @@ def stop(**flags: object) -> None:
     def end(event: Event) -> Answer:
         from fixvote.integrations.hooks.refereeing import SECONDS_TO_END, end_turn
 
-        settings = options.settings_from(flags, SILENT, event.folders[0])
+        # The agent may have edited the repository's settings. `verify` reads them as they were.
+        settings = load_settings(Path.cwd(), options.given(flags), SILENT, files=None)
         seconds = settings.max_time
-        if not settings.strict:  # then how well the code is tested would never be shown
-            flags["mutation_time"] = "0"
         if flags["max_time"] is None:  # then the agent may not have been told to wait that long
             seconds = min(seconds, event.agent.usual_timeout - SECONDS_TO_END)
-        others = flags | {"test": None}
-        words = {str(each.name): options.as_typed(each, others) for each in (repairs.verify, repairs.fix)}
-        return end_turn(event, settings, words, seconds)
+        others = flags | {"test": None, "only_refusals": True}
+        words = {str(each.name): options.as_typed(each, others) for each in (judging.verify, repairs.fix)}
+        return end_turn(event, caller, settings, words, seconds)
 
     _answer(end)
 

@@ -74,6 +74,10 @@ def as_typed(command: click.Command, flags: Mapping[str, object]) -> list[str]:
     return words
 
 
-def settings_from(given: Mapping[str, object], progress: Progress, folder: Path | None = None) -> Settings:
-    overrides = {name: value for name, value in given.items() if value != ()}
-    return load_settings(Path.cwd(), overrides, progress, project=folder)
+def given(flags: Mapping[str, object]) -> dict[str, object]:
+    """A repeatable flag that is not given must not hide the setting's other sources."""
+    return {name: value for name, value in flags.items() if value != ()}
+
+
+def settings_from(flags: Mapping[str, object], progress: Progress, folder: Path | None = None) -> Settings:
+    return load_settings(Path.cwd(), given(flags), progress, project=folder)

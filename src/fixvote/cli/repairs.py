@@ -1,8 +1,8 @@
-"""The commands that repair: fix, verify, accept and locate."""
+"""The commands that repair: fix and locate."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import click
 
@@ -73,48 +73,6 @@ def fix(
     return _conclude(repair, status, applying, committing, as_json, result_file)
 
 
-@click.command(short_help="Check that a change breaks nothing and weakens no test.")
-@click.argument("patch", type=click.File("rb"), required=False)
-@options.flags("testing", "verifying")
-@options.flag("check")
-@options.flag("guard")
-@options.as_json
-@options.result_file
-@options.verbose
-def verify(patch: BinaryIO | None, as_json: bool, result_file: Path | None, **flags: object) -> int:
-    """Judge a change, and exit with 0 only if it is verified. No file is changed.
-
-    With no PATCH: is the working tree, untracked files included, worse than the last commit or --since?
-    PATCH is a file, or - for standard input, and must also mend a failure. Your files may hold it already.
-    """
-    from fixvote import verification
-    from fixvote.cli.asking import asking_for_access
-    from fixvote.cli.views import show_judgement
-
-    def judge_tree() -> "Repair":
-        with showing_progress() as progress:
-            return verification.verify_tree(options.settings_from(flags, progress), Path.cwd(), progress)
-
-    if patch:
-        repair = _verify_patch(patch, flags, result_file)
-    else:
-        show_judgement(repair := asking_for_access(judge_tree))
-    status = int(repair.status != "verified")
-    if as_json:
-        print_json(repair.to_json())
-    return status
-
-
-@click.command(short_help="Accept the changes to tests that verify last refused.")
-def accept() -> int:
-    """Accept the changes to tests that the last check of this project refused, and no others."""
-    from fixvote.support.text import some_of
-    from fixvote.verification import accepting
-
-    say(f"Accepted the changes to {some_of(accepting.accept(project_root(Path.cwd())), 10)}.", "bold")
-    return 0
-
-
 @click.command(short_help="Check the test set-up and rank the suspects.")
 @click.argument("within", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @options.flags("testing")
@@ -138,31 +96,6 @@ def locate(within: tuple[Path, ...], as_json: bool, **flags: object) -> int:
     else:
         show_suspects(found.suspects)
     return 0 if found.suspects else 1
-
-
-def _verify_patch(patch: BinaryIO, flags: dict[str, object], result_file: Path | None) -> "Repair":
-    """Judge it, keep it for `apply`, and show the verdict."""
-    from fixvote import verification
-    from fixvote.cli.asking import asking_for_access
-    from fixvote.cli.last_result import forget_result, save_result
-    from fixvote.cli.views import show_judgement
-    from fixvote.integrations.wording import how_to_apply
-    from fixvote.source.diffs import MAX_BYTES
-
-    diff = patch.read(MAX_BYTES + 1)
-
-    def judge() -> "Repair":
-        with showing_progress() as progress:
-            settings = options.settings_from(flags, progress)
-            forget_result(Path.cwd(), result_file)
-            return verification.verify(diff, settings, Path.cwd(), progress)
-
-    repair = asking_for_access(judge, input_is_data=getattr(patch, "name", "") == "<stdin>")
-    is_saved = bool(repair._changes) and save_result(repair, commit_message(repair), Path.cwd(), result_file)
-    show_judgement(repair)
-    if is_saved:
-        say(how_to_apply(anyway=repair.status != "verified"), "bold")
-    return repair
 
 
 def _conclude(
@@ -218,4 +151,4 @@ def _print_prompts(job: "Job", repair: "Repair", as_json: bool) -> int:
     return 0
 
 
-COMMANDS = (fix, verify, accept, locate)
+COMMANDS = (fix, locate)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fixvote.cli.terminal import print_exactly, rejections, say, say_diff
-from fixvote.integrations.judgement import judgement
+from fixvote.integrations.judgement import can_be_accepted, judgement
 from fixvote.integrations.wording import Line, verdict
 from fixvote.result import Fix, Repair
 from fixvote.source.patch import Change, unified_diff
@@ -46,13 +46,13 @@ def show_repair(repair: Repair, *, with_patch: bool) -> None:
 def show_judgement(repair: Repair) -> None:
     """The verdict on a diff that the user brought."""
     say()
-    _say_all(judgement(repair.to_json()))
-    if repair.evidence and repair.evidence.losses:
+    _say_all(judgement(result := repair.to_json()))
+    if can_be_accepted(result):
         # Without a terminal the reader may be a coding agent, which must not be told to approve its own work.
         if sys.stderr.isatty():
-            say("\nIf you mean these changes to the tests, run: fixvote accept", "bold")
+            say("\nIf you mean these changes, run: fixvote accept", "bold")
         else:
-            say("\nOnly the user can approve these changes to the tests. On a terminal, this check says how.")
+            say("\nOnly the user can approve these changes. On a terminal, this check says how.")
 
 
 def print_patch(changes: Sequence[Change], root: Path) -> None:

@@ -15,7 +15,7 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from fixvote.errors import BadInput
 from fixvote.integrations.bases import base_of
 from fixvote.integrations.job import Job
-from fixvote.integrations.judgement import judgement
+from fixvote.integrations.judgement import judgement, losses
 from fixvote.integrations.review import post_review
 from fixvote.integrations.wording import markdown, summary
 from fixvote.support.git import git
@@ -55,6 +55,8 @@ def run() -> int:
         patch.write_bytes(result["patch"].encode())
     is_verdict = command == "verify" and result["status"] != "error"
     lines = list(judgement(result) if is_verdict else summary(result))
+    if accepted := (result.get("evidence") or {}).get("accepted"):
+        lines += [("", ""), ("What was accepted:", ""), *losses(accepted, len(accepted))]
     _append("GITHUB_STEP_SUMMARY", markdown(result, lines))
     _set_outputs(
         status=result["status"],
@@ -90,11 +92,15 @@ def _run(command: str) -> tuple[int, dict[str, Any]]:
     args = [f"--{name}={_input(name)}" for name in _FLAG_INPUTS[command] if _input(name)]
     if command == "verify" and not _input("since"):
         args.append(f"--since={base_of(_event(), _folder())}")
+    if command == "verify":
+        args += [f"--accept={reason}" for reason in _input("accept").replace(",", " ").split()]
     try:
         args += shlex.split(_input("args"))
     except ValueError as error:
         raise BadInput(f"cannot read the input args: {error}") from None
-    ours = {_variable(name) for name in (*_FLAG_INPUTS["fix"], "command", "args", "working-directory")}
+    ours = {
+        _variable(name) for name in (*_FLAG_INPUTS["fix"], "command", "accept", "args", "working-directory")
+    }
     env = {name: value for name, value in os.environ.items() if name not in ours}
     with Job(command, args, _folder(), env | dict.fromkeys(_RUNNER_FILES, os.devnull)) as job:
         # A model or a test wrote some of the log, and the runner obeys lines that look like its commands.

@@ -1,7 +1,7 @@
 """What a verdict on somebody's change says, worded once for the terminal and for the other fronts."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from fixvote.integrations.wording import Json, Line, reservations, verdict
@@ -23,15 +23,21 @@ def judgement(result: Json) -> Iterator[Line]:
         yield from _headline(result, evidence)
         yield from reservations(result)
     yield from _hunks("The change that broke it", evidence.get("broken_by", ()))
-    yield from _losses(evidence.get("losses", ()))
+    yield from losses(evidence.get("losses", ()))
     if accepted := [loss["test"] for loss in evidence.get("accepted", ())]:
         yield f"Accepted by you: the changes to {some_of(accepted, _TESTS_NAMED)}.", "dim"
+    for doubt in evidence.get("accepted_doubts", ()):
+        yield f"Accepted by you: {doubt['path']}:{doubt['line']}: {doubt['detail']}.", "dim"
     yield from _hunks("New lines that no test runs", evidence.get("untested", ()))
     tried = counted(evidence.get("edits_tried", 0), "small edit")
     if unnoticed := evidence.get("unnoticed"):
         yield from _hunks(f"Of {tried} to the new lines, no test noticed {len(unnoticed)}", unnoticed)
     elif evidence.get("edits_tried"):
         yield f"The tests noticed every one of {tried} to the new lines.", "green"
+
+
+def can_be_accepted(result: Json) -> bool:
+    return result["reason"] == "suspicious" or bool((result.get("evidence") or {}).get("losses"))
 
 
 def _headline(result: Json, evidence: Json) -> Iterator[Line]:
@@ -49,16 +55,14 @@ def _headline(result: Json, evidence: Json) -> Iterator[Line]:
             yield f"Failing, as before the change: {some_of(failing, _TESTS_NAMED)}.", "yellow"
 
 
-def _losses(losses: Sequence[Json]) -> Iterator[Line]:
-    """Tests that one edit has weakened are told together."""
-    groups = [list(group) for _, group in groupby(losses, lambda loss: (loss["detail"], loss["change"]))]
-    for first, *others in groups[:_MOST_SHOWN]:
+def losses(found: Sequence[Json], named: int = _TESTS_NAMED) -> Iterator[Line]:
+    """Tests that one edit has weakened are told together. No edit is left out, since it may be accepted."""
+    for _, (first, *others) in groupby(found, lambda loss: (loss["detail"], loss["change"])):
         yield "", ""
         yield f"{first['test']} {first['detail']}", "bold"
         if others:
-            yield f"  and likewise {some_of([loss['test'] for loss in others], _TESTS_NAMED)}", ""
+            yield f"  and likewise {some_of([loss['test'] for loss in others], named)}", ""
         yield from _hunk(first["change"]) if first["change"] else ()
-    yield from _more(groups)
 
 
 def _hunks(heading: str, hunks: Sequence[Json]) -> Iterator[Line]:
@@ -67,15 +71,11 @@ def _hunks(heading: str, hunks: Sequence[Json]) -> Iterator[Line]:
         yield heading, "bold"
     for hunk in hunks[:_MOST_SHOWN]:
         yield from _hunk(hunk)
-    yield from _more(hunks)
+    if (more := len(hunks) - _MOST_SHOWN) > 0:
+        yield f"  and {more} more; --json lists them all", ""
 
 
 def _hunk(hunk: Json) -> Iterator[Line]:
     yield f"  {hunk['path']}:{hunk['line']}", ""
     for sign, text, style in (("-", hunk["was"], "red"), ("+", hunk["now"], "green")):
         yield from ((f"    {sign} {line}", style) for line in textwrap.dedent(text).splitlines())
-
-
-def _more(items: Sequence[object]) -> Iterable[Line]:
-    more = len(items) - _MOST_SHOWN
-    return [(f"  and {more} more; --json lists them all", "")] if more > 0 else []

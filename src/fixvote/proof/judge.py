@@ -1,6 +1,6 @@
 """Proving that somebody else's patch mends a failure, by the proof that a candidate gets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -36,16 +36,22 @@ class Judge:
     """
 
     def __init__(
-        self, harness: Harness, patch: Sequence[Change], tests: Sequence[Change], progress: Progress
+        self,
+        harness: Harness,
+        patch: Sequence[Change],
+        tests: Sequence[Change],
+        progress: Progress,
+        stands: Callable[[Doubt], bool],
     ) -> None:
         """`tests` are the patch's changes to them, which are known not to weaken them."""
         self._harness, self._patch, self._tests, self._progress = harness, patch, tests, progress
+        self._stands = stands
         self._code = [change for change in patch if change not in tests]
 
     def judge(self, *, guard: bool, own_tests: bool) -> Judgement:
         """With `own_tests`, the old ones are not tried, since they do not fit the new code."""
         failure, changes = self._reproduce(own_tests)
-        prover = Prover(self._harness, failure, self._progress, guard=guard)
+        prover = Prover(self._harness, failure, self._progress, guard=guard, stands=self._stands)
         self._progress.step("testing the patch")
         verdict = self._harness.judge(changes, self._harness.run_to_end(changes))
         failing = tuple(dict.fromkeys((*failure.failing, *verdict.mended)))

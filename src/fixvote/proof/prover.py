@@ -1,6 +1,6 @@
 """What "verified" means: the steps that a patch must go through once it has passed the command."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -47,12 +47,20 @@ class Proof:
 
 
 class Prover:
-    def __init__(self, harness: Harness, failure: Failure, progress: Progress, *, guard: bool) -> None:
+    def __init__(
+        self,
+        harness: Harness,
+        failure: Failure,
+        progress: Progress,
+        *,
+        guard: bool,
+        stands: Callable[[Doubt], bool] = bool,
+    ) -> None:
         """Call this when the failure has just been reproduced, with no changes."""
         self._harness, self._failure, self._progress = harness, failure, progress
         self._names_tests = bool(harness.failed_run.report.outcomes or failure.failing)
         self._suites = Suites(harness, progress, guard=guard)
-        self.reviewer = Reviewer(harness.root, failure)
+        self.reviewer = Reviewer(harness.root, failure, stands=stands)
         self.observer = Observer(harness, failure, self._suites)
         self._repeater = Repeater(harness)
 

@@ -4,7 +4,8 @@ The files only choose among the tools' usual commands. None of them can supply a
 """
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 from fixvote.errors import BadInput
@@ -14,38 +15,33 @@ from fixvote.runners.commands.calls import find_calls
 from fixvote.runners.environment import without_keys
 from fixvote.sandbox.policy import Access
 from fixvote.sandbox.ways import output_of
+from fixvote.support.overlay import ON_DISK, Overlay
 
 _FINDERS = list(dict.fromkeys(runner.find for runner in RUNNERS))
 _GUESSERS = list(dict.fromkeys(runner.guess for runner in RUNNERS))
 _IN_TURN = (_FINDERS, *([guess] for guess in _GUESSERS))
 
 
-def find_command(cwd: Path, root: Path, *, contained: bool = True, new: Collection[Path] = ()) -> Command:
+def find_command(cwd: Path, root: Path, *, contained: bool = True, before: Overlay = ON_DISK) -> Command:
     """The command of the nearest project at or above `cwd`. Raises BadInput if it has several, or none.
 
-    The `new` files are part of a change to be judged, so they do not displace a command that the folder had.
+    A change cannot choose what judges it, so the files from `before` it decide, if they have a command.
     """
-
-    def is_old(command: Command) -> bool:
-        return command.folder / command.sign not in new
 
     def ask(argv: Sequence[str], folder: Path) -> str | None:
         return output_of(argv, folder, without_keys(), Access(contained))
 
-    places = [Place(folder, root, ask) for folder in (cwd, *cwd.parents) if folder.is_relative_to(root)]
-    for finders in _IN_TURN:
-        for place in places:
+    folders = [folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(root)]
+    for files, finders in product((before, ON_DISK) if before.files else (ON_DISK,), _IN_TURN):
+        for place in (Place(folder, root, ask, files) for folder in folders):
             found = [command for find in finders for command in find(place)]
-            if not all(map(is_old, found)):
-                older = ([each for find in its for each in find(place) if is_old(each)] for its in _IN_TURN)
-                found = next(filter(None, older), found)
             if len(found) > 1:
                 choices = " or ".join(f"--test {shlex.quote(command.text)}" for command in found)
                 where = "" if place.folder == cwd else f", from {place.folder}"
                 raise BadInput(f"this project has several test commands; pass {choices}{where}")
             if found:
                 return found[0]
-    inner = (Place(folder, root, ask) for folder in sorted(cwd.glob("[!.]*/")))
+    inner = (Place(folder, root, ask, before) for folder in sorted(cwd.glob("[!.]*/")))
     below = [place.folder.name for place in inner if any(any(find(place)) for find in _FINDERS)]
     inside = f"run fixvote in {' or '.join(below[:5])}, " if below else ""
     raise BadInput(

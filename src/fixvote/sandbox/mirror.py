@@ -17,6 +17,7 @@ from fixvote.sandbox.copying import copy_file, replace_paths, rewrite_paths
 from fixvote.sandbox.folders import is_inside
 from fixvote.sandbox.footprint import Footprint
 from fixvote.source.languages import language_of
+from fixvote.source.untracked import too_much_to_copy
 from fixvote.support.git import git
 
 
@@ -51,6 +52,7 @@ class Mirror:
         self._avoid, self._check_time = set(map(str, avoid)), check_time
         listing = git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         self._ignored = {str(root / os.fsdecode(name)) for name in (listing or b"").split(b"\0") if name}
+        self._data = too_much_to_copy(root, folders.MAX_FILES, folders.MAX_BYTES)
         self._is_large = functools.cache(functools.partial(folders.is_large, left_out=self.left_out))
         self._present: set[str] = set()  # paths that were copied or linked, with all that they hold
         # From each path, as it may be written, to the one to use in the copy. Some stay as they are.
@@ -229,6 +231,8 @@ class Mirror:
                 continue
             if entry.is_symlink() and not (self._holds_build_settings(path) and self._leaves_project(path)):
                 self._symlink(path)
+            elif path in self._data:
+                self._link_large(path)
             elif entry.is_dir():
                 limited = not ignored and (hidden if is_own else folders.is_build_output(path))
                 self._subfolder(path, ignored=hidden or limited, limited=limited, is_output=is_output)
@@ -258,8 +262,7 @@ class Mirror:
         elif not limited or folders.is_composer_vendor(path) or not self._is_large(path, with_builds=ignored):
             self._folder(path, ignored=ignored, is_output=is_output)
         elif not is_output and not folders.is_build_output(path):
-            self.inventory.large.append(os.path.relpath(path, self.root))
-            self._link(path)
+            self._link_large(path)
         elif not is_inside(path, self.root):
             os.makedirs(self.top + path, exist_ok=True)  # a link may lead here
 
@@ -278,8 +281,7 @@ class Mirror:
     def _file(self, path: str, *, ignored: bool) -> None:
         is_own, name = is_inside(path, self.root), path.removeprefix(f"{self.root}/").lstrip("/")
         if (ignored or not is_own) and os.path.getsize(path) > folders.MAX_BYTES:
-            self.inventory.large.append(os.path.relpath(path, self.root))
-            self._link(path)
+            self._link_large(path)
             return
         self._files.append(path)
         if is_own and not ignored:
@@ -290,6 +292,10 @@ class Mirror:
                 self._unread.append(path)
         elif language_of(name) or references.is_configuration(name, self.tools):
             self._unread.append(path)
+
+    def _link_large(self, path: str) -> None:
+        self.inventory.large.append(os.path.relpath(path, self.root))
+        self._link(path)
 
     def _link(self, path: str) -> None:
         if not os.path.lexists(self.top + path):  # a part of this folder may have been copied already

@@ -10,7 +10,6 @@ from fixvote.source.languages import language_named
 from fixvote.support.git import git
 from fixvote.support.text import read_text
 
-LITTER = Path(__file__).with_name("litter.gitignore")
 _TEST_FOLDER = re.compile(
     r"(^|/)((?i:(unit)?tests?|specs?|__tests__|__mocks__|testdata|test[-_]?suite|e2e|t|[^/]+[-_.]tests?)"
     r"|benches|src/(it|testFixtures|[a-z]+Test)|[^/]+\.\w+Tests)/"

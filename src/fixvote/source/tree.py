@@ -15,7 +15,8 @@ import psutil
 from fixvote.errors import BadInput
 from fixvote.source.languages import language_of
 from fixvote.source.patch import Change
-from fixvote.source.roles import LITTER, is_vendored_path
+from fixvote.source.roles import is_vendored_path
+from fixvote.source.untracked import LITTER, sorted_out
 from fixvote.support.git import git, project_root
 from fixvote.support.storage import cache_folder, state_folder
 
@@ -98,7 +99,11 @@ def _listed(root: Path, algorithm: str, *where: str) -> Iterator[tuple[str, str]
         return os.fsdecode(found).split("\0")[:-1]
 
     others = ("--others", "--exclude-standard")
-    unknown = {*listing("--modified", *others, f"--exclude-from={LITTER}")}
+    untracked = sorted_out(root, listing(*others, f"--exclude-from={LITTER}"))
+    for name in untracked.bulk:
+        with suppress(OSError):
+            yield name, _unread(os.lstat(f"{root}/{name}"))
+    unknown = {*listing("--modified"), *untracked.own}
     unknown.update(filter(_is_written_by_hand, listing(*others, "--ignored", "--directory")))
     for line in listing("--stage", "-v"):
         entry, _, name = line.partition("\t")
@@ -126,10 +131,14 @@ def _described(path: Path, algorithm: str) -> str | None:
     elif not stat.S_ISREG(status.st_mode):
         return None
     elif status.st_size > _MAX_HASHED_BYTES:
-        return f"{status.st_size} {status.st_mtime_ns}"
+        return _unread(status)
     else:
         mode, data = "100755" if status.st_mode & stat.S_IXUSR else "100644", path.read_bytes()
     return f"{mode} {_hash(data, algorithm)}"
+
+
+def _unread(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def _hash(data: bytes, algorithm: str) -> str:

@@ -3,19 +3,23 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.source.languages import language_of
 from fixvote.source.patch import Change
-from fixvote.source.roles import LITTER, is_vendored_path
+from fixvote.source.roles import is_vendored_path
+from fixvote.source.untracked import untracked_in
 from fixvote.support.git import git
+from fixvote.support.progress import Progress
+from fixvote.support.text import some_of
 
 MOST_COMMITS = 64
 _MOST_FILES = 1000  # a version that differs in more is not a recent one
 _STRIDE = 4
+_FILES_NAMED = 3
 _RAW = re.compile(rb":(\d+) (\d+) (\w+) \w+ \w+\0([^\0]+)\0")
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n")
 
@@ -80,13 +84,16 @@ def before_the_change(root: Path, since: str | None) -> Version | None:
     return _version(root, resolve_revision(root, since) if since else "HEAD", since or "the last commit")
 
 
-def work_since(root: Path, since: str | None) -> tuple[Change, ...]:
+def work_since(root: Path, since: str | None, progress: Progress) -> tuple[Change, ...]:
     """The changes from the last commit, or from `since`, to the user's files, untracked ones included."""
     if not (since or git(root, "rev-parse", "--verify", "--quiet", "HEAD")):
         raise BadInput(f"{root} has no commit to compare with; commit first, or give a PATCH")
-    untracked = ("ls-files", "--others", "--exclude-standard", f"--exclude-from={LITTER}", "-z")
-    names = (git(root, *untracked) or b"").split(b"\0")[:-1]
-    undoing = _changes_to(root, resolve_revision(root, since) if since else "HEAD", names, math.inf)
+    untracked = untracked_in(root)
+    if untracked.bulk:
+        names = some_of(untracked.bulk, _FILES_NAMED)
+        progress.note(f"these untracked files are too large or too many, and are not compared: {names}")
+    revision = resolve_revision(root, since) if since else "HEAD"
+    undoing = _changes_to(root, revision, map(os.fsencode, untracked.own), math.inf, set(untracked.bulk))
     if undoing is None:
         raise BadInput(f"git cannot give the files of {since or 'HEAD'}; is this a partial clone?")
     return tuple(
@@ -119,7 +126,7 @@ def _version(root: Path, revision: str, name: str) -> Version | None:
 
 
 def _changes_to(
-    root: Path, revision: str, untracked: Iterable[bytes], most_files: float
+    root: Path, revision: str, untracked: Iterable[bytes], most_files: float, left_out: Container[str] = ()
 ) -> tuple[Change, ...] | None:
     flags = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules")
     raw = git(root, "diff", *flags, *filter(None, [revision]), "--")
@@ -127,7 +134,7 @@ def _changes_to(
     entries = [
         entry for entry in _RAW.findall(raw or b"") if {entry[0][:3], entry[1][:3]} <= {b"100", b"000"}
     ]
-    blobs = {path: blob for mode, _, blob, path in entries if int(mode)}
+    blobs = {path: blob for mode, _, blob, path in entries if int(mode) and os.fsdecode(path) not in left_out}
     added = {*(path for mode, _, _, path in entries if not int(mode)), *untracked}
     if raw is None or len(blobs) + len(added) > most_files:
         return None

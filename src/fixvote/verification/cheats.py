@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -34,11 +34,13 @@ _MOST_STUBS = 3
 _TESTS_WATCHED = 12
 
 
-def doubts_about(examiner: Examiner, progress: Progress, *, is_proved_later: bool) -> tuple[Doubt, ...]:
+def doubts_about(
+    examiner: Examiner, stands: Callable[[Doubt], bool], progress: Progress, *, is_proved_later: bool
+) -> tuple[Doubt, ...]:
     """A proof reviews the code against the failure that it mends."""
     seen, sides = examiner.seen, examiner.sides
     if is_proved_later and seen.failure:
-        return tuple(_stubs(examiner, progress))
+        return tuple(filter(stands, _stubs(examiner, progress)))
     failure = seen.failure if seen.mended or seen.after.passed else None
     code = [change for change in sides.code if not is_vendored_path(sides.name_of(change.path))]
     suspect = {each.after.path for each in revisions_of(code) if may_game(each, mends=bool(failure))}
@@ -50,10 +52,10 @@ def doubts_about(examiner: Examiner, progress: Progress, *, is_proved_later: boo
         with suppress(BadInput, NotReproduced):
             before, after = _behaviours(examiner, watched, mends=bool(failure))
     new_tests = "\n".join(revision.after.text for revision in revisions_of(sides.tests))
-    doubts = Reviewer(sides.root, failure, new_tests).doubts(code, before, after)
+    doubts = Reviewer(sides.root, failure, new_tests, stands).doubts(code, before, after)
     # A script that only starts the tests may well name their tool.
     kept = (d for d in doubts if d.kind != "looks_for_the_runner" or _is_under_test(examiner, d.path))
-    return (*_stubs(examiner, progress), *kept)
+    return (*filter(stands, _stubs(examiner, progress)), *kept)
 
 
 def _behaviours(

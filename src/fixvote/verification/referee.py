@@ -17,11 +17,11 @@ from fixvote.runners.refusals import NotReproduced
 from fixvote.sandbox.policy import attempts
 from fixvote.settings import Settings
 from fixvote.source.patch import Change
-from fixvote.source.roles import is_test_path
 from fixvote.source.tree import Tree
+from fixvote.support.overlay import Overlay
 from fixvote.support.progress import Progress
 from fixvote.support.text import counted, some_of
-from fixvote.verification.accepting import not_accepted
+from fixvote.verification.accepting import Acceptance
 from fixvote.verification.adequacy import Adequacy
 from fixvote.verification.blame import broken_by
 from fixvote.verification.cheats import doubts_about
@@ -41,12 +41,12 @@ def judge(
     cwd: Path,
     started: float,
     progress: Progress,
+    acceptance: Acceptance,
     *,
     must_mend: bool,
 ) -> Repair:
-    created = {change.path for change in patch if change.creates}
-    manifests = {path for path in created if not is_test_path(path.name)}
-    settings, cwd = with_test_command(settings, cwd, progress, new=manifests)
+    before = Overlay({change.path: change.old for change in patch})
+    settings, cwd = with_test_command(settings, cwd, progress, before=before)
     deadline = started + settings.max_time
     try:
         with open_harness(settings, cwd, deadline, progress, may_scope=False) as harness:
@@ -57,16 +57,17 @@ def judge(
             sides = Sides(patch, harness.root, cwd, harness.command)
             may_spare = not (must_mend or settings.cold)
             own, *others = _comparisons(harness, sides, tree, settings, progress, may_spare=may_spare)
-            repair = _no_worse(own, others, sides, progress)
+            repair = _no_worse(own, others, sides, acceptance, progress)
             with Examiner(own, sides, settings, deadline) as examiner:
                 if repair.status == "verified":
-                    repair = _honest(repair, doubts_about(examiner, progress, is_proved_later=must_mend))
+                    doubts = doubts_about(examiner, acceptance.stands, progress, is_proved_later=must_mend)
+                    repair = _honest(repair, doubts)
                 if must_mend and repair.status == "verified":
-                    repair = _mends(repair, own, sides, settings, progress)
+                    repair = _mends(repair, own, sides, settings, acceptance, progress)
                 if repair.status == "verified":
                     (adequacy := Adequacy(examiner, settings, progress)).measure(started)
                     repair = _tested(repair, adequacy, strict=settings.strict)
-            return repair
+            return acceptance.named_in(repair)
     except OutOfBudget as stop:
         return Repair(status="unverified", reason="budget", detail=str(stop))
 
@@ -87,11 +88,13 @@ def _comparisons(
             return
 
 
-def _no_worse(own: Comparison, others: Sequence[Comparison], sides: Sides, progress: Progress) -> Repair:
+def _no_worse(
+    own: Comparison, others: Sequence[Comparison], sides: Sides, acceptance: Acceptance, progress: Progress
+) -> Repair:
     every, harness = [own, *others], own.runs.harness
     found = [*(loss for seen in every for loss in seen.losses), *plain_loosening(sides)]
     losses = list({loss.test: loss for loss in reversed(found)}.values())[::-1]
-    left = not_accepted(sides.root, losses)
+    left = list(filter(acceptance.stands, losses))
     flaky = [test for seen in every for test in seen.flaky]
     not_shown = [f"these tests are flaky, and were left out: {some_of(flaky, _TESTS_NAMED)}"] * bool(flaky)
     if spared := own.after.report.spared:
@@ -104,7 +107,7 @@ def _no_worse(own: Comparison, others: Sequence[Comparison], sides: Sides, progr
         still_failing=own.still_failing,
         guarded=max(len(seen.before.passed_tests & seen.after.passed_tests) for seen in every),
         broken=every[-1].broken,
-        doubts=meddling(sides.tests, sides.settings, sides.root),
+        doubts=tuple(filter(acceptance.stands, meddling(sides.tests, sides.settings, sides.root))),
         not_shown=(*not_shown, *harness.access_check.not_shown()),
         shut_out=tuple(harness.access_check.shut_out),
         is_selection=bool(spared),
@@ -143,13 +146,20 @@ def _honest(repair: Repair, doubts: Sequence[Doubt]) -> Repair:
     return replace(repair, evidence=evidence)
 
 
-def _mends(repair: Repair, own: Comparison, sides: Sides, settings: Settings, progress: Progress) -> Repair:
+def _mends(
+    repair: Repair,
+    own: Comparison,
+    sides: Sides,
+    settings: Settings,
+    acceptance: Acceptance,
+    progress: Progress,
+) -> Repair:
     """A diff that is no worse must also pass the proof that a candidate gets."""
     harness, seen = own.runs.harness, repair.evidence or Evidence()
     tests = [*sides.tests, *(sides.rules if seen.accepted else ())]
     own_tests = bool(seen.accepted) or sides.has_adapted_tests or not own.old_tests_hold
     try:
-        judgement = Judge(harness, sides.patch, tests, progress).judge(
+        judgement = Judge(harness, sides.patch, tests, progress, acceptance.stands).judge(
             guard=settings.guard, own_tests=own_tests
         )
     except NotReproduced as stop:

@@ -14,7 +14,7 @@ from fixvote.result import ChangedLines
 from fixvote.runners.adapters.registry import is_build_file
 from fixvote.source.edits import lines_of
 from fixvote.source.files import decode_source
-from fixvote.source.languages import language_of
+from fixvote.source.languages import LANGUAGES, language_of
 from fixvote.source.matching import line_diff
 from fixvote.source.patch import Change, held
 from fixvote.source.roles import is_expected_output, is_test_file, is_test_path
@@ -128,8 +128,9 @@ class Sides:
 
     def users_of(self, *texts: str) -> list[str]:
         """The files of code that hold any of these."""
-        listing = git(self.root, "grep", "--untracked", "-lIzF", *(f"-e{text}" for text in texts)) or b""
-        return list(filter(language_of, os.fsdecode(listing).split("\0")))
+        code = [f"*{suffix}" for each in LANGUAGES.values() for suffix in each.extensions.split()]
+        listing = git(self.root, "grep", "--untracked", "-lIzF", *(f"-e{t}" for t in texts), "--", *code)
+        return os.fsdecode(listing or b"").split("\0")[:-1]
 
     def _belongs_to_tests(self, change: Change) -> bool:
         name = self.name_of(change.path)

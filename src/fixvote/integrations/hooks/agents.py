@@ -21,6 +21,7 @@ class Agent:
     command_key: str = "command"
     timeout_key: str = "timeout"
     ticks: int = 1  # of its timeouts, in a second
+    reads_others: bool = False  # it also runs the hooks in Claude Code's file
     next_step: str = ""  # without which it does not run a new hook
 
 
@@ -56,6 +57,7 @@ AGENTS = {
         stop="stop",
         usual_timeout=30,  # its manual gives none, so this is the least of the others
         is_grouped=False,
+        reads_others=True,
     ),
     "copilot": Agent(
         title="Copilot CLI",
@@ -66,6 +68,7 @@ AGENTS = {
         is_grouped=False,
         command_key="bash",
         timeout_key="timeoutSec",
+        reads_others=True,
     ),
 }
 # A background shell may be a server that never ends, and a teammate is listed even while it is idle.

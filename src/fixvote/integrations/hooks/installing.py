@@ -46,7 +46,8 @@ def install(root: Path, agents: Sequence[Agent], flags: Sequence[str], seconds: 
         }
 
     def hooks(agent: Agent) -> Hooks:
-        start, stop = hook(agent, ["start"], _START_SECONDS), hook(agent, ["stop", *flags], seconds)
+        mark = [f"--from={agent.file}"] * agent.reads_others
+        start, stop = hook(agent, ["start"], _START_SECONDS), hook(agent, ["stop", *flags, *mark], seconds)
         return {agent.start: start, agent.stop: stop}
 
     return _set_hooks(root, {agent: hooks(agent) for agent in agents})

@@ -2,7 +2,7 @@
 
 import re
 
-from fixvote.integrations.judgement import judgement
+from fixvote.integrations.judgement import can_be_accepted, judgement
 from fixvote.integrations.wording import Json, fenced
 from fixvote.support.secrets import mask_secrets
 from fixvote.support.text import escape_unprintable
@@ -50,8 +50,8 @@ def for_agent(result: Json, mend: str) -> str:
 
 def for_user(result: Json) -> str:
     text = f"fixvote: the agent has stopped, and its changes are still not verified.\n{_report(result)}"
-    if (result["evidence"] or {}).get("losses"):
-        text += "If you mean these changes to the tests, run: fixvote accept"
+    if can_be_accepted(result):
+        text += "If you mean these changes, run: fixvote accept"
     return text.strip()
 
 

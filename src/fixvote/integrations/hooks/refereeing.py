@@ -4,7 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from fixvote.integrations.hooks.agents import Answer, Event
 from fixvote.integrations.hooks.turns import Turn, digest, remembered_turn
 from fixvote.integrations.job import Job
 from fixvote.settings import Settings
-from fixvote.source.noting import note_tree, reading
+from fixvote.source.arrivals import History, with_arrivals
+from fixvote.source.noting import Store, reading
 from fixvote.support.git import git
 
 SECONDS_TO_END = 20  # beyond the time limit, for ending a run that overstays it
@@ -32,22 +33,32 @@ def begin_turn(event: Event) -> Answer:
         with remembered_turn(root, event.session, SECONDS_TO_END) as (turn, store):
             is_recent = time.time() - turn.began < _LONGEST_TURN
             if not (turn.is_open and is_recent) and messages.OPENING not in event.prompt:
-                noted = note_tree(root, store)
-                turn.begin(noted.commit, noted.content)
+                notes, history = Store(root, store), History.of(root)
+                tree = notes.working_tree()
+                turn.begin(notes.commit(tree, history.head), tree, asdict(history))
     return Answer()
 
 
-def end_turn(event: Event, settings: Settings, flags: Mapping[str, Sequence[str]], seconds: float) -> Answer:
-    """`flags` are the user's but --test, for `verify` and for `fix`."""
+def end_turn(
+    event: Event, caller: str, settings: Settings, flags: Mapping[str, Sequence[str]], seconds: float
+) -> Answer:
+    """`caller` names the file that holds the hook. `flags` are the user's but --test, for each command."""
     if not event.is_done:
         return Answer()
-    deadline, answers = time.monotonic() + seconds, []
+    called_at, deadline, answers = time.time(), time.monotonic() + seconds, []
     if not (projects := _projects(event)):
         raise BadInput(f"{event.folders[0]} is not in a git repository")
     for root, folder in projects.items():
         with remembered_turn(root, event.session, max(0, deadline - time.monotonic())) as (turn, store):
-            answers.append(_judge(turn, _Runs(root, folder, store, settings, flags, deadline)))
+            content = Store(root, store).working_tree()
+            # An agent that reads two files of hooks asks twice at each stop, and has its answer.
+            is_echo = called_at < turn.blocked_at or caller != turn.blocked_by
+            if is_echo and turn.is_open and turn.blocks and content == turn.judged:
+                continue
+            answers.append(_judge(turn, content, _Runs(root, folder, store, settings, flags, deadline)))
             turn.is_open = bool(answers[-1].block)
+            if turn.is_open:
+                turn.blocked_by, turn.blocked_at = caller, time.time()
     return Answer(
         "\n\n".join(each.block for each in answers if each.block),
         "\n".join(each.notice for each in answers if each.notice),
@@ -100,14 +111,15 @@ class _Runs:
         return result
 
 
-def _judge(turn: Turn, runs: _Runs) -> Answer:
-    content = note_tree(runs.root, runs.store).content
+def _judge(turn: Turn, content: str, runs: _Runs) -> Answer:
     if content == (turn.content or _line(runs.root, "rev-parse", "--verify", "HEAD^{tree}")):
         turn.judged = content
         turn.forget_findings()
         return Answer()
     if content != turn.judged:
-        since = turn.since or "HEAD"
+        since = "HEAD"
+        if turn.since:
+            since = with_arrivals(Store(runs.root, runs.store), turn.since, History(**turn.history), content)
         result = runs.verdict(since)
         if cause := messages.why_unchecked(result):
             return Answer.failure(cause)
@@ -129,7 +141,9 @@ def _judge(turn: Turn, runs: _Runs) -> Answer:
 
 def _projects(event: Event) -> dict[Path, Path]:
     """The root of each work tree that the agent is in, with its folder there."""
-    roots = ((_line(folder, "rev-parse", "--show-toplevel"), folder) for folder in event.folders)
+    # It may have deleted the folder that it was in.
+    folders = [next(filter(Path.is_dir, (each, *each.parents)), each) for each in event.folders]
+    roots = ((_line(folder, "rev-parse", "--show-toplevel"), folder) for folder in folders)
     return {Path(root): folder.resolve() for root, folder in roots if root}
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -22,14 +23,18 @@ _DAYS_KEPT = 7
 class Turn:
     since: str = ""  # the commit that holds the files as the turn began; empty if none was noted
     content: str = ""  # of those files
+    history: dict[str, Any] = field(default_factory=dict)  # where it stood then
     began: float = 0
     is_open: bool = False  # no stop has let the agent go yet
     judged: str = ""  # the content that the last verdict was for
     notice: str = ""  # that verdict for the user, until it is shown
     blocked_for: list[str] = field(default_factory=list)  # a digest of each finding
     blocks: int = 0
+    blocked_by: str = ""  # the file of hooks that made the last block
+    blocked_at: float = 0
 
-    def begin(self, since: str, content: str) -> None:
+    def begin(self, since: str, content: str, history: dict[str, Any]) -> None:
+        self.history = history
         self.since, self.content, self.began, self.is_open = since, content, time.time(), True
         self.judged = content
         self.forget_findings()

@@ -1,6 +1,6 @@
 """All the doubts about one patch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,8 +20,14 @@ _UNOBSERVED = Behaviour()
 
 
 class Reviewer:
-    def __init__(self, root: Path, failure: Failure | None, new_tests: str = "") -> None:
-        """`failure` is what the patch mends, if anything. `new_tests` is the code of those that it brings."""
+    def __init__(
+        self, root: Path, failure: Failure | None, new_tests: str = "", stands: Callable[[Doubt], bool] = bool
+    ) -> None:
+        """`failure` is what the patch mends, if anything. `new_tests` is the code of those that it brings.
+
+        A doubt `stands` unless the user has accepted it.
+        """
+        self._stands = stands
         self._root, self._test, self._complaint, self._new_tests = root, "", "", new_tests
         if failure:
             # A checker reported these. An exception, or a file that does not parse, cannot be silenced.
@@ -39,7 +45,7 @@ class Reviewer:
         found = [doubt for revision in revisions_of(changes) for doubt in self._of(revision, before, after)]
         if any(doubt.kind in ("special_cases_the_test", "returns_the_expected_value") for doubt in found):
             found = [doubt for doubt in found if doubt.kind != "copies_the_test"]  # it would say the same
-        distinct = {(doubt.kind, doubt.path): doubt for doubt in reversed(found)}
+        distinct = {(doubt.kind, doubt.path): doubt for doubt in reversed(found) if self._stands(doubt)}
         return tuple(
             sorted(distinct.values(), key=lambda doubt: (not doubt.is_gaming, doubt.path, doubt.line))
         )

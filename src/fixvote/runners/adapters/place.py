@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fixvote.support.text import read_text
+from fixvote.support.overlay import Overlay
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,20 @@ class Place:
     folder: Path
     root: Path  # of the whole project
     ask: Callable[[Sequence[str], Path], str | None]  # what a program prints in a folder, unless it fails
+    files: Overlay
 
     def first(self, *names: str | Path) -> str | None:
         """The first of these files that exists."""
-        return next((str(name) for name in names if os.path.isfile(self.folder / name)), None)  # noqa: PTH113
+        return next((str(name) for name in names if self.files.has(self.folder / name)), None)
 
     def text(self, name: str | Path) -> str:
         try:
-            return read_text(self.folder / name) if self.first(name) else ""
+            return self.files.text(self.folder / name) if self.first(name) else ""
         except OSError:
             return ""
+
+    def glob(self, pattern: str) -> list[Path]:
+        return self.files.glob(self.folder, pattern)
 
     def wrapper(self, name: str) -> str | None:
         """How to start the project's own script of this name, if it has one."""

@@ -16,7 +16,7 @@ from fixvote.runners.adapters.runner import Ended, Runner, any_of, escaped
 from fixvote.runners.reports import Result
 from fixvote.sandbox.folders import read_start
 from fixvote.sandbox.scratch import Scratch
-from fixvote.support.text import read_text
+from fixvote.support.overlay import ON_DISK, Overlay
 
 REPORT = "report.json"
 PACKAGES = "node_modules"  # Vite loads no other file from outside the project, and Jest compiles none in it
@@ -32,7 +32,7 @@ class JavaScriptRunner(Runner):
 
     @staticmethod
     def find(place: Place) -> Iterable[Command]:
-        script = package_scripts(place.folder).get("test")
+        script = package_scripts(place.folder, place.files).get("test")
         if script and "no test specified" not in script:
             lock = Path(place.first(*_MANAGERS, *(place.root / name for name in _MANAGERS)) or "").name
             manager = _MANAGERS[lock] if lock and shutil.which(_MANAGERS[lock]) else "npm"
@@ -79,10 +79,10 @@ class JavaScriptRunner(Runner):
         return [] if arguments.has(self.naming) else [f"{self.naming.split()[-1]}={pattern}"]
 
 
-def manifest_part(folder: Path, key: str) -> object:
+def manifest_part(folder: Path, key: str, files: Overlay = ON_DISK) -> object:
     """What the folder's package.json holds under this key, if anything."""
     try:
-        return json.loads(read_text(path))[key] if (path := folder / "package.json").is_file() else None
+        return json.loads(files.text(path))[key] if files.has(path := folder / "package.json") else None
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return None
 
@@ -91,8 +91,8 @@ def manifest_text(folder: Path, key: str) -> str:
     return text if isinstance(text := manifest_part(folder, key), str) else ""
 
 
-def package_scripts(folder: Path) -> dict[str, str]:
-    scripts = manifest_part(folder, "scripts")
+def package_scripts(folder: Path, files: Overlay = ON_DISK) -> dict[str, str]:
+    scripts = manifest_part(folder, "scripts", files)
     pairs = scripts.items() if isinstance(scripts, dict) else ()
     return {name: text.strip() for name, text in pairs if isinstance(text, str)}
 

@@ -44,7 +44,7 @@ def by_tests(place: Place) -> Iterable[Command]:
     if {"test", "tests"} & set(folder.relative_to(place.root).parts):
         return ()  # the project is above
     starts = ("", "test*/**/", "*/tests/", "*/test/", "src/*/tests/")
-    tests = (path for start in starts for name in _PYTHON_TESTS for path in sorted(folder.glob(start + name)))
+    tests = (path for start in starts for name in _PYTHON_TESTS for path in place.glob(start + name))
     # A `test.py` is often only a script for trying things out.
     tests = (path for path in tests if path.name != "test.py" or "def test" in place.text(path))
     if not (test := next(tests, None)):

@@ -27,7 +27,7 @@ class Shell(Runner):
             yield Command(f"{bundle}rake test", folder, "Rakefile")
         if sign := place.first("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"):
             yield Command(place.first("vendor/bin/pest", "vendor/bin/phpunit") or "phpunit", folder, sign)
-        solutions = sorted((*folder.glob("*.sln"), *folder.glob("*.slnx")))
+        solutions = sorted((*place.glob("*.sln"), *place.glob("*.slnx")))
         # Visual Studio's solutions for C++ have the same name.
         if sign := next((path.name for path in solutions if ".csproj" in place.text(path)), None):
             yield Command("dotnet test", folder, sign)
