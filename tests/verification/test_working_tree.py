@@ -116,7 +116,7 @@ def test_a_special_case_is_refused_although_no_test_failed_before(verify, cli):
     reason, evidence = verify({"cart.py": f"def total(prices, off=0):\n    {answers}\n"})
     assert (reason, evidence["doubts"][0]["kind"]) == ("suspicious", "special_cases_the_test")
     status, _, said = cli("accept")
-    assert status == 0 and answers in said
+    assert status == 0 and "total([50, 30], 25) gives 60" in said
     reason, evidence = verify({})
     assert (reason, evidence["accepted_doubts"][0]["kind"]) == (None, "special_cases_the_test")
     more = {"cart.py": f"def total(prices, off=0):\n    {answers} + 1\n"}
