@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.fixing import PYTHON
+from tests.support.testing import needs
 
 CART = "def total(prices, off=0):\n    subtotal = sum(prices)\n    return subtotal * (1 - off / 100)\n"
 BUGGY = CART.replace("subtotal * (1 - off / 100)", "subtotal - off")
@@ -225,6 +226,15 @@ def test_the_command_is_found_although_its_sign_is_gone(verify, cli, repo, monke
     repo.write({"test_plain.py": None, "test_off.py": None})
     status, out, _ = cli("verify", "--json")
     assert (status, len(json.loads(out)["evidence"]["weakened"])) == (1, 2)
+
+
+@needs("npm")
+def test_a_deleted_script_is_refused_although_its_linter_failed_before(repo, cli, monkeypatch):
+    scripts = json.dumps({"scripts": {"test": "eslint --absent && node --test"}})
+    repo.commit("Test", {"package.json": scripts, "a.test.js": "require('node:test')('a', () => {});\n"})
+    repo.write({"package.json": "{}"})
+    monkeypatch.chdir(repo.path)
+    assert cli("verify")[0] == 1
 
 
 def test_a_new_file_does_not_choose_the_command(repo, verify, cli, monkeypatch):

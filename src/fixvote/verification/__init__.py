@@ -99,7 +99,8 @@ def _settings_before(
     except BadInput:  # the change may mend them
         return load(new, progress), None
     try:
-        load(new, SILENT)
+        if new:
+            load(new, SILENT)
     except BadInput as error:
         detail = f"the change breaks fixvote's settings: {error}"
         return settings, Repair(status="unverified", reason="rejected", detail=detail, evidence=Evidence())

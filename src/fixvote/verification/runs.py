@@ -52,11 +52,8 @@ class Runs:
     @cached_property
     def test_steps(self) -> str:
         """The command without its linters and type checkers."""
-        chain = chain_of(self.command, self.harness.cwd)
-        kept = [link for link in chain.links if link.purpose not in ("lint", "types")]
-        is_shorter = kept != chain.links and any(link.purpose == "test" for link in kept)
-        # The steps are written out as the new settings have them, which would not suit the old version.
-        return chain.command(kept) if is_shorter and not self._has_new_rules else self.command
+        # Written out as the new settings have them, the steps would not suit the old version.
+        return self.command if self._has_new_rules else _without_checkers(self.command, self.harness.cwd)
 
     def allow_slow_tests(self) -> None:
         self._may_be_slow = True
@@ -74,7 +71,7 @@ class Runs:
             is_slow and not only_tests and share * self._recorded_seconds <= _WORTH_RECORDING * self.seconds
         )
         run = self._run(version, replace(self.tests, without=spared), records=records, only_tests=only_tests)
-        if not (only_tests or run.passed or run.outcomes) and self.test_steps != self.command:
+        if not (only_tests or run.passed or run.outcomes) and self._steps_in(version) != self.command:
             # A checker has kept the tests from running, and they are still to be compared.
             run = replace(run, report=self._run(version, self.tests, only_tests=True).report)
             self.checker_failures.append(run)
@@ -120,9 +117,8 @@ class Runs:
     ) -> Run:
         harness, limits = self.harness, self.harness.pacing.whole_suite()
         # A tool that could not be asked to report has named its tests in another way.
-        command = (
-            self.test_steps if only_tests and (self._seen.outcomes or not self.seconds) else self.command
-        )
+        is_shortened = only_tests and (self._seen.outcomes or not self.seconds)
+        command = self._steps_in(version) if is_shortened else self.command
         if self.seconds and not self._may_be_slow:  # a change that hangs must not take all the time
             stall = min(limits.stall, max(thresholds.FIRST_STALL, 3 * self.seconds * (1 + records)))
             limits = replace(limits, stall=stall, silence=stall, quiet=2 * stall, building=limits.total)
@@ -130,6 +126,13 @@ class Runs:
         run = harness.bench.run(command, version, limits, tests, Entries() if records else None)
         harness.bench.scratch.keep_builds()
         return run
+
+    def _steps_in(self, version: Version) -> str:
+        """The test steps, as this version's own scripts have them."""
+        if not self._has_new_rules:
+            return self.test_steps
+        self.harness.bench.hold(version)
+        return _without_checkers(self.command, self.harness.bench.scratch.cwd)
 
     def _remember(self, version: Version, run: Run) -> None:
         self._rosters.pop(digest := self._tree.digest(version), None)
@@ -142,6 +145,13 @@ class Runs:
                 "rosters": rosters,
             }
             write_atomically(self._file, json.dumps(stored).encode())
+
+
+def _without_checkers(command: str, folder: Path) -> str:
+    chain = chain_of(command, folder)
+    kept = [link for link in chain.links if link.purpose not in ("lint", "types")]
+    is_shorter = kept != chain.links and any(link.purpose == "test" for link in kept)
+    return chain.command(kept) if is_shorter else command
 
 
 def _read(file: Path) -> tuple[dict[str, list[str]], float, float]:
