@@ -205,8 +205,7 @@ def _exit_status(repair: "Repair", *, must_be_whole: bool, tested: bool) -> int:
 
 
 def _print_prompts(job: "Job", repair: "Repair", as_json: bool) -> int:
-
-    prompts = [prompt.messages for prompt in job.prompts()]
+    prompts = [prompt.turns for prompt in job.prompts()]
     if as_json:
         print_json(
             repair.to_json() | {"prompts": [[asdict(message) for message in prompt] for prompt in prompts]}

@@ -24,6 +24,7 @@ class Completion:
     text: str
     fence: str
     longest_message: int  # in characters
+    of_edit: bool = False  # the block holds only the lines that change
 
     def finish(self, text: str) -> Finish | None:
         """How a reply ends that has come this far, or None if it goes on."""
@@ -44,6 +45,7 @@ class Request:
     max_tokens: int
     draft: str = ""  # text that the reply will mostly copy; it changes the speed, never the distribution
     completion: Completion | None = None  # in place of the messages, for a model that can take plain text
+    rough: bool = False  # whether precision may be given up for speed
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,11 @@ class Model(Protocol):
 
     def sample(self, request: Request) -> Iterator[Reply]:
         """Yield one reply for each index, as they finish. May raise PromptTooLong or ModelFailed."""
+
+
+def is_taught(model: object) -> bool:
+    """Whether it has learned fixvote's own prompt, and answers that with an edit."""
+    return bool(getattr(model, "is_taught", False))
 
 
 @runtime_checkable
@@ -137,6 +144,8 @@ class Gap:
     after: str
     # In nats, how much less likely a text is than the model thinks. It is also asked about unfinished texts.
     penalty: Callable[[str], float]
+    # With this, `before` is the whole prompt, and ends within an edit whose new lines each begin so.
+    mark: str = ""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 from fixvote.errors import BadInput
 from fixvote.locating.scope import Scope
 from fixvote.models.pace import Paced
-from fixvote.models.protocol import Editor, Model
+from fixvote.models.protocol import Editor, Model, is_taught
 from fixvote.models.spec import Spec, parse_spec
 from fixvote.precedents.rules import MiningRules
 from fixvote.precedents.search import Keep, Pool
@@ -128,6 +128,7 @@ def prompter_for(
         served=_spec(settings).is_service,
         secrets=cache(lambda: Secrets.at(root)),
         abridge=method.sampler == "fast" and isinstance(model, Editor),
+        taught=method.sampler == "fast" and is_taught(model),
         progress=progress,
     )
 

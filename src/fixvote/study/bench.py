@@ -173,7 +173,9 @@ class Bench:
         if isinstance(method, StudyMethod):
             budget = settings.prompt_budget if plan.fits_budget else None
             seen = self._pools.seen_by(row, bug, name, guarded)
-            recipe = MethodRecipe(method, seen, settings.shots, budget, as_text=not plan.first_prompt)
+            recipe = MethodRecipe(
+                method, seen, settings.shots, budget, not plan.first_prompt, plan.asks_for_edits
+            )
         prompter = resources.prompter_for(
             self.model, settings, pipeline_of(method), lambda: pool, progress, keep
         )

@@ -2,15 +2,17 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
 
 from fixvote.errors import BadInput
-from fixvote.models.protocol import Model
-from fixvote.models.spec import parse_spec
+from fixvote.models.embedded import EmbeddedModel
+from fixvote.models.protocol import Model, is_taught
+from fixvote.models.spec import Spec, parse_spec
 from fixvote.precedents.precedent import Precedent
-from fixvote.proposals.prompt import PROMPT_VERSION
+from fixvote.proposals.prompt import PROMPT_VERSION, TAUGHT_PROMPT_VERSION
 from fixvote.settings import RULES, Settings
 from fixvote.study.corpus import Corpus
 from fixvote.study.header import Extent, Header
@@ -60,6 +62,19 @@ class Plan:
         return any(map(uses_model, self.methods.values())) and bool(
             self.model or self.settings.model != "none"
         )
+
+    @cached_property
+    def has_taught_model(self) -> bool:
+        return self.has_model and is_taught(self.model or _embedded_model(self.settings))
+
+    @property
+    def asks_for_edits(self) -> bool:
+        """Otherwise the published methods ask for whole functions, as the paper did."""
+        return self.has_taught_model and self.settings.sampler == "fast"
+
+    @property
+    def prompt_version(self) -> int:
+        return 1 if self.first_prompt else TAUGHT_PROMPT_VERSION if self.asks_for_edits else PROMPT_VERSION
 
     def check_fixed_set(self, bug: Precedent) -> None:
         """Raises BadInput if the fixed examples may be later than this bug."""
@@ -115,11 +130,17 @@ def header_for(plan: Plan, model: Model | None) -> Header:
             )
             for name, method in plan.methods.items()
         },
-        prompt=(1 if plan.first_prompt else PROMPT_VERSION) if needs_model else None,
+        prompt=plan.prompt_version if needs_model else None,
         pool={"sources": list(corpus.sources), "size": len(corpus.precedents) + len(corpus.history)},
         leakage_rule=plan.leakage_rule,
         fixed_for=plan.fixed_for,
     )
+
+
+def _embedded_model(settings: Settings) -> EmbeddedModel | None:
+    """Nothing is loaded."""
+    spec = parse_spec(settings.model) if settings.model else Spec("local")
+    return EmbeddedModel(spec.name) if spec.kind == "local" else None
 
 
 def _fixed_for(plan: Plan, begun: Header | None) -> int | None:
@@ -164,9 +185,10 @@ def _idle_settings(plan: Plan) -> dict[str, str]:
     of_models = [name for name, rule in RULES.items() if rule.group == "model"]
     always = ["offline", "price", "max_cost", "token_budget", *["model"] * (settings.model == "none")]
     of_tests = {name for name, rule in RULES.items() if rule.group in ("testing", "choosing")}
+    heeded = {"sampler"} if plan.has_taught_model else set()
     cases: list[tuple[bool, Collection[str], str]] = [
         (True, of_tests - {*_DECISIVE_IN_FIX}, "a study runs no tests"),
-        (records == methods, _DECISIVE_IN_FIX, "only the method fixvote heeds it"),
+        (records == methods, {*_DECISIVE_IN_FIX} - heeded, "only the method fixvote heeds it"),
         (not plan.has_model, {*of_models, "shots"} - {*always}, "no method asks a model"),
         (kind == "local", ("base_url", "fresh", "cache_limit"), "--model names no service"),
         (kind not in ("local", None), ("device",), "the model is not embedded"),

@@ -295,3 +295,12 @@ def test_another_architecture_says_that_it_takes_the_plain_path(tiny, capfd):
         f"{model.name} is not a plain Llama, Qwen, Mistral or Granite model, so it runs without the speed-ups"
     ]
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_rough_sample_does_not_depend_on_which_others_are_asked_for(tiny):
+    request = Request(MESSAGES, tuple(range(10)), 0, 0.7, 6, rough=True)
+    models = [EmbeddedModel(tiny()[0], device="cpu") for _ in range(2)]
+    whole = {reply.index: reply.text for reply in models[0].sample(request)}
+    apart = [reply for index in (9, 2) for reply in models[1].sample(replace(request, indices=(index,)))]
+    assert [reply.text for reply in apart] == [whole[9], whole[2]] and len(set(whole.values())) > 5
+    assert [bool(reply.usage.prompt_tokens) for reply in apart] == [True, False]

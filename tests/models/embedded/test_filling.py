@@ -75,3 +75,9 @@ def test_the_default_model_rewrites_one_part_of_a_line(real):
     gap = Gap(before, "        if value < best:", "            best = value\n    return best\n", lambda _: 0)
     found = search(real, gap, 2)
     assert min(found, key=found.get) == "        if value > best:\n"
+
+
+def test_the_default_model_writes_the_new_line_of_an_edit(real):
+    before = "```diff\n-    return max(a, b)\n+    return min(a, b)\n-    return max(c, d)\n"
+    found = search(real, Gap(before, "    return max(c, d)", "", lambda _: 0, "+"), 3)
+    assert min(found, key=found.get) == "    return min(c, d)\n"

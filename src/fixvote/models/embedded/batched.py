@@ -1,7 +1,7 @@
 """The batched path: the samplers over our own forward pass, and the prompts kept between requests."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from fixvote.models.embedded.batch import Batch
@@ -16,7 +16,7 @@ from fixvote.models.embedded.pacing import PaceFile
 from fixvote.models.embedded.quantising import CALIBRATION_TEXT
 from fixvote.models.embedded.scoring import log_likelihoods
 from fixvote.models.embedded.tree import Tree
-from fixvote.models.embedded.walks import Party
+from fixvote.models.embedded.walks import Party, batch_of, results
 from fixvote.models.embedded.weights import Weights
 from fixvote.models.protocol import EditReply, EditRequest, Fillings, Message, Reply, Request
 from fixvote.models.usage import Usage
@@ -38,6 +38,7 @@ class _Reading:
     unbilled: Usage
     brief: bool  # one of many short prompts, which must not push out the others
     fast: FastSampler | None = None
+    rough: dict[Request, dict[int, Reply]] = field(default_factory=dict)  # by batch, and then by index
 
     def billed(self, reply: R) -> R:
         """The first reply pays for the prompt."""
@@ -64,7 +65,18 @@ class BatchedPath:
         self.batch = Batch(self._begin, lambda: self._network(int8=False)[1])
 
     def sample(self, request: Request) -> Iterator[Reply]:
-        return self.batch.replies(request)
+        return self._sample_roughly(request) if request.rough else self.batch.replies(request)
+
+    def _sample_roughly(self, request: Request) -> Iterator[Reply]:
+        prompt, request = self._checkpoint.fitted(request)
+        for index in request.indices:
+            reading, limits = self._read(prompt, int8=self._int8), self._network(int8=self._int8)[1]
+            batch = replace(request, indices=tuple(batch_of(index)))
+            if batch not in reading.rough:
+                reading.tree.keep([])  # rounding also depends on the slots in use
+                party = writers(reading.tree, self._checkpoint, batch, lambda reply: reply, limits, True)
+                reading.rough[batch] = {reply.index: reply for reply in results(party)}
+            yield reading.billed(reading.rough[batch][index])
 
     def sample_edits(self, request: EditRequest) -> Iterator[EditReply]:
         checkpoint = self._checkpoint

@@ -10,13 +10,10 @@ from fixvote.models.embedded.checkpoint import Checkpoint
 from fixvote.models.embedded.drafts import write_drafts
 from fixvote.models.embedded.substitutions import Original, Substitution
 from fixvote.models.embedded.tree import Logits, Tree
-from fixvote.models.embedded.walks import Walk, pick, randomness, run
+from fixvote.models.embedded.walks import BATCH, Walk, batch_of, pick, randomness, run
 from fixvote.models.protocol import EditReply, EditRequest
 from fixvote.models.usage import Usage
 
-# Votes are always computed in the same batches (0-7, 8-29, 30-59 and so on), whichever of them are asked for.
-# A batch changes the last bits of a sum, and rounding to 8 bits could turn that into another sample.
-_FIRST_BATCH, _BATCH = 8, 30
 _PASSES = 24  # for all the attempts of one sample; no attempt begins in the second half
 _HOPELESS = -5.0  # the log-likelihood at which an attempt is given up
 _EDITS = 3
@@ -84,13 +81,8 @@ class FastSampler:
                 return EditReply(index, "", ())
             return self._reply(index, next(iter(self._offered.values())))
         if index not in self._votes:
-            first = index - index % _BATCH
-            batch = (
-                range(_FIRST_BATCH)
-                if index < _FIRST_BATCH
-                else range(max(first, _FIRST_BATCH), first + _BATCH)
-            )
-            self._votes |= {reply.index: reply for reply in run(self._tree, map(self._draw, batch), _BATCH)}
+            walks = map(self._draw, batch_of(index))
+            self._votes |= {reply.index: reply for reply in run(self._tree, walks, BATCH)}
         return self._votes[index]
 
     def _draw(self, index: int) -> Walk[EditReply]:

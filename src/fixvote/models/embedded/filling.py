@@ -43,12 +43,15 @@ class GapSearch:
 
     def __init__(self, checkpoint: Checkpoint, gap: Gap) -> None:
         prefix, suffix, middle = _MARKS
-        self.prompt = checkpoint.encode(f"{prefix}{gap.before}{suffix}{gap.after}{middle}")
-        self._checkpoint, self._penalty = checkpoint, gap.penalty
-        self._old: Tokens = tuple(checkpoint.encode(gap.old + "\n")) if gap.old else ()
+        self.prompt = checkpoint.encode(
+            gap.before if gap.mark else f"{prefix}{gap.before}{suffix}{gap.after}{middle}"
+        )
+        self._checkpoint, self._penalty, self._mark = checkpoint, gap.penalty, gap.mark
+        self._old: Tokens = tuple(checkpoint.encode(f"{gap.mark}{gap.old}\n")) if gap.old else ()
+        self._copying = 0.0  # the cost of the old line's tokens so far; its starts are branched in order
         if len(self.prompt) + len(self._old) + _MOST_TOKENS > checkpoint.context:
             raise PromptTooLong("the lines around the gap exceed what the model can hold")
-        # A lead is the start of a text. Keeping any start of the old line costs nothing.
+        # A lead is the start of a text. Each start of the old line is one.
         self._band = [(self._old[:kept], 0.0) for kept in range(len(self._old) or 1)]  # sorted
         self._later: list[tuple[float, Tokens, float]] = []  # a heap, by the cost with the penalty
         self._reach = _FIRST_BAND
@@ -87,12 +90,17 @@ class GapSearch:
         old, pieces, horizon = self._old, self._checkpoint.pieces, self._reach + _OUT_OF_SIGHT
         kept, _ = common_ends(tokens, old)
         if kept == len(tokens) < len(old):
-            cost += _MUST_DEPART * float(np.log(-np.expm1(-costs[old[kept]]) + 1e-3))
+            if self._mark:  # a taught model knows where a line is likely to change
+                cost, self._copying = self._copying, self._copying + float(costs[old[kept]])
+            else:
+                cost += _MUST_DEPART * float(np.log(-np.expm1(-costs[old[kept]]) + 1e-3))
             costs[old[kept]] = np.inf
+        mark = self._mark if not tokens or "\n" in pieces[tokens[-1]] else ""
         found = [
             (total, self._text(tokens + old[rest:]))
             for rest in range(kept, len(old))
             if (total := cost + float(costs[old[rest]]) + _REJOIN) < horizon
+            and pieces[old[rest]].startswith(mark)
         ]
         for token in likeliest(-costs, _BRANCHES).tolist():
             longer, total = (*tokens, token), cost + float(costs[token]) + _PER_TOKEN
@@ -100,18 +108,22 @@ class GapSearch:
                 break
             if token in self._checkpoint.ends or pieces[token].startswith("<|"):
                 continue
+            if not pieces[token].startswith(mark):
+                continue
             if "\n" in pieces[token]:
                 text = self._text(longer)
                 found.append((total, text))
                 if text.count("\n") >= _MOST_LINES or text.split() in ([], self._text(old).split()):
                     continue
-                total += 0 if text.rstrip().endswith(tuple(":{([,")) else _ANOTHER_LINE
+                total += 0 if self._mark or text.rstrip().endswith(tuple(":{([,")) else _ANOTHER_LINE
             if len(longer) - kept < _MOST_TOKENS:
                 heapq.heappush(self._later, (total, longer, total))
         return found
 
     def _text(self, tokens: Sequence[int]) -> str:
-        return self._checkpoint.decode(tokens)
+        return "\n".join(
+            line.removeprefix(self._mark) for line in self._checkpoint.decode(tokens).split("\n")
+        )
 
 
 def surprise_prompt(checkpoint: Checkpoint, before: str) -> list[int]:

@@ -20,6 +20,7 @@ T = TypeVar("T")
 Walk = Generator[list[Node], list[Logits], T]
 
 _GROUP = 256
+_FIRST_BATCH, BATCH = 8, 30
 
 
 class Party(Generic[T]):
@@ -63,11 +64,23 @@ def one_pass(parties: Iterable[Party[T]]) -> dict[Node, Logits]:
 
 def run(tree: Tree, walks: Iterable[Walk[T]], width: int) -> Iterator[T]:
     """Advance up to `width` walks at a time and yield their results."""
-    party = Party(tree, walks, width)
+    return results(Party(tree, walks, width))
+
+
+def results(party: Party[T]) -> Iterator[T]:
     yield from party.advance({})
     while logits := one_pass([party]):
         yield from party.advance(logits)
         logits.clear()  # before the next pass, because they are large
+
+
+def batch_of(index: int) -> range:
+    """In 8 bits, samples are always computed in the same batches: 0-7, 8-29, 30-59 and so on.
+
+    A batch changes the last bits of a sum, and rounding could turn that into another sample.
+    """
+    first = index - index % BATCH
+    return range(_FIRST_BATCH) if index < _FIRST_BATCH else range(max(first, _FIRST_BATCH), first + BATCH)
 
 
 def randomness(*identity: object) -> np.random.Generator:

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fixvote.errors import PromptTooLong
-from fixvote.models.protocol import Filler, Fillings, Gap
+from fixvote.models.protocol import Filler, Fillings, Gap, is_taught
 from fixvote.models.usage import Usage
 from fixvote.proposals.model.known_names import KnownNames
 from fixvote.proposals.prompt import estimate_tokens
+from fixvote.proposals.prompt.taught import line_prompt, start_of
 from fixvote.proposals.replies import read_code
 from fixvote.source.bug import Bug
 from fixvote.source.keys import vote_key
@@ -29,6 +30,7 @@ _UNOPENED = 4.0  # about what the first texts of a gap cost
 _AHEAD = 3.0  # a text that is found early is proposed once the search is this near its cost
 # How much the model is shown: each token slows every later one.
 _LINES_BEFORE, _LINES_AFTER = 16, 8
+_WINDOW, _STRIDE = 18, 6  # for a taught model
 _CONTEXT_CHARACTERS, _TEST_CHARACTERS, _LINE_CHARACTERS = 400, 600, 240
 
 
@@ -102,7 +104,8 @@ class LineProposer:
                 self._places.remove(place)
 
     def _advance(self, place: _Place) -> bool:
-        place.steps = place.steps or self._model.fill(self._gap(place))
+        gap_at = self._gap_in_edit if is_taught(self._model) else self._gap
+        place.steps = place.steps or self._model.fill(gap_at(place))
         try:
             fillings = next(place.steps)
         except (StopIteration, PromptTooLong):
@@ -150,6 +153,18 @@ class LineProposer:
                 costs[gap] = min(costs.get(gap, math.inf), math.log(rank) + cost)
         return [_Place(start, end, cost) for (start, end), cost in costs.items() if end]
 
+    def _gap_in_edit(self, place: _Place) -> Gap:
+        """Near gaps are shown the same lines, so that the model reads them once."""
+        lines, start, end = self._lines, place.start, place.end
+        first = max(min((start - _STRIDE) // _STRIDE * _STRIDE, len(lines) - _WINDOW), 1)
+        rows = [0, *range(first, min(first + _WINDOW, len(lines)))]
+        above, gone, below = (
+            [lines[row][:_LINE_CHARACTERS] for row in rows if low <= row < high]
+            for low, high in ((0, start), (start, end), (end, len(lines)))
+        )
+        old = lines[start][: self._code_ends[start]] if gone else ""
+        return Gap(line_prompt(self._bug, above, gone, below), old, "", self._names.penalty, "+")
+
     def _gap(self, place: _Place) -> Gap:
         """A comment shows the model the old line, so that it can copy the parts that are right."""
         start, lines = place.start, [line[:_LINE_CHARACTERS] for line in self._lines]
@@ -169,8 +184,8 @@ class LineProposer:
         bug = self._bug
         hint = f"{comment_openers(bug.language)[0]} {' '.join(bug.hint.split())}" if bug.hint else ""
         parts = (
-            _start_of("\n\n".join(bug.context), _CONTEXT_CHARACTERS),
-            _start_of(bug.test, _TEST_CHARACTERS),
+            start_of("\n\n".join(bug.context), _CONTEXT_CHARACTERS),
+            start_of(bug.test, _TEST_CHARACTERS),
             hint,
         )
         return "".join(f"{part}\n\n" for part in parts if part)
@@ -183,7 +198,3 @@ def _code_ends(bug: Bug) -> dict[int, int]:
         if "\n" not in token.text:
             ends[code.count("\n", 0, token.start)] = token.end - code.rfind("\n", 0, token.start) - 1
     return {line: end for line, end in ends.items() if end <= _LINE_CHARACTERS}
-
-
-def _start_of(text: str, characters: int) -> str:
-    return text if len(text) <= characters else text[:characters].rpartition("\n")[0]

@@ -6,10 +6,11 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Protocol
 
-from fixvote.models.protocol import Editor, EditRequest, Model, Request
+from fixvote.models.protocol import Editor, EditRequest, Model, Reply, Request
 from fixvote.models.usage import Usage
 from fixvote.proposals.prompt import Prompt, fence, fenced
 from fixvote.proposals.prompt.masks import screened, unmasked
+from fixvote.proposals.prompt.taught import read_edit
 from fixvote.proposals.replies import read_code, read_reply
 from fixvote.source.bug import Bug
 from fixvote.source.edits import Replacement, edited
@@ -44,6 +45,7 @@ def request_for(
         max_tokens,
         fenced(bug.code, bug.language),
         prompt.completion,
+        rough=method.sampler == "fast" and bool(prompt.completion),
     )
 
 
@@ -58,6 +60,10 @@ def draw(
     # A reply can mean to change only what it was shown, and not what the budget cut.
     question = unmasked(prompt.messages[-1].content, prompt.secrets)
     bug = replace(bug, context=tuple(text for text in bug.context if text in question))
+    if prompt.completion and prompt.completion.of_edit and tried is None:
+        for reply in model.sample(asked):
+            yield _read_edit(reply, bug, method), reply.usage, reply.usage
+        return
     if not (isinstance(model, Editor) and can_explore(model, method)):
         for reply in model.sample(asked):
             plain = replace(reply, text=unmasked(reply.text, prompt.secrets))
@@ -87,6 +93,17 @@ def draw(
         )
         sample = replace(sample, origin="vote" if tried is None else "explored", score=edit.score)
         yield sample, edit.usage, edit.usage
+
+
+def _read_edit(reply: Reply, bug: Bug, method: Method) -> Sample:
+    message, code = read_edit(reply.text, bug)
+    if reply.finish == "stop" and code:
+        sample = read_code(reply.index, code, message, bug, filters=method.filters)
+    else:
+        sample = Sample(
+            reply.index, "", message, rejection="no_code" if reply.finish == "stop" else "cut_off"
+        )
+    return replace(sample, reply=reply.text, finish=reply.finish)
 
 
 class _BareCode:

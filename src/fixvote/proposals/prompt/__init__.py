@@ -18,8 +18,8 @@ from fixvote.source.definitions import is_among
 from fixvote.source.statements import as_statement
 from fixvote.source.targets import Target
 
-# Run folders record this. Raise it when a bug and its examples come to give another prompt.
-PROMPT_VERSION = 2
+# Run folders record these. Take a new number when a bug and its examples come to give another prompt.
+PROMPT_VERSION, TAUGHT_PROMPT_VERSION = 2, 3
 
 _BRIEFED = """\
 You fix bugs. Reply with a commit message that says what is wrong, then each definition that you change or \
@@ -43,6 +43,11 @@ class Prompt:
     completion: Completion | None = None
     # By their masks, the secrets that are put back in a reply.
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def turns(self) -> tuple[Message, ...]:
+        """As it is shown to the user: plain text is one turn."""
+        return (Message("user", self.completion.text),) if self.completion else self.messages
 
 
 def estimate_tokens(text: str) -> int:

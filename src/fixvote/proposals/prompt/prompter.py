@@ -12,6 +12,7 @@ from fixvote.precedents.search import Keep, Pool
 from fixvote.proposals.prompt import Prompt, build_prompt, example_turns, prompt_tokens
 from fixvote.proposals.prompt.examples import abridged
 from fixvote.proposals.prompt.masks import masked_prompt
+from fixvote.proposals.prompt.taught import taught_prompt
 from fixvote.source.bug import Bug
 from fixvote.support.progress import SILENT, Progress
 from fixvote.support.secrets import Secrets
@@ -41,6 +42,7 @@ class Prompter:
     served: bool  # the prompt goes to a service, so secrets are masked
     secrets: Callable[[], Secrets]  # called on first use, since it searches the project
     abridge: bool  # for a model that decodes only edits; any other might take to leaving out lines itself
+    taught: bool = False  # the model is asked for an edit, in the words that it has learned
     progress: Progress
     recipe: Recipe | None = None
     spaced: Callable[[str, str], str] = lambda code, _: code  # how an example's code is shown, by language
@@ -77,6 +79,9 @@ class Prompter:
     def _make(self, bug: Bug, examples: Sequence[Hit], budget: float) -> Prompt:
         recipe = self.recipe
         prompt = recipe.prompt(bug, examples) if recipe else build_prompt(bug, examples, budget=budget)
+        if self.taught and not (recipe or bug.attempts):  # it has not learned to read what attempts did
+            shown = [hit.precedent for hit in examples]
+            prompt = replace(prompt, completion=taught_prompt(bug, shown, with_messages=True))
         # Masking is done here, on the whole, so that no part can be forgotten.
         prompt = masked_prompt(prompt, bug, self.secrets()) if self.served else prompt
         self._made[bug] = prompt, budget

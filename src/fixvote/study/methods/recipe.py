@@ -12,10 +12,11 @@ from fixvote.errors import BadInput, FixvoteError
 from fixvote.models.protocol import Message
 from fixvote.precedents.precedent import Hit, Precedent
 from fixvote.proposals.prompt import Prompt, prompt_tokens
+from fixvote.proposals.prompt.taught import taught_prompt
 from fixvote.source.bug import Bug
 from fixvote.study.methods.fingerprint import is_own_file
 from fixvote.study.methods.pool import BugPool
-from fixvote.study.methods.record import StudyMethod
+from fixvote.study.methods.record import StudyMethod, code_only, message_then_code
 from fixvote.study.scoring import is_right, tokens_of
 from fixvote.voting.sample import Group, Sample
 from fixvote.voting.tally import group_of
@@ -30,6 +31,7 @@ class MethodRecipe:
     shots: int
     budget: int | None
     as_text: bool = True  # whether a model may get the plain text of a published prompt
+    as_edits: bool = False  # whether it gets the taught prompt instead
     chosen: int = 0  # how many examples the method chose, before any was dropped
 
     def examples(self, bug: Bug) -> list[Hit]:
@@ -46,6 +48,9 @@ class MethodRecipe:
             prompt = _as_prompt(self.method.prompt(bug, [hit.precedent for hit in examples]))
         if self.budget and examples and prompt_tokens(prompt.messages) > self.budget:
             return self.prompt(bug, examples[:-1])
+        if self.as_edits and self.method.prompt in (code_only, message_then_code):
+            shown, with_messages = [hit.precedent for hit in examples], self.method.prompt is not code_only
+            prompt = replace(prompt, completion=taught_prompt(bug, shown, with_messages=with_messages))
         return replace(
             prompt, examples=tuple(examples), completion=prompt.completion if self.as_text else None
         )
