@@ -34,13 +34,14 @@ from lab.referee.commands import add_cheats, add_commits, referee
 from lab.report import LABELS, calls, outcome, read_labels, table
 from lab.running import run_bug
 from lab.selecting import check_selection, map_before, summary
+from lab.teaching.commands import teach
 from lab.warming import warm_against_cold
 
 _only = click.option("--only", multiple=True, metavar="NAME", help="A project or a bug. Repeatable.")
 _records = click.option("--records", type=click.Path(resolve_path=True, path_type=Path), default=RECORDS)
 
 
-@click.group(commands=[referee, add_commits, add_cheats, lines, add_lines])
+@click.group(commands=[referee, add_commits, add_cheats, lines, add_lines, teach])
 @click.option("--corpus", type=FOLDER, default=CORPUS, help="Another folder of projects' files.")
 @click.pass_context
 def lab(context: click.Context, corpus: Path) -> None:
