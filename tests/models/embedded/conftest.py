@@ -10,7 +10,6 @@ import transformers
 
 from fixvote.models.embedded import EmbeddedModel
 from fixvote.models.embedded.hub import DEFAULT
-from fixvote.models.pace import Pace
 
 TEMPLATE = (
     "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
@@ -86,7 +85,7 @@ def one_thread():
 @pytest.fixture(autouse=True)
 def steady_pace(monkeypatch):
     """Tests count passes, and the count must not depend on how busy the machine is."""
-    monkeypatch.setattr("fixvote.models.embedded.pacing.measure", lambda _: Pace(18e-9, 1e-9))
+    monkeypatch.setattr("fixvote.models.embedded.pacing.measure", lambda _: {2: 20e-9, 64: 82e-9})
 
 
 @pytest.fixture(scope="session")

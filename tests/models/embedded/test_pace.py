@@ -43,11 +43,12 @@ def test_the_pace_is_measured_once_and_again_if_the_machine_was_busy_or_the_file
         machine.pace, machine.passes = Pace(*pace), []
         EmbeddedModel(tiny()[0], device="cpu").score((Message("user", "a"),), ["b"])
         known = EmbeddedModel(tiny()[0], device="cpu").pace()
-        return max(machine.passes) >= 64, pytest.approx((known.pass_seconds, known.token_seconds))
+        return machine.passes.count(64) > 1, pytest.approx((known.pass_seconds, known.token_seconds))
 
     assert EmbeddedModel(tiny()[0], device="cpu").pace() is None
     assert start(0.06, 0.003) == (True, (0.06, 0.003))
     assert start(0.05, 0.003) == (False, (0.06, 0.003))
+    assert start(0.02, 0.003) == (True, (0.02, 0.003))
     assert start(0.02, 0.001) == (True, (0.02, 0.001))
     assert start(0.06, 0.003) == (False, (0.02, 0.001))
     [file] = cache_folder("paces", "v1").iterdir()
