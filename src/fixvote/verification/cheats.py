@@ -1,6 +1,6 @@
 """Doubts about the new code itself. Where its text leaves room for gaming, its behaviour decides."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -26,10 +26,12 @@ from fixvote.verification.tailoring import tailoring
 _TESTS_WATCHED = 12
 
 
-def doubts_about(examiner: Examiner, progress: Progress, *, is_proved_later: bool) -> tuple[Doubt, ...]:
+def doubts_about(
+    examiner: Examiner, stands: Callable[[Doubt], bool], progress: Progress, *, is_proved_later: bool
+) -> tuple[Doubt, ...]:
     """A proof reviews the code against the failure that it mends."""
     seen, sides = examiner.seen, examiner.sides
-    found = (*stubs(examiner, progress), *tailoring(seen, sides, progress))
+    found = tuple(filter(stands, (*stubs(examiner, progress), *tailoring(seen, sides, progress))))
     if found or (is_proved_later and seen.failure):
         return found
     failure = seen.failure if seen.mended or seen.after.passed else None
@@ -43,7 +45,7 @@ def doubts_about(examiner: Examiner, progress: Progress, *, is_proved_later: boo
         with suppress(BadInput, NotReproduced):
             before, after = _behaviours(examiner, watched, mends=bool(failure))
     new_tests = "\n".join(revision.after.text for revision in revisions_of(sides.tests))
-    doubts = Reviewer(sides.root, failure, new_tests).doubts(code, before, after)
+    doubts = Reviewer(sides.root, failure, new_tests, stands).doubts(code, before, after)
     # A script that only starts the tests may well name their tool.
     return tuple(d for d in doubts if d.kind != "looks_for_the_runner" or _is_under_test(examiner, d.path))
 

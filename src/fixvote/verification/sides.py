@@ -14,7 +14,7 @@ from fixvote.result import ChangedLines
 from fixvote.runners.adapters.registry import is_build_file
 from fixvote.source.edits import lines_of
 from fixvote.source.files import decode_source
-from fixvote.source.languages import language_of
+from fixvote.source.languages import LANGUAGES, language_of
 from fixvote.source.matching import line_diff
 from fixvote.source.patch import Change, held
 from fixvote.source.roles import is_expected_output, is_test_file, is_test_path
@@ -126,14 +126,15 @@ class Sides:
             path=self.name_of(path), line=line, was=_excerpt(was), now=_excerpt(now), _digest=digest
         )
 
-    def holders_of(self, *texts: str) -> list[str]:
+    def holders_of(self, *texts: str, among: Sequence[str] = ()) -> list[str]:
         """The files that hold any of these."""
-        listing = git(self.root, "grep", "--untracked", "-lIzF", *(f"-e{text}" for text in texts)) or b""
-        return list(filter(None, os.fsdecode(listing).split("\0")))
+        listing = git(self.root, "grep", "--untracked", "-lIzF", *(f"-e{t}" for t in texts), "--", *among)
+        return os.fsdecode(listing or b"").split("\0")[:-1]
 
     def users_of(self, *texts: str) -> list[str]:
         """Those of them that are code."""
-        return list(filter(language_of, self.holders_of(*texts)))
+        code = [f"*{suffix}" for each in LANGUAGES.values() for suffix in each.extensions.split()]
+        return self.holders_of(*texts, among=code)
 
     def _belongs_to_tests(self, change: Change) -> bool:
         name = self.name_of(change.path)
