@@ -56,6 +56,8 @@ def test_an_edited_test_is_compared_by_its_assertions(suffix, old, new, kind):
         ("tsconfig.json", '{"strict": true}', "{}", True),
         ("tsconfig.json", '{"strict": true, "noImplicitAny": true}', '{"strict": true}', False),
         ("eslint.config.js", '{"eqeqeq": "error"}', '{"eqeqeq": "off"}', True),
+        ("eslint.config.js", "rules: {}", 'rules: {"@typescript-eslint/no-unused-vars": 0}', True),
+        ("eslint.config.js", "rules: {}", 'rules: {"no-console": "error"}', False),
         ("pyproject.toml", "fail_under = 90", "fail_under = 70", True),
         ("pyproject.toml", "fail_under = 70", "fail_under = 90", False),
         ("fixvote.toml", "strict = true", "", True),

@@ -22,6 +22,7 @@ _TIGHTENS = re.compile(
 _LOOSENS = re.compile(
     r"(?i)ignore_?errors|ignoreBuildErrors|noCheck|passWithNoTests|dangerouslyIgnore\w+|allow_untyped\w+"
 )
+_LINT_RULE = re.compile(r"(?:[@\w-]+/)*no-[\w-]+|@?[\w-]+/[a-z]+(?:-[a-z]+)+")
 _THRESHOLD = re.compile(r"(?:--cov-)?fail.under|lines|branches|functions|statements")
 _SILENCES_A_FILE = re.compile(
     rb"(?m)^\s*(?://|/\*|#) *(?:@ts-nocheck|eslint-disable *\*/|mypy: *ignore-errors|type: *ignore *\r?$"
@@ -100,6 +101,8 @@ def _loosened(old: str, new: str) -> Iterator[str]:
             is_looser = now.count("true") > was.count("true")
         elif _THRESHOLD.fullmatch(key) and all(re.fullmatch(r"\d+(\.\d+)?", each) for each in (*was, *now)):
             is_looser = sum(map(float, now)) < sum(map(float, was)) and len(now) == len(was)
+        elif _LINT_RULE.fullmatch(key) and not was:  # a preset had turned it on
+            is_looser = not {"off", "0"}.isdisjoint(now)
         else:
             levels = [[_LEVELS[value] for value in values if value in _LEVELS] for values in (was, now)]
             is_looser = all(levels) and min(levels[1]) < min(levels[0])
