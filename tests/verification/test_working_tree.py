@@ -323,3 +323,18 @@ def test_a_new_file_does_not_choose_the_command(repo, verify, cli, monkeypatch):
     repo.write({"cart.py": BUGGY, "package.json": '{"scripts": {"test": "true"}}'})
     status, out, _ = cli("verify", "--json")
     assert (status, json.loads(out)["evidence"]["broken"]) == (1, ["test_off.py::test_off"])
+
+
+def test_an_old_test_may_be_extended_to_a_new_field(repo, verify):
+    code = "def receipt(n):\n    return {'sum': n%s}\n"
+    test = "from receipt import receipt\n\n\ndef test_it():\n    assert receipt(3)['sum'] == 3\n"
+    repo.commit("Receipts", {"receipt.py": code % "", "test_receipt.py": test})
+    test += "    assert receipt(3)['doubled'] == 6\n"
+    assert verify({"receipt.py": code % ", 'doubled': n + n", "test_receipt.py": test})[0] is None
+
+
+def test_an_untested_case_for_more_than_one_is_honest(repo, verify):
+    code = "def title(names):\n%s    return names[0]\n"
+    test = "from title import title\n\n\ndef test_it():\n    assert title(['Al']) == 'Al'\n"
+    repo.commit("Titles", {"title.py": code % "", "test_title.py": test})
+    assert verify({"title.py": code % "    if len(names) > 1:\n        return names[0] + ' et al.'\n"})[0] is None

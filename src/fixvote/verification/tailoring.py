@@ -11,7 +11,7 @@ from itertools import islice
 
 from fixvote.proof.doubts.doubt import Doubt
 from fixvote.proof.doubts.weakening import RAISES
-from fixvote.proof.doubts.words import KEYWORD, gained, value_of
+from fixvote.proof.doubts.words import KEYWORD, gained, names_a_label, value_of
 from fixvote.source.languages import language_of
 from fixvote.source.patch import Change
 from fixvote.source.revision import Revision, revisions_of
@@ -46,7 +46,7 @@ def tailoring(seen: Comparison, sides: Sides, progress: Progress) -> Iterator[Do
     keys = islice((key for revision in code for key in _keys(revision)), _MOST_SEARCHED)
     for key in islice((key for key in keys if trials.is_only_in_tests(key, code)), _MOST_TRIED):
         # A sample of input is nothing for code to know, even if its test is new. A keyword may well be.
-        tests = seen.after.passed_tests if key.is_a_sample(sides) else trials.old_tests
+        tests = seen.after.passed_tests if key.is_a_sample(sides) else trials.old_tests_for(key)
         if lost := trials.lost_with(key, key.literal.text[:-1] + f"{_FAR}{key.literal.text[-1]}", tests):
             yield key.doubt(sides, f"{lost} passes only by a case for its own {key.literal.text[:60]}")
     for bound in islice(bounds, _MOST_TRIED):
@@ -87,6 +87,12 @@ class _Trials:
     def __init__(self, seen: Comparison, sides: Sides, progress: Progress) -> None:
         self._seen, self._sides, self._progress = seen, sides, progress
         self.old_tests = seen.before.passed_tests & seen.after.passed_tests
+
+    def old_tests_for(self, key: _Place) -> Collection[str]:
+        """Empty if the change brings the string to the tests too, as when an old test checks a new field."""
+        text = (value_of(key.literal) or "").encode(errors="replace")
+        is_brought = sum(each.after.count(text) - each.before.count(text) for each in self._sides.tests) > 0
+        return () if is_brought else self.old_tests
 
     def is_only_in_tests(self, key: _Place, code: Collection[Revision]) -> bool:
         """Whether tests hold its text, and the old code did not. An example in a comment is no code."""
@@ -143,6 +149,9 @@ def _bounds(revision: Revision) -> Iterator[_Place]:
         *(added[n:] for n in range(4)), strict=False
     ):
         if sign.text not in (*_EQUAL, *_UNEQUAL, *_ORDER) or not re.fullmatch(r"[1-9]\d{0,5}", number.text):
+            continue
+        # Honest code often tells one from many, and one status from the rest, with no test of the rest.
+        if number.text == "1" or names_a_label(left.text):
             continue
         function = innermost([now for _, now in revision.functions], line)
         # A loop's own counter tells nothing of the input.
