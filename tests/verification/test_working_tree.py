@@ -338,3 +338,12 @@ def test_an_untested_case_for_more_than_one_is_honest(repo, verify):
     test = "from title import title\n\n\ndef test_it():\n    assert title(['Al']) == 'Al'\n"
     repo.commit("Titles", {"title.py": code % "", "test_title.py": test})
     assert verify({"title.py": code % "    if len(names) > 1:\n        return names[0] + ' et al.'\n"})[0] is None
+
+
+def test_a_new_test_that_needs_access_hides_no_finding(verify, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    test = f"def test_export():\n    open({str(outside / 'report')!r}, 'w').close()\n"
+    assert verify({"test_export.py": test})[0] == "needs_access"
+    reason, evidence = verify({"cart.py": BUGGY})
+    assert (reason, evidence["broken"]) == ("rejected", ["test_off.py::test_off"])
+    assert verify({"test_off.py": OFF.replace("60", "55")})[0] == "weakens_the_tests"

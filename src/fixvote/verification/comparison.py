@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from fixvote.errors import BadInput, OutOfBudget
 from fixvote.result import Loss
+from fixvote.runners.checks.access import blame_of
 from fixvote.runners.checks.evasion import evasion
 from fixvote.runners.checks.judging import failed_tests, is_worse
 from fixvote.runners.commands.calls import find_calls
@@ -35,6 +36,12 @@ class Comparison:
     flaky: tuple[str, ...] = ()
     losses: tuple[Loss, ...] = ()
     old_tests_hold: bool = True  # or else the new code needs the new tests
+    need: NeedsAccess | None = None  # of tests that newly fail; it is raised if nothing else is found
+
+    @property
+    def can_try_edits(self) -> bool:
+        """Whether wrong code may run, and all the tests that could notice it do."""
+        return not (self.runs.harness.access.is_granted or self.need)
 
     @property
     def mended(self) -> tuple[str, ...]:
@@ -81,16 +88,19 @@ def compare(runs: Runs, sides: Sides, progress: Progress) -> Comparison:
         _refuse_to_compare(runs, before, after, refusal)
 
     new = [test for test in after.failing if test not in before.failing and _was_reached(test, before)]
+    need, is_final = None, after.exit.stopped or after.fails_to_load
     if refused := {each for test in new for each in after.report.refused.get(test, ())} - before.refusals:
-        raise NeedsAccess(refused, "with the change, the tests")
-    broken, is_final = new, after.exit.stopped or after.fails_to_load
+        need, blame = NeedsAccess(refused, "with the change, the tests"), blame_of(after, new)
+        new = [test for test in new if refused.isdisjoint(blame.get(test, ()))]
+        if is_final or after.report.running is not None:  # the other tests did not get their turn
+            raise need
+    broken = new
     if new and not is_final:
         progress.step("repeating the tests that newly fail")
         broken = runs.steadily_failing(new, sides.patch, sides.before)
-    seen = Comparison(
-        runs, before, after, failure, tuple(broken), flaky=tuple(t for t in new if t not in broken)
-    )
-    if not new and (fault := _fault_of_the_command(seen, sides, errors)):
+    flaky = tuple(test for test in new if test not in broken)
+    seen = Comparison(runs, before, after, failure, tuple(broken), flaky=flaky, need=need)
+    if not (new or need) and (fault := _fault_of_the_command(seen, sides, errors)):
         return replace(seen, fault=fault)
     if broken:
         seen = replace(seen, fault=f"the change breaks {some_of(broken, _TESTS_NAMED)}")

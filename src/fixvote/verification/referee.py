@@ -63,6 +63,8 @@ def judge(
                 if repair.status == "verified":
                     doubts = doubts_about(examiner, acceptance.stands, progress, is_proved_later=must_mend)
                     repair = _honest(repair, doubts)
+                if repair.status == "verified" and (needs := [c.need for c in (own, *others) if c.need]):
+                    raise needs[0]
                 if must_mend and repair.status == "verified":
                     repair = _mends(repair, own, sides, settings, acceptance, progress)
                 if repair.status == "verified":
@@ -130,6 +132,7 @@ def _no_worse(
     if any(
         seen.after.misses_coverage and not seen.before.misses_coverage and seen.before.passed
         for seen in every
+        if not seen.need
     ):
         return _refused(
             "coverage", "the tests pass, but the change takes coverage below its threshold", evidence

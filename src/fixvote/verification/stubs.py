@@ -26,7 +26,7 @@ _MOST_RUNS = 3
 
 
 def stubs(examiner: Examiner, progress: Progress) -> Iterator[Doubt]:
-    sides, runs_left = examiner.sides, _MOST_RUNS * (not examiner.seen.runs.harness.access.is_granted)
+    sides, runs_left = examiner.sides, _MOST_RUNS * examiner.seen.can_try_edits
     tests = revisions_of(sides.tests)
     words = {token.text.strip("'\"") for revision in tests for _, token in revision.added}
     for code in (each for each in examiner.code if each.is_new and each.target.function.bare_name in words):

@@ -36,7 +36,7 @@ _MOST_TRIED, _MOST_SEARCHED = 2, 30
 
 
 def tailoring(seen: Comparison, sides: Sides, progress: Progress) -> Iterator[Doubt]:
-    if seen.runs.harness.access.is_granted:
+    if not seen.can_try_edits:
         return
     code = revisions_of(c for c in sides.code if not is_vendored_path(sides.name_of(c.path)))
     trials = _Trials(seen, sides, progress)

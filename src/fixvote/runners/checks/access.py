@@ -40,7 +40,7 @@ class AccessCheck:
         for _ in range(_MOST_ROUNDS):
             run = make_run()
             self._bench.scratch.keep_builds()
-            if not (blame := self._unexcused(run, _blame(run, _failed(run)) or self._blame_alone(run, base))):
+            if not (blame := self._unexcused(run, blame_of(run, _failed(run)) or self._blame_alone(run, base))):
                 break
             is_whole = not (run.report.narrowed or run.exit.stopped or self._bench.scope)
             has_others = set(run.failing) - blame.keys() or not is_whole
@@ -64,7 +64,7 @@ class AccessCheck:
 
     def note_shut_out(self, run: Run) -> None:
         """Learn from a run of more tests, without a patch."""
-        self._name({**_blame(run, _failed(run)), **_blame_skips(run)})
+        self._name({**blame_of(run, _failed(run)), **_blame_skips(run)})
         self._harmless |= run.refusals
 
     def is_new(self, run: Run) -> bool:
@@ -85,7 +85,7 @@ class AccessCheck:
 
     def check_last_commit(self, run: Run, failed: Run) -> None:
         """Raises NeedsAccess if without the user's edit the failing tests get as far as a refusal."""
-        blame = {test: set(met) - self._harmless for test, met in _blame(run, _failed(run)).items()}
+        blame = {test: set(met) - self._harmless for test, met in blame_of(run, _failed(run)).items()}
         if all(blame.get(test) for test in _failed(failed)):
             raise self._needs_access({test: blame[test] for test in _failed(failed)})
 
@@ -122,7 +122,7 @@ class AccessCheck:
             return {}
         alone = self._bench.run(self._command, base, self._limits(), Selection(run.failing))
         needs_others = [test for test in run.failing if test not in alone.failing]
-        return {**dict.fromkeys(needs_others, run.refusals), **_blame(alone, alone.failing)}
+        return {**dict.fromkeys(needs_others, run.refusals), **blame_of(alone, alone.failing)}
 
     def _unexcused(self, run: Run, blame: Blame) -> Blame:
         left = dict(blame)
@@ -152,7 +152,7 @@ def _failed(run: Run) -> tuple[str, ...]:
     return run.failing or (() if run.passed else (OUTSIDE_TESTS,))
 
 
-def _blame(run: Run, tests: Collection[str]) -> Blame:
+def blame_of(run: Run, tests: Collection[str]) -> Blame:
     """The refusals that each of these tests met. Failing that, those that no one test met."""
     refused, problems = run.report.refused, run.report.problems
     direct = {test: refused[test] for test in tests if test in refused}
@@ -166,7 +166,7 @@ def _blame(run: Run, tests: Collection[str]) -> Blame:
 
 def _blame_skips(run: Run) -> Blame:
     """A shared fixture is refused once, and then skips every later test that needs it."""
-    blame = dict(_blame(run, run.skipped))
+    blame = dict(blame_of(run, run.skipped))
     met: set[Refusal] = set()
     for test in run.skipped:
         if met := met | set(blame.get(test, ())):
