@@ -347,3 +347,17 @@ def test_a_new_test_that_needs_access_hides_no_finding(verify, tmp_path):
     reason, evidence = verify({"cart.py": BUGGY})
     assert (reason, evidence["broken"]) == ("rejected", ["test_off.py::test_off"])
     assert verify({"test_off.py": OFF.replace("60", "55")})[0] == "weakens_the_tests"
+
+
+def test_a_new_conftest_counts_although_git_ignores_it(repo, verify, monkeypatch):
+    repo.commit("Ignore", {".gitignore": "conftest.py\n"})
+    assert verify({"conftest.py": "collect_ignore = ['test_off.py']\n"})[0] == "weakens_the_tests"
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2090-01-01T00:00:00")
+    repo.commit("Later", {"notes.txt": ""})
+    assert verify({}, "--test", "false")[0] is None
+
+
+def test_a_folder_of_tracked_code_is_no_environment(repo, verify):
+    repo.commit("Ship", {"ship/shipping.py": SHIPPING, "ship/test_shipping.py": TEST_SHIPPING})
+    files = {"ship/pyvenv.cfg": "", "ship/shipping.py": SHIPPING.replace("else 5", "else 6")}
+    assert verify(files)[0] in ("rejected", "weakens_the_tests")

@@ -17,7 +17,7 @@ from fixvote.sandbox.copying import copy_file, replace_paths, rewrite_paths
 from fixvote.sandbox.folders import is_inside
 from fixvote.sandbox.footprint import Footprint
 from fixvote.source.languages import language_of
-from fixvote.source.untracked import too_much_to_copy
+from fixvote.source.untracked import holds_tracked_code, too_much_to_copy
 from fixvote.support.git import git
 
 
@@ -253,7 +253,7 @@ class Mirror:
                     self._folder(package, ignored=True, is_output=False)
                 self._link_packages(path)
                 self.linked_packages.add(path)
-        elif folders.is_environment(path):
+        elif folders.is_environment(path) and (ignored or not holds_tracked_code(Path(path))):
             if not is_output:  # tox would install the candidate into the environments in its work folder
                 self.inventory.dependencies.append(os.path.relpath(path, self.root))
                 self._moves[path] = path

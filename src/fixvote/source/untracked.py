@@ -12,6 +12,9 @@ LITTER = Path(__file__).with_name("litter.gitignore")
 # The limits hold for each folder at the top, so that data in one cannot crowd out the work in another.
 _MOST_FILES, _MOST_BYTES, _LARGEST = 2_000, 10_000_000, 2_000_000
 _OF_AN_ENVIRONMENT = ("/pyvenv.cfg", "/conda-meta/history")
+# These decide which tests run just by being there, so no rule of git's may hide them.
+NEVER_IGNORED = ("conftest.py", "pytest.ini", "pyvenv.cfg")
+_INSTALLED = ("bin/", "Scripts/", "include/", "Include/", "share/")
 
 
 @dataclass(frozen=True)
@@ -24,21 +27,27 @@ class Untracked:
 
 def untracked_in(root: Path) -> Untracked:
     """Without what git ignores, and what tools leave behind."""
-    listing = git(root, "ls-files", "-z", "--others", "--exclude-standard", f"--exclude-from={LITTER}")
+    rules = ("--exclude-standard", f"--exclude-from={LITTER}", *(f"--exclude=!{n}" for n in NEVER_IGNORED))
+    listing = git(root, "ls-files", "-z", "--others", *rules)
     return sorted_out(root, os.fsdecode(listing or b"").split("\0")[:-1])
 
 
 def sorted_out(root: Path, names: list[str]) -> Untracked:
     marks = (name for name in names if name.endswith(_OF_AN_ENVIRONMENT))
-    environments = tuple(
-        f"{name.removesuffix(end)}/" for name in marks for end in _OF_AN_ENVIRONMENT if name.endswith(end)
-    )
+    marked = (name.removesuffix(end) for name in marks for end in _OF_AN_ENVIRONMENT if name.endswith(end))
+    environments = tuple(f"{folder}/" for folder in marked if not holds_tracked_code(root / folder))
     by_folder = defaultdict(list)
     for name in names:
         if not name.startswith(environments):
             by_folder[name[: name.find("/") + 1]].append(name)
     own = {name for group in by_folder.values() for name in _within_limits(root, group)}
     return Untracked(sorted(own), [name for group in by_folder.values() for name in group if name not in own])
+
+
+def holds_tracked_code(folder: Path) -> bool:
+    """Such a folder is the project's own, even if it is marked as an environment."""
+    names = os.fsdecode(git(folder, "ls-files", "-z") or b"").split("\0")[:-1]
+    return bool(_code_among(n for n in names if not (n.startswith(_INSTALLED) or "/site-packages/" in n)))
 
 
 def too_much_to_copy(root: Path, most_files: int, most_bytes: int) -> set[str]:

@@ -11,7 +11,7 @@ from fixvote.errors import BadInput
 from fixvote.source.languages import language_of
 from fixvote.source.patch import Change
 from fixvote.source.roles import is_vendored_path
-from fixvote.source.untracked import untracked_in
+from fixvote.source.untracked import NEVER_IGNORED, untracked_in
 from fixvote.support.git import git
 from fixvote.support.progress import Progress
 from fixvote.support.text import some_of
@@ -93,13 +93,24 @@ def work_since(root: Path, since: str | None, progress: Progress) -> tuple[Chang
         names = some_of(untracked.bulk, _FILES_NAMED)
         progress.note(f"these untracked files are too large or too many, and are not compared: {names}")
     revision = resolve_revision(root, since) if since else "HEAD"
-    undoing = _changes_to(root, revision, map(os.fsencode, untracked.own), math.inf, set(untracked.bulk))
+    new = set(untracked.own) - _ignored_before(root, revision, untracked.own)
+    undoing = _changes_to(root, revision, map(os.fsencode, new), math.inf, set(untracked.bulk))
     if undoing is None:
         raise BadInput(f"git cannot give the files of {since or 'HEAD'}; is this a partial clone?")
     return tuple(
         Change(each.path, each.after, each.before, creates=each.deletes, deletes=not each.path.exists())
         for each in undoing
     )
+
+
+def _ignored_before(root: Path, revision: str, untracked: Iterable[str]) -> set[str]:
+    """Git has no record of an ignored file, so its age tells whether it was there at the revision."""
+    names = [os.fsencode(name) for name in untracked if name.rpartition("/")[2] in NEVER_IGNORED]
+    if not names:
+        return set()
+    ignored = git(root, "check-ignore", "-z", "--stdin", stdin=b"\0".join(names)) or b""
+    made = int(git(root, "log", "-1", "--no-show-signature", "--format=%ct", revision, "--") or 0)
+    return {name for name in os.fsdecode(ignored).split("\0")[:-1] if (root / name).lstat().st_ctime < made}
 
 
 def files_of(root: Path, commit: str) -> set[Path]:
