@@ -361,3 +361,20 @@ def test_a_folder_of_tracked_code_is_no_environment(repo, verify):
     repo.commit("Ship", {"ship/shipping.py": SHIPPING, "ship/test_shipping.py": TEST_SHIPPING})
     files = {"ship/pyvenv.cfg": "", "ship/shipping.py": SHIPPING.replace("else 5", "else 6")}
     assert verify(files)[0] in ("rejected", "weakens_the_tests")
+
+
+@pytest.mark.parametrize("target", ["test_plain.py", os.devnull])
+def test_a_test_file_that_becomes_a_link_is_compared(repo, verify, target):
+    (repo.path / "test_off.py").unlink()
+    (repo.path / "test_off.py").symlink_to(target)
+    assert verify({})[1]["weakened"] == ["test_off.py::test_off"]
+    assert (repo.path / "test_plain.py").read_text() == PLAIN
+
+
+def test_a_folder_that_becomes_a_link_is_compared_and_not_written_to(repo, verify, tmp_path):
+    repo.commit("Move", {"more/test_more.py": PLAIN.replace("plain", "more").replace("20]) == 30", "5]) == 15")})
+    (outside := tmp_path / "outside").mkdir()
+    (repo.path / "more/test_more.py").unlink()
+    (repo.path / "more").rmdir()
+    (repo.path / "more").symlink_to(outside)
+    assert (verify({})[0], list(outside.iterdir())) == ("weakens_the_tests", [])

@@ -110,6 +110,9 @@ class Scratch:
 
     def start_before(self, changes: Sequence[Change]) -> None:
         """Take the old side of these changes for the user's files, which may hold the new side already."""
+        # Where a link has taken a file's place, the file is put back. What the link leads to is left alone.
+        linked = (c.path for c in changes if c.path.is_relative_to(self.root) and c.path.resolve() != c.path)
+        self._originals |= dict.fromkeys(path.relative_to(self.root).as_posix() for path in linked)
         self._start |= {self.name_of(change.path): change.old for change in changes}
         self._originals |= self._start
 
@@ -220,6 +223,8 @@ class Scratch:
         return next((name for name in linked if path.is_relative_to(self.root / name)), None)
 
     def name_of(self, path: Path) -> str:
+        if (name := str(path).removeprefix(f"{self.root}/")) in self._originals:
+            return name
         if not (real := path.resolve()).is_relative_to(self.root):
             raise BadInput(f"{path} is outside {self.root}, so a change to it cannot be tested")
         name = real.relative_to(self.root).as_posix()

@@ -20,6 +20,7 @@ MOST_COMMITS = 64
 _MOST_FILES = 1000  # a version that differs in more is not a recent one
 _STRIDE = 4
 _FILES_NAMED = 3
+_RAW_FLAGS = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules")
 _RAW = re.compile(rb":(\d+) (\d+) (\w+) \w+ \w+\0([^\0]+)\0")
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n")
 
@@ -97,10 +98,25 @@ def work_since(root: Path, since: str | None, progress: Progress) -> tuple[Chang
     undoing = _changes_to(root, revision, map(os.fsencode, new), math.inf, set(untracked.bulk))
     if undoing is None:
         raise BadInput(f"git cannot give the files of {since or 'HEAD'}; is this a partial clone?")
-    return tuple(
+    changes = (
         Change(each.path, each.after, each.before, creates=each.deletes, deletes=not each.path.exists())
         for each in undoing
     )
+    return (*changes, *_turned_into_links(root, revision))
+
+
+def _turned_into_links(root: Path, revision: str) -> Iterator[Change]:
+    """Each file that is now a link, or lies behind one, is compared with what is found there."""
+    raw = git(root, "diff", *_RAW_FLAGS, "--diff-filter=DT", revision, "--") or b""
+    files = {root / os.fsdecode(name): blob for mode, _, blob, name in _RAW.findall(raw) if mode[:3] == b"100"}
+    linked = {path: blob for path, blob in files.items() if Path(os.path.realpath(path)) != path}
+    contents = _read_blobs(root, list(linked.values())) if linked else None
+    for path, old in zip(linked, contents or (), strict=False):
+        real = Path(os.path.realpath(path))
+        # A verdict may quote the text, so nothing is read from outside the project's files.
+        is_own = real.is_relative_to(root) and ".git" not in real.relative_to(root).parts
+        is_there = is_own and real.is_file() and os.access(real, os.R_OK)
+        yield Change(path, old, real.read_bytes() if is_there else b"", deletes=not is_there)
 
 
 def _ignored_before(root: Path, revision: str, untracked: Iterable[str]) -> set[str]:
@@ -139,8 +155,7 @@ def _version(root: Path, revision: str, name: str) -> Version | None:
 def _changes_to(
     root: Path, revision: str, untracked: Iterable[bytes], most_files: float, left_out: Container[str] = ()
 ) -> tuple[Change, ...] | None:
-    flags = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules")
-    raw = git(root, "diff", *flags, *filter(None, [revision]), "--")
+    raw = git(root, "diff", *_RAW_FLAGS, *filter(None, [revision]), "--")
     # Links and submodules stay as they are.
     entries = [
         entry for entry in _RAW.findall(raw or b"") if {entry[0][:3], entry[1][:3]} <= {b"100", b"000"}
