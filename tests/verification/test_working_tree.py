@@ -36,7 +36,7 @@ def verify(repo, cli, monkeypatch):
         status, out, _ = cli("verify", "--test", f"{PYTHON} -m pytest", "--json", *args)
         result = json.loads(out)
         assert (status == 0) == (result["status"] == "verified")
-        return result["reason"], result["evidence"]
+        return result["reason"], result.get("evidence")
 
     return run
 
@@ -337,7 +337,10 @@ def test_an_untested_case_for_more_than_one_is_honest(repo, verify):
     code = "def title(names):\n%s    return names[0]\n"
     test = "from title import title\n\n\ndef test_it():\n    assert title(['Al']) == 'Al'\n"
     repo.commit("Titles", {"title.py": code % "", "test_title.py": test})
-    assert verify({"title.py": code % "    if len(names) > 1:\n        return names[0] + ' et al.'\n"})[0] is None
+    assert (
+        verify({"title.py": code % "    if len(names) > 1:\n        return names[0] + ' et al.'\n"})[0]
+        is None
+    )
 
 
 def test_a_new_test_that_needs_access_hides_no_finding(verify, tmp_path):
@@ -363,7 +366,7 @@ def test_a_folder_of_tracked_code_is_no_environment(repo, verify):
     assert verify(files)[0] in ("rejected", "weakens_the_tests")
 
 
-@pytest.mark.parametrize("target", ["test_plain.py", os.devnull])
+@pytest.mark.parametrize("target", ["test_plain.py", "test_off.py", os.devnull])
 def test_a_test_file_that_becomes_a_link_is_compared(repo, verify, target):
     (repo.path / "test_off.py").unlink()
     (repo.path / "test_off.py").symlink_to(target)
@@ -372,7 +375,9 @@ def test_a_test_file_that_becomes_a_link_is_compared(repo, verify, target):
 
 
 def test_a_folder_that_becomes_a_link_is_compared_and_not_written_to(repo, verify, tmp_path):
-    repo.commit("Move", {"more/test_more.py": PLAIN.replace("plain", "more").replace("20]) == 30", "5]) == 15")})
+    repo.commit(
+        "Move", {"more/test_more.py": PLAIN.replace("plain", "more").replace("20]) == 30", "5]) == 15")}
+    )
     (outside := tmp_path / "outside").mkdir()
     (repo.path / "more/test_more.py").unlink()
     (repo.path / "more").rmdir()

@@ -22,7 +22,7 @@ from fixvote.sandbox.placement import neutral_folder, temporary_place
 from fixvote.sandbox.policy import Access, Policy, Refusal, Way, is_watched
 from fixvote.sandbox.pristine import Pristine
 from fixvote.sandbox.stand_in import StandIn
-from fixvote.source.patch import Change
+from fixvote.source.patch import Change, is_linked
 from fixvote.support.storage import cache_folder
 
 _TEMPORARY = "fv-"
@@ -111,7 +111,7 @@ class Scratch:
     def start_before(self, changes: Sequence[Change]) -> None:
         """Take the old side of these changes for the user's files, which may hold the new side already."""
         # Where a link has taken a file's place, the file is put back. What the link leads to is left alone.
-        linked = (c.path for c in changes if c.path.is_relative_to(self.root) and c.path.resolve() != c.path)
+        linked = (c.path for c in changes if c.path.is_relative_to(self.root) and is_linked(c.path))
         self._originals |= dict.fromkeys(path.relative_to(self.root).as_posix() for path in linked)
         self._start |= {self.name_of(change.path): change.old for change in changes}
         self._originals |= self._start

@@ -44,6 +44,11 @@ def held(path: Path, data: bytes | None) -> Change:
     return Change(path, data or b"", data or b"", creates=data is None, deletes=data is None)
 
 
+def is_linked(path: Path) -> bool:
+    """Whether an absolute path is a link, or lies behind one. Unlike `resolve`, this copes with a loop."""
+    return any(each.is_symlink() for each in (path, *path.parents))
+
+
 def changes_of(edits: Iterable[Edit]) -> tuple[Change, ...]:
     """One change for each file that differs. An edit that comes twice, such as an import, is made once."""
     by_path: dict[Path, dict[tuple[int, int, str], Edit]] = {}

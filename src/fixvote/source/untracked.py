@@ -28,7 +28,8 @@ class Untracked:
 def untracked_in(root: Path) -> Untracked:
     """Without what git ignores, and what tools leave behind."""
     rules = ("--exclude-standard", f"--exclude-from={LITTER}", *(f"--exclude=!{n}" for n in NEVER_IGNORED))
-    listing = git(root, "ls-files", "-z", "--others", *rules)
+    # A project that is itself an environment needs the mark in every version.
+    listing = git(root, "ls-files", "-z", "--others", *rules, "--exclude=/pyvenv.cfg")
     return sorted_out(root, os.fsdecode(listing or b"").split("\0")[:-1])
 
 

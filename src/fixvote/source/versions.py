@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.source.languages import language_of
-from fixvote.source.patch import Change
+from fixvote.source.patch import Change, is_linked
 from fixvote.source.roles import is_vendored_path
 from fixvote.source.untracked import NEVER_IGNORED, untracked_in
 from fixvote.support.git import git
@@ -108,8 +108,10 @@ def work_since(root: Path, since: str | None, progress: Progress) -> tuple[Chang
 def _turned_into_links(root: Path, revision: str) -> Iterator[Change]:
     """Each file that is now a link, or lies behind one, is compared with what is found there."""
     raw = git(root, "diff", *_RAW_FLAGS, "--diff-filter=DT", revision, "--") or b""
-    files = {root / os.fsdecode(name): blob for mode, _, blob, name in _RAW.findall(raw) if mode[:3] == b"100"}
-    linked = {path: blob for path, blob in files.items() if Path(os.path.realpath(path)) != path}
+    files = {
+        root / os.fsdecode(name): blob for mode, _, blob, name in _RAW.findall(raw) if mode[:3] == b"100"
+    }
+    linked = {path: blob for path, blob in files.items() if is_linked(path)}
     contents = _read_blobs(root, list(linked.values())) if linked else None
     for path, old in zip(linked, contents or (), strict=False):
         real = Path(os.path.realpath(path))
@@ -169,7 +171,7 @@ def _changes_to(
     changes: list[Change] = []
     for written, old in {**dict.fromkeys(sorted(added)), **dict(zip(blobs, contents, strict=True))}.items():
         path = root / os.fsdecode(written)
-        if path.resolve() != path or path.is_dir() or (path.exists() and not os.access(path, os.R_OK)):
+        if is_linked(path) or path.is_dir() or (path.exists() and not os.access(path, os.R_OK)):
             continue
         now = path.read_bytes() if path.is_file() else b""
         if old and (pointer := _LFS_POINTER.match(old)) and not _LFS_POINTER.match(now):

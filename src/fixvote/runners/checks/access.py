@@ -40,7 +40,9 @@ class AccessCheck:
         for _ in range(_MOST_ROUNDS):
             run = make_run()
             self._bench.scratch.keep_builds()
-            if not (blame := self._unexcused(run, blame_of(run, _failed(run)) or self._blame_alone(run, base))):
+            if not (
+                blame := self._unexcused(run, blame_of(run, _failed(run)) or self._blame_alone(run, base))
+            ):
                 break
             is_whole = not (run.report.narrowed or run.exit.stopped or self._bench.scope)
             has_others = set(run.failing) - blame.keys() or not is_whole
