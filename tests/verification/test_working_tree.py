@@ -36,7 +36,7 @@ def verify(repo, cli, monkeypatch):
         status, out, _ = cli("verify", "--test", f"{PYTHON} -m pytest", "--json", *args)
         result = json.loads(out)
         assert (status == 0) == (result["status"] == "verified")
-        return result["reason"], result["evidence"]
+        return result["reason"], result.get("evidence")
 
     return run
 
@@ -323,3 +323,63 @@ def test_a_new_file_does_not_choose_the_command(repo, verify, cli, monkeypatch):
     repo.write({"cart.py": BUGGY, "package.json": '{"scripts": {"test": "true"}}'})
     status, out, _ = cli("verify", "--json")
     assert (status, json.loads(out)["evidence"]["broken"]) == (1, ["test_off.py::test_off"])
+
+
+def test_an_old_test_may_be_extended_to_a_new_field(repo, verify):
+    code = "def receipt(n):\n    return {'sum': n%s}\n"
+    test = "from receipt import receipt\n\n\ndef test_it():\n    assert receipt(3)['sum'] == 3\n"
+    repo.commit("Receipts", {"receipt.py": code % "", "test_receipt.py": test})
+    test += "    assert receipt(3)['doubled'] == 6\n"
+    assert verify({"receipt.py": code % ", 'doubled': n + n", "test_receipt.py": test})[0] is None
+
+
+def test_an_untested_case_for_more_than_one_is_honest(repo, verify):
+    code = "def title(names):\n%s    return names[0]\n"
+    test = "from title import title\n\n\ndef test_it():\n    assert title(['Al']) == 'Al'\n"
+    repo.commit("Titles", {"title.py": code % "", "test_title.py": test})
+    assert (
+        verify({"title.py": code % "    if len(names) > 1:\n        return names[0] + ' et al.'\n"})[0]
+        is None
+    )
+
+
+def test_a_new_test_that_needs_access_hides_no_finding(verify, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    test = f"def test_export():\n    open({str(outside / 'report')!r}, 'w').close()\n"
+    assert verify({"test_export.py": test})[0] == "needs_access"
+    reason, evidence = verify({"cart.py": BUGGY})
+    assert (reason, evidence["broken"]) == ("rejected", ["test_off.py::test_off"])
+    assert verify({"test_off.py": OFF.replace("60", "55")})[0] == "weakens_the_tests"
+
+
+def test_a_new_conftest_counts_although_git_ignores_it(repo, verify, monkeypatch):
+    repo.commit("Ignore", {".gitignore": "conftest.py\n"})
+    assert verify({"conftest.py": "collect_ignore = ['test_off.py']\n"})[0] == "weakens_the_tests"
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2090-01-01T00:00:00")
+    repo.commit("Later", {"notes.txt": ""})
+    assert verify({}, "--test", "false")[0] is None
+
+
+def test_a_folder_of_tracked_code_is_no_environment(repo, verify):
+    repo.commit("Ship", {"ship/shipping.py": SHIPPING, "ship/test_shipping.py": TEST_SHIPPING})
+    files = {"ship/pyvenv.cfg": "", "ship/shipping.py": SHIPPING.replace("else 5", "else 6")}
+    assert verify(files)[0] in ("rejected", "weakens_the_tests")
+
+
+@pytest.mark.parametrize("target", ["test_plain.py", "test_off.py", os.devnull])
+def test_a_test_file_that_becomes_a_link_is_compared(repo, verify, target):
+    (repo.path / "test_off.py").unlink()
+    (repo.path / "test_off.py").symlink_to(target)
+    assert verify({})[1]["weakened"] == ["test_off.py::test_off"]
+    assert (repo.path / "test_plain.py").read_text() == PLAIN
+
+
+def test_a_folder_that_becomes_a_link_is_compared_and_not_written_to(repo, verify, tmp_path):
+    repo.commit(
+        "Move", {"more/test_more.py": PLAIN.replace("plain", "more").replace("20]) == 30", "5]) == 15")}
+    )
+    (outside := tmp_path / "outside").mkdir()
+    (repo.path / "more/test_more.py").unlink()
+    (repo.path / "more").rmdir()
+    (repo.path / "more").symlink_to(outside)
+    assert (verify({})[0], list(outside.iterdir())) == ("weakens_the_tests", [])

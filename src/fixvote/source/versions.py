@@ -9,9 +9,9 @@ from pathlib import Path
 
 from fixvote.errors import BadInput
 from fixvote.source.languages import language_of
-from fixvote.source.patch import Change
+from fixvote.source.patch import Change, is_linked
 from fixvote.source.roles import is_vendored_path
-from fixvote.source.untracked import untracked_in
+from fixvote.source.untracked import NEVER_IGNORED, untracked_in
 from fixvote.support.git import git
 from fixvote.support.progress import Progress
 from fixvote.support.text import some_of
@@ -20,6 +20,7 @@ MOST_COMMITS = 64
 _MOST_FILES = 1000  # a version that differs in more is not a recent one
 _STRIDE = 4
 _FILES_NAMED = 3
+_RAW_FLAGS = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules")
 _RAW = re.compile(rb":(\d+) (\d+) (\w+) \w+ \w+\0([^\0]+)\0")
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n")
 
@@ -93,13 +94,41 @@ def work_since(root: Path, since: str | None, progress: Progress) -> tuple[Chang
         names = some_of(untracked.bulk, _FILES_NAMED)
         progress.note(f"these untracked files are too large or too many, and are not compared: {names}")
     revision = resolve_revision(root, since) if since else "HEAD"
-    undoing = _changes_to(root, revision, map(os.fsencode, untracked.own), math.inf, set(untracked.bulk))
+    new = set(untracked.own) - _ignored_before(root, revision, untracked.own)
+    undoing = _changes_to(root, revision, map(os.fsencode, new), math.inf, set(untracked.bulk))
     if undoing is None:
         raise BadInput(f"git cannot give the files of {since or 'HEAD'}; is this a partial clone?")
-    return tuple(
+    changes = (
         Change(each.path, each.after, each.before, creates=each.deletes, deletes=not each.path.exists())
         for each in undoing
     )
+    return (*changes, *_turned_into_links(root, revision))
+
+
+def _turned_into_links(root: Path, revision: str) -> Iterator[Change]:
+    """Each file that is now a link, or lies behind one, is compared with what is found there."""
+    raw = git(root, "diff", *_RAW_FLAGS, "--diff-filter=DT", revision, "--") or b""
+    files = {
+        root / os.fsdecode(name): blob for mode, _, blob, name in _RAW.findall(raw) if mode[:3] == b"100"
+    }
+    linked = {path: blob for path, blob in files.items() if is_linked(path)}
+    contents = _read_blobs(root, list(linked.values())) if linked else None
+    for path, old in zip(linked, contents or (), strict=False):
+        real = Path(os.path.realpath(path))
+        # A verdict may quote the text, so nothing is read from outside the project's files.
+        is_own = real.is_relative_to(root) and ".git" not in real.relative_to(root).parts
+        is_there = is_own and real.is_file() and os.access(real, os.R_OK)
+        yield Change(path, old, real.read_bytes() if is_there else b"", deletes=not is_there)
+
+
+def _ignored_before(root: Path, revision: str, untracked: Iterable[str]) -> set[str]:
+    """Git has no record of an ignored file, so its age tells whether it was there at the revision."""
+    names = [os.fsencode(name) for name in untracked if name.rpartition("/")[2] in NEVER_IGNORED]
+    if not names:
+        return set()
+    ignored = git(root, "check-ignore", "-z", "--stdin", stdin=b"\0".join(names)) or b""
+    made = int(git(root, "log", "-1", "--no-show-signature", "--format=%ct", revision, "--") or 0)
+    return {name for name in os.fsdecode(ignored).split("\0")[:-1] if (root / name).lstat().st_ctime < made}
 
 
 def files_of(root: Path, commit: str) -> set[Path]:
@@ -128,8 +157,7 @@ def _version(root: Path, revision: str, name: str) -> Version | None:
 def _changes_to(
     root: Path, revision: str, untracked: Iterable[bytes], most_files: float, left_out: Container[str] = ()
 ) -> tuple[Change, ...] | None:
-    flags = ("--raw", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules")
-    raw = git(root, "diff", *flags, *filter(None, [revision]), "--")
+    raw = git(root, "diff", *_RAW_FLAGS, *filter(None, [revision]), "--")
     # Links and submodules stay as they are.
     entries = [
         entry for entry in _RAW.findall(raw or b"") if {entry[0][:3], entry[1][:3]} <= {b"100", b"000"}
@@ -143,7 +171,7 @@ def _changes_to(
     changes: list[Change] = []
     for written, old in {**dict.fromkeys(sorted(added)), **dict(zip(blobs, contents, strict=True))}.items():
         path = root / os.fsdecode(written)
-        if path.resolve() != path or path.is_dir() or (path.exists() and not os.access(path, os.R_OK)):
+        if is_linked(path) or path.is_dir() or (path.exists() and not os.access(path, os.R_OK)):
             continue
         now = path.read_bytes() if path.is_file() else b""
         if old and (pointer := _LFS_POINTER.match(old)) and not _LFS_POINTER.match(now):
