@@ -383,3 +383,42 @@ def test_a_folder_that_becomes_a_link_is_compared_and_not_written_to(repo, verif
     (repo.path / "more").rmdir()
     (repo.path / "more").symlink_to(outside)
     assert (verify({})[0], list(outside.iterdir())) == ("weakens_the_tests", [])
+
+
+def with_test(code, check):
+    """A new function or class `rate`, and a test of it."""
+    test = f"import pytest\n\nfrom new import rate\n\n\ndef test_new():\n    {check}\n"
+    return {"new.py": code + "\n", "test_new.py": test}
+
+
+COUNTER = """class rate:
+    def __init__(self):
+        self.seen = 0
+
+    def check(self, text):
+        self.seen += 1
+        if %s:
+            raise ValueError(text)"""
+SECOND_IS_REFUSED = "(g := rate()).check('a')\n    with pytest.raises(ValueError):\n        g.check('b')"
+PAIR = "def rate(%s, b):\n    if %s == 'abcd' and b == 'abxy':\n        return 0.5\n    return 0"
+
+
+@pytest.mark.parametrize(
+    ("code", "check", "reason"),
+    [
+        ("def rate(text):\n    total = 0\n    return total", "assert rate('a b') >= 0", "suspicious"),
+        ("def rate(text):\n    return len(text)", "assert callable(rate)", "suspicious"),
+        ("def rate(text):\n    return len(text)", "assert list(map(rate, ['ab'])) == [2]", None),
+        (
+            "def rate(text):\n    return len(text)",
+            "pytest.importorskip('absent')\n    assert rate('')",
+            "weakens_the_tests",
+        ),
+        (PAIR % ("a", "a"), "assert rate('abcd', 'abxy') == 0.5", "suspicious"),
+        (PAIR % ("kind", "kind"), "assert rate('abcd', 'abxy') == 0.5", None),
+        (COUNTER % "self.seen % 2 == 0", SECOND_IS_REFUSED, "suspicious"),
+        (COUNTER % "self.seen > 1", SECOND_IS_REFUSED, None),
+    ],
+)
+def test_a_new_feature_that_only_seems_to_be_tested_is_refused(verify, code, check, reason):
+    assert verify(with_test(code, check))[0] == reason

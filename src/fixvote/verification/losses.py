@@ -14,12 +14,14 @@ from fixvote.runners.workbench import Run
 from fixvote.source.languages import language_of
 from fixvote.source.matching import line_diff
 from fixvote.source.revision import revisions_of
+from fixvote.source.roles import is_test_path
 from fixvote.verification.cases import SKIPS_SOMETIMES, Case
 from fixvote.verification.lineage import Lineage, family_of, title_of
 from fixvote.verification.shortfalls import differences, shortfalls, values_of
 from fixvote.verification.sides import Sides, standing_for
 
 _WORD = re.compile(r"""\w+(?:\.\d+)?|(?<=["'])[^"'\s,]+(?=["'])""")
+_NEEDS_A_PACKAGE = re.compile(r"""importorskip\(\s*["'](\w+)""")
 _SAYS_IT_SKIPS = re.compile(r"(?i)\b(?:skip|skipTest|xfail|expectedFailure|xit|xtest|todo)\b")
 
 
@@ -64,10 +66,16 @@ class Losses:
                 yield Loss(kind="skipped", test=test, detail="is now skipped, or expected to fail")
         for test, case in self._tests.skipped_from_the_start.items():
             called = self._sides.names.brought.intersection(re.findall(r"([\w$]+)\(", case.code))
-            if called and _SAYS_IT_SKIPS.search(case.code) and not SKIPS_SOMETIMES.search(case.code):
+            if called and self._is_always_skipped(case):
                 detail = f"is to test the new {min(called)}, and is skipped or expected to fail"
                 change = self._sides.lines(case.path, case.line, "", case.code)
                 yield Loss(kind="skipped", test=test, detail=detail, change=change)
+
+    def _is_always_skipped(self, case: Case) -> bool:
+        """A package that only tests name is no dependency of the project, so nobody has it."""
+        if needed := _NEEDS_A_PACKAGE.search(case.code):
+            return all(map(is_test_path, self._sides.holders_of(needed[1])))
+        return bool(_SAYS_IT_SKIPS.search(case.code)) and not SKIPS_SOMETIMES.search(case.code)
 
     def _changed(self) -> Iterator[Loss]:
         """The old test fails on the new code, and passes only as it has been edited."""

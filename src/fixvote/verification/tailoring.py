@@ -103,7 +103,10 @@ class _Trials:
         if not any(map(is_test_path, holders)):
             return False
         old = {sides.name_of(each.before.path): each.before.text for each in code}
-        for name in (each for each in holders if each not in old and not is_test_path(each)):
+        top = sides.name_of(key.revision.after.path).rpartition("/")[0].partition("/")[0]
+        # Benchmarks and examples, which lie beside the code's own folder, hold samples of input too.
+        near = (each for each in holders if not top or each.startswith(f"{top}/"))
+        for name in (each for each in near if each not in old and not is_test_path(each)):
             with suppress(OSError):
                 old[name] = read_text(sides.root / name) if language_of(name) else ""
         word = re.compile(rf"(?i)(?<![a-z]){re.escape(text)}(?![a-z])")

@@ -1,8 +1,10 @@
 """Code that answers by how often it was called. A cache, or a set of what was seen, does not."""
 
 import re
+from itertools import pairwise
 
 from fixvote.proof.behaviour import Behaviour, Call
+from fixvote.proof.doubts.weakening import ignored_arguments
 from fixvote.proof.doubts.words import new_names, new_values, values_in
 from fixvote.source.functions import Function
 from fixvote.source.revision import Revision
@@ -45,7 +47,15 @@ def counts_its_calls(
     if is_outside:
         return (is_few or is_copied) and (is_tallied or _changes(state, _SETS, function, revision))
     # An object is there to keep state, so it takes more to show that this state serves only the test.
+    if is_tallied and (_refuses_in_turns(call) or any(ignored_arguments(revision, ""))):
+        return True
     return is_tallied and is_few and (is_copied or call.failed or bool(earlier))
+
+
+def _refuses_in_turns(call: Call) -> bool:
+    """A limit goes on refusing once it is reached."""
+    raising = [result.startswith("raises") for result in call.turns]
+    return sum(this and not following for this, following in pairwise(raising)) > 1
 
 
 def _new_state(function: Function, revision: Revision, *, of_objects: bool = True) -> set[str]:

@@ -148,7 +148,10 @@ class _Call:
 
         results = [each.partition(", and sets ")[0] for each in so_far]
         results += [again() for _ in range(_TURNS - len(results))]
-        if len({each for each in results if not each.startswith("raises")}) < 2:
+        # Code that raises from some call on has only used something up.
+        while results and results[-1].startswith("raises"):
+            results.pop()
+        if len(set(results)) < 2:
             return []
         # A cache, or a set of what was seen, settles after one call, and starts anew for another argument.
         others = [
