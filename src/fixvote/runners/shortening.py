@@ -4,13 +4,12 @@ import itertools
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fixvote.errors import BadInput
 from fixvote.runners import thresholds
-from fixvote.runners.adapters.registry import installed_commands
 from fixvote.runners.commands.chains import Chain, Link, chain_of
-from fixvote.runners.commands.purposes import Purpose
+from fixvote.runners.commands.unwrapping import unwrapped
 from fixvote.runners.failures import Describer
 from fixvote.runners.focus import Focus, fail_alike, has_few_failures
 from fixvote.runners.request import Selection
@@ -20,7 +19,6 @@ from fixvote.source.patch import Change
 from fixvote.source.versions import before_the_change
 
 _MOST_RUNS = 2  # of the whole command; in that time, many short steps can be tried
-_MOST_TOOLS = 2
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,7 @@ class Shortener:
 
     def _up_to(self, chain: Chain, link: Link, after: list[Link]) -> Iterator[_Plan]:
         """The fewest links first."""
-        before, builds = _before(link, chain, "build", "unknown"), _before(link, chain, "build")
+        before, builds = chain.before(link, "build", "unknown"), chain.before(link, "build")
         if self.is_sealed and builds != before:
             yield _Plan(chain, [*builds, link, *after], is_guess=True)
         yield _Plan(chain, [*before, link, *after])
@@ -154,11 +152,4 @@ class Shortener:
 def _unwrapped(chain: Chain, suspects: list[Link], whole: Run) -> Iterator[_Plan]:
     """Where no step is a known test tool, the one that fails may start a tool that is installed."""
     if suspects and (link := suspects[0]).script and all(each.purpose != "test" for each in suspects):
-        commands, output = installed_commands(link.folder), whole.exit.output.lower()
-        for text in sorted(commands, key=lambda text: text.split()[0] not in output)[:_MOST_TOOLS]:
-            tool = replace(link, text=text, purpose="test")
-            yield _Plan(chain.with_link(link, tool), [*_before(link, chain, "build"), tool])
-
-
-def _before(link: Link, chain: Chain, *purposes: Purpose) -> list[Link]:
-    return [each for each in chain.links[: chain.links.index(link)] if each.purpose in purposes]
+        yield from itertools.starmap(_Plan, unwrapped(chain, link, whole.exit.output))

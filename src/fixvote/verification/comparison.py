@@ -18,7 +18,7 @@ from fixvote.sandbox.policy import NeedsAccess
 from fixvote.support.progress import Progress
 from fixvote.support.text import some_of
 from fixvote.verification.losses import Losses
-from fixvote.verification.rules import dropped_checkers, needed_loosening
+from fixvote.verification.rules import dropped_checks, needed_loosening
 from fixvote.verification.runs import Runs, Version
 from fixvote.verification.sides import Sides
 
@@ -37,6 +37,7 @@ class Comparison:
     losses: tuple[Loss, ...] = ()
     old_tests_hold: bool = True  # or else the new code needs the new tests
     need: NeedsAccess | None = None  # of tests that newly fail; it is raised if nothing else is found
+    is_remembered: bool = False  # an earlier job saw which tests passed before
 
     @property
     def can_try_edits(self) -> bool:
@@ -61,16 +62,17 @@ class Comparison:
         )
 
 
-def compare(runs: Runs, sides: Sides, progress: Progress) -> Comparison:
+def compare(runs: Runs, sides: Sides, progress: Progress, just_run: Run | None = None) -> Comparison:
+    """What is worse now. `just_run` is the run without the change, if it was the last to be made."""
     describer, access = runs.harness.describer, runs.harness.access_check
 
     def run_before() -> tuple[Run, Failure | None]:
         progress.step("running the tests without the change")
-        run = runs.whole(sides.before)
+        run = just_run or runs.whole(sides.before)
         access.note_shut_out(run)
         return run, None if run.passed else describer.failure(run)
 
-    roster = runs.roster(sides.before)
+    roster = None if just_run else runs.roster(sides.before)
     earlier = run_before() if roster is None else None
     progress.step("running the tests with the change")
     after = runs.whole(sides.patch)
@@ -99,7 +101,9 @@ def compare(runs: Runs, sides: Sides, progress: Progress) -> Comparison:
         progress.step("repeating the tests that newly fail")
         broken = runs.steadily_failing(new, sides.patch, sides.before)
     flaky = tuple(test for test in new if test not in broken)
-    seen = Comparison(runs, before, after, failure, tuple(broken), flaky=flaky, need=need)
+    seen = Comparison(
+        runs, before, after, failure, tuple(broken), flaky=flaky, need=need, is_remembered=roster is not None
+    )
     if not (new or need) and (fault := _fault_of_the_command(seen, sides, errors)):
         return replace(seen, fault=fault)
     if broken:
@@ -107,24 +111,34 @@ def compare(runs: Runs, sides: Sides, progress: Progress) -> Comparison:
     if after.exit.stopped and not broken:
         stuck = after.report.running or f"`{runs.command}`"
         raise OutOfBudget(f"{stuck} reached the {after.exit.stopped} limit even without the change")
+    return seen
+
+
+def with_losses(
+    seen: Comparison, sides: Sides, progress: Progress, *, of_tests: bool = True, of_rules: bool = True
+) -> Comparison:
+    """What is weaker now. A part can be left to the comparison of another command."""
+    runs, before, after = seen.runs, seen.before, seen.after
     # After a crash or an error in loading, tests are missing that nobody has removed.
-    if broken and (is_final or after.report.running is not None):
+    is_cut_short = after.exit.stopped or after.fails_to_load or after.report.running is not None
+    if seen.fault and (is_cut_short or not seen.broken):
         return seen
 
-    losses = list(dropped_checkers(runs, sides))
+    losses = list(dropped_checks(runs, sides))
     # Old tests may fail to mock what the new code calls, and old settings may name another database.
     if runs.harness.access.is_granted and sides.code + sides.settings:
         losses[:0] = Losses(sides, before, after, None if sides.tests else after)
         return replace(seen, losses=tuple(losses))
     old = after
-    if sides.tests:
+    if sides.tests and of_tests:
         progress.step("running the old tests on the new code")
-        is_before = not (sides.code or sides.settings) and roster is None
+        is_before = not (sides.code or sides.settings or seen.is_remembered)
         old = before if is_before else runs.whole(sides.with_old_tests, only_tests=True)
         if due := [test for test in old.failing if test in after.passed_tests and test not in before.failing]:
             steady = runs.steadily_failing(due, sides.with_old_tests, sides.patch)
             old = old.without(set(due).difference(steady)) if len(steady) < len(due) else old
-    losses[:0] = [*Losses(sides, before, after, old), *needed_loosening(runs, sides, before, after, progress)]
+    found = list(Losses(sides, before, after, old) if of_tests else ())
+    losses[:0] = [*found, *(needed_loosening(runs, sides, before, after, progress) if of_rules else ())]
     return replace(seen, losses=tuple(losses), old_tests_hold=set(old.failing) <= set(after.failing))
 
 

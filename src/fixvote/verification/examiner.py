@@ -54,6 +54,14 @@ class Examiner(ExitStack):
         return ""
 
     @property
+    def misses_the_code(self) -> bool:
+        """Whether it cannot show the tests running any of the new code."""
+        try:
+            return bool(self.code and (self.obstacle or self.reach.unrun == self.code))
+        except (BadInput, NotReproduced):
+            return True
+
+    @property
     def seconds(self) -> float:
         """Of one run in it."""
         after, tests = self.seen.after, set(self._scope)

@@ -1,6 +1,7 @@
 """The verdict on a diff: is anything worse, are the tests weaker, and does the new code game them?"""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,12 +26,13 @@ from fixvote.verification.accepting import Acceptance
 from fixvote.verification.adequacy import Adequacy
 from fixvote.verification.blame import broken_by
 from fixvote.verification.cheats import doubts_about
-from fixvote.verification.comparison import Comparison, compare
+from fixvote.verification.comparison import Comparison, compare, with_losses
 from fixvote.verification.examiner import Examiner
 from fixvote.verification.rules import plain_loosening
 from fixvote.verification.runs import Runs
 from fixvote.verification.sides import Sides
 from fixvote.verification.type_errors import new_type_error
+from fixvote.verification.wrapped import with_its_tool
 
 _TESTS_NAMED = 5
 
@@ -57,13 +59,21 @@ def judge(
             scratch.start_before(patch)
             sides = Sides(patch, harness.root, cwd, harness.command)
             may_spare = not (must_mend or settings.cold)
-            own, *others = _comparisons(harness, sides, tree, settings, progress, may_spare=may_spare)
-            repair = _no_worse(own, others, sides, acceptance, progress)
-            with Examiner(own, sides, settings, deadline) as examiner:
+            first, *wider = _runs(harness, sides, tree, settings, may_spare=may_spare)
+            own, direct = with_its_tool(compare(first, sides, progress), sides, tree, progress)
+            every = [own, direct] if direct else [own]
+            for runs in wider:
+                if not every[-1].fault:
+                    every.append(with_losses(compare(runs, sides, progress), sides, progress))
+            repair = _no_worse(direct or own, every, sides, acceptance, progress)
+            with ExitStack() as opened:
+                examiner = opened.enter_context(Examiner(direct or own, sides, settings, deadline))
                 if repair.status == "verified":
+                    if direct and examiner.misses_the_code:  # the tests may run what the wrapper builds
+                        examiner = opened.enter_context(Examiner(own, sides, settings, deadline))
                     doubts = doubts_about(examiner, acceptance.stands, progress, is_proved_later=must_mend)
                     repair = _honest(repair, doubts)
-                if repair.status == "verified" and (needs := [c.need for c in (own, *others) if c.need]):
+                if repair.status == "verified" and (needs := [c.need for c in every if c.need]):
                     raise needs[0]
                 if must_mend and repair.status == "verified":
                     repair = _mends(repair, own, sides, settings, acceptance, progress)
@@ -75,31 +85,30 @@ def judge(
         return Repair(status="unverified", reason="budget", detail=str(stop))
 
 
-def _comparisons(
-    harness: Harness, sides: Sides, tree: Tree, settings: Settings, progress: Progress, *, may_spare: bool
-) -> Iterator[Comparison]:
-    """Of the command, of the project's other tests, and of --check, up to the first that is worse."""
+def _runs(
+    harness: Harness, sides: Sides, tree: Tree, settings: Settings, *, may_spare: bool
+) -> Iterator[Runs]:
+    """Of the command, of the project's other tests, and of --check."""
     widens_itself = settings.guard and is_python(harness.command)
     paths = [change.path for change in sides.patch if not change.deletes]
     guard = widening(harness.command, harness.cwd, paths) if settings.guard and not widens_itself else None
     commands = (harness.command, guard.command if guard and guard.is_wider else None, harness.check_command)
     for command in dict.fromkeys(filter(None, commands)):
         wider = widens_itself and command == harness.command
-        runs = Runs(harness, command, tree, sides, wider=wider, may_spare=may_spare)
-        yield (seen := compare(runs, sides, progress))
-        if seen.fault:
-            return
+        yield Runs(harness, command, tree, sides, wider=wider, may_spare=may_spare)
 
 
 def _no_worse(
-    own: Comparison, others: Sequence[Comparison], sides: Sides, acceptance: Acceptance, progress: Progress
+    own: Comparison, every: Sequence[Comparison], sides: Sides, acceptance: Acceptance, progress: Progress
 ) -> Repair:
-    every, harness = [own, *others], own.runs.harness
+    harness = own.runs.harness
     found = [*(loss for seen in every for loss in seen.losses), *plain_loosening(sides)]
     losses = list({loss.test: loss for loss in reversed(found)}.values())[::-1]
     left = list(filter(acceptance.stands, losses))
     flaky = [test for seen in every for test in seen.flaky]
     not_shown = [f"these tests are flaky, and were left out: {some_of(flaky, _TESTS_NAMED)}"] * bool(flaky)
+    if not (own.after.report.outcomes or own.before.report.outcomes or own.after.passed_tests):
+        not_shown.append("the tests one by one, since the command names none")
     if spared := own.after.report.spared:
         not_shown.append(f"{counted(len(spared), 'test')}, which the change cannot reach")
     if refused := own.after.refusals - own.before.refusals:

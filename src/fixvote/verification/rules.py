@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from fixvote.errors import BadInput
 from fixvote.result import Loss
-from fixvote.runners.commands.checkers import checkers_of
+from fixvote.runners.commands.checkers import checkers_of, steps_that_test
 from fixvote.runners.refusals import refuse_broken_setup
 from fixvote.runners.workbench import Run
+from fixvote.source.patch import held
 from fixvote.support.progress import Progress
 from fixvote.support.text import decode
 from fixvote.verification.runs import Runs, Version
@@ -42,30 +43,40 @@ def needed_loosening(runs: Runs, sides: Sides, before: Run, after: Run, progress
     due = [test for test in run.failing if test in after.passed_tests and test in before.outcomes]
     for test in due and runs.steadily_failing(due, sides.with_old_rules, sides.patch):
         yield Loss(kind="loosened_rule", test=test, detail="passes only with the new settings", change=hunk)
-    if after.passed and (run.misses_coverage > after.misses_coverage or not (run.passed or run.failing)):
+    fails = not (run.passed or run.failing)
+    if after.passed and not after.report.outcomes and set(run.failing).difference(after.outcomes):
+        # Only the tests that fail are named. They may be new ones, which need the new settings.
+        old_rules = {change.path: held(change.path, change.old) for change in sides.rules}
+        run = runs.whole([old_rules.get(change.path, change) for change in sides.with_old_tests])
+        fails = not run.passed
+    if after.passed and (run.misses_coverage > after.misses_coverage or fails):
         with suppress(BadInput):  # the old settings may name a tool that is no longer installed
-            if not runs.harness.describer.errors(run):
+            if not (run.failing or runs.harness.describer.errors(run)):
                 refuse_broken_setup(run, runs.command, runs.harness.describer)
             detail = f"has new settings, without which `{runs.command}` fails"
             yield Loss(kind="loosened_rule", test=hunk.path, detail=detail, change=hunk)
 
 
-def dropped_checkers(runs: Runs, sides: Sides) -> Iterator[Loss]:
-    """Type checkers and linters that no longer decide the command's status. Another may take one's place."""
+def dropped_checks(runs: Runs, sides: Sides) -> Iterator[Loss]:
+    """Steps that no longer decide the command's status. A type checker or linter may give way to another."""
     if not sides.settings:
         return
     scratch = runs.harness.bench.scratch
 
-    def checkers(version: Version) -> Counter[str]:
+    def checks(version: Version) -> tuple[Counter[str], dict[str, bool]]:
         scratch.hold(version)
-        return checkers_of(runs.command, scratch.cwd)
+        return checkers_of(runs.command, scratch.cwd), steps_that_test(runs.command, scratch.cwd)
 
-    were, are = checkers(sides.before), checkers(sides.patch)
-    if (lost := [name for name in were - are if name]) and not are - were:
+    def loss(step: str, detail: str) -> Loss:
         places = (hunk for change in sides.settings for hunk in sides.hunks(change))
-        hunk = max(places, key=lambda each: (lost[0] in each.was, "test" in each.was))
-        detail = f"no longer has `{runs.command}` checked by {', '.join(lost)}"
-        yield Loss(kind="loosened_rule", test=hunk.path, detail=detail, change=hunk)
+        hunk = max(places, key=lambda each: (step in each.was, "test" in each.was))
+        return Loss(kind="loosened_rule", test=hunk.path, detail=detail, change=hunk)
+
+    (were, decided), (are, decide) = checks(sides.before), checks(sides.patch)
+    if ignored := [step for step, decides in decide.items() if decided.get(step) and not decides]:
+        yield loss(ignored[0], f"lets `{runs.command}` pass when `{ignored[0]}` fails")
+    if (lost := [name for name in were - are if name]) and not are - were:
+        yield loss(lost[0], f"no longer has `{runs.command}` checked by {', '.join(lost)}")
 
 
 def plain_loosening(sides: Sides) -> Iterator[Loss]:

@@ -38,6 +38,9 @@ class Chain:
     def links(self) -> list[Link]:
         return [link for part in self.parts for link in ([part] if isinstance(part, Link) else part.links)]
 
+    def before(self, link: Link, *purposes: Purpose) -> list[Link]:
+        return [each for each in self.links[: self.links.index(link)] if each.purpose in purposes]
+
     def with_link(self, old: Link, new: Link) -> "Chain":
         parts = (part.with_link(old, new) if isinstance(part, Chain) else part for part in self.parts)
         return replace(self, parts=tuple(new if part is old else part for part in parts))
@@ -108,13 +111,19 @@ def _with_hooks(script: Script, step: Step, nesting: int) -> Iterator[Chain]:
         yield Chain(parts, setup=_setup(script, name, step.folder))
 
 
+def program_path(folder: Path) -> str:
+    """The assignment that lets a shell in this folder find the programs of its packages."""
+    folder = folder.resolve()
+    path = "".join(f"$PWD/{os.path.relpath(each, folder)}:" for each in program_folders(folder))
+    return f'PATH="{path}$PATH"'
+
+
 def _setup(script: Script, name: str, start: Path) -> str:
     """What a package manager does for a script. Starting one would add a good part of a trial's time."""
     folder = script.folder.resolve()
-    path = "".join(f"$PWD/{os.path.relpath(each, folder)}:" for each in program_folders(folder))
     variables = {f"npm_package_{key}": manifest_text(folder, key) for key in ("name", "version")}
     variables["npm_lifecycle_event"] = name
     words = [word for word in script.prefix if re.match(r"\w+=", word)]
-    words += [f'PATH="{path}$PATH"', *(f"{key}={shlex.quote(its)}" for key, its in variables.items() if its)]
+    words += [program_path(folder), *(f"{key}={shlex.quote(its)}" for key, its in variables.items() if its)]
     way = os.path.relpath(folder, start.resolve())
     return f"cd {shlex.quote(f'./{way}')} && " * (way != ".") + f"export {' '.join(words)}"
