@@ -67,7 +67,8 @@ def compare(runs: Runs, sides: Sides, progress: Progress, just_run: Run | None =
     describer, access = runs.harness.describer, runs.harness.access_check
 
     def run_before() -> tuple[Run, Failure | None]:
-        progress.step("running the tests without the change")
+        if not just_run:
+            progress.step("running the tests without the change")
         run = just_run or runs.whole(sides.before)
         access.note_shut_out(run)
         return run, None if run.passed else describer.failure(run)

@@ -24,7 +24,7 @@ def with_its_tool(
     if direct.fault:
         return own, direct
     # The wrapper may have other tests besides. Unless the change concerns those, it is spared a run.
-    files = {_file_of(test, run, own) for run in (direct.before, direct.after) for test in run.outcomes}
+    files = {_edited_file(test, run, sides) for run in (direct.before, direct.after) for test in run.outcomes}
     is_told = bool(sides.tests) and not sides.settings and files >= {change.path for change in sides.tests}
     own = with_losses(own, sides, progress, of_tests=not is_told)
     return replace(own, old_tests_hold=own.old_tests_hold and direct.old_tests_hold), direct
@@ -53,10 +53,10 @@ def _directly(own: Comparison, sides: Sides, tree: Tree, progress: Progress) -> 
 
 def _needs_the_wrapper(seen: Comparison, sides: Sides) -> bool:
     """Tests that are new or edited may be the first to need a build or a variable that it gives them."""
-    files = {_file_of(test, seen.after, seen) for test in seen.broken}
-    return bool(files) and files <= {change.path for change in sides.tests}
+    return bool(seen.broken) and all(_edited_file(test, seen.after, sides) for test in seen.broken)
 
 
-def _file_of(test: str, run: Run, seen: Comparison) -> Path | None:
-    result = run.report.results.get(test)
-    return seen.runs.harness.cwd / result.group if result else None
+def _edited_file(test: str, run: Run, sides: Sides) -> Path | None:
+    """The test's file, if the diff changes it. The tool names it from the folder where it runs."""
+    result, paths = run.report.results.get(test), (change.path for change in sides.tests)
+    return next((path for path in paths if result and path.as_posix().endswith(f"/{result.group}")), None)
