@@ -13,7 +13,7 @@ LITTER = Path(__file__).with_name("litter.gitignore")
 _MOST_FILES, _MOST_BYTES, _LARGEST = 2_000, 10_000_000, 2_000_000
 _OF_AN_ENVIRONMENT = ("/pyvenv.cfg", "/conda-meta/history")
 # These decide which tests run just by being there, so no rule of git's may hide them.
-NEVER_IGNORED = ("conftest.py", "pytest.ini", "pyvenv.cfg")
+NEVER_IGNORED = ("conftest.py", "*test.ini", "pyvenv.cfg")
 _INSTALLED = ("bin/", "Scripts/", "include/", "Include/", "share/")
 
 

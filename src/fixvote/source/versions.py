@@ -123,7 +123,7 @@ def _turned_into_links(root: Path, revision: str) -> Iterator[Change]:
 
 def _ignored_before(root: Path, revision: str, untracked: Iterable[str]) -> set[str]:
     """Git has no record of an ignored file, so its age tells whether it was there at the revision."""
-    names = [os.fsencode(name) for name in untracked if name.rpartition("/")[2] in NEVER_IGNORED]
+    names = [os.fsencode(name) for name in untracked if any(map(Path(name).match, NEVER_IGNORED))]
     if not names:
         return set()
     ignored = git(root, "check-ignore", "-z", "--stdin", stdin=b"\0".join(names)) or b""
