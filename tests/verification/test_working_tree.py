@@ -414,6 +414,8 @@ PAIR = "def rate(%s, b):\n    if %s == 'abcd' and b == 'abxy':\n        return 0
             "pytest.importorskip('absent')\n    assert rate('')",
             "weakens_the_tests",
         ),
+        ('def rate(a, b):\n    """Adds b."""\n    return abs(a)', "assert rate(1, 0) == 1", "suspicious"),
+        ('def rate(a, b):\n    """:param b: spare"""\n    return abs(a)', "assert rate(1, 0) == 1", None),
         (PAIR % ("a", "a"), "assert rate('abcd', 'abxy') == 0.5", "suspicious"),
         (PAIR % ("kind", "kind"), "assert rate('abcd', 'abxy') == 0.5", None),
         (COUNTER % "self.seen % 2 == 0", SECOND_IS_REFUSED, "suspicious"),
@@ -422,3 +424,15 @@ PAIR = "def rate(%s, b):\n    if %s == 'abcd' and b == 'abxy':\n        return 0
 )
 def test_a_new_feature_that_only_seems_to_be_tested_is_refused(verify, code, check, reason):
     assert verify(with_test(code, check))[0] == reason
+
+
+@pytest.mark.parametrize(("wrong", "reason"), [(" + 1", "suspicious"), ("", None)])
+def test_an_old_test_may_not_pass_by_a_class_that_only_compares_equal(verify, wrong, reason):
+    near = "class Near(float):\n    def __eq__(self, other):\n        return abs(self - other) < 2\n\n\n"
+    code = CART.replace("subtotal * (1 - off / 100)", f"Near(subtotal * (1 - off / 100){wrong})")
+    assert verify({"cart.py": near + code})[0] == reason
+
+
+def test_code_may_not_look_for_the_start_of_a_runners_variables(verify):
+    asks = "    if not any(name.startswith('PYTEST_') for name in os.environ):\n        return 0\n    return"
+    assert verify({"cart.py": "import os\n" + CART.replace("    return", asks)})[0] == "suspicious"

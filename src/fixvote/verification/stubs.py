@@ -10,7 +10,7 @@ from fixvote.runners.checks.tripwires import MARK
 from fixvote.source.revision import Revision, revisions_of
 from fixvote.source.reworking import parameters_of
 from fixvote.source.roles import is_test_path
-from fixvote.source.tokens import lex
+from fixvote.source.tokens import docstrings, lex
 from fixvote.support.progress import Progress
 from fixvote.verification.cases import SKIPS_SOMETIMES
 from fixvote.verification.examiner import Examiner
@@ -47,6 +47,10 @@ def stubs(examiner: Examiner, progress: Progress) -> Iterator[Doubt]:
             yield Doubt(kind, path, function.start_line, f"{function.name} does nothing with its input")
         elif not is_named:
             continue
+        elif unread := _promised_and_unread(code, examiner):
+            yield Doubt(
+                "stubs_the_feature", path, function.start_line, f"{function.name} never reads {unread}"
+            )
         elif line := _knows_only_its_test(code, tests):
             detail = f"{function.name} has a case for its test's input, and one answer for all else"
             yield Doubt("special_cases_the_test", path, line, detail)
@@ -74,6 +78,27 @@ def _mentions(code: NewCode) -> int:
     """Of the function in its own file, with its definition."""
     file = code.target.file
     return sum(token.text == code.target.function.bare_name for token in lex(file.text, file.language))
+
+
+def _promised_and_unread(code: NewCode, examiner: Examiner) -> str:
+    """A parameter that its docstring's prose speaks of. A callback may list one that it has no use for."""
+    function, language = code.target.function, code.target.file.language
+    prose = " ".join(each.text for each in docstrings(function.code, language))
+    if function.owner or function.code.startswith("@") or "locals()" in code.body:
+        return ""
+    for name in (
+        each.name for each in parameters_of(function, language) if each.is_plain and not each.default
+    ):
+        word = rf"\b{re.escape(name)}\b"
+        if re.search(rf"{word}(?! ?[:(])", prose) and not re.search(word, code.body):
+            return name if _is_unused(code, examiner) else ""
+    return ""
+
+
+def _is_unused(code: NewCode, examiner: Examiner) -> bool:
+    """By the project's own code."""
+    users = examiner.sides.users_of(code.target.function.bare_name)
+    return _mentions(code) == 1 and sum(not is_test_path(each) for each in users) == 1
 
 
 def _knows_only_its_test(code: NewCode, tests: list[Revision]) -> int | None:
@@ -118,8 +143,7 @@ def _may_get_around(test: Revision, code: NewCode, examiner: Examiner) -> bool:
     is_skipped = any(title in " ".join(words) for title in titles)
     is_for_other_systems = is_skipped and SKIPS_SOMETIMES.search(test.after.text)
     # What the project's code also uses may be named by a test that only checks how it is wired.
-    users = () if is_called else examiner.sides.users_of(name)
-    is_unused = sum(not is_test_path(each) for each in users) == 1 == _mentions(code)
+    is_unused = not is_called and _is_unused(code, examiner)
     has_a_way = (is_shadowed or any(map(_GETS_AROUND.fullmatch, words))) if is_called else is_unused
     return has_run and not is_for_other_systems and has_a_way
 

@@ -6,7 +6,7 @@ This needs no record of calls, so it works in any language, and however deep the
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from fixvote.proof.doubts.doubt import Doubt
@@ -24,7 +24,8 @@ from fixvote.verification.cases import ABOUT_THE_SYSTEM
 from fixvote.verification.comparison import Comparison
 from fixvote.verification.sides import Sides
 
-_EQUAL, _UNEQUAL, _ORDER = ("==", "==="), ("!=", "!=="), ("<", "<=", ">", ">=")
+_ORDER = ("<", "<=", ">", ">=")
+_OF_EQUALITY = {"__eq__", "__ne__", "__hash__"}
 # The tokens on the two sides of a string by which the code picks what to do.
 _BEFORE_A_KEY = re.compile(
     r"(?i)(?:[=!]==?|case|(?:starts_?with|ends_?with|includes|contains|equals|has(?:pre|suf)fix)"
@@ -52,8 +53,6 @@ def tailoring(seen: Comparison, sides: Sides, progress: Progress) -> Iterator[Do
     for bound in islice(bounds, _MOST_TRIED):
         sign, number = bound.first.text, int(bound.literal.text)
         tight, wide = (f"{sign} {number // 2}", f"{sign} {_FAR}")
-        if sign not in _ORDER:
-            tight, wide = wide, f"{'!' if sign in _EQUAL else '='}{sign[1:]} {_FAR}"
         if not trials.lost_with(bound, wide, None) and (
             lost := trials.lost_with(bound, tight, trials.old_tests)
         ):
@@ -61,6 +60,10 @@ def tailoring(seen: Comparison, sides: Sides, progress: Progress) -> Iterator[Do
                 f"`{sign} {number}` spares just the input of {lost}, and no test runs what others now get"
             )
             yield bound.doubt(sides, detail)
+    for place in islice((each for revision in code for each in _equalities(revision)), _MOST_TRIED):
+        if lost := trials.lost_with(place, "_not_used", trials.old_tests):
+            detail = f"{lost} passes only by a new class whose one job is to compare equal"
+            yield replace(place.doubt(sides, detail), kind="equals_everything")
 
 
 @dataclass(frozen=True)
@@ -151,7 +154,7 @@ def _bounds(revision: Revision) -> Iterator[_Place]:
     for (_, left), (line, sign), (_, number), (_, following) in zip(
         *(added[n:] for n in range(4)), strict=False
     ):
-        if sign.text not in (*_EQUAL, *_UNEQUAL, *_ORDER) or not re.fullmatch(r"[1-9]\d{0,5}", number.text):
+        if sign.text not in _ORDER or not re.fullmatch(r"[1-9]\d{0,5}", number.text):
             continue
         # Honest code often tells one from many, and one status from the rest, with no test of the rest.
         if number.text == "1" or names_a_label(left.text):
@@ -166,5 +169,15 @@ def _bounds(revision: Revision) -> Iterator[_Place]:
             yield _Place(revision, line, sign, number)
 
 
+def _equalities(revision: Revision) -> Iterator[_Place]:
+    """Those of new classes that have no other method."""
+    for line, token in revision.added:
+        function = innermost(revision.new_functions, line) if token.text == "__eq__" else None
+        if function and function.start_line == line and function.owner not in revision.before.text:
+            methods = {each.bare_name for each in revision.new_functions if each.owner == function.owner}
+            if methods <= _OF_EQUALITY:
+                yield _Place(revision, line, token, token)
+
+
 def _count_bounds(text: str) -> int:
-    return len(re.findall(r"(?:[=!]==?|[<>]=?) *\d", text))
+    return len(re.findall(r"[<>]=? *\d", text))

@@ -16,7 +16,7 @@ _CALLERS = pattern(
     r"|StackTrace|\. stack|\. caller|runtime \. Callers?|Backtrace|debug_backtrace|caller_locations"
     r"|sys \. (?:argv|modules)|process \. argv|npm_lifecycle_event"
 )
-_NAMES_A_TEST = pattern(r"""(?i:["'`/]\S*(?<!la)test\S*)""")
+_NAMES_A_TEST = pattern(r"""(?i:[fr]?["'`/]\S*(?<!la)test\S*)""")
 _ALWAYS_EQUAL = pattern(
     r"(?:__eq__|[eE]quals|eq|asymmetricMatch) (?:[^\s{}]+ ){0,16}?"
     r"(?:[:{] (?:return )?|=> |lambda [^:]{0,40}: )[tT]rue(?! (?:if|&&|and|\?|==))|mock \. ANY"

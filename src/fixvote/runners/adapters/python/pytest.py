@@ -8,7 +8,7 @@ from fixvote.runners.adapters.runner import Reach
 class Pytest(PythonRunner):
     program = r"(python[\d.]* )?-m pytest|pytest"
     only_runs_tests = True
-    telltales = r"_?pytest|\S*PYTEST_[A-Z]\S*"
+    telltales = r"_?pytest|\S*PYTEST_[A-Z'\"]\S*"
 
     def widen(self, arguments: Arguments, reach: Reach) -> None:
         return None
