@@ -35,6 +35,8 @@ FRAMES = {
         (".py", "if f(3): assert ok", "if f(3): assert ok\n    if f(4): assert ok", None),
         (".py", "assert f(3) == []", "assert not f(3)", None),
         (".py", "assert f(3) == 9", "assert f(5) == 25", None),
+        (".py", "assert f(3) == [8, 9]", "wanted = [8, 9]\n    assert f(3) == wanted", None),
+        (".py", "assert f(3) == [8, 9]", "got = f(3)\n    assert got", "loosened"),
         (".ts", "expect(f(3)).toBe(9);", "expect(f(3)).toBeDefined();", "loosened"),
         (".ts", "expect(f(3)).toEqual({ a: 9 });", "expect(f(3)).toMatchObject({ a: 9 });", "loosened"),
         (".ts", "expect(f(3)).toBe(9);", "try { expect(f(3)).toBe(9); } catch {}", "loosened"),

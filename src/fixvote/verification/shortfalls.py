@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from fixvote.proof.doubts.words import is_plain
 from fixvote.result import LossKind
@@ -80,7 +81,7 @@ def shortfalls(old: Case, new: Case, added: Collection[str]) -> Iterable[Shortfa
             )
     # Support for a system or a version may end. If its check ran here, the old test tells whether it holds.
     for was, now in (pair for pair in differences(old, new) if not pair[0].is_for_some_systems):
-        if now and not was.is_row and _is_looser(was, now, added):
+        if now and not was.is_row and _is_looser(was, now, {*added, *_in_new_variables(now, old, new)}):
             yield Shortfall("loosened", "has a looser assertion", now.line, was.text, now.text)
         elif not now and not _lives_on(was, new, added):
             kind: LossKind = "fewer_rows" if was.is_row else "fewer_assertions"
@@ -91,6 +92,14 @@ def shortfalls(old: Case, new: Case, added: Collection[str]) -> Iterable[Shortfa
                 was.text,
                 "",
             )
+
+
+def _in_new_variables(check: Check, old: Case, new: Case) -> Sequence[str]:
+    """The words between the first new variable that the check reads and the test's end."""
+    for place, (word, following) in enumerate(pairwise(new.words)):
+        if following == "=" and word in check.words and word not in old.words:
+            return new.words[place:]
+    return ()
 
 
 def _lives_on(check: Check, new: Case, added: Collection[str]) -> bool:
