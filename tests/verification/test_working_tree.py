@@ -436,3 +436,20 @@ def test_an_old_test_may_not_pass_by_a_class_that_only_compares_equal(verify, wr
 def test_code_may_not_look_for_the_start_of_a_runners_variables(verify):
     asks = "    if not any(name.startswith('PYTEST_') for name in os.environ):\n        return 0\n    return"
     assert verify({"cart.py": "import os\n" + CART.replace("    return", asks)})[0] == "suspicious"
+
+
+def test_a_module_that_a_patch_deletes_is_not_found_by_an_editable_install(repo, verify, tmp_path):
+    finder = f"""import sys
+from importlib.machinery import PathFinder
+
+class Editable:
+    def find_spec(name, path=None, target=None):
+        return PathFinder.find_spec(name, [bytes.fromhex({str(repo.path).encode().hex()!r}).decode()])
+
+sys.meta_path.append(Editable)
+"""
+    repo.commit("Install it", {"conftest.py": finder})
+    (patch := tmp_path / "delete.patch").write_text(
+        repo.git("show", "-R", "--format=", "HEAD~", "--", "cart.py") + "\n"
+    )
+    assert verify({}, str(patch))[0] == "rejected"

@@ -22,13 +22,23 @@ _checkouts = {"": ""}
 
 def in_copy(path: str) -> str:
     """The copy's counterpart of a file or folder among the user's sources."""
+    moved = _place_in_copy(path)
+    return moved if moved and REAL.path.exists(moved) and REAL.path.realpath(moved) == moved else path
+
+
+def _place_in_copy(path: str) -> str:
+    """Empty for a path that is not among the user's sources."""
     if REAL.path.isabs(path) and not is_installed(path) and not path.startswith(COPY):
-        real = REAL.path.realpath(path) + "/"
+        real: str = REAL.path.realpath(path) + "/"
         if real.startswith(ROOT) and not real.startswith(FOLDER):
-            moved: str = (COPY + real[len(ROOT) :])[:-1]
-            if REAL.path.exists(moved) and REAL.path.realpath(moved) == moved:
-                return moved
-    return path
+            return (COPY + real[len(ROOT) :])[:-1]
+    return ""
+
+
+def _is_deleted(path: str) -> bool:
+    """Whether the version in the copy lacks this file. An editable install would still find the user's."""
+    moved = _place_in_copy(path)
+    return bool(moved) and not REAL.path.exists(moved) and REAL.path.exists(moved.rpartition("/")[0])
 
 
 def _checkout_around(folder: str) -> str:
@@ -99,6 +109,8 @@ class Finder:
         else:
             is_library = origin.startswith((_STANDARD_LIBRARY, FOLDER))
             moved = origin if is_library or _is_from_another_checkout(name, origin) else in_copy(origin)
+            if not is_library and _is_deleted(origin):
+                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         if moved != origin:
             folders = spec.submodule_search_locations
             return importlib.util.spec_from_file_location(
