@@ -29,9 +29,9 @@ def in_copy(path: str) -> str:
 def _place_in_copy(path: str) -> str:
     """Empty for a path that is not among the user's sources."""
     if REAL.path.isabs(path) and not is_installed(path) and not path.startswith(COPY):
-        real: str = REAL.path.realpath(path) + "/"
+        real = REAL.path.realpath(path) + "/"
         if real.startswith(ROOT) and not real.startswith(FOLDER):
-            return (COPY + real[len(ROOT) :])[:-1]
+            return str(COPY + real[len(ROOT) :])[:-1]
     return ""
 
 
